@@ -1,0 +1,1 @@
+"""A file per method, each a thin adapter on the solver."""

@@ -1,0 +1,1 @@
+"""Compilation, threads, clusters and progress: how work runs, not what it computes."""

@@ -1,0 +1,141 @@
+"""Two ways to run tasks: on threads that share memory, or wherever joblib is pointed.
+
+How work is cut into tasks never depends on the number of workers, and BLAS runs on one thread
+inside each, so results are the same for every ``n_jobs`` and every backend.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+import joblib
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+from costspan.exceptions import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()  # In our pools' threads, ``stop`` is the event that cancels them.
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads that ``n_jobs`` stands for: all cores by default, one inside a task."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(
+            f"n_jobs={n_jobs!r} is not a number of jobs. Give a positive whole number, "
+            "or -1 or None for all cores."
+        )
+    if hasattr(_worker, "stop"):
+        return 1
+    if n_jobs is None:
+        # Process pools set this variable to each worker's share of the cores.
+        share = os.environ.get("OMP_NUM_THREADS", "")
+        return min(int(share), _cores()) if share.isdecimal() and int(share) else _cores()
+    return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+
+
+def checkpoint() -> None:
+    """End this task if its caller was interrupted. Ctrl-C itself reaches only the main thread."""
+    stop = getattr(_worker, "stop", None)
+    if stop is not None and stop.is_set():
+        raise CancelledError
+
+
+def on_threads(
+    task: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> list[Result]:
+    """Map ``task`` over ``items`` in this process."""
+    items = list(items)
+    threads = min(thread_count(n_jobs), len(items))
+    with serial_blas():
+        if threads <= 1:
+            return [task(item) for item in items]
+        stop = threading.Event()
+        pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "stop", stop))
+        try:
+            futures = [pool.submit(task, item) for item in items]
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+            return [future.result() for future in futures]
+        finally:
+            stop.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def is_distributed() -> bool:
+    """Whether the caller chose a joblib backend, such as Dask, that does not share memory."""
+    backend, _ = get_active_backend(prefer="threads")
+    return not hasattr(_worker, "stop") and not getattr(backend, "supports_sharedmem", False)
+
+
+def on_workers(
+    task: Callable[[Item], Result],
+    items: Iterable[Item],
+    n_jobs: int | None,
+    advance: Callable[[], None] = lambda: None,
+) -> list[Result]:
+    """Map a coarse, picklable ``task`` over ``items``, calling ``advance`` as each one ends."""
+
+    def counted(result: Result) -> Result:
+        advance()
+        return result
+
+    if not is_distributed():
+        return on_threads(lambda item: counted(task(item)), items, n_jobs)
+    # Dask's backend cannot stream results, so progress comes all at once.
+    calls = (joblib.delayed(_as_worker)(task, item) for item in items)
+    results = joblib.Parallel(n_jobs=-1 if n_jobs is None else n_jobs, batch_size=1)(calls)
+    return [counted(result) for result in results]
+
+
+def _as_worker(task: Callable[[Item], Result], item: Item) -> Result:
+    """Run a remote task on one thread, so that it starts no tasks of its own."""
+    _worker.stop = threading.Event()
+    try:
+        with serial_blas():
+            return task(item)
+    finally:
+        del _worker.stop
+
+
+class _BlasLimit:
+    """BLAS has one thread count per process, so the last user to leave restores it."""
+
+    lock = threading.Lock()
+    users = 0
+    limiter: Any = None
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread."""
+    with _BlasLimit.lock:
+        if _BlasLimit.users == 0:
+            _BlasLimit.limiter = _controller().limit(limits=1, user_api="blas")
+        _BlasLimit.users += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.users -= 1
+            if _BlasLimit.users == 0:
+                _BlasLimit.limiter.restore_original_limits()
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be found.)
+
+    return ThreadpoolController()
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())

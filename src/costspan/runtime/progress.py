@@ -1,0 +1,30 @@
+"""A progress bar on standard error."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_showing = threading.Lock()
+
+
+@contextmanager
+def progress(title: str, total: float, verbose: int | bool) -> Iterator[Callable[..., None]]:
+    """Yield ``advance(steps=1)``. Only the outermost bar is drawn."""
+    if not verbose or not _showing.acquire(blocking=False):
+        yield lambda steps=1: None
+        return
+    try:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        console = Console(stderr=True)
+        drawn = console.is_terminal or console.is_jupyter
+        if not drawn:
+            console.print(f"{title}...", markup=False, highlight=False)
+        with Progress(
+            console=console, transient=True, redirect_stdout=False, disable=not drawn
+        ) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda steps=1: bar.advance(task, steps)
+    finally:
+        _showing.release()

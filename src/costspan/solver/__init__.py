@@ -1,0 +1,1 @@
+"""Optimisation. Nothing here knows about labels, costs or scikit-learn estimators."""

@@ -1,0 +1,136 @@
+"""Kernel functions, and the products of rows from which they are computed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from costspan.arrays import Array, Matrix, blocks, dense, is_sparse
+from costspan.exceptions import InputError
+from costspan.runtime.parallel import on_threads
+
+KERNELS = ("rbf", "linear", "poly", "precomputed")
+WIDTHS = (10.0, 2.0, 1.0, 0.5, 0.1)
+"""Liu and Zhou's kernel widths, smoothest first, in mean squared distances between rows."""
+TILE = 1 << 19
+"""Kernel values computed at a time: enough for BLAS, and few enough to stay in the CPU's cache."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel function, with scikit-learn's parameters."""
+
+    name: str = "rbf"
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.name not in KERNELS:
+            raise InputError(f"kernel={self.name!r} is unknown. Choose from {KERNELS}.")
+
+    @property
+    def has_width(self) -> bool:
+        return self.name in ("rbf", "poly")
+
+    def check_training_rows(self, X: Matrix) -> None:
+        if self.name != "precomputed":
+            return
+        if X.shape[0] != X.shape[1]:
+            raise InputError(
+                f"A precomputed kernel must be a square matrix, but X has shape {X.shape}. "
+                "Pass the kernel between all training rows."
+            )
+        probe = np.linspace(1, 2, X.shape[0])
+        if np.abs(X @ probe - X.T @ probe).max() > 1e-5 * len(probe) * np.abs(X.diagonal()).max():
+            raise InputError(
+                "The precomputed kernel is not symmetric. Pass the kernel between the training "
+                "rows, in the same order on both axes."
+            )
+
+    def finish(self, products: Array, out: Array) -> Array:
+        """Turn the output of :class:`Products` into kernel values."""
+        if self.name == "rbf":
+            return np.exp(np.multiply(products, self.gamma, out=out), out=out)
+        if self.name == "poly":
+            np.multiply(products, self.gamma, out=out)
+            out += self.coef0
+            return np.power(out, self.degree, out=out)
+        if out is not products:
+            out[...] = products
+        return out
+
+    def expand(self, X: Matrix, vectors: Matrix, coef: Array, n_jobs: int | None) -> Array:
+        """``K(X, vectors) @ coef``, a block of rows at a time."""
+        if self.name == "linear":
+            return np.asarray(X @ (vectors.T @ coef))
+        products = Products(vectors, self.name)
+
+        def expand_block(rows: slice) -> Array:
+            tile = products.of(X[rows])
+            return self.finish(tile, tile) @ coef
+
+        size = max(TILE // max(vectors.shape[0], 1), 16)
+        return np.concatenate(on_threads(expand_block, blocks(X.shape[0], size), n_jobs))
+
+
+class Products:
+    """Inner products with the rows of ``X`` or, for RBF, negated squared distances from them.
+
+    Two extra columns carry the squared norms, so that either is a single matrix product.
+    """
+
+    def __init__(self, X: Matrix, kernel: str, dtype: Any = np.float64) -> None:
+        self.distances, self.dtype = kernel == "rbf", dtype
+        X = compact(X)
+        self.sparse = is_sparse(X)
+        # Distances ignore the origin, and centring keeps them from cancelling away.
+        centred = self.distances and not self.sparse and X.shape[0] > 0
+        self.centre = X.mean(axis=0) if centred else None
+        self.right = self._lift(X, left=False)
+
+    def left(self, X: Matrix) -> Matrix:
+        """Rows in the form that multiplies ``right``."""
+        return self._lift(sp.csr_array(X) if self.sparse else dense(X), left=True)
+
+    def of(self, X: Matrix) -> Array:
+        """The products of the rows of ``X`` with ours."""
+        return dense(self.left(X) @ self.right.T)
+
+    def _lift(self, X: Matrix, left: bool) -> Matrix:
+        if not self.distances:
+            return X.astype(self.dtype, copy=False)
+        if self.centre is not None:
+            X = X - self.centre
+        norms, ones = -squared_norms(X)[:, None], np.ones((X.shape[0], 1))
+        parts = [2 * X, norms, ones] if left else [X, ones, norms]
+        if self.sparse:
+            return sp.hstack(parts, format="csr", dtype=self.dtype)
+        return np.concatenate(parts, axis=1, dtype=self.dtype)
+
+
+def compact(X: Matrix) -> Matrix:
+    """``X`` as a dense array, unless it is sparse enough for sparse products to be faster."""
+    if is_sparse(X) and 16 * X.nnz < X.shape[0] * X.shape[1]:
+        return sp.csr_array(X)
+    return dense(X)
+
+
+def squared_norms(X: Matrix) -> Array:
+    if is_sparse(X):
+        return np.asarray(X.multiply(X).sum(axis=1)).ravel()
+    return np.einsum("ij,ij->i", X, X)
+
+
+def mean_squared_distance(X: Matrix, weight: Array) -> float:
+    """Twice the summed weighted variances; 1 if all rows are the same."""
+    share = weight / weight.sum()
+    if is_sparse(X):
+        square = share @ squared_norms(X)
+        spread = square - np.square(X.T @ share).sum()
+        spread = spread if spread > 1e-12 * square else 0.0
+    else:
+        shifted = X - X[0]  # Exactly zero for constant columns.
+        spread = share @ squared_norms(shifted - share @ shifted)
+    return 2 * float(spread) if spread > 0 else 1.0

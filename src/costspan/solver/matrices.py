@@ -1,0 +1,189 @@
+"""Three ways to hold a training set's kernel matrix, behind the two calls the solver makes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from costspan.arrays import Array, Matrix, blocks, dense, is_sparse
+from costspan.exceptions import InputError
+from costspan.runtime.parallel import on_threads, thread_count
+from costspan.solver.kernels import TILE, Kernel, Products, compact, squared_norms
+from costspan.solver.smo import subtract_rows
+
+MEGABYTE = 1 << 20
+_PANEL = 2048  # Columns of the row cache that one thread handles at a time.
+
+
+class KernelMatrix(Protocol):
+    dtype: Any
+
+    def view(self, rows: Array) -> tuple[Array, Array]:
+        """An array and an index, such that ``array[index][:, index]`` is ``K[rows][:, rows]``."""
+
+    def subtract(self, rows: Array, weights: Array, out: Array) -> None:
+        """``out -= weights @ K[rows]``."""
+
+
+class FullMatrix:
+    """Every value, in memory. Any number of threads can share it."""
+
+    def __init__(self, values: Array) -> None:
+        self.values, self.dtype = values, values.dtype
+
+    def view(self, rows: Array) -> tuple[Array, Array]:
+        return self.values, rows
+
+    def subtract(self, rows: Array, weights: Array, out: Array) -> None:
+        subtract_rows(self.values, rows, weights, out)
+
+
+class LinearMatrix:
+    """``X @ X.T``, never formed. Any number of threads can share it."""
+
+    dtype = np.float64
+
+    def __init__(self, X: Matrix) -> None:
+        self.X = compact(X)
+
+    def view(self, rows: Array) -> tuple[Array, Array]:
+        chosen = self.X[rows]
+        return np.ascontiguousarray(dense(chosen @ chosen.T)), np.arange(len(rows))
+
+    def subtract(self, rows: Array, weights: Array, out: Array) -> None:
+        chosen = self.X if len(rows) == len(out) and (np.diff(rows) == 1).all() else self.X[rows]
+        out -= self.X @ (chosen.T @ weights)
+
+
+class RowCache:
+    """The most recently used rows. It serves one solver at a time, and uses the threads itself.
+
+    Only rows whose coefficient moved are computed, in one batch per working set.
+    """
+
+    def __init__(
+        self, X: Matrix, kernel: Kernel, dtype: Any, megabytes: float, n_jobs: int | None
+    ) -> None:
+        n = X.shape[0]
+        self.X, self.kernel, self.dtype, self.n_jobs = X, kernel, dtype, n_jobs
+        self.products = Products(X, kernel.name, dtype)
+        capacity = max(int(megabytes * MEGABYTE) // (n * np.dtype(dtype).itemsize), 2)
+        self.panels = [
+            (columns, np.empty((capacity, columns.stop - columns.start), dtype))
+            for columns in blocks(n, _PANEL)
+        ]
+        self.slot_of = np.full(n + 1, -1)  # The extra entry owns the unused slots.
+        self.owner = np.full(capacity, n)
+        self.last_used = np.zeros(capacity, np.int64)
+
+    def view(self, rows: Array) -> tuple[Array, Array]:
+        tile = self._values(self.products.left(self.X[rows]), rows)
+        return tile, np.arange(len(rows))
+
+    def subtract(self, rows: Array, weights: Array, out: Array) -> None:
+        moved = np.flatnonzero(weights)
+        for batch in blocks(len(moved), min(len(self.owner), 1024)):
+            self._subtract_batch(rows[moved[batch]], weights[moved[batch]], out)
+
+    def _subtract_batch(self, rows: Array, weights: Array, out: Array) -> None:
+        missing = self._reserve(rows)
+        left = self.products.left(self.X[missing])
+        slots, fresh = self.slot_of[rows], self.slot_of[missing]
+
+        def update(panel: tuple[slice, Array]) -> None:
+            columns, store = panel
+            if len(missing):
+                store[fresh] = self._values(left, columns)
+            subtract_rows(store, slots, weights, out[columns])
+
+        on_threads(update, self.panels, self.n_jobs)
+
+    def _reserve(self, rows: Array) -> Array:
+        """Give every row a slot, and return those whose values are yet to be computed."""
+        now = self.last_used.max() + 1
+        cached = self.slot_of[rows] >= 0
+        self.last_used[self.slot_of[rows[cached]]] = now
+        missing = rows[~cached]
+        slots = np.argsort(self.last_used, kind="stable")[: len(missing)]
+        self.slot_of[self.owner[slots]] = -1
+        self.slot_of[missing], self.owner[slots], self.last_used[slots] = slots, missing, now
+        return missing
+
+    def _values(self, left: Matrix, columns: Array | slice) -> Array:
+        tile = np.ascontiguousarray(dense(left @ self.products.right[columns].T))
+        return self.kernel.finish(tile, tile)
+
+
+def matrices_that_fit(n: int, dtype: Any, megabytes: float) -> int:
+    return int(megabytes * MEGABYTE) // (n * n * np.dtype(dtype).itemsize)
+
+
+def kernel_matrices(
+    X: Matrix, kernels: Sequence[Kernel], dtype: Any, megabytes: float, n_jobs: int | None
+) -> Iterator[list[KernelMatrix]]:
+    """A matrix for each kernel, a few at a time. Each group reuses the memory of the last."""
+    n, name = X.shape[0], kernels[0].name
+    room = matrices_that_fit(n, dtype, megabytes)
+    if name == "precomputed":
+        yield [FullMatrix(np.require(dense(X), np.float64, ["C", "W"]))]
+    elif name == "linear" and (is_sparse(X) or X.shape[1] < n or not room):
+        yield [LinearMatrix(X)]
+    elif not room:
+        for kernel in kernels:
+            yield [RowCache(X, kernel, dtype, megabytes, n_jobs)]
+    else:
+        # Holding a matrix per thread lets the threads finish together, whatever the fold count.
+        at_once = min(room, len(kernels), thread_count(n_jobs))
+        products = Products(X, name, dtype)
+        shared = np.empty((n, n), dtype) if room > at_once and len(kernels) > at_once else None
+        buffers = [np.empty((n, n), dtype) for _ in range(at_once)]
+        for group in blocks(len(kernels), at_once):
+            targets = list(zip(kernels[group], buffers, strict=False))
+            _fill(targets, X, products, shared, group.start > 0, n_jobs)
+            yield [FullMatrix(buffer) for _, buffer in targets]
+
+
+def _fill(
+    targets: list[tuple[Kernel, Array]],
+    X: Matrix,
+    products: Products,
+    shared: Array | None,
+    shared_is_filled: bool,
+    n_jobs: int | None,
+) -> None:
+    def fill_rows(rows: slice) -> None:
+        if shared is None:
+            tile = products.of(X[rows])
+        else:
+            tile = shared[rows]
+            if not shared_is_filled:
+                tile[...] = products.of(X[rows])
+        for kernel, buffer in targets:
+            kernel.finish(tile, buffer[rows])
+
+    n = X.shape[0]
+    on_threads(fill_rows, blocks(n, max(TILE // n // 2, 64)), n_jobs)
+
+
+def largest_value(X: Matrix, kernel: Kernel) -> float:
+    """A bound on the kernel's values. Refuses features that would overflow the solver."""
+    with np.errstate(over="ignore"):
+        norm = np.abs(X.diagonal()).max() if kernel.name == "precomputed" else squared_norms(X).max()
+        poly = kernel.name == "poly"
+        largest = (kernel.gamma * norm + abs(kernel.coef0)) ** kernel.degree if poly else norm
+    if not largest < (1e300 if kernel.name == "rbf" else 1e27):
+        raise InputError(
+            f"The {kernel.name} kernel reaches {largest:.3g} on these features, which is too "
+            "large to compute with. Scale the features first, for example with StandardScaler."
+        )
+    return 1.0 if kernel.name == "rbf" else float(largest)
+
+
+def precision(X: Matrix, kernels: Sequence[Kernel], tol: float, largest_bound: float) -> Any:
+    """Single precision, which is twice as fast, wherever its rounding stays well below ``tol``."""
+    if kernels[0].name != "rbf" or tol < 1e-4 or largest_bound > 1e7 * tol:
+        return np.float64
+    X = compact(X)
+    reach = squared_norms(X if is_sparse(X) else X - X.mean(axis=0)).max()
+    exponent = reach * max(kernel.gamma for kernel in kernels)
+    return np.float32 if exponent < 1e3 and 1e-20 < reach < 1e20 else np.float64

@@ -1,0 +1,150 @@
+"""Many SVMs on one set of rows: every kernel, every C and every set of per-row bounds.
+
+All jobs share each kernel matrix, since a fold or a CODIS round only changes the bounds. Within a
+job, each C starts from the last. Starting from another fold or another width was measured to
+save no more than that, and would chain tasks that can otherwise run side by side.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from costspan.arrays import Array, Matrix
+from costspan.runtime.parallel import is_distributed, on_threads, on_workers, serial_blas
+from costspan.solver import linear
+from costspan.solver.dual import Dual
+from costspan.solver.kernels import Kernel
+from costspan.solver.matrices import (
+    KernelMatrix,
+    LinearMatrix,
+    RowCache,
+    kernel_matrices,
+    largest_value,
+    matrices_that_fit,
+    precision,
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The bounds at C = 1, zero for rows that take no part, and the rows to score."""
+
+    bounds: Array
+    scored: Array = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @classmethod
+    def on(cls, rows: Array, bounds: Array, scored: Array) -> "Job":
+        """The job that trains on ``rows`` only. A row listed twice counts twice."""
+        return cls(bounds * np.bincount(rows, minlength=len(bounds)), scored)
+
+
+@dataclass(frozen=True)
+class Fit:
+    coef: Array
+    """Signed, one per row; empty unless the search keeps them."""
+    intercept: float
+    scores: Array
+    n_iter: int
+    converged: bool
+
+
+Fits = list[list[list[Fit]]]
+"""Indexed by kernel, job and C."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """What the fits have in common. ``cache_size`` is in megabytes."""
+
+    X: Matrix
+    signs: Array
+    margins: Array | float = 1.0
+    tol: float = 1e-3
+    max_iter: int | None = None
+    cache_size: float = 1024
+    n_jobs: int | None = None
+    keep_coef: bool = False
+
+    def run(
+        self,
+        kernels: Sequence[Kernel],
+        jobs: Sequence[Job],
+        Cs: Sequence[float],
+        advance: Callable[..., None] = lambda steps=1: None,
+    ) -> Fits:
+        """Solve every combination, calling ``advance`` for each kernel and job that is done."""
+        largest = max(largest_value(self.X, kernel) for kernel in kernels)
+        dtype = precision(self.X, kernels, self.tol, max(Cs) * max(j.bounds.max() for j in jobs))
+        solve = partial(self._run_here, Cs=Cs, dtype=dtype, largest=largest)
+        if not is_distributed():
+            fits = solve((kernels, jobs), advance=advance)
+        elif len(kernels) == 1 and matrices_that_fit(len(self.signs), dtype, self.cache_size):
+            parts = on_workers(solve, [(kernels, [job]) for job in jobs], self.n_jobs, advance)
+            fits = [[part[0][0] for part in parts]]
+        else:
+            shares = [([kernel], jobs) for kernel in kernels]
+            parts = on_workers(solve, shares, self.n_jobs, lambda: advance(len(jobs)))
+            fits = [part[0] for part in parts]
+        self._warn_if_unconverged(fits)
+        return fits
+
+    def _run_here(
+        self,
+        share: tuple[Sequence[Kernel], Sequence[Job]],
+        Cs: Sequence[float],
+        dtype: Any,
+        largest: float,
+        advance: Callable[..., None] = lambda: None,
+    ) -> Fits:
+        def run_job(task: tuple[KernelMatrix, Job]) -> list[Fit]:
+            fits = self._along(*task, Cs, largest)
+            advance()
+            return fits
+
+        kernels, jobs = share
+        done: list[list[Fit]] = []
+        with serial_blas():
+            for group in kernel_matrices(self.X, kernels, dtype, self.cache_size, self.n_jobs):
+                threads = 1 if isinstance(group[0], RowCache) else self.n_jobs
+                done += on_threads(run_job, [(K, job) for K in group for job in jobs], threads)
+                del group  # A row cache must be freed before the next is filled.
+        return [done[start : start + len(jobs)] for start in range(0, len(done), len(jobs))]
+
+    def _along(
+        self, matrix: KernelMatrix, job: Job, Cs: Sequence[float], largest: float
+    ) -> list[Fit]:
+        # Calling the first row's class +1 makes swapping the classes an exact symmetry.
+        side = self.signs[0]
+        dual = Dual(matrix, side * self.signs, self.margins)
+        max_iter = self.max_iter or 500 * max(len(self.signs), 1000)
+        fits = []
+        for C in Cs:
+            dual.set_bounds(C * job.bounds)
+            few_features = self.X.shape[1] <= linear.MAX_FEATURES
+            if isinstance(matrix, LinearMatrix) and few_features and not self.max_iter:
+                linear.seed(dual, matrix.X, self.tol)
+            converged = dual.solve(self.tol, max_iter)
+            # With huge kernel values the residuals are rounding noise, however small they look.
+            converged &= 1e-16 * largest * np.abs(dual.coef).max() < max(self.tol, 1e-6)
+            b = dual.intercept()
+            coef = side * dual.coef if self.keep_coef else np.empty(0)
+            fits.append(
+                Fit(coef, side * b, side * dual.scores(job.scored, b), dual.n_iter, converged)
+            )
+        return fits
+
+    def _warn_if_unconverged(self, fits: Fits) -> None:
+        converged = [fit.converged for kernel in fits for job in kernel for fit in job]
+        if not all(converged):
+            warnings.warn(
+                f"{converged.count(False)} of {len(converged)} SVM fits stopped before reaching "
+                f"tol={self.tol:g}. Scaling the features (StandardScaler) usually cures this; "
+                "otherwise lower C or raise max_iter.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
