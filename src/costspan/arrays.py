@@ -21,6 +21,12 @@ def is_sparse(matrix: Matrix) -> bool:
     return hasattr(matrix, "tocsr")
 
 
+def require(condition: Any, what: str) -> None:
+    """Check that fitted arrays agree with each other. Only a damaged model file can fail this."""
+    if not condition:
+        raise ValueError(f"inconsistent {what}")
+
+
 def blocks(length: int, size: int) -> list[slice]:
     """Consecutive slices of at most ``size`` that cover ``range(length)``."""
     size = max(size, 1)

@@ -62,7 +62,9 @@ def as_cost(value: Any, name: str) -> Cost:
     if isinstance(value, CostSamples):
         ordered = np.sort(value.values)
         low, mean, high = float(ordered[0]), float(ordered.mean()), float(ordered[-1])
-        return Cost("samples", low, mean, high, partial(np.quantile, ordered, method="inverted_cdf"))
+        return Cost(
+            "samples", low, mean, high, partial(np.quantile, ordered, method="inverted_cdf")
+        )
     if hasattr(value, "dist") and hasattr(value, "ppf"):
         return _from_distribution(value, name)
     if isinstance(value, list | np.ndarray):
@@ -81,7 +83,10 @@ def _from_distribution(distribution: Any, name: str) -> Cost:
     with np.errstate(all="ignore"):
         cut, mean = distribution.cdf(0), distribution.mean()
     if np.ndim(mean) or not np.isfinite(mean) or not cut < 0.999:
-        arguments = [*map(str, distribution.args), *(f"{k}={v}" for k, v in distribution.kwds.items())]
+        arguments = [
+            *map(str, distribution.args),
+            *(f"{k}={v}" for k, v in distribution.kwds.items()),
+        ]
         raise InputError(
             f"{name}={distribution.dist.name}({', '.join(arguments)}) needs valid parameters, one "
             f"finite mean and some of its mass above zero. {_FORMS}"
@@ -92,7 +97,9 @@ def _from_distribution(distribution: Any, name: str) -> Cost:
     low, high = distribution.support()
     if not 0 < low <= high < np.inf:
         low, high = quantile(np.array([0.025, 0.975]))
-    return Cost("distribution", float(min(low, mean)), float(mean), float(max(high, mean)), quantile)
+    return Cost(
+        "distribution", float(min(low, mean)), float(mean), float(max(high, mean)), quantile
+    )
 
 
 def _partial_mean_below_zero(distribution: Any, cut: float) -> float:
@@ -190,6 +197,11 @@ class CostSpan:
         drawn[positive] = self.fn.quantile(uniform[positive]) - self.tp
         drawn[~positive] = self.fp.quantile(uniform[~positive]) - self.tn
         return np.maximum(drawn, 0.0) / min(self.central.miss, self.central.alarm)
+
+    def splits(self, break_even_ratios: Array) -> Array:
+        """Which rows, given their break-even ratios, have a decision that changes in the span."""
+        ratios = break_even_ratios
+        return (self.least_ratio.ratio <= ratios) & (ratios < self.greatest_ratio.ratio)
 
     def regrets(self, misses: Array, alarms: Array) -> Array:
         """Each rule's excess over the best of them, at each corner. Regret peaks at a corner."""

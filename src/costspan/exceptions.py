@@ -1,7 +1,8 @@
 """The one error and the one warning that costspan raises on purpose."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -16,6 +17,13 @@ class CostSpanWarning(UserWarning):
 def notify(message: str) -> None:
     """Tell the user something. The command line prints these as notices."""
     warnings.warn(message, CostSpanWarning, stacklevel=3)
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Drop notices. For refits on part of the data, where they would only repeat or mislead."""
+    with warnings.catch_warnings(action="ignore", category=CostSpanWarning):
+        yield
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

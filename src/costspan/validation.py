@@ -24,6 +24,11 @@ class Target:
     def signs(self) -> Array:
         return np.where(self.positive, 1.0, -1.0)
 
+    @property
+    def side(self) -> float:
+        """Turns a score for ``pos_label`` into scikit-learn's score for the later class."""
+        return 1.0 if self.pos_label == self.classes[1] else -1.0
+
     def weight_at(self, prevalence: float | None) -> Array:
         """The weights under which ``prevalence`` of the rows would be positive."""
         return reweight(self.positive, self.weight, prevalence)
@@ -89,7 +94,9 @@ def check_weights(sample_weight: Any, n: int) -> Array:
     weight = check_numbers(sample_weight, "sample_weight")
     weight = np.full(n, weight) if weight.ndim == 0 else weight
     if weight.shape != (n,):
-        raise InputError(f"sample_weight has shape {weight.shape}. Give one weight for each of {n} rows.")
+        raise InputError(
+            f"sample_weight has shape {weight.shape}. Give one weight for each of {n} rows."
+        )
     if (weight < 0).any():
         row = int(weight.argmin())
         raise InputError(
@@ -140,7 +147,9 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
+    return (
+        isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
+    )
 
 
 def check_positive(value: Any, name: str) -> float:
@@ -160,6 +169,12 @@ def check_share(value: Any, name: str) -> float:
         raise InputError(
             f"{name}={value!r} is not allowed. Give a share between 0 and 1, such as 0.02 for 2%."
         )
+    return float(value)
+
+
+def check_position(value: Any) -> float:
+    if not is_number(value) or not 0 <= value <= 1:
+        raise InputError(f"The asymmetry or position {value!r} is not a number from 0 to 1.")
     return float(value)
 
 

@@ -71,7 +71,9 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         span = self._span()
         thread_count(self.n_jobs)
         if y is None:
-            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
         X = self._check_X(X, reset=True)
         y = np.asarray(y)
         y = check_labels(column_or_1d(y, warn=True) if y.ndim == 2 else y)
@@ -82,7 +84,11 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
                 "Give two class labels."
             )
         target = check_target(y, self.pos_label, sample_weight)
-        groups = None if groups is None else check_length(check_labels(groups, "groups"), len(y), "groups")
+        groups = (
+            None
+            if groups is None
+            else check_length(check_labels(groups, "groups"), len(y), "groups")
+        )
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         self.classes_, self.pos_label_, self.span_ = target.classes, target.pos_label, span
         with serial_blas():
@@ -146,7 +152,9 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         rule, constant = confusion.best_constant(costs)
         ours, theirs = confusion.total(costs) / rows, constant.total(costs) / rows
         if np.isclose(ours, theirs, rtol=1e-9, atol=0):
-            notify(f"The features do not help at these costs: the model does no better than {rule}.")
+            notify(
+                f"The features do not help at these costs: the model does no better than {rule}."
+            )
         elif ours > theirs:
             notify(
                 f"At the central costs {rule} is cheaper than this model ({theirs:.4g} against "

@@ -41,7 +41,9 @@ class CODIS(KernelClassifier):
     def _member_costs(self, data: Training) -> list[Array]:
         positive = data.target.positive
         shape = check_count(self.n_rounds, "n_rounds"), len(positive)
-        return [self.span_.draw(positive, u) for u in np.random.default_rng(data.seed).random(shape)]
+        return [
+            self.span_.draw(positive, u) for u in np.random.default_rng(data.seed).random(shape)
+        ]
 
     def _combine(self, scores: Array) -> Array:
         votes = np.where(scores > 0, 1.0, -1.0).mean(axis=1)

@@ -1,6 +1,6 @@
 """The base of the SVM methods: the grid, its search by mean risk, and the fitted expansion."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from costspan.arrays import Array
+from costspan.costs import Costs
 from costspan.estimators.base import CostClassifier, Training
 from costspan.evaluation.envelope import first_minimum
 from costspan.evaluation.profile import Confusion
@@ -100,34 +101,46 @@ class KernelClassifier(CostClassifier):
         self.cv_results_: dict[str, Any] = {}
         if len(Cs) * len(kernels) == 1 or not data.splits:
             return Cs[len(Cs) // 2], kernels[len(kernels) // 2]
-        jobs = [Job.on(train, bounds, test) for train, test in data.splits for bounds in members]
-        with progress("Choosing settings", len(kernels) * len(jobs), self.verbose) as advance:
-            fits = self._search(data).run(kernels, jobs, Cs, advance)
-
-        def outcomes(c: int, k: int, fold: int) -> Confusion:
-            voters = fits[k][fold * len(members) : (fold + 1) * len(members)]
-            scores = self._combine(np.column_stack([along[c].scores for along in voters]))
-            return data.confusion(data.splits[fold][1], scores > 0)
-
+        scores = self._held_out(data, members, kernels, Cs)
         # Smoother settings come first, and so win ties.
         settings = [(c, k) for c in range(len(Cs)) for k in range(len(kernels))]
-        folds = range(len(data.splits))
-        confusions = [[outcomes(c, k, fold) for fold in folds] for c, k in settings]
-        sizes = [len(test) for _, test in data.splits]
-        costs = np.array(confusions) @ self.span_.central / sizes
+        tests = [test for _, test in data.splits]
+        confusions = [
+            [data.confusion(test, scores(c, k, fold) > 0) for fold, test in enumerate(tests)]
+            for c, k in settings
+        ]
+        sizes = [len(test) for test in tests]
+        costs = np.array(confusions) @ self._selection_costs() / sizes
         candidates = [(Cs[c], kernels[k]) for c, k in settings]
-        self.cv_results_ = _results(candidates, costs)
+        misses, alarms = (np.array(confusions)[..., :2] / np.c_[sizes]).mean(axis=1).T
+        errors = {"mean_test_misses": misses, "mean_test_alarms": alarms}
+        self.cv_results_ = _results(candidates, costs) | errors
         best = first_minimum(costs.mean(axis=1))
         pooled = Confusion._make(np.sum(confusions[best], axis=0))
         self._compare_with_constant(pooled, sum(sizes))
         return candidates[best]
 
+    def _selection_costs(self) -> Costs:
+        return self.span_.central
+
+    def _held_out(
+        self, data: Training, members: list[Array], kernels: list[Kernel], Cs: list[float]
+    ) -> Callable[[int, int, int], Array]:
+        """Run the search, and return the test rows' scores by C, kernel and fold."""
+        jobs = [Job.on(train, bounds, test) for train, test in data.splits for bounds in members]
+        with progress("Choosing settings", len(kernels) * len(jobs), self.verbose) as advance:
+            fits = self._search(data).run(kernels, jobs, Cs, advance)
+
+        def scores(c: int, k: int, fold: int) -> Array:
+            voters = fits[k][fold * len(members) : (fold + 1) * len(members)]
+            return self._combine(np.column_stack([along[c].scores for along in voters]))
+
+        return scores
+
     def _grid(self, data: Training) -> tuple[list[float], list[Kernel]]:
         weight = data.target.weight
         Cs = _values(self.C, "C") or [C / weight[weight > 0].mean() for C in C_GRID]
-        if not is_number(self.coef0):
-            raise InputError(f"coef0={self.coef0!r} is not allowed. Give a finite number.")
-        kernel = Kernel(self.kernel, 1.0, check_count(self.degree, "degree"), float(self.coef0))
+        kernel = Kernel(self.kernel, 1.0, self.degree, self.coef0)
         kernel.check_training_rows(data.X)
         gammas = _values(self.gamma, "gamma")
         if not kernel.has_width:

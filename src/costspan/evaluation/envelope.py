@@ -46,6 +46,13 @@ class RocCurve:
     def alarms(self) -> Array:
         return self.fpr * self.negative_weight
 
+    @property
+    def cuts(self) -> Array:
+        """The thresholds moved halfway to the next lower score, which suits new rows better."""
+        seen = self.thresholds[1:]
+        beyond = max(np.ptp(seen), np.abs(seen).max()) or 1.0
+        return np.r_[seen[0] + beyond, seen[:-1] / 2 + seen[1:] / 2, seen[-1] - beyond]
+
     def best(
         self,
         fn_cost: Any = 1.0,

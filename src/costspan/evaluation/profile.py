@@ -113,7 +113,9 @@ class CostProfile:
     def threshold_ranges(self) -> list[tuple[float, float, float]]:
         """Each threshold that is best somewhere in the span, with its lowest and highest ratio."""
         least, greatest = self.span.least_ratio.ratio, self.span.greatest_ratio.ratio
-        rules = zip(self.envelope.thresholds.tolist(), self.envelope.ratio_ranges.tolist(), strict=True)
+        rules = zip(
+            self.envelope.thresholds.tolist(), self.envelope.ratio_ranges.tolist(), strict=True
+        )
         return [
             (threshold, max(low, least), min(high, greatest))
             for threshold, (low, high) in rules
@@ -159,7 +161,9 @@ def cost_profile(
         flagged = _flags(y_pred, target)
     elif y_pred is None and scores is not None and scores.ndim == 1:
         if threshold is None:
-            threshold = roc_curve(target.positive, scores, weight).best_for(span, criterion).threshold
+            threshold = (
+                roc_curve(target.positive, scores, weight).best_for(span, criterion).threshold
+            )
         elif np.isnan(threshold):
             raise InputError("threshold is NaN. Give a number on the scale of the scores.")
         flagged = scores >= threshold

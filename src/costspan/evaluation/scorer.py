@@ -39,7 +39,11 @@ def make_cost_scorer(
         check_share(prevalence, "prevalence")
     costs = span.high if worst else span.central
     return make_scorer(
-        cost_per_row, greater_is_better=False, costs=costs, positive=pos_label, prevalence=prevalence
+        cost_per_row,
+        greater_is_better=False,
+        costs=costs,
+        positive=pos_label,
+        prevalence=prevalence,
     )
 
 

@@ -80,15 +80,19 @@ def on_workers(
     items: Iterable[Item],
     n_jobs: int | None,
     advance: Callable[[], None] = lambda: None,
+    take_turns: bool = False,
 ) -> list[Result]:
-    """Map a coarse, picklable ``task`` over ``items``, calling ``advance`` as each one ends."""
+    """Map a coarse, picklable ``task`` over ``items``, calling ``advance`` as each one ends.
+
+    With ``take_turns``, local tasks run one after another and may each use all the threads.
+    """
 
     def counted(result: Result) -> Result:
         advance()
         return result
 
     if not is_distributed():
-        return on_threads(lambda item: counted(task(item)), items, n_jobs)
+        return on_threads(lambda item: counted(task(item)), items, 1 if take_turns else n_jobs)
     # Dask's backend cannot stream results, so progress comes all at once.
     calls = (joblib.delayed(_as_worker)(task, item) for item in items)
     results = joblib.Parallel(n_jobs=-1 if n_jobs is None else n_jobs, batch_size=1)(calls)

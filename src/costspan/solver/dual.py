@@ -32,13 +32,14 @@ class Dual:
 
     def set_bounds(self, bounds: Array) -> None:
         """Change u, keeping as much of the solution as is useful."""
-        growth = bounds.max() / max((self.upper - self.lower).max(), np.finfo(float).tiny)
+        previous = (self.upper - self.lower).max()
         held = (self.coef == self.lower) | (self.coef == self.upper)
         mostly_bound = 2 * np.abs(self.coef[held]).sum() > np.abs(self.coef).sum()
         self.lower = np.minimum(self.signs * bounds, 0.0)
         self.upper = np.maximum(self.signs * bounds, 0.0)
         if mostly_bound:
             # Such a solution grows with its bounds. A mostly free one has stopped growing.
+            growth = bounds.max() / previous
             self.coef *= growth
             self.residual = self.target - growth * (self.target - self.residual)
         self.move_to(self.coef)

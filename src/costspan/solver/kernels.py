@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils import check_array
 
 from costspan.arrays import Array, Matrix, blocks, dense, is_sparse
 from costspan.exceptions import InputError
 from costspan.runtime.parallel import on_threads
+from costspan.validation import check_choice, check_count, check_finite, check_positive, is_number
 
 KERNELS = ("rbf", "linear", "poly", "precomputed")
 WIDTHS = (10.0, 2.0, 1.0, 0.5, 0.1)
@@ -27,8 +29,11 @@ class Kernel:
     coef0: float = 0.0
 
     def __post_init__(self) -> None:
-        if self.name not in KERNELS:
-            raise InputError(f"kernel={self.name!r} is unknown. Choose from {KERNELS}.")
+        check_choice(self.name, "kernel", KERNELS)
+        check_positive(self.gamma, "gamma")
+        check_count(self.degree, "degree")
+        if not is_number(self.coef0):
+            raise InputError(f"coef0={self.coef0!r} is not allowed. Give a finite number.")
 
     @property
     def has_width(self) -> bool:
@@ -108,6 +113,17 @@ class Products:
         if self.sparse:
             return sp.hstack(parts, format="csr", dtype=self.dtype)
         return np.concatenate(parts, axis=1, dtype=self.dtype)
+
+
+def check_matrix(X: Any, width: int | None = None) -> Matrix:
+    """``X`` as finite floats, with ``width`` columns if that is given."""
+    X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", ensure_all_finite=False)
+    check_finite(X)
+    if width is not None and X.shape[1] != width:
+        raise InputError(
+            f"X has {X.shape[1]} columns. Give the {width} that were used in training."
+        )
+    return X
 
 
 def compact(X: Matrix) -> Matrix:

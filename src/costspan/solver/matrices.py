@@ -168,7 +168,9 @@ def _fill(
 def largest_value(X: Matrix, kernel: Kernel) -> float:
     """A bound on the kernel's values. Refuses features that would overflow the solver."""
     with np.errstate(over="ignore"):
-        norm = np.abs(X.diagonal()).max() if kernel.name == "precomputed" else squared_norms(X).max()
+        norm = (
+            np.abs(X.diagonal()).max() if kernel.name == "precomputed" else squared_norms(X).max()
+        )
         poly = kernel.name == "poly"
         largest = (kernel.gamma * norm + abs(kernel.coef0)) ** kernel.degree if poly else norm
     if not largest < (1e300 if kernel.name == "rbf" else 1e27):

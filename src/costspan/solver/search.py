@@ -69,6 +69,8 @@ class Search:
     cache_size: float = 1024
     n_jobs: int | None = None
     keep_coef: bool = False
+    quiet: bool = False
+    """For callers that judge each fit on held-out rows anyway, and scale the features themselves."""
 
     def run(
         self,
@@ -140,7 +142,7 @@ class Search:
 
     def _warn_if_unconverged(self, fits: Fits) -> None:
         converged = [fit.converged for kernel in fits for job in kernel for fit in job]
-        if not all(converged):
+        if not all(converged) and not self.quiet:
             warnings.warn(
                 f"{converged.count(False)} of {len(converged)} SVM fits stopped before reaching "
                 f"tol={self.tol:g}. Scaling the features (StandardScaler) usually cures this; "

@@ -1,0 +1,1 @@
+"""Speed, memory and cost, as ratios to a peer in the same run. See docs/performance.md."""

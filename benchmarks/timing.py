@@ -1,0 +1,54 @@
+"""How every benchmark measures: warmed up, by medians, and with memory in a process of its own."""
+
+import argparse
+import multiprocessing
+import re
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+
+def options(description: str, sets: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, help="folder of CSV files; generated data if left out")
+    parser.add_argument("--sets", nargs="+", default=sets)
+    parser.add_argument("--rows", type=int, default=2000, help="of generated data")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=2)
+    return parser.parse_args()
+
+
+def timed(run: Callable, repeats: int, warm_up: Callable | None = None) -> tuple[float, object]:
+    """The median seconds of ``run``, and its result."""
+    (warm_up or run)()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), result
+
+
+def isolated(run: Callable, *arguments: object) -> tuple[float, object]:
+    """The peak megabytes of a fresh process that calls ``run``, and the result. Linux only."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, run, arguments).result()
+
+
+def _with_peak(run: Callable, arguments: tuple) -> tuple[float, object]:
+    result = run(*arguments)
+    # Unlike getrusage's figure, this one is not inherited from the parent.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(peak[1]) / 1024, result
+
+
+def paper_grid(X: np.ndarray) -> dict:
+    distance = 2 * X.var(axis=0).sum()
+    return {
+        "C": [0.01, 0.1, 1, 10, 100],
+        "gamma": [1 / (w * distance) for w in (10, 2, 1, 0.5, 0.1)],
+    }

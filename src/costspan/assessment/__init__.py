@@ -1,0 +1,1 @@
+"""Judging estimators by refitting them."""

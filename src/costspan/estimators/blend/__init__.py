@@ -1,0 +1,1 @@
+"""The probability model behind :class:`costspan.CostSpanClassifier`, held as plain arrays."""

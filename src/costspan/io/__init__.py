@@ -1,0 +1,1 @@
+"""Reading tables, encoding them, and saving models."""

@@ -1,0 +1,233 @@
+"""The exact SVM solution along a straight line in the (C+, C−) plane."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from costspan.arrays import Array, Matrix, dense, is_sparse
+from costspan.exceptions import InputError
+from costspan.runtime.parallel import on_threads, serial_blas
+from costspan.runtime.progress import progress
+from costspan.solver.kernels import Kernel, check_matrix, mean_squared_distance
+from costspan.solver.matrices import FullMatrix, kernel_matrices, largest_value, matrices_that_fit
+from costspan.solver.tracer import KernelRows, Piece, trace
+from costspan.validation import (
+    Target,
+    check_length,
+    check_numbers,
+    check_position,
+    check_positive,
+    check_target,
+)
+
+_SMALL = 2000  # Up to this many rows, even a linear kernel is quicker to look up than to compute.
+
+
+@dataclass(frozen=True)
+class _Leg:
+    """Part of a line: it starts at position ``origin`` and runs in ``direction`` (±1)."""
+
+    origin: float
+    direction: float
+    length: float
+
+
+class SvmPath:
+    """The solution at every position from 0 to 1 on a line. It is linear between kinks.
+
+    For :func:`svm_path` the position is the asymmetry. Signs are the estimators': a positive
+    decision value means the later class.
+
+    Attributes
+    ----------
+    kinks, asymmetries : ndarray
+        Two names for the positions, inside (0, 1), at which some row changes state.
+    max_gap : float
+        The largest relative duality gap that was met in the checks along the way.
+    """
+
+    def __init__(
+        self,
+        X: Matrix,
+        target: Target,
+        kernel: Kernel,
+        line: Array,
+        cache_size: float = 1024,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._X, self._kernel, self._n_jobs = X, kernel, n_jobs
+        self._side, self._rows = target.side, np.flatnonzero(target.weight)
+        with serial_blas():
+            traced = self._trace(target, line, cache_size, verbose)
+        self._lines: list[tuple[Piece, int]] = []
+        positions, intercepts = [], []
+        for leg, pieces in traced:
+            order = int(leg.direction)
+            for piece in pieces[::order]:
+                self._lines += [(piece, k) for k in range(len(piece.log))[::order]]
+                positions.append(leg.origin + leg.direction * piece.log[::order, 0])
+                intercepts.append(piece.log[::order, 1])
+        self._positions, self._intercepts = np.concatenate(positions), np.concatenate(intercepts)
+        changes = np.array([piece.log[k, 2] >= 0 for piece, k in self._lines])
+        inside = (self._positions > 0) & (self._positions < 1)
+        self.kinks = self.asymmetries = np.unique(self._positions[changes & inside])
+        self.max_gap = max(piece.gap for _, pieces in traced for piece in pieces)
+        if self.max_gap > 1e-6:
+            warnings.warn(
+                f"The path is complete, but its relative duality gap reaches {self.max_gap:.1e}. "
+                "Scaling the features (StandardScaler) usually makes it exact.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _trace(
+        self, target: Target, line: Array, cache_size: float, verbose: int
+    ) -> list[tuple[_Leg, list[Piece]]]:
+        X, kernel = self._training_rows(), self._kernel
+        largest_value(X, kernel)
+        full = self._full_matrix(X, cache_size)
+        signs, weight = target.signs[self._rows], target.weight[self._rows]
+        first, last = (weight * np.where(signs > 0, *point) for point in line)
+        legs = [_Leg(0.0, 1.0, 1.0)]
+        if line[0].min() == line[1].min() == 0:
+            # Both ends are trivial, so two threads can work inwards and meet where classes balance.
+            balance = weight[signs == (-1 if line[0, 1] else 1)].sum() / weight.sum()
+            meeting = float(np.clip(round(64 * balance), 1, 63)) / 64
+            legs = [_Leg(0.0, 1.0, meeting), _Leg(1.0, -1.0, 1 - meeting)]
+
+        def run(leg: _Leg) -> tuple[_Leg, list[Piece]]:
+            base, rate = last if leg.origin else first, leg.direction * (last - first)
+            return leg, trace(KernelRows(X, kernel, full), signs, base, rate, leg.length, advance)
+
+        with progress("Following the path", 1.0, verbose) as advance:
+            return on_threads(run, legs, self._n_jobs)
+
+    def _training_rows(self) -> Matrix:
+        X = self._X if len(self._rows) == self._X.shape[0] else self._X[self._rows]
+        self._shift = np.zeros(len(self._rows))
+        if self._kernel.name == "precomputed":
+            return X if X is self._X else dense(X)[:, self._rows]
+        if self._kernel.name == "linear" and not is_sparse(X):
+            centre = X.mean(axis=0)  # Centring changes only b, and keeps the factor accurate.
+            X = X - centre
+            self._shift = X @ centre
+        return X
+
+    def _full_matrix(self, X: Matrix, cache_size: float) -> Array | None:
+        n, name = X.shape[0], self._kernel.name
+        fits = matrices_that_fit(n, np.float64, cache_size)
+        if name == "linear":
+            return np.ascontiguousarray(dense(X @ X.T)) if fits and n <= _SMALL else None
+        if not fits and name != "precomputed":
+            return None
+        [matrix] = next(kernel_matrices(X, [self._kernel], np.float64, cache_size, self._n_jobs))
+        assert isinstance(matrix, FullMatrix)
+        return matrix.values
+
+    def _solution(self, position: float) -> tuple[Array, float, float]:
+        """The coefficients, and the intercept as reached from below and from above."""
+        position = check_position(position)
+        first = int(np.searchsorted(self._positions, position, "left"))
+        after = int(np.searchsorted(self._positions, position, "right"))
+        piece, line = self._lines[first]
+        coef, below, above = piece.coef(line), self._intercepts[first], self._intercepts[after - 1]
+        if first == after:
+            piece, line = self._lines[first - 1]
+            start, stop = self._positions[first - 1 : first + 1]
+            share = (stop - position) / (stop - start)
+            coef += share * (piece.coef(line) - coef)
+            below = above = below + share * (above - below)
+        full = np.zeros(self._X.shape[0])
+        full[self._rows] = self._side * coef
+        shift = self._shift @ coef
+        return full, float(self._side * (below - shift)), float(self._side * (above - shift))
+
+    def dual_coef(self, a: float) -> Array:
+        """The signed coefficient of every training row."""
+        return self._solution(a)[0]
+
+    def intercept(self, a: float) -> float:
+        """The intercept or, exactly at a jump, the middle of the jump."""
+        return sum(self.intercept_limits(a)) / 2
+
+    def intercept_limits(self, a: float) -> tuple[float, float]:
+        """The intercept just below and just above ``a``. They differ where no row is free."""
+        return self._solution(a)[1:]
+
+    def decision_function(self, X: Any, a: Any) -> Array:
+        """Decision values, with one column per position if ``a`` is a sequence."""
+        X = check_matrix(X, self._X.shape[1])
+        solutions = [self._solution(position) for position in np.atleast_1d(a)]
+        coef = np.column_stack([coef for coef, _, _ in solutions])
+        if self._kernel.name == "precomputed":
+            scores = X @ coef
+        else:
+            used = coef.any(axis=1)
+            scores = self._kernel.expand(X, self._X[used], coef[used], self._n_jobs)
+        scores += [(below + above) / 2 for _, below, above in solutions]
+        return scores if np.ndim(a) else scores[:, 0]
+
+
+def svm_line(
+    X: Any,
+    y: Any,
+    *,
+    start: tuple[float, float],
+    end: tuple[float, float],
+    kernel: str = "linear",
+    gamma: float | None = None,
+    degree: int = 3,
+    coef0: float = 0.0,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    cache_size: float = 1024,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> SvmPath:
+    """The exact SVM at every (C+, C−) on the straight line from ``start`` to ``end``.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,)
+    start, end : (C+, C−)
+        C+ bounds the rows of ``pos_label``. Either may be zero.
+    gamma : float, default: 1 over the mean squared distance between rows
+
+    The other parameters are those of the SVM estimators.
+    """
+    line = check_numbers([start, end], "start and end")
+    if line.shape != (2, 2) or (line < 0).any() or not line.any(axis=0).all():
+        raise InputError(
+            f"start={start!r} and end={end!r} must be pairs (C+, C-) of numbers from zero up, "
+            "with each C positive at one end at least."
+        )
+    X, target = check_matrix(X), check_target(y, pos_label, sample_weight)
+    check_length(target.positive, X.shape[0], "y")
+    if gamma is None:
+        gamma = 1 / mean_squared_distance(X, target.weight)
+    chosen = Kernel(kernel, gamma, degree, coef0)
+    chosen.check_training_rows(X)
+    return SvmPath(
+        X, target, chosen, line, check_positive(cache_size, "cache_size"), n_jobs, verbose
+    )
+
+
+def svm_path(X: Any, y: Any, *, total: float = 2.0, **options: Any) -> SvmPath:
+    """The exact SVM at every asymmetry a, where C+ = total·a and C− = total·(1 − a).
+
+    ``options`` are those of :func:`svm_line`: ``kernel`` (linear by default), ``gamma``,
+    ``pos_label``, ``sample_weight`` and so on.
+
+    Examples
+    --------
+    >>> path = svm_path([[-1], [-1], [1], [1]], [0, 0, 1, 1], total=20)
+    >>> path.decision_function([[2]], 0.5).round(6).tolist()
+    [2.0]
+    """
+    total = check_positive(total, "total")
+    return svm_line(X, y, start=(0.0, total), end=(total, 0.0), **options)
