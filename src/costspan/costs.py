@@ -12,6 +12,7 @@ from costspan.exceptions import InputError
 from costspan.validation import check_choice, check_numbers, is_number
 
 CRITERIA = ("expected", "worst", "regret")
+COST_NAMES = ("fn_cost", "fp_cost", "tp_cost", "tn_cost")
 _FORMS = (
     "Give a positive number, an interval such as (5, 15), a frozen scipy.stats distribution, "
     "or CostSamples([4, 9, 12])."
@@ -186,6 +187,13 @@ class CostSpan:
     @property
     def is_exact(self) -> bool:
         return self.low == self.high
+
+    def explored(self) -> "CostSpan":
+        """This span or, if it is one point, one in which a miss costs from half to twice as much."""
+        if not self.is_exact:
+            return self
+        ends = self.tp + self.central.miss / 2, self.tp + 2 * self.central.miss
+        return CostSpan((max(ends[0], self.fn.low / 2), ends[1]), self.fp.low, self.tp, self.tn)
 
     def quarter_points(self) -> list[Costs]:
         """Five evenly spaced points from the low costs to the high ones."""

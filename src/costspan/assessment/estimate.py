@@ -20,6 +20,10 @@ _HOLD_OUT_CLASS = 1000  # provided that the rarer class has this many.
 _SIDE_BY_SIDE = 5000  # Beyond this, folds take turns, so that they do not multiply the memory.
 
 
+class TooFewRows(InputError):
+    """No rows of some class can be held out."""
+
+
 def estimate_cost(
     estimator: Any,
     X: Any,
@@ -82,7 +86,7 @@ def estimate_on(
     rows = np.concatenate([np.empty(0, int), *(test for _, test in splits)])
     positive, weight = sample.target.positive[rows], sample.target.weight[rows]
     if not (weight[positive].any() and weight[~positive].any()):
-        raise InputError(
+        raise TooFewRows(
             "Cost cannot be estimated: too few rows or groups of each class can be held out. "
             "Add rows of the rarer class."
         )

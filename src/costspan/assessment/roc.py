@@ -1,16 +1,24 @@
 """The ROC analysis of Bach, Heckerman and Horvitz on a data set."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from sklearn.base import clone
+from sklearn.utils import check_consistent_length
 
-from costspan.estimators.base import Training
+from costspan.arrays import Array, Split
 from costspan.estimators.path import Family
+from costspan.estimators.splits import make_splits
+from costspan.estimators.wrapping import take
 from costspan.evaluation.asymmetry import AsymmetryRoc
-from costspan.exceptions import InputError
+from costspan.exceptions import InputError, hushed
+from costspan.runtime.parallel import on_workers
+from costspan.runtime.progress import progress
 from costspan.solver.kernels import Kernel, check_matrix, mean_squared_distance
-from costspan.validation import check_length, check_positive, check_share, check_target
+from costspan.validation import Target, check_positive, check_share, check_target
 
 
 def asymmetry_roc(
@@ -24,6 +32,7 @@ def asymmetry_roc(
     training_asymmetry: float = 0.5,
     asymmetries: Any = None,
     cv: Any = 5,
+    preprocessor: Any = None,
     pos_label: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
@@ -40,24 +49,49 @@ def asymmetry_roc(
     asymmetries : array-like, default: 99 values from 0.001 to 0.999, evenly spaced in log odds
     cv : int, splitter or list of splits, default=5
         The held-out scores of all splits are pooled. Give one split for a single test set.
+    preprocessor : transformer, optional
+        Fitted on each split's training rows.
 
     The other parameters are those of :func:`costspan.svm_path`.
     """
-    X, target = check_matrix(X), check_target(y, pos_label, sample_weight)
-    check_length(target.positive, X.shape[0], "y")
-    groups = None if groups is None else check_length(groups, X.shape[0], "groups")
+    target = check_target(y, pos_label, sample_weight)
+    check_consistent_length(X, target.positive, groups)
     grid = expit(np.linspace(-6.9, 6.9, 99)) if asymmetries is None else asymmetries
     grid = np.unique([check_share(a, "asymmetry") for a in (*grid, training_asymmetry)])
-    chosen = Kernel(kernel, 1 / mean_squared_distance(X, target.weight) if gamma is None else gamma)
-    chosen.check_training_rows(X)
-    data = Training(X, target, groups, cv, random_state)
-    rows = np.concatenate([np.empty(0, int), *(test for _, test in data.splits)])
+    splits = make_splits(
+        cv, X, target, None if groups is None else np.asarray(groups), random_state
+    )
+    rows = np.concatenate([np.empty(0, int), *(test for _, test in splits)])
     if len(set(target.positive[rows])) < 2:
         raise InputError("The held-out rows lack a class, so there is no ROC curve. Add more rows.")
-    family = Family(loss, chosen, check_positive(total, "total"))
-    scores = np.vstack(family.held_out_scores(data, grid, n_jobs, verbose))
+    family = Family(
+        loss, Kernel(kernel, 1.0 if gamma is None else gamma), check_positive(total, "total")
+    )
+    score = partial(_score, family, gamma is None, preprocessor, X, target, grid)
+    with progress("Following the paths", len(splits), verbose) as advance, hushed():
+        scores = np.vstack(on_workers(score, splits, n_jobs, advance))
     reference = int(np.searchsorted(grid, training_asymmetry))
     # Where w = 0, scores differ only by the path's tie-breaking, which must not rank rows.
     return AsymmetryRoc.of(
         target.positive[rows], scores.round(6), target.weight[rows], grid, reference
     )
+
+
+def _score(
+    family: Family,
+    open_width: bool,
+    preprocessor: Any,
+    X: Any,
+    target: Target,
+    grid: Array,
+    split: Split,
+) -> Array:
+    train = split[0]
+    if preprocessor is not None:
+        X = clone(preprocessor).fit(take(X, train), target.positive[train]).transform(X)
+    X = check_matrix(X)
+    family.kernel.check_training_rows(X)
+    if open_width:
+        width = mean_squared_distance(X[train], target.weight[train])
+        family = replace(family, kernel=replace(family.kernel, gamma=1 / width))
+    return family.score(X, target, grid, split)

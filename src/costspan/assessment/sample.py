@@ -9,15 +9,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length, get_tags
 
 from costspan.arrays import Array, Split
-from costspan.costs import CostSpan
+from costspan.costs import COST_NAMES, CostSpan
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.splits import forward_splits, make_splits
 from costspan.estimators.wrapping import accepts, final_step, fit_with, take
 from costspan.exceptions import InputError, notify
 from costspan.validation import Target, check_labels, check_length, check_target, reweight
-
-COST_NAMES = ("fn_cost", "fp_cost", "tp_cost", "tn_cost")
 
 
 @dataclass(frozen=True)

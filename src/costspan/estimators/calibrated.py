@@ -78,7 +78,11 @@ class CalibratedClassifier(CostClassifier):
 
     def break_even_ratio(self, X: Any) -> Array:
         """The ratio (fn − tp) / (fp − tn) above which flagging each row pays."""
-        return np.exp(np.minimum(-self._odds_in_use(X), 700))
+        return self.break_even_of(self.flag_score(X))
+
+    def break_even_of(self, flag_scores: Array) -> Array:
+        """The break-even ratio behind each :meth:`flag_score`."""
+        return np.exp(np.minimum(-flag_scores - logit(self.threshold_), 700))
 
     def depends_on_cost(self, X: Any) -> Array:
         """Which rows would be flagged at some costs in the span, and passed at others."""

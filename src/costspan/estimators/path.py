@@ -50,11 +50,11 @@ class Family:
     ) -> list[Array]:
         """For each split, the test rows' scores for ``pos_label``, a column per asymmetry."""
         share = replace(self, cache_size=self.cache_size / thread_count(n_jobs))
-        score = partial(share._score, data.X, data.target, asymmetries)
+        score = partial(share.score, data.X, data.target, asymmetries)
         with progress("Following the paths", len(data.splits), verbose) as advance:
             return on_workers(score, data.splits, n_jobs, advance)
 
-    def _score(self, X: Matrix, target: Target, asymmetries: Array, split: Split) -> Array:
+    def score(self, X: Matrix, target: Target, asymmetries: Array, split: Split) -> Array:
         train, test = split
         target = replace(target, weight=target.weight * np.bincount(train, minlength=X.shape[0]))
         path: SvmPath | LinearPath

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -43,6 +43,12 @@ class CostEstimate:
     savings: float
     saving_ci: tuple[float, float]
     """For ``constant_cost`` minus ``cost``."""
+
+
+class WhatIf(NamedTuple):
+    threshold: float
+    counts: Confusion
+    cost: float
 
 
 @dataclass(frozen=True)
@@ -121,6 +127,21 @@ class Estimate:
         """How many rows in use each row stands for."""
         return reweight(self.held_out.positive, np.ones(len(self.weight)), self.prevalence)
 
+    @cached_property
+    def counts(self) -> Confusion:
+        return Confusion.of(self.held_out.positive, self.held_out.flagged, self.row_weight)
+
+    def what_if(self, costs: Costs) -> WhatIf:
+        """The rule for exactly these costs: by probability, or else the best on these very rows."""
+        rows = self.held_out
+        if rows.probability is None:
+            threshold = self.profile.envelope.best(costs.miss, costs.alarm).threshold
+            flagged = rows.scores >= threshold
+        else:
+            threshold, flagged = costs.threshold, rows.probability > costs.threshold
+        cost = Confusion.of(rows.positive, flagged, self.weight).total(costs) / len(flagged)
+        return WhatIf(threshold, Confusion.of(rows.positive, flagged, self.row_weight), cost)
+
     def at(self, costs: Costs) -> CostEstimate:
         rows, point = self.held_out, self.profile.at(costs.fn, costs.fp)
         own = self.weight * costs.per_row(rows.positive, rows.flagged)
@@ -180,7 +201,6 @@ class Estimate:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, ready for JSON."""
-        counts = Confusion.of(self.held_out.positive, self.held_out.flagged, self.row_weight)
         return {
             "scheme": self.scheme,
             "rows": len(self.weight),
@@ -189,7 +209,7 @@ class Estimate:
             "max_regret": self.profile.max_regret,
             "price_of_uncertainty": self.price_of_uncertainty,
             "share_depending_on_cost": self.share_depending_on_cost,
-            "confusion": counts._asdict(),
-            "precision": counts.precision,
-            "recall": counts.recall,
+            "confusion": self.counts._asdict(),
+            "precision": self.counts.precision,
+            "recall": self.counts.recall,
         }

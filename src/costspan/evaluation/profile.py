@@ -29,12 +29,16 @@ class Confusion(NamedTuple):
     def total(self, costs: Costs) -> float:
         return float(np.dot(self, costs))
 
-    def best_constant(self, costs: Costs) -> tuple[str, "Confusion"]:
-        """The cheaper of flag-all and flag-none on these rows."""
+    def constant(self, rule: str) -> "Confusion":
+        """The outcomes of ``"flag-all"`` or ``"flag-none"`` on the same rows."""
         positives, negatives = self.tp + self.fn, self.tn + self.fp
-        if costs.alarm * negatives < costs.miss * positives:
-            return "flag-all", Confusion(0.0, negatives, positives, 0.0)
-        return "flag-none", Confusion(positives, 0.0, 0.0, negatives)
+        if rule == "flag-all":
+            return Confusion(0.0, negatives, positives, 0.0)
+        return Confusion(positives, 0.0, 0.0, negatives)
+
+    def best_constant(self, costs: Costs) -> tuple[str, "Confusion"]:
+        rule = min("flag-none", "flag-all", key=lambda rule: self.constant(rule).total(costs))
+        return rule, self.constant(rule)
 
     @property
     def precision(self) -> float | None:

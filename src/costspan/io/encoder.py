@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Matrix, dense, require
-from costspan.exceptions import InputError, closest, listing, notify
-from costspan.io.cells.columns import ColumnType, Conventions, find_column, infer_types, read_column
+from costspan.exceptions import InputError, notify
+from costspan.io.cells.columns import ColumnType, Conventions, Typing, read_column, select_columns
 from costspan.io.limits import check_memory
 from costspan.validation import check_count
 
@@ -130,7 +130,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if frame.is_empty():
             raise InputError(f"X has shape {frame.shape}. Give at least one row and one column.")
         most = check_count(self.max_categories, "max_categories")
-        self.types_ = infer_types(frame, conventions, self.types)
+        self.types_ = Typing(frame, conventions, self.types).of_all()
         self.feature_names_in_, self.n_features_in_ = np.array(frame.columns, object), frame.width
         if not self.features_:
             raise InputError(
@@ -154,18 +154,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def parse(self, frame: pl.DataFrame, conventions: Conventions) -> pl.DataFrame:
         """The used columns, found by name and read as in training."""
-        found = {name: find_column(name, frame.columns) for name in self.features_}
-        if missing := [name for name, match in found.items() if match is None]:
-            raise InputError(
-                f"The model needs the column{'s' * (len(missing) > 1)} {listing(missing)}, which "
-                f"the data lack. {closest(missing[0], set(frame.columns) - set(found.values()) or frame.columns)}"
-            )
-        return pl.DataFrame(
-            {
-                name: read_column(frame[str(match)], self.types_[name], conventions)
-                for name, match in found.items()
-            }
-        )
+        columns = select_columns(frame, self.features_)
+        return pl.DataFrame([read_column(c, self.types_[c.name], conventions) for c in columns])
 
     def unseen(self, parsed: pl.DataFrame) -> dict[str, int]:
         """For each column, how many cells hold a category that training never saw."""

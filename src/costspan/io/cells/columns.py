@@ -1,8 +1,9 @@
 """Deciding what each column is, and reading it that way."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
@@ -143,36 +144,46 @@ def _mend(name: str) -> str:
     )
 
 
-def infer_types(
-    frame: pl.DataFrame,
-    conventions: Conventions,
-    given: Mapping[str, str | ColumnType] | None = None,
-) -> dict[str, ColumnType]:
-    """A type for every column. ``given`` maps names to a kind, or to ``"use"`` to keep a column."""
-    given = dict(given or {})
-    for name in given.keys() - set(frame.columns):
-        raise InputError(f"There is no column {name!r}. {closest(name, frame.columns)}")
-    types: dict[str, ColumnType] = {}
-    open_: dict[str, _Readings] = {}
-    for column in frame:
-        wish = given.get(column.name, "use")
-        if isinstance(wish, ColumnType):
-            types[column.name] = wish
-            continue
-        kind, readings = _guess(column, conventions) if wish == "use" else (wish, None)
-        types[column.name] = ColumnType(kind, "left out on request" if wish == "ignore" else "")
-        if kind in ("number", "date") and column.dtype == pl.String:
-            open_[column.name] = readings or _Readings(column, kind, conventions)
+class Typing:
+    """Works out the type of each column of a frame.
 
-    # Columns that can be read in one way only show the file's conventions to the others.
-    shown = {r.valid()[0] for r in open_.values() if r.telling and len(r.valid()) == 1}
-    for name, readings in open_.items():
-        detail = readings.settle(shown)
-        types[name] = ColumnType(readings.kind, detail if readings.telling else "")
-    for name in [name for name in frame.columns if name not in given]:
-        if reason := _reason_to_ignore(frame[name], types[name], conventions):
-            types[name] = ColumnType("ignore", reason)
-    return types
+    ``given`` maps names to a type, to a kind, or to ``"use"`` to keep a column whatever it holds.
+    """
+
+    def __init__(
+        self,
+        frame: pl.DataFrame,
+        conventions: Conventions,
+        given: Mapping[str, str | ColumnType] | None = None,
+    ) -> None:
+        self.frame, self.conventions, self.given = frame, conventions, dict(given or {})
+        for name in self.given.keys() - set(frame.columns):
+            raise InputError(f"There is no column {name!r}. {closest(name, frame.columns)}")
+
+    def of_all(self) -> dict[str, ColumnType]:
+        return {name: self.of(name) for name in self.frame.columns}
+
+    def of(self, name: str) -> ColumnType:
+        column, wish = self.frame[name], self.given.get(name, "use")
+        if isinstance(wish, ColumnType):
+            return wish
+        kind, readings = _guess(column, self.conventions) if wish == "use" else (wish, None)
+        type_ = ColumnType(kind, "left out on request" if wish == "ignore" else "")
+        if kind in ("number", "date") and column.dtype == pl.String:
+            readings = readings or _Readings(column, kind, self.conventions)
+            detail = readings.settle(self._shown if len(readings.valid()) > 1 else ())
+            type_ = ColumnType(kind, detail if readings.telling else "")
+        reason = name not in self.given and _reason_to_ignore(column, type_, self.conventions)
+        return ColumnType("ignore", reason) if reason else type_
+
+    @cached_property
+    def _shown(self) -> set[str]:
+        """The file's conventions, as shown by the columns that can be read in one way only."""
+        columns = [column for column in self.frame if column.dtype == pl.String]
+        readings = (
+            _Readings(c, kind, self.conventions) for c in columns for kind in ("number", "date")
+        )
+        return {r.valid()[0] for r in readings if r.telling and len(r.valid()) == 1}
 
 
 def _guess(column: pl.Series, conventions: Conventions) -> tuple[str, _Readings | None]:
@@ -260,3 +271,16 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
         return name
     alike = [c for c in columns if c.casefold().split() == name.casefold().split()]
     return alike[0] if len(alike) == 1 else None
+
+
+def select_columns(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """The columns that a model needs, under the names that it knows them by."""
+    present = dict.fromkeys(frame.columns)
+    found = {name: find_column(name, present) for name in names}
+    if missing := [name for name, match in found.items() if match is None]:
+        spare = [name for name in present if name not in set(found.values())]
+        raise InputError(
+            f"The model needs the column{'s' * (len(missing) > 1)} {listing(missing)}, which the "
+            f"data lack. Add or rename it; unused columns: {listing(spare) or 'none'}."
+        )
+    return pl.DataFrame({name: frame[str(match)] for name, match in found.items()})

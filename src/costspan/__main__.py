@@ -1,0 +1,3 @@
+from costspan.cli import main
+
+main()

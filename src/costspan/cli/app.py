@@ -1,0 +1,93 @@
+"""The commands, and what is common to running any of them."""
+
+import dataclasses
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from costspan import __version__
+from costspan.cli import compare, demo, evaluate, fit, inspect_, predict, roc, scores
+from costspan.cli.console import notices, tell
+from costspan.exceptions import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def costspan(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Yes/no decisions whose error costs are known only roughly."""
+
+
+def register(command: Callable[..., None]) -> None:
+    """Add a command. A parameter whose type is a dataclass stands for that group of flags."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        n: p.annotation for n, p in own.items() if dataclasses.is_dataclass(p.annotation)
+    }
+
+    def run(**flags: Any) -> None:
+        for name, group in groups.items():
+            flags[name] = group(**{f.name: flags.pop(f.name) for f in dataclasses.fields(group)})
+        raise typer.Exit(_status_of(lambda: command(**flags)))
+
+    flat = [p for name, p in own.items() if name not in groups]
+    flat += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
+    run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in flat}
+    app.command(command.__name__, help=command.__doc__)(run)
+
+
+def _status_of(command: Callable[[], None]) -> int:
+    try:
+        with notices():
+            command()
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader has all it wants. Python must not try to flush again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except InputError as error:
+        return _fail(str(error))
+    except MemoryError:
+        return _fail("Memory ran out. Train on a sample of the rows, or leave columns out.")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(
+            f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
+        )
+    return 0
+
+
+def _fail(message: str) -> int:
+    tell(f"Error: {message}")
+    return 2
+
+
+for _command in (
+    demo.demo,
+    inspect_.inspect,
+    fit.fit,
+    predict.predict,
+    evaluate.evaluate,
+    scores.scores,
+    compare.compare,
+    roc.roc,
+):
+    register(_command)

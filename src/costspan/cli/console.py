@@ -1,0 +1,58 @@
+"""Results to standard output, everything else to standard error."""
+
+import json
+import logging
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def show(*paragraphs: str) -> None:
+    _write("\n\n".join(filter(None, paragraphs)), sys.stdout)
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def tell(message: str) -> None:
+    _write(message, sys.stderr)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    """A user's text must neither steer the terminal nor fail to encode."""
+    text, encoding = (
+        _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text),
+        stream.encoding or "utf-8",
+    )
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+@contextmanager
+def notices() -> Iterator[None]:
+    """Print each warning and log message once, as a plain line."""
+    told: set[str] = set()
+
+    def notice(message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in told:
+            told.add(str(message))
+            tell(f"Notice: {message}")
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            notice(record.getMessage())
+
+    logger, handler = logging.getLogger("costspan"), Handler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.showwarning = notice
+            yield
+    finally:
+        logger.removeHandler(handler)

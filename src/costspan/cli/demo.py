@@ -1,0 +1,34 @@
+"""costspan demo"""
+
+from pathlib import Path
+from typing import Annotated
+
+from costspan.cli.console import show, tell
+from costspan.cli.fit import MethodFlags, fit
+from costspan.cli.flags import CostFlags, Features, Labels, Reading, Running, text
+
+
+def demo(
+    report: Annotated[Path, text("FILE.html", "Where to write the report.")] = Path(
+        "costspan-demo.html"
+    ),
+) -> None:
+    """Train on scikit-learn's breast cancer data, and write a report."""
+    import polars as pl
+    from sklearn.datasets import load_breast_cancer
+
+    from costspan.io.output import scratch_folder
+
+    tell("Wisconsin breast cancer data: say that missing a tumour costs 5 to 15 needless biopsies.")
+    data = load_breast_cancer()
+    frame = pl.DataFrame(data.data, schema=data.feature_names.tolist())
+    with scratch_folder() as folder:
+        path = folder / "breast-cancer.csv"
+        frame.with_columns(diagnosis=pl.Series(data.target_names[data.target])).write_csv(path)
+        labels, costs = Labels("diagnosis", "malignant"), CostFlags("5:15")
+        fit(
+            str(path), labels, costs, MethodFlags(), Features(), Reading(), Running(), report=report
+        )
+    show(
+        f"\nOpen {report} for the charts and the cost slider.\nFor your own file, start with: costspan inspect FILE"
+    )

@@ -1,0 +1,14 @@
+"""Displays in scikit-learn's style: each holds computed data, and ``plot`` draws it."""
+
+from costspan.plot.asymmetry import AsymmetryRocDisplay, MismatchDisplay
+from costspan.plot.calibration import CalibrationDisplay
+from costspan.plot.profile import CostDisplay, RegretDisplay, RocEnvelopeDisplay
+
+__all__ = [
+    "AsymmetryRocDisplay",
+    "CalibrationDisplay",
+    "CostDisplay",
+    "MismatchDisplay",
+    "RegretDisplay",
+    "RocEnvelopeDisplay",
+]

@@ -1,0 +1,66 @@
+"""The pictures of Bach, Heckerman and Horvitz."""
+
+from matplotlib.axes import Axes
+
+from costspan.evaluation.asymmetry import AsymmetryRoc
+from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, ROC_AXES, Display
+
+
+class AsymmetryRocDisplay(Display):
+    """The three ROC curves, with the ROC-consistent asymmetries marked."""
+
+    def __init__(self, roc: AsymmetryRoc) -> None:
+        self.roc = roc
+
+    def _draw(self, ax: Axes) -> None:
+        one, each, both, good = (
+            self.roc.intercept_curve,
+            self.roc.asymmetry_curve,
+            self.roc.both,
+            self.roc.consistent,
+        )
+        ax.plot(both.fpr, both.tpr, color=GREEN, linewidth=2, label="Envelope of both")
+        ax.plot(
+            one.fpr,
+            one.tpr,
+            color=BLUE,
+            label=f"Intercept varied (trained at {self.roc.training_asymmetry:g})",
+        )
+        ax.plot(each.fpr, each.tpr, color=ORANGE, linewidth=1, label="Asymmetry varied")
+        ax.plot(
+            each.fpr[good], each.tpr[good], "o", color=ORANGE, markersize=5, label="ROC-consistent"
+        )
+        ax.plot(
+            each.fpr[~good],
+            each.tpr[~good],
+            "x",
+            color=GREY,
+            markersize=4,
+            label="ROC-inconsistent",
+        )
+        ax.set(**ROC_AXES)
+
+
+class MismatchDisplay(Display):
+    """The testing asymmetries that suit each training asymmetry."""
+
+    def __init__(self, roc: AsymmetryRoc) -> None:
+        self.roc = roc
+
+    def _draw(self, ax: Axes) -> None:
+        training, good = self.roc.asymmetries, self.roc.consistent
+        low, high = self.roc.testing_asymmetries[good].T
+        ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", label="No mismatch")
+        ax.vlines(
+            training[good], low, high, color=ORANGE, linewidth=2, label="Range in which it is best"
+        )
+        ax.plot(training[good], (low + high) / 2, ".", color=ORANGE)
+        ax.plot(
+            training[~good],
+            training[~good] * 0 - 0.03,
+            "x",
+            color=GREY,
+            markersize=4,
+            label="Never best",
+        )
+        ax.set(xlabel="Training asymmetry", ylabel="Testing asymmetry", xlim=(-0.02, 1.02))

@@ -1,0 +1,32 @@
+"""What the displays share."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+from matplotlib.axes import Axes
+
+BLUE, ORANGE, GREEN, GREY = "#0b61a4", "#d55e00", "#009e73", "#7a7a7a"
+ROC_AXES: dict[str, Any] = {
+    "xlabel": "False positive rate",
+    "ylabel": "True positive rate",
+    "xlim": (-0.02, 1.02),
+    "ylim": (-0.02, 1.02),
+}
+
+
+class Display(ABC):
+    """After ``plot``, the drawing is in ``ax_`` and ``figure_``."""
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(layout="constrained")[1]
+        self._draw(ax)
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.legend(frameon=False, fontsize="small")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @abstractmethod
+    def _draw(self, ax: Axes) -> None: ...

@@ -1,0 +1,102 @@
+"""One self-contained HTML page."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from costspan import __version__
+from costspan.costs import Cost
+from costspan.evaluation.estimate import Estimate
+from costspan.io.output import atomic
+from costspan.plot import CalibrationDisplay, CostDisplay, RegretDisplay, RocEnvelopeDisplay
+from costspan.plot.display import Display
+from costspan.report import words
+
+
+def write_report(
+    path: Path,
+    estimate: Estimate,
+    *,
+    title: str,
+    facts: Sequence[str] = (),
+    features: Sequence[str] = (),
+    ignored: Mapping[str, str] | None = None,
+) -> None:
+    """Write the page. All text is escaped, and the page refers to nothing outside itself."""
+    environment = Environment(
+        loader=PackageLoader("costspan.report", "."), autoescape=True, undefined=StrictUndefined
+    )
+    page = environment.get_template("page.html").render(
+        title=title,
+        facts=[*facts, words.costs_sentence(estimate.span, estimate.prevalence)],
+        findings=words.findings(estimate),
+        table=words.cost_table(estimate),
+        estimate=estimate,
+        counts=_counts(estimate.counts),
+        pictures=_pictures(estimate),
+        slider=slider_data(estimate),
+        features=features,
+        ignored=ignored or {},
+        version=__version__,
+    )
+    with atomic(path) as stream:
+        stream.write(page.encode(errors="replace"))
+
+
+def slider_data(estimate: Estimate) -> dict[str, Any]:
+    """The figures for every position of the sliders, so that the page itself computes nothing."""
+
+    def stops(cost: Cost, count: int) -> list[float]:
+        return np.linspace(cost.low, cost.high, count if cost.low < cost.high else 1).tolist()
+
+    def cell(fn: float, fp: float) -> dict[str, str]:
+        rule = estimate.what_if(span.at(fn, fp))
+        threshold = f"{rule.threshold:.4g}" if np.isfinite(rule.threshold) else "flag none"
+        shown = {"miss": f"{fn:.6g}", "alarm": f"{fp:.6g}", "threshold": threshold}
+        return shown | {"cost": words.figure(rule.cost)} | _counts(rule.counts)
+
+    span = estimate.span.explored()
+    misses, alarms = stops(span.fn, 41), stops(span.fp, 21)
+    start = [
+        int(np.abs(np.subtract(s, c.centre)).argmin())
+        for s, c in ((misses, estimate.span.fn), (alarms, span.fp))
+    ]
+    return {
+        "fn": misses,
+        "fp": alarms,
+        "start": start,
+        "cells": [[cell(fn, fp) for fp in alarms] for fn in misses],
+    }
+
+
+def _counts(counts: Any) -> dict[str, str]:
+    return {name: f"{count:,.0f}" for name, count in counts._asdict().items()}
+
+
+def _pictures(estimate: Estimate) -> dict[str, str]:
+    profile, rows = estimate.profile, estimate.held_out
+    displays: dict[str, Display] = {
+        "Cost across the range": CostDisplay(profile),
+        "Regret: the excess over the best threshold in hindsight": RegretDisplay(profile),
+        "ROC envelope": RocEnvelopeDisplay(profile),
+    }
+    if rows.probability is not None:
+        displays["Calibration"] = CalibrationDisplay(
+            rows.positive, rows.probability, estimate.weight
+        )
+    return {title: _svg(display) for title, display in displays.items()}
+
+
+def _svg(display: Display) -> str:
+    figure, drawing = Figure(figsize=(5.4, 3.7), layout="constrained"), io.BytesIO()
+    display.plot(figure.subplots())
+    with rc_context({"svg.hashsalt": "costspan"}):
+        figure.savefig(drawing, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
