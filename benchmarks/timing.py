@@ -10,6 +10,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from sklearn.metrics.pairwise import rbf_kernel
+
+CACHE = 1024  # Megabytes, for every contender.
 
 
 def options(description: str, sets: Sequence[str]) -> argparse.Namespace:
@@ -22,13 +25,13 @@ def options(description: str, sets: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args()
 
 
-def timed(run: Callable, repeats: int, warm_up: Callable | None = None) -> tuple[float, object]:
-    """The median seconds of ``run``, and its result."""
-    (warm_up or run)()
+def timed(run: Callable, arguments: tuple, repeats: int, warm_up: tuple | None = None) -> tuple:
+    """The median seconds of ``run(*arguments)`` and its result, after one untimed call."""
+    run(*(warm_up or arguments))
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
-        result = run()
+        result = run(*arguments)
         times.append(time.perf_counter() - start)
     return statistics.median(times), result
 
@@ -52,3 +55,11 @@ def paper_grid(X: np.ndarray) -> dict:
         "C": [0.01, 0.1, 1, 10, 100],
         "gamma": [1 / (w * distance) for w in (10, 2, 1, 0.5, 0.1)],
     }
+
+
+def dual_objective(model: object, X: np.ndarray, gamma: float) -> float:
+    """For any library's RBF model. Larger is better."""
+    coef, vectors = np.ravel(model.dual_coef_), X[model.support_]
+    parts = np.array_split(vectors, len(vectors) // 1000 + 1)
+    products = np.concatenate([rbf_kernel(part, vectors, gamma=gamma) @ coef for part in parts])
+    return np.abs(coef).sum() - coef @ products / 2

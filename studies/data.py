@@ -48,16 +48,22 @@ class DataSet:
         """All rows as a matrix in which every column, indicators too, has unit variance."""
         return StandardScaler().fit_transform(TableEncoder().fit_transform(self.frame))
 
-    def hold_out(self, y: np.ndarray, rows: np.ndarray, seed: int, scaler: object = None) -> tuple:
+    def hold_out(
+        self, y: np.ndarray, rows: np.ndarray, seed: int, scaler: object = None, raw: bool = False
+    ) -> tuple:
         """X, y, X_test and y_test from a stratified 2:1 split, encoded by the training rows."""
         train, test = train_test_split(rows, test_size=1 / 3, stratify=y[rows], random_state=seed)
         encoder = TableEncoder(types=dict.fromkeys(self.frame.columns, "use"))
         X, X_test = encoder.fit_transform(self.frame[train]), encoder.transform(self.frame[test])
+        if raw:
+            names = encoder.get_feature_names_out()
+            unit = [getattr(encoder.codes_.get(name), "scale", 1.0) for name in names]
+            X, X_test = X * unit, X_test * unit
         if scaler is not None:
             X, X_test = scaler.fit_transform(X), scaler.transform(X_test)
         return X, y[train], X_test, y[test]
 
-    def subset(self, most: int, seed: int) -> np.ndarray:
+    def subset(self, most: int | None, seed: int) -> np.ndarray:
         return np.random.default_rng(seed).permutation(len(self.second))[:most]
 
     def balanced_subset(self, most_per_class: int, seed: int) -> np.ndarray:

@@ -35,7 +35,7 @@ def distribution_task(name: str, folder: Path | None, seed: int, most: int) -> d
 
 def summary(costs: np.ndarray, cisvm: np.ndarray) -> list[str]:
     """``costs`` is indexed by method, distribution, task and repetition."""
-    svm, cssvm, codis = costs
+    _, cssvm, codis = costs
 
     def line(label: str, k: int | slice) -> list:
         a, b, c = (method[k].mean() for method in costs)

@@ -49,7 +49,7 @@ class Cost:
     low: float
     centre: float
     high: float
-    quantile: Callable[[Array], Array] = field(repr=False, compare=False)
+    quantile: Callable[[Array], Any] = field(repr=False, compare=False)
     """Turns uniform numbers into draws of the cost."""
 
     def __str__(self) -> str:

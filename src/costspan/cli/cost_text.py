@@ -46,7 +46,7 @@ def _distribution(name: str, *arguments: float) -> Any:
 
 def _read_samples(name: str, flag: str) -> Any:
     from costspan.costs import CostSamples
-    from costspan.io.cells.columns import ColumnType, read_column
+    from costspan.io.cells.reading import ColumnType
     from costspan.io.readers import ReadOptions, read_table
 
     table = read_table(name, ReadOptions())
@@ -54,7 +54,5 @@ def _read_samples(name: str, flag: str) -> Any:
         raise InputError(
             f"{flag}: {name} has {table.frame.width} columns. Put one cost on each line, with a dot for decimals."
         )
-    columns = [
-        read_column(column, ColumnType("number", "."), table.conventions) for column in table.frame
-    ]
+    columns = [table.cells.read(name, ColumnType("number", ".")) for name in table.frame.columns]
     return CostSamples(value for column in columns for value in column.drop_nulls())

@@ -1,7 +1,7 @@
 """From a file and column flags to labels, weights and typed features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from costspan.arrays import Array
 from costspan.cli.console import tell
 from costspan.cli.flags import Features, Labels, Reading
 from costspan.exceptions import InputError, notify
-from costspan.io.cells.columns import ColumnType, Typing, read_column
+from costspan.io.cells.guessing import guess_type, guess_types
+from costspan.io.cells.reading import ColumnType, as_floats
 from costspan.io.cells.text import categories, first_row
 from costspan.io.labels import LabelPair, key_of
 from costspan.io.readers import Table, read_table
@@ -137,20 +138,16 @@ class Dataset:
             return cls(rows, table.sparse, {}, time)
         given |= {name: ColumnType("ignore", why) for name, why in aside.items() if name}
         given.pop(rows.roles["target"], None)
-        frame = table.frame.drop(rows.roles["target"])
-        types = Typing(frame, table.conventions, given).of_all()
-        used = [
-            read_column(frame[n], t, table.conventions)
-            for n, t in types.items()
-            if t.kind != "ignore"
-        ]
+        cells = table.without(rows.roles["target"]).cells
+        types = guess_types(cells, given)
+        used = [cells.read(name, type_) for name, type_ in types.items() if type_.kind != "ignore"]
         if not used:
             raise InputError(
                 f"No column is left to learn from: {cls(rows, None, types, time).ignored}. Keep one with --use."
             )
         show_conventions(types)
         for values in used:
-            if _separates(values, rows.positive):
+            if _separates(as_floats(values), rows.positive):
                 notify(
                     f"Column {values.name!r} alone separates the classes, which usually means that it "
                     "leaks the label. If it is not known when deciding, leave it out with --ignore."
@@ -234,10 +231,9 @@ def given_types(table: Table, features: Features) -> dict[str, str | ColumnType]
 
 def complete(table: Table, name: str, flag: str, *also: str) -> Array:
     """A column of numbers, or of a kind in ``also``, in which every row must have a value."""
-    type_ = Typing(table.frame, table.conventions, {name: "use"}).of(name)
-    if type_.kind not in ("number", *also):
-        type_ = replace(type_, kind=(*also, "number")[0])
-    values = read_column(table.frame[name], type_, table.conventions)
+    kind = guess_type(table.cells, name, "use").kind
+    kind = kind if kind in ("number", *also) else (*also, "number")[0]
+    values = as_floats(table.cells.read(name, ColumnType(kind)))
     if values.has_nulls():
         raise InputError(
             f"In {table.where(first_row(values.is_null()))}, column {name!r} is empty, and {flag} "

@@ -9,7 +9,6 @@ from costspan.cli.flags import Data, Features, Json, Reading, text
 from costspan.exceptions import InputError
 
 if TYPE_CHECKING:
-    from costspan.io.cells.columns import Typing
     from costspan.io.readers import Table
 
 _LABEL_NAMES = ("class", "target", "label", "outcome", "y")
@@ -26,13 +25,12 @@ def inspect(
 ) -> None:
     """Show how a file is read, and suggest a fit command."""
     from costspan.cli.dataset import given_types
-    from costspan.io.cells.columns import Typing
     from costspan.io.readers import read_table
     from costspan.report.words import aligned
 
     table = read_table(data, reading.options([target]))
-    typing = Typing(table.frame, table.conventions, given_types(table, features))
-    columns = [_describe(table, name, typing) for name in table.frame.columns]
+    given = given_types(table, features)
+    columns = [_describe(table, name, given.get(name)) for name in table.frame.columns]
     target = table.column(target, "--target") if target else _likely_target(columns)
     command = shlex.join(
         [
@@ -79,17 +77,17 @@ def inspect(
     )
 
 
-def _describe(table: "Table", name: str, typing: "Typing") -> dict[str, Any]:
+def _describe(table: "Table", name: str, wish: Any) -> dict[str, Any]:
     """A column that cannot be read is described too: finding such faults is the point."""
-    from costspan.io.cells.columns import read_column
+    from costspan.io.cells.guessing import guess_type
     from costspan.io.cells.text import categories
 
     raw = table.frame[name]
     cells = categories(raw) if not raw.dtype.is_nested() else raw
     try:
-        type_ = typing.of(name)
+        type_ = guess_type(table.cells, name, wish)
         kind, detail = type_.kind, type_.detail
-        cells = cells if kind == "ignore" else read_column(raw, type_, table.conventions)
+        cells = cells if kind == "ignore" else table.cells.read(name, type_)
     except InputError as error:
         kind, detail = "unreadable", str(error)
     examples = raw.filter(cells.is_not_null()).unique(maintain_order=True).head(3)

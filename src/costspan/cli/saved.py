@@ -14,7 +14,8 @@ from costspan.cli.dataset import Dataset
 from costspan.cli.flags import CostFlags, Labels
 from costspan.exceptions import InputError
 from costspan.io.archive import read_archive, refusing
-from costspan.io.cells.columns import ColumnType, read_column, select_columns
+from costspan.io.cells.names import find_columns
+from costspan.io.cells.reading import ColumnType
 from costspan.io.readers import Table
 from costspan.io.readers.source import check_exists
 
@@ -48,7 +49,11 @@ class SavedModel:
     def __init__(self, path: Path) -> None:
         check_exists(str(path))
         self.path, self.archive = path, read_archive(path)
-        blank = dict.fromkeys(_METADATA) | {"columns": [], "features": [], "ignored": {}}
+        blank: dict[str, Any] = dict.fromkeys(_METADATA) | {
+            "columns": [],
+            "features": [],
+            "ignored": {},
+        }
         self.metadata: dict[str, Any] = blank | {"one_vs_rest": False} | self.archive.metadata
         with refusing(path):
             require(
@@ -104,7 +109,7 @@ class SavedModel:
                 table, frame=table.frame.rename(dict(zip(table.frame.columns, names, strict=True)))
             )
         if table.sparse is None:
-            select_columns(table.frame, self.metadata["features"])
+            find_columns(self.metadata["features"], table.frame.columns)
         return table
 
     def encode(self, table: Table) -> Any:
@@ -120,7 +125,7 @@ class SavedModel:
                 "and the other is not. Use the same kind of file for both."
             )
         if isinstance(first, TableEncoder):
-            parsed = first.parse(table.frame, table.conventions)
+            parsed = first.parse(table.cells)
             self.unseen.update(first.unseen(parsed))
             X, transformers = first.encode(parsed), transformers[1:]
         else:
@@ -133,15 +138,16 @@ class SavedModel:
         """For a model from Python that has no encoder."""
         first, frame = self.steps[0], table.frame
         named = hasattr(first, "feature_names_in_")
-        if named:
-            frame = select_columns(frame, list(first.feature_names_in_))
-        elif frame.width != first.n_features_in_:
+        found = find_columns(
+            list(first.feature_names_in_) if named else frame.columns, frame.columns
+        )
+        if not named and frame.width != first.n_features_in_:
             raise InputError(
                 f"The model takes {first.n_features_in_} unnamed columns, and {table.source.name} has "
                 f"{frame.width}. Give just those, or train with TableEncoder to match by name."
             )
         numbers = pl.DataFrame(
-            [read_column(c, ColumnType("number"), table.conventions) for c in frame]
+            {n: table.cells.read(at, ColumnType("number")) for n, at in found.items()}
         )
         return numbers if named else np.asarray(numbers)
 

@@ -1,6 +1,7 @@
 """From scores to log odds."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -16,7 +17,7 @@ class Sigmoid:
     slope: float
     offset: float
 
-    def __call__(self, scores: Array) -> Array:
+    def __call__(self, scores: Any) -> Array:
         return self.slope * scores + self.offset
 
     @classmethod

@@ -150,7 +150,7 @@ def _splits_of_distinct_rows(data: Training) -> list[Split]:
     X, target = data.X, data.target
     seen: dict[tuple[bytes, bool], int] = {}
     first = np.full(X.shape[0], -1)
-    for i in np.flatnonzero(target.weight):
+    for i in np.flatnonzero(target.weight).tolist():
         row = X[i : i + 1]
         content = row.indices.tobytes() + row.data.tobytes() if is_sparse(X) else row.tobytes()
         first[i] = seen.setdefault((content, target.positive[i]), i)

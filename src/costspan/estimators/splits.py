@@ -1,5 +1,6 @@
 """Cutting rows into training and held-out parts."""
 
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -78,7 +79,7 @@ def forward_splits(time: Array, groups: Array | None, folds: int = 5) -> list[Sp
     starts = np.quantile(moment, np.linspace(0.5, 1, folds + 1)[:-1], method="higher")
     edges = np.r_[np.unique(np.maximum(starts, 1)), moment.max() + 1]
     splits = []
-    for start, stop in zip(edges[:-1], edges[1:], strict=False):
+    for start, stop in pairwise(edges):
         train, test = moment < start, (start <= moment) & (moment < stop)
         if groups is not None:
             test &= ~np.isin(groups, groups[train])

@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Matrix, dense, require
 from costspan.exceptions import InputError, notify
-from costspan.io.cells.columns import ColumnType, Conventions, Typing, read_column, select_columns
+from costspan.io.cells.guessing import Given, guess_types
+from costspan.io.cells.names import find_columns
+from costspan.io.cells.reading import Cells, Conventions, as_floats
 from costspan.io.limits import check_memory
 from costspan.validation import check_count
 
@@ -115,7 +117,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        types: Mapping[str, str | ColumnType] | None = None,
+        types: Given | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
         max_categories: int = 50,
@@ -126,11 +128,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.max_categories = max_categories
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        frame, conventions = as_polars(X), Conventions(self.decimal, self.date_order)
+        cells = self._cells(X)
+        frame = cells.frame
         if frame.is_empty():
             raise InputError(f"X has shape {frame.shape}. Give at least one row and one column.")
         most = check_count(self.max_categories, "max_categories")
-        self.types_ = Typing(frame, conventions, self.types).of_all()
+        self.types_ = guess_types(cells, self.types or {})
         self.feature_names_in_, self.n_features_in_ = np.array(frame.columns, object), frame.width
         if not self.features_:
             raise InputError(
@@ -140,7 +143,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             values.name: CategoryCode.fit(values, most)
             if values.dtype == pl.String
             else NumberCode.fit(values)
-            for values in self.parse(frame, conventions)
+            for values in self.parse(cells)
         }
         return self
 
@@ -152,10 +155,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def ignored_(self) -> dict[str, str]:
         return {name: t.detail for name, t in self.types_.items() if t.kind == "ignore"}
 
-    def parse(self, frame: pl.DataFrame, conventions: Conventions) -> pl.DataFrame:
+    def _cells(self, X: Any) -> Cells:
+        return Cells(as_polars(X), Conventions(self.decimal, self.date_order))
+
+    def parse(self, cells: Cells) -> pl.DataFrame:
         """The used columns, found by name and read as in training."""
-        columns = select_columns(frame, self.features_)
-        return pl.DataFrame([read_column(c, self.types_[c.name], conventions) for c in columns])
+        found = find_columns(self.features_, cells.frame.columns).items()
+        return pl.DataFrame(
+            {name: as_floats(cells.read(at, self.types_[name])) for name, at in found}
+        )
 
     def unseen(self, parsed: pl.DataFrame) -> dict[str, int]:
         """For each column, how many cells hold a category that training never saw."""
@@ -179,7 +187,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
-        parsed = self.parse(as_polars(X), Conventions(self.decimal, self.date_order))
+        parsed = self.parse(self._cells(X))
         report_unseen(self.unseen(parsed))
         return self.encode(parsed)
 
@@ -249,6 +257,7 @@ def _from_narwhals(column: Any) -> pl.Series:
         return pl.Series(
             column.to_numpy().astype("M8[ms]" if column.dtype == nw.Datetime else "m8[ms]")
         )
-    cells = np.where(column.is_null().to_numpy(), None, column.to_numpy().astype(object))  # type: ignore[call-overload]
+    cells = column.to_numpy().astype(object)
+    cells[column.is_null().to_numpy()] = None
     text = _from_array(cells)
     return text.cast(pl.Categorical) if column.dtype in (nw.Categorical, nw.Enum) else text

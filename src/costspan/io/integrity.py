@@ -15,7 +15,7 @@ from costspan.estimators.base import CostClassifier
 from costspan.estimators.blend.model import Blend
 from costspan.estimators.default import CostSpanClassifier
 from costspan.estimators.svm import KernelClassifier
-from costspan.io.cells.columns import ColumnType
+from costspan.io.cells.reading import ColumnType
 from costspan.io.encoder import CategoryCode, NumberCode, SparseEncoder, TableEncoder
 from costspan.runtime.parallel import thread_count
 

@@ -29,7 +29,7 @@ from costspan.estimators.calibration import Sigmoid
 from costspan.estimators.methods import METHODS
 from costspan.exceptions import InputError, notify
 from costspan.io.archive import Archive, read_archive, refusing, write_archive
-from costspan.io.cells.columns import ColumnType
+from costspan.io.cells.reading import ColumnType
 from costspan.io.encoder import CategoryCode, NumberCode, SparseEncoder, TableEncoder
 from costspan.io.integrity import check_model
 from costspan.solver.kernels import Kernel

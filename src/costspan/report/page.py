@@ -84,7 +84,7 @@ def _pictures(estimate: Estimate) -> dict[str, str]:
     profile, rows = estimate.profile, estimate.held_out
     displays: dict[str, Display] = {
         "Cost across the range": CostDisplay(profile),
-        "Regret: the excess over the best threshold in hindsight": RegretDisplay(profile),
+        "Regret against the best threshold": RegretDisplay(profile),
         "ROC envelope": RocEnvelopeDisplay(profile),
     }
     if rows.probability is not None:

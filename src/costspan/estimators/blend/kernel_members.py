@@ -1,5 +1,7 @@
 """The members that use an RBF kernel: exact for few rows, low-rank for many."""
 
+import warnings
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from costspan.estimators.svm import C_GRID
 from costspan.runtime.parallel import checkpoint, on_threads
 from costspan.solver.kernels import WIDTHS, Kernel, Products, mean_squared_distance
 from costspan.solver.search import Job, Search
+
+_RANK, _TUNING_ROWS, _POOL_ROWS = 300, 5000, 30_000
 
 
 def svms(study: Study, ranked: bool, best: int = 5) -> tuple[Expansion, Array]:
@@ -51,69 +55,89 @@ def svms(study: Study, ranked: bool, best: int = 5) -> tuple[Expansion, Array]:
     return model, total
 
 
-def low_rank(study: Study, rank: int = 300, most_rows: int = 50_000) -> tuple[Expansion, Array]:
-    """Logistic regression on Nyström features, with width and penalty tuned on a subsample."""
-    X, rng = study.ranked, np.random.default_rng(study.seed)
-    landmarks = X[np.sort(rng.choice(len(study.y), min(rank, len(study.y)), replace=False))]
-    products = Products(landmarks.astype(np.float64), "rbf")
-    distance = mean_squared_distance(landmarks.astype(np.float64), np.ones(landmarks.shape[0]))
-    n_linear = X.shape[1] if X.shape[1] <= rank else 0
+def low_rank(study: Study) -> tuple[Expansion, Array]:
+    """Logistic regression on Nyström features, with view, width and penalty tuned on a subsample."""
+    train, test = max(study.splits, key=lambda split: len(set(study.y[split[1]])))
+    train, test = _sample(study, train, _TUNING_ROWS), _sample(study, test, _TUNING_ROWS)
 
-    def basis(width: float) -> Array:
-        values, vectors = np.linalg.eigh(np.exp(products.of(landmarks) / (width * distance)))
-        return vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
-
-    def features(rows: Array, width: float, whitening: Array) -> Array:
-        parts = []
-        for block in blocks(len(rows), 4096):
-            chosen = X[rows[block]].astype(np.float64)
-            curved = np.exp(products.of(chosen) / (width * distance)) @ whitening
-            parts.append(np.hstack([curved, dense(chosen[:, :n_linear]) / np.sqrt(distance)]))
-        return np.vstack(parts)
-
-    def sample(rows: Array, most: int) -> Array:
-        """At most about ``most`` rows, and never without one of each class."""
-        firsts = rows[np.unique(study.y[rows], return_index=True)[1]]
-        return np.union1d(np.random.default_rng(study.seed).permutation(rows)[:most], firsts)
-
-    def learner() -> Any:
-        return LogisticRegression(solver="newton-cholesky", tol=1e-3, warm_start=True)
-
-    def tune(width: float) -> tuple[float, float, float]:
-        train, test = sample(study.splits[-1][0], 6000), sample(study.tested, 12_000)
-        test, whitening, model = np.setdiff1d(test, train), basis(width), learner()
-        test = test if len(set(study.y[test])) == 2 else train
-        known, unseen = features(train, width, whitening), features(test, width, whitening)
-        trials = []
-        for C in (0.1, 1.0, 10.0, 100.0):
+    def tune(setting: tuple[bool, float]) -> tuple[float, _Nystrom, Any]:
+        basis = _Nystrom(study, *setting)
+        known, unseen = basis.features(train), basis.features(test)
+        model = LogisticRegression(solver="newton-cholesky", tol=1e-3, warm_start=True)
+        best: tuple[float, _Nystrom, Any] = (np.inf, basis, model)
+        for C in (0.3, 3.0, 30.0):
             checkpoint()
-            model.set_params(C=C).fit(known, study.y[train], study.weight[train])
-            scores = model.decision_function(unseen)
-            trials.append((Sigmoid.fit(scores, study.y[test], study.weight[test])[1], width, C))
-        return min(trials)
+            model = deepcopy(model).set_params(C=C).fit(known, study.y[train], study.weight[train])
+            scores = model.decision_function(unseen).astype(float)
+            loss = Sigmoid.fit(scores, study.y[test], study.weight[test])[1]
+            if loss >= best[0]:
+                break
+            best = loss, basis, model
+        return best
 
-    _, width, C = min(on_threads(tune, (4.0, 1.5, 0.5, 0.2), study.n_jobs))
-    whitening = basis(width)
-
-    def train(rows: Array) -> Array:
-        checkpoint()
-        rows = sample(rows, most_rows)
-        model = (
-            learner()
-            .set_params(C=C)
-            .fit(features(rows, width, whitening), study.y[rows], study.weight[rows])
+    settings = [(ranked, width) for ranked in (True, False) for width in (2.0, 0.4)]
+    with warnings.catch_warnings(action="ignore"):  # An inexact fit is judged like any other.
+        _, basis, start = min(on_threads(tune, settings, study.n_jobs), key=lambda trial: trial[0])
+        pool = _sample(study, np.arange(len(study.y)), _POOL_ROWS)
+        pool = np.unique(
+            np.concatenate([pool, *(_sample(study, rows, 0) for rows, _ in study.splits)])
         )
-        return np.r_[model.coef_[0], model.intercept_]
+        features = basis.features(pool)
 
-    def expansion(fitted: Array) -> Expansion:
-        curved, straight = np.split(fitted[:-1], [whitening.shape[1]])
-        linear = np.pad(straight / np.sqrt(distance), (0, X.shape[1] - n_linear))
-        gammas = np.array([1 / (width * distance)])
+        def fit(rows: Array) -> Array:
+            checkpoint()
+            kept = np.isin(pool, rows)
+            model = deepcopy(start).fit(
+                features[kept], study.y[pool[kept]], study.weight[pool[kept]]
+            )
+            return np.r_[model.coef_[0], model.intercept_].astype(float)
+
+        folds = on_threads(fit, [rows for rows, _ in study.splits], study.n_jobs)
+        final = np.mean(study.final(folds, fit), axis=0)
+
+    def score(fold: int) -> Array:
+        rows = study.splits[fold][1]
+        return basis.expansion(folds[fold]).scores(study.standard[rows], study.ranked[rows])
+
+    return basis.expansion(final), study.pool(on_threads(score, range(len(folds)), study.n_jobs))
+
+
+class _Nystrom:
+    """Features whose inner products approximate an RBF kernel plus a linear one."""
+
+    def __init__(self, study: Study, ranked: bool, width: float) -> None:
+        self.ranked, self.X = ranked, study.ranked if ranked else study.standard
+        self.landmarks = self.X[_sample(study, np.arange(len(study.y)), _RANK)]
+        exact = self.landmarks.astype(np.float64)
+        self.distance = mean_squared_distance(exact, np.ones(exact.shape[0]))
+        self.gamma, self.products = 1 / (width * self.distance), Products(exact, "rbf")
+        values, vectors = np.linalg.eigh(np.exp(self.gamma * self.products.of(exact)))
+        self.whitening = vectors[:, values > 1e-4] / np.sqrt(values[values > 1e-4])
+        self.n_linear = self.X.shape[1] if self.X.shape[1] <= _RANK else 0
+
+    def features(self, rows: Array) -> Array:
+        curved = self.whitening.shape[1]
+        features = np.empty((len(rows), curved + self.n_linear), np.float32)
+        for block in blocks(len(rows), 4096):
+            chosen = self.X[rows[block]]
+            kernel = np.exp(
+                self.gamma * self.products.of(chosen.astype(np.float64)), dtype=np.float32
+            )
+            features[block, :curved] = kernel @ self.whitening.astype(np.float32)
+            features[block, curved:] = dense(chosen[:, : self.n_linear]) / np.sqrt(self.distance)
+        return features
+
+    def expansion(self, fitted: Array) -> Expansion:
+        """From the features' coefficients, followed by the intercept."""
+        curved, straight = np.split(fitted[:-1], [self.whitening.shape[1]])
+        linear = np.pad(straight / np.sqrt(self.distance), (0, self.X.shape[1] - self.n_linear))
+        coef = (self.whitening @ curved)[None]
         return Expansion(
-            True, landmarks, gammas, (whitening @ curved)[None], linear, float(fitted[-1])
+            self.ranked, self.landmarks, np.array([self.gamma]), coef, linear, float(fitted[-1])
         )
 
-    folds = on_threads(train, [rows for rows, _ in study.splits], study.n_jobs)
-    tests = [X[test] for _, test in study.splits]
-    scores = [expansion(fold).scores(test, test) for fold, test in zip(folds, tests, strict=True)]
-    return expansion(np.mean(study.final(folds, train), axis=0)), study.pool(scores)
+
+def _sample(study: Study, rows: Array, most: int) -> Array:
+    """About ``most`` of the rows, with some of each class that they hold."""
+    rows = np.random.default_rng(study.seed).permutation(rows)
+    return np.unique(np.r_[rows[:most], rows[study.y[rows]][:20], rows[~study.y[rows]][:20]])

@@ -35,9 +35,20 @@ Recipe = dict[str, tuple[Callable[[Study], tuple[Any, Array]], float]]
 REPEAT_UP_TO, SMALL_UP_TO, LARGE_UP_TO = 1500, 5000, 100_000
 _SHARPNESS = 6  # A member's prior weight falls with this power of its log loss.
 _PRIOR_ROWS = 30  # How firmly the weights are held to their prior.
+_NEGLIGIBLE = 0.02  # A lighter member is not worth its time when predicting.
 
-_STUMPY = {"num_leaves": 8, "min_data_in_leaf": 8, "lambda_l2": 2, "feature_fraction": 0.4}
-_LEAFY = {"num_leaves": 24, "min_data_in_leaf": 20, "lambda_l2": 5, "feature_fraction": 0.5}
+_STUMPY: dict[str, Any] = {
+    "num_leaves": 8,
+    "min_data_in_leaf": 8,
+    "lambda_l2": 2,
+    "feature_fraction": 0.4,
+}
+_LEAFY: dict[str, Any] = {
+    "num_leaves": 24,
+    "min_data_in_leaf": 20,
+    "lambda_l2": 5,
+    "feature_fraction": 0.5,
+}
 _DEEP = _LEAFY | {"num_leaves": 63, "feature_fraction": 0.7}
 RECIPES: dict[str, Recipe] = {
     "small": {
@@ -99,6 +110,7 @@ def fit_blend(data: Training, n_jobs: int | None, verbose: int) -> tuple[Blend, 
     members = [
         Member(name, model, line, float(weight))
         for name, (model, _), (line, _), weight in zip(recipe, trained, lines, weights, strict=True)
+        if weight
     ]
     return Blend(scaling, members, last), active[study.tested], last(mix(stacked, weights))
 
@@ -164,4 +176,6 @@ def _weigh(study: Study, odds: Array, prior: Array) -> Array:
         value = weight @ np.log(mixed) + _PRIOR_ROWS * prior @ log_softmax(logits)
         return -value, weights * credit.sum() - credit
 
-    return softmax(minimize(objective, np.log(prior), jac=True).x)
+    weights = softmax(minimize(objective, np.log(prior), jac=True).x)
+    weights[weights < _NEGLIGIBLE] = 0.0
+    return weights / weights.sum()

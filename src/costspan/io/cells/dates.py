@@ -1,4 +1,4 @@
-"""Dates and times, as days since 1970."""
+"""Dates and times, in the common spellings."""
 
 import polars as pl
 
@@ -12,7 +12,6 @@ _PATTERN = (
     r"(?:(?:t|,? )(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:\.\d+)?))?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?<zone>[-+]\d\d):?(?<zone_minute>\d\d)?)?)?$"
 )
-_DAY = 86_400
 
 
 def split(text: pl.Series) -> pl.DataFrame:
@@ -46,12 +45,5 @@ def parse(fields: pl.DataFrame, order: str) -> pl.Series:
     half = pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     seconds = 3600 * (hour - zone) + 60 * (minute - zone.sign() * zone_minute) + second
-    return fields.select(date.cast(pl.Float64) + seconds / _DAY).to_series()
-
-
-def from_temporal(column: pl.Series) -> pl.Series:
-    days, rest = (
-        (milliseconds := column.dt.epoch("ms")) // (1000 * _DAY),
-        milliseconds % (1000 * _DAY),
-    )
-    return days + rest / 1000 / _DAY
+    milliseconds = date.cast(pl.Int64) * 86_400_000 + (1000 * seconds).round().cast(pl.Int64)
+    return fields.select(milliseconds.cast(pl.Datetime("ms"))).to_series()

@@ -31,10 +31,17 @@ def parse(bare_text: pl.Series, mark: str) -> pl.Series:
 
 
 def plain(column: pl.Series) -> pl.Series | None:
-    """The quick path: the values, if every cell is empty or a number as programs write them."""
+    """The quick path: the values, if the cells are as programs write them and no dot is in doubt."""
     values = column.cast(pl.Float64, strict=False)
-    gaps = column.null_count() + (column == "").sum()
-    return values if values.null_count() == gaps and values.is_finite().all() else None
+    if (
+        values.null_count() > column.null_count() + (column == "").sum()
+        or not values.is_finite().all()
+    ):
+        return None
+    dotted = column.filter(column.str.contains(".", literal=True))
+    return (
+        None if len(dotted) and dotted.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$").all() else values
+    )
 
 
 def currencies(text: pl.Series) -> list[str]:

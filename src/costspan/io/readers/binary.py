@@ -17,9 +17,10 @@ from costspan.io.readers.table import BATCH_CELLS, Table
 
 @contextmanager
 def _refusing(source: Source, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+    errors += (pl.exceptions.PolarsError, pl.exceptions.PanicException)
     try:
         yield
-    except (*errors, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except errors as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"{source.name} cannot be read as {kind} ({cause}). Export it again, or save it as CSV; "

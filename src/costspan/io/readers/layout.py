@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from costspan.io.cells.names import folded
 from costspan.io.cells.text import GAPS
 from costspan.io.readers.table import ReadOptions, column_names
 
@@ -28,10 +29,10 @@ def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
     length = max(Counter(map(len, reversed(rows))).items(), key=lambda item: (item[1], item[0]))[0]
     regular = [row for row in rows if len(row) == length]
     width = max(map(_extent, regular))
-    expected = {name.casefold() for name in options.expected if not name.isdecimal()}
+    expected = {folded(name) for name in options.expected if not name.isdecimal()}
 
     def named(row: Row) -> int:
-        return sum(" ".join(cell.casefold().split()) in expected for cell in row)
+        return sum(folded(cell) in expected for cell in row)
 
     def is_title(row: Row) -> bool:
         short = len(row) < width - 1 or 2 * _filled(row) <= max(map(_filled, regular))

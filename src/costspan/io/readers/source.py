@@ -42,6 +42,7 @@ class Source:
     path: Path
     options: ReadOptions
     guesses: dict[str, str] = field(default_factory=dict)
+    settled: dict[str, str] = field(default_factory=dict)
 
     def start(self, size: int) -> bytes:
         with self.path.open("rb") as stream:
@@ -71,8 +72,8 @@ class Source:
             fault = self._first_fault(encoding := _legacy_encoding(fault[1]))
         if fault:
             raise InputError(
-                f"Line {fault[0]} of {self.name} is not {encoding} text. If the file is a table, "
-                "name its encoding with --encoding."
+                f"Line {fault[0]} of {self.name} holds NUL or bytes that are not {encoding} text. "
+                "If the file is a table, name its encoding with --encoding, or remove those bytes."
             )
         return self.guesses.setdefault("encoding", codecs.lookup(encoding).name)
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from costspan.arrays import Array, Matrix
 from costspan.exceptions import InputError, closest, notify
-from costspan.io.cells.columns import Conventions, find_column
+from costspan.io.cells.names import find_column
+from costspan.io.cells.reading import Cells, Conventions
 from costspan.io.limits import check_columns
 
 if TYPE_CHECKING:
@@ -42,14 +44,19 @@ class Table:
     source: "Source"
     sparse: Matrix = None
 
-    @property
-    def conventions(self) -> Conventions:
+    @cached_property
+    def cells(self) -> Cells:
         options, separator = self.source.options, self.source.guesses.get("separator")
-        return Conventions(options.decimal, options.date_order, separator, self.where)
+        # Naming a row must not refer back to the table, or batches would linger in memory.
+        unit = "row" if self.source.guesses["format"] in ("excel", "parquet") else "line"
+        where = partial(_place, unit, self.lines, self.source.name)
+        known = Conventions(
+            options.decimal, options.date_order, separator, where, self.source.settled
+        )
+        return Cells(self.frame, known)
 
     def where(self, row: int) -> str:
-        unit = "row" if self.source.guesses["format"] in ("excel", "parquet") else "line"
-        return f"{unit} {self.lines[row]} of {self.source.name}"
+        return self.cells.conventions.where(row)
 
     def rows(self, mask: Array) -> "Table":
         sparse = None if self.sparse is None else self.sparse[mask]
@@ -74,6 +81,10 @@ class Table:
             f"{flag} {given!r} is not one of the {len(names)} columns of {self.source.name}. "
             f"{closest(given, names)}{unnamed}"
         )
+
+
+def _place(unit: str, lines: Array, name: str, row: int) -> str:
+    return f"{unit} {lines[row]} of {name}"
 
 
 def column_names(cells: Sequence[str]) -> list[str]:

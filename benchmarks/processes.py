@@ -1,0 +1,100 @@
+"""Whole processes: the cost of compiling, of --help, and of predicting many rows."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.timing import isolated, options, timed
+from studies import data
+from studies.harness import table
+
+FIT = """
+import numpy, costspan
+X = numpy.random.default_rng(0).normal(size=(100, 3))
+costspan.{}(fn_cost=5).fit(X, X[:, 0] > 0).predict(X)
+"""
+
+
+def python(*arguments, cache=None):
+    environment = os.environ | ({} if cache is None else {"NUMBA_CACHE_DIR": cache()})
+    subprocess.run(
+        [sys.executable, *map(str, arguments)], check=True, capture_output=True, env=environment
+    )
+
+
+def predict(*arguments):
+    from costspan.cli.app import app
+
+    def run(model, source, out):
+        app(["predict", str(model), str(source), "--out", str(out)], standalone_mode=False)
+
+    return timed(
+        run, arguments, 1, (arguments[0], arguments[0].with_name("train.csv"), arguments[2])
+    )[0]
+
+
+def start_up(folder, repeats):
+    bare = timed(python, ("-c", "import sklearn.svm"), repeats)[0]
+    rows = [
+        ["import sklearn.svm", bare, 1.0],
+        ["--help", t := timed(python, ("-m", "costspan", "--help"), repeats)[0], t / bare],
+    ]
+    for method in ("CSSVM", "CostSpanClassifier", "AsymmetryPathClassifier"):
+        cold, warm = (
+            timed(
+                lambda code, cache=cache: python("-c", code, cache=cache),
+                (FIT.format(method),),
+                repeats,
+            )[0]
+            for cache in (lambda: tempfile.mkdtemp(dir=folder), lambda: str(folder))
+        )
+        rows.append([f"compiling for {method}", cold - warm, (cold - warm) / bare])
+    print(table("Start-up", ["", "seconds", "over the import"], rows))
+
+
+def streaming(folder, rows):
+    dataset = data.load("stream", None, 1000)
+    frame = dataset.frame[:, :8].with_columns(
+        dataset.frame[:, 8].gt(0).alias("flag"), y=dataset.second
+    )
+    train, model, source = folder / "train.csv", folder / "model", folder / "rows.csv"
+    frame.write_csv(train, float_precision=4)
+    python(
+        "-m",
+        "costspan",
+        "fit",
+        train,
+        "--target",
+        "y",
+        "--fn-cost",
+        "5:15",
+        "--no-estimate",
+        "--model",
+        model,
+    )
+    header, body = train.read_text().split("\n", 1)
+    found = []
+    for count in (rows, 10 * rows):
+        with source.open("w") as stream:
+            stream.writelines([header, "\n", *[body] * (count // 1000)])
+        for out in ("out.csv", "out.parquet"):
+            peak, seconds = isolated(predict, model, source, folder / out)
+            found.append([count, out, seconds, round(peak)])
+    print(
+        table("Predicting with the default method", ["rows", "output", "seconds", "peak MB"], found)
+    )
+
+
+def main() -> None:
+    args = options(__doc__, ["start-up", "streaming"])
+    with tempfile.TemporaryDirectory() as folder:
+        if "start-up" in args.sets:
+            start_up(Path(folder), args.repeats)
+        if "streaming" in args.sets:
+            streaming(Path(folder), 500 * args.rows)
+
+
+if __name__ == "__main__":
+    main()

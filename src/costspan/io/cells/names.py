@@ -1,0 +1,32 @@
+"""Finding columns by name."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from costspan.exceptions import InputError, listing
+
+
+def folded(name: str) -> str:
+    """The same for ``Credit Amount`` and ``credit_amount``."""
+    return re.sub(r"[\s_]+", " ", name.casefold()).strip()
+
+
+def find_column(name: str, columns: Collection[str]) -> str | None:
+    """The column of that name or, failing that, the only one that is the same when folded."""
+    if name in columns:
+        return name
+    alike = [column for column in columns if folded(column) == folded(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find_columns(names: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
+    """The column for each name that a model needs."""
+    present = dict.fromkeys(columns)
+    found = {name: match for name in names if (match := find_column(name, present))}
+    if missing := [name for name in names if name not in found]:
+        spare = present.keys() - found.values()
+        raise InputError(
+            f"The model needs the column{'s' * (len(missing) > 1)} {listing(missing)}, which the "
+            f"data lack. Add or rename it; unused columns: {listing(sorted(spare)) or 'none'}."
+        )
+    return found
