@@ -83,7 +83,7 @@ def summary(costs: dict, tasks: list[str]) -> list[str]:
             "Cost per row, and at P3 over CSMEAN's (95% interval over data sets)",
             ["method", *POINTS, "over CSMEAN"],
             [
-                [m, *costs[m].mean(axis=(0, 1, 3)).tolist(), _over(middle[m] / middle["CSMEAN"])]
+                [m, *costs[m].mean(axis=(0, 1, 3)).tolist(), _over(middle[m], middle["CSMEAN"])]
                 for m in METHODS
             ],
         ),
@@ -136,7 +136,9 @@ def summary(costs: dict, tasks: list[str]) -> list[str]:
     ]
 
 
-def _over(by_task: np.ndarray) -> str:
+def _over(costs: np.ndarray, reference: np.ndarray) -> str:
+    """The ratio of the means. A set's two tasks share rows, so the set is the unit."""
+    by_task = 1 + (costs - reference) / reference.mean()
     by_set = by_task.reshape(-1, 2).mean(axis=1)
     return mean_and_margin(by_set if len(by_set) > 1 else by_task)
 

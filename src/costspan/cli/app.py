@@ -44,10 +44,13 @@ def register(command: Callable[..., None]) -> None:
         n: p.annotation for n, p in own.items() if dataclasses.is_dataclass(p.annotation)
     }
 
-    def run(**flags: Any) -> None:
+    def call(flags: dict[str, Any]) -> None:
         for name, group in groups.items():
             flags[name] = group(**{f.name: flags.pop(f.name) for f in dataclasses.fields(group)})
-        raise typer.Exit(_status_of(lambda: command(**flags)))
+        command(**flags)
+
+    def run(**flags: Any) -> None:
+        raise typer.Exit(_status_of(lambda: call(flags)))
 
     flat = [p for name, p in own.items() if name not in groups]
     flat += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]

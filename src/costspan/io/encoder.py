@@ -62,6 +62,9 @@ class CategoryCode:
 
     def __post_init__(self) -> None:
         require(self.counts.shape == (len(set(self.keys)),) == (len(self.keys),), "categories")
+        require(
+            isinstance(self.keys, list) and all(isinstance(k, str) for k in self.keys), "categories"
+        )
         require(0 < self.width <= len(self.keys) and (self.counts > 0).all(), "categories")
 
     @classmethod

@@ -143,7 +143,7 @@ class _Writer:
         if isinstance(value, np.ndarray) and value.dtype.kind == "O":
             return "objects", {"items": value.tolist()}
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
-            self.arrays[file := f"arrays/{len(self.arrays)}.npy"] = value
+            self.arrays[file := f"arrays/{len(self.arrays)}.npy"] = np.ascontiguousarray(value)
             return "array", {"file": file}
         if is_sparse(value):
             return "csr", {

@@ -13,9 +13,11 @@ import numpy as np
 from costspan.arrays import Array
 from costspan.runtime.parallel import checkpoint
 from costspan.solver import smo
+from costspan.solver.finish import newton_steps
 from costspan.solver.matrices import KernelMatrix
 
 _WORKING_SET = 384
+_PATIENCE = 100  # Pair updates per row of a working set, before Newton steps take over.
 _INNER_REDUCTION = 0.15  # A working set is solved until its violation shrinks to this share.
 
 
@@ -83,7 +85,7 @@ class Dual:
             count = smo.choose_rows(*state, top, bottom, rows, count, keys)
             chosen = rows[:count]
             goal = max(_INNER_REDUCTION * (top - bottom), 0.8 * tol)
-            budget = min(50 * size, max_iter - self.n_iter)
+            budget = min(_PATIENCE * size, max_iter - self.n_iter)
             steps = smo.solve_rows(
                 *self.matrix.view(chosen), chosen, *state,
                 (top + bottom) / 2, goal, budget, block, work, change,
@@ -92,6 +94,18 @@ class Dual:
                 return False
             self.matrix.subtract(chosen, change[:count], self.residual)
             self.n_iter += steps
+            if steps == _PATIENCE * size:
+                self._finish(chosen)
+
+    def _finish(self, rows: Array) -> None:
+        rows = rows[(self.lower[rows] < self.coef[rows]) & (self.coef[rows] < self.upper[rows])]
+        if len(rows) > 1:
+            matrix, index = self.matrix.view(rows)
+            block = matrix[np.ix_(index, index)].astype(np.float64)
+            state = (values[rows] for values in (self.residual, self.coef, self.lower, self.upper))
+            better = newton_steps(block, *state)
+            self.matrix.subtract(rows, better - self.coef[rows], self.residual)
+            self.coef[rows] = better
 
     def intercept(self) -> float:
         """The free rows' b or, when no row is free, the midpoint of its optimal interval."""

@@ -21,13 +21,15 @@ MAX_FEATURES = 1000
 _STEPS, _NEWTON_STEPS, _GROWTH = 30, 40, 4.0
 
 
-def seed(dual: Dual, X: Matrix, tol: float) -> None:
-    """Move ``dual`` to within about ``tol`` of its optimum."""
+def seed(dual: Dual, X: Matrix, tol: float) -> int:
+    """Move ``dual`` to within about ``tol`` of its optimum, and return the Newton steps taken."""
     lower, upper, centre = dual.lower, dual.upper, dual.coef
     w, errors = X.T @ centre, dual.residual - dual.intercept()
-    sigma = float((upper - lower).mean())
+    sigma, steps = float((upper - lower).mean()), 0
     for _ in range(_STEPS):
+        before = steps
         for _ in range(_NEWTON_STEPS):
+            steps += 1
             checkpoint()
             wanted = centre + sigma * errors
             coef = np.clip(wanted, lower, upper)
@@ -43,10 +45,12 @@ def seed(dual: Dual, X: Matrix, tol: float) -> None:
                 break
         centre = np.clip(centre + sigma * errors, lower, upper)
         top, bottom = smo.extremes(errors, centre, lower, upper)
-        if top - bottom < tol / 2:
+        # Once the free rows have settled, each further digit is nearly free, so finish exactly.
+        if top - bottom < (tol / 2 if steps - before > 1 else min(tol / 2, 1e-9)):
             break
         sigma *= _GROWTH
     dual.move_to(centre)
+    return steps
 
 
 def _newton_direction(X: Matrix, gradient: Array, sigma: float) -> Array:

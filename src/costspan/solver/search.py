@@ -127,16 +127,23 @@ class Search:
         fits = []
         for C in Cs:
             dual.set_bounds(C * job.bounds)
+            steps = 0
             few_features = self.X.shape[1] <= linear.MAX_FEATURES
             if isinstance(matrix, LinearMatrix) and few_features and not self.max_iter:
-                linear.seed(dual, matrix.X, self.tol)
+                steps = linear.seed(dual, matrix.X, self.tol)
             converged = dual.solve(self.tol, max_iter)
             # With huge kernel values the residuals are rounding noise, however small they look.
             converged &= 1e-16 * largest * np.abs(dual.coef).max() < max(self.tol, 1e-6)
             b = dual.intercept()
             coef = side * dual.coef if self.keep_coef else np.empty(0)
             fits.append(
-                Fit(coef, side * b, side * dual.scores(job.scored, b), dual.n_iter, converged)
+                Fit(
+                    coef,
+                    side * b,
+                    side * dual.scores(job.scored, b),
+                    steps + dual.n_iter,
+                    converged,
+                )
             )
         return fits
 

@@ -49,7 +49,7 @@ _LEAFY: dict[str, Any] = {
     "lambda_l2": 5,
     "feature_fraction": 0.5,
 }
-_DEEP = _LEAFY | {"num_leaves": 63, "feature_fraction": 0.7}
+_DEEP: dict[str, Any] = _LEAFY | {"num_leaves": 63, "feature_fraction": 0.7}
 RECIPES: dict[str, Recipe] = {
     "small": {
         "SVMs": (partial(svms, ranked=False), 1.0),

@@ -1,0 +1,97 @@
+import _thread
+import threading
+import time
+from concurrent.futures import CancelledError
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import costspan as cs
+from costspan.runtime.parallel import checkpoint, on_threads
+from tests.oracles import logistic_rows, orders
+
+X, Y, _ = logistic_rows(150)
+
+
+def test_an_interrupt_cancels_running_tasks():
+    started, cancelled = threading.Barrier(2, action=_thread.interrupt_main), threading.Semaphore(0)
+
+    def endless(_):
+        started.wait()
+        try:
+            while True:
+                checkpoint()
+                time.sleep(0.001)
+        except CancelledError:
+            cancelled.release()
+
+    with pytest.raises(KeyboardInterrupt):
+        on_threads(endless, range(2), 2)
+    assert cancelled.acquire(timeout=30) and cancelled.acquire(timeout=30)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def tasks_done(client):
+    return client.cluster.scheduler.n_tasks
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda: cs.CSSVM(fn_cost=5).fit(X, Y).cv_results_["mean_test_cost"],
+        lambda: cs.CODIS(fn_cost=(2, 8), C=1, gamma=1).fit(X, Y).dual_coef_,
+        lambda: cs.CostSpanClassifier().fit(X, Y).predict_proba(X),
+        lambda: cs.estimate_cost(cs.CISVM(fn_cost=(2, 8)), X, Y).held_out.scores,
+        lambda: cs.compare(["path"], X, Y, fn_cost=3, n_splits=2).costs["path"],
+    ],
+    ids=["search", "rounds", "default", "estimate", "compare"],
+)
+def test_dask_gives_the_local_result(client, work):
+    before = tasks_done(client)
+    with joblib.parallel_config(backend="dask"):
+        remote = work()
+    assert tasks_done(client) > before
+    assert np.array_equal(remote, work())
+
+
+def test_the_scheduler_flag(client, cli):
+    orders().write_csv("orders.csv")
+    line = "fit orders.csv --target outcome --positive fraud --fn-cost 2:6 --method cisvm --json"
+    before = tasks_done(client)
+    assert cli(f"{line} --scheduler {client.scheduler.address}") == cli(line)
+    assert tasks_done(client) > before
+
+
+def test_a_worker_killed_midway_changes_nothing(client):
+    X, y, _ = logistic_rows(900)
+    killed = []
+
+    def kill_a_busy_worker():
+        while not (
+            busy := [w for w in list(client.cluster.scheduler.workers.values()) if w.processing]
+        ):
+            time.sleep(0.005)
+        nanny = next(
+            n for n in client.cluster.workers.values() if n.worker_address == busy[0].address
+        )
+        nanny.process.process._process.kill()
+        killed.append(nanny)
+
+    threading.Thread(target=kill_a_busy_worker, daemon=True).start()
+    with joblib.parallel_config(backend="dask"):
+        remote = cs.CODIS(fn_cost=(2, 8), n_rounds=3).fit(X, y)
+    assert killed
+    assert np.array_equal(
+        remote.dual_coef_, cs.CODIS(fn_cost=(2, 8), n_rounds=3).fit(X, y).dual_coef_
+    )
