@@ -38,7 +38,7 @@ def main() -> None:
         X, y, few = dataset.standardised(), dataset.rarer.astype(int), dataset.subset(300, 0)
         rbf = {"costspan, RBF": (ours, args.jobs), "intelex": (intelex, args.jobs)}
         linear = {"costspan, linear": (ours, args.jobs, "linear")}
-        linear |= {f"LinearSVC, {limit:,} passes": (linear_svc, limit) for limit in (1000, 20_000)}
+        linear |= {f"LinearSVC, {limit:,} passes": (linear_svc, limit) for limit in (1000, 3000)}
         rows = []
         for contenders in (rbf, linear):
             found = {

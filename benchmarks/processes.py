@@ -71,6 +71,8 @@ def streaming(folder, rows):
         "--fn-cost",
         "5:15",
         "--no-estimate",
+        "--method",
+        "cisvm",
         "--model",
         model,
     )
@@ -82,9 +84,7 @@ def streaming(folder, rows):
         for out in ("out.csv", "out.parquet"):
             peak, seconds = isolated(predict, model, source, folder / out)
             found.append([count, out, seconds, round(peak)])
-    print(
-        table("Predicting with the default method", ["rows", "output", "seconds", "peak MB"], found)
-    )
+    print(table("Predicting with CISVM", ["rows", "output", "seconds", "peak MB"], found))
 
 
 def main() -> None:

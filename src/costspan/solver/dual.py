@@ -18,7 +18,7 @@ from costspan.solver.matrices import KernelMatrix
 
 _WORKING_SET = 384
 _PATIENCE = 100  # Pair updates per row of a working set, before Newton steps take over.
-_INNER_REDUCTION = 0.15  # A working set is solved until its violation shrinks to this share.
+_INNER_REDUCTION = 0.05  # A working set is solved until its violation shrinks to this share.
 
 
 class Dual:

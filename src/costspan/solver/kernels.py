@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from costspan.arrays import Array, Matrix, blocks, dense, is_sparse
 from costspan.exceptions import InputError
 from costspan.runtime.parallel import on_threads
+from costspan.solver.exponential import exponential
 from costspan.validation import check_choice, check_count, check_finite, check_positive, is_number
 
 KERNELS = ("rbf", "linear", "poly", "precomputed")
@@ -57,7 +58,7 @@ class Kernel:
     def finish(self, products: Array, out: Array) -> Array:
         """Turn the output of :class:`Products` into kernel values."""
         if self.name == "rbf":
-            return np.exp(np.multiply(products, self.gamma, out=out), out=out)
+            return exponential(products, self.gamma, out)
         if self.name == "poly":
             np.multiply(products, self.gamma, out=out)
             out += self.coef0
@@ -101,7 +102,7 @@ class Products:
 
     def of(self, X: Matrix) -> Array:
         """The products of the rows of ``X`` with ours."""
-        return dense(self.left(X) @ self.right.T)
+        return np.ascontiguousarray(dense(self.left(X) @ self.right.T))
 
     def _lift(self, X: Matrix, left: bool) -> Matrix:
         if not self.distances:

@@ -143,7 +143,7 @@ def solve_rows(
             value = local[t] - moved * (block[i, t] - block[j, t])
             local[t] = value
             bits = np.float32(value + no_rise[t]).view(np.int32)
-            ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
+            ordered = np.int32(bits ^ 0x7FFFFFFF) if bits < 0 else bits  # Sorts as the float does.
             key = np.int32(ordered & ~_POSITION | t)
             best = key if key > best else best
         i = best & _POSITION

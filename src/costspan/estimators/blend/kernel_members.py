@@ -13,10 +13,11 @@ from costspan.estimators.blend.study import Study
 from costspan.estimators.calibration import Sigmoid
 from costspan.estimators.svm import C_GRID
 from costspan.runtime.parallel import checkpoint, on_threads
+from costspan.solver.exponential import exponential
 from costspan.solver.kernels import WIDTHS, Kernel, Products, mean_squared_distance
 from costspan.solver.search import Job, Search
 
-_RANK, _TUNING_ROWS, _POOL_ROWS = 300, 5000, 30_000
+_RANK, _TUNING_ROWS, _POOL_ROWS = 300, 5000, 20_000
 
 
 def svms(study: Study, ranked: bool, best: int = 5) -> tuple[Expansion, Array]:
@@ -120,9 +121,8 @@ class _Nystrom:
         features = np.empty((len(rows), curved + self.n_linear), np.float32)
         for block in blocks(len(rows), 4096):
             chosen = self.X[rows[block]]
-            kernel = np.exp(
-                self.gamma * self.products.of(chosen.astype(np.float64)), dtype=np.float32
-            )
+            kernel = self.products.of(chosen.astype(np.float64)).astype(np.float32)
+            exponential(kernel, self.gamma, kernel)
             features[block, :curved] = kernel @ self.whitening.astype(np.float32)
             features[block, curved:] = dense(chosen[:, : self.n_linear]) / np.sqrt(self.distance)
         return features

@@ -10,6 +10,7 @@ from costspan.estimators.blend.scaling import Scaling
 from costspan.estimators.blend.trees import Trees
 from costspan.estimators.calibration import Sigmoid
 from costspan.runtime.parallel import on_threads
+from costspan.solver.exponential import exponential
 from costspan.solver.kernels import TILE, Products
 
 _BLOCK = 2048
@@ -40,10 +41,11 @@ class Expansion:
         X = (ranked if self.ranked else standard).astype(np.float64)
         products = Products(self.vectors.astype(np.float64), "rbf")
         total = X @ self.linear + self.intercept
-        for rows in blocks(len(total), max(TILE // 4 // max(self.coef.shape[1], 1), 16)):
+        for rows in blocks(len(total), max(TILE // 16 // max(self.coef.shape[1], 1), 16)):
             tile = products.of(X[rows])
+            kernel = np.empty_like(tile)
             for gamma, coef in zip(self.gammas, self.coef, strict=True):
-                total[rows] += np.exp(gamma * tile) @ coef
+                total[rows] += exponential(tile, gamma, kernel) @ coef
         return total
 
 

@@ -42,14 +42,16 @@ _STUMPY: dict[str, Any] = {
     "min_data_in_leaf": 8,
     "lambda_l2": 2,
     "feature_fraction": 0.4,
+    "bagging_fraction": 0.7,
+    "bagging_freq": 1,
 }
 _LEAFY: dict[str, Any] = {
     "num_leaves": 24,
     "min_data_in_leaf": 20,
     "lambda_l2": 5,
-    "feature_fraction": 0.5,
+    "feature_fraction_bynode": 0.5,
 }
-_DEEP: dict[str, Any] = _LEAFY | {"num_leaves": 63, "feature_fraction": 0.7}
+_DEEP: dict[str, Any] = _LEAFY | {"num_leaves": 63}
 RECIPES: dict[str, Recipe] = {
     "small": {
         "SVMs": (partial(svms, ranked=False), 1.0),

@@ -34,9 +34,10 @@ class Scaling:
         if is_sparse(X):
             largest = dense(abs(X).max(axis=0)).ravel()
             return cls(np.zeros(X.shape[1]), np.where(largest > 0, largest, 1.0), none, none)
-        centre, scale = X.mean(axis=0), X.std(axis=0)
+        sample = X[rng.permutation(len(X))[:_RANKED_ROWS]]
+        # Centring on a value that occurs keeps indicators mostly zero, which LightGBM exploits.
+        centre, scale = np.quantile(sample, 0.5, axis=0, method="lower"), X.std(axis=0)
         scale[(np.ptp(X, axis=0) == 0) | (scale == 0)] = 1.0
-        sample = X if len(X) <= _RANKED_ROWS else X[rng.choice(len(X), _RANKED_ROWS, replace=False)]
         columns = cls(centre, scale, none, none).standard(sample).T
         knots, levels = np.array([_ranks(column.astype(float)) for column in columns]).transpose(
             1, 0, 2

@@ -1,15 +1,18 @@
 """The members that are made of trees."""
 
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from costspan.arrays import Array, Matrix, is_sparse
+from costspan.arrays import Array, Matrix, Split, is_sparse
 from costspan.estimators.blend import trees
 from costspan.estimators.blend.study import Study
 from costspan.estimators.blend.trees import Trees
-from costspan.runtime.parallel import checkpoint, thread_count
+from costspan.runtime.parallel import checkpoint, on_threads, thread_count
+
+_PATIENCE = 40
 
 
 def forest(study: Study, kind: Any, size: int, **options: Any) -> tuple[Trees, Array]:
@@ -56,45 +59,47 @@ def boosting(study: Study, rounds: int, **options: Any) -> tuple[Trees, Array]:
     """LightGBM, stopped where the folds' mean log loss is least."""
     import lightgbm
 
-    X = study.standard
-    options |= {
-        "objective": "binary",
-        "bagging_freq": 1,
-        "bagging_fraction": 0.7,
-        "seed": study.seed,
-        "verbose": -1,
-    }
-    options |= {
-        "deterministic": True,
-        "force_col_wise": True,
-        "num_threads": thread_count(study.n_jobs),
-    }
-    options |= {"min_data_in_bin": 1, "feature_pre_filter": False}
-    data = lightgbm.Dataset(
-        _for_lightgbm(X), study.y, weight=study.weight, params=options, free_raw_data=False
-    )
-    callbacks: list[Any] = [lambda _: checkpoint(), lightgbm.early_stopping(40, verbose=False)]
-    result: Any = lightgbm.cv(
-        options, data, rounds, study.splits, callbacks=callbacks, return_cvbooster=True
-    )
-    best = int(np.argmin(result["valid binary_logloss-mean"])) + 1
+    # Folds run side by side. A lone fold takes the threads instead, and must then build its
+    # histograms by column, which is the way that gives one result for any number of threads.
+    alone = len(study.splits) == 1
+    options |= {"force_col_wise" if alone else "force_row_wise": True, "deterministic": True}
+    options |= {"num_threads": thread_count(study.n_jobs) if alone else 1, "verbose": -1}
+    options |= {"objective": "binary", "seed": study.seed, "min_data_in_bin": 1}
 
-    def flatten(boosters: list[Any]) -> Trees:
-        dumps = [tree for b in boosters for tree in b.dump_model(best)["tree_info"]]
-        parts = [trees.from_lightgbm(tree["tree_structure"]) for tree in dumps]
-        return Trees.join(parts, 1 / len(boosters), votes=False)
+    def rows_of(rows: Array, reference: Any = None) -> Any:
+        X = _for_lightgbm(study.standard[rows])
+        return lightgbm.Dataset(X, study.y[rows], reference, study.weight[rows])
 
-    folds = result["cvbooster"].boosters
-    threads = options["num_threads"]
+    def grow(split: Split) -> tuple[Any, Array]:
+        train, history = rows_of(split[0]), cast(Any, {})
+        watchers = [
+            lightgbm.record_evaluation(history),
+            lightgbm.early_stopping(_PATIENCE, verbose=False),
+        ]
+        booster = lightgbm.train(
+            options, train, rounds, [rows_of(split[1], train)], keep_training_booster=True,
+            callbacks=[lambda _: checkpoint(), *watchers],
+        )  # fmt: skip
+        losses = history["valid_0"]["binary_logloss"]
+        return booster.free_dataset(), np.pad(losses, (0, rounds - len(losses)), "edge")
+
+    folds, losses = zip(*on_threads(grow, study.splits, study.n_jobs), strict=True)
+    best = int(np.argmin(np.mean(losses, axis=0).round(9))) + 1
+
+    def flatten(booster: Any) -> list[trees.Tree]:
+        return [
+            trees.from_lightgbm(tree["tree_structure"])
+            for tree in booster.dump_model(best)["tree_info"]
+        ]
+
+    parts = [flatten(booster) for booster in folds]
+    tested = zip(parts, study.splits, strict=True)
     scores = [
-        booster.predict(
-            _for_lightgbm(X[test]), num_iteration=best, raw_score=True, num_threads=threads
-        )
-        for booster, (_, test) in zip(folds, study.splits, strict=True)
+        Trees.join(part, 1, votes=False).scores(study.standard[test], None)
+        for part, (_, test) in tested
     ]
-    return flatten(study.final(folds, lambda _: lightgbm.train(options, data, best))), study.pool(
-        scores
-    )
+    final = study.final(parts, lambda rows: flatten(lightgbm.train(options, rows_of(rows), best)))
+    return Trees.join(chain(*final), 1 / len(final), votes=False), study.pool(scores)
 
 
 def _for_lightgbm(X: Matrix) -> Matrix:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from costspan.arrays import Array, Matrix, dense, is_sparse, require
+from costspan.arrays import Array, Matrix, blocks, dense, is_sparse, require
 from costspan.runtime.jit import compiled
 
+_BLOCK = 512  # Rows that stay in the CPU's cache while every tree reads them.
 Tree = tuple[Array, Array, Array, Array]
 """Each node's feature, value, left child and right child. A leaf's children are negative."""
 
@@ -73,11 +74,13 @@ class Trees:
         return columns, renumbered.astype(np.int32)
 
     def scores(self, standard: Matrix, ranked: Matrix) -> Array:
-        X, feature = standard, self.feature
-        if is_sparse(X):
-            X, feature = dense(X[:, self._used[0]]), self._used[1]
-        total = np.zeros(len(X))
-        _descend(np.ascontiguousarray(X), self.roots, feature, self.value, self.children, total)
+        total, sparse = np.zeros(standard.shape[0]), is_sparse(standard)
+        feature = self._used[1] if sparse else self.feature
+        for rows in blocks(len(total), _BLOCK):
+            X = dense(standard[rows][:, self._used[0]]) if sparse else standard[rows]
+            _descend(
+                np.ascontiguousarray(X), self.roots, feature, self.value, self.children, total[rows]
+            )
         return vote_odds(total) if self.votes else total
 
 

@@ -1,0 +1,41 @@
+"""The RBF kernel's exponential, fused with its scaling into one vectorised pass.
+
+Numba calls the scalar ``exp`` and NumPy needs two passes, and a search spends a fifth of its time
+here. Values below 2⁻⁶⁰ are raised to that, which also keeps slow denormal numbers out of the solver.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from costspan.arrays import Array
+from costspan.runtime.jit import compiled
+
+# The Taylor series of 2**x, highest power first, to the precision of each type for |x| ≤ ½.
+_SERIES = {
+    np.dtype(real): tuple(real(math.log(2) ** k / math.factorial(k)) for k in range(degree, -1, -1))
+    for real, degree in ((np.float32, 7), (np.float64, 12))
+}
+
+
+def exponential(values: Array, scale: float, out: Array) -> Array:
+    """``out = exp(scale * values)``, for contiguous arrays of values that are at most about zero."""
+    if out is not values:
+        out[...] = values
+    _power_of_two(out.reshape(-1), out.dtype.type(scale / math.log(2)), _SERIES[out.dtype])
+    return out
+
+
+@compiled
+def _power_of_two(values: Array, scale: Any, series: Any) -> None:
+    real = values.dtype.type
+    for i in range(len(values)):
+        x = values[i] * scale
+        x = x if x > real(-60) else real(-60)
+        x = x if x < real(0) else real(0)
+        whole = np.floor(x + real(0.5))
+        total = real(0)
+        for k in range(len(series)):
+            total = total * (x - whole) + series[k]
+        values[i] = total * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
