@@ -85,7 +85,8 @@ def main() -> None:
         args,
         "cost",
         table(
-            "Cost over the best constant rule's; the default's saving with a 95% interval over splits",
+            "Cost over the best constant rule's; "
+            "the default's saving with a 95% interval over splits",
             ["method", *(f"{a}:{b}" for a, b in INTERVALS), "mean", "default is cheaper by, %"],
             [
                 [

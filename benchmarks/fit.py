@@ -45,10 +45,14 @@ def main() -> None:
                 who: timed(run, (X, y, *more), args.repeats, (X[few], y[few], *more))
                 for who, (run, *more) in contenders.items()
             }
-            objectives = np.array([
-                -dual_objective(model, X, 1 / X.shape[1]) if contenders is rbf else primal_objective(model, X, y)
-                for _, model in found.values()
-            ])  # fmt: skip
+            objectives = np.array(
+                [
+                    -dual_objective(model, X, 1 / X.shape[1])
+                    if contenders is rbf
+                    else primal_objective(model, X, y)
+                    for _, model in found.values()
+                ]
+            )
             gaps, times = (
                 (objectives - objectives.min()) / abs(objectives.min()),
                 [t for t, _ in found.values()],
@@ -61,7 +65,10 @@ def main() -> None:
             isolated(ours, X, y, args.jobs)[0],
             isolated(ours, X[few], y[few], args.jobs)[0],
         )
-        title = f"{name}: {X.nbytes / 2**20:.0f} MB of data; our RBF fit adds {peak - idle:.0f} MB with a cache of {CACHE}"
+        title = (
+            f"{name}: {X.nbytes / 2**20:.0f} MB of data; "
+            f"our RBF fit adds {peak - idle:.0f} MB with a cache of {CACHE}"
+        )
         print(table(title, ["", "seconds", "times ours", "objective above the best"], rows))
 
 

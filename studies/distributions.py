@@ -54,7 +54,8 @@ def summary(costs: np.ndarray, cisvm: np.ndarray) -> list[str]:
     normal = codis[list(DISTRIBUTIONS).index("N(10, 2)")]
     return [
         table(
-            "Table 6: cost per row; extra is (SVM - CODIS)/(SVM - CSSVM) - 1; wins/ties/losses of CODIS",
+            "Table 6: cost per row; extra is (SVM - CODIS)/(SVM - CSSVM) - 1; "
+            "wins/ties/losses of CODIS",
             [
                 "distribution",
                 "SVM",

@@ -189,7 +189,7 @@ class CostSpan:
         return self.low == self.high
 
     def explored(self) -> "CostSpan":
-        """This span or, if it is one point, one in which a miss costs from half to twice as much."""
+        """This span or, if it is one point, one in which a miss costs half to twice as much."""
         if not self.is_exact:
             return self
         ends = self.tp + self.central.miss / 2, self.tp + 2 * self.central.miss

@@ -200,7 +200,8 @@ def test_the_suggested_command_works(cli):
 
 def test_scores_finds_the_cheapest_threshold(cli):
     found = cli(
-        "scores orders.csv --target outcome --positive fraud --score amount --fn-cost 2:6 --report r.html --json"
+        "scores orders.csv --target outcome --positive fraud --score amount --fn-cost 2:6 "
+        "--report r.html --json"
     )
     amount, positive = TABLE["amount"].to_numpy(), (TABLE["outcome"] == "fraud").to_numpy()
     costs = {

@@ -1,4 +1,4 @@
-"""Our parsers end in a result or an InputError. ``--hypothesis-profile long`` runs many more cases."""
+"""Our parsers end in a result or an InputError. ``--hypothesis-profile long`` runs more."""
 
 import json
 import tempfile

@@ -117,7 +117,7 @@ def compare(
     random_state: int = 0,
     verbose: int = 0,
 ) -> Comparison:
-    """Test methods on the same repeated 2:1 hold-outs, beside a cost-blind SVM and the constant rules.
+    """Test methods on the same 2:1 hold-outs, beside a cost-blind SVM and the constant rules.
 
     Parameters
     ----------

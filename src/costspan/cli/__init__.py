@@ -11,7 +11,7 @@ from types import FrameType
 
 
 def main() -> None:
-    """Run the command on a second thread, so that Ctrl-C is heard even during a long native call."""
+    """Run the command on a second thread, so that Ctrl-C is heard during long native calls."""
     status: list[int | str | None] = [1]
 
     def run() -> None:

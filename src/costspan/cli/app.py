@@ -64,18 +64,27 @@ def _status_of(command: Callable[[], None]) -> int:
         with notices():
             command()
         sys.stdout.flush()
-    except BrokenPipeError:  # The reader has all it wants. Python must not try to flush again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader has all that it wants.
+        _drop_unwritable_output()
     except InputError as error:
         return _fail(str(error))
     except MemoryError:
         return _fail("Memory ran out. Train on a sample of the rows, or leave columns out.")
     except OSError as error:
+        _drop_unwritable_output()
         place = f"{error.filename}: " if error.filename else ""
         return _fail(
             f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
         )
     return 0
+
+
+def _drop_unwritable_output() -> None:
+    """Otherwise Python would try again on exit, and print its own complaint."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str) -> int:

@@ -86,7 +86,8 @@ def _describe(result: "Comparison") -> list[str]:
         )
     key = (
         f"Cost per row over {result.scheme}. Tests are against {best} at the middle costs.\n"
-        "p is from a t-test corrected for overlapping splits; the sign test over splits is not corrected.\n"
+        "p is from a t-test corrected for overlapping splits; "
+        "the sign test over splits is not corrected.\n"
         "The last column counts the five costs at which no method is significantly cheaper."
     )
     return [verdict, aligned(rows), key]

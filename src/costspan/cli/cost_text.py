@@ -52,7 +52,8 @@ def _read_samples(name: str, flag: str) -> Any:
     table = read_table(name, ReadOptions())
     if min(table.frame.shape) > 1:
         raise InputError(
-            f"{flag}: {name} has {table.frame.width} columns. Put one cost on each line, with a dot for decimals."
+            f"{flag}: {name} has {table.frame.width} columns. "
+            "Put one cost on each line, with a dot for decimals."
         )
     columns = [table.cells.read(name, ColumnType("number", ".")) for name in table.frame.columns]
     return CostSamples(value for column in columns for value in column.drop_nulls())

@@ -45,7 +45,8 @@ class Labelled:
         }
         if list(roles.values()).count(roles["target"]) > 1:
             raise InputError(
-                f"Column {roles['target']!r} is the target, so it cannot be the weight or the group too."
+                f"Column {roles['target']!r} is the target, so it cannot be the weight or the "
+                "group too."
             )
         unlabelled = categories(table.frame[roles["target"]]).is_null().to_numpy()
         if unlabelled.all():
@@ -54,7 +55,8 @@ class Labelled:
             )
         if unlabelled.any():
             notify(
-                f"Rows without a label are left out: {unlabelled.sum():,}, from {table.where(int(unlabelled.argmax()))}."
+                "Rows without a label are left out: "
+                f"{unlabelled.sum():,}, from {table.where(int(unlabelled.argmax()))}."
             )
             table = table.rows(~unlabelled)
         column = table.frame[roles["target"]]
@@ -65,7 +67,8 @@ class Labelled:
             and key_of(known.positive) in keys
         ):
             raise InputError(
-                f"--positive is {labels.positive!r}, but the model flags {known.positive!r}. Leave it out."
+                f"--positive is {labels.positive!r}, but the model flags {known.positive!r}. "
+                "Leave it out."
             )
         renamed = known and key_of(labels.positive) != key_of(known.positive)
         if (
@@ -76,7 +79,8 @@ class Labelled:
         ):
             raise InputError(
                 f"Column {column.name!r} has the label {labels.negative!r}, but the model knows "
-                f"{known.positive!r} and {known.negative!r}. Add --one-vs-rest to count it as negative."
+                f"{known.positive!r} and {known.negative!r}. "
+                "Add --one-vs-rest to count it as negative."
             )
         weight = complete(table, roles["weight"], "--weight") if "weight" in roles else None
         if weight is not None and (weight < 0).any():
@@ -104,7 +108,10 @@ class Labelled:
 
     def describe(self) -> str:
         weighted = f", weighted by {self.roles['weight']}" if "weight" in self.roles else ""
-        return f"{len(self.positive):,} rows, of which {self.positive.sum():,} are {self.labels.positive!r}{weighted}."
+        return (
+            f"{len(self.positive):,} rows, of which {self.positive.sum():,} are "
+            f"{self.labels.positive!r}{weighted}."
+        )
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -143,13 +150,15 @@ class Dataset:
         used = [cells.read(name, type_) for name, type_ in types.items() if type_.kind != "ignore"]
         if not used:
             raise InputError(
-                f"No column is left to learn from: {cls(rows, None, types, time).ignored}. Keep one with --use."
+                f"No column is left to learn from: {cls(rows, None, types, time).ignored}. "
+                "Keep one with --use."
             )
         show_conventions(types)
         for values in used:
             if _separates(as_floats(values), rows.positive):
                 notify(
-                    f"Column {values.name!r} alone separates the classes, which usually means that it "
+                    f"Column {values.name!r} alone separates the classes, which usually means "
+                    "that it "
                     "leaks the label. If it is not known when deciding, leave it out with --ignore."
                 )
         return cls(rows, pl.DataFrame(used), types, time)

@@ -12,6 +12,7 @@ def demo(
     report: Annotated[Path, text("FILE.html", "Where to write the report.")] = Path(
         "costspan-demo.html"
     ),
+    model: Annotated[Path | None, text("FILE", "Save the model here.")] = None,
 ) -> None:
     """Train on scikit-learn's breast cancer data, and write a report."""
     import polars as pl
@@ -27,8 +28,9 @@ def demo(
         frame.with_columns(diagnosis=pl.Series(data.target_names[data.target])).write_csv(path)
         labels, costs = Labels("diagnosis", "malignant"), CostFlags("5:15")
         fit(
-            str(path), labels, costs, MethodFlags(), Features(), Reading(), Running(), report=report
+            str(path), labels, costs, MethodFlags(), Features(), Reading(), Running(), model, report
         )
     show(
-        f"\nOpen {report} for the charts and the cost slider.\nFor your own file, start with: costspan inspect FILE"
+        f"\nOpen {report} for the charts and the cost slider.\nFor your own file, start with: "
+        "costspan inspect FILE"
     )

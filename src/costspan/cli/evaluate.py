@@ -31,7 +31,8 @@ def evaluate(
     classifier, settings, span = saved.deciding_for(costs, None)
     if overridden and not hasattr(classifier, "with_costs"):
         notify(
-            f"{type(classifier).__name__} keeps the decisions that it was trained for; only their price changes."
+            f"{type(classifier).__name__} keeps the decisions that it was trained for; "
+            "only their price changes."
         )
 
     from costspan.assessment.sample import decisions

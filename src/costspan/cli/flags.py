@@ -20,7 +20,10 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="CSV, TSV, Excel, Parquet, JSON Lines, ARFF or LIBSVM; may be gzipped; - for standard input.",
+        help=(
+            "CSV, TSV, Excel, Parquet, JSON Lines, ARFF or LIBSVM; may be gzipped; "
+            "- for standard input."
+        ),
     ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]
@@ -93,7 +96,8 @@ class CostFlags:
         str | None,
         text(
             "COST",
-            "Of missing a positive: 5, 5:15, uniform:5:15, normal:10:2, triangular:5:8:15 or samples:FILE.",
+            "Of missing a positive: 5, 5:15, uniform:5:15, normal:10:2, triangular:5:8:15 or "
+            "samples:FILE.",
         ),
     ] = None
     fp_cost: Annotated[

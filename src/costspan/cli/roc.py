@@ -47,9 +47,10 @@ def roc(
     weight = sample.target.weight
     with running.backend():
         result = asymmetry_roc(
-            dataset.X, rows.y, loss=loss, total=total, kernel=kernel, cv=sample.splits(5, running.seed),
-            preprocessor=dataset.encoder(), pos_label=rows.labels.values[0],
-            sample_weight=weight / weight.mean(), **running.settings,
+            dataset.X, rows.y, loss=loss, total=total, kernel=kernel,
+            cv=sample.splits(5, running.seed), preprocessor=dataset.encoder(),
+            pos_label=rows.labels.values[0], sample_weight=weight / weight.mean(),
+            **running.settings,
         )  # fmt: skip
     if plot:
         _draw(result, plot)
@@ -96,7 +97,8 @@ def roc(
         "Area under each envelope: "
         + ", ".join(f"{name} {area:.3f}" for name, area in areas.items())
         + ".\n"
-        f"ROC-consistent training asymmetries: {result.consistent.sum()} of {len(result.consistent)}.",
+        "ROC-consistent training asymmetries: "
+        f"{result.consistent.sum()} of {len(result.consistent)}.",
         aligned(
             [
                 header,
@@ -106,7 +108,8 @@ def roc(
                 ),
             ]
         ),
-        "Asymmetry is fn / (fn + fp). The best rule is chosen on the rows that it is scored on, so its\n"
+        "Asymmetry is fn / (fn + fp). "
+        "The best rule is chosen on the rows that it is scored on, so its\n"
         "cost is optimistic; 'fit --method path' guards against that.",
     )
 

@@ -102,7 +102,8 @@ class SavedModel:
             )
             if width != len(names):
                 raise InputError(
-                    f"{table.source.name} has no header and {width} columns, but the training file had "
+                    f"{table.source.name} has no header and {width} columns, but the training "
+                    "file had "
                     f"{len(columns)} with its label. Add a header line, or give the same columns."
                 )
             table = replace(
@@ -143,7 +144,8 @@ class SavedModel:
         )
         if not named and frame.width != first.n_features_in_:
             raise InputError(
-                f"The model takes {first.n_features_in_} unnamed columns, and {table.source.name} has "
+                f"The model takes {first.n_features_in_} unnamed columns, and {table.source.name} "
+                "has "
                 f"{frame.width}. Give just those, or train with TableEncoder to match by name."
             )
         numbers = pl.DataFrame(

@@ -50,7 +50,8 @@ def scores(
     )
     if roc_curve(rows.positive, values, sample.target.weight).auc < 0.5:
         notify(
-            f"Higher {column!r} goes with {rows.labels.negative!r}. Check --positive, or negate the scores."
+            f"Higher {column!r} goes with {rows.labels.negative!r}. "
+            "Check --positive, or negate the scores."
         )
     try:
         rule = ScoreThreshold(pos_label=label, **settings)

@@ -69,11 +69,11 @@ class CalibratedClassifier(CostClassifier):
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, at ``prevalence`` if that is set."""
-        odds = self._side * self._odds_in_use(X)
+        odds = self._side * self._odds_in_use(self._checked(X))
         return np.column_stack([expit(-odds), expit(odds)])
 
     def probability_of(self, flag_scores: Array) -> Array:
-        """The probability of ``pos_label`` behind each :meth:`flag_score`, without scoring again."""
+        """The probability of ``pos_label`` behind each :meth:`flag_score`."""
         return expit(flag_scores + logit(self.threshold_))
 
     def break_even_ratio(self, X: Any) -> Array:
@@ -86,11 +86,10 @@ class CalibratedClassifier(CostClassifier):
 
     def depends_on_cost(self, X: Any) -> Array:
         """Which rows would be flagged at some costs in the span, and passed at others."""
-        ratios = self.break_even_ratio(X)
-        return self.span_.splits(ratios)
+        return self.span_.splits(self.break_even_ratio(X))
 
     def with_costs(self, fn_cost: Any = None, fp_cost: Any = None, **changes: Any) -> Self:
-        """A copy that decides for other costs, ``criterion`` or ``prevalence``, without refitting."""
+        """A copy that decides for other costs, criterion or prevalence, without refitting."""
         check_is_fitted(self)
         changes |= {k: v for k, v in (("fn_cost", fn_cost), ("fp_cost", fp_cost)) if v is not None}
         if unknown := changes.keys() - DECISION_PARAMETERS:
@@ -115,11 +114,10 @@ class CalibratedClassifier(CostClassifier):
         )
 
     def _odds_in_use(self, X: Any) -> Array:
-        X = self._checked(X)
         return self._odds(X) + self._shift()
 
     def _margin(self, X: Any) -> Array:
-        return self._odds(X) + self._shift() - logit(self.threshold_)
+        return self._odds_in_use(X) - logit(self.threshold_)
 
     def _threshold(self) -> float:
         span = self.span_

@@ -14,7 +14,8 @@ class CISVM(KernelClassifier):
 
     Examples
     --------
-    >>> model = CISVM(fn_cost=(5, 15), kernel="linear", C=100).fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+    >>> X, y = [[0], [1], [3], [4]], [0, 0, 1, 1]
+    >>> model = CISVM(fn_cost=(5, 15), kernel="linear", C=100).fit(X, y)
     >>> model.predict([[0.5], [1.5]]).tolist()
     [0, 1]
     """

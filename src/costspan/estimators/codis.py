@@ -53,7 +53,8 @@ class CODIS(KernelClassifier):
         if self.estimator is None:
             super()._fit(data)
             return
-        costs = [drawn * data.target.weight for drawn in self._member_costs(data)]
+        relative = data.target.weight / data.target.weight.mean()
+        costs = [drawn * relative for drawn in self._member_costs(data)]
         rounds = [(weight, (data.seed + 1 + k) % 2**31) for k, weight in enumerate(costs)]
         fit = partial(_fit_member, self.estimator, data.X, data.target.positive.astype(int))
         with progress("Training", len(rounds), self.verbose) as advance:

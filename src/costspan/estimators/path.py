@@ -1,5 +1,6 @@
 """Bach, Heckerman and Horvitz's method: train at every asymmetry, choose on held-out rows."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,6 +28,7 @@ from costspan.validation import Target, check_choice
 LOSSES = ("hinge", "square", "erf", "logistic")
 _CANDIDATES = expit(np.linspace(-5, 5, 41))
 _LEVEL = 0.05
+_SLOW_FROM = 10_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class Family:
         self, data: Training, asymmetries: Array, n_jobs: int | None, verbose: int = 0
     ) -> list[Array]:
         """For each split, the test rows' scores for ``pos_label``, a column per asymmetry."""
+        if self.loss == "hinge" and data.X.shape[0] > _SLOW_FROM:
+            logging.getLogger("costspan").info(
+                f"The exact path takes minutes or more beyond {_SLOW_FROM:,} rows, since its time "
+                "grows with their square. The logistic loss is much quicker."
+            )
         share = replace(self, cache_size=self.cache_size / thread_count(n_jobs))
         score = partial(share.score, data.X, data.target, asymmetries)
         with progress("Following the paths", len(data.splits), verbose) as advance:

@@ -35,7 +35,8 @@ class LabelPair:
                 else repr(positive)
             )
             raise InputError(
-                f"Column {column.name!r} has one label only, {shown}: {absent} is absent. Both are needed."
+                f"Column {column.name!r} has one label only, {shown}: {absent} is absent. "
+                "Both are needed."
             )
         if positive is None:
             if tuple(sorted(spelled)) not in _OBVIOUS:
@@ -46,14 +47,15 @@ class LabelPair:
         if (key := key_of(positive)) not in spelled:
             known = [text for text, _ in spelled.values()]
             raise InputError(
-                f"--positive {positive!r} is not a label in column {column.name!r}. {closest(positive, known)}"
+                f"--positive {positive!r} is not a label in column {column.name!r}. "
+                f"{closest(positive, known)}"
             )
         flagged, others = spelled[key][0], [text for k, (text, _) in spelled.items() if k != key]
         return cls(flagged, others[0] if len(others) == 1 else f"not {flagged}")
 
     @property
     def values(self) -> tuple[Any, Any]:
-        """The labels for the estimator: integers if both are written as such, and otherwise text."""
+        """The labels for the estimator: integers if both are written as such, or else text."""
         pair = self.positive, self.negative
         whole = all(
             text.removeprefix("-").isdecimal() and len(text) < 10 and str(int(text)) == text

@@ -20,14 +20,16 @@ def check_unpacked(unpacked: int, packed: int, limit: int, name: str) -> None:
     if unpacked > limit or unpacked > max(RATIO_FROM, MAX_RATIO * packed):
         raise InputError(
             f"{name} unpacks to {unpacked / 2**20:,.0f} MB or more. The limit is {limit >> 30} GB, "
-            f"and {MAX_RATIO} times the packed size. If it is genuine data, unpack it or save it as CSV."
+            f"and {MAX_RATIO} times the packed size. "
+            "If it is genuine data, unpack it or save it as CSV."
         )
 
 
 def check_columns(count: int) -> None:
     if count > MAX_COLUMNS:
         raise InputError(
-            f"The table has {count:,} columns, and the limit is {MAX_COLUMNS:,}. Check the separator "
+            f"The table has {count:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Check the separator "
             "(--separator), or save wide data in the sparse LIBSVM format."
         )
 
@@ -35,7 +37,8 @@ def check_columns(count: int) -> None:
 def check_memory(needed: float, what: str) -> None:
     if needed > (total := memory()):
         raise InputError(
-            f"{what} need about {needed / 2**30:,.1f} GB of memory, and there is {total / 2**30:,.1f} GB. "
+            f"{what} need about {needed / 2**30:,.1f} GB of memory, and there is "
+            f"{total / 2**30:,.1f} GB. "
             "Train on a sample of the rows, or leave columns out."
         )
 

@@ -52,13 +52,18 @@ _PARTS: dict[str, Any] = {
 _SCALARS = {float: (float, int), int: (int,), bool: (bool,), str: (str,)}
 
 _INPUT = "n_features_in_ feature_names_in_"
-_SVM = "classes_ pos_label_ C_ gamma_ kernel_ support_ support_vectors_ dual_coef_ intercept_ n_iter_ cv_results_"
+_SVM = (
+    "classes_ pos_label_ C_ gamma_ kernel_ support_ support_vectors_ dual_coef_ intercept_ "
+    "n_iter_ cv_results_"
+)
 _FITTED = {
     "CISVM": _SVM,
     "CSSVM": _SVM,
     "CODIS": _SVM,
     "AsymmetryPathClassifier": f"{_SVM} total_ asymmetry_ shift_ p_value_",
-    "CostSpanClassifier": "classes_ pos_label_ blend_ strategy_ threshold_ training_share_ odds_histogram_",
+    "CostSpanClassifier": (
+        "classes_ pos_label_ blend_ strategy_ threshold_ training_share_ odds_histogram_"
+    ),
     "TableEncoder": "types_ codes_",
     "SparseEncoder": "columns_ scale_",
     "StandardScaler": "mean_ var_ scale_ n_samples_seen_",
@@ -94,7 +99,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model file, after checking all of it. A command-line model predicts from a data frame."""
+    """Check and read a model file. A command-line model predicts from a data frame."""
     return rebuild(read_archive(path), path)
 
 

@@ -61,7 +61,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) 
                 probe.touch()
         except OSError as error:
             raise InputError(
-                f"{path} cannot be written: {error.strerror}. Choose a folder that exists and is writable."
+                f"{path} cannot be written: {error.strerror}. "
+                "Choose a folder that exists and is writable."
             ) from None
         taken.append(path)
 

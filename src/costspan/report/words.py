@@ -36,13 +36,19 @@ def _verdict(estimate: "Estimate") -> str:
     own = f"{figure(at.cost)} per row (95% interval {figure(at.ci[0])} to {figure(at.ci[1])})"
     against = f"{figure(at.constant_cost)} for {at.constant_rule}"
     if estimate.beats_constant:
-        return f"The model costs {own} at the central costs, against {against}: a saving of {at.savings:.0%}."
+        return (
+            f"The model costs {own} at the central costs, against {against}: "
+            f"a saving of {at.savings:.0%}."
+        )
     if at.savings > 1e-9:
         return (
             f"The model does not clearly beat {at.constant_rule}. It costs {own} at the central "
             f"costs, against {against}, a gap that may be chance."
         )
-    return f"The model does not beat {at.constant_rule}. It costs {own} at the central costs, against {against}."
+    return (
+        f"The model does not beat {at.constant_rule}. "
+        f"It costs {own} at the central costs, against {against}."
+    )
 
 
 def _uncertainty(estimate: "Estimate") -> list[str]:
@@ -57,7 +63,8 @@ def _uncertainty(estimate: "Estimate") -> list[str]:
     )
     return [
         f"Not knowing the exact cost loses at most {figure(price)} per row{share}. {advice}",
-        f"For {estimate.share_depending_on_cost:.0%} of rows the best decision changes within the range.",
+        f"For {estimate.share_depending_on_cost:.0%} of rows the best decision changes within the "
+        "range.",
     ]
 
 

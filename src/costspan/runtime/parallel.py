@@ -34,6 +34,7 @@ def thread_count(n_jobs: int | None) -> int:
         )
     if hasattr(_worker, "stop"):
         return 1
+    n_jobs = n_jobs or get_active_backend()[1]
     if n_jobs is None:
         # Process pools set this variable to each worker's share of the cores.
         share = os.environ.get("OMP_NUM_THREADS", "")

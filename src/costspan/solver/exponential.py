@@ -1,7 +1,7 @@
 """The RBF kernel's exponential, fused with its scaling into one vectorised pass.
 
 Numba calls the scalar ``exp`` and NumPy needs two passes, and a search spends a fifth of its time
-here. Values below 2⁻⁶⁰ are raised to that, which also keeps slow denormal numbers out of the solver.
+here. Values below 2⁻⁶⁰ are raised to that, which keeps slow denormal numbers out of the solver.
 """
 
 import math
@@ -20,7 +20,7 @@ _SERIES = {
 
 
 def exponential(values: Array, scale: float, out: Array) -> Array:
-    """``out = exp(scale * values)``, for contiguous arrays of values that are at most about zero."""
+    """``out = exp(scale * values)``, for a contiguous ``out`` and values up to about zero."""
     if out is not values:
         out[...] = values
     _power_of_two(out.reshape(-1), out.dtype.type(scale / math.log(2)), _SERIES[out.dtype])

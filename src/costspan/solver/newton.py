@@ -139,7 +139,7 @@ def linear_path(
     pos_label: Any = None,
     sample_weight: Any = None,
 ) -> LinearPath:
-    """The counterpart of :func:`svm_path` for the ``"square"``, ``"erf"`` and ``"logistic"`` losses."""
+    """The counterpart of :func:`svm_path` for the square, erf and logistic losses."""
     X, target = check_matrix(X), check_target(y, pos_label, sample_weight)
     check_length(target.positive, X.shape[0], "y")
     return LinearPath(X, target, loss, check_positive(total, "total"))

@@ -217,11 +217,20 @@ def svm_line(
     )
 
 
-def svm_path(X: Any, y: Any, *, total: float = 2.0, **options: Any) -> SvmPath:
+def svm_path(
+    X: Any,
+    y: Any,
+    *,
+    total: float = 2.0,
+    kernel: str = "linear",
+    gamma: float | None = None,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    **options: Any,
+) -> SvmPath:
     """The exact SVM at every asymmetry a, where C+ = total·a and C− = total·(1 − a).
 
-    ``options`` are those of :func:`svm_line`: ``kernel`` (linear by default), ``gamma``,
-    ``pos_label``, ``sample_weight`` and so on.
+    The other parameters, and further ``options``, are those of :func:`svm_line`.
 
     Examples
     --------
@@ -230,4 +239,14 @@ def svm_path(X: Any, y: Any, *, total: float = 2.0, **options: Any) -> SvmPath:
     [2.0]
     """
     total = check_positive(total, "total")
-    return svm_line(X, y, start=(0.0, total), end=(total, 0.0), **options)
+    return svm_line(
+        X,
+        y,
+        start=(0.0, total),
+        end=(total, 0.0),
+        kernel=kernel,
+        gamma=gamma,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        **options,
+    )

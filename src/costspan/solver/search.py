@@ -70,7 +70,7 @@ class Search:
     n_jobs: int | None = None
     keep_coef: bool = False
     quiet: bool = False
-    """For callers that judge each fit on held-out rows anyway, and scale the features themselves."""
+    """No warnings: for callers that scale the features and judge each fit on held-out rows."""
 
     def run(
         self,

@@ -21,7 +21,7 @@ _RANK, _TUNING_ROWS, _POOL_ROWS = 300, 5000, 20_000
 
 
 def svms(study: Study, ranked: bool, best: int = 5) -> tuple[Expansion, Array]:
-    """The mean of the best calibrated SVMs, from a plain grid and one that favours the rare class."""
+    """The mean of the best calibrated SVMs, from a plain grid and one tilted to the rare class."""
     X = study.ranked if ranked else study.standard
     distance = mean_squared_distance(X.astype(np.float64), study.weight)
     kernels = [Kernel("rbf", 1 / (width * distance)) for width in WIDTHS]
@@ -57,7 +57,7 @@ def svms(study: Study, ranked: bool, best: int = 5) -> tuple[Expansion, Array]:
 
 
 def low_rank(study: Study) -> tuple[Expansion, Array]:
-    """Logistic regression on Nyström features, with view, width and penalty tuned on a subsample."""
+    """Logistic regression on Nyström features, with its settings tuned on a subsample."""
     train, test = max(study.splits, key=lambda split: len(set(study.y[split[1]])))
     train, test = _sample(study, train, _TUNING_ROWS), _sample(study, test, _TUNING_ROWS)
 

@@ -1,4 +1,4 @@
-"""The fitted blend: calibrated members, a weighted mean of their probabilities, and a last sigmoid."""
+"""The fitted blend: calibrated members, their mean probability, and a last sigmoid."""
 
 from dataclasses import dataclass
 

@@ -31,7 +31,7 @@ def parse(bare_text: pl.Series, mark: str) -> pl.Series:
 
 
 def plain(column: pl.Series) -> pl.Series | None:
-    """The quick path: the values, if the cells are as programs write them and no dot is in doubt."""
+    """The quick path: the values, if they are as programs write them and no dot is in doubt."""
     values = column.cast(pl.Float64, strict=False)
     if (
         values.null_count() > column.null_count() + (column == "").sum()

@@ -139,7 +139,8 @@ class Cells:
         )
         if readings.telling and known.settled.setdefault(name, choice) != choice:
             raise InputError(
-                f"From {known.where(0)} on, column {name!r} needs the convention {choice!r}, but earlier "
+                f"From {known.where(0)} on, column {name!r} needs the convention {choice!r}, but "
+                "earlier "
                 f"rows were read with {known.settled[name]!r}. {_SETTLE[type_.kind][1]}"
             )
         return readings.options[choice]

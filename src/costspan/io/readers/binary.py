@@ -23,7 +23,8 @@ def _refusing(source: Source, kind: str, *errors: type[BaseException]) -> Iterat
     except errors as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
-            f"{source.name} cannot be read as {kind} ({cause}). Export it again, or save it as CSV; "
+            f"{source.name} cannot be read as {kind} ({cause}). "
+            "Export it again, or save it as CSV; "
             "if it is an archive, unpack it."
         ) from None
 
@@ -78,7 +79,7 @@ def _whole_if_possible(column: pl.Series) -> pl.Series:
 
 
 def _choose_sheet(book: Any, source: Source) -> tuple[str, list[tuple[int, Row]]]:
-    """The sheet that was asked for, or else the first that looks like the table; with its top rows."""
+    """The sheet that was asked for, or the first that looks like the table; and its top rows."""
     names, asked = book.sheet_names, source.options.sheet
     if asked is not None and asked not in names:
         if not (asked.isdecimal() and 1 <= int(asked) <= len(names)):

@@ -138,7 +138,8 @@ def _regular(rows: Iterable[Numbered], layout: Layout, first: Row, name: str) ->
         notify(f"Rows that repeat the header were skipped: {repeats}.")
     if notes:
         notify(
-            f"The text under the table, from line {notes[0][0]}, was skipped: {notes[0][1][0][:60]!r}."
+            f"The text under the table, from line {notes[0][0]}, was skipped: "
+            f"{notes[0][1][0][:60]!r}."
         )
 
 

@@ -54,7 +54,8 @@ def _json_records(source: Source) -> Iterator[tuple[int, dict[str, str | None]]]
                     yield line, dict(_flat(record))
             except (ValueError, AttributeError, RecursionError) as error:
                 raise InputError(
-                    f"Line {line} of {source.name} is not a JSON object ({error}). Put one object on each line."
+                    f"Line {line} of {source.name} is not a JSON object ({error}). "
+                    "Put one object on each line."
                 ) from None
 
 
@@ -130,7 +131,8 @@ def read_libsvm(source: Source) -> Iterator[Table]:
                 )
                 raise InputError(
                     f"Line {line} of {source.name} is not valid LIBSVM. Give a label and then "
-                    f"index:value pairs, with finite values and rising indices up to {MAX_SPARSE_INDEX:,}."
+                    "index:value pairs, with finite values and rising indices up to "
+                    f"{MAX_SPARSE_INDEX:,}."
                 )
             yield Table(
                 pl.DataFrame([pl.Series("label", labels, pl.String)]),

@@ -78,7 +78,7 @@ class Source:
         return self.guesses.setdefault("encoding", codecs.lookup(encoding).name)
 
     def _first_fault(self, encoding: str) -> tuple[int, bytes] | None:
-        """The line and surroundings of the first bytes that are not text. Also limits line length."""
+        """The line and chunk of the first bytes that are not text. Also limits line length."""
         "".encode(encoding)  # Raises LookupError for codecs that are not text encodings.
         decoder, line, run = codecs.getincrementaldecoder(encoding)(), 1, 0
         with self.path.open("rb") as stream:
@@ -123,13 +123,14 @@ def check_exists(name: str) -> None:
     if name != "-" and not path.exists():
         siblings = [entry.name for entry in path.parent.glob("*") if entry.is_file()]
         raise InputError(
-            f"There is no file {name}. {closest(path.name, siblings) if siblings else 'Check the path.'}"
+            f"There is no file {name}. "
+            f"{closest(path.name, siblings) if siblings else 'Check the path.'}"
         )
 
 
 @contextmanager
 def open_source(name: str, options: ReadOptions) -> Iterator[Source]:
-    """Pipes and packed files are first copied to a scratch file, which streaming can then reread."""
+    """Pipes and packed files are first copied to a scratch file, so that they can be reread."""
     check_exists(name)
     path, shown = Path(name), "standard input" if name == "-" else name
     with ExitStack() as stack:
