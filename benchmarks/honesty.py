@@ -58,7 +58,7 @@ def growth_run(rows, seed):
 
 
 def main() -> None:
-    args = harness.parse(harness.parser(__doc__, [], repetitions=40))
+    args = harness.parse(harness.parser(__doc__, [], repetitions=30))
     rows = []
     for signal, cost in ((0.0, 4), (0.0, 10), (1.0, 10)):
         runs = np.array(

@@ -46,7 +46,7 @@ def reading_task(reading: str, name: str, folder: Path | None, seed: int) -> lis
 
 
 def main() -> None:
-    args = harness.parse(harness.parser(__doc__, data.LIU_ZHOU, repetitions=4))
+    args = harness.parse(harness.parser(__doc__, data.LIU_ZHOU, repetitions=3))
     calls = [
         (r, n, args.data, s) for r in READINGS for s in range(args.repetitions) for n in args.sets
     ]

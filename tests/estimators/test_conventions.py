@@ -24,12 +24,13 @@ every_method = pytest.mark.parametrize("method", METHODS)
 
 
 def expected_failures(model):
-    folds = "Folds and draws are made per row, so weighting a row differs from repeating it."
-    failures = {
-        f"check_sample_weight_equivalence_on_{kind}_data": folds for kind in ("dense", "sparse")
-    }
-    if model.fn_cost != 1:
-        failures["check_classifiers_train"] = "It wants high accuracy and predict = argmax(proba)."
+    failures = {}
+    if not isinstance(model, cs.AsymmetryPathClassifier):
+        reason = "Folds and draws are made per row, so weighting a row differs from repeating it."
+        for kind in ("dense", "sparse"):
+            failures[f"check_sample_weight_equivalence_on_{kind}_data"] = reason
+    if model.fn_cost != 1 and hasattr(model, "predict_proba"):
+        failures["check_classifiers_train"] = "It wants the threshold to be one half."
     return failures
 
 

@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 import time
 from concurrent.futures import CancelledError
@@ -15,13 +16,16 @@ from tests.oracles import logistic_rows, orders
 X, Y, _ = logistic_rows(150)
 
 
-def test_an_interrupt_cancels_running_tasks():
+def test_an_interrupt_cancels_running_tasks(request):
+    # A background job starts with the signal ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     started, cancelled = threading.Barrier(2, action=_thread.interrupt_main), threading.Semaphore(0)
 
     def endless(_):
         started.wait()
         try:
-            while True:
+            for _ in range(10_000):
                 checkpoint()
                 time.sleep(0.001)
         except CancelledError:

@@ -56,7 +56,7 @@ def asymmetry_roc(
     """
     target = check_target(y, pos_label, sample_weight)
     check_consistent_length(X, target.positive, groups)
-    grid = expit(np.linspace(-6.9, 6.9, 99)) if asymmetries is None else asymmetries
+    grid = expit(np.linspace(-6.9, 6.9, 99)).round(9) if asymmetries is None else asymmetries
     grid = np.unique([check_share(a, "asymmetry") for a in (*grid, training_asymmetry)])
     splits = make_splits(
         cv, X, target, None if groups is None else np.asarray(groups), random_state

@@ -62,8 +62,11 @@ def on_threads(
         pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "stop", stop))
         try:
             futures = [pool.submit(task, item) for item in items]
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                future.result()
+            pending = set(futures)
+            while pending:  # An endless wait would not notice Ctrl-C on Windows.
+                done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
             return [future.result() for future in futures]
         finally:
             stop.set()

@@ -45,14 +45,18 @@ def read(source: Source) -> Iterator[Table]:
             source.guesses["title lines skipped"] = str(layout.first)
         body = chain(sample[layout.first + layout.header :], rows)
         regular = _regular(body, layout, sample[layout.first][1], source.name)
-        while batch := list(islice(regular, max(BATCH_CELLS // len(layout.names), 1))):
-            lines, cells = zip(*batch, strict=True)
-            columns = zip(layout.names, zip(*cells, strict=True), strict=True)
-            yield Table(
-                pl.DataFrame([pl.Series(n, c, pl.String) for n, c in columns]),
-                np.array(lines),
-                source,
-            )
+        while (batch := _batch(regular, layout.names, source)) is not None:
+            yield batch
+
+
+def _batch(rows: Iterator[Numbered], names: list[str], source: Source) -> Table | None:
+    # One flat list: keeping a list per row would have the garbage collector take most of the time.
+    lines, cells, width = [], [], len(names)
+    for line, row in islice(rows, max(BATCH_CELLS // width, 1)):
+        lines.append(line)
+        cells += row
+    columns = [pl.Series(name, cells[k::width], pl.String) for k, name in enumerate(names)]
+    return Table(pl.DataFrame(columns), np.array(lines), source) if lines else None
 
 
 def _dialect(lines: list[str], separator: str | None) -> dict[str, Any]:
