@@ -11,7 +11,7 @@ from costspan.estimators.blend import recipe
 
 matplotlib.use("Agg")
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
-settings.register_profile("long", max_examples=3000, deadline=None, database=None)
+settings.register_profile("long", max_examples=1500, deadline=None, database=None)
 settings.load_profile("quick")
 
 

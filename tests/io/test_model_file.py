@@ -93,6 +93,7 @@ def tampered(path, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        (lambda m, t, a: m["model"].update(steps=[]), "pipeline"),
         (lambda m, t, a: m.update(version=2), "upgrade costspan"),
         (lambda m, t, a: m["model"].update(type="os.system"), "damaged"),
         (lambda m, t, a: a[t["children"]].fill(0), "tree links"),

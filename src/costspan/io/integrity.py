@@ -21,8 +21,10 @@ from costspan.runtime.parallel import thread_count
 
 
 def check_model(model: Any) -> None:
+    steps = model.steps if isinstance(model, Pipeline) else [("model", model)]
+    require(steps and all(isinstance(name, str) for name, _ in steps), "pipeline")
     width = None
-    for step in [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]:
+    for _, step in steps:
         require(width is None or width == step.n_features_in_, "widths of the steps")
         width = _check_step(step)
 
