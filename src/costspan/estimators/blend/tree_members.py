@@ -72,7 +72,7 @@ def boosting(study: Study, rounds: int, **options: Any) -> tuple[Trees, Array]:
 
     def grow(split: Split) -> tuple[Any, Array]:
         train, history = rows_of(split[0]), cast(Any, {})
-        watchers = [
+        watchers: list[Any] = [
             lightgbm.record_evaluation(history),
             lightgbm.early_stopping(_PATIENCE, verbose=False),
         ]
