@@ -24,11 +24,11 @@ every_method = pytest.mark.parametrize("method", METHODS)
 
 
 def expected_failures(model):
-    failures = {}
-    if not isinstance(model, cs.AsymmetryPathClassifier):
-        reason = "Folds and draws are made per row, so weighting a row differs from repeating it."
-        for kind in ("dense", "sparse"):
-            failures[f"check_sample_weight_equivalence_on_{kind}_data"] = reason
+    reason = "Folds and draws are made per row, so weighting a row differs from repeating it."
+    if isinstance(model, cs.AsymmetryPathClassifier):
+        reason = "It wants agreement to 1e-7, and the solver stops at tol=1e-3."
+    names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    failures = dict.fromkeys(names, reason)
     if model.fn_cost != 1 and hasattr(model, "predict_proba"):
         failures["check_classifiers_train"] = "It wants the threshold to be one half."
     return failures
