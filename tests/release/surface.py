@@ -1,0 +1,163 @@
+"""Lists what a program can reach: names, parameters, attributes, flags and JSON keys.
+
+With a release installed, ``python -m tests.release.surface > tests/release/COMMIT.txt`` pins it.
+"""
+
+import contextlib
+import inspect
+import json
+import tempfile
+import warnings
+
+import matplotlib
+import numpy as np
+import typer
+from sklearn.linear_model import LogisticRegression
+from typer.testing import CliRunner
+
+import costspan as cs
+from costspan.cli.app import app
+from tests.oracles import logistic_rows, orders
+
+LABELS = "--target outcome --positive fraud"
+COMMANDS = {
+    "inspect": "inspect orders.csv",
+    "fit": f"fit orders.csv {LABELS} --fn-cost 2:6 --method path --kernel rbf --C 1 --model m",
+    "fit auto": f"fit orders.csv {LABELS} --no-estimate",
+    "evaluate": "evaluate m orders.csv",
+    "scores": f"scores orders.csv {LABELS} --score amount --fn-cost 2:6",
+    "compare": f"compare orders.csv {LABELS} --fn-cost 2:6 --method cisvm --splits 2",
+    "roc": f"roc orders.csv {LABELS} --loss square",
+}
+
+
+def parameters(owner, function):
+    """A line for each keyword, and one for each place at which it can be given by position."""
+    try:
+        found = list(inspect.signature(function).parameters.values())
+    except ValueError:  # An exception's constructor is built in.
+        return
+    for place, parameter in enumerate(found):
+        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+            yield f"{owner}(#{place} is {parameter.name})"
+        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+            yield f"{owner}({parameter.name})"
+            if parameter.default is not parameter.empty:
+                yield f"{owner}({parameter.name} is optional)"
+
+
+def exports():
+    for module in (cs, cs.plot, cs.theory):
+        for name in module.__all__:
+            yield f"{module.__name__}.{name}"
+            if callable(value := getattr(module, name)):
+                yield from parameters(f"{module.__name__}.{name}", value)
+
+
+def is_ours(value):
+    return str(getattr(value, "__module__", "")).startswith("costspan")
+
+
+def attributes(path, value, depth=3):
+    """The public attributes of an object, and of the costspan objects that it holds."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list) and value:
+        path, value = f"{path}[0]", value[0]
+    if not is_ours(type(value)) or not depth:
+        return
+    for place, name in enumerate(getattr(value, "_fields", ())):
+        yield f"{path}[{place}] is {name}"
+    for name in dir(value):
+        if name.startswith("_") or not hasattr(value, name):
+            continue
+        member = getattr(value, name)
+        if not inspect.isroutine(member):
+            yield f"{path}.{name}"
+            yield from attributes(f"{path}.{name}", member, depth - 1)
+        elif is_ours(member):
+            yield f"{path}.{name}"
+            yield from parameters(f"{path}.{name}", member)
+
+
+def results():
+    X, y, _ = logistic_rows(80)
+    costs, theory = {"fn_cost": (2, 6)}, cs.theory
+    models = {
+        "CISVM": cs.CISVM(kernel="linear", **costs),
+        "CSSVM": cs.CSSVM(C=1, **costs),
+        "CODIS": cs.CODIS(C=1, gamma=1, **costs),
+        "CODIS around": cs.CODIS(LogisticRegression(), **costs),
+        "AsymmetryPathClassifier": cs.AsymmetryPathClassifier(C=1, **costs),
+        "CostSpanClassifier": cs.CostSpanClassifier(**costs),
+        "CostThresholdClassifier": cs.CostThresholdClassifier(LogisticRegression(), **costs),
+    }
+    found = {name: model.fit(X, y) for name, model in models.items()}
+    estimate = cs.estimate_cost(models["CostThresholdClassifier"], X, y)
+    roc, comparison = cs.asymmetry_roc(X, y), cs.compare(["cssvm"], X, y, n_splits=2, **costs)
+    population = theory.Population(theory.gaussian([1], [[2]]), theory.gaussian([0], [[1]]))
+    matplotlib.use("Agg")
+    return found | {
+        "TableEncoder": cs.TableEncoder().fit(orders().select("age")),
+        "TableEncoder on text": cs.TableEncoder().fit(orders().select("channel")),
+        "CostSamples": cs.CostSamples([1, 2]),
+        "CostSpan": cs.CostSpan(**costs),
+        "estimate_cost": estimate,
+        "what_if": estimate.what_if(estimate.span.low),
+        "cost_profile": cs.cost_profile(y, scores=X[:, 0], **costs),
+        "roc_envelope": cs.roc_envelope(y, X),
+        "best": cs.roc_envelope(y, X).best(),
+        "asymmetry_roc": roc,
+        "best_training": roc.best_training(0.5),
+        "compare": comparison,
+        "tally": comparison.tally("cssvm", "svm"),
+        "svm_path": cs.svm_path(X, y),
+        "linear_path": cs.linear_path(X, y),
+        "Population": population,
+        "extreme": theory.extreme(population),
+        "risks": theory.risks(theory.interval_loss, y, X[:, 0], (2, 6)),
+        "CostDisplay": cs.plot.CostDisplay(estimate.profile).plot(),
+        "RegretDisplay": cs.plot.RegretDisplay(estimate.profile).plot(),
+        "RocEnvelopeDisplay": cs.plot.RocEnvelopeDisplay(estimate.profile).plot(),
+        "CalibrationDisplay": cs.plot.CalibrationDisplay.from_predictions(y, np.full(80, 0.3)),
+        "AsymmetryRocDisplay": cs.plot.AsymmetryRocDisplay(roc).plot(),
+        "MismatchDisplay": cs.plot.MismatchDisplay(roc).plot(),
+    }
+
+
+def returned_attributes():
+    for name, value in results().items():
+        yield from attributes(name, value)
+
+
+def flags():
+    for name, command in typer.main.get_command(app).commands.items():
+        for parameter in command.params:
+            for flag in (*parameter.opts, *parameter.secondary_opts):
+                yield f"costspan {name} {flag}"
+
+
+def keys(path, node):
+    if isinstance(node, list) and node:
+        yield from keys(f"{path}[0]", node[0])
+    elif isinstance(node, dict):
+        for key, child in node.items():
+            yield f"{path}.{key}"
+            yield from keys(f"{path}.{key}", child)
+
+
+def json_keys():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        orders().write_csv("orders.csv")
+        for name, line in COMMANDS.items():
+            result = CliRunner().invoke(app, [*line.split(), "--json"], catch_exceptions=False)
+            yield from keys(f"{name} --json ", json.loads(result.stdout))
+
+
+def surface():
+    return {*exports(), *returned_attributes(), *flags(), *json_keys()}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print("\n".join(sorted(surface())))

@@ -1,0 +1,64 @@
+"""What a release promised: its interface, its model files and its joblib dumps."""
+
+from pathlib import Path
+
+import joblib
+import numpy as np
+import polars as pl
+import pytest
+import scipy.sparse as sp
+
+import costspan as cs
+from tests.release.surface import surface
+
+FIXTURES = Path(__file__).parents[1] / "io/version_1"
+ROWS = pl.read_csv(FIXTURES / "rows.csv")
+NUMBERS = ROWS.select(pl.col("amount").log(), pl.col("age").fill_null(40)).to_numpy()
+
+# The dumps hold scikit-learn's own objects, which warn when its version has moved on.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def test_every_released_name_flag_and_key_still_exists(light_recipe):
+    pinned = {
+        line
+        for file in Path(__file__).parent.glob("*.txt")
+        for line in file.read_text().split("\n")
+    }
+    assert len(pinned) > 1000
+    assert sorted(pinned - surface() - {""}) == []
+
+
+def assert_predicts_as_recorded(model, X, name):
+    recorded = pl.read_csv(FIXTURES / f"{name}.csv")
+    assert model.predict(X).tolist() == recorded["prediction"].to_list()
+    assert model.decision_function(X) == pytest.approx(recorded["decision"].to_numpy(), abs=1e-9)
+    if "probability" in recorded:
+        assert model.predict_proba(X)[:, 0] == pytest.approx(recorded["probability"].to_numpy())
+
+
+@pytest.mark.parametrize("name", ["threshold", "codis-around", "default-in-pipeline", "search"])
+def test_released_dumps_predict_as_they_did(name):
+    assert_predicts_as_recorded(joblib.load(FIXTURES / f"{name}.joblib"), ROWS, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "X"),
+    [
+        ("scaled", NUMBERS),
+        ("regret", NUMBERS),
+        ("sparse", sp.csr_array(NUMBERS)),
+        ("libsvm", sp.csr_array(NUMBERS)),
+    ],
+)
+def test_released_files_predict_as_they_did(name, X):
+    assert_predicts_as_recorded(cs.load(FIXTURES / f"{name}.costspan"), X, name)
+
+
+def test_a_released_dump_still_changes_its_costs_and_refits():
+    model = joblib.load(FIXTURES / "threshold.joblib")
+    X = model[:-1].transform(ROWS)
+    dearer = model[-1].with_costs(fn_cost=30, criterion="expected")
+    assert np.array_equal(dearer.predict(X) == "fraud", model[-1].break_even_ratio(X) < 30)
+    labels = ["fraud", "ok"] * 6
+    assert set(model.fit(ROWS, labels).predict(ROWS)) <= set(labels)
