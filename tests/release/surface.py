@@ -30,6 +30,8 @@ COMMANDS = {
     "roc": f"roc orders.csv {LABELS} --loss square",
 }
 
+LISTED_APART = {"span", "span_", "profile", "envelope", "asymmetry_envelope", "both", "roc"}
+
 
 def parameters(owner, function):
     """A line for each keyword, and one for each place at which it can be given by position."""
@@ -74,7 +76,8 @@ def attributes(path, value, depth=3):
         member = getattr(value, name)
         if not inspect.isroutine(member):
             yield f"{path}.{name}"
-            yield from attributes(f"{path}.{name}", member, depth - 1)
+            if name not in LISTED_APART:
+                yield from attributes(f"{path}.{name}", member, depth - 1)
         elif is_ours(member):
             yield f"{path}.{name}"
             yield from parameters(f"{path}.{name}", member)
