@@ -1,5 +1,5 @@
 import json
-from functools import partial
+from dataclasses import replace
 
 import matplotlib
 import pytest
@@ -7,7 +7,8 @@ from hypothesis import settings
 from typer.testing import CliRunner
 
 from costspan.cli.app import app
-from costspan.estimators.blend import recipe
+from costspan.probability import blending
+from costspan.probability.members import boosting, forests
 
 matplotlib.use("Agg")
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -18,15 +19,10 @@ settings.load_profile("quick")
 @pytest.fixture
 def light_recipe(monkeypatch):
     """The default method with few trees, for tests that fit it many times."""
-    small = dict(recipe.RECIPES["small"])
-    for name, change in [
-        ("random forest", {"size": 12}),
-        ("extra trees", {"size": 12}),
-        ("boosted trees", {"rounds": 15}),
-    ]:
-        small[name] = partial(small[name][0], **change), small[name][1]
-    monkeypatch.setitem(recipe.RECIPES, "small", small)
-    monkeypatch.setattr(recipe, "REPEAT_UP_TO", 0)
+    for module, change in ((forests, {"size": 12}), (boosting, {"rounds": 15})):
+        lighter = [replace(m, **change) if "small" in m.strategies else m for m in module.LEARNERS]
+        monkeypatch.setattr(module, "LEARNERS", lighter)
+    monkeypatch.setattr(blending, "REPEAT_UP_TO", 0)
 
 
 @pytest.fixture

@@ -4,15 +4,12 @@ Names are imported on first use, so that the command line starts quickly.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from costspan.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from costspan import plot, theory
-    from costspan.assessment.comparison import compare
-    from costspan.assessment.estimate import estimate_cost
-    from costspan.assessment.roc import asymmetry_roc
     from costspan.costs import CostSamples, CostSpan
     from costspan.estimators.cisvm import CISVM
     from costspan.estimators.codis import CODIS
@@ -20,12 +17,18 @@ if TYPE_CHECKING:
     from costspan.estimators.default import CostSpanClassifier
     from costspan.estimators.path import AsymmetryPathClassifier
     from costspan.estimators.threshold import CostThresholdClassifier
-    from costspan.evaluation.envelope import roc_envelope
-    from costspan.evaluation.profile import cost_profile
+    from costspan.evaluation.comparison import compare
+    from costspan.evaluation.estimate import estimate_cost
+    from costspan.evaluation.evaluate import evaluate
+    from costspan.evaluation.roc import asymmetry_roc
     from costspan.evaluation.scorer import make_cost_scorer
+    from costspan.evaluation.scores import evaluate_scores
     from costspan.exceptions import CostSpanWarning, InputError
     from costspan.io.encoder import TableEncoder
-    from costspan.io.model_file import load, save
+    from costspan.io.typed_table import read_table
+    from costspan.metrics.envelope import roc_envelope
+    from costspan.metrics.profile import cost_profile
+    from costspan.model_file.store import load, save
     from costspan.solver.newton import linear_path
     from costspan.solver.path import svm_line, svm_path
 
@@ -45,10 +48,13 @@ __all__ = [
     "compare",
     "cost_profile",
     "estimate_cost",
+    "evaluate",
+    "evaluate_scores",
     "linear_path",
     "load",
     "make_cost_scorer",
     "plot",
+    "read_table",
     "roc_envelope",
     "save",
     "svm_line",
@@ -68,21 +74,24 @@ _HOMES = {
     "CostThresholdClassifier": "estimators.threshold",
     "InputError": "exceptions",
     "TableEncoder": "io.encoder",
-    "asymmetry_roc": "assessment.roc",
-    "compare": "assessment.comparison",
-    "cost_profile": "evaluation.profile",
-    "estimate_cost": "assessment.estimate",
+    "asymmetry_roc": "evaluation.roc",
+    "compare": "evaluation.comparison",
+    "cost_profile": "metrics.profile",
+    "estimate_cost": "evaluation.estimate",
+    "evaluate": "evaluation.evaluate",
+    "evaluate_scores": "evaluation.scores",
     "linear_path": "solver.newton",
-    "load": "io.model_file",
+    "load": "model_file.store",
     "make_cost_scorer": "evaluation.scorer",
-    "roc_envelope": "evaluation.envelope",
-    "save": "io.model_file",
+    "read_table": "io.typed_table",
+    "roc_envelope": "metrics.envelope",
+    "save": "model_file.store",
     "svm_line": "solver.path",
     "svm_path": "solver.path",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     if name in __all__:

@@ -1,14 +1,32 @@
-"""Names for the kinds of array that pass between modules."""
+"""Names for the kinds of data that pass between modules, and a few helpers for arrays."""
 
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Protocol, TypeAlias, TypeGuard
 
-from numpy.typing import NDArray
+import numpy as np
+from scipy.sparse import csr_array, issparse, sparray, spmatrix
 
-Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = Any
-"""A two-dimensional NumPy array or a SciPy CSR matrix."""
-Split: TypeAlias = tuple[Array, Array]
-"""The indices of the training rows and of the held-out rows."""
+Array: TypeAlias = np.ndarray
+Matrix: TypeAlias = np.ndarray | csr_array
+"""Checked features: two-dimensional, dense or sparse."""
+Label: TypeAlias = str | int | float | bool
+Seed: TypeAlias = int | np.random.RandomState | None
+
+
+class SupportsArray(Protocol):
+    """A NumPy array, or a series or frame of pandas or polars."""
+
+    def __array__(self) -> np.ndarray: ...
+
+
+Values: TypeAlias = SupportsArray | Sequence[object]
+"""What a user may give for an array."""
+Features: TypeAlias = Values | sparray | spmatrix | Mapping[str, object]
+"""What a user may give as X. A mapping is one row."""
+
+
+def is_sparse(matrix: object) -> TypeGuard[csr_array]:
+    return issparse(matrix)
 
 
 def dense(matrix: Matrix) -> Array:
@@ -16,12 +34,7 @@ def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if is_sparse(matrix) else matrix
 
 
-def is_sparse(matrix: Matrix) -> bool:
-    """Like ``scipy.sparse.issparse``, without the cost of importing SciPy."""
-    return hasattr(matrix, "tocsr")
-
-
-def require(condition: Any, what: str) -> None:
+def require(condition: object, what: str) -> None:
     """Check that fitted arrays agree with each other. Only a damaged model file can fail this."""
     if not condition:
         raise ValueError(f"inconsistent {what}")
@@ -31,3 +44,8 @@ def blocks(length: int, size: int) -> list[slice]:
     """Consecutive slices of at most ``size`` that cover ``range(length)``."""
     size = max(size, 1)
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def first_minimum(losses: Array) -> int:
+    """The first position of the least loss, counting differences of rounding as ties."""
+    return int(np.argmax(losses <= losses.min() + 1e-12 * np.abs(losses).max()))

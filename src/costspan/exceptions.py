@@ -1,29 +1,88 @@
-"""The one error and the one warning that costspan raises on purpose."""
+"""The error and the warning that costspan raises on purpose, and how their messages are worded."""
 
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
+from typing import NamedTuple
 
 
 class InputError(ValueError):
-    """Bad input. The message gives the value, the cause and the remedy."""
+    """Bad input. The message gives the value, the cause and the remedy.
+
+    Examples
+    --------
+    >>> from costspan import CostSpan
+    >>> try:
+    ...     CostSpan(fn_cost=(15, 5))
+    ... except InputError as error:
+    ...     print(str(error).split(".")[0])
+    fn_cost=(15, 5) has its higher end first
+    """
 
 
 class CostSpanWarning(UserWarning):
-    """Something about the data or the result that the user should know."""
+    """A notice: something about the data or the result that the user should know.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> warnings.filterwarnings("ignore", category=CostSpanWarning)
+    """
+
+
+class Audience(NamedTuple):
+    """Whom messages are for. Each thread has its own, so that one call never affects another."""
+
+    on_command_line: bool = False
+    wants_notices: bool = True
+
+
+_PYTHON_USER = Audience()
+_audience = ContextVar("audience", default=_PYTHON_USER)
+
+
+def current_audience() -> Audience:
+    return _audience.get()
+
+
+@contextmanager
+def addressing(audience: Audience) -> Iterator[None]:
+    token = _audience.set(audience)
+    try:
+        yield
+    finally:
+        _audience.reset(token)
+
+
+def without_notices() -> AbstractContextManager[None]:
+    """For refits on part of the data, where notices would only repeat or mislead."""
+    return addressing(current_audience()._replace(wants_notices=False))
 
 
 def notify(message: str) -> None:
     """Tell the user something. The command line prints these as notices."""
-    warnings.warn(message, CostSpanWarning, stacklevel=3)
+    if current_audience().wants_notices:
+        warnings.warn(message, CostSpanWarning, stacklevel=3)
 
 
-@contextmanager
-def hushed() -> Iterator[None]:
-    """Drop notices. For refits on part of the data, where they would only repeat or mislead."""
-    with warnings.catch_warnings(action="ignore", category=CostSpanWarning):
-        yield
+def by_interface(*, python: str, command_line: str) -> str:
+    """The wording for the interface that is in use."""
+    return command_line if current_audience().on_command_line else python
+
+
+def option(name: str, value: str | None = None) -> str:
+    """An option as its user would type it: ``date_order='dmy'`` or ``--date-order dmy``."""
+    flag = "--" + name.replace("_", "-")
+    if value is None:
+        return by_interface(python=f"{name}=", command_line=flag)
+    return by_interface(python=f"{name}={value!r}", command_line=f"{flag} {value}")
+
+
+def given_option(name: str, value: object) -> str:
+    """An option with the value that the user gave it, to start a message with."""
+    return option(name) + by_interface(python="", command_line=" ") + repr(value)
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

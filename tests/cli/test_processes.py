@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import costspan
-from tests.io.test_model_file import FIXTURES
+from tests.model_file.test_model_file import FIXTURES
 from tests.oracles import logistic_rows, orders
 
 COMMAND = [sys.executable, "-m", "costspan"]

@@ -18,7 +18,9 @@ from costspan import (
     CostThresholdClassifier,
     InputError,
 )
-from costspan.estimators.blend import recipe, trees
+from costspan.probability import blending
+from costspan.probability.members import boosting, forests
+from costspan.probability.trees import Trees, vote_odds
 from tests.oracles import logistic_rows
 
 FRESH, _, CHANCE = logistic_rows(10_000, seed=9)
@@ -117,8 +119,8 @@ def test_constant_features_flag_all():
 def test_every_strategy_learns_and_ignores_the_thread_count(
     monkeypatch, light_recipe, strategy, sparse
 ):
-    monkeypatch.setattr(recipe, "SMALL_UP_TO", 1000 if strategy == "small" else 100)
-    monkeypatch.setattr(recipe, "LARGE_UP_TO", 200 if strategy == "huge" else 1000)
+    monkeypatch.setattr(blending, "SMALL_UP_TO", 1000 if strategy == "small" else 100)
+    monkeypatch.setattr(blending, "LARGE_UP_TO", 200 if strategy == "huge" else 1000)
     X, y, _ = logistic_rows(400)
     X, fresh = (
         sp.csr_array(np.pad(m, [(0, 0), (0, 400)])) if sparse else m for m in (X, FRESH[:2000])
@@ -143,15 +145,12 @@ def test_flat_trees_predict_as_their_libraries_do():
     X, y, _ = logistic_rows(300)
     X = X.astype(np.float32)
     forest = ExtraTreesClassifier(5, random_state=0).fit(X[:200], y[:200])
-    flat = trees.Trees.join([trees.from_scikit_learn(t.tree_) for t in forest], 1 / 5, votes=False)
-    assert flat.scores(X, None) == pytest.approx(forest.predict_proba(X)[:, 1])
-    booster = LGBMClassifier(n_estimators=9, verbose=-1, n_jobs=1).fit(X[:200], y[:200]).booster_
-    parts = [
-        trees.from_lightgbm(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]
-    ]
-    assert trees.Trees.join(parts, 1, votes=False).scores(X, None) == pytest.approx(
-        booster.predict(X, raw_score=True)
+    assert forests.flatten(forest).scores(X) == pytest.approx(
+        vote_odds(forest.predict_proba(X)[:, 1])
     )
+    booster = LGBMClassifier(n_estimators=9, verbose=-1, n_jobs=1).fit(X[:200], y[:200]).booster_
+    flat = Trees.join(boosting.flatten(booster, rounds=9), 1, votes=False)
+    assert flat.scores(X) == pytest.approx(booster.predict(X, raw_score=True))
 
 
 def test_a_probability_of_a_fifth_is_flagged_at_nine_to_one():

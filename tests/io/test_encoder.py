@@ -1,7 +1,10 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.exceptions import NotFittedError
 
 from costspan import CostSpanWarning, InputError, TableEncoder
 from tests.oracles import orders
@@ -55,3 +58,85 @@ def test_a_later_row_is_parsed_as_in_training():
 def test_a_later_files_own_conventions_come_first():
     encoder = TableEncoder().fit(pl.DataFrame({"x": ["-1.0", "1.0"], "z": ["-1.0", "1.0"]}))
     assert encoder.transform(pl.DataFrame({"x": ["1.500"], "z": ["2,5"]})).tolist() == [[1500, 2.5]]
+
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize(
+    ("name", "values", "kept"),
+    [
+        ("amount", np.sort(RANDOM.choice(900, 200, replace=False)), True),
+        ("amount", 500 * np.arange(200, 0, -1), True),
+        ("amount", RANDOM.choice(600, 200, replace=False), True),
+        ("shop_id", RANDOM.integers(0, 900, 200), True),
+        ("shop_id", RANDOM.choice(10**6, 200, replace=False), False),
+        ("n", np.arange(1001, 1201), False),
+        ("n", RANDOM.permutation(205)[:200], False),
+        ("amount", np.full(200, 7), False),
+    ],
+)
+def test_numbers_are_left_out_for_three_reasons_only_and_never_silently(
+    name, values, kept, as_text
+):
+    frame = pl.DataFrame({name: values.astype(str) if as_text else values, "x": np.arange(200) % 3})
+    with warnings.catch_warnings(record=True, action="always") as notices:
+        assert (name in TableEncoder().fit(frame).features_) == kept
+    assert [f"left out: {name!r}" in str(notice.message) for notice in notices] == [True] * (
+        not kept
+    )
+
+
+def test_columns_may_be_named_by_integers():
+    frame = pd.DataFrame({7: [1, 2, 1], 0: ["a", "b", "a"], "x": [0.5, None, 2]})
+    encoder = TableEncoder(types={7: "category"}).fit(frame)
+    assert encoder.get_feature_names_out().tolist() == [
+        "7=1",
+        "7=2",
+        "0=a",
+        "0=b",
+        "x",
+        "x is missing",
+    ]
+    assert np.array_equal(
+        encoder.transform({0: "b", 7: 2, "x": None}), encoder.transform(frame)[1:2]
+    )
+    with pytest.raises(InputError, match="several columns named '7'"):
+        TableEncoder().fit(frame.rename(columns={"x": "7"}))
+
+
+CODES = [2**60 + k % 3 for k in range(30)]
+
+
+@pytest.mark.parametrize("types", [None, {"code": "category"}])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"code": CODES}),
+        pd.DataFrame({"code": pd.array([*CODES, None], "Int64")}),
+        pd.DataFrame({"code": pd.Categorical([*CODES, None])}),
+        pl.DataFrame({"code": CODES}),
+        pl.DataFrame({"code": list(map(str, CODES))}),
+        [{"code": code} for code in CODES],
+    ],
+)
+def test_long_codes_stay_distinct(frame, types):
+    encoder = TableEncoder(types=types).fit(frame)
+    assert encoder.codes_["code"].keys[:3] == list(map(str, CODES[:3]))
+    assert encoder.transform({"code": CODES[1]})[0, :3].tolist() == [0, 1, 0]
+
+
+def test_an_ambiguity_names_the_keyword_in_python():
+    frame = pl.DataFrame({"day": ["01/02/2024", "03/04/2024"]})
+    with pytest.raises(InputError, match="date_order='dmy' or date_order='mdy'") as caught:
+        TableEncoder().fit(frame)
+    assert "--" not in str(caught.value)
+
+
+def test_a_failed_fit_leaves_the_encoder_unfitted():
+    encoder, frame = TableEncoder(), pl.DataFrame({"x": [1, 1]})
+    with pytest.raises(InputError, match="No column is usable"):
+        encoder.fit(frame)
+    with pytest.raises(NotFittedError):
+        encoder.transform(frame)

@@ -1,10 +1,9 @@
 """Our parsers end in a result or an InputError. ``--hypothesis-profile long`` runs more."""
 
 import json
-import tempfile
+import re
 import zipfile
-from contextlib import suppress
-from pathlib import Path
+from fractions import Fraction
 
 import numpy as np
 import polars as pl
@@ -12,11 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from costspan import CostSpan, InputError, load
+from costspan import CostSpan, InputError, load, save
 from costspan.cli.cost_text import parse_cost
 from costspan.io.cells.reading import Cells, ColumnType, Conventions
-from tests.io.test_model_file import FIXTURES
 from tests.io.test_readers import VARIANTS, read
+from tests.model_file.test_model_file import FIXTURES
 
 PIECES = [
     *"0159.,;:-+e%$() \t\n\r\"'\\|{}[]/?é\0",
@@ -30,19 +29,58 @@ PIECES = [
 fragments = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
-@given(fragments)
+def share_accepted(cases, parse, check):
+    """Fuzz ``parse``, and ``check`` what it accepts. Refusing everything would show as 0."""
+    accepted = []
+
+    @given(cases)
+    def run(case):
+        try:
+            result = parse(*case)
+        except InputError:
+            accepted.append(False)
+        else:
+            accepted.append(True)
+            check(result, *case)
+
+    run()
+    return np.mean(accepted)
+
+
+PLAIN = r"[0-9]{1,6}(?:\.[0-9]{1,2})?"
+plain_numbers = st.from_regex(PLAIN, fullmatch=True)
+
+
+@given(fragments | plain_numbers | st.tuples(plain_numbers, plain_numbers).map(":".join))
 def test_costs(text):
-    with suppress(InputError):
+    try:
         cost = CostSpan(parse_cost(text, "--fn-cost")).fn
-        assert 0 < cost.low <= cost.centre <= cost.high < np.inf
+    except InputError:
+        cost = None
+    if re.fullmatch(f"{PLAIN}(:{PLAIN})?", text):
+        low, high = (Fraction(text.split(":")[end]) for end in (0, -1))
+        expected = (float(low), float(high)) if 0 < low <= high else None
+        assert (cost and (cost.low, cost.high)) == expected
+    else:
+        assert cost is None or (cost.low > 0 and np.isfinite(cost.high))
 
 
-@given(st.lists(fragments, min_size=1, max_size=3), st.sampled_from(["number", "date", "category"]))
-def test_cells(texts, kind):
-    with suppress(InputError):
-        values = Cells(pl.DataFrame({"x": texts}), Conventions()).read("x", ColumnType(kind))
+@pytest.mark.parametrize(
+    ("kind", "sound"),
+    [("number", plain_numbers), ("date", st.dates().map(str)), ("category", fragments)],
+)
+def test_cells(kind, sound):
+    def parse(texts):
+        return Cells(pl.DataFrame({"x": texts}), Conventions()).read("x", ColumnType(kind))
+
+    def check(values, texts):
         assert len(values) == len(texts)
         assert kind != "number" or values.is_finite().all()
+        for value, text in zip(values, texts, strict=True):
+            assert value is not None or not re.search("[0-9]", text)
+
+    cases = st.tuples(st.lists(sound | fragments, min_size=1, max_size=3))
+    assert share_accepted(cases, parse, check) > (0.99 if kind == "category" else 0.1)
 
 
 @given(
@@ -54,20 +92,26 @@ def test_money_is_read_back_exactly(cents, marks):
     assert values.to_list() == [c / 100 for c in cents]
 
 
-@given(
-    st.sampled_from(sorted(VARIANTS)),
-    st.lists(st.tuples(st.integers(0, 900), st.integers(0, 30), fragments), max_size=4),
-    st.sampled_from([60, 400, None]),
-)
-def test_files(variant, edits, length):
-    content = VARIANTS[variant]
-    content = bytearray(content if isinstance(content, bytes) else content.encode())[:length]
-    for start, size, text in edits:
-        content[start : start + size] = text.encode()
-    with tempfile.TemporaryDirectory() as folder, suppress(InputError):
-        Path(folder, "data").write_bytes(content)
-        dataset = read(f"{folder}/data")
-        assert np.isfinite(dataset.encoder().fit_transform(dataset.X).sum())
+def test_files(tmp_path):
+    def parse(variant, edits, length):
+        content = VARIANTS[variant]
+        content = bytearray(content if isinstance(content, bytes) else content.encode())[:length]
+        for start, size, text in edits:
+            content[start : start + size] = text.encode()
+        (tmp_path / "data").write_bytes(content)
+        dataset = read(str(tmp_path / "data"))
+        return dataset.encoder().fit_transform(dataset.rows.X)
+
+    def check(matrix, variant, edits, length):
+        assert np.isfinite(matrix.sum())
+        assert edits or length or matrix.shape == (120, 7)
+
+    cases = st.tuples(
+        st.sampled_from(sorted(VARIANTS)),
+        st.lists(st.tuples(st.integers(0, 900), st.integers(0, 30), fragments), max_size=4),
+        st.sampled_from([None, 60, 400]),
+    )
+    assert 0.1 < share_accepted(cases, parse, check) < 1
 
 
 def places(node):
@@ -78,24 +122,29 @@ def places(node):
 
 
 @pytest.mark.filterwarnings("ignore")
-@given(
-    st.sampled_from(["auto", "codis", "path"]),
-    st.integers(0, 10**6),
-    st.sampled_from([None, -1, 0, 1, 10**12, 0.5, "", "linear", "arrays/3.npy", True, [], {}]),
-)
-def test_model_files(method, place, value):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        zipfile.ZipFile(FIXTURES / f"{method}.costspan") as source,
-    ):
-        manifest = json.loads(source.read("model.json"))
-        everywhere = list(places(manifest))
-        node, key = everywhere[place % len(everywhere)]
-        node[key] = value
-        with zipfile.ZipFile(path := Path(folder, "model"), "w") as target:
+@pytest.mark.parametrize("current", [False, True], ids=["version 1", "current version"])
+def test_model_files(tmp_path, current):
+    files = [FIXTURES / f"{method}.costspan" for method in ("auto", "codis", "path")]
+    if current:
+        for file in files:
+            save(load(file), tmp_path / file.name)
+        files = [tmp_path / file.name for file in files]
+
+    def parse(file, place, value):
+        with zipfile.ZipFile(file) as source, zipfile.ZipFile(tmp_path / "changed", "w") as target:
+            manifest = json.loads(source.read("model.json"))
+            everywhere = list(places(manifest))
+            node, key = everywhere[place % len(everywhere)]
+            node[key] = value
             for name in source.namelist():
                 target.writestr(
                     name, json.dumps(manifest) if name == "model.json" else source.read(name)
                 )
-        with suppress(InputError):
-            assert load(path).predict(pl.read_csv(FIXTURES / "rows.csv")).shape == (12,)
+        return load(tmp_path / "changed").predict(pl.read_csv(FIXTURES / "rows.csv"))
+
+    def check(predictions, *_):
+        assert predictions.shape == (12,) and set(predictions) <= {"fraud", "ok"}
+
+    values = [None, -1, 0, 1, 10**12, 0.5, "", "linear", "arrays/3.npy", True, [], {}]
+    cases = st.tuples(st.sampled_from(files), st.integers(0, 10**6), st.sampled_from(values))
+    assert 0.1 < share_accepted(cases, parse, check) < 1

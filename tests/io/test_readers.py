@@ -14,10 +14,11 @@ import pytest
 import xlsxwriter
 
 from costspan import CostSpanWarning, InputError, TableEncoder
-from costspan.cli.dataset import Dataset
 from costspan.cli.flags import Features, Labels, Reading
+from costspan.cli.loading import read_dataset
+from costspan.exceptions import Audience, addressing
 from costspan.io import limits
-from costspan.io.readers import ReadOptions, delimited, read_table
+from costspan.io.readers import ReadOptions, delimited, read_file
 from tests.oracles import orders
 
 TABLE = orders()
@@ -151,16 +152,16 @@ def saved(tmp_path):
 
 
 def read(name, labels=None, features=None, **reading):
-    return Dataset.read(
-        name, Reading(**reading), labels or Labels("last", "fraud"), features or Features()
-    )
+    labels, features = labels or Labels("last", "fraud"), features or Features()
+    with addressing(Audience(on_command_line=True)):
+        return read_dataset(name, Reading(**reading), labels, features)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_the_same_table_however_it_is_saved(saved, variant):
     dataset = read(saved(VARIANTS[variant]))
     assert np.array_equal(
-        dataset.encoder().fit_transform(dataset.X),
+        dataset.encoder().fit_transform(dataset.rows.X),
         TableEncoder().fit_transform(TABLE.drop("outcome")),
     )
     assert np.array_equal(dataset.rows.positive, TABLE["outcome"] == "fraud")
@@ -188,16 +189,19 @@ def column(*cells, separator=","):
 def test_a_real_ambiguity_names_the_flag_that_settles_it(saved, content, flag, expected):
     with pytest.raises(InputError, match="line 2.*--" + next(iter(flag)).replace("_", "-")):
         read(saved(content), Labels("y"))
-    assert read(saved(content), Labels("y"), **flag).X["x"].to_list() == expected
+    assert read(saved(content), Labels("y"), **flag).rows.X["x"].to_list() == expected
 
 
 def test_one_column_settles_another(saved):
-    assert read(saved("x;z;y\n1.234;0,5;0\n56;2;1\n"), Labels("y")).X["x"].to_list() == [1234, 56]
+    assert read(saved("x;z;y\n1.234;0,5;0\n56;2;1\n"), Labels("y")).rows.X["x"].to_list() == [
+        1234,
+        56,
+    ]
 
 
 def test_signs_as_accountants_write_them(saved):
     found = read(saved(column("(1,200.50)", "3-", "−4", "-$5", "+6")), Labels("y"))
-    assert found.X["x"].to_list() == [-1200.5, -3, -4, -5, 6]
+    assert found.rows.X["x"].to_list() == [-1200.5, -3, -4, -5, 6]
 
 
 @pytest.mark.parametrize(
@@ -252,23 +256,22 @@ def test_one_versus_the_rest(saved):
 def test_the_index_of_a_sorted_file_does_not_leak_unless_asked_for(saved):
     path = saved(",x,y\n" + "".join(f"{k},{k % 3},{k // 15}\n" for k in range(30)))
     assert read(path, Labels("y")).features == ["x"]
+    dataset = read(path, Labels("y"), Features(use=["1"], types=["x=category"]))
+    assert dataset.rows.X.dtypes == [pl.Float64, pl.String]
     with pytest.warns(CostSpanWarning, match="'column_1' alone separates the classes"):
-        assert read(path, Labels("y"), Features(use=["1"], types=["x=category"])).X.dtypes == [
-            pl.Float64,
-            pl.String,
-        ]
+        dataset.encoder().fit(dataset.rows.X, dataset.rows.y)
 
 
 def test_libsvm_stays_sparse(saved):
     dataset = read(saved("# note\n+1 3:0.5 9000000:2\n-1 qid:4 1:1\n-1\n"), Labels())
-    encoded = dataset.encoder().fit_transform(dataset.X)
+    encoded = dataset.encoder().fit_transform(dataset.rows.X)
     assert encoded.toarray().tolist() == [[0, 1, 1], [1, 0, 0], [0, 0, 0]]
     assert dataset.rows.y.tolist() == ["+1", "-1", "-1"]
 
 
 def test_batches_keep_every_row_and_its_line(saved, monkeypatch):
     monkeypatch.setattr(delimited, "BATCH_CELLS", 50)
-    table = read_table(saved(text()), ReadOptions())
+    table = read_file(saved(text()), ReadOptions())
     assert table.frame["note"].equals(TABLE["note"])
     assert table.lines.tolist() == list(range(2, 242, 2))
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
-from costspan import __version__
 from costspan.cli import compare, demo, evaluate, fit, inspect_, predict, roc, scores
 from costspan.cli.console import notices, tell
 from costspan.exceptions import InputError
+from costspan.version import __version__
 
 app = typer.Typer(
     add_completion=False,

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from costspan.catalogue import METHODS
 from costspan.cli.console import show, show_json
 from costspan.cli.flags import (
-    METHODS,
     CostFlags,
     Data,
     Features,
@@ -14,11 +14,12 @@ from costspan.cli.flags import (
     Labels,
     Reading,
     Running,
-    text,
+    either,
+    flag,
 )
 
 if TYPE_CHECKING:
-    from costspan.assessment.comparison import Comparison
+    from costspan.metrics.comparison import Comparison
 
 
 def compare(
@@ -29,65 +30,61 @@ def compare(
     reading: Reading,
     running: Running,
     method: Annotated[
-        list[str] | None, text("NAME", "Repeatable; by default auto, cisvm, cssvm, codis and path.")
+        list[str] | None, flag("NAME", f"{either(METHODS)}. Repeatable; all by default.")
     ] = None,
     splits: Annotated[int, Option(min=2, metavar="N", help="How many hold-outs.")] = 10,
     json: Json = False,
 ) -> None:
     """Test the methods on the same splits, beside a cost-blind SVM and the constant rules."""
-    from costspan.cli.dataset import Dataset
+    from costspan.cli.loading import columns_sentence, read_dataset, rows_json, rows_sentence
     from costspan.validation import check_choice
 
     methods = [check_choice(name, "--method", METHODS) for name in method or METHODS]
-    settings, _ = costs.echoed()
-    dataset = Dataset.read(data, reading, labels, features)
+    settings = costs.for_training() | running.settings
+    dataset = read_dataset(data, reading, labels, features)
 
-    from costspan.assessment import comparison
+    import costspan
 
     rows = dataset.rows
+    settings |= {"n_splits": splits, "preprocessor": dataset.encoder()}
     with running.backend():
-        result = comparison.compare(
-            methods, dataset.X, rows.y, pos_label=rows.labels.values[0], sample_weight=rows.weight,
-            groups=rows.groups, time=dataset.time, n_splits=splits, preprocessor=dataset.encoder(),
-            **settings, **running.settings,
-        )  # fmt: skip
+        result = costspan.compare(methods, rows.X, rows.y, **rows.keywords(), **settings)
     if json:
-        show_json(rows.as_dict() | result.as_dict())
+        show_json(rows_json(dataset) | result.as_dict())
     else:
-        show(*_describe(result), "\n".join(dataset.describe()))
+        facts = f"{rows_sentence(dataset)}\n{columns_sentence(dataset)}"
+        show(_verdict(result), _table(result), _key(result), facts)
 
 
-def _describe(result: "Comparison") -> list[str]:
+def _verdict(result: "Comparison") -> str:
+    best, equals = result.ranking[0], result.significantly_best()
+    if constants := [name for name in equals if name.startswith("flag-")]:
+        return f"No method clearly beats {constants[0]} at the central costs."
+    rivals = ", ".join(name for name in result.ranking[1:] if name in equals)
+    doubt = f"but not significantly cheaper than {rivals}" if rivals else "significantly so"
+    return f"{best} is the cheapest at the central costs, {doubt}."
+
+
+def _table(result: "Comparison") -> str:
     from costspan.report.words import aligned, figure
 
-    best, equals = result.ranking[0], result.significantly_best()
-    rivals = [name for name in result.ranking[1:] if name in equals]
-    if constants := [name for name in equals if name.startswith("flag-")]:
-        verdict = f"No method clearly beats {constants[0]} at the middle costs."
-    else:
-        doubt = (
-            f"but not significantly cheaper than {', '.join(rivals)}"
-            if rivals
-            else "significantly so"
-        )
-        verdict = f"{best} is the cheapest at the middle costs, {doubt}."
-    rows = [["Method", "Low", "Middle", "High", "p", "Won/tied/lost", "Sign test", "Among best"]]
+    best = result.ranking[0]
+    points = [f"{point.fn:.4g}/{point.fp:.4g}" for point in result.points[::2]]
+    lines = [["Method", *points, "p", "Won/tied/lost", "Sign test", "Among best"]]
     for name, entry in result.as_dict()["methods"].items():
         tally = result.split_tally(name, best)
         tests = [f"{result.p_value(name, best):.3f}", str(tally), f"{tally.sign_test:.3f}"]
         costs = map(figure, entry["cost_by_point"][::2])
-        rows.append(
-            [
-                name,
-                *costs,
-                *(["-"] * 3 if name == best else tests),
-                f"{entry['significantly_best']} of 5",
-            ]
-        )
-    key = (
-        f"Cost per row over {result.scheme}. Tests are against {best} at the middle costs.\n"
-        "p is from a t-test corrected for overlapping splits; "
+        among_best = f"{entry['significantly_best']} of {len(result.points)}"
+        lines.append([name, *costs, *(["-"] * len(tests) if name == best else tests), among_best])
+    return aligned(lines)
+
+
+def _key(result: "Comparison") -> str:
+    return (
+        f"Cost per row over {result.scheme}, at these costs of a miss / a false alarm.\n"
+        f"Tests are against {result.ranking[0]} at the central costs. "
+        "p is from a t-test corrected for overlapping splits;\n"
         "the sign test over splits is not corrected.\n"
         "The last column counts the five costs at which no method is significantly cheaper."
     )
-    return [verdict, aligned(rows), key]

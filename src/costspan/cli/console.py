@@ -7,7 +7,9 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TextIO
+from typing import TextIO
+
+from costspan.exceptions import Audience, addressing
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -16,29 +18,28 @@ def show(*paragraphs: str) -> None:
     _write("\n\n".join(filter(None, paragraphs)), sys.stdout)
 
 
-def show_json(value: Any) -> None:
+def show_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def tell(message: str) -> None:
-    _write(message, sys.stderr)
+def tell(*lines: str) -> None:
+    for line in lines:
+        _write(line, sys.stderr)
 
 
 def _write(text: str, stream: TextIO) -> None:
     """A user's text must neither steer the terminal nor fail to encode."""
-    text, encoding = (
-        _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text),
-        stream.encoding or "utf-8",
-    )
+    text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    encoding = stream.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 @contextmanager
 def notices() -> Iterator[None]:
-    """Print each warning and log message once, as a plain line."""
+    """Print each warning and log message once, as a plain line that names flags."""
     told: set[str] = set()
 
-    def notice(message: Any, *_: Any, **__: Any) -> None:
+    def notice(message: object, *_: object, **__: object) -> None:
         if str(message) not in told:
             told.add(str(message))
             tell(f"Notice: {message}")
@@ -51,7 +52,10 @@ def notices() -> Iterator[None]:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        with warnings.catch_warnings(action="always", category=UserWarning):
+        with (
+            addressing(Audience(on_command_line=True)),
+            warnings.catch_warnings(action="always", category=UserWarning),
+        ):
             warnings.showwarning = notice
             yield
     finally:

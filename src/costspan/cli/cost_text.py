@@ -1,16 +1,19 @@
 """Costs as they are written on the command line."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 from costspan.exceptions import InputError
+
+if TYPE_CHECKING:
+    from costspan.costs import CostForm
 
 _FORMS = (
     "5, 5:15, uniform:5:15, normal:10:2 (mean and deviation), triangular:5:8:15 or samples:FILE"
 )
 
 
-def parse_cost(text: str, flag: str) -> Any:
+def parse_cost(text: str, flag: str) -> "CostForm":
     """The Python form of a cost."""
     family, _, rest = text.strip().partition(":")
     if family.lower() == "samples" and rest:
@@ -38,18 +41,18 @@ def parse_cost(text: str, flag: str) -> Any:
     )
 
 
-def _distribution(name: str, *arguments: float) -> Any:
+def _distribution(name: str, *arguments: float) -> "CostForm":
     from scipy import stats
 
     return getattr(stats, name)(*arguments)
 
 
-def _read_samples(name: str, flag: str) -> Any:
+def _read_samples(name: str, flag: str) -> "CostForm":
     from costspan.costs import CostSamples
     from costspan.io.cells.reading import ColumnType
-    from costspan.io.readers import ReadOptions, read_table
+    from costspan.io.readers import ReadOptions, read_file
 
-    table = read_table(name, ReadOptions())
+    table = read_file(name, ReadOptions())
     if min(table.frame.shape) > 1:
         raise InputError(
             f"{flag}: {name} has {table.frame.width} columns. "

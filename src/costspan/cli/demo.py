@@ -5,14 +5,15 @@ from typing import Annotated
 
 from costspan.cli.console import show, tell
 from costspan.cli.fit import MethodFlags, fit
-from costspan.cli.flags import CostFlags, Features, Labels, Reading, Running, text
+from costspan.cli.flags import CostFlags, Features, Labels, Reading, Running, flag
+from costspan.cli.results import Outputs
 
 
 def demo(
-    report: Annotated[Path, text("FILE.html", "Where to write the report.")] = Path(
+    report: Annotated[Path, flag("FILE.html", "Where to write the report.")] = Path(
         "costspan-demo.html"
     ),
-    model: Annotated[Path | None, text("FILE", "Save the model here.")] = None,
+    model: Annotated[Path | None, flag("FILE", "Save the model here.")] = None,
 ) -> None:
     """Train on scikit-learn's breast cancer data, and write a report."""
     import polars as pl
@@ -26,9 +27,16 @@ def demo(
     with scratch_folder() as folder:
         path = folder / "breast-cancer.csv"
         frame.with_columns(diagnosis=pl.Series(data.target_names[data.target])).write_csv(path)
-        labels, costs = Labels("diagnosis", "malignant"), CostFlags("5:15")
         fit(
-            str(path), labels, costs, MethodFlags(), Features(), Reading(), Running(), model, report
+            data=str(path),
+            labels=Labels("diagnosis", "malignant"),
+            costs=CostFlags("5:15"),
+            choice=MethodFlags(),
+            features=Features(),
+            reading=Reading(),
+            running=Running(),
+            outputs=Outputs(report),
+            model=model,
         )
     show(
         f"\nOpen {report} for the charts and the cost slider.\nFor your own file, start with: "

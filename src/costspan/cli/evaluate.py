@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from costspan.cli.flags import CostFlags, Data, Json, Labels, ModelFile, Reading, Report
-from costspan.exceptions import notify
+from costspan.cli.flags import CostFlags, Data, Labels, ModelFile, Reading
+from costspan.cli.results import Outputs
 
 
 def evaluate(
@@ -13,58 +13,37 @@ def evaluate(
     labels: Labels,
     costs: CostFlags,
     reading: Reading,
-    report: Report = None,
-    json: Json = False,
+    outputs: Outputs,
 ) -> None:
     """Count what a saved model costs on labelled rows. Flags override the model's settings."""
-    from costspan.cli.dataset import Labelled, read_labelled
-    from costspan.cli.results import present
-    from costspan.cli.saved import SavedModel
-    from costspan.io.labels import LabelPair
+    from costspan.cli.loading import read_cells, roles_of, rows_json, rows_sentence
     from costspan.io.output import check_outputs
+    from costspan.model_file.applying import SavedModel
 
-    overridden = costs.given()
-    check_outputs([report], [model, data, *costs.files])
+    changes, roles = costs.given(), roles_of(labels)
+    check_outputs(outputs.files, [model, data, *costs.files])
     saved = SavedModel(model)
     known = saved.metadata
-    table = saved.named(read_labelled(data, reading, labels, known["columns"]))
-    classifier, settings, span = saved.deciding_for(costs, None)
-    if overridden and not hasattr(classifier, "with_costs"):
-        notify(
-            f"{type(classifier).__name__} keeps the decisions that it was trained for; "
-            "only their price changes."
-        )
+    table = saved.named(read_cells(data, reading, [*roles.columns, *known.columns]))
+    costs.announce(saved.terms | changes)
+    dataset = saved.labelled(table, roles, labels.positive, labels.one_vs_rest)
 
-    from costspan.assessment.sample import decisions
-    from costspan.evaluation.estimate import Estimate, HeldOut
+    import costspan
+    from costspan.evaluation.result import Origin
+    from costspan.io.encoder import report_unseen
 
-    pair = LabelPair(
-        *map(str, sorted(classifier.classes_, key=lambda label: label != classifier.pos_label_))
+    rows = dataset.rows
+    estimate = costspan.evaluate(
+        saved.model, rows.X, rows.y, sample_weight=rows.weight, groups=rows.groups, **changes
     )
-    labels = replace(
-        labels,
-        target=labels.target or known["target"],
-        positive=labels.positive or pair.positive,
-        one_vs_rest=labels.one_vs_rest or known["one_vs_rest"],
-        weight=known["weight"] if labels.weight is None else labels.weight,
-    )
-    rows = Labelled.of(table, labels, pair)
-    X = saved.encode(rows.table.without(rows.roles["target"]))
-    saved.report_unseen()
-    weight = rows.sample(X, None).target.weight
-    held_out = HeldOut(
-        rows.positive, weight, *decisions(classifier, X, classifier.pos_label_), rows.groups
-    )
-    present(
-        Estimate(held_out, span, "the given file", settings["prevalence"]),
-        title=f"{model.name} on {Path(data).name}",
-        facts=[rows.describe()],
-        data=rows.as_dict()
-        | {
-            "features": known["features"],
-            "ignored": known["ignored"],
-            "prevalence": settings["prevalence"],
-        },
-        as_json=json,
-        report=report,
-    )
+    estimate = replace(estimate, scheme="the given file")
+    report_unseen(table.source.unseen)
+    facts = rows_sentence(dataset)
+    origin = Origin([facts], known.features, known.ignored)
+    outputs.write(estimate, dataset, f"{model.name} on {Path(data).name}", origin)
+    details = {
+        "features": known.features,
+        "ignored": known.ignored,
+        "prevalence": estimate.prevalence,
+    }
+    outputs.show(estimate, rows_json(dataset) | details, facts)

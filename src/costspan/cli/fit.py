@@ -2,26 +2,20 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from costspan.catalogue import FEATURE_KERNELS, LOSSES, METHODS
 from costspan.cli.console import tell
-from costspan.cli.flags import (
-    METHODS,
-    CostFlags,
-    Data,
-    Features,
-    Json,
-    Labels,
-    Reading,
-    Report,
-    Running,
-    text,
-)
+from costspan.cli.flags import CostFlags, Data, Features, Labels, Reading, Running, either, flag
+from costspan.cli.results import Outputs
 from costspan.exceptions import InputError, notify
 
-_SVMS = METHODS[1:]
+if TYPE_CHECKING:
+    from costspan.estimators.base import CostClassifier
+
+_SVMS = tuple(name for name in METHODS if name != "auto")
 _APPLIES_TO = {
     "kernel": _SVMS,
     "C": _SVMS,
@@ -34,29 +28,31 @@ _APPLIES_TO = {
 
 @dataclass(frozen=True)
 class MethodFlags:
-    method: Annotated[str, text("NAME", "auto, cisvm, cssvm, codis or path.")] = "auto"
-    kernel: Annotated[str | None, text("NAME", "For the SVM methods: rbf, linear or poly.")] = None
+    method: Annotated[str, flag("NAME", f"{either(METHODS)}.")] = "auto"
+    kernel: Annotated[
+        str | None, flag("NAME", f"For the SVM methods: {either(FEATURE_KERNELS)}.")
+    ] = None
     C: Annotated[
-        list[float] | None, text("NUMBER", "Fix C, or repeat to search several.", "--C")
+        list[float] | None, flag("NUMBER", "Fix C, or repeat to search several.", "--C")
     ] = None
     gamma: Annotated[
-        list[float] | None, text("NUMBER", "Fix the kernel width, or repeat to search several.")
+        list[float] | None, flag("NUMBER", "Fix the kernel width, or repeat to search several.")
     ] = None
-    at: Annotated[str | None, text("POINT", "For cssvm: min, mean or max.")] = None
-    loss: Annotated[str | None, text("NAME", "For path: hinge, square, erf or logistic.")] = None
+    at: Annotated[str | None, flag("POINT", "For cssvm: min, mean or max.")] = None
+    loss: Annotated[str | None, flag("NAME", f"For path: {either(LOSSES)}.")] = None
 
     def settings(self, criterion: str | None) -> dict[str, Any]:
         from costspan.validation import check_choice
 
         check_choice(self.method, "--method", METHODS)
-        check_choice(self.kernel or "rbf", "--kernel", ("rbf", "linear", "poly"))
+        check_choice(self.kernel or "rbf", "--kernel", FEATURE_KERNELS)
         flags = asdict(self) | {"criterion": None if criterion == "expected" else criterion}
         given = {name: flags[name] for name in _APPLIES_TO if flags[name]}
         for name in given:
             if self.method not in _APPLIES_TO[name]:
                 raise InputError(
                     f"--{name} does not apply to --method {self.method}. Leave it out, or choose "
-                    f"{' or '.join(_APPLIES_TO[name])}."
+                    f"{either(_APPLIES_TO[name])}."
                 )
         return given
 
@@ -69,76 +65,81 @@ def fit(
     features: Features,
     reading: Reading,
     running: Running,
-    model: Annotated[Path | None, text("FILE", "Save the model here.")] = None,
-    report: Report = None,
+    outputs: Outputs,
+    model: Annotated[Path | None, flag("FILE", "Save the model here.")] = None,
     no_estimate: Annotated[
         bool, Option("--no-estimate", help="Skip the cost estimate, which refits.")
     ] = False,
-    json: Json = False,
 ) -> None:
     """Train a model, and estimate what its decisions will cost."""
-    from costspan.cli.dataset import Dataset
-    from costspan.cli.results import present
+    from costspan.cli.loading import columns_sentence, read_dataset, rows_json, rows_sentence
     from costspan.io.output import check_outputs
 
-    if report and no_estimate:
+    if outputs.files and no_estimate:
         raise InputError(
-            "--report shows the estimate, so it cannot go with --no-estimate. Drop one."
+            f"{'--report' if outputs.report else '--predictions'} shows the estimate, so it cannot "
+            "go with --no-estimate. Drop one."
         )
     tuning = choice.settings(costs.criterion)
-    check_outputs([model, report], [data, *costs.files])
-    settings, span = costs.echoed()
-    dataset = Dataset.read(data, reading, labels, features)
+    check_outputs([model, *outputs.files], [data, *costs.files])
+    settings = costs.for_training() | tuning | running.settings
+    dataset = read_dataset(data, reading, labels, features)
 
     from sklearn.pipeline import Pipeline
 
-    from costspan.assessment.estimate import TooFewRows, estimate_on
-    from costspan.cli.saved import metadata_of
+    from costspan import estimate_cost, save
     from costspan.estimators.methods import make_method
-    from costspan.io.model_file import save
+    from costspan.evaluation.estimate import TooFewRows
+    from costspan.evaluation.result import Origin
+    from costspan.model_file.applying import Metadata
+    from costspan.rows.fitting import fit_clone
 
-    rows = dataset.rows
-    method = make_method(
-        choice.method, **settings | tuning | running.settings, pos_label=rows.labels.values[0]
-    )
+    rows, estimate = dataset.rows, None
+    method = make_method(choice.method, **settings, pos_label=rows.pos_label)
     pipeline = Pipeline([("encoder", dataset.encoder()), ("model", method)])
-    sample, estimate = rows.sample(dataset.X, costs.prevalence, dataset.time), None
     with running.backend():
-        fitted = sample.fit(pipeline).set_params(model__verbose=0, model__n_jobs=None)
+        fitted = fit_clone(pipeline, rows, costs.prevalence)
         if model:  # Saved first, so that stopping a long estimate loses nothing.
-            fitted.metadata_ = metadata_of(dataset, labels, costs.prevalence)
-            save(fitted, model)
-        tell(
-            f"Model saved to {model}"
-            if model
-            else "The model is not kept. Add --model FILE to save it."
-        )
+            fitted.metadata_ = Metadata.of(dataset, labels.one_vs_rest, costs.prevalence).as_dict()
+            save(fitted.set_params(model__verbose=0, model__n_jobs=None), model)
+            tell(f"Model saved to {model}")
+        else:
+            tell("The model is not kept. Add --model FILE to save it.")
         try:
             if not no_estimate:
-                estimate = estimate_on(sample, pipeline, span, None, running.jobs, running.seed, 1)
+                estimate = estimate_cost(
+                    pipeline,
+                    rows.X,
+                    rows.y,
+                    prevalence=costs.prevalence,
+                    **rows.keywords(),
+                    **running.settings,
+                )
         except TooFewRows as error:
-            notify(f"{error}{' No report is written.' * bool(report)}")
+            unwritten = "".join(f" {path} is not written." for path in outputs.files)
+            notify(f"{error}{unwritten}")
 
     chosen = _chosen(fitted[-1])
     summary = ", ".join(f"{name} {value:.4g}" for name, value in chosen.items())
-    present(
-        estimate,
-        title=f"Flagging {rows.labels.positive!r} in {Path(data).name}",
-        facts=[*dataset.describe(), f"Method: {choice.method}, with {summary}."],
-        data=rows.as_dict()
-        | {
-            "features": dataset.features,
-            "ignored": dataset.ignored,
-            "method": choice.method,
-            "settings": chosen,
-            "prevalence": costs.prevalence,
-        },
-        as_json=json,
-        report=report,
-    )
+    facts = [
+        rows_sentence(dataset),
+        columns_sentence(dataset),
+        f"Method: {choice.method}, with {summary}.",
+    ]
+    if estimate:
+        title = f"Flagging {dataset.labels.positive!r} in {Path(data).name}"
+        outputs.write(estimate, dataset, title, Origin(facts, dataset.features, dataset.ignored))
+    details = {
+        "features": dataset.features,
+        "ignored": dataset.ignored,
+        "method": choice.method,
+        "settings": chosen,
+        "prevalence": costs.prevalence,
+    }
+    outputs.show(estimate, rows_json(dataset) | details, "\n".join(facts))
 
 
-def _chosen(model: Any) -> dict[str, float]:
+def _chosen(model: "CostClassifier") -> dict[str, float]:
     found = {
         name: getattr(model, f"{name}_", None)
         for name in ("threshold", "C", "gamma", "asymmetry", "shift")

@@ -1,20 +1,32 @@
 """The groups of flags that several commands share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+from typer.models import OptionInfo
 
+from costspan.catalogue import CRITERIA, FORMATS
+from costspan.cli.console import tell
 from costspan.cli.cost_text import parse_cost
 from costspan.exceptions import InputError, notify
 
 if TYPE_CHECKING:
     from costspan.io.readers import ReadOptions
 
-METHODS = ("auto", "cisvm", "cssvm", "codis", "path")
+
+def flag(metavar: str, help: str, *names: str) -> OptionInfo:
+    """A flag that takes a value."""
+    return Option(*names, metavar=metavar, help=help)
+
+
+def either(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}" if others else last
+
 
 Data = Annotated[
     str,
@@ -28,31 +40,26 @@ Data = Annotated[
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a self-contained report.")]
-
-
-def text(metavar: str, help: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=help)
+Jobs = Annotated[int | None, flag("N", "Threads to use; all cores by default.")]
+Time = Annotated[str | None, flag("COL", "Validate on later rows only.")]
 
 
 @dataclass(frozen=True)
 class Reading:
-    format: Annotated[str | None, text("NAME", "csv, excel, parquet, jsonl, arff or libsvm.")] = (
-        None
-    )
+    format: Annotated[str | None, flag("NAME", f"{either(sorted(FORMATS))}.")] = None
     separator: Annotated[
-        str | None, text("CHAR", "Between cells: one character, tab or space.")
+        str | None, flag("CHAR", "Between cells: one character, tab or space.")
     ] = None
-    decimal: Annotated[str | None, text("MARK", "The decimal mark: . or ,")] = None
-    encoding: Annotated[str | None, text("NAME", "Such as utf-8, utf-16 or cp1252.")] = None
+    decimal: Annotated[str | None, flag("MARK", "The decimal mark: . or ,")] = None
+    encoding: Annotated[str | None, flag("NAME", "Such as utf-8, utf-16 or cp1252.")] = None
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the first row holds names.")
     ] = None
     skip_lines: Annotated[int | None, Option(min=0, metavar="N", help="Lines above the table.")] = (
         None
     )
-    date_order: Annotated[str | None, text("ORDER", "dmy, mdy or ymd.")] = None
-    sheet: Annotated[str | None, text("NAME", "A workbook's sheet, by name or position.")] = None
+    date_order: Annotated[str | None, flag("ORDER", "dmy, mdy or ymd.")] = None
+    sheet: Annotated[str | None, flag("NAME", "A workbook's sheet, by name or position.")] = None
 
     def options(self, expected: Sequence[str | None]) -> "ReadOptions":
         from costspan.io.readers import ReadOptions
@@ -63,30 +70,30 @@ class Reading:
 @dataclass(frozen=True)
 class Labels:
     target: Annotated[
-        str | None, text("COL", "The label's column: a name, a position from 1, or last.")
+        str | None, flag("COL", "The label's column: a name, a position from 1, or last.")
     ] = None
     positive: Annotated[
-        str | None, text("LABEL", "The label to flag. Optional for 0/1, -1/+1, true/false, yes/no.")
+        str | None, flag("LABEL", "The label to flag. Optional for 0/1, -1/+1, true/false, yes/no.")
     ] = None
     one_vs_rest: Annotated[
         bool, Option("--one-vs-rest", help="Count all other labels as negative.")
     ] = False
-    weight: Annotated[str | None, text("COL", "Multiplies each row's costs.")] = None
+    weight: Annotated[str | None, flag("COL", "Multiplies each row's costs.")] = None
     group: Annotated[
-        str | None, text("COL", "Rows with one value stay together in validation.")
+        str | None, flag("COL", "Rows with one value stay together in validation.")
     ] = None
 
 
 @dataclass(frozen=True)
 class Features:
-    time: Annotated[str | None, text("COL", "Validate on later rows only.")] = None
-    ignore: Annotated[list[str] | None, text("COL", "Leave a column out. Repeatable.")] = None
+    time: Time = None
+    ignore: Annotated[list[str] | None, flag("COL", "Leave a column out. Repeatable.")] = None
     use: Annotated[
-        list[str] | None, text("COL", "Keep a column that would be left out. Repeatable.")
+        list[str] | None, flag("COL", "Keep a column that would be left out. Repeatable.")
     ] = None
     types: Annotated[
         list[str] | None,
-        text("COL=TYPE", "Read a column as number, date or category. Repeatable.", "--type"),
+        flag("COL=TYPE", "Read a column as number, date or category. Repeatable.", "--type"),
     ] = None
 
 
@@ -94,26 +101,26 @@ class Features:
 class CostFlags:
     fn_cost: Annotated[
         str | None,
-        text(
+        flag(
             "COST",
             "Of missing a positive: 5, 5:15, uniform:5:15, normal:10:2, triangular:5:8:15 or "
             "samples:FILE.",
         ),
     ] = None
     fp_cost: Annotated[
-        str | None, text("COST", "Of a false alarm, in the same forms. Both default to 1.")
+        str | None, flag("COST", "Of a false alarm, in the same forms. Both default to 1.")
     ] = None
     tp_cost: Annotated[
-        float | None, text("NUMBER", "Of catching a positive; negative for a gain.")
+        float | None, flag("NUMBER", "Of catching a positive; negative for a gain.")
     ] = None
     tn_cost: Annotated[
-        float | None, text("NUMBER", "Of passing a negative; negative for a gain.")
+        float | None, flag("NUMBER", "Of passing a negative; negative for a gain.")
     ] = None
-    criterion: Annotated[str | None, text("NAME", "expected (the default), worst or regret.")] = (
+    criterion: Annotated[str | None, flag("NAME", f"{either(CRITERIA)}; the first by default.")] = (
         None
     )
     prevalence: Annotated[
-        float | None, text("SHARE", "The share of positives in use, if not the data's.")
+        float | None, flag("SHARE", "The share of positives in use, if not the data's.")
     ] = None
 
     @property
@@ -123,7 +130,6 @@ class CostFlags:
 
     def given(self) -> dict[str, Any]:
         """The flags that were given, as checked estimator parameters."""
-        from costspan.costs import CRITERIA
         from costspan.validation import check_choice, check_share
 
         given = {name: value for name, value in asdict(self).items() if value is not None}
@@ -133,24 +139,27 @@ class CostFlags:
         check_share(given.get("prevalence", 0.5), "--prevalence")
         return given
 
-    def echoed(self, model: dict[str, Any] | None = None) -> tuple[dict[str, Any], Any]:
-        """The flags over the model's parameters, and their span, after telling what they mean."""
-        from costspan.cli.console import tell
+    def for_training(self) -> dict[str, Any]:
+        """The flags that were given, once the user has been told what they mean."""
+        given = self.given()
+        self.announce(given)
+        if not self.fn_cost and not self.fp_cost:
+            notify("No costs were given, so both errors count the same. Try --fn-cost 5:15.")
+        return given
+
+    def announce(self, terms: Mapping[str, Any]) -> None:
+        """Say in words which costs and prevalence apply, and query a likely slip."""
         from costspan.costs import COST_NAMES, CostSpan
         from costspan.report.words import costs_sentence
 
-        kept = {name: value for name, value in (model or {}).items() if name in asdict(self)}
-        settings = kept | self.given()
-        span = CostSpan(**{name: settings[name] for name in COST_NAMES if name in settings})
-        tell(costs_sentence(span, settings.get("prevalence")))
-        if self.fn_cost and not self.fp_cost and span.fn.low < 1 == span.fp.low == span.fp.high:
+        span = CostSpan(**{name: terms[name] for name in COST_NAMES if name in terms})
+        tell(costs_sentence(span, terms.get("prevalence")))
+        fp_is_default = not self.fp_cost and span.fp.low == span.fp.high == 1
+        if self.fn_cost and span.fn.low < 1 and fp_is_default:
             notify(
                 "--fn-cost is below 1 and --fp-cost is at its default of 1, so a miss can be the "
                 "cheaper error. If that is not meant, give --fp-cost in the same unit."
             )
-        if model is None and not self.fn_cost and not self.fp_cost:
-            notify("No costs were given, so both errors count the same. Try --fn-cost 5:15.")
-        return settings, span
 
 
 @dataclass(frozen=True)
@@ -158,8 +167,8 @@ class Running:
     seed: Annotated[
         int, Option(min=0, max=2**31 - 1, metavar="N", help="For splits and draws.")
     ] = 0
-    jobs: Annotated[int | None, text("N", "Threads to use; all cores by default.")] = None
-    scheduler: Annotated[str | None, text("ADDRESS", "Send the work to this Dask scheduler.")] = (
+    jobs: Jobs = None
+    scheduler: Annotated[str | None, flag("ADDRESS", "Send the work to this Dask scheduler.")] = (
         None
     )
 

@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from costspan.cli.console import tell
-from costspan.cli.flags import CostFlags, Data, ModelFile, Reading, check_jobs, text
+from costspan.cli.flags import CostFlags, Data, Jobs, ModelFile, Reading, check_jobs, flag
 from costspan.exceptions import InputError
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def predict(
@@ -19,63 +16,52 @@ def predict(
     costs: CostFlags,
     reading: Reading,
     out: Annotated[
-        Path | None, text("FILE", "CSV, or Parquet by its name; standard output by default.")
+        Path | None, flag("FILE", "CSV, or Parquet by its name; standard output by default.")
     ] = None,
     keep: Annotated[
-        list[str] | None, text("COL", "Copy this column to the output. Repeatable.")
+        list[str] | None, flag("COL", "Copy this column to the output. Repeatable.")
     ] = None,
-    jobs: Annotated[int | None, text("N", "Threads to use; all cores by default.")] = None,
+    jobs: Jobs = None,
 ) -> None:
     """Decide for each row of a file of any size, in order."""
-    from costspan.cli.dataset import show_guesses
-    from costspan.cli.saved import SavedModel
+    import polars as pl
+
+    from costspan.io.inspection import unusual_guesses
     from costspan.io.output import check_outputs
     from costspan.io.readers import open_table
     from costspan.io.writers import write_batches
+    from costspan.model_file.applying import SavedModel
 
     check_jobs(jobs)
-    out, overridden = None if str(out) == "-" else out, costs.given()
+    out, changes = None if str(out) == "-" else out, costs.given()
     check_outputs([out], [model, data, *costs.files])
     saved = SavedModel(model)
-    with open_table(data, reading.options([*saved.metadata["columns"], *(keep or [])])) as tables:
+    with open_table(data, reading.options([*saved.metadata.columns, *(keep or [])])) as tables:
         first = saved.named(next(tables))
-        show_guesses(first)
-        kept = list(dict.fromkeys(first.column(name, "--keep") for name in keep or []))
-        classifier, _, _ = saved.deciding_for(costs, jobs)
-        if overridden and not hasattr(classifier, "with_costs"):
+        tell(*unusual_guesses(first))
+        kept = list(dict.fromkeys(first.column(name, "keep") for name in keep or []))
+        costs.announce(saved.terms | changes)
+        if changes and not hasattr(saved.model, "with_costs"):
             raise InputError(
-                f"A {type(classifier).__name__} model is trained for its costs, so they cannot be "
-                "changed here. Fit again with the new costs, or use --method auto."
+                f"A {type(saved.classifier).__name__} model is trained for its costs, so they "
+                "cannot be changed here. Fit again with the new costs, or use --method auto."
             )
+        saved.classifier.set_params(n_jobs=jobs)
+        decider = saved.model.with_costs(**saved.terms | changes) if changes else saved.model
         rows = flagged = 0
 
-        def batches() -> Iterator["pl.DataFrame"]:
+        def batches() -> Iterator[pl.DataFrame]:
             nonlocal rows, flagged
             for table in chain([first], map(saved.named, tables)):
-                decided = _decide(classifier, saved.encode(table))
+                decided = decider.decide(saved.input_from(table))
                 rows, flagged = rows + len(decided), flagged + int((decided["score"] > 0).sum())
                 copies = [table.frame[n].alias(f"{n}_input" if n in decided else n) for n in kept]
                 yield decided.select(*copies, *decided.columns)
 
         write_batches(batches(), out)
-    saved.report_unseen()
-    tell(
-        f"Flagged {flagged:,} of {rows:,} rows." + (f" Predictions written to {out}" if out else "")
-    )
 
+    from costspan.io.encoder import report_unseen
 
-def _decide(model: Any, X: Any) -> "pl.DataFrame":
-    import numpy as np
-    import polars as pl
-
-    scores = model.flag_score(X)
-    passed_label = next(label for label in model.classes_.tolist() if label != model.pos_label_)
-    columns = {"prediction": np.where(scores > 0, model.pos_label_, passed_label), "score": scores}
-    if hasattr(model, "with_costs"):
-        ratios = model.break_even_of(scores)
-        columns |= {
-            "probability": model.probability_of(scores),
-            "break_even_ratio": ratios,
-            "depends_on_cost": model.span_.splits(ratios),
-        }
-    return pl.DataFrame(columns)
+    report_unseen(first.source.unseen)
+    written = f" Predictions written to {out}" if out else ""
+    tell(f"Flagged {flagged:,} of {rows:,} rows.{written}")

@@ -1,14 +1,16 @@
 """costspan roc"""
 
+import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
+from costspan.catalogue import FEATURE_KERNELS, LOSSES
 from costspan.cli.console import show, show_json, tell
-from costspan.cli.flags import Data, Features, Json, Labels, Reading, Running, text
+from costspan.cli.flags import Data, Features, Json, Labels, Reading, Running, either, flag
 from costspan.exceptions import InputError
 
 if TYPE_CHECKING:
-    from costspan.evaluation.asymmetry import AsymmetryRoc
+    from costspan.metrics.asymmetry import AsymmetryRoc
 
 _TESTING = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 
@@ -20,98 +22,104 @@ def roc(
     reading: Reading,
     running: Running,
     plot: Annotated[
-        Path | None, text("FILE", "Draw the curves and the mismatch: .png, .svg or .pdf.")
+        Path | None, flag("FILE", "Draw the curves and the mismatch: .png, .svg or .pdf.")
     ] = None,
-    kernel: Annotated[str, text("NAME", "linear, rbf or poly.")] = "linear",
-    loss: Annotated[str, text("NAME", "hinge, square, erf or logistic.")] = "hinge",
-    total: Annotated[float, text("NUMBER", "C+ plus C-, for a row of mean weight.")] = 2.0,
+    kernel: Annotated[str, flag("NAME", f"{either(FEATURE_KERNELS)}.")] = "linear",
+    loss: Annotated[str, flag("NAME", f"{either(LOSSES)}.")] = "hinge",
+    total: Annotated[float, flag("NUMBER", "C+ plus C-, for a row of mean weight.")] = 2.0,
     json: Json = False,
 ) -> None:
     """Draw held-out ROC curves from varying the intercept, the training asymmetry, and both."""
-    from costspan.cli.dataset import Dataset
+    from costspan.cli.loading import read_dataset, rows_json
     from costspan.io.output import check_outputs
-    from costspan.report.words import aligned, figure
     from costspan.validation import check_choice, check_positive
 
-    check_choice(kernel, "--kernel", ("linear", "rbf", "poly"))
+    check_choice(kernel, "--kernel", FEATURE_KERNELS)
     check_positive(total, "--total")
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--plot {plot} has no known ending. Use .png, .svg or .pdf.")
     check_outputs([plot], [data])
-    dataset = Dataset.read(data, reading, labels, features)
+    dataset = read_dataset(data, reading, labels, features)
 
-    from costspan.assessment.roc import asymmetry_roc
+    from costspan import asymmetry_roc
 
-    rows = dataset.rows
-    sample = rows.sample(dataset.X, None, dataset.time)
-    weight = sample.target.weight
+    rows = dataset.rows.with_weight(dataset.rows.weight / dataset.rows.weight.mean())
     with running.backend():
         result = asymmetry_roc(
-            dataset.X, rows.y, loss=loss, total=total, kernel=kernel,
-            cv=sample.splits(5, running.seed), preprocessor=dataset.encoder(),
-            pos_label=rows.labels.values[0], sample_weight=weight / weight.mean(),
+            rows.X,
+            rows.y,
+            loss=loss,
+            total=total,
+            kernel=kernel,
+            preprocessor=dataset.encoder(),
+            **rows.keywords(),
             **running.settings,
-        )  # fmt: skip
+        )
     if plot:
         _draw(result, plot)
-    one = result.intercept_curve.envelope()
-    areas = {
-        "intercept": one.auc,
+    if json:
+        show_json(rows_json(dataset) | _as_json(result))
+    else:
+        show(*_describe(result))
+
+
+def _areas(result: "AsymmetryRoc") -> dict[str, float]:
+    return {
+        "intercept": result.intercept_curve.envelope().auc,
         "asymmetry": result.asymmetry_envelope.auc,
         "both": result.both.auc,
     }
-    choices = [
-        (beta, result.best_training(beta), one.best(beta, 1 - beta).cost) for beta in _TESTING
-    ]
-    if json:
-        best = [
+
+
+def _intercept_only_cost(result: "AsymmetryRoc", testing: float) -> float:
+    return result.intercept_curve.best(testing, 1 - testing).cost
+
+
+def _as_json(result: "AsymmetryRoc") -> dict[str, Any]:
+    choices = {testing: result.best_training(testing) for testing in _TESTING}
+    return {
+        "auc": _areas(result),
+        "best": [
             {
-                "testing_asymmetry": beta,
-                "training_asymmetry": c.asymmetry,
-                "shift": c.shift if abs(c.shift) < float("inf") else None,
-                "cost": c.cost,
-                "intercept_only_cost": cost,
+                "testing_asymmetry": testing,
+                "training_asymmetry": choice.asymmetry,
+                "shift": choice.shift if math.isfinite(choice.shift) else None,
+                "cost": choice.cost,
+                "intercept_only_cost": _intercept_only_cost(result, testing),
             }
-            for beta, c, cost in choices
+            for testing, choice in choices.items()
+        ],
+        "asymmetries": result.asymmetries.tolist(),
+        "fpr": result.asymmetry_curve.fpr.tolist(),
+        "tpr": result.asymmetry_curve.tpr.tolist(),
+        "consistent": result.consistent.tolist(),
+    }
+
+
+def _describe(result: "AsymmetryRoc") -> list[str]:
+    from costspan.report.words import aligned, figure
+
+    areas = ", ".join(f"{name} {area:.3f}" for name, area in _areas(result).items())
+    lines = [
+        [
+            "Testing asymmetry",
+            "Best training asymmetry",
+            "Intercept shift",
+            "Cost",
+            "Intercept only",
         ]
-        points = {
-            "asymmetries": result.asymmetries,
-            "fpr": result.asymmetry_curve.fpr,
-            "tpr": result.asymmetry_curve.tpr,
-            "consistent": result.consistent,
-        }
-        show_json(
-            rows.as_dict()
-            | {"auc": areas, "best": best}
-            | {k: v.tolist() for k, v in points.items()}
-        )
-        return
-    header = [
-        "Testing asymmetry",
-        "Best training asymmetry",
-        "Intercept shift",
-        "Cost",
-        "Intercept only",
     ]
-    show(
-        "Area under each envelope: "
-        + ", ".join(f"{name} {area:.3f}" for name, area in areas.items())
-        + ".\n"
-        "ROC-consistent training asymmetries: "
+    for testing in _TESTING:
+        asymmetry, shift, cost = result.best_training(testing)
+        costs = figure(cost), figure(_intercept_only_cost(result, testing))
+        lines.append([str(testing), f"{asymmetry:.3f}", f"{shift:+z.3f}", *costs])
+    return [
+        f"Area under each envelope: {areas}.\nROC-consistent training asymmetries: "
         f"{result.consistent.sum()} of {len(result.consistent)}.",
-        aligned(
-            [
-                header,
-                *(
-                    [b, f"{c.asymmetry:.3f}", f"{c.shift + 0:+.3f}", figure(c.cost), figure(k)]
-                    for b, c, k in choices
-                ),
-            ]
-        ),
-        "Asymmetry is fn / (fn + fp). "
-        "The best rule is chosen on the rows that it is scored on, so its\n"
-        "cost is optimistic; 'fit --method path' guards against that.",
-    )
+        aligned(lines),
+        "Asymmetry is fn / (fn + fp). The best rule is chosen on the rows that it is scored on, so "
+        "its\ncost is optimistic; 'fit --method path' guards against that.",
+    ]
 
 
 def _draw(result: "AsymmetryRoc", path: Path) -> None:

@@ -1,99 +1,85 @@
 """costspan scores"""
 
+import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from costspan.cli.flags import CostFlags, Data, Json, Labels, Reading, Report, Running, text
+from costspan.cli.flags import CostFlags, Data, Labels, Reading, Running, Time, flag
+from costspan.cli.results import Outputs
+
+if TYPE_CHECKING:
+    from costspan.metrics.profile import CostProfile
 
 
 def scores(
     data: Data,
-    score: Annotated[str, text("COL", "The column of scores; larger means more likely positive.")],
+    score: Annotated[str, flag("COL", "The column of scores; larger means more likely positive.")],
     labels: Labels,
     costs: CostFlags,
     reading: Reading,
     running: Running,
-    time: Annotated[str | None, text("COL", "Validate on later rows only.")] = None,
-    report: Report = None,
-    json: Json = False,
+    outputs: Outputs,
+    time: Time = None,
 ) -> None:
     """Choose a threshold for the scores of someone else's model."""
-    from costspan.cli.dataset import Labelled, complete, read_labelled
-    from costspan.cli.results import present
-    from costspan.exceptions import notify
+    from costspan.cli.loading import read_cells, roles_of, rows_json, rows_sentence
+    from costspan.io.dataset import Dataset, complete_column
     from costspan.io.output import check_outputs
+
+    check_outputs(outputs.files, [data, *costs.files])
+    settings, roles = costs.for_training(), roles_of(labels, time)
+    table = read_cells(data, reading, [*roles.columns, score])
+    dataset = Dataset.of(table, roles, labels.positive, labels.one_vs_rest)
+    column = table.column(score, "score")
+    values = complete_column(dataset.table, column, "score")
+
+    from costspan import evaluate_scores
+    from costspan.evaluation.result import Origin
+
+    with running.backend():
+        profile, estimate = evaluate_scores(
+            dataset.rows.y,
+            values,
+            **dataset.rows.keywords(),
+            **settings,
+            n_jobs=running.jobs,
+            random_state=running.seed,
+        )
+    threshold = _finite(profile.threshold)
+    advice = f"Flag rows whose {column} is at least {threshold}."
+    facts = [rows_sentence(dataset), "Flag no row." if threshold is None else advice]
+    if estimate:
+        title = f"A threshold for {column} in {Path(data).name}"
+        outputs.write(estimate, dataset, title, Origin(facts))
+    found = rows_json(dataset) | _as_json(profile) | {"prevalence": costs.prevalence}
+    outputs.show(estimate, found, "\n".join(facts), _table(profile))
+
+
+def _finite(threshold: float | None) -> float | None:
+    """None for the rule that flags no row."""
+    return None if threshold == math.inf else threshold
+
+
+def _as_json(profile: "CostProfile") -> dict[str, Any]:
+    return {
+        "threshold": _finite(profile.threshold),
+        "threshold_ranges": [
+            {"threshold": _finite(threshold), "low_ratio": low, "high_ratio": high}
+            for threshold, low, high in profile.threshold_ranges
+        ],
+        "in_sample": {
+            "cost": profile.central.cost,
+            "max_regret": profile.max_regret,
+            "auc": profile.envelope.auc,
+        },
+    }
+
+
+def _table(profile: "CostProfile") -> str:
     from costspan.report.words import aligned
 
-    check_outputs([report], [data, *costs.files])
-    settings, span = costs.echoed()
-    rows = Labelled.of(read_labelled(data, reading, labels, [score, time]), labels)
-    column = rows.table.column(score, "--score")
-    values = complete(rows.table, column, "--score")
-    moments = (
-        complete(rows.table, rows.table.column(time, "--time"), "--time", "date") if time else None
-    )
-
-    from costspan.assessment.estimate import TooFewRows, estimate_on
-    from costspan.estimators.threshold import ScoreThreshold
-    from costspan.evaluation.envelope import roc_curve
-    from costspan.evaluation.profile import cost_profile
-
-    prevalence, label = settings.pop("prevalence", None), rows.labels.values[0]
-    sample, estimate = rows.sample(values[:, None], prevalence, moments), None
-    profile = cost_profile(
-        rows.y,
-        scores=values,
-        pos_label=label,
-        sample_weight=rows.weight,
-        prevalence=prevalence,
-        **settings,
-    )
-    if roc_curve(rows.positive, values, sample.target.weight).auc < 0.5:
-        notify(
-            f"Higher {column!r} goes with {rows.labels.negative!r}. "
-            "Check --positive, or negate the scores."
-        )
-    try:
-        rule = ScoreThreshold(pos_label=label, **settings)
-        with running.backend():
-            estimate = estimate_on(sample, rule, span, None, running.jobs, running.seed, 0)
-    except TooFewRows as error:
-        notify(str(error))
-
-    def finite(value: float | None) -> float | None:
-        return None if value == float("inf") else value
-
-    threshold = finite(profile.threshold)
-    ranges = [(finite(cut), low, high) for cut, low, high in profile.threshold_ranges]
-    advice = (
-        "Flag no row."
-        if threshold is None
-        else f"Flag rows whose {column} is at least {threshold}."
-    )
-    table = aligned(
-        [
-            ["Threshold", "Best for fn/fp"],
-            *(["flag none" if t is None else t, f"{a:.3g} to {b:.3g}"] for t, a, b in ranges),
-        ]
-    )
-    present(
-        estimate,
-        title=f"A threshold for {column} in {Path(data).name}",
-        facts=[rows.describe(), advice],
-        appendix=table,
-        data=rows.as_dict()
-        | {
-            "threshold": threshold,
-            "threshold_ranges": [
-                {"threshold": t, "low_ratio": a, "high_ratio": b} for t, a, b in ranges
-            ],
-            "in_sample": {
-                "cost": profile.central.cost,
-                "max_regret": profile.max_regret,
-                "auc": profile.envelope.auc,
-            },
-            "prevalence": prevalence,
-        },
-        as_json=json,
-        report=report,
-    )
+    lines = [
+        ["flag none" if threshold == math.inf else threshold, f"{low:.3g} to {high:.3g}"]
+        for threshold, low, high in profile.threshold_ranges
+    ]
+    return aligned([["Threshold", "Best for fn/fp"], *lines])

@@ -1,1 +1,1 @@
-"""A file per method, each a thin adapter on the solver."""
+"""The public classifiers, each a thin composition of the parts before it."""

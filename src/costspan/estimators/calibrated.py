@@ -1,147 +1,189 @@
-"""The decision layer: from calibrated probabilities and a span of costs to a threshold."""
+"""A probability model and a decision rule, joined into a classifier."""
 
 import copy
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 from sklearn.utils.validation import check_is_fitted
 
-from costspan.arrays import Array, Split
-from costspan.costs import CRITERIA
-from costspan.estimators.base import CostClassifier, Training
-from costspan.evaluation.envelope import first_minimum
-from costspan.evaluation.profile import Confusion
-from costspan.exceptions import InputError, listing, notify
-from costspan.validation import check_choice, check_share, reweight
+from costspan.arrays import Array, Features, Matrix
+from costspan.catalogue import CRITERIA
+from costspan.costs import COST_NAMES, CostForm, criterion_named
+from costspan.decision.outlook import Outlook
+from costspan.decision.rule import ThresholdRule, best_threshold, log_odds_of
+from costspan.estimators.base import CostClassifier
+from costspan.estimators.settings import check_settings, one_of, setting
+from costspan.exceptions import InputError, listing
+from costspan.metrics.profile import Confusion
+from costspan.probability.model import ProbabilityModel, at_class_shares
+from costspan.rows import Rows
+from costspan.rows.held_out import HeldOut
+from costspan.validation import check_share
 
-DECISION_PARAMETERS = ("fn_cost", "fp_cost", "tp_cost", "tn_cost", "criterion", "prevalence")
-_BINS = 2000
+DECISION_PARAMETERS = (*COST_NAMES, "criterion", "prevalence")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class CalibratedClassifier(CostClassifier):
-    """Flags a row when its probability of being positive is above ``threshold_``.
+    """Subclasses give the probabilities. Costs reach only the rule, so they can change later."""
 
-    Costs play no part in fitting the probabilities, so :meth:`with_costs` equals a refit.
-
-    Parameters
-    ----------
-    criterion : {"expected", "worst", "regret"}, default="expected"
-        Least cost at the central costs, least cost at the high ones, or least worst-case regret.
-    prevalence : float, optional
-        The share of positive rows where the model will be used, if it differs from the data's.
-
-    Attributes
-    ----------
-    threshold_ : float
-    training_share_ : float
-        The share of positive rows in training.
-    odds_histogram_ : ndarray of shape (2, n_bins)
-        Held-out log odds and their weight, from which the regret of a threshold is computed.
-    """
-
-    criterion: str = "expected"
-    prevalence: float | None = None
+    criterion: str = setting("expected", one_of(CRITERIA))
+    prevalence: float | None = setting(None, check_share)
 
     @abstractmethod
-    def _fit_odds(self, data: Training) -> tuple[Array, Array]:
-        """Fit the model; return the rows that were held out, and their log odds."""
+    def _fit_probabilities(self, rows: Rows, seed: int) -> HeldOut:
+        """Fit ``_probability_model``, and return its ``log_proba`` on held-out rows."""
 
+    @property
     @abstractmethod
-    def _odds(self, X: Any) -> Array:
-        """The log odds of ``pos_label``, at the training share."""
+    def _probability_model(self) -> ProbabilityModel: ...
 
-    def _fit(self, data: Training) -> None:
-        self._check_decision_parameters()
-        rows, odds = self._fit_odds(data)
-        positive, weight = data.target.positive[rows], data.target.weight[rows]
-        self.training_share_ = float(data.target.positive.mean())
-        bins = np.argsort(np.argsort(odds)) * min(_BINS, len(odds)) // len(odds)
-        mass = np.bincount(bins, weight)
-        self.odds_histogram_ = np.array([np.bincount(bins, weight * odds) / mass, mass])
-        self.threshold_ = self._threshold()
-        flagged = odds + self._shift() > logit(self.threshold_)
-        weight = reweight(data.target.positive, data.target.weight, self.prevalence)[rows]
-        self._compare_with_constant(Confusion.of(positive, flagged, weight), len(rows))
+    def _fit(self, rows: Rows, seed: int) -> None:
+        held_out = self._fit_probabilities(rows, seed)
+        log_proba = held_out._results["log_proba"]
+        self.training_share_ = float(rows.positive[rows.weighted].mean())
+        outlook = Outlook.of(log_odds_of(log_proba, rows.pos_column), held_out.weight)
+        self.odds_histogram_ = np.array(outlook)
+        self.threshold_ = self._best_threshold()
 
-    def predict_proba(self, X: Any) -> Array:
-        """Each class's probability, at ``prevalence`` if that is set."""
-        odds = self._side * self._odds_in_use(self._checked(X))
-        return np.column_stack([expit(-odds), expit(odds)])
+        flagged = self._rule.scores(self._in_use(log_proba)) > 0
+        weight = rows.at_prevalence(self.prevalence).weight[held_out.row]
+        self._compare_with_constant(Confusion.of(held_out.positive, flagged, weight), len(weight))
 
-    def probability_of(self, flag_scores: Array) -> Array:
-        """The probability of ``pos_label`` behind each :meth:`flag_score`."""
-        return expit(flag_scores + logit(self.threshold_))
+    def predict_proba(self, X: Features) -> Array:
+        """Each class's probability, at ``prevalence`` if that is set.
 
-    def break_even_ratio(self, X: Any) -> Array:
-        """The ratio (fn − tp) / (fp − tn) above which flagging each row pays."""
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame, dict or list of dicts
+            Rows with the training columns. A dict is one row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            In the order of ``classes_``.
+        """
+        return np.exp(self._log_proba(self._features(X)))
+
+    def break_even_ratio(self, X: Features) -> Array:
+        """The ratio (fn − tp) / (fp − tn) above which flagging each row pays.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame, dict or list of dicts
+            Rows with the training columns. A dict is one row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.break_even_of(self.flag_score(X))
 
+    def depends_on_cost(self, X: Features) -> Array:
+        """Which rows would be flagged at some costs in the span, and passed at others.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame, dict or list of dicts
+            Rows with the training columns. A dict is one row.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_rows,)
+        """
+        return self._decisions(X)["depends_on_cost"]
+
+    def probability_of(self, flag_scores: Array) -> Array:
+        """The probability of ``pos_label`` behind each score.
+
+        Parameters
+        ----------
+        flag_scores : ndarray
+            From :meth:`flag_score`.
+
+        Returns
+        -------
+        ndarray
+        """
+        return self._rule.probability(flag_scores)
+
     def break_even_of(self, flag_scores: Array) -> Array:
-        """The break-even ratio behind each :meth:`flag_score`."""
-        return np.exp(np.minimum(-flag_scores - logit(self.threshold_), 700))
+        """The break-even ratio behind each score.
 
-    def depends_on_cost(self, X: Any) -> Array:
-        """Which rows would be flagged at some costs in the span, and passed at others."""
-        return self.span_.splits(self.break_even_ratio(X))
+        Parameters
+        ----------
+        flag_scores : ndarray
+            From :meth:`flag_score`.
 
-    def with_costs(self, fn_cost: Any = None, fp_cost: Any = None, **changes: Any) -> Self:
-        """A copy that decides for other costs, criterion or prevalence, without refitting."""
+        Returns
+        -------
+        ndarray
+        """
+        return self._rule.break_even_ratio(flag_scores)
+
+    def with_costs(
+        self,
+        fn_cost: CostForm | None = None,
+        fp_cost: CostForm | None = None,
+        **changes: float | str | None,
+    ) -> Self:
+        """A copy that decides for other costs. It equals a refit, and takes no time.
+
+        Parameters
+        ----------
+        fn_cost, fp_cost : float, (low, high), frozen scipy.stats distribution, CostSamples or None
+            The new costs of the errors. None keeps one as it is.
+        **changes : dict
+            New values of ``tp_cost``, ``tn_cost``, ``criterion`` or ``prevalence``.
+
+        Returns
+        -------
+        classifier
+        """
         check_is_fitted(self)
-        changes |= {k: v for k, v in (("fn_cost", fn_cost), ("fp_cost", fp_cost)) if v is not None}
         if unknown := changes.keys() - DECISION_PARAMETERS:
             raise InputError(
                 f"with_costs cannot change {listing(sorted(unknown))}, only "
                 f"{listing(DECISION_PARAMETERS)}. For anything else, fit again."
             )
-        model = copy.copy(self).set_params(**changes)
-        model._check_decision_parameters()
+        costs = {"fn_cost": fn_cost, "fp_cost": fp_cost}
+        given = {name: cost for name, cost in costs.items() if cost is not None}
+        model = copy.copy(self).set_params(**given, **changes)
+        check_settings(model, only=DECISION_PARAMETERS)
         model.span_ = model._span()
-        model.threshold_ = model._threshold()
+        model.threshold_ = model._best_threshold()
         return model
 
-    def _check_decision_parameters(self) -> None:
-        check_choice(self.criterion, "criterion", CRITERIA)
+    @property
+    def _rule(self) -> ThresholdRule:
+        check_is_fitted(self)
+        return ThresholdRule(self.span_, self.threshold_, self._pos_column)
+
+    def _best_threshold(self) -> float:
+        outlook = Outlook(*self.odds_histogram_)
         if self.prevalence is not None:
-            check_share(self.prevalence, "prevalence")
+            outlook = outlook.shifted(logit(self.prevalence) - logit(self.training_share_))
+        return best_threshold(self.span_, criterion_named(self.criterion), outlook)
 
-    def _shift(self) -> float:
-        return (
-            0.0 if self.prevalence is None else logit(self.prevalence) - logit(self.training_share_)
+    def _in_use(self, log_proba: Array) -> Array:
+        if self.prevalence is None:
+            return log_proba
+        is_positive = self.classes_ == self.pos_label_
+        trained, in_use = (
+            np.where(is_positive, share, 1 - share)
+            for share in (self.training_share_, self.prevalence)
         )
+        return at_class_shares(log_proba, trained, in_use)
 
-    def _odds_in_use(self, X: Any) -> Array:
-        return self._odds(X) + self._shift()
+    def _log_proba(self, X: Matrix) -> Array:
+        return self._in_use(self._probability_model.log_proba(X, self.n_jobs))
 
-    def _margin(self, X: Any) -> Array:
-        return self._odds_in_use(X) - logit(self.threshold_)
+    def _margin(self, X: Matrix) -> Array:
+        return self._rule.scores(self._log_proba(X))
 
-    def _threshold(self) -> float:
-        span = self.span_
-        if self.criterion != "regret" or span.is_exact:
-            return (span.high if self.criterion == "worst" else span.central).threshold
-        # Counting errors from the probabilities, not from the labels, cannot overfit.
-        candidates = np.geomspace(span.greatest_ratio.threshold, span.least_ratio.threshold, 401)
-        candidates = np.r_[span.central.threshold, candidates]
-        candidates = candidates[np.argsort(np.abs(candidates - candidates[0]), kind="stable")]
-        odds, mass = self.odds_histogram_
-        passed = np.searchsorted(odds + self._shift(), logit(candidates), "right")
-        positives = np.cumsum(np.r_[0, mass * expit(odds)]) * np.exp(self._shift())
-        negatives = np.cumsum(np.r_[0, mass * expit(-odds)])
-        regrets = span.losses(positives[passed], negatives[-1] - negatives[passed], "regret")
-        return float(candidates[first_minimum(regrets)])
-
-
-def calibration_splits(data: Training) -> list[Split]:
-    """The splits or, if they hold out one class only, the training rows as their own test."""
-    if (
-        len({bool(p) for _, test in data.splits for p in np.unique(data.target.positive[test])})
-        == 2
-    ):
-        return data.splits
-    notify("Too few rows could be held out, so probabilities are calibrated on the training rows.")
-    rows = np.flatnonzero(data.target.weight)
-    return [(rows, rows)]
+    def _decisions(self, X: Features) -> dict[str, Array]:
+        columns = super()._decisions(X)
+        return columns | self._rule.details(columns["score"])

@@ -1,56 +1,5 @@
-"""From scores to log odds."""
+"""Keeps an import path that joblib dumps of release 0.1.0 refer to."""
 
-from dataclasses import dataclass
-from typing import Any
+from costspan.probability.sigmoid import Sigmoid
 
-import numpy as np
-from scipy.special import logit
-
-from costspan.arrays import Array
-from costspan.solver.newton import Derivatives, logistic_loss, minimise
-
-
-@dataclass(frozen=True)
-class Sigmoid:
-    """Log odds as a rising straight line in a score."""
-
-    slope: float
-    offset: float
-
-    def __call__(self, scores: Any) -> Array:
-        return self.slope * scores + self.offset
-
-    @classmethod
-    def fit(cls, scores: Array, positive: Array, weight: Array) -> tuple["Sigmoid", float]:
-        """Platt's fit, with its mean log loss.
-
-        Labels are softened by one imagined row of each class, so separable scores give a finite
-        slope. Scores that point the wrong way are noise, and give a flat line.
-        """
-        share, positives = weight / weight.sum(), positive.sum()
-        soft = np.where(positive, 1 - 1 / (positives + 2), 1 / (len(positive) - positives + 2))
-        centre = share @ scores
-        spread = np.sqrt(share @ (scores - centre) ** 2)
-        design = np.array([(scores - centre) / (spread or 1.0), np.ones(len(scores))])
-
-        def objective(line: Array) -> Derivatives:
-            z = line @ design
-            value, slope, curvature = logistic_loss(z)
-            gradient = design @ (share * (slope + 1 - soft))
-            return (
-                share @ (value + (1 - soft) * z),
-                gradient,
-                design * (share * curvature) @ design.T,
-            )
-
-        line = np.array([0.0, logit(np.clip(share @ positive, 1e-12, 1 - 1e-12))])
-        if spread > 1e-9 * np.abs(scores).max() and design[0] @ (share * soft) > 0:
-            line = minimise(objective, line)
-        slope = float(line[0] / (spread or 1.0))
-        return cls(slope, float(line[1] - slope * centre)), float(objective(line)[0])
-
-
-def pooled(tests: list[Array], scores: list[Array]) -> tuple[Array, Array]:
-    """The rows that were tested, and each one's mean score over the splits that tested it."""
-    rows, place, counts = np.unique(np.concatenate(tests), return_inverse=True, return_counts=True)
-    return rows, np.bincount(place, np.concatenate(scores)) / counts
+__all__ = ["Sigmoid"]

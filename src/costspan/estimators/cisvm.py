@@ -1,16 +1,26 @@
 """Liu and Zhou's cost-interval SVM."""
 
 from costspan.arrays import Array
-from costspan.estimators.base import Training
+from costspan.docstrings import with_shared_parameters
 from costspan.estimators.svm import KernelClassifier
+from costspan.rows import Rows
 
 
+@with_shared_parameters
 class CISVM(KernelClassifier):
-    """The SVM whose margin for each class is that class's highest cost (Eq. 8).
+    """The SVM whose margin for each class is that class's highest cost (Liu and Zhou's Eq. 8).
 
     Training bounds the worst-case risk, and the choice of ``C`` and ``gamma`` minimises the mean
-    risk. Parameters and attributes are those of
-    :class:`~costspan.estimators.svm.KernelClassifier`.
+    risk. Scale numeric features first.
+
+    Parameters
+    ----------
+    $shared_parameters
+
+    Attributes
+    ----------
+    $fitted_attributes
+    $svm_attributes
 
     Examples
     --------
@@ -20,5 +30,5 @@ class CISVM(KernelClassifier):
     [0, 1]
     """
 
-    def _margins(self, data: Training) -> Array:
-        return self.span_.high.relative(data.target.positive)
+    def _margins(self, rows: Rows) -> Array:
+        return self.span_.high.relative(rows.positive)

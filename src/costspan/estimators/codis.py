@@ -2,20 +2,33 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 
-from costspan.arrays import Array
-from costspan.estimators.base import Training
+from costspan.arrays import Array, Matrix
+from costspan.docstrings import with_shared_parameters
+from costspan.estimators.settings import setting
 from costspan.estimators.svm import KernelClassifier
-from costspan.estimators.wrapping import accepts, fit_with, seeded_clone, take
+from costspan.exceptions import InputError
+from costspan.rows import Rows
+from costspan.rows.fitting import fit_on, obstacle_to_weights
+from costspan.rows.foreign import is_pairwise, labelled_for, naming_the_failed_step, seeded_clone
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 from costspan.validation import check_count
 
+_TIE_BREAK = 1e-6  # Far below one vote, so that the members' scores settle only a drawn vote.
 
+
+class _Round(NamedTuple):
+    costs: Array
+    seed: int
+
+
+@with_shared_parameters
 @dataclass(repr=False, eq=False)
 class CODIS(KernelClassifier):
     """A vote of classifiers, each trained on its own draw of a cost for every row (Algorithm 2).
@@ -24,55 +37,78 @@ class CODIS(KernelClassifier):
 
     Parameters
     ----------
-    estimator : classifier, optional
-        The member. By default a weighted SVM, with settings chosen by the vote's mean risk.
-        A classifier that takes no ``sample_weight`` is trained by Costing: on a sample that keeps
-        each row with a chance in proportion to its cost.
-    n_rounds : int, default=9
+    estimator : classifier or None
+        The member. None is a weighted SVM, with settings chosen by the vote's mean risk. Any other
+        gets X untouched, unless ``encoder`` is given. One that takes no ``sample_weight`` is
+        trained by Costing: on a sample that keeps each row with a chance in proportion to its cost.
+    n_rounds : int
+        The number of members.
+    $shared_parameters
 
-    The other parameters are those of :class:`~costspan.estimators.svm.KernelClassifier`. So are
-    the attributes, except that a given ``estimator`` leaves its members in ``estimators_``.
+    Attributes
+    ----------
+    $fitted_attributes
+    estimators_ : list of classifiers
+        The members, if ``estimator`` is given. They then replace the attributes below.
+    $svm_attributes
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> X, y = [[0], [1], [3], [4]], [0, 0, 1, 1]
+    >>> model = CODIS(fn_cost=stats.norm(10, 2), kernel="linear", C=1).fit(X, y)
+    >>> model.decision_function([[0], [4]]).tolist()
+    [-1.0, 1.0]
     """
 
-    estimator: Any = None
+    estimator: BaseEstimator | None = None
     _: KW_ONLY
-    n_rounds: int = 9
+    n_rounds: int = setting(9, check_count)
 
-    def _member_costs(self, data: Training) -> list[Array]:
-        positive = data.target.positive
-        shape = check_count(self.n_rounds, "n_rounds"), len(positive)
-        return [
-            self.span_.draw(positive, u) for u in np.random.default_rng(data.seed).random(shape)
-        ]
+    def _member_costs(self, rows: Rows, seed: int) -> list[Array]:
+        draws = np.random.default_rng(seed).random((self.n_rounds, len(rows)))
+        return [self.span_.draw(rows.positive, uniform) for uniform in draws]
 
     def _combine(self, scores: Array) -> Array:
         votes = np.where(scores > 0, 1.0, -1.0).mean(axis=1)
-        return np.where(votes == 0, 1e-6 * np.tanh(scores.mean(axis=1)), votes)
+        return np.where(votes == 0, _TIE_BREAK * np.tanh(scores.mean(axis=1)), votes)
 
-    def _fit(self, data: Training) -> None:
+    def _fit(self, rows: Rows, seed: int) -> None:
         if self.estimator is None:
-            super()._fit(data)
+            super()._fit(rows, seed)
             return
-        relative = data.target.weight / data.target.weight.mean()
-        costs = [drawn * relative for drawn in self._member_costs(data)]
-        rounds = [(weight, (data.seed + 1 + k) % 2**31) for k, weight in enumerate(costs)]
-        fit = partial(_fit_member, self.estimator, data.X, data.target.positive.astype(int))
+        relative = rows.weight / rows.weight.mean()
+        rounds = [
+            _Round(drawn * relative, seed=(seed + 1 + k) % 2**31)
+            for k, drawn in enumerate(self._member_costs(rows, seed))
+        ]
+        rows = labelled_for(self.estimator, rows)
         with progress("Training", len(rounds), self.verbose) as advance:
+            fit = partial(_fit_member, self.estimator, rows)
             self.estimators_ = on_workers(fit, rounds, self.n_jobs, advance)
+        self._members_pos_label = rows.pos_label
         self.n_iter_ = len(rounds)
 
-    def _margin(self, X: Any) -> Array:
-        if self.estimator is None:
+    def _margin(self, X: Matrix) -> Array:
+        if not hasattr(self, "estimators_"):
             return super()._margin(X)
-        return self._combine(np.column_stack([2.0 * m.predict(X) - 1 for m in self.estimators_]))
+        with naming_the_failed_step(self.estimators_[0]):
+            labels = np.column_stack([member.predict(X) for member in self.estimators_])
+        flagged = labels == getattr(self, "_members_pos_label", 1)  # Always 1 in release 0.1.0.
+        return self._combine(np.where(flagged, 1.0, -1.0))
 
 
-def _fit_member(estimator: Any, X: Any, y: Array, round_: tuple[Array, int]) -> Any:
-    costs, seed = round_
-    member = seeded_clone(estimator, seed)
-    if accepts(member, "sample_weight"):
-        return fit_with(member, X, y, sample_weight=costs)
-    kept = np.flatnonzero(np.random.default_rng(seed).random(len(y)) < costs / costs.max())
-    if y[kept].min() == y[kept].max():  # Most classifiers refuse a sample of one class.
+def _fit_member(estimator: BaseEstimator, rows: Rows, round_: _Round) -> BaseEstimator:
+    member, obstacle = seeded_clone(estimator, round_.seed), obstacle_to_weights(estimator)
+    if obstacle is None:
+        return fit_on(member, rows.with_weight(round_.costs))
+    if is_pairwise(estimator):
+        raise InputError(
+            f"{obstacle}, so CODIS would train it on samples, which a precomputed X does not "
+            "allow. Give it the features instead."
+        )
+    chances = round_.costs / round_.costs.max()
+    kept = np.flatnonzero(np.random.default_rng(round_.seed).random(len(rows)) < chances)
+    if not rows.has_both_classes(kept):  # Most classifiers refuse a sample of one class.
         member = DummyClassifier()
-    return member.fit(take(X, kept), y[kept])
+    return fit_on(member, rows.take(kept).unweighted())

@@ -3,26 +3,40 @@
 from dataclasses import dataclass
 
 from costspan.arrays import Array
-from costspan.estimators.base import Training
+from costspan.docstrings import with_shared_parameters
+from costspan.estimators.settings import one_of, setting
 from costspan.estimators.svm import KernelClassifier
-from costspan.validation import check_choice
+from costspan.rows import Rows
+
+_POINTS = {"min": "low", "mean": "central", "max": "high"}
 
 
+@with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class CSSVM(KernelClassifier):
     """The SVM whose hinge loss is weighted by each class's cost (Liu and Zhou's Eq. 9).
 
+    Scale numeric features first.
+
     Parameters
     ----------
-    at : {"min", "mean", "max"}, default="mean"
+    at : {"min", "mean", "max"}
         The costs to train with: CSMIN, CSMEAN or CSMAX. Settings are always chosen at the centre.
+    $shared_parameters
 
-    The other parameters, and the attributes, are those of
-    :class:`~costspan.estimators.svm.KernelClassifier`.
+    Attributes
+    ----------
+    $fitted_attributes
+    $svm_attributes
+
+    Examples
+    --------
+    >>> X, y = [[0], [2], [2], [2], [4]], [0, 0, 0, 1, 1]
+    >>> CSSVM(fn_cost=(5, 15), kernel="linear", C=1).fit(X, y).predict([[0], [2]]).tolist()
+    [0, 1]
     """
 
-    at: str = "mean"
+    at: str = setting("mean", one_of(_POINTS))
 
-    def _member_costs(self, data: Training) -> list[Array]:
-        points = {"min": self.span_.low, "mean": self.span_.central, "max": self.span_.high}
-        return [points[check_choice(self.at, "at", points)].relative(data.target.positive)]
+    def _member_costs(self, rows: Rows, seed: int) -> list[Array]:
+        return [getattr(self.span_, _POINTS[self.at]).relative(rows.positive)]

@@ -1,43 +1,61 @@
 """The default method."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-
-from costspan.arrays import Array
-from costspan.estimators.base import Training
-from costspan.estimators.blend.recipe import fit_blend, strategy_for
+from costspan.arrays import Matrix
+from costspan.docstrings import with_shared_parameters
 from costspan.estimators.calibrated import CalibratedClassifier
+from costspan.probability.blending import fit_blend, strategy_for
+from costspan.probability.model import ProbabilityModel, TwoClasses
+from costspan.rows import Rows
+from costspan.rows.held_out import HeldOut
 
 
+@with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class CostSpanClassifier(CalibratedClassifier):
     """A calibrated blend of SVMs, forests and boosted trees, which decides for a span of costs.
 
-    It scales its input and needs no tuning. Costs, ``pos_label``, ``cv``, ``n_jobs``,
-    ``random_state`` and ``verbose`` are as for :class:`~costspan.estimators.svm.KernelClassifier`;
-    ``criterion`` and ``prevalence`` as for
-    :class:`~costspan.estimators.calibrated.CalibratedClassifier`.
+    It scales its input and needs no tuning. Costs play no part in fitting the probabilities, so
+    :meth:`with_costs` changes them without a refit.
+
+    Parameters
+    ----------
+    $shared_parameters
 
     Attributes
     ----------
+    $fitted_attributes
     threshold_ : float
-        Rows whose probability is above it are flagged.
+        Rows whose probability of ``pos_label`` is above it are flagged.
     strategy_ : {"small", "large", "huge"}
         Which members were trained: exact SVMs up to 5,000 rows, a low-rank kernel beyond, and
         no forest beyond 100,000.
     member_weights_ : dict
+        Each member's share of the blend.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> orders = pl.DataFrame({"amount": [20, 35, None, 900] * 8, "way": ["shop", "web"] * 16})
+    >>> labels = ["ok", "ok", "ok", "fraud"] * 8
+    >>> model = CostSpanClassifier(fn_cost=(5, 15), pos_label="fraud").fit(orders, labels)
+    >>> model.decide({"amount": 950, "way": "web"})["prediction"].to_list()
+    ['fraud']
     """
 
-    def _fit_odds(self, data: Training) -> tuple[Array, Array]:
-        self.blend_, rows, odds = fit_blend(data, self.n_jobs, self.verbose)
-        self.strategy_ = strategy_for(int(np.count_nonzero(data.target.weight)))
-        return rows, odds
+    _scales_features = True
 
-    def _odds(self, X: Any) -> Array:
-        return self.blend_.log_odds(X, self.n_jobs)
+    def _fit_probabilities(self, rows: Rows[Matrix], seed: int) -> HeldOut:
+        self.blend_, held_out = fit_blend(rows, self.cv, seed, self.n_jobs, self.verbose)
+        self.strategy_ = strategy_for(rows)
+        return held_out
+
+    @property
+    def _probability_model(self) -> ProbabilityModel[Matrix]:
+        return TwoClasses(self.blend_, self._pos_column)
 
     @property
     def member_weights_(self) -> dict[str, float]:
+        """Each member's share of the blend."""
         return {member.name: member.weight for member in self.blend_.members}

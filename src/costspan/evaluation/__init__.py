@@ -1,1 +1,1 @@
-"""Labels and scores in, plain data out. Nothing here fits a model."""
+"""Judging estimators: estimate, evaluate and compare."""

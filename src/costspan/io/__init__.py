@@ -1,1 +1,1 @@
-"""Reading tables, encoding them, and saving models."""
+"""Files and frames in, typed columns and features out. Nothing here knows a model."""

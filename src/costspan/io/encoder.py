@@ -1,112 +1,45 @@
 """From a data frame with text and gaps to a numeric matrix."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-import narwhals as nw
 import numpy as np
 import polars as pl
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from costspan.arrays import Array, Matrix, dense, require
+from costspan.arrays import Array, Values
 from costspan.exceptions import InputError, notify
 from costspan.io.cells.guessing import Given, guess_types
 from costspan.io.cells.names import find_columns
-from costspan.io.cells.reading import Cells, Conventions, as_floats
+from costspan.io.cells.reading import Cells, as_floats, ignored_columns
+from costspan.io.codes import CategoryCode, NumberCode
+from costspan.io.frames import Input, as_cells
+from costspan.io.leaks import warn_of_leaks
 from costspan.io.limits import check_memory
-from costspan.validation import check_count
-
-
-@dataclass(frozen=True)
-class NumberCode:
-    """A standardised value, with gaps at the median and, if training had any, an indicator."""
-
-    fill: float
-    centre: float
-    scale: float
-    marks_gaps: bool
-
-    def __post_init__(self) -> None:
-        require(self.scale > 0, "scale")
-
-    @classmethod
-    def fit(cls, values: pl.Series) -> "NumberCode":
-        known = values.drop_nulls().to_numpy()
-        fill = float(np.median(known)) if len(known) else 0.0
-        filled = values.fill_null(fill).to_numpy()
-        scale = float(filled.std()) if np.ptp(filled) else 0.0
-        return cls(fill, float(filled.mean()), scale or 1.0, len(known) < len(values))
-
-    def names(self, column: str) -> list[str]:
-        return [column, f"{column} is missing"][: 1 + self.marks_gaps]
-
-    def write(self, values: pl.Series, out: Array) -> None:
-        out[:, 0] = (values.fill_null(self.fill).to_numpy() - self.centre) / self.scale
-        if self.marks_gaps:
-            out[:, 1] = values.is_null().to_numpy()
-
-
-@dataclass(frozen=True)
-class CategoryCode:
-    """An indicator for each of the first ``width`` categories. A gap is the category "".
-
-    If there are more, one further column holds how common each category is.
-    """
-
-    keys: list[str]
-    counts: Array
-    width: int
-
-    def __post_init__(self) -> None:
-        require(self.counts.shape == (len(set(self.keys)),) == (len(self.keys),), "categories")
-        require(
-            isinstance(self.keys, list) and all(isinstance(k, str) for k in self.keys), "categories"
-        )
-        require(0 < self.width <= len(self.keys) and (self.counts > 0).all(), "categories")
-
-    @classmethod
-    def fit(cls, values: pl.Series, most: int) -> "CategoryCode":
-        tally = values.fill_null("").alias("key").value_counts()
-        tally = tally.sort(["count", "key"], descending=[True, False])
-        return cls(tally["key"].to_list(), tally["count"].to_numpy(), min(len(tally), most))
-
-    def names(self, column: str) -> list[str]:
-        names = [
-            f"{column}={key}" if key else f"{column} is missing" for key in self.keys[: self.width]
-        ]
-        return names + [f"{column} frequency"] * (len(self.keys) > self.width)
-
-    def places(self, values: pl.Series) -> Array:
-        """Each value's position among the keys, or -1 if training never saw it."""
-        known = values.fill_null("").cast(pl.Enum(self.keys), strict=False)
-        return known.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-
-    def write(self, values: pl.Series, out: Array) -> None:
-        places = self.places(values)
-        rows = np.flatnonzero((places >= 0) & (places < self.width))
-        out[rows, places[rows]] = 1.0
-        if len(self.keys) > self.width:
-            out[:, -1] = np.log1p(np.r_[self.counts, 0][places]) / np.log1p(self.counts[0])
+from costspan.io.sparse_encoder import SparseEncoder  # noqa: F401  (Released dumps refer to it here.)
+from costspan.validation import all_or_nothing, check_count
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """Turns a pandas or polars frame into a scaled numeric matrix.
+    """Turns a pandas or polars frame, a dict or a list of dicts into a scaled numeric matrix.
 
-    Numbers and dates are standardised, categories become indicators, and identifiers, free text
-    and constant columns are left out. Text is parsed as the command line parses it.
+    Numbers and dates are standardised, and categories become indicators. Text is parsed as the
+    command line parses it. Constants, identifiers and free text are left out, with a notice. A
+    column of numbers counts as an identifier only if it counts the rows, or is unique and named
+    like an ID or an index.
 
     Parameters
     ----------
-    types : dict, optional
+    types : dict or None
         Column name to ``"number"``, ``"date"``, ``"category"``, ``"ignore"``, or ``"use"`` to keep
         a column that would be left out.
-    decimal : {".", ","}, optional
-    date_order : {"ymd", "dmy", "mdy"}, optional
-        Needed only where the text allows two readings.
-    max_categories : int, default=50
+    decimal : {".", ","} or None
+        The decimal mark. Needed only where the text allows two readings.
+    date_order : {"ymd", "dmy", "mdy"} or None
+        The order of year, month and day. Needed only where the text allows two readings.
+    max_categories : int
         The most indicators for one column.
 
     Attributes
@@ -115,6 +48,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The columns that are used.
     ignored_ : dict
         The others, each with the reason.
+    types_ : dict
+        How each column is read.
+
+    Examples
+    --------
+    >>> rows = [{"age": 30, "city": "Oslo"}, {"city": "Rome"}, {"age": 50, "city": "oslo"}]
+    >>> TableEncoder().fit(rows).get_feature_names_out().tolist()
+    ['age', 'age is missing', 'city=oslo', 'city=rome']
     """
 
     def __init__(
@@ -130,46 +71,114 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.date_order = date_order
         self.max_categories = max_categories
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Input, y: Values | None = None) -> Self:
+        """Find each column's type, scale and categories.
+
+        Parameters
+        ----------
+        X : data frame, array or list of dicts
+            The training rows.
+        y : array-like of shape (n_rows,) or None
+            Used only to give a notice of any column that alone separates two classes.
+
+        Returns
+        -------
+        self
+        """
         cells = self._cells(X)
         frame = cells.frame
         if frame.is_empty():
             raise InputError(f"X has shape {frame.shape}. Give at least one row and one column.")
         most = check_count(self.max_categories, "max_categories")
-        self.types_ = guess_types(cells, self.types or {})
-        self.feature_names_in_, self.n_features_in_ = np.array(frame.columns, object), frame.width
-        if not self.features_:
-            raise InputError(
-                f"No column is usable: {self.ignored_}. Keep one with types={{name: 'use'}}."
-            )
-        self.codes_: dict[str, NumberCode | CategoryCode] = {
-            values.name: CategoryCode.fit(values, most)
-            if values.dtype == pl.String
-            else NumberCode.fit(values)
-            for values in self.parse(cells)
-        }
+        wishes = {str(name): wish for name, wish in (self.types or {}).items()}
+        with all_or_nothing(self):
+            self.types_ = guess_types(cells, wishes)
+            self.feature_names_in_ = np.array(frame.columns, object)
+            self.n_features_in_ = frame.width
+            self._report_left_out(wishes)
+            parsed = self.parse(cells)
+            self.codes_ = {values.name: _code_for(values, most) for values in parsed}
+        if y is not None:
+            warn_of_leaks(parsed, y)
         return self
+
+    def _report_left_out(self, wishes: Given) -> None:
+        remedy = "Keep one with TableEncoder(types={name: 'use'})."
+        if not self.features_:
+            raise InputError(f"No column is usable: {self.ignored_}. {remedy}")
+        unasked = [f"{name!r} ({why})" for name, why in self.ignored_.items() if name not in wishes]
+        if unasked:
+            notify(f"Columns left out: {', '.join(unasked)}. {remedy}")
 
     @property
     def features_(self) -> list[str]:
+        """The columns that are used."""
         return [name for name, type_ in self.types_.items() if type_.kind != "ignore"]
 
     @property
     def ignored_(self) -> dict[str, str]:
-        return {name: t.detail for name, t in self.types_.items() if t.kind == "ignore"}
+        """The columns that are left out, each with the reason."""
+        return ignored_columns(self.types_)
 
-    def _cells(self, X: Any) -> Cells:
-        return Cells(as_polars(X), Conventions(self.decimal, self.date_order))
+    def transform(self, X: Input) -> Array:
+        """Encode rows. Columns are found by name, and others are ignored.
+
+        Parameters
+        ----------
+        X : data frame, array, dict or list of dicts
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_out)
+        """
+        return self._matrix(X)
+
+    def _matrix(self, X: Input) -> Array:
+        """Always an array, whereas scikit-learn's ``set_output`` can make ``transform`` a frame."""
+        check_is_fitted(self)
+        cells = self._cells(X)
+        parsed = self.parse(cells)
+        if cells.conventions.unseen is None:
+            report_unseen(self.unseen(parsed))
+        else:
+            cells.conventions.unseen.update(self.unseen(parsed))
+        return self.encode(parsed)
+
+    def _cells(self, X: Input) -> Cells:
+        return as_cells(X, self.decimal, self.date_order)
 
     def parse(self, cells: Cells) -> pl.DataFrame:
-        """The used columns, found by name and read as in training."""
+        """The first half of ``transform``: find the used columns, and read them as in training.
+
+        Parameters
+        ----------
+        cells : Cells
+            A frame with what is known of its conventions.
+
+        Returns
+        -------
+        polars.DataFrame
+            Floats, and the keys of categories.
+        """
         found = find_columns(self.features_, cells.frame.columns).items()
         return pl.DataFrame(
             {name: as_floats(cells.read(at, self.types_[name])) for name, at in found}
         )
 
     def unseen(self, parsed: pl.DataFrame) -> dict[str, int]:
-        """For each column, how many cells hold a category that training never saw."""
+        """Count the cells that hold a category that training never saw.
+
+        Parameters
+        ----------
+        parsed : polars.DataFrame
+            From :meth:`parse`.
+
+        Returns
+        -------
+        dict
+            The count for each column that has any.
+        """
         counts = {
             name: int((code.places(parsed[name].drop_nulls()) < 0).sum())
             for name, code in self.codes_.items()
@@ -178,6 +187,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return {name: count for name, count in counts.items() if count}
 
     def encode(self, parsed: pl.DataFrame) -> Array:
+        """The second half of ``transform``: scale the numbers and spread out the categories.
+
+        Parameters
+        ----------
+        parsed : polars.DataFrame
+            From :meth:`parse`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_out)
+        """
         widths = [len(code.names(name)) for name, code in self.codes_.items()]
         check_memory(
             8 * len(parsed) * sum(widths), f"{len(parsed):,} rows of {sum(widths):,} features"
@@ -188,79 +208,34 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             code.write(parsed[name], out)
         return matrix
 
-    def transform(self, X: Any) -> Array:
-        check_is_fitted(self)
-        parsed = self.parse(self._cells(X))
-        report_unseen(self.unseen(parsed))
-        return self.encode(parsed)
+    def get_feature_names_out(self, input_features: Values | None = None) -> Array:
+        """The name of each column that ``transform`` puts out.
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        Parameters
+        ----------
+        input_features : array-like or None
+            Ignored. It is there for scikit-learn's sake.
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
         return np.array([n for name, code in self.codes_.items() for n in code.names(name)], object)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
 
-class SparseEncoder(TransformerMixin, BaseEstimator):
-    """Keeps the columns that training rows use, scaled to at most 1. Later widths may differ."""
-
-    def fit(self, X: Matrix, y: Any = None) -> Self:
-        X = sp.csr_array(X)
-        self.columns_, place = np.unique(X.indices[X.data != 0], return_inverse=True)
-        if not len(self.columns_):
-            raise InputError(
-                "Every feature is zero in every row, so there is nothing to learn from."
-            )
-        self.scale_ = np.zeros(len(self.columns_))
-        np.maximum.at(self.scale_, place, np.abs(X.data[X.data != 0]))
-        return self
-
-    def transform(self, X: Matrix) -> Matrix:
-        X = sp.coo_array(X)
-        place = np.searchsorted(self.columns_, X.col).clip(max=len(self.columns_) - 1)
-        kept = self.columns_[place] == X.col
-        cells = X.data[kept] / self.scale_[place[kept]], (X.row[kept], place[kept])
-        return sp.csr_array(cells, shape=(X.shape[0], len(self.columns_)))
+def _code_for(values: pl.Series, most_categories: int) -> NumberCode | CategoryCode:
+    if values.dtype == pl.String:
+        return CategoryCode.fit(values, most_categories)
+    return NumberCode.fit(values)
 
 
 def report_unseen(counts: Mapping[str, int]) -> None:
     if counts:
         where = ", ".join(f"{count:,} in {name!r}" for name, count in counts.items())
         notify(f"Some cells hold unseen categories, and count as none of the known ones: {where}.")
-
-
-def as_polars(X: Any) -> pl.DataFrame:
-    """Any eager frame, or an array, as polars. Going by columns avoids needing PyArrow."""
-    if isinstance(X, pl.DataFrame):
-        return X
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        array = np.asarray(dense(X))
-        if array.ndim != 2:
-            raise InputError(f"X has shape {array.shape}. Give a data frame or a 2d array.")
-        return pl.DataFrame({f"x{j}": _from_array(column) for j, column in enumerate(array.T)})
-    return pl.DataFrame(
-        {str(column.name): _from_narwhals(column) for column in frame.iter_columns()}
-    )
-
-
-def _from_array(column: Array) -> pl.Series:
-    if column.dtype.kind in "fiub":
-        return pl.Series(column)
-    return pl.Series([None if cell is None else str(cell) for cell in column], dtype=pl.String)
-
-
-def _from_narwhals(column: Any) -> pl.Series:
-    if column.dtype.is_numeric():
-        return pl.Series(column.cast(nw.Float64).to_numpy())
-    if column.dtype in (nw.Datetime, nw.Duration):
-        return pl.Series(
-            column.to_numpy().astype("M8[ms]" if column.dtype == nw.Datetime else "m8[ms]")
-        )
-    cells = column.to_numpy().astype(object)
-    cells[column.is_null().to_numpy()] = None
-    text = _from_array(cells)
-    return text.cast(pl.Categorical) if column.dtype in (nw.Categorical, nw.Enum) else text

@@ -1,14 +1,21 @@
 """The label column of a file."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
-from costspan.exceptions import InputError, closest, listing
+from costspan.exceptions import InputError, closest, given_option, listing, option
 from costspan.io.cells.text import categories
 
 _OBVIOUS = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
+
+
+class Spelling(NamedTuple):
+    """A label's commonest spelling, and the rows that have the label in any spelling."""
+
+    text: str
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -22,11 +29,12 @@ class LabelPair:
     def find(cls, column: pl.Series, positive: str | None, one_vs_rest: bool) -> "LabelPair":
         """From a column without gaps."""
         spelled = spellings(column)
-        shown = listing([(text, count) for text, count in spelled.values()])
+        shown = listing(map(tuple, spelled.values()))
         if len(spelled) > 2 and not one_vs_rest:
             raise InputError(
                 f"Column {column.name!r} has {len(spelled)} labels, with counts {shown}. Check "
-                "--target, or add --one-vs-rest to set --positive against all the others."
+                f"{option('target')}, or add {option('one_vs_rest')} to set {option('positive')} "
+                "against all the others."
             )
         if len(spelled) < 2:
             absent = (
@@ -41,20 +49,22 @@ class LabelPair:
         if positive is None:
             if tuple(sorted(spelled)) not in _OBVIOUS:
                 raise InputError(
-                    f"Say which label to flag with --positive. Column {column.name!r} has {shown}."
+                    f"Say which label to flag with {option('positive')}. "
+                    f"Column {column.name!r} has {shown}."
                 )
             positive = max(spelled)
         if (key := key_of(positive)) not in spelled:
-            known = [text for text, _ in spelled.values()]
+            known = [label.text for label in spelled.values()]
             raise InputError(
-                f"--positive {positive!r} is not a label in column {column.name!r}. "
+                f"{given_option('positive', positive)} is not a label in column {column.name!r}. "
                 f"{closest(positive, known)}"
             )
-        flagged, others = spelled[key][0], [text for k, (text, _) in spelled.items() if k != key]
+        flagged = spelled.pop(key).text
+        others = [label.text for label in spelled.values()]
         return cls(flagged, others[0] if len(others) == 1 else f"not {flagged}")
 
     @property
-    def values(self) -> tuple[Any, Any]:
+    def values(self) -> tuple[int, int] | tuple[str, str]:
         """The labels for the estimator: integers if both are written as such, or else text."""
         pair = self.positive, self.negative
         whole = all(
@@ -68,13 +78,15 @@ def key_of(label: str) -> str:
     return categories(pl.Series([label]))[0]
 
 
-def spellings(column: pl.Series) -> dict[str, tuple[str, int]]:
-    """For each label, commonest first: its commonest spelling, and its count."""
+def spellings(column: pl.Series) -> dict[str, Spelling]:
+    """Each label by its key, commonest first. Gaps are left out."""
     frame = pl.DataFrame(
         {"key": categories(column), "text": column.cast(pl.String).str.strip_chars()}
     )
-    counts = frame.group_by("key", "text").len().sort(["len", "text"], descending=True)
+    counts = (
+        frame.drop_nulls("key").group_by("key", "text").len().sort(["len", "text"], descending=True)
+    )
     labels = counts.group_by("key", maintain_order=True).agg(
         pl.col("text").first(), pl.col("len").sum()
     )
-    return {key: (text, count) for key, text, count in labels.rows()}
+    return {key: Spelling(text, count) for key, text, count in labels.rows()}

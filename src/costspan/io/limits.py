@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from costspan.exceptions import InputError
+from costspan.exceptions import InputError, option
 
 MAX_COLUMNS = 100_000
 MAX_LINE = 16 << 20
@@ -29,8 +29,8 @@ def check_columns(count: int) -> None:
     if count > MAX_COLUMNS:
         raise InputError(
             f"The table has {count:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Check the separator "
-            "(--separator), or save wide data in the sparse LIBSVM format."
+            f"Check the separator ({option('separator')}), or save wide data in the sparse LIBSVM "
+            "format."
         )
 
 

@@ -1,24 +1,37 @@
 """The pictures of Bach, Heckerman and Horvitz."""
 
+import numpy as np
 from matplotlib.axes import Axes
 
-from costspan.evaluation.asymmetry import AsymmetryRoc
+from costspan.metrics.asymmetry import AsymmetryRoc
 from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, ROC_AXES, Display
+
+_BELOW_THE_AXIS = -0.03
 
 
 class AsymmetryRocDisplay(Display):
-    """The three ROC curves, with the ROC-consistent asymmetries marked."""
+    """The three ROC curves, with the ROC-consistent asymmetries marked.
+
+    Parameters
+    ----------
+    roc : AsymmetryRoc
+        From :func:`costspan.asymmetry_roc`.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from costspan import asymmetry_roc
+    >>> roc = asymmetry_roc([[k] for k in range(20)], [0, 0, 0, 1] * 5, loss="square")
+    >>> AsymmetryRocDisplay(roc).plot(Figure().subplots()).ax_.get_xlabel()
+    'False positive rate'
+    """
 
     def __init__(self, roc: AsymmetryRoc) -> None:
         self.roc = roc
 
     def _draw(self, ax: Axes) -> None:
-        one, each, both, good = (
-            self.roc.intercept_curve,
-            self.roc.asymmetry_curve,
-            self.roc.both,
-            self.roc.consistent,
-        )
+        one, each = self.roc.intercept_curve, self.roc.asymmetry_curve
+        both, good = self.roc.both, self.roc.consistent
         ax.plot(both.fpr, both.tpr, color=GREEN, linewidth=2, label="Envelope of both")
         ax.plot(
             one.fpr,
@@ -42,7 +55,21 @@ class AsymmetryRocDisplay(Display):
 
 
 class MismatchDisplay(Display):
-    """The testing asymmetries that suit each training asymmetry."""
+    """The testing asymmetries that suit each training asymmetry.
+
+    Parameters
+    ----------
+    roc : AsymmetryRoc
+        From :func:`costspan.asymmetry_roc`.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from costspan import asymmetry_roc
+    >>> roc = asymmetry_roc([[k] for k in range(20)], [0, 0, 0, 1] * 5, loss="square")
+    >>> MismatchDisplay(roc).plot(Figure().subplots()).ax_.get_xlabel()
+    'Training asymmetry'
+    """
 
     def __init__(self, roc: AsymmetryRoc) -> None:
         self.roc = roc
@@ -57,7 +84,7 @@ class MismatchDisplay(Display):
         ax.plot(training[good], (low + high) / 2, ".", color=ORANGE)
         ax.plot(
             training[~good],
-            training[~good] * 0 - 0.03,
+            np.full((~good).sum(), _BELOW_THE_AXIS),
             "x",
             color=GREY,
             markersize=4,

@@ -1,18 +1,42 @@
 """Predicted probability against observed share."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from costspan.arrays import Array
-from costspan.evaluation.envelope import check_scores
+from costspan.arrays import Array, Label, Values
+from costspan.docstrings import with_shared_parameters
+from costspan.metrics.envelope import check_scores
 from costspan.plot.display import BLUE, GREY, Display
-from costspan.validation import check_target
+from costspan.rows import Rows
+
+_HEADROOM = 1.15  # The axes reach this far beyond the largest share, to leave room for its bar.
 
 
 class CalibrationDisplay(Display):
-    """A reliability diagram. Unlike scikit-learn's, it follows weights and prevalence."""
+    """A reliability diagram. Unlike scikit-learn's, it follows weights and prevalence.
+
+    Parameters
+    ----------
+    positive : ndarray of bool
+        Which rows are positive.
+    probability : ndarray
+        Each row's predicted probability of that.
+    weight : ndarray
+        Each row's weight.
+    n_bins : int
+        The number of bins, each with about as many rows.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> display = CalibrationDisplay.from_predictions(
+    ...     [0, 0, 0, 1], [0.2] * 4, ax=Figure().subplots()
+    ... )
+    >>> display.predicted.tolist(), display.observed.tolist()
+    ([0.2], [0.25])
+    """
 
     def __init__(
         self, positive: Array, probability: Array, weight: Array, n_bins: int = 10
@@ -27,23 +51,39 @@ class CalibrationDisplay(Display):
         self.error = np.sqrt(self.predicted * (1 - self.predicted) * squares[used]) / mass[used]
 
     @classmethod
+    @with_shared_parameters
     def from_predictions(
         cls,
-        y: Any,
-        probability: Any,
+        y: Values,
+        probability: Values,
         *,
-        pos_label: Any = None,
-        sample_weight: Any = None,
+        pos_label: Label | None = None,
+        sample_weight: Values | None = None,
         prevalence: float | None = None,
         n_bins: int = 10,
         ax: Axes | None = None,
     ) -> Self:
-        target = check_target(y, pos_label, sample_weight)
-        probability = check_scores(probability, len(target.positive))
-        return cls(target.positive, probability, target.weight_at(prevalence), n_bins).plot(ax)
+        """Draw from labels and probabilities.
+
+        Parameters
+        ----------
+        probability : array-like of shape (n_rows,)
+            Of ``pos_label``.
+        n_bins : int
+            The number of bins, each with about as many rows.
+        $shared_parameters
+
+        Returns
+        -------
+        CalibrationDisplay
+        """
+        rows = Rows.of(None, y, pos_label, sample_weight).at_prevalence(prevalence)
+        return cls(rows.positive, check_scores(probability, len(rows)), rows.weight, n_bins).plot(
+            ax
+        )
 
     def _draw(self, ax: Axes) -> None:
-        top = min(1.0, 1.15 * max(self.predicted.max(), self.observed.max()))
+        top = min(1.0, _HEADROOM * max(self.predicted.max(), self.observed.max()))
         ax.plot([0, top], [0, top], color=GREY, linestyle=":", label="Perfect")
         ax.errorbar(
             self.predicted,

@@ -1,12 +1,14 @@
 """What the displays share."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Self
 
 from matplotlib.axes import Axes
 
+from costspan.docstrings import with_shared_parameters
+
 BLUE, ORANGE, GREEN, GREY = "#0b61a4", "#d55e00", "#009e73", "#7a7a7a"
-ROC_AXES: dict[str, Any] = {
+ROC_AXES: dict[str, object] = {
     "xlabel": "False positive rate",
     "ylabel": "True positive rate",
     "xlim": (-0.02, 1.02),
@@ -17,7 +19,19 @@ ROC_AXES: dict[str, Any] = {
 class Display(ABC):
     """After ``plot``, the drawing is in ``ax_`` and ``figure_``."""
 
+    @with_shared_parameters
     def plot(self, ax: Axes | None = None) -> Self:
+        """Draw.
+
+        Parameters
+        ----------
+        $shared_parameters
+
+        Returns
+        -------
+        self
+            With the drawing in ``ax_`` and ``figure_``.
+        """
         if ax is None:
             from matplotlib import pyplot
 

@@ -1,16 +1,33 @@
 """Pictures of a cost profile."""
 
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Self, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
+from sklearn.base import BaseEstimator
 
-from costspan.arrays import Array
-from costspan.assessment.sample import decisions
-from costspan.costs import COST_NAMES, Costs
-from costspan.estimators.wrapping import final_step
-from costspan.evaluation.profile import CostProfile, cost_profile
+from costspan.arrays import Array, Features, Label, Values
+from costspan.costs import CostArguments, Costs
+from costspan.docstrings import with_shared_parameters
+from costspan.estimators.pipeline import decisions_of, fitted_steps
+from costspan.estimators.terms import fitted_pos_label, fitted_span, given_costs, own_setting
+from costspan.metrics.profile import CostProfile, cost_profile
 from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, ROC_AXES, Display
+
+_HEADROOM = 1.3  # The y axis reaches this far beyond the curves, to leave room for the legend.
+
+
+class ProfileOptions(CostArguments, total=False):
+    """The keywords of :func:`costspan.cost_profile`."""
+
+    scores: Values | None
+    threshold: float | None
+    criterion: str
+    at: Iterable[tuple[float, float]] | None
+    pos_label: Label | None
+    sample_weight: Values | None
+    prevalence: float | None
 
 
 class ProfileDisplay(Display):
@@ -18,26 +35,70 @@ class ProfileDisplay(Display):
         self.profile = profile
 
     @classmethod
+    @with_shared_parameters
     def from_predictions(
-        cls, y: Any, y_pred: Any = None, *, ax: Axes | None = None, **options: Any
+        cls,
+        y: Values,
+        y_pred: Values | None = None,
+        *,
+        ax: Axes | None = None,
+        **options: Unpack[ProfileOptions],
     ) -> Self:
-        """Takes the arguments of :func:`costspan.cost_profile`."""
+        """Draw from labels, and decisions or scores.
+
+        Parameters
+        ----------
+        y_pred : array-like of shape (n_rows,) or None
+            The predicted labels.
+        **options : dict
+            The keywords of :func:`costspan.cost_profile`.
+        $shared_parameters
+
+        Returns
+        -------
+        display
+        """
         return cls(cost_profile(y, y_pred, **options)).plot(ax)
 
     @classmethod
+    @with_shared_parameters
     def from_estimator(
-        cls, model: Any, X: Any, y: Any, *, ax: Axes | None = None, **options: Any
+        cls,
+        model: BaseEstimator,
+        X: Features,
+        y: Values,
+        *,
+        ax: Axes | None = None,
+        **options: Unpack[ProfileOptions],
     ) -> Self:
-        """Uses the fitted model's own costs, unless ``options`` give others."""
-        own = final_step(model).get_params(deep=False)
-        options = {
-            k: own[k] for k in (*COST_NAMES, "pos_label", "prevalence") if own.get(k) is not None
-        } | options
-        labels = model.classes_.tolist()
-        positive = options.get("pos_label", labels[1])
-        flagged, scores, _ = decisions(model, X, positive)
-        y_pred = np.where(flagged, positive, labels[1 - labels.index(positive)])
-        return cls.from_predictions(y, y_pred, scores=scores, ax=ax, **options)
+        """Draw a fitted model's decisions on labelled rows.
+
+        Parameters
+        ----------
+        model : fitted classifier, or a pipeline or search around one
+            Its own costs, ``pos_label`` and ``prevalence`` are used unless ``options`` give others.
+        **options : dict
+            The keywords of :func:`costspan.cost_profile`.
+        $shared_parameters
+
+        Returns
+        -------
+        display
+        """
+        classifier = fitted_steps(model)[-1]
+        pos_label = options.get("pos_label")
+        pos_label = fitted_pos_label(classifier) if pos_label is None else pos_label
+        decided = decisions_of(model, X, pos_label)
+        costs = given_costs(
+            options.get("fn_cost"),
+            options.get("fp_cost"),
+            options.get("tp_cost"),
+            options.get("tn_cost"),
+        )
+        options.update(fitted_span(classifier, costs)._arguments)
+        options.update({"scores": decided["score"], "pos_label": pos_label})
+        options.setdefault("prevalence", own_setting([classifier], "prevalence"))
+        return cls.from_predictions(y, decided["prediction"], ax=ax, **options)
 
     def _across(self, ax: Axes) -> tuple[Array, list[Costs]]:
         """Costs from the span's least ratio to its greatest, and their places on the x axis."""
@@ -46,14 +107,28 @@ class ProfileDisplay(Display):
         if span.fn.low == span.fn.high:
             x, label = line[:, 1], "Cost of a false alarm"
         else:
-            both = f" (as a false alarm falls from {span.fp.high:.3g} to {span.fp.low:.3g})"
-            x, label = line[:, 0], "Cost of a miss" + both * (span.fp.low < span.fp.high)
+            x, label = line[:, 0], "Cost of a miss"
+            if span.fp.low < span.fp.high:
+                label += f" (as a false alarm falls from {span.fp.high:.3g} to {span.fp.low:.3g})"
         ax.set(xlabel=label, xlim=(x.min(), x.max()))
         return x, [Costs(*point) for point in line]
 
 
 class CostDisplay(ProfileDisplay):
-    """Cost per row across the span, against the constant rules and the best threshold."""
+    """Cost per row across the span, against the constant rules and the best threshold.
+
+    Parameters
+    ----------
+    profile : CostProfile
+        From :func:`costspan.cost_profile`, or an estimate's ``profile``.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> profile = cost_profile([0, 1, 0, 1], scores=[1, 2, 3, 4], fn_cost=(2, 6))
+    >>> CostDisplay(profile).plot(Figure().subplots()).ax_.get_ylabel()
+    'Cost per row'
+    """
 
     def _draw(self, ax: Axes) -> None:
         x, line = self._across(ax)
@@ -65,18 +140,31 @@ class CostDisplay(ProfileDisplay):
         bottom, top = min(0, (own - regret).min()), max(own.max(), constant.max())
         for rule, colour in (("flag-all", ORANGE), ("flag-none", GREY)):
             costs = np.array([outcomes.constant(rule).total(c) for c in line]) / self.profile.rows
-            shown = costs.min() < bottom + 1.3 * (top - bottom)
+            shown = costs.min() < bottom + _HEADROOM * (top - bottom)
             ax.plot(
                 x,
                 costs,
                 color=colour,
                 label=rule.capitalize() + ("" if shown else " (above the chart)"),
             )
-        ax.set(ylabel="Cost per row", ylim=(bottom, bottom + 1.3 * (top - bottom)))
+        ax.set(ylabel="Cost per row", ylim=(bottom, bottom + _HEADROOM * (top - bottom)))
 
 
 class RegretDisplay(ProfileDisplay):
-    """The excess over the best threshold, across the span."""
+    """The excess over the best threshold, across the span.
+
+    Parameters
+    ----------
+    profile : CostProfile
+        From :func:`costspan.cost_profile`, or an estimate's ``profile``.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> profile = cost_profile([0, 1, 0, 1], scores=[1, 2, 3, 4], fn_cost=(2, 6))
+    >>> RegretDisplay(profile).plot(Figure().subplots()).ax_.get_ylabel()
+    'Regret per row'
+    """
 
     def _draw(self, ax: Axes) -> None:
         x, line = self._across(ax)
@@ -87,11 +175,24 @@ class RegretDisplay(ProfileDisplay):
         ax.plot(x, own, color=BLUE, linewidth=2.5, label="This model")
         ax.fill_between(x, own, color=BLUE, alpha=0.12)
         ax.plot(x, constant, color=ORANGE, label="Better constant rule")
-        ax.set(ylabel="Regret per row", ylim=(0, 1.3 * max(own.max(), constant.max()) or 1))
+        ax.set(ylabel="Regret per row", ylim=(0, _HEADROOM * max(own.max(), constant.max()) or 1))
 
 
 class RocEnvelopeDisplay(ProfileDisplay):
-    """The ROC envelope, with the part that is best somewhere in the span."""
+    """The ROC envelope, with the part that is best somewhere in the span.
+
+    Parameters
+    ----------
+    profile : CostProfile
+        From :func:`costspan.cost_profile`, or an estimate's ``profile``.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> profile = cost_profile([0, 1, 0, 1], scores=[1, 2, 3, 4], fn_cost=(2, 6))
+    >>> RocEnvelopeDisplay(profile).plot(Figure().subplots()).ax_.get_ylabel()
+    'True positive rate'
+    """
 
     def _draw(self, ax: Axes) -> None:
         hull, outcomes = self.profile.envelope, self.profile.confusion

@@ -2,27 +2,28 @@
 
 import base64
 import io
+import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from costspan import __version__
 from costspan.costs import Cost
-from costspan.evaluation.estimate import Estimate
 from costspan.io.output import atomic
+from costspan.metrics.estimate import HeldOutCosts
+from costspan.metrics.profile import Confusion
 from costspan.plot import CalibrationDisplay, CostDisplay, RegretDisplay, RocEnvelopeDisplay
 from costspan.plot.display import Display
 from costspan.report import words
+from costspan.version import __version__
 
 
 def write_report(
-    path: Path,
-    estimate: Estimate,
+    path: str | os.PathLike[str],
+    estimate: HeldOutCosts,
     *,
     title: str,
     facts: Sequence[str] = (),
@@ -30,10 +31,7 @@ def write_report(
     ignored: Mapping[str, str] | None = None,
 ) -> None:
     """Write the page. All text is escaped, and the page refers to nothing outside itself."""
-    environment = Environment(
-        loader=PackageLoader("costspan.report", "."), autoescape=True, undefined=StrictUndefined
-    )
-    page = environment.get_template("page.html").render(
+    page = _template("page.html").render(
         title=title,
         facts=[*facts, words.costs_sentence(estimate.span, estimate.prevalence)],
         findings=words.findings(estimate),
@@ -50,7 +48,19 @@ def write_report(
         stream.write(page.encode(errors="replace"))
 
 
-def slider_data(estimate: Estimate) -> dict[str, Any]:
+def summary_html(estimate: HeldOutCosts) -> str:
+    """The findings and the table of costs, as a notebook shows them."""
+    return _template("summary.html").render(
+        findings=words.findings(estimate), table=words.cost_table(estimate), estimate=estimate
+    )
+
+
+def _template(name: str) -> Template:
+    loader = PackageLoader("costspan.report", ".")
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(name)
+
+
+def slider_data(estimate: HeldOutCosts) -> dict[str, Any]:
     """The figures for every position of the sliders, so that the page itself computes nothing."""
 
     def stops(cost: Cost, count: int) -> list[float]:
@@ -76,11 +86,11 @@ def slider_data(estimate: Estimate) -> dict[str, Any]:
     }
 
 
-def _counts(counts: Any) -> dict[str, str]:
+def _counts(counts: Confusion) -> dict[str, str]:
     return {name: f"{count:,.0f}" for name, count in counts._asdict().items()}
 
 
-def _pictures(estimate: Estimate) -> dict[str, str]:
+def _pictures(estimate: HeldOutCosts) -> dict[str, str]:
     profile, rows = estimate.profile, estimate.held_out
     displays: dict[str, Display] = {
         "Cost across the range": CostDisplay(profile),

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from costspan.costs import CostSpan
 
-if TYPE_CHECKING:
-    from costspan.evaluation.estimate import Estimate
+if TYPE_CHECKING:  # The command line words the costs before it loads SciPy's statistics.
+    from costspan.metrics.estimate import HeldOutCosts
 
 _WORTH_FINDING_OUT = 0.05  # As a share of the avoidable cost.
 
@@ -26,12 +26,12 @@ def costs_sentence(span: CostSpan, prevalence: float | None = None) -> str:
     return text + (f" Prevalence in use: {100 * prevalence:g}%." if prevalence else "")
 
 
-def findings(estimate: "Estimate") -> list[str]:
+def findings(estimate: "HeldOutCosts") -> list[str]:
     """What the estimate means, the most important first."""
     return [_verdict(estimate), *_uncertainty(estimate)]
 
 
-def _verdict(estimate: "Estimate") -> str:
+def _verdict(estimate: "HeldOutCosts") -> str:
     at = estimate.central
     own = f"{figure(at.cost)} per row (95% interval {figure(at.ci[0])} to {figure(at.ci[1])})"
     against = f"{figure(at.constant_cost)} for {at.constant_rule}"
@@ -51,7 +51,7 @@ def _verdict(estimate: "Estimate") -> str:
     )
 
 
-def _uncertainty(estimate: "Estimate") -> list[str]:
+def _uncertainty(estimate: "HeldOutCosts") -> list[str]:
     if estimate.span.is_exact:
         return ["The costs are exact, so no decision depends on them. Give a range to test that."]
     price, outcomes = estimate.price_of_uncertainty, estimate.profile.confusion
@@ -68,7 +68,7 @@ def _uncertainty(estimate: "Estimate") -> list[str]:
     ]
 
 
-def cost_table(estimate: "Estimate") -> list[list[str]]:
+def cost_table(estimate: "HeldOutCosts") -> list[list[str]]:
     names = ("central",) if estimate.span.is_exact else ("low", "central", "high")
     rows = [["Costs", "Miss", "False alarm", "Cost per row", "95% interval", "Best constant rule"]]
     for name in names:

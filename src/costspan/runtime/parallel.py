@@ -9,15 +9,16 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
 from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
-from costspan.exceptions import InputError
+from costspan.exceptions import Audience, InputError, addressing, current_audience
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,13 +26,17 @@ Result = TypeVar("Result")
 _worker = threading.local()  # In our pools' threads, ``stop`` is the event that cancels them.
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """The threads that ``n_jobs`` stands for: all cores by default, one inside a task."""
+def check_jobs(n_jobs: int | None, name: str = "n_jobs") -> None:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(
-            f"n_jobs={n_jobs!r} is not a number of jobs. Give a positive whole number, "
+            f"{name}={n_jobs!r} is not a number of jobs. Give a positive whole number, "
             "or -1 or None for all cores."
         )
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads that ``n_jobs`` stands for: all cores by default, one inside a task."""
+    check_jobs(n_jobs)
     if hasattr(_worker, "stop"):
         return 1
     n_jobs = n_jobs or get_active_backend()[1]
@@ -61,7 +66,7 @@ def on_threads(
         stop = threading.Event()
         pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "stop", stop))
         try:
-            futures = [pool.submit(task, item) for item in items]
+            futures = [pool.submit(_with_callers_settings(task), item) for item in items]
             pending = set(futures)
             while pending:  # An endless wait would not notice Ctrl-C on Windows.
                 done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
@@ -98,9 +103,21 @@ def on_workers(
     if not is_distributed():
         return on_threads(lambda item: counted(task(item)), items, 1 if take_turns else n_jobs)
     # Dask's backend cannot stream results, so progress comes all at once.
-    calls = (joblib.delayed(_as_worker)(task, item) for item in items)
+    calls = (joblib.delayed(_as_worker)(_with_callers_settings(task), item) for item in items)
     results = joblib.Parallel(n_jobs=-1 if n_jobs is None else n_jobs, batch_size=1)(calls)
     return [counted(result) for result in results]
+
+
+def _with_callers_settings(task: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """These settings are kept per thread, so a task has to take them along."""
+    return partial(_run_with, current_audience(), get_config(), task)
+
+
+def _run_with(
+    audience: Audience, config: dict[str, object], task: Callable[[Item], Result], item: Item
+) -> Result:
+    with addressing(audience), config_context(**config):
+        return task(item)
 
 
 def _as_worker(task: Callable[[Item], Result], item: Item) -> Result:

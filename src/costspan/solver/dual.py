@@ -86,10 +86,10 @@ class Dual:
             chosen = rows[:count]
             goal = max(_INNER_REDUCTION * (top - bottom), 0.8 * tol)
             budget = min(_PATIENCE * size, max_iter - self.n_iter)
+            centre, scratch = (top + bottom) / 2, (block, work, change)
             steps = smo.solve_rows(
-                *self.matrix.view(chosen), chosen, *state,
-                (top + bottom) / 2, goal, budget, block, work, change,
-            )  # fmt: skip
+                *self.matrix.view(chosen), chosen, *state, centre, goal, budget, *scratch
+            )
             if steps == 0:
                 return False
             self.matrix.subtract(chosen, change[:count], self.residual)

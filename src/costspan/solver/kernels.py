@@ -1,23 +1,31 @@
 """Kernel functions, and the products of rows from which they are computed."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 from sklearn.utils import check_array
 
-from costspan.arrays import Array, Matrix, blocks, dense, is_sparse
+from costspan.arrays import Array, Features, Matrix, blocks, dense, is_sparse
+from costspan.catalogue import KERNELS
 from costspan.exceptions import InputError
 from costspan.runtime.parallel import on_threads
 from costspan.solver.exponential import exponential
-from costspan.validation import check_choice, check_count, check_finite, check_positive, is_number
+from costspan.validation import (
+    check_choice,
+    check_count,
+    check_finite,
+    check_number,
+    check_positive,
+)
 
-KERNELS = ("rbf", "linear", "poly", "precomputed")
 WIDTHS = (10.0, 2.0, 1.0, 0.5, 0.1)
 """Liu and Zhou's kernel widths, smoothest first, in mean squared distances between rows."""
 TILE = 1 << 19
 """Kernel values computed at a time: enough for BLAS, and few enough to stay in the CPU's cache."""
+AS_MATRIX = {"accept_sparse": "csr", "dtype": np.float64, "order": "C", "ensure_all_finite": False}
+"""For scikit-learn's checks of X. Gaps are left to ``check_finite``, which says where they are."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +41,7 @@ class Kernel:
         check_choice(self.name, "kernel", KERNELS)
         check_positive(self.gamma, "gamma")
         check_count(self.degree, "degree")
-        if not is_number(self.coef0):
-            raise InputError(f"coef0={self.coef0!r} is not allowed. Give a finite number.")
+        check_number(self.coef0, "coef0")
 
     @property
     def has_width(self) -> bool:
@@ -87,7 +94,7 @@ class Products:
     Two extra columns carry the squared norms, so that either is a single matrix product.
     """
 
-    def __init__(self, X: Matrix, kernel: str, dtype: Any = np.float64) -> None:
+    def __init__(self, X: Matrix, kernel: str, dtype: DTypeLike = np.float64) -> None:
         self.distances, self.dtype = kernel == "rbf", dtype
         X = compact(X)
         self.sparse = is_sparse(X)
@@ -116,15 +123,15 @@ class Products:
         return np.concatenate(parts, axis=1, dtype=self.dtype)
 
 
-def check_matrix(X: Any, width: int | None = None) -> Matrix:
+def check_matrix(X: Features, width: int | None = None) -> Matrix:
     """``X`` as finite floats, with ``width`` columns if that is given."""
-    X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", ensure_all_finite=False)
-    check_finite(X)
-    if width is not None and X.shape[1] != width:
+    matrix = check_array(X, **AS_MATRIX)
+    check_finite(matrix)
+    if width is not None and matrix.shape[1] != width:
         raise InputError(
-            f"X has {X.shape[1]} columns. Give the {width} that were used in training."
+            f"X has {matrix.shape[1]} columns. Give the {width} that were used in training."
         )
-    return X
+    return matrix
 
 
 def compact(X: Matrix) -> Matrix:

@@ -1,9 +1,10 @@
 """Three ways to hold a training set's kernel matrix, behind the two calls the solver makes."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from costspan.arrays import Array, Matrix, blocks, dense, is_sparse
 from costspan.exceptions import InputError
@@ -16,7 +17,8 @@ _PANEL = 2048  # Columns of the row cache that one thread handles at a time.
 
 
 class KernelMatrix(Protocol):
-    dtype: Any
+    @property
+    def dtype(self) -> DTypeLike: ...
 
     def view(self, rows: Array) -> tuple[Array, Array]:
         """An array and an index, such that ``array[index][:, index]`` is ``K[rows][:, rows]``."""
@@ -62,7 +64,7 @@ class RowCache:
     """
 
     def __init__(
-        self, X: Matrix, kernel: Kernel, dtype: Any, megabytes: float, n_jobs: int | None
+        self, X: Matrix, kernel: Kernel, dtype: DTypeLike, megabytes: float, n_jobs: int | None
     ) -> None:
         n = X.shape[0]
         self.X, self.kernel, self.dtype, self.n_jobs = X, kernel, dtype, n_jobs
@@ -114,12 +116,12 @@ class RowCache:
         return self.kernel.finish(tile, tile)
 
 
-def matrices_that_fit(n: int, dtype: Any, megabytes: float) -> int:
+def matrices_that_fit(n: int, dtype: DTypeLike, megabytes: float) -> int:
     return int(megabytes * MEGABYTE) // (n * n * np.dtype(dtype).itemsize)
 
 
 def kernel_matrices(
-    X: Matrix, kernels: Sequence[Kernel], dtype: Any, megabytes: float, n_jobs: int | None
+    X: Matrix, kernels: Sequence[Kernel], dtype: DTypeLike, megabytes: float, n_jobs: int | None
 ) -> Iterator[list[KernelMatrix]]:
     """A matrix for each kernel, a few at a time. Each group reuses the memory of the last."""
     n, name = X.shape[0], kernels[0].name
@@ -181,7 +183,7 @@ def largest_value(X: Matrix, kernel: Kernel) -> float:
     return 1.0 if kernel.name == "rbf" else float(largest)
 
 
-def precision(X: Matrix, kernels: Sequence[Kernel], tol: float, largest_bound: float) -> Any:
+def precision(X: Matrix, kernels: Sequence[Kernel], tol: float, largest_bound: float) -> DTypeLike:
     """Single precision, which is twice as fast, wherever its rounding stays well below ``tol``."""
     if kernels[0].name != "rbf" or tol < 1e-4 or largest_bound > 1e7 * tol:
         return np.float64

@@ -7,7 +7,6 @@ With bounds uᵢ = wᵢ·total·a for positives and wᵢ·total·(1 − a) for n
 
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,18 +14,14 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit, ndtr
 from sklearn.exceptions import ConvergenceWarning
 
-from costspan.arrays import Array, Matrix, dense, is_sparse
+from costspan.arrays import Array, Features, Label, Matrix, Values, dense, is_sparse
+from costspan.catalogue import SMOOTH_LOSSES
+from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
+from costspan.rows import Rows
 from costspan.runtime.parallel import checkpoint
 from costspan.solver.kernels import check_matrix
-from costspan.validation import (
-    Target,
-    check_choice,
-    check_length,
-    check_positive,
-    check_share,
-    check_target,
-)
+from costspan.validation import check_positive, check_share, look_up
 
 MAX_FEATURES = 5000
 Derivatives = tuple[Array, Array, Array]
@@ -44,9 +39,6 @@ def erf_loss(z: Array) -> Derivatives:
 
 def logistic_loss(z: Array) -> Derivatives:
     return np.logaddexp(0, -z), -expit(-z), expit(z) * expit(-z)
-
-
-LOSSES = {"square": square_loss, "erf": erf_loss, "logistic": logistic_loss}
 
 
 def minimise(objective: Callable[[Array], Derivatives], start: Array) -> Array:
@@ -81,15 +73,16 @@ class LinearPath:
     Signs are the estimators': a positive decision value means the later class.
     """
 
-    def __init__(self, X: Matrix, target: Target, loss: str, total: float) -> None:
+    def __init__(self, rows: Rows[Matrix], loss: str, total: float) -> None:
+        X = rows.X
         n, d = X.shape
         if d > MAX_FEATURES:
             raise InputError(
                 f"The {loss} loss handles up to {MAX_FEATURES} features, and X has {d}. "
                 "Use the hinge loss, or fewer features."
             )
-        self._loss = LOSSES[check_choice(loss, "loss", LOSSES)]
-        self._target, self._total = target, total
+        self._loss: Callable[[Array], Derivatives] = look_up(loss, "loss", SMOOTH_LOSSES)
+        self._rows, self._total = rows.with_features(None), total
         self._centre = np.zeros(d) if is_sparse(X) else X.mean(axis=0)
         if is_sparse(X):
             self._X = sp.csr_array(sp.hstack([X, np.ones((n, 1))]))
@@ -97,17 +90,20 @@ class LinearPath:
             self._X = np.column_stack([X - self._centre, np.ones(n)])
         self._known: dict[float, Array] = {}
 
+    def __repr__(self) -> str:
+        return f"<LinearPath: {len(self._rows):,} rows, {len(self._centre):,} features>"
+
     def _solution(self, a: float) -> Array:
         a = check_share(a, "asymmetry")
         if a not in self._known:
             nearest = min(self._known, key=lambda known: abs(known - a), default=None)
             start = np.zeros(self._X.shape[1]) if nearest is None else self._known[nearest]
-            bounds = self._total * self._target.weight * np.where(self._target.positive, a, 1 - a)
+            bounds = self._total * self._rows.weight * np.where(self._rows.positive, a, 1 - a)
             self._known[a] = minimise(lambda point: self._objective(point, bounds), start)
-        return self._target.side * self._known[a]
+        return self._rows.side * self._known[a]
 
     def _objective(self, point: Array, bounds: Array) -> Derivatives:
-        X, signs = self._X, self._target.signs
+        X, signs = self._X, self._rows.signs
         value, slope, curvature = self._loss(signs * (X @ point))
         penalised = np.r_[np.ones(len(point) - 1), 0.0]
         scaled = X * np.sqrt(bounds * curvature)[:, None]
@@ -118,28 +114,51 @@ class LinearPath:
         )
 
     def coef(self, a: float) -> Array:
+        """The weight of each feature."""
         return self._solution(a)[:-1]
 
     def intercept(self, a: float) -> float:
+        """The decision value at the origin."""
         return float(self._solution(a)[-1] - self.coef(a) @ self._centre)
 
-    def decision_function(self, X: Any, a: Any) -> Array:
+    def decision_function(self, X: Features, a: float | Values) -> Array:
         """Decision values, with one column per asymmetry if ``a`` is a sequence."""
         X = check_matrix(X, len(self._centre))
-        scores = np.column_stack([X @ self.coef(k) + self.intercept(k) for k in np.atleast_1d(a)])
-        return scores if np.ndim(a) else scores[:, 0]
+        asymmetries = np.asarray(a)
+        scores = np.column_stack(
+            [X @ self.coef(k) + self.intercept(k) for k in asymmetries.ravel()]
+        )
+        return scores if asymmetries.ndim else scores[:, 0]
 
 
+@with_shared_parameters
 def linear_path(
-    X: Any,
-    y: Any,
+    X: Features,
+    y: Values,
     *,
     loss: str = "logistic",
     total: float = 2.0,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: Label | None = None,
+    sample_weight: Values | None = None,
 ) -> LinearPath:
-    """The counterpart of :func:`svm_path` for the square, erf and logistic losses."""
-    X, target = check_matrix(X), check_target(y, pos_label, sample_weight)
-    check_length(target.positive, X.shape[0], "y")
-    return LinearPath(X, target, loss, check_positive(total, "total"))
+    """The counterpart of :func:`svm_path` for linear classifiers under smooth losses.
+
+    Parameters
+    ----------
+    loss : {"square", "erf", "logistic"}
+        The loss of a row's margin.
+    $shared_parameters
+
+    Returns
+    -------
+    LinearPath
+        Has ``coef(a)``, ``intercept(a)`` and ``decision_function(X, a)`` for any asymmetry a.
+
+    Examples
+    --------
+    >>> path = linear_path([[-1], [-1], [1], [1]], [0, 0, 1, 1], loss="square")
+    >>> path.coef(0.5).round(6).tolist()
+    [0.8]
+    """
+    rows = Rows.of(check_matrix(X), y, pos_label, sample_weight)
+    return LinearPath(rows, loss, check_positive(total, "total"))

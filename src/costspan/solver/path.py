@@ -2,26 +2,20 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from costspan.arrays import Array, Matrix, dense, is_sparse
+from costspan.arrays import Array, Features, Label, Matrix, Values, dense, is_sparse
+from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
+from costspan.rows import Rows
 from costspan.runtime.parallel import on_threads, serial_blas
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import Kernel, check_matrix, mean_squared_distance
 from costspan.solver.matrices import FullMatrix, kernel_matrices, largest_value, matrices_that_fit
 from costspan.solver.tracer import KernelRows, Piece, trace
-from costspan.validation import (
-    Target,
-    check_length,
-    check_numbers,
-    check_position,
-    check_positive,
-    check_target,
-)
+from costspan.validation import check_numbers, check_position, check_positive
 
 _SMALL = 2000  # Up to this many rows, even a linear kernel is quicker to look up than to compute.
 
@@ -51,18 +45,17 @@ class SvmPath:
 
     def __init__(
         self,
-        X: Matrix,
-        target: Target,
+        rows: Rows[Matrix],
         kernel: Kernel,
         line: Array,
         cache_size: float = 1024,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self._X, self._kernel, self._n_jobs = X, kernel, n_jobs
-        self._side, self._rows = target.side, np.flatnonzero(target.weight)
+        self._X, self._kernel, self._n_jobs = rows.X, kernel, n_jobs
+        self._side, self._rows = rows.side, rows.weighted
         with serial_blas():
-            traced = self._trace(target, line, cache_size, verbose)
+            traced = self._trace(rows, line, cache_size, verbose)
         self._lines: list[tuple[Piece, int]] = []
         positions, intercepts = [], []
         for leg, pieces in traced:
@@ -84,13 +77,16 @@ class SvmPath:
                 stacklevel=3,
             )
 
+    def __repr__(self) -> str:
+        return f"<SvmPath: {len(self._rows):,} rows, {len(self.kinks):,} kinks>"
+
     def _trace(
-        self, target: Target, line: Array, cache_size: float, verbose: int
+        self, rows: Rows[Matrix], line: Array, cache_size: float, verbose: int
     ) -> list[tuple[_Leg, list[Piece]]]:
         X, kernel = self._training_rows(), self._kernel
         largest_value(X, kernel)
         full = self._full_matrix(X, cache_size)
-        signs, weight = target.signs[self._rows], target.weight[self._rows]
+        signs, weight = rows.signs[self._rows], rows.weight[self._rows]
         first, last = (weight * np.where(signs > 0, *point) for point in line)
         legs = [_Leg(0.0, 1.0, 1.0)]
         if line[0].min() == line[1].min() == 0:
@@ -158,10 +154,11 @@ class SvmPath:
         """The intercept just below and just above ``a``. They differ where no row is free."""
         return self._solution(a)[1:]
 
-    def decision_function(self, X: Any, a: Any) -> Array:
+    def decision_function(self, X: Features, a: float | Values) -> Array:
         """Decision values, with one column per position if ``a`` is a sequence."""
         X = check_matrix(X, self._X.shape[1])
-        solutions = [self._solution(position) for position in np.atleast_1d(a)]
+        positions = np.asarray(a)
+        solutions = [self._solution(position) for position in positions.ravel()]
         coef = np.column_stack([coef for coef, _, _ in solutions])
         if self._kernel.name == "precomputed":
             scores = X @ coef
@@ -169,12 +166,13 @@ class SvmPath:
             used = coef.any(axis=1)
             scores = self._kernel.expand(X, self._X[used], coef[used], self._n_jobs)
         scores += [(below + above) / 2 for _, below, above in solutions]
-        return scores if np.ndim(a) else scores[:, 0]
+        return scores if positions.ndim else scores[:, 0]
 
 
+@with_shared_parameters
 def svm_line(
-    X: Any,
-    y: Any,
+    X: Features,
+    y: Values,
     *,
     start: tuple[float, float],
     end: tuple[float, float],
@@ -182,8 +180,8 @@ def svm_line(
     gamma: float | None = None,
     degree: int = 3,
     coef0: float = 0.0,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: Label | None = None,
+    sample_weight: Values | None = None,
     cache_size: float = 1024,
     n_jobs: int | None = None,
     verbose: int = 0,
@@ -192,13 +190,22 @@ def svm_line(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n_rows, n_features)
-    y : array-like of shape (n_rows,)
     start, end : (C+, C−)
         C+ bounds the rows of ``pos_label``. Either may be zero.
-    gamma : float, default: 1 over the mean squared distance between rows
+    gamma : float or None
+        The kernel width. None is 1 over the mean squared distance between rows.
+    $shared_parameters
 
-    The other parameters are those of the SVM estimators.
+    Returns
+    -------
+    SvmPath
+        Its positions run from 0 at ``start`` to 1 at ``end``.
+
+    Examples
+    --------
+    >>> path = svm_line([[-1], [-1], [1], [1]], [0, 0, 1, 1], start=(0, 0), end=(1, 1))
+    >>> [path.decision_function([[1]], a).round(6).item() for a in (0.125, 1)]
+    [0.5, 1.0]
     """
     line = check_numbers([start, end], "start and end")
     if line.shape != (2, 2) or (line < 0).any() or not line.any(axis=0).all():
@@ -206,31 +213,42 @@ def svm_line(
             f"start={start!r} and end={end!r} must be pairs (C+, C-) of numbers from zero up, "
             "with each C positive at one end at least."
         )
-    X, target = check_matrix(X), check_target(y, pos_label, sample_weight)
-    check_length(target.positive, X.shape[0], "y")
+    rows = Rows.of(check_matrix(X), y, pos_label, sample_weight)
     if gamma is None:
-        gamma = 1 / mean_squared_distance(X, target.weight)
+        gamma = 1 / mean_squared_distance(rows.X, rows.weight)
     chosen = Kernel(kernel, gamma, degree, coef0)
-    chosen.check_training_rows(X)
-    return SvmPath(
-        X, target, chosen, line, check_positive(cache_size, "cache_size"), n_jobs, verbose
-    )
+    chosen.check_training_rows(rows.X)
+    return SvmPath(rows, chosen, line, check_positive(cache_size, "cache_size"), n_jobs, verbose)
 
 
+@with_shared_parameters
 def svm_path(
-    X: Any,
-    y: Any,
+    X: Features,
+    y: Values,
     *,
     total: float = 2.0,
     kernel: str = "linear",
     gamma: float | None = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    **options: Any,
+    degree: int = 3,
+    coef0: float = 0.0,
+    pos_label: Label | None = None,
+    sample_weight: Values | None = None,
+    cache_size: float = 1024,
+    n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> SvmPath:
     """The exact SVM at every asymmetry a, where C+ = total·a and C− = total·(1 − a).
 
-    The other parameters, and further ``options``, are those of :func:`svm_line`.
+    Parameters
+    ----------
+    gamma : float or None
+        The kernel width. None is 1 over the mean squared distance between rows.
+    $shared_parameters
+
+    Returns
+    -------
+    SvmPath
+        Has ``dual_coef(a)``, ``intercept(a)``, ``decision_function(X, a)`` and the ``kinks``.
 
     Examples
     --------
@@ -246,7 +264,11 @@ def svm_path(
         end=(total, 0.0),
         kernel=kernel,
         gamma=gamma,
+        degree=degree,
+        coef0=coef0,
         pos_label=pos_label,
         sample_weight=sample_weight,
-        **options,
+        cache_size=cache_size,
+        n_jobs=n_jobs,
+        verbose=verbose,
     )

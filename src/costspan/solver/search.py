@@ -9,9 +9,9 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.exceptions import ConvergenceWarning
 
 from costspan.arrays import Array, Matrix
@@ -28,6 +28,9 @@ from costspan.solver.matrices import (
     matrices_that_fit,
     precision,
 )
+
+C_GRID = (0.01, 0.1, 1.0, 10.0, 100.0)
+"""Liu and Zhou's values of C."""
 
 
 @dataclass(frozen=True)
@@ -95,16 +98,27 @@ class Search:
         self._warn_if_unconverged(fits)
         return fits
 
+    def run_one(
+        self,
+        kernel: Kernel,
+        jobs: Sequence[Job],
+        C: float,
+        advance: Callable[..., None] = lambda steps=1: None,
+    ) -> list[Fit]:
+        """A fit for each job, at one setting."""
+        by_job = self.run([kernel], jobs, [C], advance)[0]
+        return [by_C[0] for by_C in by_job]
+
     def _run_here(
         self,
         share: tuple[Sequence[Kernel], Sequence[Job]],
         Cs: Sequence[float],
-        dtype: Any,
+        dtype: DTypeLike,
         largest: float,
         advance: Callable[..., None] = lambda: None,
     ) -> Fits:
         def run_job(task: tuple[KernelMatrix, Job]) -> list[Fit]:
-            fits = self._along(*task, Cs, largest)
+            fits = self._solve_each_C(*task, Cs, largest)
             advance()
             return fits
 
@@ -117,7 +131,7 @@ class Search:
                 del group  # A row cache must be freed before the next is filled.
         return [done[start : start + len(jobs)] for start in range(0, len(done), len(jobs))]
 
-    def _along(
+    def _solve_each_C(
         self, matrix: KernelMatrix, job: Job, Cs: Sequence[float], largest: float
     ) -> list[Fit]:
         # Calling the first row's class +1 makes swapping the classes an exact symmetry.
@@ -136,15 +150,8 @@ class Search:
             converged &= 1e-16 * largest * np.abs(dual.coef).max() < max(self.tol, 1e-6)
             b = dual.intercept()
             coef = side * dual.coef if self.keep_coef else np.empty(0)
-            fits.append(
-                Fit(
-                    coef,
-                    side * b,
-                    side * dual.scores(job.scored, b),
-                    steps + dual.n_iter,
-                    converged,
-                )
-            )
+            scores = side * dual.scores(job.scored, b)
+            fits.append(Fit(coef, side * b, scores, steps + dual.n_iter, converged))
         return fits
 
     def _warn_if_unconverged(self, fits: Fits) -> None:

@@ -164,11 +164,14 @@ class _Tracer:
         side = self.signs * np.select([self.state == ZERO, self.state == BOUND], [1.0, -1.0])
         while True:
             checkpoint()
+            # Compiled code takes plain arrays, and those below are replaced as they grow.
+            problem = end, self.ridge, self.signs, base, rate
+            kernel_rows = self.rows.store, self.rows.slot_of
+            every_row = self.state, side, error, pull
+            free_rows = self.free, self.coef, self.factor
             status = kinks.follow(
-                end, self.ridge, self.signs, base, rate, self.rows.store, self.rows.slot_of,
-                self.state, side, error, pull, self.free, self.coef, self.factor,
-                self.reals, self.counts, *logs,
-            )  # fmt: skip
+                *problem, *kernel_rows, *every_row, *free_rows, self.reals, self.counts, *logs
+            )
             if status == kinks.NEEDS_ROW:
                 self.rows.load(self.counts[kinks.PENDING], self._free_rows)
             elif status == kinks.NEEDS_ROOM:

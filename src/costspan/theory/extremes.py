@@ -8,27 +8,57 @@ from scipy.special import log_softmax
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError
-from costspan.theory.population import LOSSES, Population
+from costspan.theory.population import CLOSED_FORMS, Population
 from costspan.validation import check_choice, check_share
 
 
 @dataclass(frozen=True)
 class Extreme:
-    """The behaviour at one end of the asymmetries."""
+    """The behaviour at one end of the asymmetries, as :func:`extreme` finds it.
+
+    Parameters
+    ----------
+    A : float
+        The constant of the expansion.
+    regime : {"consistent", "inconsistent", "neutral"}
+        For A > 0, β reaches the end faster than γ. For A < 0, the extreme classifiers fall below
+        the ROC envelope.
+    direction : ndarray
+        The limit of w's direction.
+    loss : {"square", "erf"}
+        The loss that is minimised.
+    end : {0, 1}
+        The limit of the training asymmetry.
+    odds : float
+        The share of the class that is favoured at this end, over that of the other.
+
+    Examples
+    --------
+    >>> from costspan.theory import Population, gaussian
+    >>> population = Population(gaussian([1], [[2]]), gaussian([0], [[1]]))
+    >>> round(extreme(population, "square").log_slope(0.01))
+    625
+    """
 
     A: float
     regime: str
-    """``"consistent"`` (A > 0: β reaches the end faster than γ), ``"inconsistent"`` (A < 0: the
-    extreme classifiers fall below the ROC envelope) or ``"neutral"`` (A = 0)."""
     direction: Array
-    """The limit of w's direction."""
     loss: str
     end: int
     odds: float
-    """The share of the class that is favoured at this end, over that of the other."""
 
     def log_slope(self, asymmetry: float) -> float:
-        """The leading term of :meth:`Population.log_slope`."""
+        """The leading term of :meth:`Population.log_slope`.
+
+        Parameters
+        ----------
+        asymmetry : float
+            The training asymmetry, near ``end``.
+
+        Returns
+        -------
+        float
+        """
         distance = abs(check_share(asymmetry, "asymmetry") - self.end)
         if self.loss == "square":
             size = (self.odds / distance) ** 2 / 8
@@ -38,8 +68,29 @@ class Extreme:
 
 
 def extreme(population: Population, loss: str = "erf", end: int = 0) -> Extreme:
-    """The constant A and its regime, as the training asymmetry tends to ``end`` (0 or 1)."""
-    check_choice(loss, "loss", LOSSES)
+    """The constant A and its regime, as the training asymmetry tends to 0 or 1.
+
+    Parameters
+    ----------
+    population : Population
+        The two classes.
+    loss : {"square", "erf"}
+        The loss that is minimised.
+    end : {0, 1}
+        The limit of the training asymmetry.
+
+    Returns
+    -------
+    Extreme
+
+    Examples
+    --------
+    >>> from costspan.theory import Population, gaussian
+    >>> population = Population(gaussian([1], [[2]]), gaussian([0], [[1]]))
+    >>> extreme(population, end=0).regime, extreme(population, end=1).regime
+    ('consistent', 'inconsistent')
+    """
+    check_choice(loss, "loss", CLOSED_FORMS)
     if end not in (0, 1):
         raise InputError(f"end={end!r} is not an end of the asymmetries. Give 0 or 1.")
     view = population.swapped() if end else population

@@ -3,19 +3,22 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from costspan.exceptions import InputError, closest, notify
-from costspan.io.cells.reading import Cells, ColumnType, Readings, has_digits
-from costspan.io.cells.text import first_row
+from costspan.io.cells.reading import LARGEST_EXACT, Cells, ColumnType, Readings, has_digits
+from costspan.io.cells.text import categories, first_row
 
 Given = Mapping[str, str | ColumnType]
 """Column names with a type, a kind, or ``"use"`` to keep the column whatever it holds."""
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|idx|key|row|unnamed: ?\d+)$|^id[\W_]|^index$)|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|uuid|idx|key|row|unnamed: ?\d+)$|^id[\W_]|^index$|^__index_level_)"
+    r"|[a-z]I[dD]$"
 )
 _FEW_ROWS = 10  # With fewer, distinct values say nothing about being an identifier.
+_MOST_HOLES = 0.1  # A row counter skips the rows that were deleted; a measurement skips far more.
 
 
 def guess_types(cells: Cells, given: Given) -> dict[str, ColumnType]:
@@ -34,7 +37,12 @@ def guess_type(cells: Cells, name: str, wish: str | ColumnType | None = None) ->
             kind, "left out on request" if wish == "ignore" else "lists or binary data"
         )
     values = cells.read(name, ColumnType(kind))
-    if wish is None and (reason := _reason_to_ignore(values, kind)):
+    if kind == "number" and wish != "number" and _merges_codes(cells.frame[name], values):
+        if wish is None and _is_marked_as_id(name, cells) and cells.frame[name].is_unique().all():
+            return ColumnType("ignore", "row number or identifier")
+        notify(f"Column {name!r} is read as categories: as numbers, its long codes would merge.")
+        return ColumnType("category")
+    if wish is None and (reason := _reason_to_ignore(values, kind, _is_marked_as_id(name, cells))):
         return ColumnType("ignore", reason)
     return ColumnType(kind, cells.conventions.settled.get(name, ""))
 
@@ -66,22 +74,38 @@ def _kind(column: pl.Series) -> str:
     return "category"
 
 
-def _reason_to_ignore(values: pl.Series, kind: str) -> str:
+def _merges_codes(column: pl.Series, values: pl.Series) -> bool:
+    """Whether reading whole numbers as floats has made different ones equal."""
+    huge = (values.abs() >= LARGEST_EXACT).fill_null(False)
+    if column.dtype.is_float() or not huge.any():
+        return False
+    return categories(column.filter(huge)).n_unique() > values.filter(huge).n_unique()
+
+
+def _is_marked_as_id(name: str, cells: Cells) -> bool:
+    """By its name, or by leading zeros, which no amount has."""
+    # pandas and R write the index as a first column without a name.
+    is_nameless_index = name == "column_1" and "column_2" not in cells.frame
+    return is_nameless_index or is_zero_padded(cells.frame[name]) or bool(_ID_NAME.search(name))
+
+
+def is_zero_padded(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.str.contains(r"^0\d+$").any()
+
+
+def _reason_to_ignore(values: pl.Series, kind: str, marked_as_id: bool) -> str:
     present = values.drop_nulls()
     n, distinct = len(present), present.n_unique()
     if not n or values.n_unique() == 1:
         return "constant" if n else "empty"
     if n < _FEW_ROWS:
         return ""
-    named = _ID_NAME.search(values.name) and distinct > n / 2
     if kind == "category":
         wordy = present.str.count_matches(" ").sum() > n
-        if named or distinct > n * (0.5 if wordy else 0.9):
+        if distinct > n * (0.5 if wordy or marked_as_id else 0.9):
             return "free text" if wordy else "identifier"
-    elif kind == "number" and (present == present.round()).all():
-        ordered = present.is_sorted() or present.is_sorted(descending=True)
-        # Measurements this close together would repeat by chance.
-        packed = present.sort().diff().sum() < n * max(1, n / 30)
-        if named or (distinct == n and (ordered or packed)):
+    elif kind == "number" and distinct == n and (present == present.round()).all():
+        counts_rows = np.ptp(present.to_numpy()) < n * (1 + _MOST_HOLES)
+        if marked_as_id or counts_rows:
             return "row number or identifier"
     return ""

@@ -1,23 +1,23 @@
 """Reading a column as a known kind, under the right decimal mark or date order."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
 
-from costspan.exceptions import InputError, listing, notify
+from costspan.exceptions import InputError, by_interface, listing, notify, option
 from costspan.io.cells import dates, numbers
 from costspan.io.cells.text import categories, first_row, tidy
 from costspan.validation import check_choice
 
 KINDS = ("number", "date", "category", "ignore")
-_SETTLE = {
-    "number": (
-        "may hold a decimal mark or a thousands mark",
-        "Name the decimal mark: --decimal . or --decimal ,",
-    ),
-    "date": ("may be day first or month first", "Say which: --date-order dmy or --date-order mdy."),
+LARGEST_EXACT = 2**53
+"""Up to here, a float holds every whole number."""
+_AMBIGUITY = {
+    "number": "may hold a decimal mark or a thousands mark",
+    "date": "may be day first or month first",
 }
 
 
@@ -35,6 +35,11 @@ class ColumnType:
         check_choice(self.kind, "type", KINDS)
 
 
+def ignored_columns(types: Mapping[str, ColumnType]) -> dict[str, str]:
+    """The columns that are left out, each with the reason."""
+    return {name: type_.detail for name, type_ in types.items() if type_.kind == "ignore"}
+
+
 @dataclass(frozen=True)
 class Conventions:
     """What is known about a file, and how to name one of its rows in a message."""
@@ -45,6 +50,8 @@ class Conventions:
     where: Callable[[int], str] = field(default="row {}".format)
     settled: dict[str, str] = field(default_factory=dict)
     """The convention under which each column has been read so far, in this batch or an earlier."""
+    unseen: Counter[str] | None = None
+    """For a file: where its batches' unseen categories are counted, to be reported at its end."""
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
@@ -60,7 +67,7 @@ class Readings:
         quick = numbers.plain(column) if kind == "number" and given != "," else None
         if quick is not None:
             self.options, self.cells = {".": quick}, quick
-            self.telling = bool(column.str.contains(".", literal=True).any())
+            self.depends_on_convention = bool(column.str.contains(".", literal=True).any())
             return
         self.cells = tidy(column)
         if kind == "number":
@@ -70,7 +77,7 @@ class Readings:
             fields = dates.split(self.cells)
             self.options = {order: dates.parse(fields, order) for order in dates.ORDERS[::-1]}
         first, *others = self.options.values()
-        self.telling = any(not first.equals(other) for other in others)
+        self.depends_on_convention = any(not first.equals(other) for other in others)
         if given:
             self.options = {given: self.options[given]}
 
@@ -97,6 +104,9 @@ class Cells:
 
     def __init__(self, frame: pl.DataFrame, conventions: Conventions) -> None:
         self.frame, self.conventions = frame, conventions
+
+    def __len__(self) -> int:
+        return len(self.frame)
 
     def read(self, name: str, type_: ColumnType) -> pl.Series:
         """Floats, datetimes or category keys, with null for gaps."""
@@ -137,11 +147,10 @@ class Cells:
         choice = (
             readings.valid[0] if len(readings.valid) == 1 else self._resolve(name, type_, readings)
         )
-        if readings.telling and known.settled.setdefault(name, choice) != choice:
+        if readings.depends_on_convention and known.settled.setdefault(name, choice) != choice:
             raise InputError(
                 f"From {known.where(0)} on, column {name!r} needs the convention {choice!r}, but "
-                "earlier "
-                f"rows were read with {known.settled[name]!r}. {_SETTLE[type_.kind][1]}"
+                f"earlier rows were read with {known.settled[name]!r}. {_settle(type_.kind)}"
             )
         return readings.options[choice]
 
@@ -149,7 +158,7 @@ class Cells:
         """Go by this column's earlier rows, then by the other columns, then by training."""
         if (earlier := self.conventions.settled.get(name)) in readings.valid:
             return earlier
-        for evidence in (self._shown, {type_.detail}):
+        for evidence in (self._conventions_elsewhere, {type_.detail}):
             if len(agreed := evidence.intersection(readings.valid)) == 1:
                 return agreed.pop()
         first, second = (readings.options[option] for option in readings.valid[:2])
@@ -160,17 +169,17 @@ class Cells:
         if type_.kind == "number" and "." in example and (fixed or separator in (",", None)):
             notify(
                 f"Column {name!r}: {example} is read with a decimal point. "
-                "'--decimal ,' overrides that."
+                f"Override that with {option('decimal', ',')}"
             )
             return "."
-        raise self._fault(name, row, *_SETTLE[type_.kind])
+        raise self._fault(name, row, _AMBIGUITY[type_.kind], _settle(type_.kind))
 
     @cached_property
-    def _shown(self) -> set[str]:
+    def _conventions_elsewhere(self) -> set[str]:
         """The file's conventions, as shown by the columns that can be read in one way only."""
         columns = [column for column in self.frame if has_digits(column)]
-        readings = (Readings(column, kind) for column in columns for kind in _SETTLE)
-        return {r.valid[0] for r in readings if r.telling and len(r.valid) == 1}
+        readings = (Readings(column, kind) for column in columns for kind in _AMBIGUITY)
+        return {r.valid[0] for r in readings if r.depends_on_convention and len(r.valid) == 1}
 
     def _fault(self, name: str, row: int, fault: str, remedy: str) -> InputError:
         value = str(self.frame[name][row])[:60]
@@ -188,8 +197,23 @@ def as_floats(values: pl.Series) -> pl.Series:
     return values.to_physical() / 86_400_000 if values.dtype == pl.Datetime else values
 
 
+def leaving_out(name: str) -> str:
+    return by_interface(python=f"types={{{name!r}: 'ignore'}}", command_line="--ignore")
+
+
 def _mend(name: str) -> str:
-    return (
-        "Correct or empty the cell; or, when training, read the column as text "
-        f"(--type '{name}=category') or leave it out (--ignore)."
+    as_text = by_interface(
+        python=f"types={{{name!r}: 'category'}}", command_line=f"--type '{name}=category'"
     )
+    return (
+        f"Correct or empty the cell; or, when training, read the column as text ({as_text}) or "
+        f"leave it out ({leaving_out(name)})."
+    )
+
+
+def _settle(kind: str) -> str:
+    name, choices = (
+        ("decimal", numbers.MARKS) if kind == "number" else ("date_order", ("dmy", "mdy"))
+    )
+    where = by_interface(python=", in TableEncoder or read_table.", command_line="")
+    return f"Say which: {' or '.join(option(name, choice) for choice in choices)}{where}"

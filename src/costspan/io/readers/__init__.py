@@ -1,33 +1,23 @@
-"""One way in for every file format: :func:`open_table`."""
+"""One way in for every file format: :func:`open_table`. Each format has a file here."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 
-from costspan.exceptions import InputError
+from costspan.catalogue import FORMATS
+from costspan.exceptions import InputError, by_interface, option
 from costspan.io.limits import check_memory
-from costspan.io.readers import binary, delimited, records
-from costspan.io.readers.source import Source, open_source
-from costspan.io.readers.table import ReadOptions, Table
-from costspan.validation import check_choice
+from costspan.io.readers.source import ReadOptions, Source, open_source
+from costspan.io.readers.table import Format, Table
+from costspan.validation import look_up
 
-__all__ = ["ReadOptions", "Table", "open_table", "read_table"]
+__all__ = ["ReadOptions", "Table", "open_table", "read_file"]
 
-_READERS: dict[str, Callable[[Source], Iterator[Table]]] = {
-    "csv": delimited.read,
-    "excel": binary.read_excel,
-    "parquet": binary.read_parquet,
-    "jsonl": records.read_json,
-    "arff": records.read_arff,
-    "libsvm": records.read_libsvm,
-}
-_SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel"}
-_LIBSVM_LINE = re.compile(
-    r"(?:[-+\d.e]+\s+)?(?:qid:\d+\s+)?\d+:[-+\w.]+(?:\s+\d+:[^\s,;]*)*\s*(?:#.*)?"
-)
 _COPIES = 6  # Of a table, at the peak of a fit: parsed, encoded, scaled, ranked and split.
 
 
@@ -35,30 +25,37 @@ _COPIES = 6  # Of a table, at the peak of a fit: parsed, encoded, scaled, ranked
 def open_table(name: str, options: ReadOptions) -> Iterator[Iterator[Table]]:
     """The rows of a file, or of standard input for ``-``, in one batch or more."""
     with open_source(name, options) as source:
-        kind = check_choice(options.format or _recognise(source), "--format", _READERS)
+        kind = options.format or _recognise(source)
+        reader = _format(kind)
         source.guesses["format"] = kind
-        yield _non_empty(_READERS[kind](source), source.name)
+        yield _non_empty(reader.read(source), source.name)
 
 
-def read_table(name: str, options: ReadOptions) -> Table:
+def read_file(name: str, options: ReadOptions) -> Table:
     """The whole file, without columns that have neither a name nor a value."""
-    parts, size = [], 0.0
+    parts, cells = [], 0
     with open_table(name, options) as batches:
         for batch in batches:
             parts.append(batch)
-            size += 8 * (
-                batch.frame.height * batch.frame.width if batch.sparse is None else batch.sparse.nnz
-            )
-            check_memory(_COPIES * size, f"The rows of {name}")
+            frame = batch.frame
+            cells += frame.height * frame.width if batch.sparse is None else batch.sparse.nnz
+            check_memory(_COPIES * 8 * cells, f"The rows of {name}")
     frame = pl.concat([part.frame for part in parts], how="diagonal_relaxed", rechunk=True)
-    nameless = [
-        c for c in frame if re.fullmatch(r"column_\d+", c.name) and not c.dtype.is_numeric()
-    ]
-    frame = frame.drop(
-        c.name for c in nameless if (c.cast(pl.String).str.strip_chars().fill_null("") == "").all()
+    return replace(
+        parts[0],
+        frame=frame.drop(column.name for column in frame if _is_blank(column)),
+        lines=np.concatenate([part.lines for part in parts]),
+        sparse=_stack([part.sparse for part in parts if part.sparse is not None]),
     )
-    sparse = None if parts[0].sparse is None else records.stack([part.sparse for part in parts])
-    return Table(frame, np.concatenate([part.lines for part in parts]), parts[0].source, sparse)
+
+
+def _format(name: str) -> Format:
+    return look_up(name, option("format").rstrip("="), FORMATS)
+
+
+def _recognise(source: Source) -> str:
+    """By content alone: names are often missing or wrong."""
+    return next(name for name in FORMATS if _format(name).recognises(source))
 
 
 def _non_empty(batches: Iterator[Table], name: str) -> Iterator[Table]:
@@ -68,22 +65,22 @@ def _non_empty(batches: Iterator[Table], name: str) -> Iterator[Table]:
         if len(batch.lines):
             yield batch
     if not rows:
+        no_header = by_interface(python="header=False", command_line="--no-header")
         raise InputError(
-            f"{name} has no data rows. Check the file; if its one line is data, add --no-header."
+            f"{name} has no data rows. Check the file; if its one line is data, add {no_header}."
         )
 
 
-def _recognise(source: Source) -> str:
-    """By content alone: names are often missing or wrong."""
-    if kind := _SIGNATURES.get(source.start(4)):
-        return kind
-    with source.text() as stream:
-        lines = [line.strip() for line in stream.read(1 << 18).splitlines()]
-    lines = [line for line in lines if line and not line.startswith(("%", "#"))][:20] or [""]
-    if lines[0].lower().startswith("@relation"):
-        return "arff"
-    if re.match(r'\{\s*"|\[\s*\{', "".join(lines[:2])):
-        return "jsonl"
-    if 2 * sum(bool(_LIBSVM_LINE.fullmatch(line[:2000])) for line in lines) > len(lines):
-        return "libsvm"
-    return "csv"
+def _is_blank(column: pl.Series) -> bool:
+    if not re.fullmatch(r"column_\d+", column.name) or column.dtype.is_numeric():
+        return False
+    return (column.cast(pl.String).str.strip_chars().fill_null("") == "").all()
+
+
+def _stack(parts: list[sp.csr_array]) -> sp.csr_array | None:
+    if not parts:
+        return None
+    width = max(part.shape[1] for part in parts)
+    for part in parts:
+        part.resize(part.shape[0], width)
+    return sp.vstack(parts, format="csr")

@@ -1,22 +1,16 @@
-"""Workbooks and Parquet, whose cells come with types."""
+"""What the readers of binary formats share."""
 
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-import numpy as np
 import polars as pl
 
-from costspan.exceptions import InputError, closest, listing
-from costspan.io import limits
-from costspan.io.readers.layout import Row, find_layout, is_empty
+from costspan.exceptions import InputError
 from costspan.io.readers.source import Source
-from costspan.io.readers.table import BATCH_CELLS, Table
 
 
 @contextmanager
-def _refusing(source: Source, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+def refusing_damage(source: Source, kind: str, *errors: type[BaseException]) -> Iterator[None]:
     errors += (pl.exceptions.PolarsError, pl.exceptions.PanicException)
     try:
         yield
@@ -24,82 +18,5 @@ def _refusing(source: Source, kind: str, *errors: type[BaseException]) -> Iterat
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"{source.name} cannot be read as {kind} ({cause}). "
-            "Export it again, or save it as CSV; "
-            "if it is an archive, unpack it."
+            "Export it again, or save it as CSV; if it is an archive, unpack it."
         ) from None
-
-
-def read_parquet(source: Source) -> Iterator[Table]:
-    with _refusing(source, "Parquet", OSError):
-        scan = pl.scan_parquet(source.path, glob=False)
-        width, height = len(scan.collect_schema()), scan.select(pl.len()).collect().item()
-        limits.check_columns(width)
-        size = max(4 * BATCH_CELLS // max(width, 1), 1)
-        for start in range(0, height, size):
-            frame = scan.slice(start, size).collect()
-            yield Table(frame, start + 1 + np.arange(len(frame)), source)
-
-
-def read_excel(source: Source) -> Iterator[Table]:
-    import fastexcel
-
-    with _refusing(source, "a workbook", fastexcel.FastExcelError, zipfile.BadZipFile):
-        if source.start(2) == b"PK":
-            with zipfile.ZipFile(source.path) as archive:
-                unpacked = sum(entry.file_size for entry in archive.infolist())
-            limits.check_unpacked(
-                unpacked, source.path.stat().st_size, limits.MAX_IN_MEMORY, source.name
-            )
-        book = fastexcel.read_excel(source.path.read_bytes())
-        sheet, sample = _choose_sheet(book, source)
-        if not sample:
-            return
-        layout = find_layout([row for _, row in sample], source.options)
-        skipped = sample[layout.first][0] + layout.header
-        source.guesses["header"] = f"row {skipped}" if layout.header else "none"
-        # Read again below the header, so that number and date cells keep their exact values.
-        frame = book.load_sheet(
-            sheet, header_row=None, skip_rows=skipped, schema_sample_rows=None
-        ).to_polars()
-    extra = [f"column_{k + 1}" for k in range(len(layout.names), frame.width)]
-    frame.columns = (layout.names + extra)[: frame.width]
-    frame = frame.with_columns(_whole_if_possible(c) for c in frame if c.dtype.is_float())
-    filled = frame.select(
-        pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != "")
-    ).to_series()
-    yield Table(frame, skipped + 1 + np.arange(len(frame)), source).rows(
-        filled.fill_null(False).to_numpy()
-    )
-
-
-def _whole_if_possible(column: pl.Series) -> pl.Series:
-    """A workbook stores 1 as 1.0, but shows it as 1."""
-    whole = ((column == column.round()) & (column.abs() < 2**53)).all()
-    return column.cast(pl.Int64) if whole else column
-
-
-def _choose_sheet(book: Any, source: Source) -> tuple[str, list[tuple[int, Row]]]:
-    """The sheet that was asked for, or the first that looks like the table; and its top rows."""
-    names, asked = book.sheet_names, source.options.sheet
-    if asked is not None and asked not in names:
-        if not (asked.isdecimal() and 1 <= int(asked) <= len(names)):
-            raise InputError(f"--sheet {asked!r} is not in {source.name}. {closest(asked, names)}")
-        asked = names[int(asked) - 1]
-
-    def top(name: str) -> list[tuple[int, Row]]:
-        rows = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        numbered = list(enumerate(map(list, rows.head(1000).fill_null("").rows())))
-        return [
-            (k, row) for k, row in numbered[source.options.skip_lines or 0 :] if not is_empty(row)
-        ]
-
-    def promise(name: str) -> tuple[bool, bool, bool]:
-        cells = {cell.strip().casefold() for _, row in samples[name][:30] for cell in row}
-        expected = any(column.casefold() in cells for column in source.options.expected)
-        return expected and len(samples[name]) > 9, expected, len(samples[name]) > 9
-
-    samples = {name: top(name) for name in ([asked] if asked else names)}
-    chosen = max([name for name in samples if samples[name]] or samples, key=promise)
-    if len(names) > 1:
-        source.guesses["sheet"] = f"{chosen!r} of {listing(names)}"
-    return chosen, samples[chosen]

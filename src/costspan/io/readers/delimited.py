@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from costspan.exceptions import InputError, notify
+from costspan.exceptions import InputError, given_option, notify, option
 from costspan.io.limits import MAX_LINE
 from costspan.io.readers.layout import Layout, Row, find_layout, is_empty
 from costspan.io.readers.source import Source
-from costspan.io.readers.table import BATCH_CELLS, Table
+from costspan.io.readers.table import BATCH_CELLS, Format, Table
 
 # On a tie the earlier wins, because a comma may be a decimal mark.
 _SEPARATORS = ("\t", ";", "|", ",")
@@ -64,7 +64,8 @@ def _dialect(lines: list[str], separator: str | None) -> dict[str, Any]:
     separator = _NAMES.get(separator, separator) if separator else None
     if separator is not None and (len(separator) != 1 or separator in "\"'\r\n\\"):
         raise InputError(
-            f"--separator {separator!r} is not usable. Give one character, 'tab' or 'space'."
+            f"{given_option('separator', separator)} is not usable. Give one character, 'tab' or "
+            "'space'."
         )
     text = "".join(lines)
     quotings: list[dict[str, Any]] = [{}]
@@ -150,5 +151,9 @@ def _regular(rows: Iterable[Numbered], layout: Layout, first: Row, name: str) ->
 def _ragged(line: int, row: Row, width: int, name: str) -> InputError:
     return InputError(
         f"Line {line} of {name} has {len(row)} cells, but the table has {width} columns. Mend the "
-        "line (quote any cell that holds the separator), or set --separator or --skip-lines."
+        f"line (quote any cell that holds the separator), or set {option('separator')} or "
+        f"{option('skip_lines')}."
     )
+
+
+FORMAT = Format(recognises=lambda source: True, read=read)

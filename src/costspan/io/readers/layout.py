@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from costspan.io.cells.names import folded
 from costspan.io.cells.text import GAPS
-from costspan.io.readers.table import ReadOptions, column_names
+from costspan.io.readers.source import ReadOptions
+from costspan.io.readers.table import column_names
 
 Row = list[str]
 _FIGURE = re.compile(r"[^\w]{0,3}\d[\d\W]*(?:[eE][-+]?\d+|T[\d:.]+Z?)?")

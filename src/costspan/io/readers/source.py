@@ -1,4 +1,4 @@
-"""From a name on the command line to bytes on disk, and from those to text."""
+"""From a file's name to bytes on disk, and from those to text."""
 
 import bz2
 import codecs
@@ -7,20 +7,20 @@ import lzma
 import shutil
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, TextIO
 
-from costspan.exceptions import InputError, closest
+from costspan.exceptions import InputError, closest, given_option, option
 from costspan.io import limits
 from costspan.io.output import scratch_folder
-from costspan.io.readers.table import ReadOptions
 
 _CHUNK = 1 << 20
-_PACKED: dict[bytes, Callable[..., Any]] = {
+_PACKED: dict[bytes, Callable[[Path], IO[bytes] | gzip.GzipFile]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
@@ -35,6 +35,22 @@ _MARKS = {
 
 
 @dataclass(frozen=True)
+class ReadOptions:
+    """The user's word on how to read a file. None leaves a matter to be guessed."""
+
+    format: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip_lines: int | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    expected: Sequence[str] = ()
+    """Column names that the header probably holds."""
+
+
+@dataclass(frozen=True)
 class Source:
     """A plain, seekable file. ``guesses`` collects how it is being read, to show to the user."""
 
@@ -43,6 +59,7 @@ class Source:
     options: ReadOptions
     guesses: dict[str, str] = field(default_factory=dict)
     settled: dict[str, str] = field(default_factory=dict)
+    unseen: Counter[str] = field(default_factory=Counter)
 
     def start(self, size: int) -> bytes:
         with self.path.open("rb") as stream:
@@ -51,6 +68,13 @@ class Source:
     def text(self) -> TextIO:
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         return self.path.open(encoding=encoding, newline="")
+
+    @cached_property
+    def first_lines(self) -> list[str]:
+        """A few lines that are neither blank nor comments, by which to recognise a text format."""
+        with self.text() as stream:
+            lines = [line.strip() for line in stream.read(1 << 18).splitlines()]
+        return [line for line in lines if line and not line.startswith(("%", "#"))][:20] or [""]
 
     @cached_property
     def encoding(self) -> str:
@@ -66,14 +90,15 @@ class Source:
             fault = self._first_fault(encoding)
         except LookupError:
             raise InputError(
-                f"--encoding {known!r} is unknown. Try utf-8, utf-16 or cp1252."
+                f"{given_option('encoding', known)} is unknown. Try utf-8, utf-16 or cp1252."
             ) from None
         if fault and not known:
             fault = self._first_fault(encoding := _legacy_encoding(fault[1]))
         if fault:
             raise InputError(
                 f"Line {fault[0]} of {self.name} holds NUL or bytes that are not {encoding} text. "
-                "If the file is a table, name its encoding with --encoding, or remove those bytes."
+                f"If the file is a table, name its encoding with {option('encoding')}, or remove "
+                "those bytes."
             )
         return self.guesses.setdefault("encoding", codecs.lookup(encoding).name)
 
@@ -146,7 +171,9 @@ def open_source(name: str, options: ReadOptions) -> Iterator[Source]:
         yield Source(shown, path, options)
 
 
-def _unpack(opener: Callable[..., Any], packed: Path, path: Path, name: str) -> None:
+def _unpack(
+    opener: Callable[[Path], IO[bytes] | gzip.GzipFile], packed: Path, path: Path, name: str
+) -> None:
     with opener(packed) as stream, path.open("wb") as copy:
         while True:
             try:

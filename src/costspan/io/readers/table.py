@@ -1,38 +1,21 @@
-"""What readers are told, and what they return."""
+"""What a reader provides, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import polars as pl
+from scipy.sparse import csr_array
 
-from costspan.arrays import Array, Matrix
-from costspan.exceptions import InputError, closest, notify
+from costspan.arrays import Array
+from costspan.exceptions import InputError, by_interface, closest, given_option, notify
 from costspan.io.cells.names import find_column
 from costspan.io.cells.reading import Cells, Conventions
 from costspan.io.limits import check_columns
-
-if TYPE_CHECKING:
-    from costspan.io.readers.source import Source
+from costspan.io.readers.source import Source
 
 BATCH_CELLS = 400_000
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """The user's word on how to read a file. None leaves a matter to be guessed."""
-
-    format: str | None = None
-    separator: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    skip_lines: int | None = None
-    sheet: str | None = None
-    decimal: str | None = None
-    date_order: str | None = None
-    expected: Sequence[str] = ()
-    """Column names that the header probably holds."""
 
 
 @dataclass(frozen=True)
@@ -41,31 +24,38 @@ class Table:
 
     frame: pl.DataFrame
     lines: Array
-    source: "Source"
-    sparse: Matrix = None
+    source: Source
+    sparse: csr_array | None = None
+    unit: str = "line"
+    """What ``lines`` counts, for messages."""
+    label_is_last: bool = False
+    """Whether the format says which column is the label."""
 
     @cached_property
     def cells(self) -> Cells:
-        options, separator = self.source.options, self.source.guesses.get("separator")
-        # Naming a row must not refer back to the table, or batches would linger in memory.
-        unit = "row" if self.source.guesses["format"] in ("excel", "parquet") else "line"
-        where = partial(_place, unit, self.lines, self.source.name)
-        known = Conventions(
-            options.decimal, options.date_order, separator, where, self.source.settled
+        source = self.source
+        conventions = Conventions(
+            decimal=source.options.decimal,
+            date_order=source.options.date_order,
+            separator=source.guesses.get("separator"),
+            # Naming a row must not refer back to the table, or batches would linger in memory.
+            where=partial(_place, self.unit, self.lines, source.name),
+            settled=source.settled,
+            unseen=source.unseen,
         )
-        return Cells(self.frame, known)
+        return Cells(self.frame, conventions)
 
     def where(self, row: int) -> str:
         return self.cells.conventions.where(row)
 
     def rows(self, mask: Array) -> "Table":
         sparse = None if self.sparse is None else self.sparse[mask]
-        return Table(self.frame.filter(mask), self.lines[mask], self.source, sparse)
+        return replace(self, frame=self.frame.filter(mask), lines=self.lines[mask], sparse=sparse)
 
     def without(self, name: str) -> "Table":
         return self if self.sparse is not None else replace(self, frame=self.frame.drop(name))
 
-    def column(self, given: str, flag: str) -> str:
+    def column(self, given: str, option_name: str) -> str:
         """The name of the column that ``given`` means: a name, a 1-based position, or ``last``."""
         names = self.frame.columns
         if found := find_column(given, names):
@@ -74,13 +64,21 @@ class Table:
             return names[-1]
         if given.isdecimal() and len(given) < 10 and 1 <= int(given) <= len(names):
             return names[int(given) - 1]
-        unnamed = " If its first line holds the names, add --header." * (
-            self.source.guesses.get("header") == "none"
-        )
+        advice = closest(given, names)
+        if self.source.guesses.get("header") == "none":
+            header = by_interface(python="header=True", command_line="--header")
+            advice += f" If its first line holds the names, add {header}."
         raise InputError(
-            f"{flag} {given!r} is not one of the {len(names)} columns of {self.source.name}. "
-            f"{closest(given, names)}{unnamed}"
+            f"{given_option(option_name, given)} is not one of the {len(names)} columns of "
+            f"{self.source.name}. {advice}"
         )
+
+
+class Format(NamedTuple):
+    """A kind of file. The catalogue names them."""
+
+    recognises: Callable[[Source], bool]
+    read: Callable[[Source], Iterator[Table]]
 
 
 def _place(unit: str, lines: Array, name: str, row: int) -> str:

@@ -1,1 +1,0 @@
-"""Judging estimators by refitting them."""

@@ -1,0 +1,47 @@
+"""Everything that is chosen by name. A new one is a new file and a line here.
+
+An entry is imported when it is looked up, so listing them, as ``--help`` does, loads nothing.
+"""
+
+METHODS = {
+    "auto": "costspan.estimators.default:CostSpanClassifier",
+    "cisvm": "costspan.estimators.cisvm:CISVM",
+    "cssvm": "costspan.estimators.cssvm:CSSVM",
+    "codis": "costspan.estimators.codis:CODIS",
+    "path": "costspan.estimators.path:AsymmetryPathClassifier",
+}
+
+MEMBERS = {
+    "svms": "costspan.probability.members.svms:LEARNERS",
+    "boosting": "costspan.probability.members.boosting:LEARNERS",
+    "low_rank": "costspan.probability.members.low_rank:LEARNERS",
+    "forests": "costspan.probability.members.forests:LEARNERS",
+}
+"""The members of the default method, each a sequence of ``Learner``."""
+
+CRITERIA = {
+    "expected": "costspan.decision.criteria.expected:Expected",
+    "worst": "costspan.decision.criteria.worst:Worst",
+    "regret": "costspan.decision.criteria.regret:Regret",
+}
+"""Classes that follow ``costs.Criterion``."""
+
+FORMATS = {
+    "parquet": "costspan.io.readers.parquet:FORMAT",
+    "excel": "costspan.io.readers.excel:FORMAT",
+    "arff": "costspan.io.readers.arff:FORMAT",
+    "jsonl": "costspan.io.readers.json_lines:FORMAT",
+    "libsvm": "costspan.io.readers.libsvm:FORMAT",
+    "csv": "costspan.io.readers.delimited:FORMAT",
+}
+"""In the order in which they are asked to recognise a file: binary before text, and CSV last."""
+
+SMOOTH_LOSSES = {
+    "square": "costspan.solver.newton:square_loss",
+    "erf": "costspan.solver.newton:erf_loss",
+    "logistic": "costspan.solver.newton:logistic_loss",
+}
+LOSSES = ("hinge", *SMOOTH_LOSSES)
+
+FEATURE_KERNELS = ("rbf", "linear", "poly")
+KERNELS = (*FEATURE_KERNELS, "precomputed")

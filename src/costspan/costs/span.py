@@ -1,0 +1,213 @@
+"""The rectangle of possible costs, and what a criterion for choosing within it must provide."""
+
+from typing import Protocol, TypedDict
+
+import numpy as np
+
+from costspan.arrays import Array
+from costspan.catalogue import CRITERIA
+from costspan.costs.forms import Cost, CostForm, as_cost
+from costspan.costs.outcomes import Costs
+from costspan.docstrings import with_shared_parameters
+from costspan.exceptions import InputError
+from costspan.validation import is_number, look_up
+
+COST_NAMES = ("fn_cost", "fp_cost", "tp_cost", "tn_cost")
+
+
+class CostArguments(TypedDict, total=False):
+    """Some or all of the four costs, as the user gave them."""
+
+    fn_cost: CostForm
+    fp_cost: CostForm
+    tp_cost: float
+    tn_cost: float
+
+
+@with_shared_parameters
+class CostSpan:
+    """The rectangle of costs that the user thinks possible.
+
+    Parameters
+    ----------
+    $shared_parameters
+
+    Attributes
+    ----------
+    fn, fp : Cost
+        Each error's ``low``, ``centre`` and ``high``.
+    tp, tn : float
+        The costs of the correct decisions.
+    low, central, high : Costs
+        Both errors at their lowest, at their centres, and at their highest.
+    least_ratio, greatest_ratio : Costs
+        The corners at which a miss is cheapest and dearest against a false alarm.
+    corners : tuple of Costs
+        All four.
+
+    Examples
+    --------
+    >>> span = CostSpan(fn_cost=(5, 15), fp_cost=(1, 2))
+    >>> span.least_ratio.ratio, span.greatest_ratio.ratio
+    (2.5, 15.0)
+    """
+
+    def __init__(
+        self,
+        fn_cost: CostForm = 1.0,
+        fp_cost: CostForm = 1.0,
+        tp_cost: float = 0.0,
+        tn_cost: float = 0.0,
+    ) -> None:
+        self.fn, self.fp = as_cost(fn_cost, "fn_cost"), as_cost(fp_cost, "fp_cost")
+        self.tp = _below(tp_cost, "tp_cost", self.fn, "fn_cost")
+        self.tn = _below(tn_cost, "tn_cost", self.fp, "fp_cost")
+        self.low = self.at(self.fn.low, self.fp.low)
+        self.central = self.at(self.fn.centre, self.fp.centre)
+        self.high = self.at(self.fn.high, self.fp.high)
+        self.least_ratio = self.at(self.fn.low, self.fp.high)
+        self.greatest_ratio = self.at(self.fn.high, self.fp.low)
+        self.corners = (self.low, self.least_ratio, self.greatest_ratio, self.high)
+        self._arguments = CostArguments(
+            fn_cost=fn_cost, fp_cost=fp_cost, tp_cost=tp_cost, tn_cost=tn_cost
+        )
+
+    def at(self, fn_cost: float, fp_cost: float) -> Costs:
+        """Exact costs of the errors, with this span's costs of correct decisions.
+
+        Parameters
+        ----------
+        fn_cost, fp_cost : float
+            The costs of a miss and of a false alarm.
+
+        Returns
+        -------
+        Costs
+        """
+        return Costs(float(fn_cost), float(fp_cost), self.tp, self.tn)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the span is a single point."""
+        return self.low == self.high
+
+    def explored(self) -> "CostSpan":
+        """This span or, if it is one point, one in which a miss costs half to twice as much.
+
+        Returns
+        -------
+        CostSpan
+        """
+        if not self.is_exact:
+            return self
+        half, twice = self.tp + self.central.miss / 2, self.tp + 2 * self.central.miss
+        return CostSpan((max(half, self.fn.low / 2), twice), self.fp.low, self.tp, self.tn)
+
+    def quarter_points(self) -> list[Costs]:
+        """Five evenly spaced points from the low costs to the high ones.
+
+        Returns
+        -------
+        list of Costs
+        """
+        return self._between(self.low, self.high, 5)
+
+    def _ratio_points(self) -> list[Costs]:
+        """Five points that cover the whole range of the ratio, with the centre in the middle."""
+        both_vary = self.fn.low < self.fn.high and self.fp.low < self.fp.high
+        start, end = (self.least_ratio, self.greatest_ratio) if both_vary else (self.low, self.high)
+        return self._between(start, self.central, 3) + self._between(self.central, end, 3)[1:]
+
+    def _between(self, start: Costs, end: Costs, count: int) -> list[Costs]:
+        return [self.at(fn, fp) for fn, fp, _, _ in np.linspace(start, end, count)]
+
+    def draw(self, positive: Array, uniform: Array) -> Array:
+        """A cost of error for each row from its class's distribution, over the smaller centre.
+
+        Parameters
+        ----------
+        positive : ndarray of bool
+            Which rows are positive.
+        uniform : ndarray
+            A random number from 0 to 1 for each row.
+
+        Returns
+        -------
+        ndarray
+        """
+        drawn = np.empty(len(positive))
+        drawn[positive] = self.fn.quantile(uniform[positive]) - self.tp
+        drawn[~positive] = self.fp.quantile(uniform[~positive]) - self.tn
+        return np.maximum(drawn, 0.0) / min(self.central.miss, self.central.alarm)
+
+    def splits(self, break_even_ratios: Array) -> Array:
+        """Which rows have a decision that changes within the span.
+
+        Parameters
+        ----------
+        break_even_ratios : ndarray
+            The ratio of the costs above which flagging each row pays.
+
+        Returns
+        -------
+        ndarray of bool
+        """
+        ratios = break_even_ratios
+        return (self.least_ratio.ratio <= ratios) & (ratios < self.greatest_ratio.ratio)
+
+    def regrets(self, misses: Array, alarms: Array) -> Array:
+        """Each rule's excess over the best of them, at each corner. Regret peaks at a corner.
+
+        Parameters
+        ----------
+        misses, alarms : ndarray of shape (n_rules,)
+            Each rule's share of either error.
+
+        Returns
+        -------
+        ndarray of shape (4, n_rules)
+        """
+        costs = np.array([corner.of_errors(misses, alarms) for corner in self.corners])
+        return costs - costs.min(axis=1, keepdims=True)
+
+    @with_shared_parameters
+    def losses(self, misses: Array, alarms: Array, criterion: str) -> Array:
+        """What a criterion minimises, for each of several rules.
+
+        Parameters
+        ----------
+        misses, alarms : ndarray of shape (n_rules,)
+            Each rule's share of either error.
+        $shared_parameters
+
+        Returns
+        -------
+        ndarray of shape (n_rules,)
+        """
+        return criterion_named(criterion).losses(self, misses, alarms)
+
+    def __repr__(self) -> str:
+        return f"<CostSpan: fn {self.fn}, fp {self.fp}, tp {self.tp:g}, tn {self.tn:g}>"
+
+
+class Criterion(Protocol):
+    """A way to choose among rules when costs are uncertain. ``decision/criteria`` holds them."""
+
+    def losses(self, span: CostSpan, misses: Array, alarms: Array) -> Array:
+        """What to minimise, for rules with these shares of each error."""
+
+    def point(self, span: CostSpan) -> Costs | None:
+        """The exact costs that rank rules as ``losses`` does, if there are such."""
+
+
+def criterion_named(name: object, argument: str = "criterion") -> Criterion:
+    return look_up(name, argument, CRITERIA)()
+
+
+def _below(value: float, name: str, error: Cost, error_name: str) -> float:
+    if not is_number(value) or value >= error.low:
+        raise InputError(
+            f"{name}={value!r} must be one finite number below the lowest {error_name}, "
+            f"{error.low:g}: a correct decision has to cost less than an error. Gains are negative."
+        )
+    return float(value)

@@ -1,0 +1,1 @@
+"""Probabilities and costs in, actions out. Nothing here sees a feature."""

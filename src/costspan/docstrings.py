@@ -1,0 +1,110 @@
+"""Parameters that mean the same everywhere are described once, and copied into each docstring."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+Documented = TypeVar("Documented", bound=Callable[..., object])
+
+_GLOSSARY = """
+X : array, sparse matrix or data frame of shape (n_rows, n_features)
+    The features.
+y : array-like of shape (n_rows,)
+    The labels, of two classes.
+fn_cost : float, (low, high), frozen scipy.stats distribution or CostSamples
+    The cost of missing a positive.
+fp_cost : float, (low, high), frozen scipy.stats distribution or CostSamples
+    The cost of a false alarm, in the same unit.
+tp_cost : float
+    The known cost of catching a positive; negative for a gain.
+tn_cost : float
+    The known cost of passing a negative; negative for a gain.
+criterion : {"expected", "worst", "regret"}
+    What to minimise: the cost at the central costs, the cost at the high ones, or the largest
+    excess, anywhere in the span, over the best rule for the true costs.
+prevalence : float or None
+    The share of positive rows where the model will be used, if it differs from the data's.
+pos_label : label or None
+    The label to flag. None is the later of the two in sorted order.
+sample_weight : array-like of shape (n_rows,) or None
+    Multiplies each row's costs.
+groups : array-like of shape (n_rows,) or None
+    Rows of one group stay on the same side of every split.
+time : array-like of shape (n_rows,) or None
+    Numbers or dates. Only rows later than all of a split's training rows are tested.
+encoder : TableEncoder or None
+    Turns X into numbers. With None, a frame that has text, categories, dates or gaps gets
+    ``TableEncoder()``, and arrays and complete numeric frames are used as they are.
+cv : int, splitter or list of (train, test) indices
+    The validation splits, or their number.
+n_jobs : int or None
+    The number of threads; None is all cores. Results do not depend on it.
+random_state : int, RandomState or None
+    Seeds the splits and every other random choice.
+verbose : int
+    Whether to show a progress bar.
+kernel : {"rbf", "linear", "poly", "precomputed"}
+    The kernel function.
+C : float, sequence of floats or None
+    The penalty on errors. A number is fixed, a sequence is searched, and None searches Liu and
+    Zhou's grid.
+gamma : float, sequence of floats or None
+    The kernel width, fixed or searched like ``C``.
+degree : int
+    The polynomial kernel is ``(gamma x·z + coef0) ** degree``.
+coef0 : float
+    The polynomial kernel's constant.
+tol : float
+    The optimality violation at which the solver stops, as in LIBSVM.
+max_iter : int or None
+    The most pair updates per fit. None is 500 per row, and at least 500,000.
+cache_size : float
+    Megabytes for kernel values.
+total : float
+    C+ plus C−, the penalties on the errors of the two classes.
+ax : matplotlib Axes or None
+    Where to draw. None makes a new figure.
+"""
+_ENTRIES = {entry.split(" : ")[0]: entry for entry in re.split(r"\n(?=\S)", _GLOSSARY.strip())}
+_ATTRIBUTES = {
+    "$fitted_attributes": """
+classes_ : ndarray of shape (2,)
+    The labels, in sorted order.
+pos_label_ : label
+    The one that is flagged.
+span_ : CostSpan
+    The costs that the model decides for.
+encoder_ : TableEncoder or None
+    The fitted encoder, if X was encoded.
+""",
+    "$svm_attributes": """
+C_, gamma_ : float
+    The chosen settings. ``gamma_`` is None for kernels without a width.
+cv_results_ : dict
+    The held-out cost of each setting; empty if nothing was searched.
+support_ : ndarray of shape (n_support,)
+    The training rows that are support vectors.
+dual_coef_ : ndarray of shape (n_members, n_support)
+    Their signed coefficients.
+intercept_ : ndarray of shape (n_members,)
+    Each member's constant.
+n_iter_ : int
+    The solver's steps in the final fit.
+""",
+}
+
+
+def with_shared_parameters(target: Documented) -> Documented:
+    """Replace ``$shared_parameters`` by each parameter that the docstring leaves undescribed."""
+    if target.__doc__ is None:  # Python was started with -OO.
+        return target
+    text = inspect.cleandoc(target.__doc__)
+    headings = re.findall(r"(?m)^([\w, ]+) : ", text.partition("$shared_parameters")[0])
+    described = {name for heading in headings for name in heading.split(", ")}
+    names = [name for name in inspect.signature(target).parameters if name not in described]
+    shared = "\n".join(_ENTRIES[name] for name in names if name in _ENTRIES)
+    for placeholder, entries in {"$shared_parameters": shared, **_ATTRIBUTES}.items():
+        text = text.replace(placeholder, entries.strip())
+    target.__doc__ = text
+    return target

@@ -1,1 +1,0 @@
-"""The probability model behind :class:`costspan.CostSpanClassifier`, held as plain arrays."""

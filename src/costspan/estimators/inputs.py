@@ -1,0 +1,56 @@
+"""From the user's arguments to rows, and from named values to the columns that a model knows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator
+
+from costspan.arrays import Features, Label, Values
+from costspan.exceptions import InputError
+from costspan.io.cells.names import find_columns
+from costspan.io.cells.reading import Cells
+from costspan.io.frames import Input, Records, as_cells, as_times, is_records, numbers_by_name
+from costspan.rows import Rows
+
+
+def labelled_rows(
+    X: Input,
+    y: Values,
+    pos_label: Label | None,
+    sample_weight: Values | float | None,
+    groups: Values | None,
+    time: Values | None,
+) -> Rows:
+    """As ``Rows.of``, for a ``time`` that may be written as text."""
+    return Rows.of(X, y, pos_label, sample_weight, groups, as_times(time))
+
+
+def as_trained_numbers(model: BaseEstimator, X: Input) -> Features:
+    """Dicts or a file's cells as the numbers that ``model`` was fitted on. Any other X as it is."""
+    if not (is_records(X) or isinstance(X, Cells)):
+        return X
+    cells = as_cells(X)
+    if hasattr(model, "feature_names_in_"):
+        return numbers_by_name(cells, model.feature_names_in_.tolist())
+    if is_records(X) or cells.frame.width != model.n_features_in_:
+        raise InputError(
+            f"The model takes {model.n_features_in_} unnamed columns, and the data have "
+            f"{cells.frame.width} named ones. Give just those columns, in order, or train on a "
+            "data frame to match them by name."
+        )
+    return np.asarray(numbers_by_name(cells, cells.frame.columns))
+
+
+def as_trained_frame(records: Records, names: list[str], pandas: bool) -> Features:
+    """Dicts as the kind of frame that a wrapped estimator was fitted on, with values untouched."""
+    rows = [records] if isinstance(records, Mapping) else records
+    keys = list(dict.fromkeys(str(key) for row in rows for key in row))
+    columns = {
+        name: [row.get(key) for row in rows] for name, key in find_columns(names, keys).items()
+    }
+    if not pandas:
+        return pl.DataFrame(columns, strict=False)
+    import pandas as pd
+
+    return pd.DataFrame({k: [np.nan if v is None else v for v in columns[k]] for k in columns})

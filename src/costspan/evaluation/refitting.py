@@ -1,0 +1,64 @@
+"""Training an estimator on one part of the rows and deciding on another."""
+
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from costspan.arrays import Array
+from costspan.estimators.base import CostClassifier
+from costspan.estimators.pipeline import decisions_of
+from costspan.exceptions import notify, without_notices
+from costspan.io.encoder import TableEncoder
+from costspan.rows import Rows
+from costspan.rows.fitting import fit_clone, needs_weights, obstacle_to_weights
+from costspan.rows.foreign import cut_for
+from costspan.rows.nesting import flat_steps, parts
+from costspan.rows.splits import Split
+
+
+def decide_held_out(
+    rows: Rows, prevalence: float | None, estimator: BaseEstimator, split: Split
+) -> dict[str, Array]:
+    train, test = cut_for(estimator, rows, split)
+    with without_notices():
+        return decisions_of(fit_clone(estimator, train, prevalence), test.X, rows.pos_label)
+
+
+def warn_if_weights_are_lost(
+    estimator: BaseEstimator, rows: Rows, prevalence: float | None
+) -> None:
+    if needs_weights(estimator, rows, prevalence) and (obstacle := obstacle_to_weights(estimator)):
+        notify(f"{obstacle}, so weights and prevalence reach only the score, and not its training.")
+
+
+def with_column_types(
+    estimator: BaseEstimator, rows: Rows
+) -> tuple[BaseEstimator, TableEncoder | None]:
+    """A clone that reads columns as a fit on all rows would, and that fit's encoder if it has one.
+
+    Left to itself, a fold might keep a row counter that it sees only part of, or lack the gap that
+    calls for encoding. Types do not depend on the labels, so settling them first leaks nothing.
+    """
+    model, found = clone(estimator), None
+    for reader in _readers(model):
+        if isinstance(reader, TableEncoder):
+            encoder = reader
+        elif (own := reader._encoder_for(rows.X)) is not None:
+            encoder = reader.encoder = own
+        else:
+            continue
+        found = clone(encoder).fit(rows.X, rows.positive)
+        encoder.set_params(types=found.types_)
+    return model, found
+
+
+def _readers(model: BaseEstimator) -> list[TableEncoder | CostClassifier]:
+    """Our own estimators that get the user's X as it is."""
+    if isinstance(model, TableEncoder):
+        return [model]
+    if isinstance(model, CostClassifier) and (model.encoder or not model._wraps_estimator):
+        return [model]
+    if isinstance(model, FrozenEstimator):
+        return []
+    inside = flat_steps(model)[:1] if isinstance(model, Pipeline) else parts(model)
+    return [reader for part in inside for reader in _readers(part)]

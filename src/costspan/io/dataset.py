@@ -1,0 +1,176 @@
+"""From a file's table, and the parts that its columns play, to labelled rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from costspan.arrays import Array
+from costspan.exceptions import InputError, notify, option
+from costspan.io.cells.guessing import Given, guess_type, guess_types
+from costspan.io.cells.reading import ColumnType, as_floats, ignored_columns
+from costspan.io.cells.text import categories, first_row
+from costspan.io.labels import LabelPair, key_of
+from costspan.io.readers import Table
+from costspan.rows import Rows
+
+if TYPE_CHECKING:  # These need scikit-learn, which reading and checking a file does not.
+    from costspan.io.encoder import TableEncoder
+    from costspan.io.sparse_encoder import SparseEncoder
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are more than features, each by name, by position or as ``last``."""
+
+    target: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+
+    @property
+    def columns(self) -> Sequence[str | None]:
+        return self.target, self.weight, self.group, self.time
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A file's labelled ``rows``, with an account of where they came from."""
+
+    rows: Rows
+    table: Table
+    """The same rows, as cells."""
+    labels: LabelPair
+    target: str
+    roles: Roles
+    """By the columns' own names."""
+    types: dict[str, ColumnType] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, table: Table, roles: Roles, positive: str | None = None, one_vs_rest: bool = False
+    ) -> "Dataset":
+        """The rows that have a label, as yet without features."""
+        target = table.column(roles.target or _usual_target(table), "target")
+        roles = Roles(
+            target=target,
+            weight=roles.weight and table.column(roles.weight, "weight"),
+            group=roles.group and table.column(roles.group, "group"),
+            time=roles.time and table.column(roles.time, "time"),
+        )
+        if target in (roles.weight, roles.group):
+            raise InputError(
+                f"Column {target!r} is the target, so it cannot be the weight or the group too."
+            )
+        labelled = _find_labelled(table, target)
+        table = table if labelled.all() else table.rows(labelled)
+        labels = LabelPair.find(table.frame[target], positive, one_vs_rest)
+        is_positive = (categories(table.frame[target]) == key_of(labels.positive)).to_numpy()
+        pos_label, neg_label = labels.values
+        rows = Rows.of(
+            None,
+            np.where(is_positive, pos_label, neg_label),
+            pos_label,
+            _weights(table, roles.weight) if roles.weight else None,
+            _group_numbers(table.frame[roles.group]) if roles.group else None,
+            complete_column(table, roles.time, "time", or_dates=True) if roles.time else None,
+        )
+        return cls(replace(rows, numbers=np.flatnonzero(labelled)), table, labels, target, roles)
+
+    def with_features(self, given: Given) -> "Dataset":
+        """Type the other columns and parse the usable ones. Encoding is left to each fit."""
+        if self.is_sparse:
+            return replace(self, rows=self.rows.with_features(self.table.sparse))
+        wishes = dict(given)
+        for column, reason in (
+            (self.roles.group, "group column"),
+            (self.roles.time, "time column"),
+        ):
+            if column:
+                wishes[column] = ColumnType("ignore", reason)
+        wishes.pop(self.target, None)
+        cells = self.table.without(self.target).cells
+        types = guess_types(cells, wishes)
+        used = [cells.read(name, type_) for name, type_ in types.items() if type_.kind != "ignore"]
+        if not used:
+            raise InputError(
+                f"No column is left to learn from: {ignored_columns(types)}. "
+                f"Keep one with {option('use')}."
+            )
+        return replace(self, rows=self.rows.with_features(pl.DataFrame(used)), types=types)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.table.sparse is not None
+
+    @property
+    def features(self) -> list[str]:
+        X = self.rows.X
+        return np.unique(X.indices).astype(str).tolist() if self.is_sparse else X.columns
+
+    @property
+    def ignored(self) -> dict[str, str]:
+        return ignored_columns(self.types)
+
+    def encoder(self) -> "TableEncoder | SparseEncoder":
+        """An unfitted encoder that keeps to the types found here."""
+        from costspan.io.encoder import TableEncoder
+        from costspan.io.sparse_encoder import SparseEncoder
+
+        if self.is_sparse:
+            return SparseEncoder()
+        return TableEncoder(types={name: self.types[name] for name in self.features})
+
+
+def complete_column(table: Table, name: str, role: str, or_dates: bool = False) -> Array:
+    """A column of numbers in which every row must have a value. Dates count as days."""
+    is_number = guess_type(table.cells, name, "use").kind == "number"
+    kind = "date" if or_dates and not is_number else "number"
+    values = as_floats(table.cells.read(name, ColumnType(kind)))
+    if values.has_nulls():
+        raise InputError(
+            f"In {table.where(first_row(values.is_null()))}, column {name!r} is empty, and "
+            f"{option(role)} needs a value in every row. Fill the cell or remove the row."
+        )
+    return values.to_numpy()
+
+
+def _usual_target(table: Table) -> str:
+    last = table.frame.columns[-1]
+    if not table.label_is_last:
+        raise InputError(
+            f"Name the label's column with {option('target')}. The last one is {last!r}."
+        )
+    return last
+
+
+def _find_labelled(table: Table, target: str) -> Array:
+    unlabelled = categories(table.frame[target]).is_null().to_numpy()
+    if unlabelled.all():
+        raise InputError(
+            f"Column {target!r} is empty. Name the label's column with {option('target')}."
+        )
+    if unlabelled.any():
+        notify(
+            "Rows without a label are left out: "
+            f"{unlabelled.sum():,}, from {table.where(int(unlabelled.argmax()))}."
+        )
+    return ~unlabelled
+
+
+def _weights(table: Table, name: str) -> Array:
+    weight = complete_column(table, name, "weight")
+    if (weight < 0).any():
+        raise InputError(
+            f"In {table.where(int(weight.argmin()))}, the weight {name!r} is {weight.min():g}. "
+            "A weight multiplies costs, so use zero or more."
+        )
+    return weight
+
+
+def _group_numbers(column: pl.Series) -> Array:
+    """A row without a group is a group of its own."""
+    numbers = categories(column).rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+    return np.where(numbers > 0, numbers, -1 - np.arange(len(numbers)))

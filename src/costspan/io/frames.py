@@ -1,0 +1,170 @@
+"""Between the user's frames and dicts, and the polars frames that we work on."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence, Sized
+from datetime import timedelta
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+
+from costspan.arrays import Array, Features, SupportsArray, Values, dense, is_sparse
+from costspan.exceptions import InputError, listing
+from costspan.io.cells.guessing import guess_type
+from costspan.io.cells.names import find_columns
+from costspan.io.cells.reading import Cells, ColumnType, Conventions, as_floats
+from costspan.rows.held_out import Columns
+from costspan.validation import is_gap
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    Frame: TypeAlias = pl.DataFrame | pd.DataFrame
+else:  # pandas is optional.
+    Frame = SupportsArray
+
+Input: TypeAlias = Features | Cells
+"""What a model takes: the user's X, or the cells of a file."""
+Records: TypeAlias = Mapping[str, object] | Sequence[Mapping[str, object]]
+_NOT_NUMBERS = (nw.Categorical, nw.Enum, nw.Date, nw.Datetime, nw.Duration, nw.Time)
+
+
+def is_records(X: object) -> TypeGuard[Records]:
+    """Whether X is a dict, which is one row, or a list of them."""
+    if isinstance(X, list | tuple):
+        return bool(X) and all(isinstance(row, Mapping) for row in X)
+    return isinstance(X, Mapping) and not is_sparse(X)
+
+
+def needs_encoding(X: Input) -> bool:
+    """Whether X is a table with more in it than complete numbers."""
+    if is_records(X) or isinstance(X, Cells):
+        return True
+    frame = _as_narwhals(X)
+    if frame is None or (is_pandas_dataframe(X) and hasattr(X, "sparse")):
+        return False
+    if any(dtype in _NOT_NUMBERS for dtype in frame.schema.dtypes()):
+        return True
+    try:
+        return bool(np.isnan(np.asarray(X).astype(float, copy=False)).any())
+    except (TypeError, ValueError):
+        return True
+
+
+def as_cells(X: Input, decimal: str | None = None, date_order: str | None = None) -> Cells:
+    return X if isinstance(X, Cells) else Cells(as_polars(X), Conventions(decimal, date_order))
+
+
+def as_polars(X: Features) -> pl.DataFrame:
+    """Going by columns avoids needing PyArrow."""
+    if isinstance(X, pl.DataFrame):
+        return X
+    if is_records(X):
+        return _from_records([X] if isinstance(X, Mapping) else X)
+    if (frame := _as_narwhals(X)) is not None:
+        return pl.DataFrame(
+            {name: _from_narwhals(frame.get_column(name)) for name in frame.columns}
+        )
+    array = dense(X) if is_sparse(X) else np.asarray(X)
+    if array.ndim != 2:
+        raise InputError(f"X has shape {array.shape}. Give a data frame or a 2d array.")
+    return pl.DataFrame({f"x{j}": _from_array(column) for j, column in enumerate(array.T)})
+
+
+def numbers_by_name(cells: Cells, names: Sequence[str]) -> pl.DataFrame:
+    """These columns as floats, for a model that was trained on a complete numeric frame."""
+    numbers = {}
+    for name, found in find_columns(names, cells.frame.columns).items():
+        column = cells.frame[found]
+        is_flag = column.dtype == pl.Boolean
+        numbers[name] = (
+            column.cast(pl.Float64) if is_flag else cells.read(found, ColumnType("number"))
+        )
+    return pl.DataFrame(numbers)
+
+
+def as_times(time: Values | None) -> Values | None:
+    """Dates and numbers that are written as text would sort wrongly, so they are read."""
+    values = np.asarray(time)
+    if values.ndim != 1 or not any(isinstance(value, str) for value in values[:100]):
+        return time
+    cells = as_cells(pl.DataFrame({"time": _from_array(values)}))
+    type_ = guess_type(cells, "time", "use")
+    return time if type_.kind == "category" else as_floats(cells.read("time", type_)).to_numpy()
+
+
+def index_of(X: object) -> "pd.Index | None":
+    return X.index if is_pandas_dataframe(X) or is_pandas_series(X) else None
+
+
+def result_table(columns: Columns, index: "pd.Index | None") -> Frame:
+    """As pandas if the input was pandas and so had an index, and otherwise as polars."""
+    if index is not None:
+        import pandas as pd
+
+        return pd.DataFrame(dict(columns), index=index)
+    return pl.DataFrame({k: v.tolist() if v.dtype == object else v for k, v in columns.items()})
+
+
+def _as_narwhals(X: object) -> nw.DataFrame | None:
+    if is_pandas_dataframe(X):
+        names = [str(name) for name in X.columns]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(
+                f"X has several columns named {listing(repeated)}. Rename or drop them."
+            )
+        X = X if names == list(X.columns) else X.set_axis(names, axis="columns")
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _from_records(records: Sequence[Mapping[str, object]]) -> pl.DataFrame:
+    names = dict.fromkeys(name for record in records for name in record)
+    columns = {str(name): [record.get(name) for record in records] for name in names}
+    return pl.DataFrame({name: _from_values(name, values) for name, values in columns.items()})
+
+
+def _from_values(name: str, values: list[object]) -> pl.Series:
+    for value in values:
+        if isinstance(value, Sized) and not isinstance(value, str | bytes):
+            raise InputError(
+                f"{name!r} holds a {type(value).__name__}, but a dict is one row, with one value "
+                "for each column. For several rows, give a list of dicts or a data frame."
+            )
+    values = [None if is_gap(value) else value for value in values]
+    present = [value for value in values if value is not None]
+    if all(isinstance(value, bool | np.bool_) for value in present):
+        return pl.Series([None if value is None else bool(value) for value in values])
+    if all(isinstance(value, timedelta) for value in present):
+        return pl.Series(values)
+    if all(isinstance(value, Real) and not isinstance(value, Integral) for value in present):
+        return pl.Series(values, dtype=pl.Float64)
+    if all(isinstance(value, Integral) and abs(int(value)) < 2**63 for value in present):
+        return pl.Series(values, dtype=pl.Int64, strict=False)
+    if all(isinstance(value, Real) and abs(float(value)) < 2**53 for value in present):
+        return pl.Series(values, dtype=pl.Float64, strict=False)
+    return _from_array(np.array(values, dtype=object))
+
+
+def _from_array(column: Array) -> pl.Series:
+    if column.dtype.kind in "fiub":
+        return pl.Series(column)
+    return pl.Series([None if cell is None else str(cell) for cell in column], dtype=pl.String)
+
+
+def _from_narwhals(column: nw.Series) -> pl.Series:
+    gaps = column.is_null().to_numpy()
+    if column.dtype.is_integer():  # Floats would merge long codes.
+        return pl.Series(column.fill_null(0).to_numpy()).scatter(np.flatnonzero(gaps), None)
+    if column.dtype.is_numeric():
+        return pl.Series(column.cast(nw.Float64).to_numpy())
+    if column.dtype in (nw.Datetime, nw.Duration):
+        unit = "M8[ms]" if column.dtype == nw.Datetime else "m8[ms]"
+        return pl.Series(column.to_numpy().astype(unit))
+    cells = np.array(column.to_list(), dtype=object)
+    cells[gaps] = None
+    text = _from_array(cells)
+    return text.cast(pl.Categorical) if column.dtype in (nw.Categorical, nw.Enum) else text

@@ -1,0 +1,63 @@
+"""LIBSVM's sparse format."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from costspan.exceptions import InputError
+from costspan.io.limits import MAX_SPARSE_INDEX
+from costspan.io.readers.source import Source
+from costspan.io.readers.table import Format, Table
+
+_LINES = 20_000
+_LINE = re.compile(r"(?:[-+\d.e]+\s+)?(?:qid:\d+\s+)?\d+:[-+\w.]+(?:\s+\d+:[^\s,;]*)*\s*(?:#.*)?")
+
+
+def read(source: Source) -> Iterator[Table]:
+    with source.text() as stream:
+        records = ((k, text.partition("#")[0].split()) for k, text in enumerate(stream, 1))
+        filled = (record for record in records if record[1])
+        while batch := list(islice(filled, _LINES)):
+            lines, rows = zip(*batch, strict=True)
+            labels = [None if ":" in row[0] else row[0] for row in rows]
+            pairs = [
+                " ".join(["0", *row[label is not None :]])
+                for row, label in zip(rows, labels, strict=True)
+            ]
+            matrix = _sparse_rows(pairs)
+            if matrix is None:
+                line = next(
+                    k for k, text in zip(lines, pairs, strict=True) if _sparse_rows([text]) is None
+                )
+                raise InputError(
+                    f"Line {line} of {source.name} is not valid LIBSVM. Give a label and then "
+                    "index:value pairs, with finite values and rising indices up to "
+                    f"{MAX_SPARSE_INDEX:,}."
+                )
+            frame = pl.DataFrame([pl.Series("label", labels, pl.String)])
+            yield Table(frame, np.array(lines), source, matrix, label_is_last=True)
+
+
+def _sparse_rows(lines: list[str]) -> csr_array | None:
+    """Indices are taken as written, so files that count from 0 and from 1 both stay aligned."""
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        matrix = load_svmlight_file(io.BytesIO("\n".join(lines).encode()), zero_based=True)[0]
+    except (ValueError, OverflowError):
+        return None
+    usable = matrix.shape[1] <= MAX_SPARSE_INDEX + 1 and np.isfinite(matrix.data).all()
+    return matrix if usable else None
+
+
+def recognises(source: Source) -> bool:
+    lines = source.first_lines
+    return 2 * sum(bool(_LINE.fullmatch(line[:2000])) for line in lines) > len(lines)
+
+
+FORMAT = Format(recognises, read)

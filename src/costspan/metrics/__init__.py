@@ -1,0 +1,1 @@
+"""Labels and scores in, plain data out. Nothing here fits a model."""

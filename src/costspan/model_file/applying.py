@@ -1,0 +1,171 @@
+"""Applying a saved model to a file, with what the model remembers of its training file."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from costspan.arrays import require
+from costspan.exceptions import InputError, given_option, option
+from costspan.io.cells.names import find_columns
+from costspan.io.cells.text import categories
+from costspan.io.dataset import Dataset, Roles
+from costspan.io.labels import LabelPair, key_of
+from costspan.io.readers import Table
+from costspan.io.readers.source import check_exists
+from costspan.model_file.archive import read_archive, refusing
+
+if TYPE_CHECKING:  # A file and its columns are checked before scikit-learn is loaded.
+    from sklearn.base import BaseEstimator
+
+    from costspan.estimators.base import CostClassifier
+    from costspan.io.frames import Input
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What ``costspan fit`` notes of the training file. After ``load`` it is ``metadata_``."""
+
+    target: str | None = None
+    weight: str | None = None
+    prevalence: float | None = None
+    one_vs_rest: bool = False
+    columns: list[str] = field(default_factory=list)
+    features: list[str] = field(default_factory=list)
+    ignored: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.columns, list) and isinstance(self.features, list), "metadata")
+        require(all(isinstance(name, str) for name in self.columns + self.features), "metadata")
+        require(
+            all(isinstance(name, str | None) for name in (self.target, self.weight)), "metadata"
+        )
+        require(isinstance(self.prevalence, float | None), "metadata")
+        require(isinstance(self.one_vs_rest, bool) and isinstance(self.ignored, dict), "metadata")
+
+    @classmethod
+    def of(cls, dataset: Dataset, one_vs_rest: bool, prevalence: float | None) -> Self:
+        return cls(
+            target=dataset.target,
+            weight=dataset.roles.weight or None,
+            prevalence=prevalence,
+            one_vs_rest=one_vs_rest,
+            columns=dataset.table.frame.columns,
+            features=[] if dataset.is_sparse else dataset.features,
+            ignored=dataset.ignored,
+        )
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class SavedModel:
+    """The archive is read at once; the model is built only when needed, which is slower."""
+
+    def __init__(self, path: Path) -> None:
+        check_exists(str(path))
+        self.path, self._archive = path, read_archive(path)
+        with refusing(path):
+            self.metadata = Metadata.from_dict(self._archive.metadata)
+
+    @cached_property
+    def model(self) -> "BaseEstimator":
+        from costspan.model_file.store import rebuild
+
+        model = rebuild(self._archive, self.path)
+        if not hasattr(model, "predict"):
+            raise InputError(
+                f"{self.path} holds an encoder but no classifier. Save the whole pipeline."
+            )
+        return model
+
+    @property
+    def classifier(self) -> "CostClassifier":
+        from costspan.rows.nesting import last_step
+
+        return last_step(self.model)
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        """The costs that the model decides for, and the prevalence that it was trained for."""
+        prevalence = getattr(self.classifier, "prevalence", self.metadata.prevalence)
+        return self.classifier.span_._arguments | {"prevalence": prevalence}
+
+    def named(self, table: Table) -> Table:
+        """The table, with the training file's names if it has no header. Checks its columns."""
+        if table.source.guesses.get("header") == "none" and self.metadata.columns:
+            names = dict(zip(table.frame.columns, self._names_by_position(table), strict=True))
+            table = replace(table, frame=table.frame.rename(names))
+        if table.sparse is None:
+            find_columns(self.metadata.features, table.frame.columns)
+        return table
+
+    def _names_by_position(self, table: Table) -> list[str]:
+        columns = self.metadata.columns
+        without_label = [name for name in columns if name != self.metadata.target]
+        for names in (columns, without_label):
+            if len(names) == table.frame.width:
+                return names
+        raise InputError(
+            f"{table.source.name} has no header and {table.frame.width} columns, but the training "
+            f"file had {len(columns)} with its label. Add a header line, or give the same columns."
+        )
+
+    def input_from(self, table: Table) -> "Input":
+        """The table as the model takes it. Unseen categories are counted in ``table.source``."""
+        from costspan.io.encoder import TableEncoder
+        from costspan.io.sparse_encoder import SparseEncoder
+        from costspan.rows.nesting import flat_steps
+
+        first = flat_steps(self.model)[0]
+        reader = getattr(first, "encoder_", first)
+        if isinstance(reader, TableEncoder if table.sparse is not None else SparseEncoder):
+            raise InputError(
+                f"One of {table.source.name} and the model's training file is in the LIBSVM format "
+                "and the other is not. Use the same kind of file for both."
+            )
+        return table.cells if table.sparse is None else table.sparse
+
+    def labelled(
+        self, table: Table, roles: Roles, positive: str | None, one_vs_rest: bool
+    ) -> Dataset:
+        """The labelled rows, under the model's labels. Roles default to those of training."""
+        pos_label = self.classifier.pos_label_
+        neg_label = next(label for label in self.classifier.classes_.tolist() if label != pos_label)
+        known = LabelPair(str(pos_label), str(neg_label))
+        one_vs_rest = one_vs_rest or self.metadata.one_vs_rest
+        roles = replace(
+            roles,
+            target=roles.target or self.metadata.target,
+            weight=self.metadata.weight if roles.weight is None else roles.weight,
+        )
+        dataset = Dataset.of(table, roles, positive or known.positive, one_vs_rest)
+        _check_labels_agree(dataset, known, one_vs_rest)
+        y = self.classifier._labels_of(dataset.rows.signs)
+        X = self.input_from(dataset.table.without(dataset.target))
+        rows = replace(
+            dataset.rows, X=X, y=y, classes=self.classifier.classes_, pos_label=pos_label
+        )
+        return replace(dataset, rows=rows)
+
+
+def _check_labels_agree(dataset: Dataset, known: LabelPair, one_vs_rest: bool) -> None:
+    """A file may name both labels anew, but may not swap them or bring a third."""
+    found = dataset.labels
+    if key_of(found.positive) != key_of(known.positive):
+        if key_of(known.positive) in categories(dataset.table.frame[dataset.target]):
+            raise InputError(
+                f"{given_option('positive', found.positive)} is given, but the model flags "
+                f"{known.positive!r}. Leave it out."
+            )
+    elif not one_vs_rest and key_of(found.negative) != key_of(known.negative):
+        raise InputError(
+            f"Column {dataset.target!r} has the label {found.negative!r}, but the model knows "
+            f"{known.positive!r} and {known.negative!r}. "
+            f"Add {option('one_vs_rest')} to count it as negative."
+        )

@@ -1,0 +1,97 @@
+"""Checks that the parts of a loaded model agree with each other.
+
+Each part has already checked its own arrays on construction. Compiled loops trust both checks.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from costspan.arrays import require
+from costspan.estimators.base import CostClassifier
+from costspan.estimators.default import CostSpanClassifier
+from costspan.estimators.settings import check_settings
+from costspan.estimators.svm import KernelClassifier
+from costspan.io.cells.reading import ColumnType
+from costspan.io.codes import CategoryCode, NumberCode
+from costspan.io.encoder import TableEncoder
+from costspan.io.sparse_encoder import SparseEncoder
+from costspan.rows.nesting import flat_steps
+
+_USED_IN_PREDICTING = ("n_jobs", "criterion", "prevalence")
+
+
+def check_model(model: BaseEstimator) -> None:
+    _check_pipelines(model)
+    steps = flat_steps(model)
+    require(steps and not any(isinstance(step, CostClassifier) for step in steps[:-1]), "pipeline")
+    width = None
+    for step in steps:
+        require(
+            width is None or width == getattr(step, "n_features_in_", width), "widths of the steps"
+        )
+        width = _check_step(step)
+
+
+def _check_pipelines(step: object) -> None:
+    if not isinstance(step, Pipeline):
+        require(isinstance(step, BaseEstimator) or step == "passthrough", "pipeline")
+        return
+    require(step.steps, "pipeline")
+    for name, inner in step.steps:
+        require(isinstance(name, str), "pipeline")
+        _check_pipelines(inner)
+
+
+def _check_step(step: BaseEstimator) -> int:
+    """Returns the number of columns that the step puts out."""
+    if isinstance(step, TableEncoder):
+        return _check_encoder(step)
+    if isinstance(step, SparseEncoder):
+        require(step.columns_.shape == step.scale_.shape == (len(step.scale_),), "sparse columns")
+        require((np.diff(step.columns_) > 0).all() and step.scale_.min() > 0, "sparse columns")
+        return len(step.columns_)
+    if isinstance(step, StandardScaler):
+        for values in (step.mean_, step.scale_):
+            require(values is None or values.shape == (step.n_features_in_,), "scaler")
+        return step.n_features_in_
+    _check_classifier(step)
+    return 0
+
+
+def _check_encoder(encoder: TableEncoder) -> int:
+    for name, type_ in encoder.types_.items():
+        require(isinstance(name, str) and isinstance(type_, ColumnType), "columns")
+    require(list(encoder.codes_) == encoder.features_, "columns")
+    for name, code in encoder.codes_.items():
+        is_category = encoder.types_[name].kind == "category"
+        require(isinstance(code, CategoryCode if is_category else NumberCode), "column codes")
+    return len(encoder.get_feature_names_out())
+
+
+def _check_classifier(model: CostClassifier) -> None:
+    labels, columns = model.classes_.tolist(), model.n_features_in_
+    require(model.classes_.shape == (2,) and labels[0] < labels[1], "classes")
+    require(model.pos_label_ in labels and not model._wraps_estimator, "settings")
+    require(len(getattr(model, "feature_names_in_", range(columns))) == columns, "feature names")
+    check_settings(model, only=_USED_IN_PREDICTING)
+    width = columns if model.encoder_ is None else _check_encoder(model.encoder_)
+    if isinstance(model, KernelClassifier):
+        _check_expansion(model, width)
+    if isinstance(model, CostSpanClassifier):
+        require(len(model.blend_.scaling.scale) == width, "width")
+        require(0 < model.threshold_ < 1 and 0 < model.training_share_ < 1, "threshold")
+        require(model.odds_histogram_.ndim == 2 and len(model.odds_histogram_) == 2, "histogram")
+    require(np.isfinite(model._margin(sp.csr_array((1, width)))).all(), "predictions")
+
+
+def _check_expansion(model: KernelClassifier, width: int) -> None:
+    members, vectors = model.dual_coef_.shape
+    require(members > 0 and model.intercept_.shape == (members,), "intercepts")
+    if model.kernel_.name == "precomputed":
+        require(model.support_.shape == (vectors,), "support")
+        require(((model.support_ >= 0) & (model.support_ < width)).all(), "support")
+    else:
+        require(model.support_vectors_.shape == (vectors, width), "support vectors")

@@ -1,0 +1,91 @@
+"""A step from each old version of the model's tree to the next. They work on plain JSON alone."""
+
+from collections.abc import Callable
+from typing import Any
+
+from costspan.model_file.records import Node
+
+_RENAMED_IN_2 = {
+    "float": "float",
+    "array": "array",
+    "tuple": "tuple",
+    "objects": "objects",
+    "distribution": "distribution",
+    "dict": "mapping",
+    "csr": "sparse",
+    "CostSamples": "samples",
+    "Kernel": "kernel",
+    "Sigmoid": "sigmoid",
+    "Scaling": "scaling",
+    "Trees": "trees",
+    "Expansion": "expansion",
+    "Member": "member",
+    "Blend": "blend",
+    "ColumnType": "column",
+    "NumberCode": "numbers",
+    "CategoryCode": "categories",
+}
+_SPLITTERS_OF_1 = {
+    "KFold": "folds",
+    "StratifiedKFold": "stratified folds",
+    "GroupKFold": "group folds",
+    "StratifiedGroupKFold": "stratified group folds",
+    "ShuffleSplit": "shuffles",
+    "StratifiedShuffleSplit": "stratified shuffles",
+    "GroupShuffleSplit": "group shuffles",
+    "TimeSeriesSplit": "time series",
+}
+_TRANSFORMERS_OF_1 = {
+    "TableEncoder": "table encoder",
+    "SparseEncoder": "sparse encoder",
+    "StandardScaler": "standardiser",
+}
+_CLASSIFIERS_OF_1 = {
+    "CostSpanClassifier": "auto",
+    "CISVM": "cisvm",
+    "CSSVM": "cssvm",
+    "CODIS": "codis",
+    "AsymmetryPathClassifier": "path",
+}
+
+
+def _from_1(node: Any) -> Any:
+    """Version 1 tagged objects with their class's name, and had costs only as settings."""
+    if isinstance(node, list):
+        return [_from_1(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    fields: dict[str, Any] = {name: _from_1(child) for name, child in node.items()}
+    kind = fields.pop("type")
+    if kind in _RENAMED_IN_2:
+        return {"record": _RENAMED_IN_2[kind], **fields}
+    if kind == "Pipeline":
+        return {"record": "pipeline", "verbose": False, **fields}
+    if kind in _SPLITTERS_OF_1:
+        settings = {"record": "mapping", "keys": list(fields), "values": list(fields.values())}
+        return {"record": "splitter", "name": _SPLITTERS_OF_1[kind], "settings": settings}
+
+    fitted = {name.removesuffix("_"): value for name, value in _unzipped(fields["fitted"]).items()}
+    estimator = {"settings": fields["params"], "output": None}
+    estimator |= {"n_features_in": None, "feature_names_in": None} | fitted
+    if kind in _TRANSFORMERS_OF_1:
+        return {"record": _TRANSFORMERS_OF_1[kind], **estimator}
+    settings = _unzipped(fields["params"])
+    span = {name: settings[name] for name in ("fn_cost", "fp_cost", "tp_cost", "tn_cost")}
+    added = {"span": {"record": "span", **span}, "encoder": None}
+    return {"record": _CLASSIFIERS_OF_1[kind], **estimator, **added}
+
+
+def _unzipped(mapping: dict[str, Any]) -> dict[str, Any]:
+    return dict(zip(mapping["keys"], mapping["values"], strict=True))
+
+
+STEPS: dict[int, Callable[[Node], Node]] = {1: _from_1}
+"""For each old version, the step to the one after it."""
+VERSION = max(STEPS) + 1
+
+
+def upgraded(model: Node, version: int) -> Node:
+    for old in range(version, VERSION):
+        model = STEPS[old](model)
+    return model

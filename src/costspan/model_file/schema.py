@@ -1,0 +1,276 @@
+"""The records of the current version of the model file. docs/model-file.md sets them out.
+
+Their names and fields are the format: to change one, add a version and a migration. The classes
+that they stand for may be renamed or moved freely.
+"""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from functools import cache
+from typing import Any, get_type_hints
+
+import numpy as np
+import scipy.sparse as sp
+from scipy import stats
+from scipy.stats.distributions import rv_frozen
+from sklearn import model_selection
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from costspan.arrays import Array, Label, Matrix, is_sparse, require
+from costspan.costs import CostForm, CostSamples, CostSpan
+from costspan.estimators.methods import method_class
+from costspan.estimators.pipeline import DecisionPipeline
+from costspan.exceptions import notify
+from costspan.io.cells.reading import ColumnType
+from costspan.io.codes import CategoryCode, NumberCode
+from costspan.io.encoder import TableEncoder
+from costspan.io.sparse_encoder import SparseEncoder
+from costspan.model_file.records import Record, Types, Unsavable, Writer
+from costspan.probability.blend import Blend, Member
+from costspan.probability.members.learner import all_learners
+from costspan.probability.scaling import Scaling
+from costspan.probability.sigmoid import Sigmoid
+from costspan.solver.kernels import Kernel
+
+SPLITTERS = {
+    "folds": model_selection.KFold,
+    "stratified folds": model_selection.StratifiedKFold,
+    "group folds": model_selection.GroupKFold,
+    "stratified group folds": model_selection.StratifiedGroupKFold,
+    "shuffles": model_selection.ShuffleSplit,
+    "stratified shuffles": model_selection.StratifiedShuffleSplit,
+    "group shuffles": model_selection.GroupShuffleSplit,
+    "time series": model_selection.TimeSeriesSplit,
+}
+_COST: Any = float | tuple | rv_frozen | CostSamples
+_INPUT: dict[str, Types] = {"n_features_in": int | None, "feature_names_in": Array | None}
+_CLASSIFIER: dict[str, Types] = {
+    "span": CostSpan,
+    "encoder": TableEncoder | None,
+    "classes": Array,
+    "pos_label": Label,
+}
+_SVM: dict[str, Types] = _CLASSIFIER | {
+    "C": float,
+    "gamma": float | None,
+    "kernel": Kernel,
+    "support": Array,
+    "support_vectors": Matrix,
+    "dual_coef": Array,
+    "intercept": Array,
+    "n_iter": int,
+    "cv_results": dict,
+}
+
+
+@cache
+def _records() -> list[Record]:
+    return [
+        Record("tuple", {"items": list}, _is(tuple, range), lambda v: {"items": list(v)}, _tuple),
+        Record("mapping", {"keys": list, "values": list}, _is(dict), _mapping_fields, _mapping),
+        Record("objects", {"items": list}, _is_objects, lambda v: {"items": v.tolist()}, _objects),
+        Record(
+            "sparse",
+            {"data": Array, "indices": Array, "indptr": Array, "shape": tuple},
+            is_sparse,
+            _sparse_fields,
+            _sparse,
+        ),
+        Record(
+            "distribution",
+            {"name": str, "args": tuple, "kwds": dict},
+            _is_scipy_distribution,
+            lambda frozen: {"name": frozen.dist.name, "args": frozen.args, "kwds": frozen.kwds},
+            _distribution,
+        ),
+        _plain("samples", CostSamples, values=Array),
+        Record(
+            "span",
+            {"fn_cost": _COST, "fp_cost": _COST, "tp_cost": float, "tn_cost": float},
+            _is(CostSpan),
+            lambda span: span._arguments,
+            CostSpan,
+        ),
+        Record(
+            "splitter",
+            {"name": str, "settings": dict},
+            _is(*SPLITTERS.values()),
+            _splitter_fields,
+            lambda name, settings: SPLITTERS[name](**settings),
+        ),
+        Record(
+            "pipeline",
+            {"steps": list, "verbose": int},
+            _is(Pipeline, DecisionPipeline),
+            _pipeline_fields,
+            lambda steps, verbose: DecisionPipeline(list(map(tuple, steps)), verbose=verbose),
+        ),
+        _plain("kernel", Kernel, name=str, gamma=float, degree=int, coef0=float),
+        _plain("sigmoid", Sigmoid, slope=float, offset=float),
+        _plain("scaling", Scaling, centre=Array, scale=Array, knots=Array, levels=Array),
+        _plain("member", Member, name=str, model=object, sigmoid=Sigmoid, weight=float),
+        _plain("blend", Blend, scaling=Scaling, members=list, sigmoid=Sigmoid),
+        _plain("column", ColumnType, kind=str, detail=str),
+        _plain("numbers", NumberCode, fill=float, centre=float, scale=float, marks_gaps=bool),
+        _plain("categories", CategoryCode, keys=list, counts=Array, width=int),
+        Record(
+            "encoder settings",
+            {"settings": dict},
+            lambda value: type(value) is TableEncoder and not hasattr(value, "codes_"),
+            lambda encoder: {"settings": encoder.get_params(deep=False)},
+            lambda settings: TableEncoder(**settings),
+        ),
+        _fitted("table encoder", TableEncoder, types=dict, codes=dict),
+        _fitted("sparse encoder", SparseEncoder, columns=Array, scale=Array),
+        _fitted(
+            "standardiser",
+            StandardScaler,
+            mean=Array | None,
+            var=Array | None,
+            scale=Array | None,
+            n_samples_seen=float | Array,
+        ),
+        _fitted(
+            "auto",
+            method_class("auto"),
+            **_CLASSIFIER,
+            blend=Blend,
+            strategy=str,
+            threshold=float,
+            training_share=float,
+            odds_histogram=Array,
+        ),
+        _fitted("cisvm", method_class("cisvm"), **_SVM),
+        _fitted("cssvm", method_class("cssvm"), **_SVM),
+        _fitted("codis", method_class("codis"), **_SVM),
+        _fitted(
+            "path",
+            method_class("path"),
+            **_SVM,
+            total=float,
+            asymmetry=float,
+            shift=float,
+            p_value=float,
+        ),
+    ]
+
+
+def records() -> list[Record]:
+    """The fixed records, and one for the model of each kind of member, which declares its own."""
+    models = dict.fromkeys(learner.model_type for learner in all_learners())
+    return _records() + [_plain(model.stored_as, model, **_declared(model)) for model in models]
+
+
+def _declared(kind: Any) -> dict[str, Types]:
+    hints = get_type_hints(kind)
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+
+
+def _is(*kinds: type) -> Callable[[object], bool]:
+    """A subclass does not match: it could not be rebuilt as itself."""
+    return lambda value: type(value) in kinds
+
+
+def _plain(name: str, kind: type, /, **fields: Types) -> Record:
+    """An object that its constructor rebuilds from these attributes."""
+    return Record(name, fields, _is(kind), lambda v: {f: getattr(v, f) for f in fields}, kind)
+
+
+def _fitted(name: str, kind: type[BaseEstimator], /, **fitted: Types) -> Record:
+    """A fitted estimator. Each of these fields is the attribute of that name with an underscore."""
+    fitted = fitted | _INPUT
+
+    def to_fields(estimator: BaseEstimator) -> dict[str, object]:
+        if hasattr(estimator, "estimators_") or getattr(estimator, "estimator", None) is not None:
+            raise Unsavable(estimator.estimator)
+        output = getattr(estimator, "_sklearn_output_config", {}).get("transform")
+        learned = {field: getattr(estimator, f"{field}_", None) for field in fitted}
+        return {"settings": _storable_settings(estimator), "output": output, **learned}
+
+    def build(settings: dict[str, object], output: str | None, **learned: object) -> BaseEstimator:
+        estimator = kind(**settings)
+        for field, value in learned.items():
+            if value is not None or field not in _INPUT:
+                setattr(estimator, f"{field}_", value)
+        require(output in (None, "default", "pandas", "polars"), "output")
+        return estimator if output is None else estimator.set_output(transform=output)
+
+    fields = {"settings": dict, "output": str | None, **fitted}
+    return Record(name, fields, _is(kind), to_fields, build)
+
+
+def _storable_settings(estimator: BaseEstimator) -> dict[str, object]:
+    """What only steers fitting, and cannot be stored, goes back to its default with a notice."""
+    settings = estimator.get_params(deep=False)
+    for name in sorted(settings.keys() & {"cv", "random_state"}):
+        try:
+            Writer(_records()).write(settings[name])
+        except Unsavable:
+            _report_not_stored(f"{name}={settings.pop(name)!r}")
+    if hasattr(estimator, "_metadata_request"):
+        _report_not_stored(f"The metadata routing of {type(estimator).__name__}")
+    return settings
+
+
+def _report_not_stored(what: str) -> None:
+    notify(f"{what} is not stored. Predictions do not depend on it.")
+
+
+def _pipeline_fields(pipeline: Pipeline) -> dict[str, object]:
+    for name in ("memory", "transform_input"):
+        if getattr(pipeline, name) is not None:
+            _report_not_stored(f"The pipeline's {name}")
+    steps = [[name, "passthrough" if step is None else step] for name, step in pipeline.steps]
+    return {"steps": steps, "verbose": pipeline.verbose}
+
+
+def _tuple(items: list[object]) -> tuple[object, ...]:
+    return tuple(items)
+
+
+def _mapping_fields(mapping: dict[object, object]) -> dict[str, object]:
+    return {"keys": list(mapping), "values": list(mapping.values())}
+
+
+def _mapping(keys: list[object], values: list[object]) -> dict[object, object]:
+    return dict(zip(keys, values, strict=True))
+
+
+def _is_objects(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == object
+
+
+def _objects(items: list[object]) -> Array:
+    return np.array(items, dtype=object)
+
+
+def _sparse_fields(matrix: sp.csr_array) -> dict[str, object]:
+    rows = matrix.tocsr()
+    return {"data": rows.data, "indices": rows.indices, "indptr": rows.indptr, "shape": rows.shape}
+
+
+def _sparse(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> sp.csr_array:
+    matrix = sp.csr_array((data, indices, indptr), shape)
+    matrix.check_format(full_check=True)
+    return matrix
+
+
+def _is_scipy_distribution(value: object) -> bool:
+    family = getattr(value, "dist", None)
+    return family is not None and type(getattr(stats, str(family.name), None)) is type(family)
+
+
+def _distribution(name: str, args: tuple[float, ...], kwds: dict[str, float]) -> CostForm:
+    family = getattr(stats, name)
+    require(isinstance(family, stats.rv_continuous | stats.rv_discrete), "distribution")
+    return family(*args, **kwds)
+
+
+def _splitter_fields(splitter: model_selection.BaseCrossValidator) -> dict[str, object]:
+    kind = type(splitter)
+    name = next(name for name, known in SPLITTERS.items() if known is kind)
+    settings = {key: getattr(splitter, key) for key in inspect.signature(kind).parameters}
+    return {"name": name, "settings": settings}

@@ -1,0 +1,1 @@
+"""Rows in, calibrated class probabilities out. Nothing here knows a cost."""

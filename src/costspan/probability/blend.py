@@ -1,0 +1,52 @@
+"""The fitted blend: calibrated members, their mean probability, and a last sigmoid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from costspan.arrays import Array, Matrix, blocks, require
+from costspan.probability.members.learner import MemberModel
+from costspan.probability.scaling import Scaling
+from costspan.probability.sigmoid import Sigmoid
+from costspan.runtime.parallel import on_threads
+
+_BLOCK = 2048  # Rows per task. It is fixed, so that the threads change no result.
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    model: MemberModel
+    sigmoid: Sigmoid
+    weight: float
+
+
+@dataclass(frozen=True, repr=False)
+class Blend:
+    scaling: Scaling
+    members: list[Member]
+    sigmoid: Sigmoid
+
+    def __post_init__(self) -> None:
+        require(all(m.model.fits(len(self.scaling.scale)) for m in self.members), "member widths")
+
+    def __repr__(self) -> str:
+        weights = ", ".join(f"{member.name} {member.weight:.0%}" for member in self.members)
+        return f"<Blend: {weights or 'no members'}>"
+
+    def log_odds(self, X: Matrix, n_jobs: int | None) -> Array:
+        weights = np.array([member.weight for member in self.members])
+
+        def score(rows: slice) -> Array:
+            standard = self.scaling.standard(X[rows])
+            ranked = self.scaling.ranked(standard)
+            odds = [m.sigmoid(m.model.scores(standard, ranked)) for m in self.members]
+            return self.sigmoid(mix(np.reshape(odds, (len(odds), standard.shape[0])), weights))
+
+        return np.concatenate(on_threads(score, blocks(X.shape[0], _BLOCK), n_jobs))
+
+
+def mix(odds: Array, weights: Array) -> Array:
+    """The log odds of the members' mean probability; zero if there are no members."""
+    return np.log(weights @ expit(odds) + 1e-300) - np.log(weights @ expit(-odds) + 1e-300)

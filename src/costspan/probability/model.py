@@ -1,0 +1,63 @@
+"""What the rest of the library sees of a probability model."""
+
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+from scipy.special import log_expit, log_softmax
+
+from costspan.arrays import Array
+from costspan.exceptions import notify
+from costspan.rows import Rows
+from costspan.rows.held_out import HeldOut
+from costspan.rows.splits import Folds, Split, plan_splits, tested_rows
+
+Input = TypeVar("Input", contravariant=True)
+
+
+class ProbabilityModel(Protocol[Input]):
+    def log_proba(self, X: Input, n_jobs: int | None) -> Array:
+        """A column per class, in sorted order. Logarithms keep near-certain rows apart."""
+
+
+class OddsModel(Protocol[Input]):
+    def log_odds(self, X: Input, n_jobs: int | None) -> Array:
+        """The calibrated log odds of one of two classes."""
+
+
+@dataclass(frozen=True)
+class TwoClasses(Generic[Input]):
+    """The probability model that follows from the log odds of the class in ``column``."""
+
+    odds: OddsModel[Input]
+    column: int
+
+    def log_proba(self, X: Input, n_jobs: int | None) -> Array:
+        return _per_class(self.odds.log_odds(X, n_jobs), self.column)
+
+
+def held_out_odds(rows: Rows, splits: list[Split], odds: Array) -> HeldOut:
+    """Record ``log_proba``, from the log odds of ``pos_label`` for each tested row, in order."""
+    tested, first = np.unique(tested_rows(splits), return_index=True)
+    folds = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+    results = {"log_proba": _per_class(odds, rows.pos_column)}
+    return HeldOut(rows.with_features(None).take(tested), folds[first], results)
+
+
+def _per_class(odds: Array, column: int) -> Array:
+    later = odds if column else -odds
+    return np.column_stack([log_expit(-later), log_expit(later)])
+
+
+def at_class_shares(log_proba: Array, trained: Array, in_use: Array) -> Array:
+    """Move probabilities from the class shares of training to others, by Bayes' rule."""
+    return log_softmax(log_proba + np.log(in_use / trained), axis=1)
+
+
+def calibration_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
+    """The splits or, if they hold out one class only, the training rows as their own test."""
+    splits = plan_splits(rows, cv, seed)
+    if rows.has_both_classes(tested_rows(splits)):
+        return splits
+    notify("Too few rows could be held out, so probabilities are calibrated on the training rows.")
+    return [Split(rows.weighted, rows.weighted)]

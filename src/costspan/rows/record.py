@@ -1,0 +1,206 @@
+"""The one record of labelled rows."""
+
+from collections.abc import Sized
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Generic, Self, TypedDict, TypeVar, cast
+
+import numpy as np
+
+from costspan.arrays import Array, Label, Values, is_sparse
+from costspan.exceptions import InputError, listing
+from costspan.validation import check_labels, check_length, check_share, check_weights, is_gap
+
+Held = TypeVar("Held")
+Other = TypeVar("Other")
+
+
+class RowKeywords(TypedDict):
+    pos_label: Label
+    sample_weight: Array
+    groups: Array | None
+    time: Array | None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Rows(Generic[Held]):
+    """Features with their labels, weights, groups and times.
+
+    ``X`` is whatever the user gave until it is encoded, and None where only labels matter.
+    """
+
+    X: Held
+    y: Array
+    classes: Array
+    pos_label: Label
+    weight: Array
+    numbers: Array
+    """Each row's position in the user's data, which a subset keeps."""
+    groups: Array | None = None
+    time: Array | None = None
+
+    @staticmethod
+    def of(
+        X: Other,
+        y: Values,
+        pos_label: Label | None = None,
+        sample_weight: Values | float | None = None,
+        groups: Values | None = None,
+        time: Values | None = None,
+    ) -> "Rows[Other]":
+        """Check the user's arguments. There must be two classes, and both must carry weight."""
+        labels = check_labels(y)
+        n = len(labels)
+        if X is not None and _count_rows(X) != n:
+            raise InputError(
+                f"X and y have inconsistent numbers of samples: {_count_rows(X)} and {n}. "
+                "Give one label for each row."
+            )
+        classes, pos_label = _check_classes(labels, pos_label)
+        weight = check_weights(sample_weight, n)
+        for label in classes.tolist():
+            if not weight[labels == label].any():
+                raise InputError(
+                    f"Every weight of class {label!r} is zero, which leaves one class only. "
+                    "Give some of its rows a positive weight."
+                )
+        return Rows(
+            X.tocsr() if is_sparse(X) else X,
+            labels,
+            classes,
+            pos_label,
+            weight,
+            np.arange(n),
+            _check_complete(groups, n, "groups"),
+            _check_complete(time, n, "time"),
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __repr__(self) -> str:
+        return f"<Rows: {len(self):,}, of which {self.positive.sum():,} are {self.pos_label!r}>"
+
+    @cached_property
+    def positive(self) -> Array:
+        return self.y == self.pos_label
+
+    @property
+    def signs(self) -> Array:
+        return np.where(self.positive, 1.0, -1.0)
+
+    @property
+    def pos_column(self) -> int:
+        """The place of ``pos_label`` among the classes."""
+        return self.classes.tolist().index(self.pos_label)
+
+    @property
+    def side(self) -> float:
+        """Turns a score for ``pos_label`` into scikit-learn's score for the later class."""
+        return 1.0 if self.pos_column else -1.0
+
+    @property
+    def weighted(self) -> Array:
+        """The indices of the rows that have weight. The others take no part in anything."""
+        return np.flatnonzero(self.weight)
+
+    def keywords(self) -> RowKeywords:
+        """All but X and y, under the names by which the public functions take them."""
+        return {
+            "pos_label": self.pos_label,
+            "sample_weight": self.weight,
+            "groups": self.groups,
+            "time": self.time,
+        }
+
+    def has_both_classes(self, indices: Array) -> bool:
+        return 0 < self.positive[indices].sum() < len(indices)
+
+    def take(self, indices: Array) -> Self:
+        """The rows at these positions."""
+        return replace(
+            self,
+            X=take(self.X, indices),
+            y=self.y[indices],
+            weight=self.weight[indices],
+            numbers=self.numbers[indices],
+            groups=take(self.groups, indices),
+            time=take(self.time, indices),
+        )
+
+    def with_features(self, X: Other) -> "Rows[Other]":
+        return replace(cast("Rows[Other]", self), X=X)
+
+    def with_weight(self, weight: Array) -> Self:
+        return replace(self, weight=weight)
+
+    def unweighted(self) -> Self:
+        return self.with_weight(np.ones(len(self)))
+
+    def as_zero_one(self) -> Self:
+        """The same rows, labelled 1 if positive and 0 otherwise."""
+        return replace(self, y=self.positive.astype(int), classes=np.arange(2), pos_label=1)
+
+    def at_prevalence(self, prevalence: float | None) -> Self:
+        """Reweighted so that the positives stand for this share of the rows in use.
+
+        Rows without weight stand for none, so a mean over all rows is what it is without them.
+        """
+        if prevalence is None:
+            return self
+        share = check_share(prevalence, "prevalence")
+        positives, negatives = (
+            np.mean(of_class & (self.weight > 0)) for of_class in (self.positive, ~self.positive)
+        )
+        factor = np.where(self.positive, share / positives, (1 - share) / negatives)
+        return self.with_weight(self.weight * factor)
+
+
+def take(values: Other, indices: Array) -> Other:
+    """Rows of an array, sparse matrix, list or data frame. None stays None."""
+    if values is None:
+        return values
+    from sklearn.utils import _safe_indexing  # Documented as public, despite its name.
+
+    return _safe_indexing(values, indices)
+
+
+def _count_rows(X: object) -> int:
+    shape = getattr(X, "shape", None)
+    if shape:
+        return shape[0]
+    if shape is None and isinstance(X, Sized):
+        return len(X)
+    raise InputError(f"X is a {type(X).__name__}, which has no rows. Give an array or a frame.")
+
+
+def _check_classes(y: Array, pos_label: Label | None) -> tuple[Array, Label]:
+    classes, counts = np.unique(y, return_counts=True)
+    names = classes.tolist()
+    if len(names) > 2:
+        found = listing(zip(names, counts.tolist(), strict=True))
+        raise InputError(
+            f"Only binary classification is supported, but y has {len(names)} labels, with "
+            f"counts {found}. Merge them into two, for example with y == label."
+        )
+    if len(names) < 2:
+        absent = "the other" if pos_label is None or pos_label in names else repr(pos_label)
+        raise InputError(
+            f"y has one class only, {listing(names)}; {absent} is absent. Add rows of both classes."
+        )
+    if pos_label is not None and pos_label not in names:
+        raise InputError(f"pos_label={pos_label!r} is not in y. Choose from {listing(names)}.")
+    return classes, names[1 if pos_label is None else names.index(pos_label)]
+
+
+def _check_complete(values: Values | None, n: int, name: str) -> Array | None:
+    if values is None:
+        return None
+    array = check_length(values, n, name)
+    if array.size != n:
+        raise InputError(f"{name} has shape {array.shape}. Give one value per row, as a 1d array.")
+    array = array.ravel()
+    gaps = np.array([is_gap(v) for v in array]) if array.dtype == object else array != array
+    if gaps.any():
+        raise InputError(f"{name} is missing at row {gaps.argmax()}. Fill or drop that row.")
+    return array

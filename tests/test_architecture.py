@@ -1,0 +1,116 @@
+"""The claims of docs/architecture.md."""
+
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from pathlib import Path
+from types import SimpleNamespace
+from typing import ClassVar
+from unittest.mock import patch
+
+import grimp
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import costspan as cs
+from costspan import catalogue
+from costspan.io.readers.table import Format, Table
+from costspan.probability.members.learner import Learner, Trained
+from tests.oracles import logistic_rows
+
+X, Y, _ = logistic_rows(200)
+
+
+def test_no_import_cycle_even_inside_functions_or_for_types():
+    graph = grimp.build_graph("costspan", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) > 100
+
+
+def test_probabilities_and_decisions_know_nothing_of_each_other():
+    graph = grimp.build_graph("costspan", cache_dir=None)
+    for importer, imported in (("probability", "costs"), ("decision", "probability")):
+        assert not graph.chain_exists(
+            f"costspan.{importer}", f"costspan.{imported}", as_packages=True
+        )
+
+
+@pytest.fixture
+def register(monkeypatch):
+    """Stands for a new file that holds ``value``, and a first line in a table of the catalogue."""
+    with ExitStack() as stack:
+
+        def add(table, name, value):
+            monkeypatch.setitem(sys.modules, "new_file", SimpleNamespace(VALUE=value))
+            stack.enter_context(patch.dict(table, {name: "new_file:VALUE"} | table, clear=True))
+
+        yield add
+
+
+@dataclass(frozen=True)
+class Direction:
+    stored_as: ClassVar[str] = "direction"
+
+    slope: np.ndarray
+
+    def fits(self, width):
+        return self.slope.shape == (width,)
+
+    def scores(self, standard, ranked):
+        return standard @ self.slope
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanDifference(Learner):
+    model_type = Direction
+
+    def train(self, task):
+        def fit(rows):
+            return Direction(
+                rows.X[rows.positive].mean(axis=0) - rows.X[~rows.positive].mean(axis=0)
+            )
+
+        scores = [
+            fit(task.rows.take(train)).scores(task.rows.X[test], None)
+            for train, test in task.splits
+        ]
+        return Trained(fit(task.rows), task.pool(scores))
+
+
+def test_a_new_member_is_trained_and_saved(register, light_recipe, tmp_path):
+    register(catalogue.MEMBERS, "means", [MeanDifference(name="means", strategies=("small",))])
+    model = cs.CostSpanClassifier().fit(X, Y)
+    cs.save(model, tmp_path / "model")
+    assert model.member_weights_["means"] > 0.1
+    assert np.array_equal(cs.load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
+
+
+class BestCase:
+    def losses(self, span, misses, alarms):
+        return span.low.of_errors(misses, alarms)
+
+    def point(self, span):
+        return None
+
+
+def test_a_new_criterion_works_everywhere(register, cli):
+    register(catalogue.CRITERIA, "best", BestCase)
+    model = cs.CostThresholdClassifier(LogisticRegression(), fn_cost=(2, 20), criterion="best")
+    assert model.fit(X, Y).threshold_ == pytest.approx(1 / 3, abs=0.02)
+    pl.DataFrame({"score": X[:, 0], "y": Y}).write_csv("scores.csv")
+    found = cli("scores scores.csv --target y --score score --fn-cost 2:20 --criterion best --json")
+    assert found["threshold"] == cs.roc_envelope(Y, X[:, 0]).best(fn_cost=2).threshold
+
+
+def test_a_new_format_is_recognised(register, cli):
+    def read(source):
+        frame = pl.DataFrame(np.load(source.path))
+        yield Table(frame, 1 + np.arange(len(frame)), source, unit="row")
+
+    register(catalogue.FORMATS, "npy", Format(lambda source: source.start(6) == b"\x93NUMPY", read))
+    np.save("rows.npy", X)
+    assert np.array_equal(cs.read_table(Path("rows.npy")).to_numpy(), X)
+    assert cli("inspect rows.npy --json")["read_with"] == {"format": "npy"}
