@@ -26,11 +26,14 @@ def check_labels(labels: Values, name: str = "y") -> Array:
                 f"{name} contains NaN, infinity or a missing label: {y[row]} at row {row}. "
                 "Drop the rows that have no label."
             )
-    if y.dtype.kind == "O" and len({isinstance(label, str) for label in y}) > 1:
-        raise InputError(
-            f"{name} mixes text and numbers: {listing(dict.fromkeys(y))}. Use labels of one type."
-        )
+    check_one_type(y, name)
     return y
+
+
+def check_one_type(values: Array, name: str) -> None:
+    if values.dtype.kind == "O" and len({isinstance(value, str) for value in values}) > 1:
+        found = listing(dict.fromkeys(values))
+        raise InputError(f"{name} mixes text and numbers: {found}. Use values of one type.")
 
 
 def _is_label(value: object) -> bool:

@@ -123,12 +123,14 @@ def test_a_wrapped_pipeline_gets_dicts_as_the_frame_that_it_knows(frame):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
+        (POLARS[:0], "no rows"),
+        (POLARS.lazy(), "collect"),
         ({"amount": 5}, "needs the columns 'placed', 'age', 'channel'"),
         (POLARS[:2].to_dict(as_series=False), "a dict is one row"),
         (POLARS.row(0, named=True) | {"amount": "much"}, "'much' is not a number"),
     ],
 )
-def test_a_faulty_dict_is_refused(row, message):
+def test_faulty_rows_are_refused(row, message):
     with pytest.raises(cs.InputError, match=message):
         cs.CSSVM(**SVM).fit(POLARS, Y).predict(row)
 
@@ -191,7 +193,7 @@ def test_time_keeps_validation_to_later_rows(monkeypatch, cv, spelling):
     [
         (KFold(3), np.arange(60), "earlier than its last training row"),
         (3, [*range(59), None], "time is missing at row 59"),
-        (3, ["01/02/2024", "03/04/2024"] * 30, "day first or month first"),
+        (3, ["01/02/2024", "03/04/2024"] * 30, "day first or month first. Convert time"),
     ],
 )
 def test_a_time_that_cannot_be_kept_is_refused(cv, time, message):

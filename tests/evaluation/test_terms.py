@@ -10,7 +10,7 @@ from sklearn.ensemble import AdaBoostClassifier, StackingClassifier, VotingClass
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import costspan as cs
@@ -80,6 +80,39 @@ def test_a_stack_gets_the_weights(base, arguments):
         )
     )
     assert np.mean(stack != bare) < 0.05 < 0.12 < np.mean(blind != bare)
+
+
+class Spy(LogisticRegression):
+    """Its feature is the row's number, so it can check each argument against its rows."""
+
+    fits = 0
+
+    def fit(self, X, y, sample_weight=None, groups=None):
+        rows = X[:, 0].astype(int)
+        assert np.array_equal(sample_weight, WEIGHT[rows]) and np.array_equal(groups, GROUPS[rows])
+        assert set(np.bincount(groups)) <= {0, 4}  # No split, at any depth, cut through a group.
+        Spy.fits += 1
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("final", [None, make_pipeline(StandardScaler(), LogisticRegression())])
+def test_a_stack_keeps_groups_whole_and_hands_them_on(monkeypatch, final):
+    monkeypatch.setattr(Spy, "fits", 0)
+    stack, numbers = StackingClassifier([("spy", Spy())], final, cv=3), np.arange(240.0)[:, None]
+    cs.estimate_cost(stack, numbers, Y, sample_weight=WEIGHT, groups=GROUPS, cv=2, n_jobs=1)
+    assert Spy.fits == 2 * (3 + 1)
+
+
+def test_prevalence_reaches_a_classifier_that_a_search_swaps_in():
+    swapping = GridSearchCV(Pipeline([("model", MODELS["calibrated"])]), {"model": [MODELS["svm"]]})
+    swapped = cs.estimate_cost(swapping, X, Y, pos_label=1, prevalence=0.05, cv=2)
+    assert swapped.central == cs.estimate_cost(MODELS["svm"], X, Y, prevalence=0.05, cv=2).central
+
+
+def test_another_label_than_the_models_gets_a_notice():
+    for judge in (cs.estimate_cost, cs.evaluate):
+        with pytest.warns(cs.CostSpanWarning, match="flags 1, but is judged with pos_label=0"):
+            judge(sklearn.clone(MODELS["svm"]).fit(X, Y), X, Y, pos_label=0)
 
 
 def test_a_classifier_that_knows_no_routing_gets_weights_through_a_search():

@@ -92,7 +92,7 @@ def fit(
     from costspan.evaluation.estimate import TooFewRows
     from costspan.evaluation.result import Origin
     from costspan.model_file.applying import Metadata
-    from costspan.rows.fitting import fit_clone
+    from costspan.rows.prevalence import fit_clone
 
     rows, estimate = dataset.rows, None
     method = make_method(choice.method, **settings, pos_label=rows.pos_label)

@@ -209,9 +209,12 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _features(self, X: Input) -> Any:
         """A matrix or, for a wrapped estimator, whatever that takes."""
         check_is_fitted(self)
-        if self.encoder_ is not None:
-            return self.encoder_._matrix(X)
-        return self._unencoded(X, reset=False)
+        if self.encoder_ is None:
+            return self._unencoded(X, reset=False)
+        matrix = self.encoder_._matrix(X)
+        if not len(matrix):
+            raise InputError("X has no rows. Give at least one.")
+        return matrix
 
     def _unencoded(self, X: Input, reset: bool) -> Features:
         if self._wraps_estimator:

@@ -11,6 +11,7 @@ from costspan.arrays import Label, Values
 from costspan.costs import COST_NAMES, CostArguments, CostForm, CostSpan, as_cost
 from costspan.estimators.base import CostClassifier
 from costspan.exceptions import InputError, notify
+from costspan.rows import Rows
 from costspan.rows.nesting import has_setting, is_estimator, parts
 from costspan.validation import check_labels
 
@@ -29,13 +30,14 @@ def own_setting(models: Iterable[BaseEstimator], name: str) -> Any:
 
 
 def own_pos_label(models: Iterable[BaseEstimator], y: Values) -> Label | None:
-    values = []
-    for owner, renumbered in (found for model in models for found in _owners(model, "pos_label")):
-        label = owner.pos_label
-        if renumbered and label in (0, 1):
-            label = np.unique(check_labels(y)).tolist()[-1 if label else 0]
-        values.append(label)
-    return _agreed(values, "pos_label")
+    owners = [found for model in models for found in _owners(model, "pos_label")]
+    return _agreed([_flagged_label(*found, y) for found in owners], "pos_label")
+
+
+def _flagged_label(owner: BaseEstimator, renumbered: bool, y: Values) -> Label | None:
+    if renumbered and owner.pos_label in (0, 1):
+        return np.unique(check_labels(y)).tolist()[-1 if owner.pos_label else 0]
+    return owner.pos_label
 
 
 def span_for(models: Iterable[BaseEstimator], given: CostArguments) -> CostSpan:
@@ -70,6 +72,16 @@ def warn_if_repriced(model: BaseEstimator, given: CostArguments) -> None:
                     "these costs, set them on the model."
                 )
                 return
+
+
+def warn_if_relabelled(model: BaseEstimator, rows: Rows) -> None:
+    last = rows.classes.tolist()[-1]
+    flagged = [_flagged_label(*found, rows.classes) for found in _owners(model, "pos_label")]
+    for own in {last if label is None else label for label in flagged} - {rows.pos_label}:
+        notify(
+            f"The model flags {own!r}, but is judged with pos_label={rows.pos_label!r}, so its "
+            "costs are swapped. Set pos_label on the model."
+        )
 
 
 def _owners(

@@ -14,6 +14,7 @@ from costspan.estimators.terms import (
     own_pos_label,
     own_setting,
     span_for,
+    warn_if_relabelled,
     warn_if_repriced,
 )
 from costspan.evaluation.refitting import (
@@ -93,6 +94,7 @@ def estimate_cost(
     if prevalence is None:
         prevalence = own_setting([estimator], "prevalence")
     rows = labelled_rows(X, y, pos_label, sample_weight, groups, time)
+    warn_if_relabelled(estimator, rows)
     estimator, encoder = with_column_types(estimator, rows)
     return estimate_on(
         rows,

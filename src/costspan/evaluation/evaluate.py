@@ -13,7 +13,13 @@ from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.inputs import labelled_rows
 from costspan.estimators.pipeline import decisions_of, fitted_steps
-from costspan.estimators.terms import fitted_pos_label, fitted_span, given_costs, own_setting
+from costspan.estimators.terms import (
+    fitted_pos_label,
+    fitted_span,
+    given_costs,
+    own_setting,
+    warn_if_relabelled,
+)
 from costspan.evaluation.result import Estimate, Origin
 from costspan.exceptions import InputError, listing, notify
 from costspan.io.cells.text import categories
@@ -94,6 +100,7 @@ def evaluate(
     negative = _other_class(classifier, pos_label) if remembered.get("one_vs_rest") else None
     labels = _as_classes(check_labels(y), classifier.classes_, strangers_as=negative)
     rows = labelled_rows(X, labels, pos_label, sample_weight, groups, time=None)
+    warn_if_relabelled(classifier, rows)
     held_out = HeldOut._gather(rows, [rows.numbers], [decisions_of(model, rows.X, rows.pos_label)])
     return Estimate(held_out, span, "the given rows", prevalence, _origin=Origin.of(rows, steps[0]))
 

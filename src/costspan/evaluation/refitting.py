@@ -1,7 +1,7 @@
 """Training an estimator on one part of the rows and deciding on another."""
 
 from sklearn.base import BaseEstimator, clone
-from sklearn.frozen import FrozenEstimator
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.pipeline import Pipeline
 
 from costspan.arrays import Array
@@ -10,9 +10,10 @@ from costspan.estimators.pipeline import decisions_of
 from costspan.exceptions import notify, without_notices
 from costspan.io.encoder import TableEncoder
 from costspan.rows import Rows
-from costspan.rows.fitting import fit_clone, needs_weights, obstacle_to_weights
+from costspan.rows.fitting import obstacle_to_weights
 from costspan.rows.foreign import cut_for
-from costspan.rows.nesting import flat_steps, parts
+from costspan.rows.nesting import flat_steps, is_search, parts
+from costspan.rows.prevalence import fit_clone, needs_weights
 from costspan.rows.splits import Split
 
 
@@ -58,7 +59,9 @@ def _readers(model: BaseEstimator) -> list[TableEncoder | CostClassifier]:
         return [model]
     if isinstance(model, CostClassifier) and (model.encoder or not model._wraps_estimator):
         return [model]
-    if isinstance(model, FrozenEstimator):
-        return []
-    inside = flat_steps(model)[:1] if isinstance(model, Pipeline) else parts(model)
+    passes_X_on = isinstance(model, CostClassifier | VotingClassifier | StackingClassifier)
+    if isinstance(model, Pipeline):
+        inside = flat_steps(model)[:1]
+    else:
+        inside = parts(model) if passes_X_on or is_search(model) else []
     return [reader for part in inside for reader in _readers(part)]

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sklearn.base import BaseEstimator
 
 from costspan.io.encoder import TableEncoder
 from costspan.io.frames import Frame, index_of, result_table
+from costspan.io.output import check_outputs
 from costspan.metrics.estimate import HeldOutCosts
 from costspan.rows import Rows
 
@@ -82,6 +84,7 @@ class Estimate(HeldOutCosts):
         """
         from costspan.report.page import write_report
 
+        check_outputs([Path(path)], inputs=[])
         origin = self._origin
         write_report(
             path,

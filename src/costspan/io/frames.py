@@ -92,7 +92,11 @@ def as_times(time: Values | None) -> Values | None:
     if values.ndim != 1 or not any(isinstance(value, str) for value in values[:100]):
         return time
     cells = as_cells(pl.DataFrame({"time": _from_array(values)}))
-    type_ = guess_type(cells, "time", "use")
+    try:
+        type_ = guess_type(cells, "time", "use")
+    except InputError as error:  # Its remedy is for a column of X.
+        fault, _, _ = str(error).partition(". ")
+        raise InputError(f"{fault}. Convert time to numbers or dates first.") from None
     return time if type_.kind == "category" else as_floats(cells.read("time", type_)).to_numpy()
 
 
@@ -117,6 +121,8 @@ def _as_narwhals(X: object) -> nw.DataFrame | None:
                 f"X has several columns named {listing(repeated)}. Rename or drop them."
             )
         X = X if names == list(X.columns) else X.set_axis(names, axis="columns")
+    if isinstance(X, pl.LazyFrame):
+        raise InputError("X is a LazyFrame, whose rows are not there yet. Give X.collect().")
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) else None
 
@@ -164,7 +170,9 @@ def _from_narwhals(column: nw.Series) -> pl.Series:
     if column.dtype in (nw.Datetime, nw.Duration):
         unit = "M8[ms]" if column.dtype == nw.Datetime else "m8[ms]"
         return pl.Series(column.to_numpy().astype(unit))
-    cells = np.array(column.to_list(), dtype=object)
+    cells = np.fromiter(column.to_list(), object, len(column))
     cells[gaps] = None
+    if column.dtype == nw.Boolean:
+        return pl.Series(cells.tolist(), dtype=pl.Boolean)
     text = _from_array(cells)
     return text.cast(pl.Categorical) if column.dtype in (nw.Categorical, nw.Enum) else text

@@ -34,9 +34,11 @@ class Record:
 
 class Unsavable(InputError):
     def __init__(self, value: object) -> None:
+        wrapped = getattr(value, "estimator", None)
+        around = "" if wrapped is None else f" around {type(wrapped).__name__}"
         super().__init__(
-            f"The model holds a {type(value).__name__}, which a model file cannot store as plain "
-            "arrays. Save it with joblib.dump instead, and load only files that you trust."
+            f"A model file cannot store a {type(value).__name__}{around} as plain arrays. "
+            "Save the model with joblib.dump instead, and load only files that you trust."
         )
 
 

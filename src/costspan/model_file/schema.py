@@ -185,7 +185,7 @@ def _fitted(name: str, kind: type[BaseEstimator], /, **fitted: Types) -> Record:
 
     def to_fields(estimator: BaseEstimator) -> dict[str, object]:
         if hasattr(estimator, "estimators_") or getattr(estimator, "estimator", None) is not None:
-            raise Unsavable(estimator.estimator)
+            raise Unsavable(estimator)
         output = getattr(estimator, "_sklearn_output_config", {}).get("transform")
         learned = {field: getattr(estimator, f"{field}_", None) for field in fitted}
         return {"settings": _storable_settings(estimator), "output": output, **learned}

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from costspan.exceptions import InputError, without_notices
 from costspan.model_file.archive import Archive, read_archive, refusing, write_archive
 from costspan.model_file.integrity import check_model
-from costspan.model_file.records import Reader, Unsavable, Writer
+from costspan.model_file.records import Reader, Writer
 from costspan.model_file.schema import records
 
 
@@ -33,8 +33,6 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     save(model, f"{folder}/model.costspan")
     """
-    if (wrapped := getattr(model, "estimator", None)) is not None:
-        raise Unsavable(wrapped)
     writer = Writer(records())
     tree = writer.write(model)
     check_is_fitted(model)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -43,6 +43,20 @@ def parts(model: BaseEstimator) -> list[BaseEstimator]:
     return [part for part in inside if is_estimator(part)]
 
 
+def substitutes(model: BaseEstimator) -> list[BaseEstimator]:
+    """The classifiers that a search tries in place of one of its parts."""
+    if not is_search(model):
+        return []
+    grids = [value for name, value in model.get_params(deep=False).items() if name != "estimator"]
+    return [found for found in estimators_inside(grids) if is_classifier(found)]
+
+
+def final_estimators(model: BaseEstimator) -> list[BaseEstimator]:
+    """The one that a stack was given, if any."""
+    final = getattr(last_step(model), "final_estimator", None)
+    return [] if final is None else [final]
+
+
 def has_setting(model: BaseEstimator, name: str) -> bool:
     return name in model.get_params(deep=False)
 
@@ -65,6 +79,6 @@ def settings_inside(value: object, name: str = "") -> Iterator[tuple[str, object
         yield from settings_inside(value.get_params(deep=False))  # type: ignore[attr-defined]
 
 
-def estimators_inside(model: BaseEstimator) -> list[BaseEstimator]:
+def estimators_inside(model: object) -> list[BaseEstimator]:
     """The model and all that it holds, transformers included."""
     return [value for _, value in settings_inside(model) if is_estimator(value)]

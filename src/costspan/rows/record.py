@@ -9,7 +9,14 @@ import numpy as np
 
 from costspan.arrays import Array, Label, Values, is_sparse
 from costspan.exceptions import InputError, listing
-from costspan.validation import check_labels, check_length, check_share, check_weights, is_gap
+from costspan.validation import (
+    check_labels,
+    check_length,
+    check_one_type,
+    check_share,
+    check_weights,
+    is_gap,
+)
 
 Held = TypeVar("Held")
 Other = TypeVar("Other")
@@ -103,6 +110,10 @@ class Rows(Generic[Held]):
     def weighted(self) -> Array:
         """The indices of the rows that have weight. The others take no part in anything."""
         return np.flatnonzero(self.weight)
+
+    @property
+    def has_weights(self) -> bool:
+        return bool((self.weight != 1).any())
 
     def keywords(self) -> RowKeywords:
         """All but X and y, under the names by which the public functions take them."""
@@ -203,4 +214,5 @@ def _check_complete(values: Values | None, n: int, name: str) -> Array | None:
     gaps = np.array([is_gap(v) for v in array]) if array.dtype == object else array != array
     if gaps.any():
         raise InputError(f"{name} is missing at row {gaps.argmax()}. Fill or drop that row.")
+    check_one_type(array, name)
     return array
