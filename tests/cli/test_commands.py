@@ -179,6 +179,7 @@ def test_bad_input_is_refused_before_training(cli, line, message):
 def test_libsvm_needs_no_flags(cli):
     Path("rows").write_text("".join(f"{k % 2} {1 + k % 2}:1 {5 + k}:0.5\n" for k in range(40)))
     assert cli("fit rows --model m --json")["estimate"]["central"]["cost"] == 0
+    assert cli("evaluate m rows --fn-cost 3 --json")["estimate"]["confusion"]["tp"] == 20
     assert table_of(cli("predict m -", stdin="2:1 999:1\n1:1\n"))["prediction"].to_list() == [
         "1",
         "0",

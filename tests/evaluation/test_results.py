@@ -56,7 +56,7 @@ def test_folds_read_the_columns_as_the_whole_does():
     # A fold sees only part of the counter, which here gives the label away, and maybe not the gap.
     y = np.arange(200) >= 100
     frame = pl.DataFrame({"n": np.arange(200), "x": [None, *X[1:, 0]]})
-    estimate = cs.estimate_cost(cs.CSSVM(C=1, gamma=1), frame, y)
+    estimate = cs.estimate_cost(cs.CSSVM(C=1, gamma=1), frame, y, cv=2)
     assert estimate.central.cost > 0.3
 
 

@@ -134,10 +134,10 @@ def test_a_vote_renumbers_the_labels():
     assert cs.estimate_cost(vote, X, Y + 1).central == cs.estimate_cost(vote, X, Y).central
 
 
-def test_members_that_disagree_on_the_costs_are_refused():
+def test_members_that_disagree_on_the_costs_get_a_notice():
     vote = VotingClassifier([(str(cost), cs.CSSVM(fn_cost=cost, C=1, gamma=1)) for cost in (2, 9)])
-    with pytest.raises(cs.InputError, match="differ in fn_cost: 2 and 9"):
-        cs.estimate_cost(vote, X, Y)
+    with pytest.warns(cs.CostSpanWarning, match="differ in fn_cost: 2 and 9"):
+        assert cs.estimate_cost(vote, X, Y).central.fn_cost == 1
     assert cs.estimate_cost(vote, X, Y, fn_cost=4).central.fn_cost == 4
 
 

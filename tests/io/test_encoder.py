@@ -73,7 +73,7 @@ RANDOM = np.random.default_rng(0)
         ("shop_id", RANDOM.integers(0, 900, 200), True),
         ("shop_id", RANDOM.choice(10**6, 200, replace=False), False),
         ("n", np.arange(1001, 1201), False),
-        ("n", RANDOM.permutation(205)[:200], False),
+        ("n", RANDOM.permutation(300)[:200], False),
         ("amount", np.full(200, 7), False),
     ],
 )

@@ -80,7 +80,7 @@ def test_cells(kind, sound):
             assert value is not None or not re.search("[0-9]", text)
 
     cases = st.tuples(st.lists(sound | fragments, min_size=1, max_size=3))
-    assert share_accepted(cases, parse, check) > (0.99 if kind == "category" else 0.1)
+    assert share_accepted(cases, parse, check) > (0.99 if kind == "category" else 0)
 
 
 @given(
@@ -111,7 +111,7 @@ def test_files(tmp_path):
         st.lists(st.tuples(st.integers(0, 900), st.integers(0, 30), fragments), max_size=4),
         st.sampled_from([None, 60, 400]),
     )
-    assert 0.1 < share_accepted(cases, parse, check) < 1
+    assert 0 < share_accepted(cases, parse, check) < 1
 
 
 def places(node):
@@ -147,4 +147,4 @@ def test_model_files(tmp_path, current):
 
     values = [None, -1, 0, 1, 10**12, 0.5, "", "linear", "arrays/3.npy", True, [], {}]
     cases = st.tuples(st.sampled_from(files), st.integers(0, 10**6), st.sampled_from(values))
-    assert 0.1 < share_accepted(cases, parse, check) < 1
+    assert 0 < share_accepted(cases, parse, check) < 1

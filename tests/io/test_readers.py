@@ -262,6 +262,14 @@ def test_the_index_of_a_sorted_file_does_not_leak_unless_asked_for(saved):
         dataset.encoder().fit(dataset.rows.X, dataset.rows.y)
 
 
+@pytest.mark.parametrize(
+    ("header", "features"), [(",y,x\n", ["x"]), ("", ["column_1", "column_3"])]
+)
+def test_a_nameless_first_column_is_an_index_only_among_named_ones(saved, header, features):
+    content = header + "".join(f"{k * k},{k % 2},{k % 3}\n" for k in range(30))
+    assert read(saved(content), Labels("2")).features == features
+
+
 def test_libsvm_stays_sparse(saved):
     dataset = read(saved("# note\n+1 3:0.5 9000000:2\n-1 qid:4 1:1\n-1\n"), Labels())
     encoded = dataset.encoder().fit_transform(dataset.rows.X)

@@ -24,7 +24,7 @@ def given_costs(
 
 
 def own_setting(models: Iterable[BaseEstimator], name: str) -> Any:
-    """The value that these models, or the classifiers that they wrap, agree on. None if unset."""
+    """The value that these models, or the classifiers that they wrap, agree on, if any."""
     values = [getattr(owner, name) for model in models for owner, _ in _owners(model, name)]
     return _agreed(values, name)
 
@@ -102,10 +102,11 @@ def _agreed(values: list[Any], name: str) -> Any:
     values = [value for value in values if value is not None]
     for other in values[1:]:
         if _differ(values[0], other, name):
-            raise InputError(
-                f"The classifiers differ in {name}: {values[0]!r} and {other!r}. "
-                f"Say which to judge by, with {name}=."
+            notify(
+                f"The classifiers differ in {name}: {values[0]!r} and {other!r}. They are judged "
+                f"by its default, unless you give {name}=."
             )
+            return None
     return values[0] if values else None
 
 

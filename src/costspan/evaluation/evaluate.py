@@ -90,8 +90,9 @@ def evaluate(
             "only their price changes."
         )
     if prevalence is None:
-        own = isinstance(classifier, CalibratedClassifier) or "prevalence" not in remembered
-        prevalence = own_setting([classifier], "prevalence") if own else remembered["prevalence"]
+        prevalence = own_setting([classifier], "prevalence")
+        if not isinstance(classifier, CalibratedClassifier):  # An SVM is trained for it by weights.
+            prevalence = remembered.get("prevalence", prevalence)
     if pos_label is None:
         pos_label = fitted_pos_label(classifier)
     if sample_weight is None and (column := remembered.get("weight")):

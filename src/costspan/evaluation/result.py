@@ -89,7 +89,7 @@ class Estimate(HeldOutCosts):
         write_report(
             path,
             self,
-            title=title or f"Flagging {self.held_out._rows.pos_label!r}",
+            title=title or f"Flagging rows labelled {self.held_out._rows.pos_label!r}",
             facts=origin.facts,
             features=origin.features,
             ignored=origin.ignored,

@@ -18,7 +18,9 @@ _ID_NAME = re.compile(
     r"|[a-z]I[dD]$"
 )
 _FEW_ROWS = 10  # With fewer, distinct values say nothing about being an identifier.
-_MOST_HOLES = 0.1  # A row counter skips the rows that were deleted; a measurement skips far more.
+# A row counter skips the rows that were deleted or held out, which may be a third of them.
+# Measurements as close together as that would repeat by chance.
+_COUNTER_SPREAD = 1.55
 
 
 def guess_types(cells: Cells, given: Given) -> dict[str, ColumnType]:
@@ -84,9 +86,10 @@ def _merges_codes(column: pl.Series, values: pl.Series) -> bool:
 
 def _is_marked_as_id(name: str, cells: Cells) -> bool:
     """By its name, or by leading zeros, which no amount has."""
-    # pandas and R write the index as a first column without a name.
-    is_nameless_index = name == "column_1" and "column_2" not in cells.frame
-    return is_nameless_index or is_zero_padded(cells.frame[name]) or bool(_ID_NAME.search(name))
+    # pandas and R write the index as a first column without a name, beside others that have one.
+    if name == "column_1" and not all(re.fullmatch(r"column_\d+", n) for n in cells.frame.columns):
+        return True
+    return is_zero_padded(cells.frame[name]) or bool(_ID_NAME.search(name))
 
 
 def is_zero_padded(column: pl.Series) -> bool:
@@ -105,7 +108,7 @@ def _reason_to_ignore(values: pl.Series, kind: str, marked_as_id: bool) -> str:
         if distinct > n * (0.5 if wordy or marked_as_id else 0.9):
             return "free text" if wordy else "identifier"
     elif kind == "number" and distinct == n and (present == present.round()).all():
-        counts_rows = np.ptp(present.to_numpy()) < n * (1 + _MOST_HOLES)
+        counts_rows = np.ptp(present.to_numpy()) < n * _COUNTER_SPREAD
         if marked_as_id or counts_rows:
             return "row number or identifier"
     return ""

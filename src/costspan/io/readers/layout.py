@@ -27,7 +27,8 @@ def is_empty(row: Row) -> bool:
 
 def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
     """From the first rows of a file, none of them empty."""
-    length = max(Counter(map(len, reversed(rows))).items(), key=lambda item: (item[1], item[0]))[0]
+    lengths = Counter(map(len, rows))
+    length = max(lengths, key=lambda cells: (lengths[cells], cells))  # The longer wins a tie.
     regular = [row for row in rows if len(row) == length]
     width = max(map(_extent, regular))
     expected = {folded(name) for name in options.expected if not name.isdecimal()}
@@ -54,7 +55,8 @@ def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
     header = options.header
     if header is None:
         body = [row for row in rows[first + 1 :] if len(row) == length]
-        cells = [""] * (_extent(rows[first]) == len(rows[first]) == width - 1) + rows[first]
+        lacks_index_name = _extent(rows[first]) == len(rows[first]) == width - 1
+        cells = ["", *rows[first]] if lacks_index_name else rows[first]
         header = bool(named(rows[first])) or _stands_out(cells, body, width)
     if not header:
         # Without a header to anchor on, a row with many gaps is data, not a title.
