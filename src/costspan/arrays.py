@@ -34,6 +34,10 @@ def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if is_sparse(matrix) else matrix
 
 
+def other_class(classes: Array, label: Label) -> Label:
+    return next(other for other in classes.tolist() if other != label)
+
+
 def require(condition: object, what: str) -> None:
     """Check that fitted arrays agree with each other. Only a damaged model file can fail this."""
     if not condition:

@@ -200,8 +200,8 @@ class Criterion(Protocol):
         """The exact costs that rank rules as ``losses`` does, if there are such."""
 
 
-def criterion_named(name: object, argument: str = "criterion") -> Criterion:
-    return look_up(name, argument, CRITERIA)()
+def criterion_named(name: object) -> Criterion:
+    return look_up(name, "criterion", CRITERIA)()
 
 
 def _below(value: float, name: str, error: Cost, error_name: str) -> float:

@@ -1,12 +1,11 @@
 """What a fitted model costs on labelled rows."""
 
 import numpy as np
-import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from costspan.arrays import Array, Features, Label, Values
+from costspan.arrays import Array, Features, Label, Values, other_class
 from costspan.costs import CostForm, criterion_named
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.base import CostClassifier
@@ -22,8 +21,8 @@ from costspan.estimators.terms import (
 )
 from costspan.evaluation.result import Estimate, Origin
 from costspan.exceptions import InputError, listing, notify
-from costspan.io.cells.text import categories
 from costspan.io.frames import as_cells, numbers_by_name
+from costspan.io.labels import keys_of
 from costspan.rows.held_out import HeldOut
 from costspan.validation import check_labels
 
@@ -98,7 +97,9 @@ def evaluate(
     if sample_weight is None and (column := remembered.get("weight")):
         sample_weight = numbers_by_name(as_cells(X), [column])[column]
 
-    negative = _other_class(classifier, pos_label) if remembered.get("one_vs_rest") else None
+    negative = (
+        other_class(classifier.classes_, pos_label) if remembered.get("one_vs_rest") else None
+    )
     labels = _as_classes(check_labels(y), classifier.classes_, strangers_as=negative)
     rows = labelled_rows(X, labels, pos_label, sample_weight, groups, time=None)
     warn_if_relabelled(classifier, rows)
@@ -106,18 +107,14 @@ def evaluate(
     return Estimate(held_out, span, "the given rows", prevalence, _origin=Origin.of(rows, steps[0]))
 
 
-def _other_class(classifier: BaseEstimator, label: Label) -> Label:
-    return next(other for other in classifier.classes_.tolist() if other != label)
-
-
 def _as_classes(y: Array, classes: Array, strangers_as: Label | None) -> Array:
     """The labels as the model spells them, so that " yes" is "Yes" and 1.0 is "1"."""
     found, places = np.unique(y, return_inverse=True)
     known = classes.tolist()
-    by_key = dict(zip(_keys(known), known, strict=True))
+    by_key = dict(zip(keys_of(known), known, strict=True))
     matched = [
         label if label in known else by_key.get(key, strangers_as)
-        for label, key in zip(found.tolist(), _keys(found.tolist()), strict=True)
+        for label, key in zip(found.tolist(), keys_of(found.tolist()), strict=True)
     ]
     if strangers := found[[match is None for match in matched]].tolist():
         raise InputError(
@@ -125,7 +122,3 @@ def _as_classes(y: Array, classes: Array, strangers_as: Label | None) -> Array:
             "Use the labels that it was trained on."
         )
     return classes[[known.index(match) for match in matched]][places]
-
-
-def _keys(labels: list[Label]) -> list[str]:
-    return categories(pl.Series([str(label) for label in labels])).to_list()

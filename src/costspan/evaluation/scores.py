@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from costspan.arrays import Array, Label, Matrix, Values, first_minimum
+from costspan.arrays import Array, Label, Matrix, Values, first_minimum, other_class
 from costspan.costs import CostForm, CostSpan
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.base import CostClassifier
@@ -95,7 +95,7 @@ def evaluate_scores(
     )
     if roc_curve(rows.positive, values, rows.weight).auc < 0.5:
         notify(
-            f"Higher scores go with {rows.classes.tolist()[1 - rows.pos_column]!r}. Check "
+            f"Higher scores go with {other_class(rows.classes, rows.pos_label)!r}. Check "
             f"{by_interface(python='pos_label=', command_line='--positive')}, or negate the scores."
         )
     try:

@@ -15,7 +15,7 @@ from costspan.arrays import Array, Features, SupportsArray, Values, dense, is_sp
 from costspan.exceptions import InputError, listing
 from costspan.io.cells.guessing import guess_type
 from costspan.io.cells.names import find_columns
-from costspan.io.cells.reading import Cells, ColumnType, Conventions, as_floats
+from costspan.io.cells.reading import LARGEST_EXACT, Cells, ColumnType, Conventions, as_floats
 from costspan.rows.held_out import Columns
 from costspan.validation import is_gap
 
@@ -150,7 +150,7 @@ def _from_values(name: str, values: list[object]) -> pl.Series:
         return pl.Series(values, dtype=pl.Float64)
     if all(isinstance(value, Integral) and abs(int(value)) < 2**63 for value in present):
         return pl.Series(values, dtype=pl.Int64, strict=False)
-    if all(isinstance(value, Real) and abs(float(value)) < 2**53 for value in present):
+    if all(isinstance(value, Real) and abs(float(value)) < LARGEST_EXACT for value in present):
         return pl.Series(values, dtype=pl.Float64, strict=False)
     return _from_array(np.array(values, dtype=object))
 

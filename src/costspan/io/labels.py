@@ -1,10 +1,12 @@
 """The label column of a file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
+from costspan.arrays import Label
 from costspan.exceptions import InputError, closest, given_option, listing, option
 from costspan.io.cells.text import categories
 
@@ -75,7 +77,12 @@ class LabelPair:
 
 
 def key_of(label: str) -> str:
-    return categories(pl.Series([label]))[0]
+    return keys_of([label])[0]
+
+
+def keys_of(labels: Iterable[Label]) -> list[str]:
+    """What each label's spellings have in common."""
+    return categories(pl.Series([str(label) for label in labels])).to_list()
 
 
 def spellings(column: pl.Series) -> dict[str, Spelling]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from costspan.arrays import dense
 from costspan.io.cells.guessing import guess_type, guess_types, is_zero_padded
-from costspan.io.cells.reading import LARGEST_EXACT, Cells, ColumnType
+from costspan.io.cells.reading import Cells, ColumnType, whole_if_possible
 from costspan.io.cells.text import categories
 from costspan.io.inspection import unusual_conventions, unusual_guesses
 from costspan.io.labels import spellings
@@ -104,8 +104,7 @@ def _typed(cells: Cells, name: str, type_: ColumnType) -> pl.Series:
     if type_.kind == "category":
         return _one_spelling_each(column)
     values = cells.read(name, type_)
-    whole = type_.kind == "number" and ((values % 1 == 0) & (values.abs() < LARGEST_EXACT)).all()
-    return values.cast(pl.Int64) if whole else values
+    return whole_if_possible(values) if type_.kind == "number" else values
 
 
 def _one_spelling_each(column: pl.Series) -> pl.Series:

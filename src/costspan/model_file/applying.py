@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from costspan.arrays import require
+from costspan.arrays import other_class, require
 from costspan.exceptions import InputError, given_option, option
 from costspan.io.cells.names import find_columns
 from costspan.io.cells.text import categories
@@ -136,7 +136,7 @@ class SavedModel:
     ) -> Dataset:
         """The labelled rows, under the model's labels. Roles default to those of training."""
         pos_label = self.classifier.pos_label_
-        neg_label = next(label for label in self.classifier.classes_.tolist() if label != pos_label)
+        neg_label = other_class(self.classifier.classes_, pos_label)
         known = LabelPair(str(pos_label), str(neg_label))
         one_vs_rest = one_vs_rest or self.metadata.one_vs_rest
         roles = replace(

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from costspan.exceptions import InputError, closest, notify
+from costspan.io.cells.names import is_positional, positional_name
 from costspan.io.cells.reading import LARGEST_EXACT, Cells, ColumnType, Readings, has_digits
 from costspan.io.cells.text import categories, first_row
 
@@ -87,7 +88,7 @@ def _merges_codes(column: pl.Series, values: pl.Series) -> bool:
 def _is_marked_as_id(name: str, cells: Cells) -> bool:
     """By its name, or by leading zeros, which no amount has."""
     # pandas and R write the index as a first column without a name, beside others that have one.
-    if name == "column_1" and not all(re.fullmatch(r"column_\d+", n) for n in cells.frame.columns):
+    if name == positional_name(1) and not all(map(is_positional, cells.frame.columns)):
         return True
     return is_zero_padded(cells.frame[name]) or bool(_ID_NAME.search(name))
 

@@ -6,6 +6,15 @@ from collections.abc import Collection, Sequence
 from costspan.exceptions import InputError, listing
 
 
+def positional_name(position: int) -> str:
+    """The name of a column that has none, counting from 1."""
+    return f"column_{position}"
+
+
+def is_positional(name: str) -> bool:
+    return re.fullmatch(r"column_\d+", name) is not None
+
+
 def folded(name: str) -> str:
     """The same for ``Credit Amount`` and ``credit_amount``."""
     return re.sub(r"[\s_]+", " ", name.casefold()).strip()

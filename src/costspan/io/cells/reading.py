@@ -21,6 +21,12 @@ _AMBIGUITY = {
 }
 
 
+def whole_if_possible(values: pl.Series) -> pl.Series:
+    """As integers, if that changes none of them."""
+    whole = ((values == values.round()) & (values.abs() < LARGEST_EXACT)).all()
+    return values.cast(pl.Int64) if whole else values
+
+
 @dataclass(frozen=True)
 class ColumnType:
     """``detail`` is a number's decimal mark, a date's order, or why a column is ignored.

@@ -1,6 +1,5 @@
 """One way in for every file format: :func:`open_table`. Each format has a file here."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +10,7 @@ import scipy.sparse as sp
 
 from costspan.catalogue import FORMATS
 from costspan.exceptions import InputError, by_interface, option
+from costspan.io.cells.names import is_positional
 from costspan.io.limits import check_memory
 from costspan.io.readers.source import ReadOptions, Source, open_source
 from costspan.io.readers.table import Format, Table
@@ -72,7 +72,7 @@ def _non_empty(batches: Iterator[Table], name: str) -> Iterator[Table]:
 
 
 def _is_blank(column: pl.Series) -> bool:
-    if not re.fullmatch(r"column_\d+", column.name) or column.dtype.is_numeric():
+    if not is_positional(column.name) or column.dtype.is_numeric():
         return False
     return (column.cast(pl.String).str.strip_chars().fill_null("") == "").all()
 

@@ -9,6 +9,8 @@ import polars as pl
 
 from costspan.exceptions import InputError, closest, given_option, listing
 from costspan.io import limits
+from costspan.io.cells.names import positional_name
+from costspan.io.cells.reading import whole_if_possible
 from costspan.io.readers.binary import refusing_damage
 from costspan.io.readers.layout import Row, find_layout, is_empty
 from costspan.io.readers.source import Source
@@ -41,20 +43,15 @@ def read(source: Source) -> Iterator[Table]:
         frame = book.load_sheet(
             sheet, header_row=None, skip_rows=skipped, schema_sample_rows=None
         ).to_polars()
-    extra = [f"column_{k + 1}" for k in range(len(layout.names), frame.width)]
+    extra = [positional_name(k + 1) for k in range(len(layout.names), frame.width)]
     frame.columns = (layout.names + extra)[: frame.width]
-    frame = frame.with_columns(_whole_if_possible(c) for c in frame if c.dtype.is_float())
+    # A workbook stores 1 as 1.0, but shows it as 1.
+    frame = frame.with_columns(whole_if_possible(c) for c in frame if c.dtype.is_float())
     filled = frame.select(
         pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != "")
     ).to_series()
     table = Table(frame, skipped + 1 + np.arange(len(frame)), source, unit="row")
     yield table.rows(filled.fill_null(False).to_numpy())
-
-
-def _whole_if_possible(column: pl.Series) -> pl.Series:
-    """A workbook stores 1 as 1.0, but shows it as 1."""
-    whole = ((column == column.round()) & (column.abs() < 2**53)).all()
-    return column.cast(pl.Int64) if whole else column
 
 
 def _choose_sheet(book: "ExcelReader", source: Source) -> tuple[str, list[tuple[int, Row]]]:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError, by_interface, closest, given_option, notify
-from costspan.io.cells.names import find_column
+from costspan.io.cells.names import find_column, positional_name
 from costspan.io.cells.reading import Cells, Conventions
 from costspan.io.limits import check_columns
 from costspan.io.readers.source import Source
@@ -90,7 +90,7 @@ def column_names(cells: Sequence[str]) -> list[str]:
     check_columns(len(cells))
     names: dict[str, None] = {}
     for position, cell in enumerate(cells, 1):
-        name = wanted = " ".join(cell.replace("\ufeff", "").split()) or f"column_{position}"
+        name = wanted = " ".join(cell.replace("\ufeff", "").split()) or positional_name(position)
         while name in names:
             name += f"_{position}"
         if name != wanted:
