@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import costspan as cs
 from costspan.catalogue import METHODS
 from costspan.io import output
+from costspan.model_file.records import Reader
 from costspan.model_file.schema import records
 from tests.oracles import logistic_rows, orders
 
@@ -205,6 +206,12 @@ def tampered(path, change):
 def test_a_tampered_file_is_refused(tmp_path, change, message):
     with pytest.raises(cs.InputError, match=message):
         cs.load(tampered(tmp_path / "model", change))
+
+
+def test_a_file_may_name_each_array_only_once():
+    text = json.dumps([{"record": "array", "file": "arrays/0.npy"}] * 2)
+    with pytest.raises(ValueError, match="arrays"):
+        Reader([], {"arrays/0.npy": np.ones(3)}).read(json.loads(text))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Between objects and the JSON tree of a model file, by a table of records."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from types import UnionType
@@ -17,8 +16,6 @@ Types: TypeAlias = type | UnionType
 TAG = "record"
 ARRAY_KINDS = "biufU"
 """NumPy's letters for truth values, numbers and text, which are stored without pickle."""
-# A migrated cost is both a setting and part of the span. More uses could multiply a file's memory.
-_MOST_USES = 2
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,7 @@ class Reader:
     def __init__(self, records: Iterable[Record], arrays: Mapping[str, Array]) -> None:
         self.records = {record.name: record for record in records}
         self.arrays = arrays
-        self.uses: Counter[str] = Counter()
+        self.named_by: dict[str, Node] = {}
 
     def read(self, node: Node) -> Any:
         if isinstance(node, list):
@@ -90,8 +87,9 @@ class Reader:
             return float(fields["text"])
         if name == "array":
             array = self.arrays[fields["file"]]
-            self.uses[fields["file"]] += 1
-            require(self.uses[fields["file"]] <= _MOST_USES, "arrays")
+            # Naming an array again could multiply a file's memory. A migration may put one node
+            # in two places, which JSON cannot.
+            require(self.named_by.setdefault(fields["file"], node) is node, "arrays")
             require(array.dtype.kind != "f" or np.isfinite(array).all(), "numbers")
             return array
         record = self.records[name]
