@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 import costspan as cs
 from costspan import catalogue
+from costspan.costs.criterion import Criterion, Verdict
 from costspan.io.readers.table import Format, Table
 from costspan.probability.members.learner import Learner, Trained
 from tests.oracles import logistic_rows
@@ -88,12 +89,9 @@ def test_a_new_member_is_trained_and_saved(register, light_recipe, tmp_path):
     assert np.array_equal(cs.load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
 
 
-class BestCase:
-    def losses(self, span, misses, alarms):
-        return span.low.of_errors(misses, alarms)
-
-    def point(self, span):
-        return None
+class BestCase(Criterion):
+    def judge(self, rules):
+        return Verdict(np.tile(self.box.low, (len(rules), 1)), rules @ self.box.terms(self.box.low))
 
 
 def test_a_new_criterion_works_everywhere(register, cli):

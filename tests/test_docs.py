@@ -15,20 +15,40 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "studies/README.md"]
 
 
+def stand_ins():
+    """Generated tables with the columns and labels that the pages name."""
+    table = orders(150)
+    is_ok, amount = table["outcome"] == "ok", table["amount"]
+
+    def labelled(labels, **columns):
+        return table.drop("outcome", "amount").with_columns(**columns, **{"class": labels})
+
+    loans = labelled(
+        np.where(is_ok, "good", "bad"), credit_amount=amount, duration=amount.rank() // 9
+    )
+    states = np.select([is_ok, np.arange(150) % 2 == 0], ["normal", "suspect"], "pathologic")
+    return {
+        "credit-g.csv": loans,
+        "applicants.csv": loans,
+        "telco-churn.csv": labelled(np.where(is_ok, 0, 1), MonthlyCharges=amount),
+        "cardiotocography.csv": labelled(states, LB=amount),
+    }
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples_run_and_links_lead_somewhere(page, cli, light_recipe):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / target).exists()
 
-    # A generated stand-in with the columns that the pages name.
-    table = orders(150).rename({"amount": "credit_amount", "outcome": "class"})
-    table = table.with_columns(**{"class": np.where(table["class"] == "ok", "good", "bad")})
-    for name in ("credit-g.csv", "applicants.csv"):
-        table.with_columns(duration=table["credit_amount"].rank() // 9).write_csv(name)
+    for name, table in stand_ins().items():
+        table.write_csv(name)
     namespace = {}
-    for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", text):
-        if language == "python":
+    blocks = re.findall(r"(?ms)(?:`([\w.-]+)`:\n\n)?^```(\w+)\n(.*?)^```", text)
+    for name, language, block in blocks:
+        if language == "csv":
+            Path(name).write_text(block)
+        elif language == "python":
             exec(block, namespace)
         elif language == "sh":
             for line in re.findall(r"(?m)^costspan (.*)", block.replace("\\\n", "")):

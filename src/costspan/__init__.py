@@ -1,4 +1,4 @@
-"""Yes/no decisions whose error costs are known only roughly.
+"""Decisions whose costs are known only roughly.
 
 Names are imported on first use, so that the command line starts quickly.
 """
@@ -11,6 +11,7 @@ from costspan.version import __version__ as __version__
 if TYPE_CHECKING:
     from costspan import plot, theory
     from costspan.costs import CostSamples, CostSpan
+    from costspan.costs.file import read_cost_table
     from costspan.estimators.cisvm import CISVM
     from costspan.estimators.codis import CODIS
     from costspan.estimators.cssvm import CSSVM
@@ -54,6 +55,7 @@ __all__ = [
     "load",
     "make_cost_scorer",
     "plot",
+    "read_cost_table",
     "read_table",
     "roc_envelope",
     "save",
@@ -83,6 +85,7 @@ _HOMES = {
     "linear_path": "solver.newton",
     "load": "model_file.store",
     "make_cost_scorer": "evaluation.scorer",
+    "read_cost_table": "costs.file",
     "read_table": "io.typed_table",
     "roc_envelope": "metrics.envelope",
     "save": "model_file.store",

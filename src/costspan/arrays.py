@@ -38,6 +38,17 @@ def other_class(classes: Array, label: Label) -> Label:
     return next(other for other in classes.tolist() if other != label)
 
 
+def log_proba_of(log_odds: Array, column: int) -> Array:
+    """The log probabilities of two classes, from the log odds of the one in ``column``."""
+    later = log_odds if column else -log_odds
+    return -np.logaddexp(0, np.column_stack([later, -later]))
+
+
+def log_odds_of(log_proba: Array, column: int) -> Array:
+    """The log odds of one of two classes."""
+    return log_proba[:, column] - log_proba[:, 1 - column]
+
+
 def require(condition: object, what: str) -> None:
     """Check that fitted arrays agree with each other. Only a damaged model file can fail this."""
     if not condition:

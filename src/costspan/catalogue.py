@@ -24,7 +24,7 @@ CRITERIA = {
     "worst": "costspan.decision.criteria.worst:Worst",
     "regret": "costspan.decision.criteria.regret:Regret",
 }
-"""Classes that follow ``costs.Criterion``."""
+"""Subclasses of ``costs.Criterion``."""
 
 FORMATS = {
     "parquet": "costspan.io.readers.parquet:FORMAT",

@@ -11,20 +11,26 @@ _GLOSSARY = """
 X : array, sparse matrix or data frame of shape (n_rows, n_features)
     The features.
 y : array-like of shape (n_rows,)
-    The labels, of two classes.
-fn_cost : float, (low, high), frozen scipy.stats distribution or CostSamples
-    The cost of missing a positive.
-fp_cost : float, (low, high), frozen scipy.stats distribution or CostSamples
+    The labels.
+fn_cost : float, (low, high), frozen scipy.stats distribution, CostSamples or str
+    The cost of missing a positive. Text is a formula of unknowns and columns: ``"loss * amount"``.
+fp_cost : float, (low, high), frozen scipy.stats distribution, CostSamples or str
     The cost of a false alarm, in the same unit.
-tp_cost : float
-    The known cost of catching a positive; negative for a gain.
-tn_cost : float
-    The known cost of passing a negative; negative for a gain.
+tp_cost : float, (low, high), frozen scipy.stats distribution, CostSamples or str
+    The cost of catching a positive; negative for a gain.
+tn_cost : float, (low, high), frozen scipy.stats distribution, CostSamples or str
+    The cost of passing a negative; negative for a gain.
+cost_table : dict or None
+    In place of those four: each action's cost under each class, or one cost for all classes, in
+    the same forms. For example ``{"lend": {"bad": "amount", "good": 0}, "refer": 50}``.
+unknowns : dict or None
+    The range of each unknown in the formulas. It has one true value for all rows.
 criterion : {"expected", "worst", "regret"}
-    What to minimise: the cost at the central costs, the cost at the high ones, or the largest
-    excess, anywhere in the span, over the best rule for the true costs.
-prevalence : float or None
-    The share of positive rows where the model will be used, if it differs from the data's.
+    What to minimise: the cost at the central costs, the largest cost anywhere in their range, or
+    the largest excess there over the best rule for the true costs.
+prevalence : float, dict or None
+    The share of positive rows, or of each class, where the model will be used, if it differs from
+    the data's.
 pos_label : label or None
     The label to flag. None is the later of the two in sorted order.
 sample_weight : array-like of shape (n_rows,) or None
@@ -69,12 +75,14 @@ ax : matplotlib Axes or None
 _ENTRIES = {entry.split(" : ")[0]: entry for entry in re.split(r"\n(?=\S)", _GLOSSARY.strip())}
 _ATTRIBUTES = {
     "$fitted_attributes": """
-classes_ : ndarray of shape (2,)
+classes_ : ndarray of shape (n_classes,)
     The labels, in sorted order.
 pos_label_ : label
-    The one that is flagged.
-span_ : CostSpan
-    The costs that the model decides for.
+    Of two classes, the one that is flagged.
+actions_ : ndarray of shape (n_actions,)
+    What ``predict`` can return: the table's actions, or else the classes.
+span_ : CostSpan or None
+    The costs that the model decides for, if they are just two plain errors.
 encoder_ : TableEncoder or None
     The fitted encoder, if X was encoded.
 """,

@@ -80,6 +80,11 @@ def option(name: str, value: str | None = None) -> str:
     return by_interface(python=f"{name}={value!r}", command_line=f"{flag} {value}")
 
 
+def the_default() -> str:
+    """The method that takes any costs."""
+    return by_interface(python="CostSpanClassifier", command_line="--method auto")
+
+
 def given_option(name: str, value: object) -> str:
     """An option with the value that the user gave it, to start a message with."""
     return option(name) + by_interface(python="", command_line=" ") + repr(value)

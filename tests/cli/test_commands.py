@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import costspan
-from costspan.cli.cost_text import parse_cost
+from costspan.costs.text import parse_cost
 from costspan.io.readers import delimited
 from tests.oracles import orders
 
@@ -40,7 +40,8 @@ def test_fit_predict_and_evaluate_agree(cli, method):
     ]
 
     predicted = table_of(cli("predict m orders.csv --keep order_id"))
-    extra = ["probability", "break_even_ratio", "depends_on_cost"] * (method == "auto")
+    details = ["probability", "break_even_ratio", "depends_on_cost", "expected_cost", "gain"]
+    extra = details * (method == "auto")
     assert predicted.columns == ["order_id", "prediction", "score", *extra]
     assert predicted["order_id"].equals(TABLE["order_id"])
     assert predicted["prediction"].to_list() == costspan.load("m").predict(TABLE).tolist()

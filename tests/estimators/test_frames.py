@@ -64,6 +64,8 @@ def test_decide_gives_the_kind_of_table_that_it_got(model):
             "probability": pytest.approx(chance),
             "break_even_ratio": pytest.approx((1 - chance) / chance),
             "depends_on_cost": (chance > 1 / 7) & (chance <= 1 / 3),
+            "expected_cost": pytest.approx(np.minimum(4 * chance, 1 - chance)),
+            "gain": pytest.approx(abs(4 * chance - (1 - chance))),
         }
     assert list(table) == list(expected) and table.index.equals(PANDAS.index)
     for name, values in expected.items():

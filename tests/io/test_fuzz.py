@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from costspan import CostSpan, InputError, load, save
-from costspan.cli.cost_text import parse_cost
+from costspan.costs.text import parse_cost
 from costspan.io.cells.reading import Cells, ColumnType, Conventions
 from tests.io.test_readers import VARIANTS, read
 from tests.model_file.test_model_file import FIXTURES

@@ -108,7 +108,8 @@ def test_a_loaded_pipeline_has_all_that_its_classifier_has(method):
     assert isinstance(model, Pipeline) and model.span_ is classifier.span_
     assert hasattr(model, "with_costs") == hasattr(model, "depends_on_cost") == (method == "auto")
     assert_frame_equal(model.decide(rows), classifier.decide(encoded))
-    assert_frame_equal(model.decide(rows.to_dicts()), pl.read_csv(FIXTURES / f"{method}.csv"))
+    recorded = pl.read_csv(FIXTURES / f"{method}.csv")
+    assert_frame_equal(model.decide(rows.to_dicts())[:, : recorded.width], recorded)
     if method == "auto":
         dear = model.with_costs(fn_cost=30)
         assert np.array_equal(dear.predict(rows) == "fraud", model.break_even_ratio(rows) < 30)
@@ -148,6 +149,7 @@ def test_the_manual_sets_out_every_record_with_its_fields():
         written[name] |= fitted
     for name in METHODS:
         written[name] |= classifier if name == "auto" else classifier | svm
+    written["auto with histogram"] |= fitted | classifier
     built_in = {"array": {"file"}, "float": {"text"}}
     assert written == {record.name: set(record.fields) for record in records()} | built_in
 

@@ -34,7 +34,7 @@ def costspan(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Yes/no decisions whose error costs are known only roughly."""
+    """Decisions whose costs are known only roughly."""
 
 
 def register(command: Callable[..., None]) -> None:

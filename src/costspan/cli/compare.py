@@ -6,8 +6,8 @@ from typer import Option
 
 from costspan.catalogue import METHODS
 from costspan.cli.console import show, show_json
+from costspan.cli.cost_flags import CostFlags
 from costspan.cli.flags import (
-    CostFlags,
     Data,
     Features,
     Json,
@@ -30,7 +30,8 @@ def compare(
     reading: Reading,
     running: Running,
     method: Annotated[
-        list[str] | None, flag("NAME", f"{either(METHODS)}. Repeatable; all by default.")
+        list[str] | None,
+        flag("NAME", f"{either(METHODS)}. Repeatable; by default all that take the costs."),
     ] = None,
     splits: Annotated[int, Option(min=2, metavar="N", help="How many hold-outs.")] = 10,
     json: Json = False,
@@ -39,9 +40,10 @@ def compare(
     from costspan.cli.loading import columns_sentence, read_dataset, rows_json, rows_sentence
     from costspan.validation import check_choice
 
-    methods = [check_choice(name, "--method", METHODS) for name in method or METHODS]
-    settings = costs.for_training() | running.settings
-    dataset = read_dataset(data, reading, labels, features)
+    methods = [check_choice(name, "--method", METHODS) for name in method] if method else None
+    stated = costs.for_training()
+    dataset = read_dataset(data, reading, labels, features, stated)
+    settings = {**stated.arguments, **costs.settings(dataset.rows.classes), **running.settings}
 
     import costspan
 
@@ -58,7 +60,7 @@ def compare(
 
 def _verdict(result: "Comparison") -> str:
     best, equals = result.ranking[0], result.significantly_best()
-    if constants := [name for name in equals if name.startswith("flag-")]:
+    if constants := [name for name in equals if name.startswith(("flag-", "always "))]:
         return f"No method clearly beats {constants[0]} at the central costs."
     rivals = ", ".join(name for name in result.ranking[1:] if name in equals)
     doubt = f"but not significantly cheaper than {rivals}" if rivals else "significantly so"
@@ -69,7 +71,7 @@ def _table(result: "Comparison") -> str:
     from costspan.report.words import aligned, figure
 
     best = result.ranking[0]
-    points = [f"{point.fn:.4g}/{point.fp:.4g}" for point in result.points[::2]]
+    points = _pairs(result) or ["Low", "Central", "High"]
     lines = [["Method", *points, "p", "Won/tied/lost", "Sign test", "Among best"]]
     for name, entry in result.as_dict()["methods"].items():
         tally = result.split_tally(name, best)
@@ -80,9 +82,20 @@ def _table(result: "Comparison") -> str:
     return aligned(lines)
 
 
+def _pairs(result: "Comparison") -> list[str]:
+    """The costs of the two errors at the points that are shown, if the costs are just those."""
+    from costspan.costs import Costs
+
+    return [f"{at.fn:.4g}/{at.fp:.4g}" for at in result.points[::2] if isinstance(at, Costs)]
+
+
 def _key(result: "Comparison") -> str:
+    if _pairs(result):
+        where = "at these costs of a miss / a false alarm"
+    else:
+        where = "with every unknown at its low end, its centre and its high end"
     return (
-        f"Cost per row over {result.scheme}, at these costs of a miss / a false alarm.\n"
+        f"Cost per row over {result.scheme}, {where}.\n"
         f"Tests are against {result.ranking[0]} at the central costs. "
         "p is from a t-test corrected for overlapping splits;\n"
         "the sign test over splits is not corrected.\n"

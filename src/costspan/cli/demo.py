@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 from costspan.cli.console import show, tell
+from costspan.cli.cost_flags import CostFlags
 from costspan.cli.fit import MethodFlags, fit
-from costspan.cli.flags import CostFlags, Features, Labels, Reading, Running, flag
+from costspan.cli.flags import Features, Labels, Reading, Running, flag
 from costspan.cli.results import Outputs
 
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from costspan.cli.flags import CostFlags, Data, Labels, ModelFile, Reading
+from costspan.cli.cost_flags import CostFlags
+from costspan.cli.flags import Data, Labels, ModelFile, Reading
 from costspan.cli.results import Outputs
 
 
@@ -25,7 +26,8 @@ def evaluate(
     saved = SavedModel(model)
     known = saved.metadata
     table = saved.named(read_cells(data, reading, [*roles.columns, *known.columns]))
-    costs.announce(saved.terms | changes)
+    settings = costs.settings(saved.classifier.classes_)
+    costs.announce(saved.costs(changes), settings.get("prevalence", saved.prevalence))
     dataset = saved.labelled(table, roles, labels.positive, labels.one_vs_rest)
 
     import costspan
@@ -34,7 +36,13 @@ def evaluate(
 
     rows = dataset.rows
     estimate = costspan.evaluate(
-        saved.model, rows.X, rows.y, sample_weight=rows.weight, groups=rows.groups, **changes
+        saved.model,
+        rows.X,
+        rows.y,
+        sample_weight=rows.weight,
+        groups=rows.groups,
+        **changes,
+        **settings,
     )
     estimate = replace(estimate, scheme="the given file")
     report_unseen(table.source.unseen)

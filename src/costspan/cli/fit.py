@@ -8,7 +8,8 @@ from typer import Option
 
 from costspan.catalogue import FEATURE_KERNELS, LOSSES, METHODS
 from costspan.cli.console import tell
-from costspan.cli.flags import CostFlags, Data, Features, Labels, Reading, Running, either, flag
+from costspan.cli.cost_flags import CostFlags
+from costspan.cli.flags import Data, Features, Labels, Reading, Running, either, flag
 from costspan.cli.results import Outputs
 from costspan.exceptions import InputError, notify
 
@@ -82,25 +83,26 @@ def fit(
         )
     tuning = choice.settings(costs.criterion)
     check_outputs([model, *outputs.files], [data, *costs.files])
-    settings = costs.for_training() | tuning | running.settings
-    dataset = read_dataset(data, reading, labels, features)
-
-    from sklearn.pipeline import Pipeline
+    stated = costs.for_training()
+    dataset = read_dataset(data, reading, labels, features, stated)
+    settings = {**stated.arguments, **costs.settings(dataset.rows.classes), **tuning}
+    prevalence = settings.get("prevalence")
 
     from costspan import estimate_cost, save
     from costspan.estimators.methods import make_method
+    from costspan.estimators.pipeline import behind
     from costspan.evaluation.estimate import TooFewRows
     from costspan.evaluation.result import Origin
     from costspan.model_file.applying import Metadata
     from costspan.rows.prevalence import fit_clone
 
     rows, estimate = dataset.rows, None
-    method = make_method(choice.method, **settings, pos_label=rows.pos_label)
-    pipeline = Pipeline([("encoder", dataset.encoder()), ("model", method)])
+    method = make_method(choice.method, **settings, **running.settings, pos_label=rows.pos_label)
+    pipeline = behind(dataset.encoder(), method)
     with running.backend():
-        fitted = fit_clone(pipeline, rows, costs.prevalence)
+        fitted = fit_clone(pipeline, rows, prevalence)
         if model:  # Saved first, so that stopping a long estimate loses nothing.
-            fitted.metadata_ = Metadata.of(dataset, labels.one_vs_rest, costs.prevalence).as_dict()
+            fitted.metadata_ = Metadata.of(dataset, labels.one_vs_rest, prevalence).as_dict()
             save(fitted.set_params(model__verbose=0, model__n_jobs=None), model)
             tell(f"Model saved to {model}")
         else:
@@ -111,7 +113,7 @@ def fit(
                     pipeline,
                     rows.X,
                     rows.y,
-                    prevalence=costs.prevalence,
+                    prevalence=prevalence,
                     **rows.keywords(),
                     **running.settings,
                 )
@@ -124,17 +126,18 @@ def fit(
     facts = [
         rows_sentence(dataset),
         columns_sentence(dataset),
-        f"Method: {choice.method}, with {summary}.",
+        f"Method: {choice.method}, with {summary}." if chosen else f"Method: {choice.method}.",
     ]
     if estimate:
-        title = f"Flagging {dataset.labels.positive!r} in {Path(data).name}"
+        job = "Choosing actions" if stated.is_table else f"Flagging {dataset.labels.positive!r}"
+        title = f"{job} in {Path(data).name}"
         outputs.write(estimate, dataset, title, Origin(facts, dataset.features, dataset.ignored))
     details = {
         "features": dataset.features,
         "ignored": dataset.ignored,
         "method": choice.method,
         "settings": chosen,
-        "prevalence": costs.prevalence,
+        "prevalence": prevalence,
     }
     outputs.show(estimate, rows_json(dataset) | details, "\n".join(facts))
 

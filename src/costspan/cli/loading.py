@@ -1,14 +1,20 @@
 """Reading the labelled file that a command names, and saying how it was read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from costspan.cli.console import tell
 from costspan.cli.flags import Features, Labels, Reading
+from costspan.costs import StatedCosts
+from costspan.costs.columns import find_cost_columns, priced
 from costspan.exceptions import InputError
 from costspan.io.cells.guessing import Given
 from costspan.io.dataset import Dataset, Roles
 from costspan.io.inspection import unusual_conventions, unusual_guesses
+from costspan.io.labels import LabelWishes
 from costspan.io.readers import Table, read_file
 from costspan.validation import check_choice
 
@@ -23,12 +29,29 @@ def read_cells(name: str, reading: Reading, expected: Sequence[str | None]) -> T
     return table
 
 
-def read_dataset(name: str, reading: Reading, labels: Labels, features: Features) -> Dataset:
+def read_labelled(table: Table, roles: Roles, labels: Labels, costs: StatedCosts) -> Dataset:
+    """The rows with their labels and their formulas' columns, whose faults are named by line."""
+    wishes = LabelWishes(labels.positive, labels.one_vs_rest, by_table=costs.is_table)
+    dataset = Dataset.of(table, roles, wishes)
+    rows, _ = priced(dataset.rows, costs, dataset.inputs)
+    return replace(dataset, rows=rows)
+
+
+def read_dataset(
+    name: str,
+    reading: Reading,
+    labels: Labels,
+    features: Features,
+    costs: StatedCosts | None = None,
+) -> Dataset:
+    costs = costs or StatedCosts({})
     roles = roles_of(labels, features.time)
-    table = read_cells(name, reading, [*roles.columns, *(features.ignore or [])])
-    dataset = Dataset.of(table, roles, labels.positive, labels.one_vs_rest)
+    table = read_cells(name, reading, [*roles.columns, *(features.ignore or []), *costs.columns])
+    dataset = read_labelled(table, roles, labels, costs)
     dataset = dataset.with_features(given_types(table, features))
     tell(*unusual_conventions(dataset.types))
+    if costs.columns:
+        return dataset.with_columns(find_cost_columns(costs, dataset.types).values())
     return dataset
 
 
@@ -49,10 +72,10 @@ def given_types(table: Table, features: Features) -> Given:
 def rows_sentence(dataset: Dataset) -> str:
     rows = dataset.rows
     weighted = f", weighted by {dataset.roles.weight}" if dataset.roles.weight else ""
-    return (
-        f"{len(rows):,} rows, of which {rows.positive.sum():,} are "
-        f"{dataset.labels.positive!r}{weighted}."
-    )
+    if not rows.is_binary:
+        return f"{rows.census}{weighted}."
+    positive = dataset.labels.positive
+    return f"{len(rows):,} rows, of which {rows.positive.sum():,} are {positive!r}{weighted}."
 
 
 def columns_sentence(dataset: Dataset) -> str:
@@ -62,9 +85,11 @@ def columns_sentence(dataset: Dataset) -> str:
 
 
 def rows_json(dataset: Dataset) -> dict[str, Any]:
+    rows = dataset.rows
     return {
-        "rows": len(dataset.rows),
-        "positives": int(dataset.rows.positive.sum()),
-        "positive_label": dataset.labels.positive,
+        "rows": len(rows),
+        "positives": int(rows.positive.sum()) if rows.is_binary else None,
+        "positive_label": dataset.labels.positive if rows.is_binary else None,
+        "classes": dict(zip(rows.classes.tolist(), np.bincount(rows.codes).tolist(), strict=True)),
         "weight": dataset.roles.weight or None,
     }

@@ -1,13 +1,14 @@
 """costspan predict"""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 from costspan.cli.console import tell
-from costspan.cli.flags import CostFlags, Data, Jobs, ModelFile, Reading, check_jobs, flag
-from costspan.exceptions import InputError
+from costspan.cli.cost_flags import CostFlags
+from costspan.cli.flags import Data, Jobs, ModelFile, Reading, check_jobs, flag
 
 
 def predict(
@@ -34,27 +35,23 @@ def predict(
 
     check_jobs(jobs)
     out, changes = None if str(out) == "-" else out, costs.given()
+    costs.settings()  # Checked before anything slow.
     check_outputs([out], [model, data, *costs.files])
     saved = SavedModel(model)
     with open_table(data, reading.options([*saved.metadata.columns, *(keep or [])])) as tables:
         first = saved.named(next(tables))
         tell(*unusual_guesses(first))
         kept = list(dict.fromkeys(first.column(name, "keep") for name in keep or []))
-        costs.announce(saved.terms | changes)
-        if changes and not hasattr(saved.model, "with_costs"):
-            raise InputError(
-                f"A {type(saved.classifier).__name__} model is trained for its costs, so they "
-                "cannot be changed here. Fit again with the new costs, or use --method auto."
-            )
+        stated, settings = saved.costs(changes), costs.settings(saved.classifier.classes_)
+        costs.announce(stated, settings.get("prevalence", saved.prevalence))
         saved.classifier.set_params(n_jobs=jobs)
-        decider = saved.model.with_costs(**saved.terms | changes) if changes else saved.model
-        rows = flagged = 0
+        decider = saved.deciding_for(stated, **settings) if changes or settings else saved.model
+        counts = Counter(dict.fromkeys(map(str, decider.actions_.tolist()), 0))
 
         def batches() -> Iterator[pl.DataFrame]:
-            nonlocal rows, flagged
             for table in chain([first], map(saved.named, tables)):
                 decided = decider.decide(saved.input_from(table))
-                rows, flagged = rows + len(decided), flagged + int((decided["score"] > 0).sum())
+                counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
                 copies = [table.frame[n].alias(f"{n}_input" if n in decided else n) for n in kept]
                 yield decided.select(*copies, *decided.columns)
 
@@ -64,4 +61,8 @@ def predict(
 
     report_unseen(first.source.unseen)
     written = f" Predictions written to {out}" if out else ""
-    tell(f"Flagged {flagged:,} of {rows:,} rows.{written}")
+    if stated.is_table or len(counts) > 2:
+        shares = ", ".join(f"{action} {count:,}" for action, count in counts.items())
+        tell(f"Decided {counts.total():,} rows: {shares}.{written}")
+    else:
+        tell(f"Flagged {counts[str(decider.pos_label_)]:,} of {counts.total():,} rows.{written}")

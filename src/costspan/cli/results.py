@@ -49,6 +49,7 @@ class Outputs:
         elif estimate:
             basis = f"From {estimate.profile.rows:,} rows: {estimate.scheme}."
             table = words.aligned(words.cost_table(estimate))
-            show("\n".join(words.findings(estimate)), f"{table}\n{basis}", *paragraphs)
+            extras = [words.aligned(rows) for rows in words.further_tables(estimate).values()]
+            show("\n".join(words.findings(estimate)), f"{table}\n{basis}", *extras, *paragraphs)
         else:
             show(*paragraphs)

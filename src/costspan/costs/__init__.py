@@ -1,5 +1,7 @@
-"""What errors cost: the forms of one uncertain cost, and the span that a pair of them covers."""
+"""What decisions cost: unknowns, formulas, and the table of each action under each class."""
 
+from costspan.costs.arguments import COST_NAMES, Cell, CostArguments, TableForm, Unknowns
+from costspan.costs.criterion import Criterion, criterion_named
 from costspan.costs.forms import (
     Cost,
     CostForm,
@@ -8,17 +10,24 @@ from costspan.costs.forms import (
     as_cost,
 )
 from costspan.costs.outcomes import Costs
-from costspan.costs.span import COST_NAMES, CostArguments, CostSpan, Criterion, criterion_named
+from costspan.costs.span import CostSpan
+from costspan.costs.stated import StatedCosts
+from costspan.costs.table import CostTable
 
 __all__ = [
     "COST_NAMES",
+    "Cell",
     "Cost",
     "CostArguments",
     "CostForm",
     "CostSamples",
     "CostSpan",
+    "CostTable",
     "Costs",
     "Criterion",
+    "StatedCosts",
+    "TableForm",
+    "Unknowns",
     "as_cost",
     "criterion_named",
 ]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from scipy.stats.distributions import rv_frozen
 
 _FORMS = (
-    "Give a positive number, an interval such as (5, 15), a frozen scipy.stats distribution, "
+    "Give a number, an interval such as (5, 15), a frozen scipy.stats distribution, "
     "or CostSamples([4, 9, 12])."
 )
 
@@ -68,7 +68,7 @@ CostForm: TypeAlias = float | tuple[float, float] | Distribution | CostSamples
 
 @dataclass(frozen=True)
 class Cost:
-    """What is known about the cost of one kind of error."""
+    """What is known about one cost, or one unknown."""
 
     kind: str
     low: float
@@ -83,8 +83,11 @@ class Cost:
         return f"{self.low:.6g} to {self.high:.6g} (centre {self.centre:.6g})"
 
 
-def as_cost(value: CostForm, name: str) -> Cost:
-    """Read any accepted form of a cost. ``name`` is the argument that errors blame."""
+def as_cost(value: object, name: str, any_sign: bool = False) -> Cost:
+    """Read any accepted form of a cost. ``name`` is the argument that errors blame.
+
+    With ``any_sign``, a number or an interval may be zero or negative.
+    """
     if isinstance(value, CostSamples):
         ordered = np.sort(value.values)
         low, mean, high = float(ordered[0]), float(ordered.mean()), float(ordered[-1])
@@ -96,8 +99,9 @@ def as_cost(value: CostForm, name: str) -> Cost:
     if isinstance(value, list | np.ndarray):
         raise InputError(f"{name}={value!r} is a bare array, which is ambiguous. {_FORMS}")
     ends = value if isinstance(value, tuple) else (value, value)
-    if len(ends) != 2 or not all(is_number(end) and end > 0 for end in ends):
-        raise InputError(f"{name}={value!r} is not a positive, finite cost. {_FORMS}")
+    if len(ends) != 2 or not all(is_number(end) and (any_sign or end > 0) for end in ends):
+        needed = "finite" if any_sign else "positive, finite"
+        raise InputError(f"{name}={value!r} is not a {needed} cost. {_FORMS}")
     low, high = float(ends[0]), float(ends[1])
     if low > high:
         raise InputError(f"{name}={value!r} has its higher end first. {_FORMS}")

@@ -1,27 +1,16 @@
-"""The rectangle of possible costs, and what a criterion for choosing within it must provide."""
-
-from typing import Protocol, TypedDict
+"""The rectangle of possible costs, for two classes whose costs are the same in every row."""
 
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.catalogue import CRITERIA
+from costspan.costs.box import Box
+from costspan.costs.criterion import Verdict, criterion_named
 from costspan.costs.forms import Cost, CostForm, as_cost
 from costspan.costs.outcomes import Costs
+from costspan.costs.prospects import ListedRules
 from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
-from costspan.validation import is_number, look_up
-
-COST_NAMES = ("fn_cost", "fp_cost", "tp_cost", "tn_cost")
-
-
-class CostArguments(TypedDict, total=False):
-    """Some or all of the four costs, as the user gave them."""
-
-    fn_cost: CostForm
-    fp_cost: CostForm
-    tp_cost: float
-    tn_cost: float
+from costspan.validation import is_number
 
 
 @with_shared_parameters
@@ -30,7 +19,10 @@ class CostSpan:
 
     Parameters
     ----------
-    $shared_parameters
+    fn_cost, fp_cost : float, (low, high), frozen scipy.stats distribution or CostSamples
+        The costs of missing a positive and of a false alarm.
+    tp_cost, tn_cost : float
+        The known costs of the correct decisions; negative for gains.
 
     Attributes
     ----------
@@ -68,9 +60,6 @@ class CostSpan:
         self.least_ratio = self.at(self.fn.low, self.fp.high)
         self.greatest_ratio = self.at(self.fn.high, self.fp.low)
         self.corners = (self.low, self.least_ratio, self.greatest_ratio, self.high)
-        self._arguments = CostArguments(
-            fn_cost=fn_cost, fp_cost=fp_cost, tp_cost=tp_cost, tn_cost=tn_cost
-        )
 
     def at(self, fn_cost: float, fp_cost: float) -> Costs:
         """Exact costs of the errors, with this span's costs of correct decisions.
@@ -184,24 +173,24 @@ class CostSpan:
         -------
         ndarray of shape (n_rules,)
         """
-        return criterion_named(criterion).losses(self, misses, alarms)
+        return self._judge(misses, alarms, criterion).losses
+
+    def _judge(self, misses: Array, alarms: Array, criterion: str) -> Verdict:
+        """Points are pairs of fn and fp. Losses leave out what perfect decisions would cost."""
+        box = Box(
+            {"fn": self.fn, "fp": self.fp}, [frozenset(), frozenset(["fn"]), frozenset(["fp"])]
+        )
+        rules = np.column_stack([-self.tp * misses - self.tn * alarms, misses, alarms])
+        return criterion_named(criterion)(box, ListedRules(rules, rules[[0, -1]])).judge(rules)
+
+    def _point(self, criterion: str) -> Costs:
+        """The exact costs that rank rules as the criterion does or, if none do, the centre."""
+        if criterion_named(criterion).is_relative:
+            return self.central
+        return self.at(*self._judge(np.ones(1), np.ones(1), criterion).points[0])
 
     def __repr__(self) -> str:
         return f"<CostSpan: fn {self.fn}, fp {self.fp}, tp {self.tp:g}, tn {self.tn:g}>"
-
-
-class Criterion(Protocol):
-    """A way to choose among rules when costs are uncertain. ``decision/criteria`` holds them."""
-
-    def losses(self, span: CostSpan, misses: Array, alarms: Array) -> Array:
-        """What to minimise, for rules with these shares of each error."""
-
-    def point(self, span: CostSpan) -> Costs | None:
-        """The exact costs that rank rules as ``losses`` does, if there are such."""
-
-
-def criterion_named(name: object) -> Criterion:
-    return look_up(name, "criterion", CRITERIA)()
 
 
 def _below(value: float, name: str, error: Cost, error_name: str) -> float:

@@ -1,36 +1,60 @@
-"""How probabilities are spread over the rows, from which any threshold's errors follow."""
+"""A bounded sample of held-out rows, from which a rule can be made for any costs."""
 
-from typing import NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import log_softmax
 
-from costspan.arrays import Array
+from costspan.arrays import Array, require
 
-_BINS = 2000  # Keeps the model small, and resolves a twentieth of a percent of the rows.
+MOST_ROWS = 5000  # Keeps the model small, and resolves a fiftieth of a percent of the weight.
 
 
-class Outlook(NamedTuple):
-    """A histogram of held-out log odds, in rising order, with the weight in each bin."""
+@dataclass(frozen=True, repr=False)
+class Outlook:
+    """It has no labels, since a rule that is tuned on counted errors overfits."""
 
-    odds: Array
-    mass: Array
+    log_proba: Array
+    weight: Array
+    columns: dict[str, Array]
+    """Those that the cost formulas named."""
+    class_shares: Array
+    """Those for which the probabilities hold."""
+
+    def __post_init__(self) -> None:
+        count, classes = self.log_proba.shape
+        require(count and self.class_shares.shape == (classes,), "held-out sample")
+        require(
+            all(np.shape(v) == (count,) for v in (self.weight, *self.columns.values())), "sample"
+        )
+        require((self.class_shares > 0).all() and (self.weight > 0).all(), "held-out sample")
+
+    def __repr__(self) -> str:
+        return f"<Outlook: {len(self.weight):,} rows>"
 
     @classmethod
-    def of(cls, odds: Array, weight: Array) -> Self:
-        ranks = np.argsort(np.argsort(odds))
-        bins = ranks * min(_BINS, len(odds)) // len(odds)
-        mass = np.bincount(bins, weight)
-        return cls(np.bincount(bins, weight * odds) / mass, mass)
+    def of(
+        cls, log_proba: Array, weight: Array, columns: Mapping[str, Array], class_shares: Array
+    ) -> Self:
+        """Of too many rows, take those at even steps of weight, in order of probability."""
+        kept = np.arange(len(weight))
+        if len(weight) > MOST_ROWS:
+            order = np.argsort(log_proba[:, class_shares.argmax()], kind="stable")
+            steps = (np.arange(MOST_ROWS) + 0.5) / MOST_ROWS * weight.sum()
+            places, hits = np.unique(
+                np.searchsorted(weight[order].cumsum(), steps), return_counts=True
+            )
+            kept, weight = order[places], hits.astype(float)
+        return cls(log_proba[kept], weight, {k: v[kept] for k, v in columns.items()}, class_shares)
 
-    def shifted(self, shift: float) -> "Outlook":
-        """The outlook when positives are ``exp(shift)`` times as common."""
-        growth = expit(self.odds) * np.exp(shift) + expit(-self.odds)
-        return Outlook(self.odds + shift, self.mass * growth)
+    def moved(self, log_proba: Array, in_use: Array) -> Array:
+        """Probabilities for other class shares, by Bayes' rule."""
+        return log_softmax(log_proba + np.log(in_use / self.class_shares), axis=1)
 
-    def errors(self, thresholds: Array) -> tuple[Array, Array]:
-        """The expected misses and false alarms. Unlike counted ones, they do not overfit."""
-        passed = np.searchsorted(self.odds, logit(thresholds), "right")
-        positives = np.cumsum(np.r_[0, self.mass * expit(self.odds)])
-        negatives = np.cumsum(np.r_[0, self.mass * expit(-self.odds)])
-        return positives[passed], negatives[-1] - negatives[passed]
+    def at(self, in_use: Array) -> Self:
+        """The outlook when the classes have other shares."""
+        growth = np.exp(self.log_proba) @ (in_use / self.class_shares)
+        log_proba = self.moved(self.log_proba, in_use)
+        return replace(self, log_proba=log_proba, weight=self.weight * growth, class_shares=in_use)

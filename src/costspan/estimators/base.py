@@ -7,32 +7,51 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import Tags, check_random_state, column_or_1d, get_tags
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from costspan.arrays import Array, Features, Label, Matrix, Seed, Values, is_sparse
-from costspan.costs import COST_NAMES, CostForm, CostSpan
+from costspan.costs import (
+    COST_NAMES,
+    Cell,
+    CostArguments,
+    CostSpan,
+    CostTable,
+    StatedCosts,
+    TableForm,
+    Unknowns,
+)
+from costspan.costs.arguments import DEFAULTS, without_defaults
+from costspan.costs.columns import check_unscaled, priced, read_cost_columns
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.inputs import as_trained_frame, as_trained_numbers, labelled_rows
+from costspan.estimators.inputs import (
+    as_trained_frame,
+    as_trained_numbers,
+    class_labels,
+    labelled_rows,
+)
 from costspan.estimators.settings import check_settings, setting
 from costspan.exceptions import InputError, notify
+from costspan.io.cells.names import find_column
 from costspan.io.encoder import TableEncoder
 from costspan.io.frames import (
     Frame,
     Input,
     as_cells,
+    column_names,
     index_of,
     is_records,
     needs_encoding,
+    only_columns,
     result_table,
 )
-from costspan.metrics.profile import Confusion
+from costspan.metrics.ledger import Ledger
 from costspan.rows import Rows
+from costspan.rows.held_out import Columns
 from costspan.rows.splits import FOLDS, Folds
 from costspan.runtime.parallel import check_jobs, serial_blas
 from costspan.solver.kernels import AS_MATRIX
-from costspan.validation import all_or_nothing, check_finite, check_labels
+from costspan.validation import all_or_nothing, check_finite
 
 
 def _check_encoder(value: object, name: str) -> None:
@@ -45,18 +64,21 @@ def _check_encoder(value: object, name: str) -> None:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """Subclasses give ``_fit`` and ``_margin``, in which positive always means ``pos_label``.
+    """Subclasses give ``_fit`` and ``_choose``.
 
     Parameters are dataclass fields: the generated ``__init__`` is just what scikit-learn asks
     for, and a subclass lists only the parameters that it adds.
     """
 
     _scales_features: ClassVar[bool] = False
+    _takes_several_classes: ClassVar[bool] = False
 
-    fn_cost: CostForm = 1.0
-    fp_cost: CostForm = 1.0
-    tp_cost: float = 0.0
-    tn_cost: float = 0.0
+    fn_cost: Cell = 1.0
+    fp_cost: Cell = 1.0
+    tp_cost: Cell = 0.0
+    tn_cost: Cell = 0.0
+    cost_table: TableForm | None = None
+    unknowns: Unknowns | None = None
     pos_label: Label | None = None
     encoder: TableEncoder | None = setting(None, _check_encoder)
     cv: Folds = FOLDS
@@ -84,16 +106,20 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         self
         """
         with all_or_nothing(self), serial_blas():
-            self.span_ = self._span()
+            costs = StatedCosts(self._cost_arguments)
             check_settings(self)
             if y is None:
                 raise InputError(
                     f"{type(self).__name__} requires y to be passed, but the target y is None."
                 )
             self.encoder_ = self._encoder_for(X)
-            if self.encoder_ is None:
-                X = self._unencoded(X, reset=True)
-            rows = labelled_rows(X, _class_labels(y), self.pos_label, sample_weight, groups, time)
+            features = self._unencoded(X, reset=True) if self.encoder_ is None else X
+            labelling = class_labels(y), self.pos_label, sample_weight, groups, time
+            rows = labelled_rows(features, *labelling, several=self._takes_several_classes)
+            rows, self._table_ = priced(rows, costs, X, self.encoder_)
+            if obstacle := self._obstacle(self._table_):
+                raise InputError(obstacle)
+            check_unscaled(rows.cost_columns)
             if self.encoder_ is not None:
                 rows = rows.with_features(self._fit_encoder(self.encoder_, rows))
             self.classes_, self.pos_label_ = rows.classes, rows.pos_label
@@ -101,7 +127,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self
 
     def predict(self, X: Features) -> Array:
-        """The label to act on for each row.
+        """The action for each row: a label, or with ``cost_table`` one of its actions.
 
         Parameters
         ----------
@@ -112,7 +138,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         -------
         ndarray of shape (n_rows,)
         """
-        return self._labels_of(self.flag_score(X))
+        return self._action_names(self._decide(X))
 
     def decide(self, X: Features) -> Frame:
         """The table that ``costspan predict`` writes.
@@ -126,13 +152,15 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         -------
         data frame
             Of pandas, with X's index, if X is pandas, and otherwise of polars. It has
-            ``prediction`` and ``score``, which is :meth:`flag_score`. Calibrated models add the
-            ``probability`` of ``pos_label``, ``break_even_ratio`` and ``depends_on_cost``.
+            ``prediction`` and, for two classes and two actions, ``score``, which is
+            :meth:`flag_score`. Calibrated models add the ``probability`` of ``pos_label`` (or a
+            ``probability_LABEL`` for each of several classes), ``break_even_ratio`` beside a
+            score, ``depends_on_cost``, ``expected_cost``, and the ``gain`` over the next best.
         """
         return result_table(self._decisions(X), index_of(X))
 
     def flag_score(self, X: Features) -> Array:
-        """A score that is positive exactly where ``predict`` gives ``pos_label``.
+        """For two classes and two actions, a score that is positive exactly where a row is flagged.
 
         Parameters
         ----------
@@ -143,12 +171,13 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         -------
         ndarray of shape (n_rows,)
         """
-        margin = self._margin(self._features(X))
-        # A tie is never flagged, whichever class sorts first.
-        return np.where(margin == 0, -np.finfo(float).tiny, margin)
+        self._check_has_flag("flag_score")
+        return self._decide(X)["score"]
 
     def decision_function(self, X: Features) -> Array:
-        """A score that is positive exactly where ``predict`` gives ``classes_[1]``.
+        """A score that is positive exactly where ``predict`` gives the action for ``classes_[1]``.
+
+        With more classes or actions, it is minus the expected cost of each of ``actions_``.
 
         Parameters
         ----------
@@ -157,25 +186,60 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_rows,) or (n_rows, n_actions)
         """
-        return self.flag_score(X) * self._side
+        scores = self._decide(X)["score"]
+        return scores * self._side if self._table_.has_flag else scores
+
+    @property
+    def actions_(self) -> Array:
+        """What ``predict`` can return: the table's actions, or else the classes."""
+        return self._table_.actions
+
+    @property
+    def span_(self) -> CostSpan | None:
+        """The costs that the model decides for, if they are just two plain errors."""
+        return self._table_.span
+
+    @classmethod
+    def _obstacle(cls, table: CostTable) -> str | None:
+        """Why the method cannot take these costs, and what to use; None if it can."""
+        return None
 
     @abstractmethod
     def _fit(self, rows: Rows, seed: int) -> None: ...
 
     @abstractmethod
-    def _margin(self, X: Matrix) -> Array: ...
+    def _choose(self, X: Matrix, columns: Columns, in_detail: bool) -> dict[str, Array]:
+        """Each row's ``action`` by its place, its ``score``, and any details for ``decide``."""
 
-    def _decisions(self, X: Features) -> dict[str, Array]:
-        scores = self.flag_score(X)
-        return {"prediction": self._labels_of(scores), "score": scores}
+    def _decide(self, X: Input, in_detail: bool = False) -> dict[str, Array]:
+        check_is_fitted(self)
+        if self.encoder_ is not None and self._table_.varies_by_row and column_names(X):
+            X = self.encoder_._cells(X)  # Converted once, for both uses.
+        columns = read_cost_columns(self._table_.stated, X, self.encoder_)
+        return self._choose(self._features(X), columns, in_detail)
 
-    def _labels_of(self, flag_scores: Array) -> Array:
-        return self.classes_[np.where(flag_scores > 0, self._pos_column, 1 - self._pos_column)]
+    def _decisions(self, X: Input) -> dict[str, Array]:
+        decided = self._decide(X, in_detail=True)
+        left_out = {"action"} if self._table_.has_flag else {"action", "score"}
+        details = {name: values for name, values in decided.items() if name not in left_out}
+        return {"prediction": self._action_names(decided), **details}
 
-    def _span(self) -> CostSpan:
-        return CostSpan(self.fn_cost, self.fp_cost, self.tp_cost, self.tn_cost)
+    def _action_names(self, decided: Columns) -> Array:
+        return self.actions_[decided["action"]]
+
+    def _check_has_flag(self, what: str) -> None:
+        check_is_fitted(self)
+        if not self._table_.has_flag:
+            raise InputError(
+                f"{what} needs two classes and two actions, but there are {len(self.classes_)} and "
+                f"{len(self.actions_)}. Use decide or decision_function."
+            )
+
+    @property
+    def _cost_arguments(self) -> CostArguments:
+        return without_defaults({name: getattr(self, name) for name in DEFAULTS})
 
     @property
     def _pos_column(self) -> int:
@@ -196,9 +260,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         return TableEncoder() if not self._wraps_estimator and needs_encoding(X) else None
 
     def _fit_encoder(self, encoder: TableEncoder, rows: Rows) -> Array:
-        encoder.fit(rows.X, rows.positive)
-        self.n_features_in_ = encoder.n_features_in_
-        self.feature_names_in_ = encoder.feature_names_in_
+        encoder.fit(rows.X, rows.codes)
+        self._read_through(encoder)
         if self.encoder is None and not self._scales_features:
             notify(
                 "X has text, categories, dates or gaps, so it is encoded, and its numbers are "
@@ -206,15 +269,29 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             )
         return encoder._matrix(rows.X)
 
+    def _read_through(self, encoder: TableEncoder) -> None:
+        self.encoder_ = encoder
+        self.n_features_in_ = encoder.n_features_in_
+        self.feature_names_in_ = encoder.feature_names_in_
+
     def _features(self, X: Input) -> Any:
         """A matrix or, for a wrapped estimator, whatever that takes."""
         check_is_fitted(self)
         if self.encoder_ is None:
-            return self._unencoded(X, reset=False)
+            return self._unencoded(self._without_new_cost_columns(X), reset=False)
         matrix = self.encoder_._matrix(X)
         if not len(matrix):
             raise InputError("X has no rows. Give at least one.")
         return matrix
+
+    def _without_new_cost_columns(self, X: Input) -> Input:
+        """``with_costs`` may name a column that training lacked. scikit-learn would refuse it."""
+        if not self._table_.varies_by_row or not hasattr(self, "feature_names_in_"):
+            return X
+        names = column_names(X)
+        for_costs = {find_column(name, names) for name in self._table_.stated.columns}
+        new = for_costs - {None, *self.feature_names_in_}
+        return only_columns(X, [name for name in names if name not in new]) if new else X
 
     def _unencoded(self, X: Input, reset: bool) -> Features:
         if self._wraps_estimator:
@@ -245,11 +322,13 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             validate_data(self, X, reset=reset, skip_check_array=True)
         return X.tocsr() if is_sparse(X) else X
 
-    def _compare_with_constant(self, confusion: Confusion, n_rows: int) -> None:
-        """Say so if the decisions behind ``confusion`` are no cheaper than a constant rule."""
-        costs = self.span_.central
-        rule, constant = confusion.best_constant(costs)
-        ours, theirs = confusion.total(costs) / n_rows, constant.total(costs) / n_rows
+    def _compare_with_constant(self, rows: Rows, actions: Array) -> None:
+        """Say so if these decisions are no cheaper than a constant rule."""
+        ledger = Ledger(self._table_, rows, actions)
+        terms = self._table_.box.terms(self._table_.box.centre)
+        constant = ledger.best_constant(terms)
+        rule = self._table_.rule_name(constant)
+        ours, theirs = ledger.own @ terms, ledger.outcomes.constants[constant] @ terms
         if np.isclose(ours, theirs, rtol=1e-9, atol=0):
             notify(
                 f"The features do not help at these costs: the model does no better than {rule}."
@@ -263,15 +342,17 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Fill in what the joblib dumps of release 0.1.0 lack."""
         if "encoder" not in state:
-            state = state | {"encoder": None}
-            if "span_" in state:
+            state = state | {"encoder": None, "cost_table": None, "unknowns": None}
+            if state.pop("span_", None):
+                costs = StatedCosts(without_defaults({name: state[name] for name in COST_NAMES}))
+                state["_table_"] = CostTable(costs, state["classes_"], state["pos_label_"])
                 state |= {"encoder_": None, "_trained_on_pandas": False}
-                state["span_"]._arguments = {name: state[name] for name in COST_NAMES}
         super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        gives_four = self._cost_arguments.keys() & COST_NAMES
+        tags.classifier_tags.multi_class = self._takes_several_classes and not gives_four
         takes = tags.input_tags
         takes.sparse = True
         takes.pairwise = getattr(self, "kernel", None) == "precomputed"
@@ -282,14 +363,3 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             takes.sparse, takes.allow_nan = inner.sparse, inner.allow_nan
             takes.pairwise = inner.pairwise
         return tags
-
-
-def _class_labels(y: Values) -> Array:
-    labels = np.asarray(y)
-    labels = check_labels(column_or_1d(labels, warn=True) if labels.ndim == 2 else labels)
-    if labels.dtype.kind != "O" and type_of_target(labels) == "continuous":
-        raise InputError(
-            f"Unknown label type: y is continuous, with values such as {labels[:3].tolist()}. "
-            "Give two class labels."
-        )
-    return labels

@@ -1,6 +1,7 @@
 """Liu and Zhou's cost-interval SVM."""
 
 from costspan.arrays import Array
+from costspan.costs.errors import ErrorCosts
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.svm import KernelClassifier
 from costspan.rows import Rows
@@ -8,7 +9,7 @@ from costspan.rows import Rows
 
 @with_shared_parameters
 class CISVM(KernelClassifier):
-    """The SVM whose margin for each class is that class's highest cost (Liu and Zhou's Eq. 8).
+    """The SVM whose margin for each row is its highest cost of error (Liu and Zhou's Eq. 8).
 
     Training bounds the worst-case risk, and the choice of ``C`` and ``gamma`` minimises the mean
     risk. Scale numeric features first.
@@ -30,5 +31,8 @@ class CISVM(KernelClassifier):
     [0, 1]
     """
 
+    def _error_costs(self, errors: ErrorCosts) -> Array:
+        return errors.high
+
     def _margins(self, rows: Rows) -> Array:
-        return self.span_.high.relative(rows.positive)
+        return self._relative_costs(rows)

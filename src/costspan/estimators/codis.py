@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 
 from costspan.arrays import Array, Matrix
+from costspan.costs.errors import ErrorCosts
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.settings import setting
 from costspan.estimators.svm import KernelClassifier
@@ -66,16 +67,17 @@ class CODIS(KernelClassifier):
     n_rounds: int = setting(9, check_count)
 
     def _member_costs(self, rows: Rows, seed: int) -> list[Array]:
-        draws = np.random.default_rng(seed).random((self.n_rounds, len(rows)))
-        return [self.span_.draw(rows.positive, uniform) for uniform in draws]
+        errors = ErrorCosts(self._table_, rows)
+        draws = errors.draws(self.n_rounds, np.random.default_rng(seed))
+        return [errors.relative(drawn, typical=errors.central) for drawn in draws]
 
     def _combine(self, scores: Array) -> Array:
         votes = np.where(scores > 0, 1.0, -1.0).mean(axis=1)
         return np.where(votes == 0, _TIE_BREAK * np.tanh(scores.mean(axis=1)), votes)
 
-    def _fit(self, rows: Rows, seed: int) -> None:
+    def _train(self, rows: Rows, seed: int) -> None:
         if self.estimator is None:
-            super()._fit(rows, seed)
+            super()._train(rows, seed)
             return
         relative = rows.weight / rows.weight.mean()
         rounds = [

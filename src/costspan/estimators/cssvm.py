@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from costspan.arrays import Array
+from costspan.costs.errors import ErrorCosts
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.settings import one_of, setting
 from costspan.estimators.svm import KernelClassifier
@@ -14,7 +15,7 @@ _POINTS = {"min": "low", "mean": "central", "max": "high"}
 @with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class CSSVM(KernelClassifier):
-    """The SVM whose hinge loss is weighted by each class's cost (Liu and Zhou's Eq. 9).
+    """The SVM whose hinge loss is weighted by each row's cost of error (Liu and Zhou's Eq. 9).
 
     Scale numeric features first.
 
@@ -38,5 +39,8 @@ class CSSVM(KernelClassifier):
 
     at: str = setting("mean", one_of(_POINTS))
 
+    def _error_costs(self, errors: ErrorCosts) -> Array:
+        return getattr(errors, _POINTS[self.at])
+
     def _member_costs(self, rows: Rows, seed: int) -> list[Array]:
-        return [getattr(self.span_, _POINTS[self.at]).relative(rows.positive)]
+        return [self._relative_costs(rows)]

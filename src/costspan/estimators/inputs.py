@@ -5,13 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import type_of_target
 
-from costspan.arrays import Features, Label, Values
+from costspan.arrays import Array, Features, Label, Values
 from costspan.exceptions import InputError
 from costspan.io.cells.names import find_columns
 from costspan.io.cells.reading import Cells
 from costspan.io.frames import Input, Records, as_cells, as_times, is_records, numbers_by_name
 from costspan.rows import Rows
+from costspan.validation import check_labels
 
 
 def labelled_rows(
@@ -21,9 +24,22 @@ def labelled_rows(
     sample_weight: Values | float | None,
     groups: Values | None,
     time: Values | None,
+    *,
+    several: bool = False,
 ) -> Rows:
     """As ``Rows.of``, for a ``time`` that may be written as text."""
-    return Rows.of(X, y, pos_label, sample_weight, groups, as_times(time))
+    return Rows.of(X, y, pos_label, sample_weight, groups, as_times(time), several=several)
+
+
+def class_labels(y: Values) -> Array:
+    labels = np.asarray(y)
+    labels = check_labels(column_or_1d(labels, warn=True) if labels.ndim == 2 else labels)
+    if labels.dtype.kind != "O" and type_of_target(labels) == "continuous":
+        raise InputError(
+            f"Unknown label type: y is continuous, with values such as {labels[:3].tolist()}. "
+            "Give class labels."
+        )
+    return labels
 
 
 def as_trained_numbers(model: BaseEstimator, X: Input) -> Features:

@@ -9,11 +9,12 @@ from scipy.special import expit
 
 from costspan.arrays import Array, Matrix, is_sparse
 from costspan.catalogue import CRITERIA, KERNELS, LOSSES
-from costspan.costs import Costs, criterion_named
+from costspan.costs import Costs, CostSpan, CostTable
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.family import Choice, Family
 from costspan.estimators.settings import one_of, setting
 from costspan.estimators.svm import Grid, KernelClassifier, Setting
+from costspan.exceptions import by_interface, the_default
 from costspan.rows import Rows
 from costspan.rows.splits import Split, is_shuffled, plan_splits
 from costspan.runtime.parallel import on_workers, thread_count
@@ -63,20 +64,39 @@ class AsymmetryPathClassifier(KernelClassifier):
     criterion: str = setting("expected", one_of(CRITERIA))
     kernel: str = setting("linear", one_of(KERNELS))
 
+    @classmethod
+    def _obstacle(cls, table: CostTable) -> str | None:
+        if not table.has_flag or table.span is not None:
+            return super()._obstacle(table)
+        other = by_interface(python="CSSVM", command_line="--method cssvm")
+        return (
+            "The path has one asymmetry for all rows, so it takes only two plain costs of error, "
+            f"and not these formulas or this table. Use {the_default()} or {other}."
+        )
+
+    @property
+    def _plain_span(self) -> CostSpan:
+        return self._table_.plain_span("The path")
+
     def _selection_costs(self) -> Costs:
-        return criterion_named(self.criterion).point(self.span_) or self.span_.central
+        return self._plain_span._point(self.criterion)
+
+    def _selection_point(self) -> Array:
+        return self._table_.point_of(self._selection_costs())
 
     @property
     def _own_asymmetry(self) -> float:
         return 1 - self._selection_costs().threshold
 
-    def _fit(self, rows: Rows[Matrix], seed: int) -> None:
-        splits = self._splits(rows, seed)
+    def _train(self, rows: Rows[Matrix], seed: int) -> None:
         bounds = self._selection_costs().relative(rows.positive) * rows.weight
+        splits = self._splits(rows, seed)
         chosen = self._select(rows, [bounds], self._grid(rows), splits)
         asymmetries = np.r_[self._own_asymmetry, _CANDIDATES]
         scores = self._path_scores(rows, chosen, asymmetries, splits, self.verbose)
-        rule, self.p_value_ = Choice(rows, splits, scores, self.span_, self.criterion).guarded()
+        rule, self.p_value_ = Choice(
+            rows, splits, scores, self._plain_span, self.criterion
+        ).guarded()
         self.total_, self.shift_ = self._total(chosen.C), rule.shift
         self.asymmetry_ = float(asymmetries[rule.column])
         if self.loss == "hinge":

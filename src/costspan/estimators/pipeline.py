@@ -4,15 +4,17 @@ import copy
 from collections.abc import Callable
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
 from costspan.arrays import Array, Features, Label
-from costspan.costs import CostForm
+from costspan.costs import Cell, StatedCosts
+from costspan.costs.columns import OWN_UNITS, check_unchanged
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.inputs import as_trained_numbers
+from costspan.exceptions import InputError, listing
 from costspan.io.cells.reading import Cells
 from costspan.io.encoder import TableEncoder
 from costspan.io.frames import Frame, Input, index_of, result_table
@@ -33,14 +35,19 @@ def fitted_steps(model: BaseEstimator) -> list[BaseEstimator]:
 
 
 def decisions_of(model: BaseEstimator, X: Input, pos_label: Label) -> dict[str, Array]:
-    """The columns of ``decide`` for any fitted classifier, with the score for ``pos_label``."""
+    """The columns of ``decide`` for any fitted classifier, with any score for ``pos_label``."""
     with naming_the_failed_step(model):
         classifier, features = _reach_classifier(model, X)
-        if isinstance(classifier, CostClassifier) and classifier.pos_label_ == pos_label:
+        is_ours, has_several = isinstance(classifier, CostClassifier), len(classifier.classes_) > 2
+        if is_ours and (has_several or classifier.pos_label_ == pos_label):
             return classifier._decisions(features)
         predictions = classifier.predict(features)
+        if has_several:
+            return {"prediction": predictions}
         column = classifier.classes_.tolist().index(pos_label)
-        if hasattr(classifier, "decision_function"):
+        if hasattr(classifier, "decision_function") and (
+            not is_ours or classifier._table_.has_flag
+        ):
             scores = classifier.decision_function(features) * (1 if column else -1)
         elif hasattr(classifier, "predict_proba"):
             scores = classifier.predict_proba(features)[:, column]
@@ -49,13 +56,57 @@ def decisions_of(model: BaseEstimator, X: Input, pos_label: Label) -> dict[str, 
     return {"prediction": predictions, "score": scores}
 
 
+def encoder_of(model: BaseEstimator) -> TableEncoder | None:
+    """The one that reads a fitted model's input, if it has one."""
+    first = fitted_steps(model)[0]
+    encoder = getattr(first, "encoder_", first)
+    return encoder if isinstance(encoder, TableEncoder) else None
+
+
+def behind(encoder: BaseEstimator, classifier: CostClassifier) -> Pipeline:
+    """The two unfitted steps. Formulas need the raw columns, so then the classifier encodes."""
+    columns = StatedCosts(classifier._cost_arguments).columns
+    if not columns:
+        return Pipeline([("encoder", encoder), ("model", classifier)])
+    if not isinstance(encoder, TableEncoder):
+        raise _hidden_by(encoder, columns)
+    classifier.set_params(encoder=encoder)
+    return Pipeline([("encoder", "passthrough"), ("model", classifier)])
+
+
+def ending_in(pipeline: Pipeline, classifier: CostClassifier) -> Pipeline:
+    """A copy of a fitted pipeline, with its classifier changed by ``with_costs``."""
+    *earlier, (name, _) = pipeline.steps
+    *transformers, before = flat_steps(pipeline)
+    new = set(classifier._table_.stated.columns) - set(before._table_.stated.columns)
+    if new and transformers:
+        encoder, *others = transformers
+        if others or not isinstance(encoder, TableEncoder) or classifier.encoder_ is not None:
+            raise _hidden_by(transformers[-1], sorted(new))
+        earlier = [(step, "passthrough") for step, _ in earlier]
+        classifier.set_params(encoder=clone(encoder))._read_through(encoder)
+    changed = copy.copy(pipeline)
+    changed.steps = [*earlier, (name, classifier)]
+    return changed
+
+
+def _hidden_by(step: BaseEstimator, columns: list[str]) -> InputError:
+    return InputError(
+        f"The cost formulas name {listing(columns)}, but {type(step).__name__} comes before the "
+        f"classifier. {OWN_UNITS}"
+    )
+
+
 def _reach_classifier(model: BaseEstimator, X: Input) -> tuple[BaseEstimator, Any]:
     *transformers, classifier = fitted_steps(model)
+    features: Any = X
     if isinstance(X, Cells) or isinstance(model, DecisionPipeline):
-        X = _for_first_step(model, X)
+        features = _for_first_step(model, X)
     for step in transformers:
-        X = step.transform(X)
-    return classifier, X
+        features = step.transform(features)
+    if transformers and isinstance(classifier, CostClassifier):
+        check_unchanged(classifier._table_.stated, X, features)
+    return classifier, features
 
 
 def _for_first_step(model: BaseEstimator, X: Input) -> Input:
@@ -73,7 +124,7 @@ class DecisionPipeline(Pipeline):
 
     @available_if(_classifier_has("predict"))
     def predict(self, X: Features, **params: object) -> Array:
-        """The label to act on for each row."""
+        """The action for each row."""
         return super().predict(_for_first_step(self, X), **params)
 
     @available_if(_classifier_has("predict_proba"))
@@ -83,45 +134,39 @@ class DecisionPipeline(Pipeline):
 
     @available_if(_classifier_has("decision_function"))
     def decision_function(self, X: Features, **params: object) -> Array:
-        """A score that is positive exactly where ``predict`` gives ``classes_[1]``."""
+        """A score that favours the action for ``classes_[1]``, or minus each action's cost."""
         return super().decision_function(_for_first_step(self, X), **params)
 
     @available_if(_classifier_has("decide"))
     def decide(self, X: Features) -> Frame:
         """The table that ``costspan predict`` writes."""
-        return result_table(self._decisions(X), index_of(X))
+        return result_table(self._ask("_decisions", X), index_of(X))
 
     @available_if(_classifier_has("flag_score"))
     def flag_score(self, X: Features) -> Array:
-        """A score that is positive exactly where ``predict`` gives ``pos_label``."""
-        return self._decisions(X)["score"]
+        """A score that is positive exactly where a row is flagged."""
+        return self._ask("flag_score", X)
 
     @available_if(_classifier_has("break_even_ratio"))
     def break_even_ratio(self, X: Features) -> Array:
         """The ratio of the costs above which flagging each row pays."""
-        return self._decisions(X)["break_even_ratio"]
+        return self._ask("break_even_ratio", X)
 
     @available_if(_classifier_has("depends_on_cost"))
     def depends_on_cost(self, X: Features) -> Array:
-        """Which rows would be flagged at some costs in the span, and passed at others."""
-        return self._decisions(X)["depends_on_cost"]
+        """Which rows have a best action that changes within the range of the costs."""
+        return self._ask("depends_on_cost", X)
 
     @available_if(_classifier_has("with_costs"))
     def with_costs(
-        self,
-        fn_cost: CostForm | None = None,
-        fp_cost: CostForm | None = None,
-        **changes: float | str | None,
+        self, fn_cost: Cell | None = None, fp_cost: Cell | None = None, **changes: object
     ) -> Self:
         """A copy that decides for other costs, criterion or prevalence, without refitting."""
-        name, last = self.steps[-1]
-        changed = copy.copy(self)
-        changed.steps = [*self.steps[:-1], (name, last.with_costs(fn_cost, fp_cost, **changes))]
-        return changed
+        return ending_in(self, last_step(self).with_costs(fn_cost, fp_cost, **changes))
 
-    def _decisions(self, X: Features) -> dict[str, Array]:
+    def _ask(self, method: str, X: Features) -> Any:
         classifier, features = _reach_classifier(self, X)
-        return classifier._decisions(features)
+        return getattr(classifier, method)(features)
 
     def __getattr__(self, name: str) -> Any:
         is_fitted_attribute = name.endswith("_") and not name.startswith("_")

@@ -9,13 +9,15 @@ from scipy.stats import rankdata
 
 from costspan.arrays import Array, Matrix, first_minimum
 from costspan.catalogue import KERNELS
-from costspan.costs import Costs
+from costspan.costs import CostTable
+from costspan.costs.errors import ErrorCosts, settled
+from costspan.decision.rule import by_score
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.settings import one_of, setting
-from costspan.exceptions import InputError
-from costspan.metrics.profile import Confusion
+from costspan.exceptions import InputError, listing, the_default
 from costspan.rows import Rows
-from costspan.rows.splits import Split, plan_splits
+from costspan.rows.held_out import Columns
+from costspan.rows.splits import Split, plan_splits, tested_rows
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import WIDTHS, Kernel, mean_squared_distance
 from costspan.solver.search import C_GRID, Job, Search
@@ -66,7 +68,8 @@ def _iteration_limit(given: int | None, name: str) -> int | None:
 class KernelClassifier(CostClassifier):
     """An SVM, or a vote of several, whose C and kernel width are chosen by mean risk.
 
-    A method says how costs enter by overriding ``_member_costs``, ``_margins`` or ``_combine``.
+    A method says how costs enter by overriding ``_error_costs``, and ``_member_costs``,
+    ``_margins`` or ``_combine``.
     """
 
     kernel: str = setting("rbf", one_of(KERNELS))
@@ -77,6 +80,15 @@ class KernelClassifier(CostClassifier):
     tol: float = setting(1e-3, check_positive)
     max_iter: int | None = setting(None, _iteration_limit)
     cache_size: float = setting(1024, check_positive)
+
+    def _error_costs(self, errors: ErrorCosts) -> Array:
+        """The cost of error that each row is trained for."""
+        return errors.central
+
+    def _relative_costs(self, rows: Rows) -> Array:
+        errors = ErrorCosts(self._table_, rows)
+        costs = self._error_costs(errors)
+        return errors.relative(costs, typical=costs)
 
     def _member_costs(self, rows: Rows, seed: int) -> list[Array]:
         """For each member, the factor of each row's bound."""
@@ -89,10 +101,34 @@ class KernelClassifier(CostClassifier):
         """One score per row from the members' scores, which are the columns."""
         return scores[:, 0]
 
-    def _selection_costs(self) -> Costs:
-        return self.span_.central
+    def _selection_point(self) -> Array:
+        """The values of the unknowns at which settings are chosen."""
+        return self._table_.box.centre
+
+    @classmethod
+    def _obstacle(cls, table: CostTable) -> str | None:
+        if table.has_flag:
+            return None
+        return (
+            f"{cls.__name__} takes two classes and two actions, but there are {len(table.classes)} "
+            f"classes and the actions {listing(table.actions.tolist())}. Use {the_default()}."
+        )
 
     def _fit(self, rows: Rows[Matrix], seed: int) -> None:
+        self._train(self._taking_part(rows), seed)
+
+    def _taking_part(self, rows: Rows) -> Rows:
+        """A row on which an error costs nothing loses its weight."""
+        is_costly = self._error_costs(ErrorCosts(self._table_, rows)) > 0
+        rows = rows.with_weight(rows.weight * is_costly)
+        if free := rows.classes[rows.class_counts == 0].tolist():
+            raise InputError(
+                f"At the costs that {type(self).__name__} trains for, an error costs nothing on "
+                f"every row of the class {free[0]!r}. Check the costs, or use {the_default()}."
+            )
+        return rows
+
+    def _train(self, rows: Rows[Matrix], seed: int) -> None:
         members = [costs * rows.weight for costs in self._member_costs(rows, seed)]
         grid = self._grid(rows)
         splits = plan_splits(rows, self.cv, seed) if len(grid.settings) > 1 else []
@@ -106,10 +142,8 @@ class KernelClassifier(CostClassifier):
         self._keep(rows, chosen, np.array(coef), np.array(intercept))
         self.n_iter_ = sum(fit.n_iter for fit in fits)
         if not self.cv_results_:
-            flagged = self._combine(np.column_stack([fit.scores for fit in fits])) > 0
-            self._compare_with_constant(
-                Confusion.of(rows.positive, flagged, rows.weight), len(rows)
-            )
+            scores = self._combine(np.column_stack([fit.scores for fit in fits]))
+            self._compare_with_constant(rows, self._act(scores, rows.cost_columns)["action"])
 
     def _grid(self, rows: Rows[Matrix]) -> Grid:
         mean_weight = rows.weight[rows.weighted].mean()
@@ -132,22 +166,26 @@ class KernelClassifier(CostClassifier):
         if len(grid.settings) == 1 or not splits:
             return grid.middle
         scores = self._held_out_scores(rows, members, grid, splits)
-        outcomes = np.array(
-            [
-                [
-                    Confusion.of(rows.positive[test], own > 0, rows.weight[test])
-                    for (_, test), own in zip(splits, scores[candidate], strict=True)
-                ]
-                for candidate in grid.settings
-            ]
-        )
-        sizes = np.array([len(split.test) for split in splits])
-        costs = outcomes @ self._selection_costs() / sizes
-        misses, alarms, _, _ = (outcomes / sizes[:, None]).mean(axis=1).T
-        errors = {"mean_test_misses": misses, "mean_test_alarms": alarms}
+        tested = rows.with_features(None).take(tested_rows(splits))
+        actions = [
+            self._act(np.concatenate(scores[candidate]), tested.cost_columns)["action"]
+            for candidate in grid.settings
+        ]
+        terms = self._table_.box.terms(self._selection_point())
+        by_action = self._table_.outcomes(tested).at(terms) * tested.weight
+        ends = np.cumsum([len(split.test) for split in splits])[:-1]
+
+        def by_split(values: Array) -> list[float]:
+            return [part.mean() for part in np.split(values, ends)]
+
+        costs = np.array([by_split(np.choose(own, by_action)) for own in actions])
+        flagged = [own == self._table_.preference[1] for own in actions]
+        misses = [by_split(tested.weight * (tested.positive & ~own)) for own in flagged]
+        alarms = [by_split(tested.weight * (~tested.positive & own)) for own in flagged]
+        errors = {"mean_test_misses": np.mean(misses, 1), "mean_test_alarms": np.mean(alarms, 1)}
         self.cv_results_ = _results(grid.settings, costs) | errors
         best = first_minimum(costs.mean(axis=1))
-        self._compare_with_constant(Confusion._make(outcomes[best].sum(axis=0)), sizes.sum())
+        self._compare_with_constant(tested, actions[best])
         return grid.settings[best]
 
     def _held_out_scores(
@@ -188,7 +226,16 @@ class KernelClassifier(CostClassifier):
         self.support_vectors_ = np.empty((0, 0)) if precomputed else rows.X[self.support_]
         self.dual_coef_, self.intercept_ = rows.side * coef[:, self.support_], rows.side * intercept
 
+    def _choose(self, X: Matrix, columns: Columns, in_detail: bool) -> dict[str, Array]:
+        return self._act(self._margin(X), columns)
+
+    def _act(self, scores: Array, columns: Columns) -> dict[str, Array]:
+        """A row for which one action is never dearer gets that action, whatever its margin."""
+        sides = settled(self._table_, columns)
+        return by_score(self._table_, np.where(sides, sides * np.maximum(abs(scores), 1), scores))
+
     def _margin(self, X: Matrix) -> Array:
+        """Positive always means ``pos_label``."""
         coef = self.dual_coef_.T
         if self.kernel_.name == "precomputed":
             scores = X[:, self.support_] @ coef

@@ -1,26 +1,20 @@
 """The costs, the label and the prevalence by which a model is judged: those given, or its own."""
 
-from collections.abc import Iterable
-from typing import Any, cast
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 
 from costspan.arrays import Label, Values
-from costspan.costs import COST_NAMES, CostArguments, CostForm, CostSpan, as_cost
+from costspan.costs import CostArguments, StatedCosts, as_cost
+from costspan.costs.arguments import DEFAULTS, given_costs, merged, without_defaults
 from costspan.estimators.base import CostClassifier
 from costspan.exceptions import InputError, notify
 from costspan.rows import Rows
 from costspan.rows.nesting import has_setting, is_estimator, parts
 from costspan.validation import check_labels
-
-
-def given_costs(
-    fn_cost: CostForm | None, fp_cost: CostForm | None, tp_cost: float | None, tn_cost: float | None
-) -> CostArguments:
-    costs = zip(COST_NAMES, (fn_cost, fp_cost, tp_cost, tn_cost), strict=True)
-    return cast(CostArguments, {name: cost for name, cost in costs if cost is not None})
 
 
 def own_setting(models: Iterable[BaseEstimator], name: str) -> Any:
@@ -40,18 +34,20 @@ def _flagged_label(owner: BaseEstimator, renumbered: bool, y: Values) -> Label |
     return owner.pos_label
 
 
-def span_for(models: Iterable[BaseEstimator], given: CostArguments) -> CostSpan:
+def costs_for(models: Iterable[BaseEstimator], given: CostArguments) -> StatedCosts:
     """The costs that were given, and for the rest the models' own."""
     models = list(models)
-    own = {name: own_setting(models, name) for name in COST_NAMES if name not in given}
-    return CostSpan(**{name: cost for name, cost in own.items() if cost is not None}, **given)
+    rest = [name for name in DEFAULTS if name not in given or name == "unknowns"]
+    own = given_costs(**{name: own_setting(models, name) for name in rest})
+    return StatedCosts(merged(without_defaults(own), given))
 
 
-def fitted_span(classifier: BaseEstimator, given: CostArguments) -> CostSpan:
+def fitted_costs(classifier: BaseEstimator, given: CostArguments) -> StatedCosts:
     """The costs that were given, and for the rest those that the classifier was fitted for."""
     if isinstance(classifier, CostClassifier):
-        return CostSpan(**classifier.span_._arguments | given)
-    return span_for([classifier], given)
+        own = classifier._table_.stated
+        return StatedCosts(merged(own.arguments, given)) if given else own
+    return costs_for([classifier], given)
 
 
 def fitted_pos_label(classifier: BaseEstimator) -> Label:
@@ -75,6 +71,8 @@ def warn_if_repriced(model: BaseEstimator, given: CostArguments) -> None:
 
 
 def warn_if_relabelled(model: BaseEstimator, rows: Rows) -> None:
+    if not rows.is_binary or own_setting([model], "cost_table") is not None:
+        return  # A table names the classes, so its costs cannot be swapped.
     last = rows.classes.tolist()[-1]
     flagged = [_flagged_label(*found, rows.classes) for found in _owners(model, "pos_label")]
     for own in {last if label is None else label for label in flagged} - {rows.pos_label}:
@@ -111,9 +109,12 @@ def _agreed(values: list[Any], name: str) -> Any:
 
 
 def _differ(first: Any, second: Any, name: str) -> bool:
-    if name not in ("fn_cost", "fp_cost"):
+    if isinstance(first, Mapping) and isinstance(second, Mapping):
+        same_keys = first.keys() == second.keys()
+        return not same_keys or any(_differ(first[key], second[key], name) for key in first)
+    if name not in DEFAULTS or (isinstance(first, str) and isinstance(second, str)):
         return first != second
     try:
-        return as_cost(first, name) != as_cost(second, name)
+        return as_cost(first, name, any_sign=True) != as_cost(second, name, any_sign=True)
     except InputError:  # Another library's classifier may have costs in forms that we do not.
         return True

@@ -8,7 +8,7 @@ from costspan.arrays import Features
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.probability.model import ProbabilityModel, TwoClasses
-from costspan.probability.wrapped import Scorer, Wrapped, fit_wrapped
+from costspan.probability.wrapped import ClassScorer, Scorer, Wrapped, WrappedClasses, fit_wrapped
 from costspan.rows import Rows
 from costspan.rows.held_out import HeldOut
 
@@ -16,15 +16,15 @@ from costspan.rows.held_out import HeldOut
 @with_shared_parameters
 @dataclass(repr=False, eq=False)
 class CostThresholdClassifier(CalibratedClassifier):
-    """Calibrates any classifier on held-out rows, and decides for a span of costs.
+    """Calibrates any classifier on held-out rows, and decides for uncertain costs.
 
     Parameters
     ----------
     estimator : classifier, pipeline or search
         Needs ``decision_function`` or ``predict_proba``. It is cloned, and fitted on your labels
         if one of its settings refers to them, as ``class_weight`` can, and otherwise on 1 for
-        ``pos_label`` and 0 for the other. For one that is already fitted, pass
-        ``FrozenEstimator(model)`` and fit on rows that it has not seen.
+        ``pos_label`` and 0 for the other, or on the places of several classes. For one that is
+        already fitted, pass ``FrozenEstimator(model)`` and fit on rows that it has not seen.
     encoder : TableEncoder or None
         Turns X into numbers. With None, the estimator gets X untouched.
     $shared_parameters
@@ -32,8 +32,9 @@ class CostThresholdClassifier(CalibratedClassifier):
     Attributes
     ----------
     $fitted_attributes
-    threshold_ : float
-        Rows whose probability of ``pos_label`` is above it are flagged.
+    threshold_ : float or None
+        Rows whose probability of ``pos_label`` is above it are flagged. None if no one threshold
+        holds for all rows.
     estimator_ : classifier
         The estimator, fitted on all rows.
 
@@ -52,11 +53,16 @@ class CostThresholdClassifier(CalibratedClassifier):
         model, held_out = fit_wrapped(
             self.estimator, rows, self.cv, seed, self.n_jobs, self.verbose
         )
-        self.estimator_, self.sigmoid_ = model.scorer.estimator, model.sigmoid
-        self.column_, self.n_rows_ = model.scorer.column, model.scorer.n_rows
+        self.estimator_, self.n_rows_ = model.scorer.estimator, model.scorer.n_rows
+        if isinstance(model, Wrapped):
+            self.sigmoid_, self.column_ = model.sigmoid, model.scorer.column
+        else:
+            self._softmax_ = model.softmax
         return held_out
 
     @property
     def _probability_model(self) -> ProbabilityModel[Features]:
+        if len(self.classes_) > 2:
+            return WrappedClasses(ClassScorer(self.estimator_, self.n_rows_), self._softmax_)
         scorer = Scorer(self.estimator_, self.column_, self.n_rows_)
         return TwoClasses(Wrapped(scorer, self.sigmoid_), self._pos_column)

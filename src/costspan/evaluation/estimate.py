@@ -6,32 +6,35 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from costspan.arrays import Features, Label, Values
-from costspan.costs import CostForm, CostSpan
+from costspan.costs import Cell, CostTable, TableForm, Unknowns
+from costspan.costs.arguments import given_costs
+from costspan.costs.columns import priced
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
 from costspan.estimators.terms import (
-    given_costs,
+    costs_for,
     own_pos_label,
     own_setting,
-    span_for,
     warn_if_relabelled,
     warn_if_repriced,
 )
 from costspan.evaluation.refitting import (
+    can_be_priced,
     decide_held_out,
     warn_if_weights_are_lost,
     with_column_types,
 )
 from costspan.evaluation.result import Estimate, Origin
 from costspan.exceptions import InputError
+from costspan.metrics.estimate import gathered
 from costspan.rows import Rows
-from costspan.rows.held_out import HeldOut
+from costspan.rows.shares import Prevalence
 from costspan.rows.splits import FOLDS, Folds, Split, is_fold_count, plan_splits, tested_rows
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 
 _HOLD_OUT_FROM = 5000  # With this many rows, one fold is test enough,
-_HOLD_OUT_CLASS = 1000  # provided that the rarer class has this many.
+_HOLD_OUT_CLASS = 1000  # provided that the rarest class has this many.
 _SIDE_BY_SIDE = 5000  # Beyond this, folds take turns, so that they do not multiply the memory.
 
 
@@ -45,15 +48,17 @@ def estimate_cost(
     X: Features,
     y: Values,
     *,
-    fn_cost: CostForm | None = None,
-    fp_cost: CostForm | None = None,
-    tp_cost: float | None = None,
-    tn_cost: float | None = None,
+    fn_cost: Cell | None = None,
+    fp_cost: Cell | None = None,
+    tp_cost: Cell | None = None,
+    tn_cost: Cell | None = None,
+    cost_table: TableForm | None = None,
+    unknowns: Unknowns | None = None,
     pos_label: Label | None = None,
     sample_weight: Values | None = None,
     groups: Values | None = None,
     time: Values | None = None,
-    prevalence: float | None = None,
+    prevalence: Prevalence | None = None,
     cv: Folds = None,
     n_jobs: int | None = None,
     random_state: int = 0,
@@ -86,20 +91,21 @@ def estimate_cost(
     >>> estimate.central.cost, estimate.central.constant_cost
     (0.0, 0.5)
     """
-    costs = given_costs(fn_cost, fp_cost, tp_cost, tn_cost)
-    span = span_for([estimator], costs)
-    warn_if_repriced(estimator, costs)
+    given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
+    costs = costs_for([estimator], given)
+    warn_if_repriced(estimator, given)
     if pos_label is None:
         pos_label = own_pos_label([estimator], y)
     if prevalence is None:
         prevalence = own_setting([estimator], "prevalence")
-    rows = labelled_rows(X, y, pos_label, sample_weight, groups, time)
+    rows = labelled_rows(X, y, pos_label, sample_weight, groups, time, several=True)
     warn_if_relabelled(estimator, rows)
     estimator, encoder = with_column_types(estimator, rows)
+    rows, table = priced(rows, costs, X, encoder)
     return estimate_on(
         rows,
         estimator,
-        span,
+        table,
         prevalence,
         Origin.of(rows, encoder),
         cv=cv,
@@ -112,8 +118,8 @@ def estimate_cost(
 def estimate_on(
     rows: Rows,
     estimator: BaseEstimator,
-    span: CostSpan,
-    prevalence: float | None,
+    table: CostTable,
+    prevalence: Prevalence | None,
     origin: Origin,
     *,
     cv: Folds = None,
@@ -123,7 +129,7 @@ def estimate_on(
 ) -> Estimate:
     """:func:`estimate_cost` for rows and terms that are already settled."""
     splits, scheme = _outer_splits(rows, cv, random_state)
-    if not rows.has_both_classes(np.intersect1d(tested_rows(splits), rows.weighted)):
+    if not can_be_priced(rows, tested_rows(splits), prevalence):
         raise TooFewRows(
             "Cost cannot be estimated: too few rows or groups of each class can be held out. "
             "Add rows of the rarer class."
@@ -132,8 +138,8 @@ def estimate_on(
     with progress("Estimating cost", len(splits), verbose) as advance:
         decide = partial(decide_held_out, rows, prevalence, estimator)
         results = on_workers(decide, splits, n_jobs, advance, take_turns=len(rows) > _SIDE_BY_SIDE)
-    held_out = HeldOut._gather(rows, [split.test for split in splits], results)
-    return Estimate(held_out, span, scheme, prevalence, refitted=True, _origin=origin)
+    held_out = gathered(table, rows, [split.test for split in splits], results)
+    return Estimate(held_out, table, scheme, prevalence, refitted=True, _origin=origin)
 
 
 def _outer_splits(rows: Rows, cv: Folds, seed: int) -> tuple[list[Split], str]:
@@ -141,7 +147,7 @@ def _outer_splits(rows: Rows, cv: Folds, seed: int) -> tuple[list[Split], str]:
     splits = plan_splits(rows.unweighted(), cv, seed)
     if not is_fold_count(cv):
         return splits, f"{len(splits)} given splits"
-    rarer = min(rows.positive.sum(), (~rows.positive).sum())
+    rarer = np.bincount(rows.codes).min()
     one_is_enough = cv is None and len(rows) >= _HOLD_OUT_FROM and rarer >= _HOLD_OUT_CLASS
     grouped = "" if rows.groups is None else ", groups kept together"
     if rows.time is not None:

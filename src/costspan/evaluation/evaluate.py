@@ -1,29 +1,33 @@
 """What a fitted model costs on labelled rows."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Features, Label, Values, other_class
-from costspan.costs import CostForm, criterion_named
+from costspan.costs import Cell, TableForm, Unknowns, criterion_named
+from costspan.costs.arguments import given_costs
+from costspan.costs.columns import priced
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.inputs import labelled_rows
-from costspan.estimators.pipeline import decisions_of, fitted_steps
+from costspan.estimators.pipeline import decisions_of, encoder_of, ending_in, fitted_steps
 from costspan.estimators.terms import (
+    fitted_costs,
     fitted_pos_label,
-    fitted_span,
-    given_costs,
     own_setting,
     warn_if_relabelled,
 )
 from costspan.evaluation.result import Estimate, Origin
 from costspan.exceptions import InputError, listing, notify
 from costspan.io.frames import as_cells, numbers_by_name
-from costspan.io.labels import keys_of
-from costspan.rows.held_out import HeldOut
+from costspan.io.labels import matching
+from costspan.metrics.estimate import gathered
+from costspan.rows.shares import Prevalence
 from costspan.validation import check_labels
 
 
@@ -33,12 +37,14 @@ def evaluate(
     X: Features,
     y: Values,
     *,
-    fn_cost: CostForm | None = None,
-    fp_cost: CostForm | None = None,
-    tp_cost: float | None = None,
-    tn_cost: float | None = None,
+    fn_cost: Cell | None = None,
+    fp_cost: Cell | None = None,
+    tp_cost: Cell | None = None,
+    tn_cost: Cell | None = None,
+    cost_table: TableForm | None = None,
+    unknowns: Unknowns | None = None,
     criterion: str | None = None,
-    prevalence: float | None = None,
+    prevalence: Prevalence | None = None,
     pos_label: Label | None = None,
     sample_weight: Values | float | None = None,
     groups: Values | None = None,
@@ -74,16 +80,17 @@ def evaluate(
     """
     check_is_fitted(model)
     remembered = getattr(model, "metadata_", {})
-    *transformers, classifier = steps = fitted_steps(model)
-    costs = given_costs(fn_cost, fp_cost, tp_cost, tn_cost)
-    span = fitted_span(classifier, costs)
+    steps = fitted_steps(model)
+    classifier = steps[-1]
+    given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
+    costs = fitted_costs(classifier, given)
     if criterion is not None:
         criterion_named(criterion)
     others = {"criterion": criterion, "prevalence": prevalence}
     others = {name: value for name, value in others.items() if value is not None}
-    if (costs or others) and isinstance(classifier, CalibratedClassifier):
-        model = make_pipeline(*transformers, classifier.with_costs(**span._arguments, **others))
-    elif (costs or others) and isinstance(classifier, CostClassifier):
+    if (given or others) and isinstance(classifier, CalibratedClassifier):
+        model = ending_in(make_pipeline(*steps), classifier._deciding_for(costs, **others))
+    elif (given or others) and isinstance(classifier, CostClassifier):
         notify(
             f"{type(classifier).__name__} keeps the decisions that it was trained for; "
             "only their price changes."
@@ -101,24 +108,35 @@ def evaluate(
         other_class(classifier.classes_, pos_label) if remembered.get("one_vs_rest") else None
     )
     labels = _as_classes(check_labels(y), classifier.classes_, strangers_as=negative)
-    rows = labelled_rows(X, labels, pos_label, sample_weight, groups, time=None)
+    has_several = len(classifier.classes_) > 2
+    rows = labelled_rows(
+        X,
+        labels,
+        None if has_several else pos_label,
+        sample_weight,
+        groups,
+        time=None,
+        several=has_several,
+    )
+    rows = replace(rows, classes=np.unique(classifier.classes_))  # These rows may lack some.
+    rows, table = priced(rows, costs, X, encoder_of(model))
     warn_if_relabelled(classifier, rows)
-    held_out = HeldOut._gather(rows, [rows.numbers], [decisions_of(model, rows.X, rows.pos_label)])
-    return Estimate(held_out, span, "the given rows", prevalence, _origin=Origin.of(rows, steps[0]))
+    decided = decisions_of(model, rows.X, pos_label)
+    held_out = gathered(table, rows, [rows.numbers], [decided])
+    return Estimate(
+        held_out, table, "the given rows", prevalence, _origin=Origin.of(rows, steps[0])
+    )
 
 
 def _as_classes(y: Array, classes: Array, strangers_as: Label | None) -> Array:
     """The labels as the model spells them, so that " yes" is "Yes" and 1.0 is "1"."""
     found, places = np.unique(y, return_inverse=True)
     known = classes.tolist()
-    by_key = dict(zip(keys_of(known), known, strict=True))
-    matched = [
-        label if label in known else by_key.get(key, strangers_as)
-        for label, key in zip(found.tolist(), keys_of(found.tolist()), strict=True)
-    ]
+    otherwise = None if strangers_as is None else known.index(strangers_as)
+    matched = [otherwise if at is None else at for at in matching(found.tolist(), known)]
     if strangers := found[[match is None for match in matched]].tolist():
         raise InputError(
             f"y holds {listing(strangers)}, but the model knows {listing(known)}. "
             "Use the labels that it was trained on."
         )
-    return classes[[known.index(match) for match in matched]][places]
+    return classes[np.array(matched)][places]

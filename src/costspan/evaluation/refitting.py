@@ -1,5 +1,6 @@
 """Training an estimator on one part of the rows and deciding on another."""
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.pipeline import Pipeline
@@ -14,11 +15,21 @@ from costspan.rows.fitting import obstacle_to_weights
 from costspan.rows.foreign import cut_for
 from costspan.rows.nesting import flat_steps, is_search, parts
 from costspan.rows.prevalence import fit_clone, needs_weights
+from costspan.rows.shares import Prevalence, class_shares
 from costspan.rows.splits import Split
 
 
+def can_be_priced(rows: Rows, tested: Array, prevalence: Prevalence | None) -> bool:
+    """Whether the tested rows hold enough of the classes: all, if each has a share to follow."""
+    counted = np.intersect1d(tested, rows.weighted)
+    if prevalence is None:
+        return rows.has_both_classes(counted)
+    class_shares(prevalence, rows.classes, rows.pos_label)  # Refuses wrong shares before training.
+    return rows.has_every_class(counted)
+
+
 def decide_held_out(
-    rows: Rows, prevalence: float | None, estimator: BaseEstimator, split: Split
+    rows: Rows, prevalence: Prevalence | None, estimator: BaseEstimator, split: Split
 ) -> dict[str, Array]:
     train, test = cut_for(estimator, rows, split)
     with without_notices():
@@ -26,7 +37,7 @@ def decide_held_out(
 
 
 def warn_if_weights_are_lost(
-    estimator: BaseEstimator, rows: Rows, prevalence: float | None
+    estimator: BaseEstimator, rows: Rows, prevalence: Prevalence | None
 ) -> None:
     if needs_weights(estimator, rows, prevalence) and (obstacle := obstacle_to_weights(estimator)):
         notify(f"{obstacle}, so weights and prevalence reach only the score, and not its training.")
@@ -48,7 +59,7 @@ def with_column_types(
             encoder = reader.encoder = own
         else:
             continue
-        found = clone(encoder).fit(rows.X, rows.positive)
+        found = clone(encoder).fit(rows.X, rows.codes)
         encoder.set_params(types=found.types_)
     return model, found
 

@@ -30,7 +30,7 @@ class Origin:
     @classmethod
     def of(cls, rows: Rows, reader: BaseEstimator | None = None) -> "Origin":
         """``reader`` is the fitted step that read X, if there is one."""
-        facts = [f"{len(rows):,} rows, of which {rows.positive.sum():,} are {rows.pos_label!r}."]
+        facts = [f"{rows.census}."]
         encoder = getattr(reader, "encoder_", reader)
         if isinstance(encoder, TableEncoder):
             return cls(facts, encoder.features_, encoder.ignored_, index_of(rows.X))
@@ -44,12 +44,16 @@ class Estimate(HeldOutCosts):
     Attributes
     ----------
     low, central, high : CostEstimate
-        At each of these costs: ``cost`` per row with its 95% ``ci``, and the saving against the
-        better constant rule.
+        At the centre, and at the corners where the decisions cost least and most: ``cost`` per row
+        with its 95% ``ci``, and the saving against the best constant rule.
     beats_constant : bool
         Whether the central saving is more than chance would explain.
-    price_of_uncertainty : float
+    price_of_uncertainty : float or None
         The most per row that knowing the exact costs could save.
+    price_by_unknown : dict
+        The same for each unknown alone, with the one most worth finding out first.
+    outcomes : dict
+        For each action, how many rows of each class got it.
     predictions : data frame
         The result for each held-out row.
     held_out : HeldOut
@@ -80,7 +84,7 @@ class Estimate(HeldOutCosts):
         path : str or path
             The file, which is replaced only once the page is complete.
         title : str or None
-            The heading. None names the label that is flagged.
+            The heading. None names the label that is flagged, or the actions.
         """
         from costspan.report.page import write_report
 
@@ -89,7 +93,7 @@ class Estimate(HeldOutCosts):
         write_report(
             path,
             self,
-            title=title or f"Flagging rows labelled {self.held_out._rows.pos_label!r}",
+            title=title,
             facts=origin.facts,
             features=origin.features,
             ignored=origin.ignored,

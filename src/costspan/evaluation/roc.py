@@ -96,7 +96,9 @@ def asymmetry_roc(
         results = on_workers(score, splits, n_jobs, advance)
     held_out = HeldOut._gather(rows, [split.test for split in splits], results)
     reference = int(np.searchsorted(grid, training_asymmetry))
-    return AsymmetryRoc.of(held_out.positive, held_out.scores, held_out.weight, grid, reference)
+    return AsymmetryRoc.of(
+        held_out.positive, held_out._results["score"], held_out.weight, grid, reference
+    )
 
 
 @dataclass(frozen=True)

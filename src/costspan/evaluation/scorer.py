@@ -1,6 +1,7 @@
 """Cost as a scikit-learn scorer."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,14 +10,27 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics._scorer import _Scorer
 
 from costspan.arrays import Array, Features, Label, Values
-from costspan.costs import CostArguments, CostForm, Costs, CostSpan, criterion_named
+from costspan.costs import (
+    Cell,
+    CostArguments,
+    CostTable,
+    StatedCosts,
+    TableForm,
+    Unknowns,
+    criterion_named,
+)
+from costspan.costs.arguments import given_costs
+from costspan.costs.columns import read_cost_columns
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.pipeline import fitted_steps
-from costspan.estimators.terms import fitted_pos_label, fitted_span, given_costs, own_setting
+from costspan.estimators.pipeline import encoder_of, fitted_steps
+from costspan.estimators.terms import fitted_costs, fitted_pos_label, own_setting
 from costspan.exceptions import InputError, listing
-from costspan.metrics.profile import Confusion
 from costspan.rows import Rows
-from costspan.validation import check_labels, check_share, check_weights
+from costspan.rows.held_out import Columns
+from costspan.rows.shares import Prevalence, check_prevalence
+from costspan.validation import check_labels, check_weights
+
+_CORRECT = {"tp_cost", "tn_cost"}
 
 
 class CostScorer(_Scorer):
@@ -24,24 +38,20 @@ class CostScorer(_Scorer):
 
     def __init__(
         self,
-        costs: CostArguments,
+        given: CostArguments,
         criterion: str,
         pos_label: Label | None,
-        prevalence: float | None,
+        prevalence: Prevalence | None,
     ) -> None:
-        self._has_costs, self._criterion = bool(costs), criterion
-        point = self._point(CostSpan(**costs))
-        terms = {"costs": point, "positive": pos_label, "prevalence": prevalence}
-        super().__init__(cost_per_row, -1, terms)
-
-    def _point(self, span: CostSpan) -> Costs:
-        point = criterion_named(self._criterion).point(span)
-        if point is None:
+        if criterion_named(criterion).is_relative:
             raise InputError(
-                f"criterion={self._criterion!r} cannot score one model alone: each would be "
+                f"criterion={criterion!r} cannot score one model alone: each would be "
                 "compared with itself, and the worst could win. Choose 'expected' or 'worst'."
             )
-        return point
+        self._given, self._has_costs = given, bool(given.keys() - {"unknowns"})
+        costs = StatedCosts(given if self._has_costs else {})
+        terms = {"costs": costs, "criterion": criterion, "positive": pos_label}
+        super().__init__(cost_per_row, -1, terms | {"prevalence": prevalence})
 
     def _score(
         self,
@@ -55,8 +65,10 @@ class CostScorer(_Scorer):
         if terms["positive"] is None and len(getattr(classifier, "classes_", ())) == 2:
             terms["positive"] = fitted_pos_label(classifier)
         if not self._has_costs:
-            terms["costs"] = self._point(fitted_span(classifier, {}))
+            terms["costs"] = fitted_costs(classifier, self._given)
             terms["prevalence"] = terms["prevalence"] or own_setting([classifier], "prevalence")
+        terms["classes"] = getattr(classifier, "classes_", None)
+        terms["columns"] = read_cost_columns(terms["costs"], X, encoder_of(estimator))
         return _Scorer(cost_per_row, -1, terms)._score(
             method_caller, estimator, X, y_true, **kwargs
         )
@@ -65,13 +77,15 @@ class CostScorer(_Scorer):
 @with_shared_parameters
 def make_cost_scorer(
     *,
-    fn_cost: CostForm | None = None,
-    fp_cost: CostForm | None = None,
-    tp_cost: float | None = None,
-    tn_cost: float | None = None,
+    fn_cost: Cell | None = None,
+    fp_cost: Cell | None = None,
+    tp_cost: Cell | None = None,
+    tn_cost: Cell | None = None,
+    cost_table: TableForm | None = None,
+    unknowns: Unknowns | None = None,
     criterion: str = "expected",
     pos_label: Label | None = None,
-    prevalence: float | None = None,
+    prevalence: Prevalence | None = None,
 ) -> CostScorer:
     """A scorer for ``GridSearchCV`` and its kin: minus the cost per row.
 
@@ -81,7 +95,7 @@ def make_cost_scorer(
     Parameters
     ----------
     criterion : {"expected", "worst"}
-        Score at the central costs, or at the high ones.
+        Score at the central costs, or at the corner where the decisions cost most.
     pos_label : label or None
         The label to flag. None is the model's own, or else the later of the two.
     $shared_parameters
@@ -100,33 +114,46 @@ def make_cost_scorer(
     -5.0
     """
     if prevalence is not None:
-        check_share(prevalence, "prevalence")
-    costs = given_costs(fn_cost, fp_cost, tp_cost, tn_cost)
-    return CostScorer(costs, criterion, pos_label, prevalence)
+        check_prevalence(prevalence)
+    given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
+    return CostScorer(given, criterion, pos_label, prevalence)
 
 
 def cost_per_row(
     y: Values,
     y_pred: Values,
     *,
-    costs: Costs,
+    costs: StatedCosts,
+    criterion: str,
     positive: Label | None,
-    prevalence: float | None,
+    prevalence: Prevalence | None,
+    classes: Array | None = None,
+    columns: Columns | None = None,
     sample_weight: Values | None = None,
 ) -> float:
-    """The scorer's metric. Unlike a profile, it accepts a fold that lacks one class."""
-    actual, predicted = check_labels(y), check_labels(y_pred, "y_pred")
-    labels = np.unique(np.concatenate([actual, predicted]))
-    if len(labels) > 1:
-        positive = Rows.of(None, labels, positive).pos_label
-    elif positive is None:
-        if labels[0] not in (-1, 0, 1) and costs.tp != costs.tn:
-            raise InputError(f"This fold holds only {listing(labels.tolist())}. Set pos_label.")
-        positive = 1
-    if prevalence is None:
-        weight = check_weights(sample_weight, len(actual))
-    else:
-        weight = Rows.of(None, actual, positive, sample_weight).at_prevalence(prevalence).weight
-    return Confusion.of(actual == positive, predicted == positive, weight).total(costs) / len(
-        actual
-    )
+    """The scorer's metric. Unlike a profile, it accepts a fold that lacks a class."""
+    actual, predicted = check_labels(y), np.ravel(np.asarray(y_pred))
+    known = np.unique(np.concatenate([actual, predicted if classes is None else classes]))
+    if len(known) == 1:  # Only a threshold tuner gets here, and it says nothing of its classes.
+        actual, predicted = _as_flags(actual, predicted, positive, costs)
+        known, positive = np.array([False, True]), True
+    rows = replace(
+        Rows.of(None, known, positive, several=True),
+        y=actual,
+        weight=check_weights(sample_weight, len(actual)),
+        numbers=np.arange(len(actual)),
+        cost_columns=read_cost_columns(costs, None) if columns is None else columns,
+    ).at_prevalence(prevalence)
+    table = CostTable(costs, rows.classes, rows.pos_label, typical=rows.cost_columns)
+    outcomes = table.outcomes(rows)
+    own = outcomes.total(table.places_of(predicted))
+    return float(criterion_named(criterion)(table.box, outcomes).judge(own[None]).losses[0])
+
+
+def _as_flags(
+    actual: Array, predicted: Array, positive: Label | None, costs: StatedCosts
+) -> tuple[Array, Array]:
+    if positive is None and actual[0] not in (-1, 0, 1) and costs.arguments.keys() & _CORRECT:
+        raise InputError(f"This fold holds only {listing(actual[:1].tolist())}. Set pos_label.")
+    label = 1 if positive is None else positive
+    return actual == label, predicted == label

@@ -1,6 +1,6 @@
 """From a file's table, and the parts that its columns play, to labelled rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -10,9 +10,9 @@ import polars as pl
 from costspan.arrays import Array
 from costspan.exceptions import InputError, notify, option
 from costspan.io.cells.guessing import Given, guess_type, guess_types
-from costspan.io.cells.reading import ColumnType, as_floats, ignored_columns
+from costspan.io.cells.reading import Cells, ColumnType, as_floats, ignored_columns
 from costspan.io.cells.text import categories, first_row
-from costspan.io.labels import LabelPair, key_of
+from costspan.io.labels import LabelSet, LabelWishes
 from costspan.io.readers import Table
 from costspan.rows import Rows
 
@@ -42,16 +42,14 @@ class Dataset:
     rows: Rows
     table: Table
     """The same rows, as cells."""
-    labels: LabelPair
+    labels: LabelSet
     target: str
     roles: Roles
     """By the columns' own names."""
     types: dict[str, ColumnType] = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls, table: Table, roles: Roles, positive: str | None = None, one_vs_rest: bool = False
-    ) -> "Dataset":
+    def of(cls, table: Table, roles: Roles, wishes: LabelWishes) -> "Dataset":
         """The rows that have a label, as yet without features."""
         target = table.column(roles.target or _usual_target(table), "target")
         roles = Roles(
@@ -66,16 +64,15 @@ class Dataset:
             )
         labelled = _find_labelled(table, target)
         table = table if labelled.all() else table.rows(labelled)
-        labels = LabelPair.find(table.frame[target], positive, one_vs_rest)
-        is_positive = (categories(table.frame[target]) == key_of(labels.positive)).to_numpy()
-        pos_label, neg_label = labels.values
+        labels = LabelSet.find(table.frame[target], wishes)
         rows = Rows.of(
             None,
-            np.where(is_positive, pos_label, neg_label),
-            pos_label,
+            labels.of_rows(table.frame[target]),
+            labels.values[0],
             _weights(table, roles.weight) if roles.weight else None,
             _group_numbers(table.frame[roles.group]) if roles.group else None,
             complete_column(table, roles.time, "time", or_dates=True) if roles.time else None,
+            several=True,
         )
         return cls(replace(rows, numbers=np.flatnonzero(labelled)), table, labels, target, roles)
 
@@ -101,14 +98,25 @@ class Dataset:
             )
         return replace(self, rows=self.rows.with_features(pl.DataFrame(used)), types=types)
 
+    def with_columns(self, names: Collection[str]) -> "Dataset":
+        """With these columns of numbers beside the features, even if they are left out of those."""
+        spare = [self.table.cells.numbers(name) for name in self.ignored if name in names]
+        return replace(self, rows=self.rows.with_features(self.rows.X.with_columns(spare)))
+
+    @property
+    def inputs(self) -> Cells | None:
+        """The cells that are known when deciding. A LIBSVM file has none with names."""
+        return None if self.is_sparse else self.table.without(self.target).cells
+
     @property
     def is_sparse(self) -> bool:
         return self.table.sparse is not None
 
     @property
     def features(self) -> list[str]:
-        X = self.rows.X
-        return np.unique(X.indices).astype(str).tolist() if self.is_sparse else X.columns
+        if self.is_sparse:
+            return np.unique(self.rows.X.indices).astype(str).tolist()
+        return [name for name, type_ in self.types.items() if type_.kind != "ignore"]
 
     @property
     def ignored(self) -> dict[str, str]:
@@ -121,7 +129,7 @@ class Dataset:
 
         if self.is_sparse:
             return SparseEncoder()
-        return TableEncoder(types={name: self.types[name] for name in self.features})
+        return TableEncoder(types={name: self.types[name] for name in self.rows.X.columns})
 
 
 def complete_column(table: Table, name: str, role: str, or_dates: bool = False) -> Array:

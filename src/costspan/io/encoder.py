@@ -79,7 +79,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         X : data frame, array or list of dicts
             The training rows.
         y : array-like of shape (n_rows,) or None
-            Used only to give a notice of any column that alone separates two classes.
+            Used only to give a notice of any column that alone separates the classes.
 
         Returns
         -------

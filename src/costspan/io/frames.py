@@ -15,7 +15,7 @@ from costspan.arrays import Array, Features, SupportsArray, Values, dense, is_sp
 from costspan.exceptions import InputError, listing
 from costspan.io.cells.guessing import guess_type
 from costspan.io.cells.names import find_columns
-from costspan.io.cells.reading import LARGEST_EXACT, Cells, ColumnType, Conventions, as_floats
+from costspan.io.cells.reading import LARGEST_EXACT, Cells, Conventions, as_floats
 from costspan.rows.held_out import Columns
 from costspan.validation import is_gap
 
@@ -76,14 +76,25 @@ def as_polars(X: Features) -> pl.DataFrame:
 
 def numbers_by_name(cells: Cells, names: Sequence[str]) -> pl.DataFrame:
     """These columns as floats, for a model that was trained on a complete numeric frame."""
-    numbers = {}
-    for name, found in find_columns(names, cells.frame.columns).items():
-        column = cells.frame[found]
-        is_flag = column.dtype == pl.Boolean
-        numbers[name] = (
-            column.cast(pl.Float64) if is_flag else cells.read(found, ColumnType("number"))
-        )
-    return pl.DataFrame(numbers)
+    found = find_columns(names, cells.frame.columns)
+    return pl.DataFrame({name: cells.numbers(column) for name, column in found.items()})
+
+
+def column_names(X: Input | None) -> list[str]:
+    """None at all, for an array."""
+    if isinstance(X, Cells):
+        return X.frame.columns
+    if is_records(X):
+        rows = [X] if isinstance(X, Mapping) else X
+        return list(dict.fromkeys(str(name) for row in rows for name in row))
+    frame = _as_narwhals(X)
+    return [] if frame is None else frame.columns
+
+
+def only_columns(X: Input, names: Sequence[str]) -> Input:
+    """A frame without its other columns, which then need no converting. Any other X as it is."""
+    frame = None if isinstance(X, Cells) or is_records(X) else _as_narwhals(X)
+    return X if frame is None else frame[:, list(names)].to_native()
 
 
 def as_times(time: Values | None) -> Values | None:
@@ -110,7 +121,13 @@ def result_table(columns: Columns, index: "pd.Index | None") -> Frame:
         import pandas as pd
 
         return pd.DataFrame(dict(columns), index=index)
-    return pl.DataFrame({k: v.tolist() if v.dtype == object else v for k, v in columns.items()})
+    return pl.DataFrame({k: _one_type(v) if v.dtype == object else v for k, v in columns.items()})
+
+
+def _one_type(column: Array) -> list[object]:
+    """A column of polars cannot mix types, so actions that do become text."""
+    values = column.tolist()
+    return list(map(str, values)) if len(set(map(type, values))) > 1 else values
 
 
 def _as_narwhals(X: object) -> nw.DataFrame | None:

@@ -1,13 +1,14 @@
 """The label column of a file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from costspan.arrays import Label
-from costspan.exceptions import InputError, closest, given_option, listing, option
+from costspan.arrays import Array, Label
+from costspan.exceptions import InputError, closest, given_option, listing, option, the_default
 from costspan.io.cells.text import categories
 
 _OBVIOUS = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
@@ -20,23 +21,32 @@ class Spelling(NamedTuple):
     rows: int
 
 
+class LabelWishes(NamedTuple):
+    """What the user said about the labels."""
+
+    positive: str | None = None
+    one_vs_rest: bool = False
+    by_table: bool = False
+    """A cost table names every class, so there may be several, and none need be the positive."""
+
+
 @dataclass(frozen=True)
-class LabelPair:
-    """The two labels, as the training file spelled them."""
+class LabelSet:
+    """The labels, as the training file spelled them."""
 
     positive: str
-    negative: str
+    others: tuple[str, ...]
 
     @classmethod
-    def find(cls, column: pl.Series, positive: str | None, one_vs_rest: bool) -> "LabelPair":
+    def find(cls, column: pl.Series, wishes: LabelWishes) -> "LabelSet":
         """From a column without gaps."""
-        spelled = spellings(column)
+        spelled, positive = spellings(column), wishes.positive
         shown = listing(map(tuple, spelled.values()))
-        if len(spelled) > 2 and not one_vs_rest:
+        if len(spelled) > 2 and not (wishes.one_vs_rest or wishes.by_table):
             raise InputError(
                 f"Column {column.name!r} has {len(spelled)} labels, with counts {shown}. Check "
-                f"{option('target')}, or add {option('one_vs_rest')} to set {option('positive')} "
-                "against all the others."
+                f"{option('target')}, give a {option('cost_table')} for {the_default()}, or add "
+                f"{option('one_vs_rest')} to set {option('positive')} against all the others."
             )
         if len(spelled) < 2:
             absent = (
@@ -49,7 +59,8 @@ class LabelPair:
                 "Both are needed."
             )
         if positive is None:
-            if tuple(sorted(spelled)) not in _OBVIOUS:
+            needs_naming = wishes.one_vs_rest or not wishes.by_table
+            if needs_naming and tuple(sorted(spelled)) not in _OBVIOUS:
                 raise InputError(
                     f"Say which label to flag with {option('positive')}. "
                     f"Column {column.name!r} has {shown}."
@@ -62,18 +73,25 @@ class LabelPair:
                 f"{closest(positive, known)}"
             )
         flagged = spelled.pop(key).text
-        others = [label.text for label in spelled.values()]
-        return cls(flagged, others[0] if len(others) == 1 else f"not {flagged}")
+        others = tuple(label.text for label in spelled.values())
+        return cls(flagged, (f"not {flagged}",) if wishes.one_vs_rest and others[1:] else others)
 
     @property
-    def values(self) -> tuple[int, int] | tuple[str, str]:
-        """The labels for the estimator: integers if both are written as such, or else text."""
-        pair = self.positive, self.negative
-        whole = all(
-            text.removeprefix("-").isdecimal() and len(text) < 10 and str(int(text)) == text
-            for text in pair
-        )
-        return (int(self.positive), int(self.negative)) if whole else pair
+    def values(self) -> list[Label]:
+        """For the estimator, the positive first: integers if all are written so, or else text."""
+        texts = [self.positive, *self.others]
+        are_whole = all(map(is_whole, texts))
+        return [int(text) if are_whole else text for text in texts]
+
+    def of_rows(self, column: pl.Series) -> Array:
+        """Each row's value. A label that is not named belongs to the rest, which comes last."""
+        places = {key: at for at, key in enumerate(keys_of([self.positive, *self.others]))}
+        found = categories(column).replace_strict(places, default=len(self.others))
+        return np.array(self.values)[found.to_numpy()]
+
+
+def is_whole(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and len(text) < 10 and str(int(text)) == text
 
 
 def key_of(label: str) -> str:
@@ -83,6 +101,18 @@ def key_of(label: str) -> str:
 def keys_of(labels: Iterable[Label]) -> list[str]:
     """What each label's spellings have in common."""
     return categories(pl.Series([str(label) for label in labels])).to_list()
+
+
+def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None]:
+    """Each label's place among the known ones, so that " yes" finds "Yes" and 1.0 finds "1"."""
+    places = {label: place for place, label in enumerate(known)}
+    if all(label in places for label in labels):
+        return [places[label] for label in labels]
+    by_key = {key: place for place, key in enumerate(keys_of(known)) if key is not None}
+    return [
+        places.get(label, by_key.get(key))
+        for label, key in zip(labels, keys_of(labels), strict=True)
+    ]
 
 
 def spellings(column: pl.Series) -> dict[str, Spelling]:

@@ -8,18 +8,20 @@ from costspan.exceptions import current_audience, notify
 from costspan.io.cells.reading import leaving_out
 
 _ENOUGH = 5  # With fewer rows for each class or value, a clean split may well be chance.
+_MOST_CLASSES = 50  # With more, y is an amount that some other estimator will learn.
 
 
 def warn_of_leaks(parsed: pl.DataFrame, y: Values) -> None:
-    """Give a notice for each column that alone separates the classes, if y has two."""
+    """Give a notice for each column that alone separates every class from the others."""
     labels = np.asarray(y)
     if not current_audience().wants_notices or labels.shape != (len(parsed),):
         return
-    if len(set(labels.tolist())) != 2:
+    if not 2 <= len(set(labels.tolist())) <= _MOST_CLASSES:
         return
-    first_class = labels.astype(str) == labels[:1].astype(str)
+    text = labels.astype(str)
+    classes = [text == label for label in np.unique(text)]
     for values in parsed:
-        if _separates(values, first_class):
+        if all(_separates(values, members) for members in classes):
             notify(
                 f"Column {values.name!r} alone separates the classes, which usually means that it "
                 "leaks the label. If it is not known when deciding, leave it out with "

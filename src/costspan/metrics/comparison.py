@@ -1,5 +1,6 @@
 """Costs of several methods on the same splits, and tests of their differences."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,11 +19,11 @@ class Comparison:
     """Test costs per row, for each method an array of shape (n_splits, 5), and tests on them.
 
     ``overlap`` is test rows over training rows, by which the t-tests are corrected. At 0 they are
-    the plain paired tests of Liu and Zhou.
+    the plain paired tests of Liu and Zhou. For formulas, ``points`` are unknowns' values.
     """
 
     costs: dict[str, Array]
-    points: list[Costs]
+    points: Sequence[Costs | Mapping[str, float]]
     overlap: float
     scheme: str = ""
 
@@ -68,7 +69,7 @@ class Comparison:
         return {
             "scheme": self.scheme,
             "test": "corrected resampled t-test" if self.overlap else "paired t-test",
-            "points": [{"fn_cost": point.fn, "fp_cost": point.fp} for point in self.points],
+            "points": [_described(point) for point in self.points],
             "methods": {
                 name: {
                     "cost": float(self.costs[name][:, CENTRE].mean()),
@@ -89,3 +90,9 @@ class Comparison:
             "by_split": by_split._asdict(),
             "sign_test": by_split.sign_test,
         }
+
+
+def _described(point: Costs | Mapping[str, float]) -> dict[str, object]:
+    if isinstance(point, Costs):
+        return {"fn_cost": point.fn, "fp_cost": point.fp}
+    return {"fn_cost": None, "fp_cost": None, "unknowns": dict(point)}

@@ -148,11 +148,16 @@ def envelope(positive: Array, scores: Array, weight: Array) -> RocEnvelope:
     return _envelope_of([roc_curve(positive, s, weight, k).envelope() for k, s in columns])
 
 
-def roc_curve(positive: Array, scores: Array, weight: Array, column: int = 0) -> RocCurve:
-    """One rule for each distinct score of a row that has weight."""
+def ranking(scores: Array, weight: Array) -> tuple[Array, Array]:
+    """The rows that have weight, highest score first, and the last place of each distinct score."""
     rows = np.flatnonzero(weight)
     rows = rows[np.argsort(-scores[rows])]
-    ends = np.flatnonzero(np.r_[scores[rows][1:] != scores[rows][:-1], True])
+    return rows, np.flatnonzero(np.r_[scores[rows][1:] != scores[rows][:-1], True])
+
+
+def roc_curve(positive: Array, scores: Array, weight: Array, column: int = 0) -> RocCurve:
+    """One rule for each distinct score of a row that has weight."""
+    rows, ends = ranking(scores, weight)
     caught = np.r_[0.0, np.cumsum((weight * positive)[rows])[ends]]
     alarms = np.r_[0.0, np.cumsum((weight * ~positive)[rows])[ends]]
     return RocCurve(

@@ -1,38 +1,58 @@
 """What held-out decisions cost, with confidence intervals."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from costspan.arrays import Array
-from costspan.costs import Costs, CostSpan
-from costspan.metrics.envelope import envelope
+from costspan.arrays import Array, Label
+from costspan.costs import Costs, CostSpan, CostTable
 from costspan.metrics.intervals import REFIT_WIDENING, Z, gamma_interval, standard_error
-from costspan.metrics.profile import Confusion, CostProfile
-from costspan.rows.held_out import HeldOut
+from costspan.metrics.ledger import Ledger
+from costspan.metrics.prices import Prices
+from costspan.metrics.profile import Confusion, CostProfile, quarter_points
+from costspan.rows import Rows
+from costspan.rows.held_out import Columns, HeldOut
+from costspan.rows.shares import Prevalence
 
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """Figures per row at one pair of costs. Intervals are at 95%."""
+    """Figures per row at exact costs. Intervals are at 95%."""
 
-    fn_cost: float
-    fp_cost: float
+    fn_cost: float | None
+    fp_cost: float | None
+    """Both are None for formulas, and for tables that are more than two errors."""
     cost: float
     ci: tuple[float, float]
     constant_rule: str
     constant_cost: float
     savings: float
     saving_ci: tuple[float, float]
-    """For ``constant_cost`` minus ``cost``."""
+    saving_per_row: float
+    """``constant_cost`` minus ``cost``, which ``saving_ci`` brackets."""
+    unknowns: dict[str, float] = field(compare=False)
 
 
 class WhatIf(NamedTuple):
-    threshold: float
-    counts: Confusion
+    """``threshold`` is None if no one threshold decides, and ``counts`` if there is no flag."""
+
+    threshold: float | None
+    counts: Confusion | None
     cost: float
+
+
+def gathered(
+    table: CostTable, rows: Rows, tests: Sequence[Array], results: Sequence[Columns]
+) -> HeldOut:
+    """Each split's results, with the actions that they stand for."""
+    held_out = HeldOut._gather(rows, tests, results)
+    actions = table.places_of(held_out._results["prediction"])
+    return replace(
+        held_out, _actions=actions, _flag=table.preference[1] if table.has_flag else None
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,76 +60,82 @@ class HeldOutCosts:
     """The figures of an estimate. ``refitted`` says that the results come from several fits."""
 
     held_out: HeldOut
-    span: CostSpan
+    _table: CostTable
     scheme: str
-    prevalence: float | None = None
+    prevalence: Prevalence | None = None
     refitted: bool = False
 
-    @cached_property
-    def weight(self) -> Array:
-        """Each held-out row's weight, at the prevalence in use."""
-        return self.held_out._rows.at_prevalence(self.prevalence).weight
+    @property
+    def span(self) -> CostSpan | None:
+        """The costs, if they are just two plain errors."""
+        return self._table.span
 
     @cached_property
-    def profile(self) -> CostProfile:
-        """The held-out decisions' cost and regret across the span."""
-        rows = self.held_out
-        confusion = Confusion.of(rows.positive, rows.flagged, self.weight)
-        hull = envelope(rows.positive, rows.scores, self.weight)
-        return CostProfile(
-            self.span, len(self.weight), confusion, hull, None, self.span.quarter_points()
+    def _ledger(self) -> Ledger:
+        held_out = self.held_out
+        rows = held_out._rows.at_prevalence(self.prevalence)
+        return Ledger(
+            self._table, rows, np.asarray(held_out._actions), held_out.scores, held_out._proba
         )
 
     @cached_property
+    def _prices(self) -> Prices:
+        return Prices(self._ledger)
+
+    @property
+    def weight(self) -> Array:
+        """Each held-out row's weight, at the prevalence in use."""
+        return self._ledger.rows.weight
+
+    @cached_property
+    def profile(self) -> CostProfile:
+        """The held-out decisions' cost and regret across the range of the costs."""
+        return CostProfile(self._ledger, None, quarter_points(self._table))
+
+    @cached_property
     def low(self) -> CostEstimate:
-        """The figures for both errors at their cheapest."""
-        return self.at(self.span.low)
+        """The figures for the corner at which the decisions cost least."""
+        return self._at(self._table.box.cheapest(self._ledger.own))
 
     @cached_property
     def central(self) -> CostEstimate:
         """The figures for the central costs."""
-        return self.at(self.span.central)
+        return self._at(self._table.box.centre)
 
     @cached_property
     def high(self) -> CostEstimate:
-        """The figures for both errors at their dearest."""
-        return self.at(self.span.high)
+        """The figures for the corner at which the decisions cost most."""
+        return self._at(self._table.box.dearest(self._ledger.own))
 
     @property
     def beats_constant(self) -> bool:
         """Whether, at the central costs, the saving is more than chance would explain."""
         return self.central.saving_ci[0] > 0
 
-    @cached_property
-    def price_of_uncertainty(self) -> float:
-        """The most per row that knowing the exact costs could save, anywhere in the span.
+    @property
+    def price_of_uncertainty(self) -> float | None:
+        """The most per row that knowing the exact costs could save, anywhere in their range.
 
         With probabilities it is the saving that they imply, which is free of hindsight. Without,
-        it is the worst regret of the envelope's best rule for the central costs.
+        it is the worst regret of the best threshold for the central costs, or else None.
         """
-        if self.span.is_exact:
-            return 0.0
-        p, flagged = self.held_out.probability, self.held_out.flagged
-        if p is None:
-            hull = self.profile.envelope
-            best = self.span.losses(hull.misses, hull.alarms, "expected").argmin()
-            return float(self.span.regrets(hull.misses, hull.alarms)[:, best].max())
-        gains = (corner.miss * p - corner.alarm * (1 - p) for corner in self.span.corners)
-        return max(float(np.mean(self.weight * (np.maximum(g, 0) - g * flagged))) for g in gains)
+        return self._prices.of_all.value
+
+    @property
+    def price_is_lower_bound(self) -> bool:
+        """Whether there were too many corners to try, so that the price is at least that."""
+        return not self._prices.of_all.is_exact
+
+    @property
+    def price_by_unknown(self) -> dict[str, float]:
+        """For each unknown, the most per row that learning it alone could save; dearest first."""
+        return self._prices.by_unknown
 
     @cached_property
-    def share_depending_on_cost(self) -> float:
-        """The share of rows whose best decision changes within the span."""
-        rows, span = self.held_out, self.span
-        if rows.probability is None:
-            strict, eager = (
-                self.profile.envelope.best(c.miss, c.alarm).threshold
-                for c in (span.least_ratio, span.greatest_ratio)
-            )
-            changes = (eager <= rows.scores) & (rows.scores < strict)
-        else:
-            changes = span.splits(1 / np.maximum(rows.probability, 1e-300) - 1)
-        return float(np.mean(changes * self.row_weight))
+    def share_depending_on_cost(self) -> float | None:
+        """The share of rows whose best decision changes within the range of the costs."""
+        changes = self._prices.depends_on_cost
+        return None if changes is None else float(np.mean(changes * self.row_weight))
 
     @cached_property
     def row_weight(self) -> Array:
@@ -122,54 +148,80 @@ class HeldOutCosts:
         )
 
     @cached_property
-    def counts(self) -> Confusion:
-        """The number of rows with each outcome, at the prevalence in use."""
-        return Confusion.of(self.held_out.positive, self.held_out.flagged, self.row_weight)
+    def counts(self) -> Confusion | None:
+        """For two classes and two actions, the rows with each outcome, at the prevalence in use."""
+        return self._confusion(self._ledger.actions)
 
-    def what_if(self, costs: Costs) -> WhatIf:
-        """The rule for exactly these costs: by probability, or else the best on these very rows."""
-        rows = self.held_out
-        if rows.probability is None:
-            threshold = self.profile.envelope.best(costs.miss, costs.alarm).threshold
-            flagged = rows.scores >= threshold
+    @cached_property
+    def outcomes(self) -> dict[Label, dict[Label, float]]:
+        """For each action, the rows of each class that got it, at the prevalence in use."""
+        table, ledger = self._table, self._ledger
+        counts = np.zeros((len(table.actions), len(table.classes)))
+        np.add.at(counts, (ledger.actions, ledger.rows.codes), self.row_weight)
+        lines = [dict(zip(table.classes.tolist(), line, strict=True)) for line in counts.tolist()]
+        return dict(zip(table.actions.tolist(), lines, strict=True))
+
+    def what_if(self, costs: Costs | Mapping[str, float]) -> WhatIf:
+        """The rule for exact costs or unknowns: by probability, or else the best on these rows."""
+        table, ledger = self._table, self._ledger
+        terms = table.box.terms(table.point_of(costs))
+        if ledger.expectations is not None:
+            threshold, actions = table.threshold(terms), ledger.expectations.cheapest(terms)
+        elif table.has_flag:
+            threshold = ledger.best_cut(terms)
+            actions = np.take(table.preference, ledger.ranks >= threshold)
         else:
-            threshold, flagged = costs.threshold, rows.probability > costs.threshold
-        cost = Confusion.of(rows.positive, flagged, self.weight).total(costs) / len(flagged)
-        return WhatIf(threshold, Confusion.of(rows.positive, flagged, self.row_weight), cost)
+            threshold, actions = None, ledger.actions
+        cost = float(ledger.outcomes.total(actions) @ terms)
+        return WhatIf(threshold, self._confusion(actions), cost)
 
-    def at(self, costs: Costs) -> CostEstimate:
-        """The figures for the same decisions at any exact costs."""
-        rows, point = self.held_out, self.profile.at(costs.fn, costs.fp)
-        own = self.weight * costs.per_row(rows.positive, rows.flagged)
-        constant = np.full(len(own), point.constant_rule == "flag-all")
-        saved = self.weight * costs.per_row(rows.positive, constant) - own
-        # What one more error of the dearer kind would add. Rare errors may not have shown yet.
-        errors = (costs.miss, rows.positive), (costs.alarm, ~rows.positive)
-        one_error = max(cost * self.weight[of_class].mean() for cost, of_class in errors) / len(own)
-        perfect = float(np.mean(self.weight * costs.per_row(rows.positive, rows.positive)))
-        widening = REFIT_WIDENING if self.refitted else 1.0
-        low, high = gamma_interval(point.cost - perfect, self._error(own), widening, one_error)
-        margin = Z * np.hypot(widening * self._error(saved), one_error)
-        saving = point.constant_cost - point.cost
-        return CostEstimate(
-            fn_cost=costs.fn,
-            fp_cost=costs.fp,
-            cost=point.cost,
-            ci=(perfect + low, perfect + high),
-            constant_rule=point.constant_rule,
-            constant_cost=point.constant_cost,
-            savings=point.savings,
-            saving_ci=(float(saving - margin), float(saving + margin)),
+    def at(self, costs: Costs | Mapping[str, float]) -> CostEstimate:
+        """The figures for the same decisions at any exact costs, or values of some unknowns."""
+        return self._at(self._table.point_of(costs))
+
+    def _at(self, point: Array) -> CostEstimate:
+        ledger, figures = self._ledger, self.profile._at(point)
+        terms, count = self._table.box.terms(point), len(ledger.rows)
+        by_action = ledger.outcomes.at(terms) * self.weight
+        own = by_action[ledger.actions, np.arange(count)]
+        saved = by_action[ledger.best_constant(terms)] - own
+        # What one more error of the dearest kind would add. Rare errors may not have shown yet.
+        stakes = np.ptp(by_action, axis=0)
+        one_error = (
+            max(stakes[members].mean() for members in ledger.rows.indicators.T if members.any())
+            / count
         )
+        perfect = float(by_action.min(axis=0).mean())
+        widening = REFIT_WIDENING if self.refitted else 1.0
+        low, high = gamma_interval(figures.cost - perfect, self._error(own), widening, one_error)
+        margin = Z * np.hypot(widening * self._error(saved), one_error)
+        saving = figures.constant_cost - figures.cost
+        return CostEstimate(
+            fn_cost=figures.fn_cost,
+            fp_cost=figures.fp_cost,
+            cost=figures.cost,
+            ci=(perfect + low, perfect + high),
+            constant_rule=figures.constant_rule,
+            constant_cost=figures.constant_cost,
+            savings=figures.savings,
+            saving_ci=(float(saving - margin), float(saving + margin)),
+            saving_per_row=saving,
+            unknowns=figures.unknowns,
+        )
+
+    def _confusion(self, actions: Array) -> Confusion | None:
+        if not self._table.has_flag:
+            return None
+        flagged = actions == self._table.preference[1]
+        return Confusion.of(self.held_out.positive, flagged, self.row_weight)
 
     def _error(self, values: Array) -> float:
-        rows = self.held_out
-        return standard_error(
-            values, rows.groups, None if self.prevalence is None else rows.positive
-        )
+        strata = None if self.prevalence is None else self._ledger.rows.codes
+        return standard_error(values, self.held_out.groups, strata)
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, ready for JSON."""
+        counts = self.counts
         return {
             "scheme": self.scheme,
             "rows": len(self.weight),
@@ -177,8 +229,11 @@ class HeldOutCosts:
             "beats_constant": self.beats_constant,
             "max_regret": self.profile.max_regret,
             "price_of_uncertainty": self.price_of_uncertainty,
+            "price_is_lower_bound": self.price_is_lower_bound,
+            "price_by_unknown": self.price_by_unknown,
             "share_depending_on_cost": self.share_depending_on_cost,
-            "confusion": self.counts._asdict(),
-            "precision": self.counts.precision,
-            "recall": self.counts.recall,
+            "outcomes": self.outcomes,
+            "confusion": None if counts is None else counts._asdict(),
+            "precision": None if counts is None else counts.precision,
+            "recall": None if counts is None else counts.recall,
         }

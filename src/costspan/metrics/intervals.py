@@ -20,13 +20,13 @@ _MOST_WIDENING = 1.45
 def standard_error(values: Array, groups: Array | None, strata: Array | None) -> float:
     """Of a mean, with Student's correction for few units.
 
-    Groups are the units if there are any. If the shares of two ``strata`` are given in advance,
-    only the variation within each counts.
+    Groups are the units if there are any. If the shares of ``strata``, numbered from 0, are
+    given in advance, only the variation within each counts.
     """
     if strata is None:
         deviations = values - values.mean()
     else:
-        deviations = values - np.where(strata, values[strata].mean(), values[~strata].mean())
+        deviations = values - (np.bincount(strata, values) / np.bincount(strata))[strata]
     if groups is not None:
         deviations = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)
     freedom = max(len(deviations) - 1, 1)

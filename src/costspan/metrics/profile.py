@@ -1,18 +1,32 @@
 """What one set of decisions costs, anywhere in the span."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from costspan.arrays import Array, Label, Values
-from costspan.costs import CostForm, Costs, CostSpan
+from costspan.arrays import Array, Features, Label, Values
+from costspan.costs import (
+    Cell,
+    Costs,
+    CostSpan,
+    CostTable,
+    StatedCosts,
+    TableForm,
+    Unknowns,
+    criterion_named,
+)
+from costspan.costs.arguments import given_costs, without_defaults
+from costspan.costs.columns import priced
 from costspan.docstrings import with_shared_parameters
-from costspan.exceptions import InputError, listing
+from costspan.exceptions import InputError
 from costspan.metrics.envelope import RocEnvelope, check_scores, envelope, roc_curve
+from costspan.metrics.ledger import Ledger, best_threshold
 from costspan.rows import Rows
-from costspan.validation import check_labels, check_length
+from costspan.rows.shares import Prevalence
+from costspan.validation import check_length
 
 
 class Confusion(NamedTuple):
@@ -53,10 +67,11 @@ class Confusion(NamedTuple):
 
 @dataclass(frozen=True)
 class CostPoint:
-    """The decisions' cost per row at one pair of costs, beside its yardsticks."""
+    """The decisions' cost per row at exact costs, beside its yardsticks."""
 
-    fn_cost: float
-    fp_cost: float
+    fn_cost: float | None
+    fp_cost: float | None
+    """Both are None for formulas, and for tables that are more than two errors."""
     cost: float
     total_cost: float
     constant_rule: str
@@ -64,19 +79,18 @@ class CostPoint:
     savings: float
     """The share of the constant rule's avoidable cost that is avoided; 1 for perfect decisions."""
     regret: float
-    """The excess over the best rule on the ROC envelope."""
+    """The excess over the best threshold on the scores. With more classes or actions, it is over
+    the best decisions that the probabilities expect or, without those, the best constant rule."""
+    unknowns: dict[str, float] = field(compare=False)
 
 
 @dataclass(frozen=True, repr=False)
 class CostProfile:
     """The result of :func:`cost_profile`."""
 
-    span: CostSpan
-    rows: int
-    confusion: Confusion
-    envelope: RocEnvelope
+    _ledger: Ledger
     threshold: float | None
-    grid: list[Costs]
+    grid: Sequence[Costs | Mapping[str, float]]
 
     def __repr__(self) -> str:
         return (
@@ -84,40 +98,98 @@ class CostProfile:
             f"regret up to {self.max_regret:.4g}, {self.rows:,} rows>"
         )
 
-    def at(self, fn_cost: float, fp_cost: float | None = None) -> CostPoint:
-        """The figures at any exact costs. ``fp_cost`` defaults to its centre."""
-        fp_cost = self.span.fp.centre if fp_cost is None else fp_cost
-        costs = CostSpan(fn_cost, fp_cost, self.span.tp, self.span.tn).central
-        rule, constant = self.confusion.best_constant(costs)
-        total = self.confusion.total(costs)
-        avoidable = costs.of_errors(self.confusion.fn, self.confusion.fp)
-        best = costs.of_errors(self.envelope.misses, self.envelope.alarms).min()
-        regret = avoidable / self.rows - float(best)
-        return CostPoint(
-            fn_cost=costs.fn,
-            fp_cost=costs.fp,
-            cost=total / self.rows,
-            total_cost=total,
-            constant_rule=rule,
-            constant_cost=constant.total(costs) / self.rows,
-            savings=1 - avoidable / costs.of_errors(constant.fn, constant.fp),
-            regret=regret if regret > 1e-12 * avoidable / self.rows else 0.0,
+    @property
+    def span(self) -> CostSpan | None:
+        """The costs, if they are just two plain errors."""
+        return self._ledger.table.span
+
+    @property
+    def rows(self) -> int:
+        """The number of rows."""
+        return len(self._ledger.rows)
+
+    @cached_property
+    def confusion(self) -> Confusion | None:
+        """The weight of each outcome, for two classes and two actions."""
+        ledger, rows = self._ledger, self._ledger.rows
+        return (
+            Confusion.of(rows.positive, ledger.flagged, rows.weight)
+            if ledger.table.has_flag
+            else None
         )
+
+    @cached_property
+    def envelope(self) -> RocEnvelope | None:
+        """The ROC envelope of the scores, for two classes and two actions."""
+        ledger, rows = self._ledger, self._ledger.rows
+        return envelope(rows.positive, ledger.ranks, rows.weight) if ledger.table.has_flag else None
+
+    def at(
+        self,
+        fn_cost: float | None = None,
+        fp_cost: float | None = None,
+        *,
+        unknowns: Mapping[str, float] | None = None,
+    ) -> CostPoint:
+        """The figures at any exact costs, or values of unknowns. The rest stay at their centres."""
+        table = self._ledger.table
+        if fn_cost is None and fp_cost is None:
+            return self._at(table.point_of(unknowns or {}))
+        if unknowns:
+            raise InputError("at takes either fn_cost and fp_cost, or unknowns. Drop one of them.")
+        span = table.plain_span("fn_cost and fp_cost")
+        fn = span.fn.centre if fn_cost is None else fn_cost
+        fp = span.fp.centre if fp_cost is None else fp_cost
+        return self._at(table.point_of(CostSpan(fn, fp, span.tp, span.tn).central))
+
+    def _at(self, point: Array) -> CostPoint:
+        ledger, table = self._ledger, self._ledger.table
+        terms, four = table.box.terms(point), table.four_at(point)
+        constant = ledger.best_constant(terms)
+        cost, constant_cost = (
+            float(ledger.own @ terms),
+            float(ledger.outcomes.constants[constant] @ terms),
+        )
+        perfect = float(ledger.outcomes.best(terms) @ terms)
+        rivals, own = ledger.yardstick
+        regret = float((own - rivals.best(terms)) @ terms)
+        noise = 1e-12 * float(np.abs(ledger.outcomes.constants).max(axis=0) @ np.abs(terms))
+        avoidable = constant_cost - perfect
+        return CostPoint(
+            fn_cost=None if four is None else four.fn,
+            fp_cost=None if four is None else four.fp,
+            cost=cost,
+            total_cost=cost * self.rows,
+            constant_rule=table.rule_name(constant),
+            constant_cost=constant_cost,
+            savings=1 - (cost - perfect) / avoidable if avoidable > noise else 0.0,
+            regret=regret if regret > noise else 0.0,
+            unknowns=table.shown(point),
+        )
+
+    @property
+    def _avoidable(self) -> float:
+        """What errors cost per row at the centre: the excess over perfect decisions."""
+        ledger = self._ledger
+        terms = ledger.table.box.terms(ledger.table.box.centre)
+        return max(float((ledger.own - ledger.outcomes.best(terms)) @ terms), 0.0)
 
     @property
     def points(self) -> list[CostPoint]:
         """The figures at each point of ``grid``."""
-        return [self.at(costs.fn, costs.fp) for costs in self.grid]
+        return [self._at(self._ledger.table.point_of(costs)) for costs in self.grid]
 
     @property
     def central(self) -> CostPoint:
         """The figures at the central costs."""
-        return self.at(self.span.fn.centre)
+        return self.at()
 
-    @property
+    @cached_property
     def worst_regret(self) -> CostPoint:
-        """The corner of the span at which regret peaks."""
-        return max((self.at(c.fn, c.fp) for c in self.span.corners), key=lambda at: at.regret)
+        """The corner at which regret peaks or, among very many, the worst that a search finds."""
+        rivals, own = self._ledger.yardstick
+        regret = criterion_named("regret")(self._ledger.table.box, rivals)
+        return self._at(regret.judge(own[None]).points[0])
 
     @property
     def max_regret(self) -> float:
@@ -127,10 +199,11 @@ class CostProfile:
     @property
     def threshold_ranges(self) -> list[tuple[float, float, float]]:
         """Each threshold that is best somewhere in the span, with its lowest and highest ratio."""
-        least, greatest = self.span.least_ratio.ratio, self.span.greatest_ratio.ratio
-        rules = zip(
-            self.envelope.thresholds.tolist(), self.envelope.ratio_ranges.tolist(), strict=True
-        )
+        span, hull = self.span, self.envelope
+        if span is None or hull is None:
+            return []
+        least, greatest = span.least_ratio.ratio, span.greatest_ratio.ratio
+        rules = zip(hull.thresholds.tolist(), hull.ratio_ranges.tolist(), strict=True)
         return [
             (threshold, max(low, least), min(high, greatest))
             for threshold, (low, high) in rules
@@ -145,28 +218,34 @@ def cost_profile(
     *,
     scores: Values | None = None,
     threshold: float | None = None,
-    fn_cost: CostForm = 1.0,
-    fp_cost: CostForm = 1.0,
-    tp_cost: float = 0.0,
-    tn_cost: float = 0.0,
+    fn_cost: Cell = 1.0,
+    fp_cost: Cell = 1.0,
+    tp_cost: Cell = 0.0,
+    tn_cost: Cell = 0.0,
+    cost_table: TableForm | None = None,
+    unknowns: Unknowns | None = None,
+    X: Features | None = None,
     criterion: str = "expected",
-    at: Iterable[tuple[float, float]] | None = None,
+    at: Iterable[tuple[float, float] | Mapping[str, float]] | None = None,
     pos_label: Label | None = None,
     sample_weight: Values | None = None,
-    prevalence: float | None = None,
+    prevalence: Prevalence | None = None,
 ) -> CostProfile:
-    """Cost, savings and regret of a rule across the span of costs.
+    """Cost, savings and regret of a rule across the range of the costs.
 
     Parameters
     ----------
     y_pred : array-like of shape (n_rows,) or None
-        Predicted labels. Without them, rows whose score is at least ``threshold`` are flagged.
+        Predicted labels, or actions. Without them, rows whose score is at least ``threshold`` are
+        flagged, which needs two classes and two actions.
     scores : array-like of shape (n_rows,) or None
         Larger means more likely ``pos_label``. Regret is measured against their best threshold.
     threshold : float or None
         Defaults to the best on these very rows under ``criterion``, which flatters the cost.
-    at : pairs of (fn_cost, fp_cost) or None
-        Where ``points`` are taken; by default the span's five quarter points.
+    X : data frame or None
+        The columns that the formulas name.
+    at : pairs of (fn_cost, fp_cost), dicts of unknowns' values, or None
+        Where ``points`` are taken; by default five points from all low ends to all high ends.
     $shared_parameters
 
     Returns
@@ -180,37 +259,48 @@ def cost_profile(
     >>> profile.central.cost, profile.at(2).cost
     (1.0, 0.5)
     """
-    span = CostSpan(fn_cost, fp_cost, tp_cost, tn_cost)
-    rows = Rows.of(None, y, pos_label, sample_weight).at_prevalence(prevalence)
+    given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
+    costs = StatedCosts(without_defaults(given))
+    rows = Rows.of(None, y, pos_label, sample_weight, several=True).at_prevalence(prevalence)
+    rows, table = priced(rows, costs, X)
     checked = None if scores is None else check_scores(scores, len(rows))
+    if checked is not None and not table.has_flag:
+        raise InputError(
+            f"A threshold on scores chooses between two actions for two classes, but there are "
+            f"{len(table.actions)} and {len(table.classes)}. Give y_pred, or use evaluate_scores."
+        )
     if y_pred is not None and threshold is None:
-        flagged = _flags(y_pred, rows)
+        actions = _actions(y_pred, table, len(rows))
     elif y_pred is None and checked is not None and checked.ndim == 1:
         if threshold is None:
             curve = roc_curve(rows.positive, checked, rows.weight)
-            threshold = curve.best_for(span, criterion).threshold
+            threshold = float(curve.thresholds[best_threshold(table, rows, checked, criterion)])
         elif np.isnan(threshold):
             raise InputError("threshold is NaN. Give a number on the scale of the scores.")
-        flagged = checked >= threshold
+        actions = np.take(table.preference, checked >= threshold)
     else:
         raise InputError("Give either y_pred, or one column of scores with an optional threshold.")
-    ranking = flagged.astype(float) if checked is None else checked
-    return CostProfile(
-        span=span,
-        rows=len(rows),
-        confusion=Confusion.of(rows.positive, flagged, rows.weight),
-        envelope=envelope(rows.positive, ranking, rows.weight),
-        threshold=threshold,
-        grid=span.quarter_points() if at is None else [span.at(*pair) for pair in at],
-    )
+    grid = quarter_points(table) if at is None else [_grid_point(table, place) for place in at]
+    return CostProfile(Ledger(table, rows, actions, checked), threshold, grid)
 
 
-def _flags(y_pred: Values, rows: Rows) -> Array:
-    predicted = check_length(check_labels(y_pred, "y_pred"), len(rows), "y_pred")
-    known = rows.classes.tolist()
-    if strangers := [label for label in np.unique(predicted).tolist() if label not in known]:
-        raise InputError(
-            f"y_pred holds {listing(strangers, 3)}, but the labels are {listing(known)}. "
-            "If these are scores or probabilities, pass them as scores=."
-        )
-    return predicted == rows.pos_label
+def quarter_points(table: CostTable) -> Sequence[Costs | Mapping[str, float]]:
+    if table.span is not None:
+        return table.span.quarter_points()
+    return [table.shown(point) for point in table.box.diagonal()]
+
+
+def _grid_point(
+    table: CostTable, place: tuple[float, float] | Mapping[str, float]
+) -> Costs | Mapping[str, float]:
+    return place if isinstance(place, Mapping) else table.plain_span("Pairs in at").at(*place)
+
+
+def _actions(y_pred: Values, table: CostTable, count: int) -> Array:
+    # Left to itself, NumPy would turn a number among text into text.
+    predicted = np.asarray(y_pred, object if isinstance(y_pred, list | tuple) else None)
+    predicted = check_length(predicted, count, "y_pred")
+    if predicted.size != count:
+        raise InputError(f"y_pred has shape {predicted.shape}. Give one per row, as a 1d array.")
+    remedy = "If these are scores or probabilities, pass them as scores=."
+    return table.places_of(predicted.ravel(), "y_pred holds", remedy)

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from costspan.arrays import other_class, require
+from costspan.costs import CostArguments, StatedCosts
 from costspan.exceptions import InputError, given_option, option
 from costspan.io.cells.names import find_columns
 from costspan.io.cells.text import categories
 from costspan.io.dataset import Dataset, Roles
-from costspan.io.labels import LabelPair, key_of
+from costspan.io.labels import LabelSet, LabelWishes, key_of
 from costspan.io.readers import Table
 from costspan.io.readers.source import check_exists
 from costspan.model_file.archive import read_archive, refusing
+from costspan.rows.shares import Prevalence
 
 if TYPE_CHECKING:  # A file and its columns are checked before scikit-learn is loaded.
     from sklearn.base import BaseEstimator
@@ -45,7 +47,10 @@ class Metadata:
         require(isinstance(self.one_vs_rest, bool) and isinstance(self.ignored, dict), "metadata")
 
     @classmethod
-    def of(cls, dataset: Dataset, one_vs_rest: bool, prevalence: float | None) -> Self:
+    def of(cls, dataset: Dataset, one_vs_rest: bool, prevalence: Prevalence | None) -> Self:
+        """Of a share for each class, only that of two classes' ``pos_label`` is noted."""
+        if isinstance(prevalence, Mapping):
+            prevalence = prevalence[dataset.rows.pos_label] if dataset.rows.is_binary else None
         return cls(
             target=dataset.target,
             weight=dataset.roles.weight or None,
@@ -91,10 +96,30 @@ class SavedModel:
         return last_step(self.model)
 
     @property
-    def terms(self) -> dict[str, Any]:
-        """The costs that the model decides for, and the prevalence that it was trained for."""
-        prevalence = getattr(self.classifier, "prevalence", self.metadata.prevalence)
-        return self.classifier.span_._arguments | {"prevalence": prevalence}
+    def prevalence(self) -> Prevalence | None:
+        """The one that the model was trained for."""
+        return getattr(self.classifier, "prevalence", self.metadata.prevalence)
+
+    def costs(self, changes: CostArguments) -> StatedCosts:
+        """The costs that the model decides for, with these changes."""
+        from costspan.estimators.terms import fitted_costs
+
+        return fitted_costs(self.classifier, changes)
+
+    def deciding_for(self, costs: StatedCosts, **settings: object) -> "BaseEstimator":
+        """The model, changed without a refit."""
+        from sklearn.pipeline import Pipeline
+
+        from costspan.estimators.calibrated import CalibratedClassifier
+        from costspan.estimators.pipeline import ending_in
+
+        if not isinstance(self.classifier, CalibratedClassifier):
+            raise InputError(
+                f"A {type(self.classifier).__name__} model is trained for its costs, so they "
+                "cannot be changed here. Fit again with the new costs, or use --method auto."
+            )
+        changed = self.classifier._deciding_for(costs, **settings)
+        return ending_in(self.model, changed) if isinstance(self.model, Pipeline) else changed
 
     def named(self, table: Table) -> Table:
         """The table, with the training file's names if it has no header. Checks its columns."""
@@ -135,26 +160,30 @@ class SavedModel:
         self, table: Table, roles: Roles, positive: str | None, one_vs_rest: bool
     ) -> Dataset:
         """The labelled rows, under the model's labels. Roles default to those of training."""
-        pos_label = self.classifier.pos_label_
-        neg_label = other_class(self.classifier.classes_, pos_label)
-        known = LabelPair(str(pos_label), str(neg_label))
-        one_vs_rest = one_vs_rest or self.metadata.one_vs_rest
         roles = replace(
             roles,
             target=roles.target or self.metadata.target,
             weight=self.metadata.weight if roles.weight is None else roles.weight,
         )
-        dataset = Dataset.of(table, roles, positive or known.positive, one_vs_rest)
-        _check_labels_agree(dataset, known, one_vs_rest)
-        y = self.classifier._labels_of(dataset.rows.signs)
+        classes, pos_label = self.classifier.classes_, self.classifier.pos_label_
+        if len(classes) > 2:  # The library matches these labels with the model's.
+            dataset = Dataset.of(table, roles, LabelWishes(by_table=True))
+            rows = dataset.rows
+        else:
+            neg_label = other_class(classes, pos_label)
+            known = LabelSet(str(pos_label), (str(neg_label),))
+            wishes = LabelWishes(
+                positive or known.positive, one_vs_rest or self.metadata.one_vs_rest
+            )
+            dataset = Dataset.of(table, roles, wishes)
+            _check_labels_agree(dataset, known, wishes.one_vs_rest)
+            y = classes[(dataset.rows.positive == (classes[1] == pos_label)).astype(int)]
+            rows = replace(dataset.rows, y=y, classes=classes, pos_label=pos_label)
         X = self.input_from(dataset.table.without(dataset.target))
-        rows = replace(
-            dataset.rows, X=X, y=y, classes=self.classifier.classes_, pos_label=pos_label
-        )
-        return replace(dataset, rows=rows)
+        return replace(dataset, rows=rows.with_features(X))
 
 
-def _check_labels_agree(dataset: Dataset, known: LabelPair, one_vs_rest: bool) -> None:
+def _check_labels_agree(dataset: Dataset, known: LabelSet, one_vs_rest: bool) -> None:
     """A file may name both labels anew, but may not swap them or bring a third."""
     found = dataset.labels
     if key_of(found.positive) != key_of(known.positive):
@@ -163,9 +192,9 @@ def _check_labels_agree(dataset: Dataset, known: LabelPair, one_vs_rest: bool) -
                 f"{given_option('positive', found.positive)} is given, but the model flags "
                 f"{known.positive!r}. Leave it out."
             )
-    elif not one_vs_rest and key_of(found.negative) != key_of(known.negative):
+    elif not one_vs_rest and key_of(found.others[0]) != key_of(known.others[0]):
         raise InputError(
-            f"Column {dataset.target!r} has the label {found.negative!r}, but the model knows "
-            f"{known.positive!r} and {known.negative!r}. "
+            f"Column {dataset.target!r} has the label {found.others[0]!r}, but the model knows "
+            f"{known.positive!r} and {known.others[0]!r}. "
             f"Add {option('one_vs_rest')} to count it as negative."
         )

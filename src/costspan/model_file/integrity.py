@@ -72,19 +72,29 @@ def _check_encoder(encoder: TableEncoder) -> int:
 
 
 def _check_classifier(model: CostClassifier) -> None:
-    labels, columns = model.classes_.tolist(), model.n_features_in_
-    require(model.classes_.shape == (2,) and labels[0] < labels[1], "classes")
-    require(model.pos_label_ in labels and not model._wraps_estimator, "settings")
+    labels, columns, table = model.classes_.tolist(), model.n_features_in_, model._table_
+    require(len(labels) > 1 and labels == np.unique(model.classes_).tolist(), "classes")
+    require(labels == table.classes.tolist() and model.pos_label_ == table.pos_label, "classes")
+    require(not model._wraps_estimator and not model._obstacle(table), "settings")
     require(len(getattr(model, "feature_names_in_", range(columns))) == columns, "feature names")
     check_settings(model, only=_USED_IN_PREDICTING)
     width = columns if model.encoder_ is None else _check_encoder(model.encoder_)
     if isinstance(model, KernelClassifier):
         _check_expansion(model, width)
+        require(np.isfinite(model._margin(sp.csr_array((1, width)))).all(), "predictions")
     if isinstance(model, CostSpanClassifier):
-        require(len(model.blend_.scaling.scale) == width, "width")
-        require(0 < model.threshold_ < 1 and 0 < model.training_share_ < 1, "threshold")
-        require(model.odds_histogram_.ndim == 2 and len(model.odds_histogram_) == 2, "histogram")
-    require(np.isfinite(model._margin(sp.csr_array((1, width)))).all(), "predictions")
+        _check_default(model, width)
+
+
+def _check_default(model: CostSpanClassifier, width: int) -> None:
+    table, threshold = model._table_, model.threshold_
+    require(all(len(blend.scaling.scale) == width for blend in model._blends), "width")
+    require(threshold is None or (0 < threshold < 1 and table.has_flag), "threshold")
+    require(model._mixture_.values.keys() == table.unknowns.keys(), "mixture")
+    require(model._outlook_.class_shares.shape == model.classes_.shape, "held-out sample")
+    log_proba = model._log_proba(sp.csr_array((1, width)))
+    require(log_proba.shape == (1, len(model.classes_)), "classes")
+    require(np.isfinite(log_proba).all(), "predictions")
 
 
 def _check_expansion(model: KernelClassifier, width: int) -> None:

@@ -41,7 +41,7 @@ _TRANSFORMERS_OF_1 = {
     "StandardScaler": "standardiser",
 }
 _CLASSIFIERS_OF_1 = {
-    "CostSpanClassifier": "auto",
+    "CostSpanClassifier": "auto with histogram",
     "CISVM": "cisvm",
     "CSSVM": "cssvm",
     "CODIS": "codis",
@@ -62,8 +62,7 @@ def _from_1(node: Any) -> Any:
     if kind == "Pipeline":
         return {"record": "pipeline", "verbose": False, **fields}
     if kind in _SPLITTERS_OF_1:
-        settings = {"record": "mapping", "keys": list(fields), "values": list(fields.values())}
-        return {"record": "splitter", "name": _SPLITTERS_OF_1[kind], "settings": settings}
+        return {"record": "splitter", "name": _SPLITTERS_OF_1[kind], "settings": _zipped(fields)}
 
     fitted = {name.removesuffix("_"): value for name, value in _unzipped(fields["fitted"]).items()}
     estimator = {"settings": fields["params"], "output": None}
@@ -71,9 +70,15 @@ def _from_1(node: Any) -> Any:
     if kind in _TRANSFORMERS_OF_1:
         return {"record": _TRANSFORMERS_OF_1[kind], **estimator}
     settings = _unzipped(fields["params"])
-    span = {name: settings[name] for name in ("fn_cost", "fp_cost", "tp_cost", "tn_cost")}
-    added = {"span": {"record": "span", **span}, "encoder": None}
+    costs = {name: settings[name] for name in ("fn_cost", "fp_cost", "tp_cost", "tn_cost")}
+    labels = {"classes": fitted["classes"], "pos_label": fitted["pos_label"]}
+    table = {"record": "cost table", "costs": _zipped(costs), **labels, "preference": None}
+    added = {"table": table, "encoder": None}
     return {"record": _CLASSIFIERS_OF_1[kind], **estimator, **added}
+
+
+def _zipped(items: dict[str, Any]) -> dict[str, Any]:
+    return {"record": "mapping", "keys": list(items), "values": list(items.values())}
 
 
 def _unzipped(mapping: dict[str, Any]) -> dict[str, Any]:

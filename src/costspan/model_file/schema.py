@@ -6,33 +6,37 @@ that they stand for may be renamed or moved freely.
 
 import dataclasses
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, get_type_hints
 
 import numpy as np
 import scipy.sparse as sp
 from scipy import stats
-from scipy.stats.distributions import rv_frozen
 from sklearn import model_selection
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from costspan.arrays import Array, Label, Matrix, is_sparse, require
-from costspan.costs import CostForm, CostSamples, CostSpan
+from costspan.costs import CostForm, CostSamples, CostTable, StatedCosts
+from costspan.costs.arguments import without_defaults
+from costspan.decision.mixture import Mixture
+from costspan.decision.outlook import Outlook
 from costspan.estimators.methods import method_class
 from costspan.estimators.pipeline import DecisionPipeline
+from costspan.estimators.released import with_outlook
 from costspan.exceptions import notify
 from costspan.io.cells.reading import ColumnType
 from costspan.io.codes import CategoryCode, NumberCode
 from costspan.io.encoder import TableEncoder
 from costspan.io.sparse_encoder import SparseEncoder
 from costspan.model_file.records import Record, Types, Unsavable, Writer
-from costspan.probability.blend import Blend, Member
+from costspan.probability.blend import Blend, ClassBlends, Member
 from costspan.probability.members.learner import all_learners
 from costspan.probability.scaling import Scaling
 from costspan.probability.sigmoid import Sigmoid
+from costspan.probability.softmax import Softmax
 from costspan.solver.kernels import Kernel
 
 SPLITTERS = {
@@ -45,10 +49,10 @@ SPLITTERS = {
     "group shuffles": model_selection.GroupShuffleSplit,
     "time series": model_selection.TimeSeriesSplit,
 }
-_COST: Any = float | tuple | rv_frozen | CostSamples
+_PRIVATE = ("table", "outlook", "mixture")
 _INPUT: dict[str, Types] = {"n_features_in": int | None, "feature_names_in": Array | None}
 _CLASSIFIER: dict[str, Types] = {
-    "span": CostSpan,
+    "table": CostTable,
     "encoder": TableEncoder | None,
     "classes": Array,
     "pos_label": Label,
@@ -70,7 +74,7 @@ _SVM: dict[str, Types] = _CLASSIFIER | {
 def _records() -> list[Record]:
     return [
         Record("tuple", {"items": list}, _is(tuple, range), lambda v: {"items": list(v)}, _tuple),
-        Record("mapping", {"keys": list, "values": list}, _is(dict), _mapping_fields, _mapping),
+        Record("mapping", {"keys": list, "values": list}, _is_mapping, _mapping_fields, _mapping),
         Record("objects", {"items": list}, _is_objects, lambda v: {"items": v.tolist()}, _objects),
         Record(
             "sparse",
@@ -88,12 +92,14 @@ def _records() -> list[Record]:
         ),
         _plain("samples", CostSamples, values=Array),
         Record(
-            "span",
-            {"fn_cost": _COST, "fp_cost": _COST, "tp_cost": float, "tn_cost": float},
-            _is(CostSpan),
-            lambda span: span._arguments,
-            CostSpan,
+            "cost table",
+            {"costs": dict, "classes": Array, "pos_label": Label, "preference": tuple | None},
+            _is(CostTable),
+            _table_fields,
+            _table,
         ),
+        _plain("mixture", Mixture, values=dict, shares=Array),
+        _plain("outlook", Outlook, log_proba=Array, weight=Array, columns=dict, class_shares=Array),
         Record(
             "splitter",
             {"name": str, "settings": dict},
@@ -113,6 +119,8 @@ def _records() -> list[Record]:
         _plain("scaling", Scaling, centre=Array, scale=Array, knots=Array, levels=Array),
         _plain("member", Member, name=str, model=object, sigmoid=Sigmoid, weight=float),
         _plain("blend", Blend, scaling=Scaling, members=list, sigmoid=Sigmoid),
+        _plain("softmax", Softmax, slope=float, offsets=Array),
+        _plain("class blends", ClassBlends, blends=list, softmax=Softmax),
         _plain("column", ColumnType, kind=str, detail=str),
         _plain("numbers", NumberCode, fill=float, centre=float, scale=float, marks_gaps=bool),
         _plain("categories", CategoryCode, keys=list, counts=Array, width=int),
@@ -137,12 +145,13 @@ def _records() -> list[Record]:
             "auto",
             method_class("auto"),
             **_CLASSIFIER,
-            blend=Blend,
+            blend=Blend | ClassBlends,
             strategy=str,
-            threshold=float,
-            training_share=float,
-            odds_histogram=Array,
+            threshold=float | None,
+            outlook=Outlook,
+            mixture=Mixture,
         ),
+        _auto_with_histogram(),
         _fitted("cisvm", method_class("cisvm"), **_SVM),
         _fitted("cssvm", method_class("cssvm"), **_SVM),
         _fitted("codis", method_class("codis"), **_SVM),
@@ -180,26 +189,57 @@ def _plain(name: str, kind: type, /, **fields: Types) -> Record:
 
 
 def _fitted(name: str, kind: type[BaseEstimator], /, **fitted: Types) -> Record:
-    """A fitted estimator. Each of these fields is the attribute of that name with an underscore."""
+    """A fitted estimator. Each of these fields is an attribute, named by ``_attribute``."""
     fitted = fitted | _INPUT
 
     def to_fields(estimator: BaseEstimator) -> dict[str, object]:
         if hasattr(estimator, "estimators_") or getattr(estimator, "estimator", None) is not None:
             raise Unsavable(estimator)
         output = getattr(estimator, "_sklearn_output_config", {}).get("transform")
-        learned = {field: getattr(estimator, f"{field}_", None) for field in fitted}
+        learned = {field: getattr(estimator, _attribute(field), None) for field in fitted}
         return {"settings": _storable_settings(estimator), "output": output, **learned}
 
     def build(settings: dict[str, object], output: str | None, **learned: object) -> BaseEstimator:
         estimator = kind(**settings)
         for field, value in learned.items():
             if value is not None or field not in _INPUT:
-                setattr(estimator, f"{field}_", value)
+                vars(estimator)[_attribute(field)] = value
         require(output in (None, "default", "pandas", "polars"), "output")
         return estimator if output is None else estimator.set_output(transform=output)
 
     fields = {"settings": dict, "output": str | None, **fitted}
     return Record(name, fields, _is(kind), to_fields, build)
+
+
+def _attribute(field: str) -> str:
+    return f"_{field}_" if field in _PRIVATE else f"{field}_"
+
+
+def _auto_with_histogram() -> Record:
+    """The default as version 1 knew it. It is only read."""
+    old = {"threshold": float, "training_share": float, "odds_histogram": Array}
+    record = _fitted(
+        "auto with histogram", method_class("auto"), **_CLASSIFIER, blend=Blend, strategy=str, **old
+    )
+
+    def build(**fields: object) -> object:
+        model = record.build(**fields)
+        with_outlook(model)
+        return model
+
+    return dataclasses.replace(record, matches=lambda _: False, build=build)
+
+
+def _table_fields(table: CostTable) -> dict[str, object]:
+    own = {name: getattr(table, name) for name in ("classes", "pos_label", "preference")}
+    return {"costs": table.stated.arguments, **own}
+
+
+def _table(
+    costs: dict[str, object], classes: Array, pos_label: Label, preference: tuple[int, ...] | None
+) -> CostTable:
+    """Formulas are parsed and checked as they were when the user gave them."""
+    return CostTable(StatedCosts(without_defaults(costs)), classes, pos_label, preference)
 
 
 def _storable_settings(estimator: BaseEstimator) -> dict[str, object]:
@@ -229,6 +269,10 @@ def _pipeline_fields(pipeline: Pipeline) -> dict[str, object]:
 
 def _tuple(items: list[object]) -> tuple[object, ...]:
     return tuple(items)
+
+
+def _is_mapping(value: object) -> bool:
+    return isinstance(value, Mapping) and not is_sparse(value)
 
 
 def _mapping_fields(mapping: dict[object, object]) -> dict[str, object]:

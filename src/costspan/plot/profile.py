@@ -1,6 +1,6 @@
 """Pictures of a cost profile."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Self, Unpack
 
 import numpy as np
@@ -8,26 +8,31 @@ from matplotlib.axes import Axes
 from sklearn.base import BaseEstimator
 
 from costspan.arrays import Array, Features, Label, Values
-from costspan.costs import CostArguments, Costs
+from costspan.costs import CostArguments, Costs, CostSpan
+from costspan.costs.arguments import DEFAULTS, given_costs
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.pipeline import decisions_of, fitted_steps
-from costspan.estimators.terms import fitted_pos_label, fitted_span, given_costs, own_setting
+from costspan.estimators.terms import fitted_costs, fitted_pos_label, own_setting
+from costspan.exceptions import InputError
 from costspan.metrics.profile import CostProfile, cost_profile
 from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, ROC_AXES, Display
+from costspan.rows.shares import Prevalence
+from costspan.validation import check_choice
 
 _HEADROOM = 1.3  # The y axis reaches this far beyond the curves, to leave room for the legend.
+_POINTS = 101
 
 
 class ProfileOptions(CostArguments, total=False):
-    """The keywords of :func:`costspan.cost_profile`."""
+    """The keywords of :func:`costspan.cost_profile`, but for X."""
 
     scores: Values | None
     threshold: float | None
     criterion: str
-    at: Iterable[tuple[float, float]] | None
+    at: Iterable[tuple[float, float] | Mapping[str, float]] | None
     pos_label: Label | None
     sample_weight: Values | None
-    prevalence: float | None
+    prevalence: Prevalence | None
 
 
 class ProfileDisplay(Display):
@@ -41,6 +46,7 @@ class ProfileDisplay(Display):
         y: Values,
         y_pred: Values | None = None,
         *,
+        X: Features | None = None,
         ax: Axes | None = None,
         **options: Unpack[ProfileOptions],
     ) -> Self:
@@ -49,7 +55,9 @@ class ProfileDisplay(Display):
         Parameters
         ----------
         y_pred : array-like of shape (n_rows,) or None
-            The predicted labels.
+            The predicted labels, or actions.
+        X : data frame or None
+            The columns that the formulas name.
         **options : dict
             The keywords of :func:`costspan.cost_profile`.
         $shared_parameters
@@ -58,7 +66,7 @@ class ProfileDisplay(Display):
         -------
         display
         """
-        return cls(cost_profile(y, y_pred, **options)).plot(ax)
+        return cls(cost_profile(y, y_pred, X=X, **options)).plot(ax)
 
     @classmethod
     @with_shared_parameters
@@ -89,38 +97,65 @@ class ProfileDisplay(Display):
         pos_label = options.get("pos_label")
         pos_label = fitted_pos_label(classifier) if pos_label is None else pos_label
         decided = decisions_of(model, X, pos_label)
-        costs = given_costs(
-            options.get("fn_cost"),
-            options.get("fp_cost"),
-            options.get("tp_cost"),
-            options.get("tn_cost"),
-        )
-        options.update(fitted_span(classifier, costs)._arguments)
-        options.update({"scores": decided["score"], "pos_label": pos_label})
+        given = given_costs(*map(options.get, DEFAULTS))
+        options.update(fitted_costs(classifier, given).arguments)
+        scores = decided.get("score")
+        options.update({"scores": scores, "pos_label": pos_label})
         options.setdefault("prevalence", own_setting([classifier], "prevalence"))
-        return cls.from_predictions(y, decided["prediction"], ax=ax, **options)
+        return cls.from_predictions(y, decided["prediction"], X=X, ax=ax, **options)
 
-    def _across(self, ax: Axes) -> tuple[Array, list[Costs]]:
-        """Costs from the span's least ratio to its greatest, and their places on the x axis."""
-        span = self.profile.span.explored()
-        line = np.linspace(span.least_ratio, span.greatest_ratio, 101)
-        if span.fn.low == span.fn.high:
-            x, label = line[:, 1], "Cost of a false alarm"
+
+class CurveDisplay(ProfileDisplay):
+    """Draws along a line through the range of the costs."""
+
+    def __init__(self, profile: CostProfile, unknown: str | None = None) -> None:
+        self.profile, self.unknown = profile, unknown
+
+    def _across(self, ax: Axes) -> tuple[Array, Array]:
+        """Places on the x axis, and the points that they stand for."""
+        span = self.profile.span
+        if span is None or self.unknown is not None:
+            x, points, label = self._along_unknown()
         else:
-            x, label = line[:, 0], "Cost of a miss"
-            if span.fp.low < span.fp.high:
-                label += f" (as a false alarm falls from {span.fp.high:.3g} to {span.fp.low:.3g})"
-        ax.set(xlabel=label, xlim=(x.min(), x.max()))
-        return x, [Costs(*point) for point in line]
+            x, points, label = self._along_ratio(span.explored())
+        ax.set_xlabel(label, parse_math=False)
+        ax.set(xlim=(x.min(), x.max()))
+        return x, points
+
+    def _along_ratio(self, span: CostSpan) -> tuple[Array, Array, str]:
+        line = np.linspace(span.least_ratio, span.greatest_ratio, _POINTS)
+        points = np.array([self.profile._ledger.table.point_of(Costs(*costs)) for costs in line])
+        if span.fn.low == span.fn.high:
+            return line[:, 1], points, "Cost of a false alarm"
+        label = "Cost of a miss"
+        if span.fp.low < span.fp.high:
+            label += f" (as a false alarm falls from {span.fp.high:.3g} to {span.fp.low:.3g})"
+        return line[:, 0], points, label
+
+    def _along_unknown(self) -> tuple[Array, Array, str]:
+        ledger = self.profile._ledger
+        box = ledger.table.box
+        ends = {box.names[k]: box.corners([k])[::-1] for k in box.varying.tolist()}
+        if not ends:
+            raise InputError("These costs are exact, so there is no range to draw. Give one.")
+        widest = max(ends, key=lambda name: np.ptp(box.terms(ends[name]) @ ledger.own))
+        name = check_choice(self.unknown or widest, "unknown", ends)
+        low, high = ends[name]
+        points = np.linspace(low, high, _POINTS)
+        rest = " (other unknowns at their centres)" if len(ends) > 1 else ""
+        return points[:, box.names.index(name)], points, name + rest
 
 
-class CostDisplay(ProfileDisplay):
+class CostDisplay(CurveDisplay):
     """Cost per row across the span, against the constant rules and the best threshold.
 
     Parameters
     ----------
     profile : CostProfile
         From :func:`costspan.cost_profile`, or an estimate's ``profile``.
+    unknown : str or None
+        The unknown to draw along. None is the ratio of two plain errors' costs or, for formulas
+        and tables, the unknown that moves the cost most.
 
     Examples
     --------
@@ -132,31 +167,36 @@ class CostDisplay(ProfileDisplay):
 
     def _draw(self, ax: Axes) -> None:
         x, line = self._across(ax)
-        points, outcomes = [self.profile.at(c.fn, c.fp) for c in line], self.profile.confusion
+        ledger, table = self.profile._ledger, self.profile._ledger.table
+        points = [self.profile._at(point) for point in line]
         own, regret, constant = np.array([(p.cost, p.regret, p.constant_cost) for p in points]).T
         ax.plot(x, own, color=BLUE, linewidth=2.5, label="This model")
-        ax.plot(x, own - regret, color=GREEN, linestyle="--", label="Best threshold in hindsight")
+        if table.has_flag and not table.varies_by_row:
+            label = "Best threshold in hindsight"
+            ax.plot(x, own - regret, color=GREEN, linestyle="--", label=label)
         # The dearer constant rule is often so dear that showing it whole would flatten the rest.
-        bottom, top = min(0, (own - regret).min()), max(own.max(), constant.max())
-        for rule, colour in (("flag-all", ORANGE), ("flag-none", GREY)):
-            costs = np.array([outcomes.constant(rule).total(c) for c in line]) / self.profile.rows
-            shown = costs.min() < bottom + _HEADROOM * (top - bottom)
-            ax.plot(
-                x,
-                costs,
-                color=colour,
-                label=rule.capitalize() + ("" if shown else " (above the chart)"),
-            )
+        bottom = min(0, (own - regret).min(), constant.min())
+        top = max(own.max(), constant.max())
+        by_action = ledger.outcomes.constants @ table.box.terms(line).T
+        shown = table.preference[::-1] if table.has_flag else np.argsort(by_action.mean(axis=1))[:2]
+        for action, colour in zip(shown, (ORANGE, GREY), strict=True):
+            rule = table.rule_name(action).replace("$", r"\$")  # Matplotlib would read mathematics.
+            is_inside = by_action[action].min() < bottom + _HEADROOM * (top - bottom)
+            label = rule[0].upper() + rule[1:] + ("" if is_inside else " (above the chart)")
+            ax.plot(x, by_action[action], color=colour, label=label)
         ax.set(ylabel="Cost per row", ylim=(bottom, bottom + _HEADROOM * (top - bottom)))
 
 
-class RegretDisplay(ProfileDisplay):
+class RegretDisplay(CurveDisplay):
     """The excess over the best threshold, across the span.
 
     Parameters
     ----------
     profile : CostProfile
         From :func:`costspan.cost_profile`, or an estimate's ``profile``.
+    unknown : str or None
+        The unknown to draw along. None is the ratio of two plain errors' costs or, for formulas
+        and tables, the unknown that moves the cost most.
 
     Examples
     --------
@@ -168,7 +208,7 @@ class RegretDisplay(ProfileDisplay):
 
     def _draw(self, ax: Axes) -> None:
         x, line = self._across(ax)
-        points = [self.profile.at(c.fn, c.fp) for c in line]
+        points = [self.profile._at(point) for point in line]
         own, constant = np.array(
             [(p.regret, p.regret + p.constant_cost - p.cost) for p in points]
         ).T
@@ -196,18 +236,16 @@ class RocEnvelopeDisplay(ProfileDisplay):
 
     def _draw(self, ax: Axes) -> None:
         hull, outcomes = self.profile.envelope, self.profile.confusion
+        if hull is None or outcomes is None:
+            raise InputError(
+                "An ROC curve needs two classes and two actions. Draw a CostDisplay instead."
+            )
         inside = np.isin(hull.thresholds, [rule[0] for rule in self.profile.threshold_ranges])
         ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
         ax.plot(hull.fpr, hull.tpr, color=GREY, label=f"Envelope (area {hull.auc:.3f})")
-        ax.plot(
-            hull.fpr[inside],
-            hull.tpr[inside],
-            "o-",
-            color=ORANGE,
-            linewidth=3,
-            markersize=5,
-            label="Best within the span",
-        )
+        if inside.any():
+            best, label = (hull.fpr[inside], hull.tpr[inside]), "Best within the span"
+            ax.plot(*best, "o-", color=ORANGE, linewidth=3, markersize=5, label=label)
         rates = outcomes.fp / (outcomes.fp + outcomes.tn), outcomes.tp / (outcomes.tp + outcomes.fn)
         ax.plot(*rates, "D", color=BLUE, label="This model")
         ax.set(**ROC_AXES)

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_expit
 
 from costspan.arrays import Array, Matrix, blocks, require
 from costspan.probability.members.learner import MemberModel
 from costspan.probability.scaling import Scaling
 from costspan.probability.sigmoid import Sigmoid
+from costspan.probability.softmax import Softmax
 from costspan.runtime.parallel import on_threads
 
 _BLOCK = 2048  # Rows per task. It is fixed, so that the threads change no result.
@@ -45,6 +46,25 @@ class Blend:
             return self.sigmoid(mix(np.reshape(odds, (len(odds), standard.shape[0])), weights))
 
         return np.concatenate(on_threads(score, blocks(X.shape[0], _BLOCK), n_jobs))
+
+
+@dataclass(frozen=True, repr=False)
+class ClassBlends:
+    """For several classes: a blend for each against the rest, and their joint calibration."""
+
+    blends: list[Blend]
+    softmax: Softmax
+
+    def __post_init__(self) -> None:
+        require(all(isinstance(blend, Blend) for blend in self.blends), "blends")
+        require(len(self.blends) == len(self.softmax.offsets) > 2, "blends")
+
+    def __repr__(self) -> str:
+        return f"<ClassBlends: {len(self.blends)} classes>"
+
+    def log_proba(self, X: Matrix, n_jobs: int | None) -> Array:
+        odds = np.column_stack([blend.log_odds(X, n_jobs) for blend in self.blends])
+        return self.softmax(log_expit(odds))
 
 
 def mix(odds: Array, weights: Array) -> Array:

@@ -5,19 +5,19 @@ docs/methods.md gives the measurements behind these choices.
 
 import logging
 from dataclasses import replace
-from operator import methodcaller
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_expit, log_softmax, softmax
 
-from costspan.arrays import Array, Label, Matrix, dense
+from costspan.arrays import Array, Label, Matrix, dense, log_proba_of
 from costspan.exceptions import notify, without_notices
-from costspan.probability.blend import Blend, Member, mix
-from costspan.probability.members.learner import Learner, Task, all_learners
-from costspan.probability.model import calibration_splits, held_out_odds
+from costspan.probability.blend import Blend, ClassBlends, Member, mix
+from costspan.probability.members.learner import Learner, Task, Trained, all_learners
+from costspan.probability.model import calibration_splits, held_out_proba
 from costspan.probability.scaling import Scaling
 from costspan.probability.sigmoid import Sigmoid
+from costspan.probability.softmax import Softmax
 from costspan.rows import Rows
 from costspan.rows.held_out import HeldOut
 from costspan.rows.splits import Folds, Split, is_shuffled, plan_splits
@@ -41,18 +41,44 @@ def strategy_for(rows: Rows) -> str:
 
 def fit_blend(
     rows: Rows[Matrix], cv: Folds, seed: int, n_jobs: int | None, verbose: int
-) -> tuple[Blend, HeldOut]:
-    """The model of ``pos_label``, and its probabilities on held-out rows."""
+) -> tuple[Blend | ClassBlends, HeldOut]:
+    """The model of ``pos_label`` or of several classes, and its probabilities on held-out rows."""
     strategy = strategy_for(rows)
     scaling, task = _prepare(rows, cv, seed, n_jobs)
     X = task.rows.X
     learners = _learners_for(strategy) if dense(X.max(axis=0) != X.min(axis=0)).any() else []
+    labels = [task.rows.pos_label] if rows.is_binary else rows.classes.tolist()
+    tasks = [replace(task, rows=replace(task.rows, pos_label=label)) for label in labels]
 
     # Small members run side by side, a thread each. Large ones take turns with all the threads.
-    with progress("Training", len(learners), verbose) as advance:
-        train = methodcaller("train", task)
-        trained = on_workers(train, learners, n_jobs, advance, take_turns=strategy != "small")
+    jobs = [(learner, own) for own in tasks for learner in learners]
+    with progress("Training", len(jobs), verbose) as advance:
+        trained = iter(on_workers(_train, jobs, n_jobs, advance, take_turns=strategy != "small"))
+    blends, odds = zip(
+        *(_blend(scaling, own, learners, [next(trained) for _ in learners]) for own in tasks),
+        strict=True,
+    )
 
+    splits = [Split(rows.weighted[train], rows.weighted[test]) for train, test in task.splits]
+    if rows.is_binary:
+        blend, last = blends[0], blends[0].sigmoid
+        if task.rows.pos_label != rows.pos_label:
+            blend = replace(blend, sigmoid=Sigmoid(-last.slope, -last.offset))
+        return blend, held_out_proba(rows, splits, log_proba_of(odds[0], task.rows.pos_column))
+    scores, tested = log_expit(np.column_stack(odds)), task.tested
+    joint = Softmax.fit(scores, task.rows.indicators[tested], task.rows.weight[tested])
+    return ClassBlends(list(blends), joint), held_out_proba(rows, splits, joint(scores))
+
+
+def _train(job: tuple[Learner, Task]) -> Trained:
+    learner, task = job
+    return learner.train(task)
+
+
+def _blend(
+    scaling: Scaling, task: Task, learners: list[Learner], trained: list[Trained]
+) -> tuple[Blend, Array]:
+    """The blend for one class, and its log odds on the tested rows."""
     sigmoids, priors = [], np.empty(len(learners))
     odds = np.empty((len(learners), len(task.tested)))
     for k, (learner, result) in enumerate(zip(learners, trained, strict=True)):
@@ -66,10 +92,7 @@ def fit_blend(
     ]
     mixed = mix(odds, weights)
     last, _ = task.calibrate(mixed)
-    if task.rows.pos_label != rows.pos_label:
-        last = Sigmoid(-last.slope, -last.offset)
-    splits = [Split(rows.weighted[train], rows.weighted[test]) for train, test in task.splits]
-    return Blend(scaling, members, last), held_out_odds(rows, splits, last(mixed))
+    return Blend(scaling, members, last), last(mixed)
 
 
 def _prepare(rows: Rows[Matrix], cv: Folds, seed: int, n_jobs: int | None) -> tuple[Scaling, Task]:
@@ -86,7 +109,7 @@ def _prepare(rows: Rows[Matrix], cv: Folds, seed: int, n_jobs: int | None) -> tu
     splits, repeats = calibration_splits(rows, cv, seed), []
     own_folds = is_shuffled(rows, cv) and len(splits) > 1
     trained_on = np.unique(np.concatenate([split.train for split in splits]))
-    if own_folds and len(kept) <= REPEAT_UP_TO:
+    if own_folds and rows.is_binary and len(kept) <= REPEAT_UP_TO:
         with without_notices():
             repeats = plan_splits(rows, len(splits), seed + 1)
     if own_folds and len(kept) > LARGE_UP_TO and learned.positive.sum() >= _ENOUGH_FOR_ONE_FOLD:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
 
-from costspan.arrays import Array
+from costspan.arrays import Array, log_proba_of
 from costspan.exceptions import notify
 from costspan.rows import Rows
 from costspan.rows.held_out import HeldOut
@@ -33,25 +32,14 @@ class TwoClasses(Generic[Input]):
     column: int
 
     def log_proba(self, X: Input, n_jobs: int | None) -> Array:
-        return _per_class(self.odds.log_odds(X, n_jobs), self.column)
+        return log_proba_of(self.odds.log_odds(X, n_jobs), self.column)
 
 
-def held_out_odds(rows: Rows, splits: list[Split], odds: Array) -> HeldOut:
-    """Record ``log_proba``, from the log odds of ``pos_label`` for each tested row, in order."""
+def held_out_proba(rows: Rows, splits: list[Split], log_proba: Array) -> HeldOut:
+    """Record ``log_proba``, which has a line for each tested row, in order."""
     tested, first = np.unique(tested_rows(splits), return_index=True)
     folds = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
-    results = {"log_proba": _per_class(odds, rows.pos_column)}
-    return HeldOut(rows.with_features(None).take(tested), folds[first], results)
-
-
-def _per_class(odds: Array, column: int) -> Array:
-    later = odds if column else -odds
-    return np.column_stack([log_expit(-later), log_expit(later)])
-
-
-def at_class_shares(log_proba: Array, trained: Array, in_use: Array) -> Array:
-    """Move probabilities from the class shares of training to others, by Bayes' rule."""
-    return log_softmax(log_proba + np.log(in_use / trained), axis=1)
+    return HeldOut(rows.with_features(None).take(tested), folds[first], {"log_proba": log_proba})
 
 
 def calibration_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:

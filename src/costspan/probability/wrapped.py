@@ -9,10 +9,11 @@ from scipy.special import logit
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
-from costspan.arrays import Array, Features
+from costspan.arrays import Array, Features, log_proba_of
 from costspan.exceptions import InputError, listing, notify, without_notices
-from costspan.probability.model import calibration_splits, held_out_odds
+from costspan.probability.model import calibration_splits, held_out_proba
 from costspan.probability.sigmoid import Sigmoid
+from costspan.probability.softmax import Softmax
 from costspan.rows import Rows
 from costspan.rows.fitting import fit_on, obstacle_to_weights
 from costspan.rows.foreign import (
@@ -23,6 +24,7 @@ from costspan.rows.foreign import (
     seeded_clone,
 )
 from costspan.rows.held_out import HeldOut, mean_by_row
+from costspan.rows.nesting import settings_inside
 from costspan.rows.splits import Folds, Split, tested_rows
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
@@ -55,25 +57,71 @@ class Wrapped:
         return self.sigmoid(self.scorer(X))
 
 
+@dataclass(frozen=True)
+class ClassScorer:
+    """A fitted classifier of several classes, read as a column of scores for each."""
+
+    estimator: BaseEstimator
+    n_rows: int
+
+    def __call__(self, X: Features) -> Array:
+        with naming_the_failed_step(self.estimator):
+            if hasattr(self.estimator, "predict_proba"):
+                scores = np.log(self.estimator.predict_proba(X).astype(float) + 0.5 / self.n_rows)
+            else:
+                scores = np.asarray(self.estimator.decision_function(X), float)
+        return scores[:, np.argsort(self.estimator.classes_)]
+
+
+@dataclass(frozen=True)
+class WrappedClasses:
+    scorer: ClassScorer
+    softmax: Softmax
+
+    def log_proba(self, X: Features, n_jobs: int | None) -> Array:
+        return self.softmax(self.scorer(X))
+
+
 def fit_wrapped(
     estimator: BaseEstimator, rows: Rows, cv: Folds, seed: int, n_jobs: int | None, verbose: int
-) -> tuple[Wrapped, HeldOut]:
-    """The model of ``pos_label``, and its probabilities on held-out rows."""
-    if not (hasattr(estimator, "decision_function") or hasattr(estimator, "predict_proba")):
-        raise InputError(
-            f"estimator={estimator!r} gives no scores. Pass a classifier with "
-            "decision_function or predict_proba."
-        )
+) -> tuple[Wrapped | WrappedClasses, HeldOut]:
+    """The model of ``pos_label`` or of several classes, and its probabilities on held-out rows."""
+    if not hasattr(estimator, "predict_proba"):
+        _check_decision_function(estimator, rows)
     if isinstance(estimator, FrozenEstimator):
-        scorer = Scorer(estimator, _frozen_column(estimator, rows), len(rows.weighted))
+        scorer = _scorer(estimator, _frozen_column(estimator, rows), rows)
         splits = [Split(np.empty(0, int), rows.weighted)]
         scores = scorer(rows.take(rows.weighted).X)
     else:
         splits = calibration_splits(rows, cv, seed)
         scorer, scores = _cross_fit(estimator, rows, splits, seed, n_jobs, verbose)
     tested = np.unique(tested_rows(splits))
+    if isinstance(scorer, ClassScorer):
+        softmax = Softmax.fit(scores, rows.indicators[tested], rows.weight[tested])
+        return WrappedClasses(scorer, softmax), held_out_proba(rows, splits, softmax(scores))
     sigmoid, _ = Sigmoid.fit(scores, rows.positive[tested], rows.weight[tested])
-    return Wrapped(scorer, sigmoid), held_out_odds(rows, splits, sigmoid(scores))
+    log_proba = log_proba_of(sigmoid(scores), rows.pos_column)
+    return Wrapped(scorer, sigmoid), held_out_proba(rows, splits, log_proba)
+
+
+def _check_decision_function(estimator: BaseEstimator, rows: Rows) -> None:
+    if not hasattr(estimator, "decision_function"):
+        raise InputError(
+            f"estimator={estimator!r} gives no scores. Pass a classifier with "
+            "decision_function or predict_proba."
+        )
+    inside = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
+    shapes = [value for name, value in settings_inside(inside) if name == "decision_function_shape"]
+    if "ovo" in shapes and not rows.is_binary:
+        raise InputError(
+            f"estimator={estimator!r} scores pairs of classes, and not each class. "
+            "Set decision_function_shape='ovr'."
+        )
+
+
+def _scorer(fitted: BaseEstimator, column: int, rows: Rows) -> Scorer | ClassScorer:
+    count = len(rows.weighted)
+    return Scorer(fitted, column, count) if rows.is_binary else ClassScorer(fitted, count)
 
 
 def _cross_fit(
@@ -83,7 +131,7 @@ def _cross_fit(
     seed: int,
     n_jobs: int | None,
     verbose: int,
-) -> tuple[Scorer, Array]:
+) -> tuple[Scorer | ClassScorer, Array]:
     """The classifier of all rows, and each tested row's score from those that did not see it."""
     if np.ptp(rows.weight[rows.weighted]) and (obstacle := obstacle_to_weights(estimator)):
         notify(f"{obstacle}, so the weights reach only the calibration.")
@@ -99,13 +147,13 @@ def _cross_fit(
 
 def _fit_and_score(
     estimator: BaseEstimator, rows: Rows, seed: int, split: Split
-) -> tuple[Scorer, Array]:
+) -> tuple[Scorer | ClassScorer, Array]:
     train, test = cut_for(estimator, rows, split)
     weight = train.weight
     train = train.with_weight(weight / weight.mean()) if np.ptp(weight) else train.unweighted()
     with without_notices() if len(test) else nullcontext():
         model = fit_on(seeded_clone(estimator, seed), train)
-        scorer = Scorer(model, rows.pos_column, len(rows.weighted))
+        scorer = _scorer(model, rows.pos_column, rows)
         return scorer, scorer(test.X) if len(test) else np.empty(0)
 
 
@@ -113,7 +161,7 @@ def _frozen_column(estimator: FrozenEstimator, rows: Rows) -> int:
     known, ours = estimator.classes_.tolist(), rows.classes.tolist()
     if sorted(known) == ours:
         return known.index(rows.pos_label)
-    if known != [0, 1]:
+    if known != list(range(len(ours))):
         raise InputError(
             f"The frozen model was fitted on {listing(known)}, but y holds {listing(ours)}. "
             "Use the same labels for both."

@@ -20,26 +20,30 @@ from costspan.plot.display import Display
 from costspan.report import words
 from costspan.version import __version__
 
+_MOST_CLASSES = 7  # Each gets a chart, which keeps the page small.
+
 
 def write_report(
     path: str | os.PathLike[str],
     estimate: HeldOutCosts,
     *,
-    title: str,
+    title: str | None,
     facts: Sequence[str] = (),
     features: Sequence[str] = (),
     ignored: Mapping[str, str] | None = None,
 ) -> None:
     """Write the page. All text is escaped, and the page refers to nothing outside itself."""
     page = _template("page.html").render(
-        title=title,
-        facts=[*facts, words.costs_sentence(estimate.span, estimate.prevalence)],
+        title=title or words.job_name(estimate._table),
+        facts=facts,
+        costs=words.costs_sentences(estimate._table.stated, estimate.prevalence),
         findings=words.findings(estimate),
         table=words.cost_table(estimate),
+        further_tables=words.further_tables(estimate),
         estimate=estimate,
         counts=_counts(estimate.counts),
         pictures=_pictures(estimate),
-        slider=slider_data(estimate),
+        slider=None if estimate.span is None else slider_data(estimate),
         features=features,
         ignored=ignored or {},
         version=__version__,
@@ -68,15 +72,16 @@ def slider_data(estimate: HeldOutCosts) -> dict[str, Any]:
 
     def cell(fn: float, fp: float) -> dict[str, str]:
         rule = estimate.what_if(span.at(fn, fp))
-        threshold = f"{rule.threshold:.4g}" if np.isfinite(rule.threshold) else "flag none"
+        threshold = "flag none" if rule.threshold == np.inf else f"{rule.threshold:.4g}"
         shown = {"miss": f"{fn:.6g}", "alarm": f"{fp:.6g}", "threshold": threshold}
         return shown | {"cost": words.figure(rule.cost)} | _counts(rule.counts)
 
-    span = estimate.span.explored()
+    given = estimate._table.plain_span("The sliders")
+    span = given.explored()
     misses, alarms = stops(span.fn, 41), stops(span.fp, 21)
     start = [
         int(np.abs(np.subtract(s, c.centre)).argmin())
-        for s, c in ((misses, estimate.span.fn), (alarms, span.fp))
+        for s, c in ((misses, given.fn), (alarms, span.fp))
     ]
     return {
         "fn": misses,
@@ -86,21 +91,31 @@ def slider_data(estimate: HeldOutCosts) -> dict[str, Any]:
     }
 
 
-def _counts(counts: Confusion) -> dict[str, str]:
+def _counts(counts: Confusion | None) -> dict[str, str]:
+    if counts is None:
+        return {}
     return {name: f"{count:,.0f}" for name, count in counts._asdict().items()}
 
 
 def _pictures(estimate: HeldOutCosts) -> dict[str, str]:
-    profile, rows = estimate.profile, estimate.held_out
-    displays: dict[str, Display] = {
-        "Cost across the range": CostDisplay(profile),
-        "Regret against the best threshold": RegretDisplay(profile),
-        "ROC envelope": RocEnvelopeDisplay(profile),
-    }
-    if rows.probability is not None:
-        displays["Calibration"] = CalibrationDisplay(
-            rows.positive, rows.probability, estimate.weight
-        )
+    """Those that have a meaning for these costs."""
+    profile, table, ledger = estimate.profile, estimate._table, estimate._ledger
+    displays: dict[str, Display] = {}
+    if table.span is not None or not table.box.is_exact:
+        unknown = None if table.span is not None else next(iter(estimate.price_by_unknown), None)
+        displays["Cost across the range"] = CostDisplay(profile, unknown)
+        if table.has_flag and not table.varies_by_row:
+            displays["Regret against the best threshold"] = RegretDisplay(profile, unknown)
+    if table.span is not None:
+        displays["ROC envelope"] = RocEnvelopeDisplay(profile)
+    if ledger.proba is not None:
+        rows = ledger.rows
+        commonest = np.argsort(-rows.class_counts, kind="stable")[:_MOST_CLASSES]
+        for column in [table.pos_column] if rows.is_binary else commonest:
+            title = "Calibration" if rows.is_binary else f"Calibration of {rows.classes[column]}"
+            displays[title] = CalibrationDisplay(
+                rows.codes == column, ledger.proba[:, column], rows.weight
+            )
     return {title: _svg(display) for title, display in displays.items()}
 
 

@@ -85,7 +85,7 @@ class _Choosing(ClassifierMixin, BaseEstimator):
         self.estimator = estimator
 
     def fit(self, X: Array, y: Array, **arguments: Array) -> Self:
-        self.estimator_ = fit_on(self.estimator, Rows.of(X, y, None, **arguments))
+        self.estimator_ = fit_on(self.estimator, Rows.of(X, y, None, **arguments, several=True))
         return self
 
 

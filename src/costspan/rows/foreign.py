@@ -27,11 +27,11 @@ def seeded_clone(estimator: BaseEstimator, seed: int) -> BaseEstimator:
 
 
 def labelled_for(estimator: BaseEstimator, rows: Rows) -> Rows:
-    """The user's labels if a setting refers to them, and otherwise 0 and 1, which all accept."""
+    """The user's labels if a setting refers to them, and otherwise numbers, which all accept."""
     labels = rows.classes.tolist()
     if any(_refers_to(labels, name, value) for name, value in settings_inside(estimator)):
         return rows
-    return rows.as_zero_one()
+    return rows.renumbered()
 
 
 def _refers_to(labels: list[Label], name: str, value: object) -> bool:

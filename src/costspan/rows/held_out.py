@@ -27,10 +27,10 @@ class HeldOut:
         The split that tested it, from 0.
     label, positive, weight : ndarray
         The row's label, whether that is ``pos_label``, and its weight.
-    flagged, scores : ndarray
-        The decision, and the score for ``pos_label``.
+    flagged, scores : ndarray or None
+        For two classes and two actions, the decision and the score for the flag.
     probability : ndarray or None
-        The probability of ``pos_label``, if the model is calibrated.
+        The probability of ``pos_label``, if the model is calibrated and there are two classes.
     groups : ndarray or None
         Results with the same value are not independent. None if all are.
     """
@@ -38,6 +38,9 @@ class HeldOut:
     _rows: Rows[None]
     fold: Array
     _results: Columns
+    _actions: Array | None = None
+    """The place of each prediction among the actions, once the results are priced."""
+    _flag: int | None = None
 
     @classmethod
     def _gather(cls, rows: Rows, tests: Sequence[Array], results: Sequence[Columns]) -> Self:
@@ -76,19 +79,32 @@ class HeldOut:
         return self.row if (np.diff(self.row) == 0).any() else None
 
     @property
-    def flagged(self) -> Array:
-        return self._results["prediction"] == self._rows.pos_label
+    def flagged(self) -> Array | None:
+        return None if self._flag is None else np.asarray(self._actions) == self._flag
 
     @property
-    def scores(self) -> Array:
-        return self._results["score"]
+    def scores(self) -> Array | None:
+        return self._results.get("score")
 
     @property
     def probability(self) -> Array | None:
         return self._results.get("probability")
 
+    @property
+    def _proba(self) -> Array | None:
+        """A column for each class."""
+        if (p := self.probability) is not None:
+            return np.column_stack([1 - p, p] if self._rows.pos_column else [p, 1 - p])
+        names = [f"probability_{label}" for label in self._rows.classes.tolist()]
+        if names[0] not in self._results:
+            return None
+        return np.column_stack([self._results[name] for name in names])
+
 
 def mean_by_row(tests: Sequence[Array], scores: Sequence[Array]) -> Array:
     """Each tested row's mean score over the splits that tested it, in the order of the data."""
     _, place, counts = np.unique(np.concatenate(tests), return_inverse=True, return_counts=True)
-    return np.bincount(place, np.concatenate(scores)) / counts
+    joined = np.concatenate(scores)
+    if joined.ndim == 1:
+        return np.bincount(place, joined) / counts
+    return np.column_stack([np.bincount(place, column) / counts for column in joined.T])

@@ -8,9 +8,10 @@ from sklearn.pipeline import Pipeline
 from costspan.rows.fitting import fit_on
 from costspan.rows.nesting import final_estimators, has_setting, is_search, parts, substitutes
 from costspan.rows.record import Rows
+from costspan.rows.shares import Prevalence
 
 
-def fit_clone(estimator: BaseEstimator, rows: Rows, prevalence: float | None) -> BaseEstimator:
+def fit_clone(estimator: BaseEstimator, rows: Rows, prevalence: Prevalence | None) -> BaseEstimator:
     """Train for a prevalence: by the setting of that name if there is one, or else by weights."""
     model = clone(estimator)
     if prevalence is None:
@@ -22,7 +23,7 @@ def fit_clone(estimator: BaseEstimator, rows: Rows, prevalence: float | None) ->
     return fit_on(model, rows.at_prevalence(prevalence))
 
 
-def needs_weights(model: BaseEstimator, rows: Rows, prevalence: float | None) -> bool:
+def needs_weights(model: BaseEstimator, rows: Rows, prevalence: Prevalence | None) -> bool:
     """Whether :func:`fit_clone` will have weights to pass."""
     return rows.has_weights or (prevalence is not None and not _follows_prevalence(model))
 
@@ -33,7 +34,7 @@ def _follows_prevalence(model: BaseEstimator) -> bool:
     return has_setting(model, "prevalence")
 
 
-def _set_prevalence(model: BaseEstimator, prevalence: float | None) -> None:
+def _set_prevalence(model: BaseEstimator, prevalence: Prevalence | None) -> None:
     if has_setting(model, "prevalence"):
         model.set_params(prevalence=prevalence)
     elif not isinstance(model, FrozenEstimator):

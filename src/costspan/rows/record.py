@@ -1,19 +1,19 @@
 """The one record of labelled rows."""
 
-from collections.abc import Sized
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, Self, TypedDict, TypeVar, cast
 
 import numpy as np
 
 from costspan.arrays import Array, Label, Values, is_sparse
-from costspan.exceptions import InputError, listing
+from costspan.exceptions import InputError, listing, the_default
+from costspan.rows.shares import Prevalence, class_shares
 from costspan.validation import (
     check_labels,
     check_length,
     check_one_type,
-    check_share,
     check_weights,
     is_gap,
 )
@@ -40,11 +40,14 @@ class Rows(Generic[Held]):
     y: Array
     classes: Array
     pos_label: Label
+    """With several classes it matters only to a learner of one class against the rest."""
     weight: Array
     numbers: Array
     """Each row's position in the user's data, which a subset keeps."""
     groups: Array | None = None
     time: Array | None = None
+    cost_columns: Mapping[str, Array] = field(default_factory=dict)
+    """The columns that cost formulas name, in their own units."""
 
     @staticmethod
     def of(
@@ -54,8 +57,10 @@ class Rows(Generic[Held]):
         sample_weight: Values | float | None = None,
         groups: Values | None = None,
         time: Values | None = None,
+        *,
+        several: bool = False,
     ) -> "Rows[Other]":
-        """Check the user's arguments. There must be two classes, and both must carry weight."""
+        """Check the user's arguments. Each of two classes, or of ``several``, needs weight."""
         labels = check_labels(y)
         n = len(labels)
         if X is not None and _count_rows(X) != n:
@@ -63,12 +68,12 @@ class Rows(Generic[Held]):
                 f"X and y have inconsistent numbers of samples: {_count_rows(X)} and {n}. "
                 "Give one label for each row."
             )
-        classes, pos_label = _check_classes(labels, pos_label)
+        classes, pos_label = _check_classes(labels, pos_label, several)
         weight = check_weights(sample_weight, n)
         for label in classes.tolist():
             if not weight[labels == label].any():
                 raise InputError(
-                    f"Every weight of class {label!r} is zero, which leaves one class only. "
+                    f"Every weight of class {label!r} is zero, so that class is absent. "
                     "Give some of its rows a positive weight."
                 )
         return Rows(
@@ -86,7 +91,33 @@ class Rows(Generic[Held]):
         return len(self.y)
 
     def __repr__(self) -> str:
-        return f"<Rows: {len(self):,}, of which {self.positive.sum():,} are {self.pos_label!r}>"
+        return f"<Rows: {self.census}>"
+
+    @property
+    def census(self) -> str:
+        """How many rows there are, and of which classes."""
+        named = [self.pos_label] if self.is_binary else self.classes.tolist()
+        counts = ", ".join(f"{(self.y == label).sum():,} are {label!r}" for label in named)
+        return f"{len(self):,} rows, of which {counts}"
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
+
+    @cached_property
+    def codes(self) -> Array:
+        """The place of each row's label among the classes."""
+        return np.searchsorted(self.classes, self.y)
+
+    @property
+    def indicators(self) -> Array:
+        """A column for each class, which is true in the rows of that class."""
+        return self.codes[:, None] == np.arange(len(self.classes))
+
+    @property
+    def class_counts(self) -> Array:
+        """How many rows of each class have weight."""
+        return np.bincount(self.codes[self.weighted], minlength=len(self.classes))
 
     @cached_property
     def positive(self) -> Array:
@@ -125,7 +156,11 @@ class Rows(Generic[Held]):
         }
 
     def has_both_classes(self, indices: Array) -> bool:
-        return 0 < self.positive[indices].sum() < len(indices)
+        """Whether these rows hold two classes at least."""
+        return len(np.unique(self.codes[indices])) > 1
+
+    def has_every_class(self, indices: Array) -> bool:
+        return len(np.unique(self.codes[indices])) == len(self.classes)
 
     def take(self, indices: Array) -> Self:
         """The rows at these positions."""
@@ -137,6 +172,7 @@ class Rows(Generic[Held]):
             numbers=self.numbers[indices],
             groups=take(self.groups, indices),
             time=take(self.time, indices),
+            cost_columns={name: values[indices] for name, values in self.cost_columns.items()},
         )
 
     def with_features(self, X: Other) -> "Rows[Other]":
@@ -148,23 +184,26 @@ class Rows(Generic[Held]):
     def unweighted(self) -> Self:
         return self.with_weight(np.ones(len(self)))
 
-    def as_zero_one(self) -> Self:
-        """The same rows, labelled 1 if positive and 0 otherwise."""
-        return replace(self, y=self.positive.astype(int), classes=np.arange(2), pos_label=1)
+    def renumbered(self) -> Self:
+        """The same rows, with classes numbered from 0. Of two, the positive one is 1."""
+        y = self.positive.astype(int) if self.is_binary else self.codes
+        count = len(self.classes)
+        return replace(self, y=y, classes=np.arange(count), pos_label=count - 1)
 
-    def at_prevalence(self, prevalence: float | None) -> Self:
-        """Reweighted so that the positives stand for this share of the rows in use.
+    def at_prevalence(self, prevalence: Prevalence | None) -> Self:
+        """Reweighted so that each class stands for its share of the rows in use.
 
         Rows without weight stand for none, so a mean over all rows is what it is without them.
         """
         if prevalence is None:
             return self
-        share = check_share(prevalence, "prevalence")
-        positives, negatives = (
-            np.mean(of_class & (self.weight > 0)) for of_class in (self.positive, ~self.positive)
-        )
-        factor = np.where(self.positive, share / positives, (1 - share) / negatives)
-        return self.with_weight(self.weight * factor)
+        in_use, counts = class_shares(prevalence, self.classes, self.pos_label), self.class_counts
+        if not counts.all():
+            raise InputError(
+                f"No row to count has the class {listing(self.classes[counts == 0].tolist())}, so "
+                "its prevalence cannot be followed. Add rows of that class."
+            )
+        return self.with_weight(self.weight * (in_use / (counts / len(self)))[self.codes])
 
 
 def take(values: Other, indices: Array) -> Other:
@@ -185,14 +224,15 @@ def _count_rows(X: object) -> int:
     raise InputError(f"X is a {type(X).__name__}, which has no rows. Give an array or a frame.")
 
 
-def _check_classes(y: Array, pos_label: Label | None) -> tuple[Array, Label]:
+def _check_classes(y: Array, pos_label: Label | None, several: bool) -> tuple[Array, Label]:
     classes, counts = np.unique(y, return_counts=True)
     names = classes.tolist()
-    if len(names) > 2:
+    if len(names) > 2 and not several:
         found = listing(zip(names, counts.tolist(), strict=True))
         raise InputError(
             f"Only binary classification is supported, but y has {len(names)} labels, with "
-            f"counts {found}. Merge them into two, for example with y == label."
+            f"counts {found}. Merge them into two, for example with y == label, or use "
+            f"{the_default()} with a cost table."
         )
     if len(names) < 2:
         absent = "the other" if pos_label is None or pos_label in names else repr(pos_label)
@@ -201,7 +241,7 @@ def _check_classes(y: Array, pos_label: Label | None) -> tuple[Array, Label]:
         )
     if pos_label is not None and pos_label not in names:
         raise InputError(f"pos_label={pos_label!r} is not in y. Choose from {listing(names)}.")
-    return classes, names[1 if pos_label is None else names.index(pos_label)]
+    return classes, names[-1 if pos_label is None else names.index(pos_label)]
 
 
 def _check_complete(values: Values | None, n: int, name: str) -> Array | None:

@@ -14,7 +14,7 @@ from sklearn.model_selection import (
 )
 
 from costspan.arrays import Array, Values
-from costspan.exceptions import InputError, notify
+from costspan.exceptions import InputError, listing, notify
 from costspan.rows.record import Rows
 from costspan.validation import check_count
 
@@ -45,7 +45,7 @@ def is_shuffled(rows: Rows, cv: Folds) -> bool:
 def plan_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
     """The splits that ``cv`` stands for, which respect groups and time and omit weightless rows.
 
-    Empty if no split can train on both classes.
+    Empty if no split can train on every class.
     """
     if not is_fold_count(cv):
         splits = _given(rows, cv)
@@ -55,11 +55,11 @@ def plan_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
         splits = _stratified(rows, _fold_count(cv), seed)
     counted = rows.weight > 0
     splits = [Split(train[counted[train]], test[counted[test]]) for train, test in splits]
-    usable = [split for split in splits if len(split.test) and rows.has_both_classes(split.train)]
+    usable = [split for split in splits if len(split.test) and rows.has_every_class(split.train)]
     if len(usable) < len(splits):
         notify(
             f"{len(splits) - len(usable)} of {len(splits)} validation splits were skipped: they "
-            "had one class only to train on, or no rows to test."
+            "lacked a class to train on, or had no rows to test."
         )
     return usable
 
@@ -76,7 +76,7 @@ def _fold_count(cv: Folds) -> int:
 def _given(rows: Rows, cv: Folds) -> list[Split]:
     arguments = {} if rows.groups is None else {"groups": rows.groups}
     indices = np.arange(len(rows))  # Indexing these turns masks into positions.
-    pairs = check_cv(cv).split(rows.X, rows.positive.astype(int), **arguments)
+    pairs = check_cv(cv).split(rows.X, rows.renumbered().y, **arguments)
     splits = [Split(indices[train], indices[test]) for train, test in pairs]
     return splits if rows.time is None else [_later_only(split, rows.time) for split in splits]
 
@@ -95,31 +95,60 @@ def _later_only(split: Split, time: Array) -> Split:
 
 
 def _stratified(rows: Rows, folds: int, seed: int) -> list[Split]:
-    indices = rows.weighted
-    # Classes are numbered by first appearance, so that swapping them changes no fold.
-    labels = (rows.positive[indices] != rows.positive[indices[0]]).astype(int)
-    groups = (
-        None if rows.groups is None else np.unique(rows.groups[indices], return_inverse=True)[1]
-    )
-    units = indices if groups is None else groups
-    sizes = [len(np.unique(units[labels == label])) for label in (0, 1)]
-    if min(sizes) < folds:
-        rare = rows.y[indices[labels == np.argmin(sizes)]].tolist()[0]
-        unit, size = "row" if groups is None else "group", min(sizes)
-        if size == 1:
-            notify(
-                f"Class {rare!r} has only 1 {unit}, so nothing can be cross-validated: "
-                "mid-grid settings are used."
-            )
-            return []
-        notify(f"Class {rare!r} has only {size} {unit}s, so {size} folds are used, not {folds}.")
-        folds = size
-    if groups is None:
-        pairs = StratifiedKFold(folds, shuffle=True, random_state=seed).split(indices, labels)
+    units = np.arange(len(rows))
+    if rows.groups is not None:
+        units[rows.weighted] = np.unique(rows.groups[rows.weighted], return_inverse=True)[1]
+    of_class = rows.indicators.T & (rows.weight > 0)
+    sizes = np.array([len(np.unique(units[members])) for members in of_class])
+    folds = _possible_folds(rows, sizes, folds)
+    # A class with one row or group cannot be spared from training.
+    is_kept = np.isin(units, units[of_class[sizes == 1].any(axis=0)])
+    kept = np.flatnonzero(is_kept & (rows.weight > 0))
+    indices = np.setdiff1d(rows.weighted, kept)
+    if (folds := min(folds, len(np.unique(units[indices])))) < 2:
+        return []
+    # Classes are numbered by first appearance, so that renaming them changes no fold.
+    _, first, codes = np.unique(rows.codes[indices], return_index=True, return_inverse=True)
+    labels = np.argsort(np.argsort(first))[codes]
+    if rows.groups is None:
+        parts = _deal(labels, folds, seed)
     else:
-        shuffled = np.random.default_rng(seed).permutation(groups.max() + 1)[groups]
+        shuffled = np.random.default_rng(seed).permutation(units[indices].max() + 1)[units[indices]]
         pairs = StratifiedGroupKFold(folds).split(indices, labels, shuffled % _BUNDLES)
-    return [Split(indices[train], indices[test]) for train, test in pairs]
+        parts = [test for _, test in pairs]
+    return [Split(np.setdiff1d(rows.weighted, indices[part]), indices[part]) for part in parts]
+
+
+def _possible_folds(rows: Rows, sizes: Array, folds: int) -> int:
+    """Every fold tests two classes at least. ``sizes`` counts each class's rows or groups."""
+    unit, labels = "row" if rows.groups is None else "group", rows.classes.tolist()
+    second = np.argsort(-sizes, kind="stable")[1]
+    rare, size = labels[second], int(sizes[second])
+    if size == 1:
+        notify(
+            f"Class {rare!r} has only 1 {unit}, so nothing can be cross-validated: "
+            "mid-grid settings are used."
+        )
+    elif size < folds:
+        notify(f"Class {rare!r} has only {size} {unit}s, so {size} folds are used, not {folds}.")
+    elif scarce := rows.classes[sizes < folds].tolist():
+        notify(
+            f"With fewer than {folds} {unit}s, little can be learned or tested of the class "
+            f"{listing(scarce)}. Add rows, or merge it with another."
+        )
+    return min(size, folds)
+
+
+def _deal(labels: Array, folds: int, seed: int) -> list[Array]:
+    """The test rows of each stratified fold.
+
+    scikit-learn would warn of a class with fewer rows than folds, so those rows are dealt here.
+    """
+    is_scarce = np.bincount(labels)[labels] < folds
+    common, scarce = np.flatnonzero(~is_scarce), np.flatnonzero(is_scarce)
+    scarce = scarce[np.argsort(labels[scarce], kind="stable")]
+    pairs = StratifiedKFold(folds, shuffle=True, random_state=seed).split(common, labels[common])
+    return [np.union1d(common[test], scarce[fold::folds]) for fold, (_, test) in enumerate(pairs)]
 
 
 def _forward(time: Array, groups: Array | None, folds: int) -> list[Split]:

@@ -1,14 +1,14 @@
 """The least mean cost."""
 
+import numpy as np
+
 from costspan.arrays import Array
-from costspan.costs import Costs, CostSpan
+from costspan.costs.criterion import Criterion, Verdict
 
 
-class Expected:
-    """A rule's cost is linear in the costs, so its mean is its cost at their centres."""
+class Expected(Criterion):
+    """A cost is linear in each of the independent unknowns, so its mean is at their centres."""
 
-    def losses(self, span: CostSpan, misses: Array, alarms: Array) -> Array:
-        return span.central.of_errors(misses, alarms)
-
-    def point(self, span: CostSpan) -> Costs:
-        return span.central
+    def judge(self, rules: Array) -> Verdict:
+        centre = self.box.centre
+        return Verdict(np.tile(centre, (len(rules), 1)), rules @ self.box.terms(centre))

@@ -1,14 +1,96 @@
 """The least regret in the worst case."""
 
-from costspan.arrays import Array
-from costspan.costs import CostSpan
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from costspan.arrays import Array, blocks
+from costspan.costs.criterion import Criterion, Verdict
+
+_ALWAYS_LISTED = 2**6  # Corners.
+_MOST_LISTED = 2**12
+_MOST_WORK = 2.5e7  # Corners times rows: a second or two.
+_CLIMBERS = 8  # Of many rules, only so many get a search of their own.
+_LIGHT = 1e-3  # A cost with this weight settles only the unknowns that another leaves open.
+_CELLS = 2**22
 
 
-class Regret:
-    """Regret is the excess over the best rule for the true costs. No single point stands for it."""
+class _Corner(NamedTuple):
+    point: Array
+    terms: Array
+    best: Array
+    """The cheapest rival there."""
 
-    def losses(self, span: CostSpan, misses: Array, alarms: Array) -> Array:
-        return span.regrets(misses, alarms).max(axis=0)
+    def regret(self, rule: Array) -> float:
+        return float((rule - self.best) @ self.terms)
 
-    def point(self, span: CostSpan) -> None:
-        return None
+
+@dataclass
+class Regret(Criterion):
+    """Regret is the excess over the best rule for the true costs.
+
+    It is convex in each unknown, so it peaks at a corner, but it does not separate into groups of
+    unknowns as cost does. All corners are tried while that is quick, and searched beyond.
+    """
+
+    is_relative = True
+
+    _seen: dict[bytes, _Corner] = field(default_factory=dict, init=False)
+
+    def judge(self, rules: Array) -> Verdict:
+        if self._is_quick:
+            points, terms, least = self._all_corners
+        else:
+            for rule in rules[:: -(-len(rules) // _CLIMBERS)]:
+                self._search(rule)
+            points, terms, least = _stacked(list(self._seen.values()))
+        worst, losses = np.empty(len(rules), int), np.empty(len(rules))
+        for part in blocks(len(rules), _CELLS // len(points)):
+            regrets = rules[part] @ terms.T - least
+            worst[part], losses[part] = regrets.argmax(axis=1), regrets.max(axis=1)
+        return Verdict(points[worst], losses, self._is_quick)
+
+    @property
+    def _is_quick(self) -> bool:
+        affordable = np.clip(_MOST_WORK / len(self.rivals), _ALWAYS_LISTED, _MOST_LISTED)
+        return bool(len(self.box.varying) <= np.log2(affordable))
+
+    @cached_property
+    def _all_corners(self) -> tuple[Array, Array, Array]:
+        return _stacked([self._visit(point) for point in self.box.corners(self.box.varying)])
+
+    def _search(self, rule: Array) -> None:
+        """Climb from corners that favour or spite one action, then vary the worst in those ways."""
+        constants = self.rivals.constants
+        leanings = np.vstack(
+            [constants.mean(axis=0) - constants, constants - constants.mean(axis=0)]
+        )
+        for leaning in leanings:
+            self._climb(rule, leaning)
+        highest = -np.inf
+        while (worst := max(self._seen.values(), key=lambda c: c.regret(rule))).regret(
+            rule
+        ) > highest:
+            highest = worst.regret(rule)
+            for constant in np.vstack([constants, -constants]):
+                self._climb(rule, constant + _LIGHT * (rule - worst.best))
+
+    def _climb(self, rule: Array, cost: Array) -> None:
+        """Start where ``cost`` peaks. Alternate between the best rival and the worst corner."""
+        highest = -np.inf
+        while (corner := self._visit(self.box.dearest(cost))).regret(rule) > highest:
+            highest, cost = corner.regret(rule), rule - corner.best
+
+    def _visit(self, point: Array) -> _Corner:
+        if (key := point.tobytes()) not in self._seen:
+            terms = self.box.terms(point)
+            self._seen[key] = _Corner(point, terms, self.rivals.best(terms))
+        return self._seen[key]
+
+
+def _stacked(corners: list[_Corner]) -> tuple[Array, Array, Array]:
+    """The corners' points, their terms, and the least cost at each."""
+    points, terms, best = map(np.array, zip(*corners, strict=True))
+    return points, terms, (terms * best).sum(axis=1)

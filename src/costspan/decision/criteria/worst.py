@@ -1,14 +1,11 @@
 """The least cost in the worst case."""
 
 from costspan.arrays import Array
-from costspan.costs import Costs, CostSpan
+from costspan.costs.criterion import Criterion, Verdict
 
 
-class Worst:
-    """Every rule is at its worst where both errors are dearest."""
+class Worst(Criterion):
+    """Each rule is judged at the corner where it is dearest."""
 
-    def losses(self, span: CostSpan, misses: Array, alarms: Array) -> Array:
-        return span.high.of_errors(misses, alarms)
-
-    def point(self, span: CostSpan) -> Costs:
-        return span.high
+    def judge(self, rules: Array) -> Verdict:
+        return Verdict(self.box.dearest(rules.T), self.box.highest(rules.T))

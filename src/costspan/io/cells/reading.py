@@ -114,8 +114,15 @@ class Cells:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def read(self, name: str, type_: ColumnType) -> pl.Series:
-        """Floats, datetimes or category keys, with null for gaps."""
+    def numbers(self, name: str, mark: str = "", remedy: str = "") -> pl.Series:
+        """Floats, with true as 1. ``mark`` is the decimal mark that training saw."""
+        if (column := self.frame[name]).dtype == pl.Boolean:
+            return column.cast(pl.Float64)
+        return self.read(name, ColumnType("number", mark), remedy)
+
+    def read(self, name: str, type_: ColumnType, remedy: str = "") -> pl.Series:
+        """Floats, datetimes or category keys, with null for gaps. ``remedy`` is for a bad cell."""
+        remedy = remedy or _mend(name)
         column = self.frame[name]
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
             raise InputError(f"Column {name!r} holds {column.dtype}. Convert it or leave it out.")
@@ -126,23 +133,21 @@ class Cells:
         if type_.kind == "number" and column.dtype in (pl.Duration, pl.Time):
             column = column.cast(pl.Duration("us")).to_physical() / 1e6
         elif not (type_.kind == "number" and column.dtype.is_numeric()):
-            column = self._parse(column.cast(pl.String), type_).alias(name)
+            column = self._parse(column.cast(pl.String), type_, remedy).alias(name)
         if type_.kind == "date":
             return column
         values = column.cast(pl.Float64).fill_nan(None)
         if (huge := values.abs() > 1e150).any():
-            raise self._fault(name, first_row(huge), "is too large to compute with", _mend(name))
+            raise self._fault(name, first_row(huge), "is too large to compute with", remedy)
         return values
 
-    def _parse(self, column: pl.Series, type_: ColumnType) -> pl.Series:
+    def _parse(self, column: pl.Series, type_: ColumnType, remedy: str) -> pl.Series:
         name, known = column.name, self.conventions
         readings = Readings(
             column, type_.kind, known.decimal if type_.kind == "number" else known.date_order
         )
         if not readings.valid:
-            raise self._fault(
-                name, first_row(readings.strays), f"is not a {type_.kind}", _mend(name)
-            )
+            raise self._fault(name, first_row(readings.strays), f"is not a {type_.kind}", remedy)
         if (
             readings.cells.dtype == pl.String
             and len(signs := numbers.currencies(readings.cells)) > 1

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
@@ -26,6 +27,23 @@ Numbered = tuple[int, Row]
 
 
 def read(source: Source) -> Iterator[Table]:
+    with numbered_rows(source) as rows:
+        sample = list(islice(rows, _SAMPLE))
+        if not sample:
+            return
+        layout = find_layout([row for _, row in sample], source.options)
+        source.guesses["header"] = f"line {sample[layout.first][0]}" if layout.header else "none"
+        if layout.first:
+            source.guesses["title lines skipped"] = str(layout.first)
+        body = chain(sample[layout.first + layout.header :], rows)
+        regular = _regular(body, layout, sample[layout.first][1], source.name)
+        while (batch := _batch(regular, layout.names, source)) is not None:
+            yield batch
+
+
+@contextmanager
+def numbered_rows(source: Source) -> Iterator[Iterator[Numbered]]:
+    """The cells of each line, under the dialect that fits. Nothing else is guessed."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     with source.text() as stream:
         skipped = sum(1 for _ in islice(stream, source.options.skip_lines or 0))
@@ -34,19 +52,8 @@ def read(source: Source) -> Iterator[Table]:
         if declared:
             head[0] = "\n"
         dialect = _dialect(head, source.options.separator or (declared[1] if declared else None))
-        rows = _rows(chain(head, stream), dialect, skipped, source.name)
-        sample = list(islice(rows, _SAMPLE))
-        if not sample:
-            return
-        layout = find_layout([row for _, row in sample], source.options)
         source.guesses["separator"] = dialect["delimiter"]
-        source.guesses["header"] = f"line {sample[layout.first][0]}" if layout.header else "none"
-        if layout.first:
-            source.guesses["title lines skipped"] = str(layout.first)
-        body = chain(sample[layout.first + layout.header :], rows)
-        regular = _regular(body, layout, sample[layout.first][1], source.name)
-        while (batch := _batch(regular, layout.names, source)) is not None:
-            yield batch
+        yield _rows(chain(head, stream), dialect, skipped, source.name)
 
 
 def _batch(rows: Iterator[Numbered], names: list[str], source: Source) -> Table | None:

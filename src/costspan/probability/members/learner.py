@@ -21,7 +21,7 @@ class Task:
     """What to learn, and how to validate it."""
 
     rows: Rows[Matrix]
-    """Standardised, with the rarer class as positive, and positive weights that average 1."""
+    """Standardised, with the class to learn as positive, and positive weights that average 1."""
     ranked: Matrix
     """The same features as ranks."""
     splits: list[Split]

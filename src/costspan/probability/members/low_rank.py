@@ -102,7 +102,7 @@ class LowRank(Learner):
 
 def _tune(task: Task) -> _Trial:
     """The best view, width and C on one split, preferably one that tests both classes."""
-    split = max(task.splits, key=lambda split: task.rows.has_both_classes(split.test))
+    split = max(task.splits, key=lambda split: len(np.unique(task.rows.positive[split.test])))
     sample = Split(*(_sample(task, indices, _TUNING_ROWS) for indices in split))
     bases = [(ranked, width) for ranked in (True, False) for width in _WIDTHS]
     trials = on_threads(partial(_best_C, task, sample), bases, task.n_jobs)

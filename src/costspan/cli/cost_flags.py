@@ -1,0 +1,163 @@
+"""The flags that say what decisions cost."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from costspan.catalogue import CRITERIA
+from costspan.cli.console import tell
+from costspan.cli.flags import either, flag
+from costspan.exceptions import InputError, notify, option
+
+if TYPE_CHECKING:
+    from costspan.arrays import Array, Label
+    from costspan.costs import CostArguments, CostForm, StatedCosts
+    from costspan.rows.shares import Prevalence
+
+
+@dataclass(frozen=True)
+class CostFlags:
+    fn_cost: Annotated[
+        str | None,
+        flag(
+            "COST",
+            "Of missing a positive: 5, 5:15, uniform:5:15, normal:10:2, triangular:5:8:15, "
+            "samples:FILE, or a formula such as 'loss*amount'.",
+        ),
+    ] = None
+    fp_cost: Annotated[
+        str | None, flag("COST", "Of a false alarm, in the same forms. Both default to 1.")
+    ] = None
+    tp_cost: Annotated[str | None, flag("COST", "Of catching a positive; negative for a gain.")] = (
+        None
+    )
+    tn_cost: Annotated[str | None, flag("COST", "Of passing a negative; negative for a gain.")] = (
+        None
+    )
+    cost_table: Annotated[
+        Path | None, flag("FILE", "Each action's cost under each class, in place of those four.")
+    ] = None
+    unknown: Annotated[
+        list[str] | None,
+        flag("NAME=RANGE", "An unknown of the formulas: loss=0.4:0.75. Repeatable."),
+    ] = None
+    criterion: Annotated[str | None, flag("NAME", f"{either(CRITERIA)}; the first by default.")] = (
+        None
+    )
+    prevalence: Annotated[
+        list[str] | None,
+        flag("SHARE", "The share of positives in use, if not the data's; or LABEL=SHARE for each."),
+    ] = None
+
+    @property
+    def files(self) -> list[str | Path]:
+        ranges = [pair.rpartition("=")[2] for pair in self.unknown or []]
+        texts = [cost.partition(":") for cost in (*self._four.values(), *ranges)]
+        samples = [name for kind, _, name in texts if kind.lower() == "samples"]
+        return [self.cost_table, *samples] if self.cost_table else [*samples]
+
+    def given(self) -> "CostArguments":
+        """The costs that were given, as the library takes them."""
+        from costspan.costs.arguments import given_costs
+        from costspan.costs.file import read_cost_table
+        from costspan.costs.text import is_formula, parse_cell
+
+        has_formula = any(map(is_formula, self._four.values()))
+        four = {
+            name: parse_cell(text, option(name), has_formula or name in ("tp_cost", "tn_cost"))
+            for name, text in self._four.items()
+        }
+        table = self.cost_table and read_cost_table(self.cost_table)
+        return given_costs(**four, cost_table=table, unknowns=self._unknowns() or None)
+
+    def settings(self, classes: "Array | None" = None) -> dict[str, Any]:
+        """The criterion and the prevalence, if given. Shares are matched with any ``classes``."""
+        from costspan.validation import check_choice
+
+        check_choice(self.criterion or "expected", "--criterion", CRITERIA)
+        settings = {"criterion": self.criterion, "prevalence": self._shares(classes)}
+        return {name: value for name, value in settings.items() if value is not None}
+
+    def for_training(self) -> "StatedCosts":
+        """The costs that were given, once the user has been told what they mean."""
+        from costspan.costs import StatedCosts
+
+        costs = StatedCosts(self.given())
+        self.announce(costs, self.settings().get("prevalence"))
+        if not (self.fn_cost or self.fp_cost or self.cost_table):
+            notify("No costs were given, so both errors count the same. Try --fn-cost 5:15.")
+        return costs
+
+    def announce(self, costs: "StatedCosts", prevalence: "Prevalence | None") -> None:
+        """Say in words which costs and prevalence apply, and query a likely slip."""
+        from costspan.report.words import costs_sentences
+
+        tell(*costs_sentences(costs, prevalence))
+        miss, alarm = (costs.unknowns.get(name) for name in ("[fn_cost]", "[fp_cost]"))
+        fp_is_default = not self.fp_cost and alarm is not None and alarm.low == alarm.high == 1
+        if self.fn_cost and fp_is_default and miss is not None and miss.low < 1:
+            notify(
+                "--fn-cost is below 1 and --fp-cost is at its default of 1, so a miss can be the "
+                "cheaper error. If that is not meant, give --fp-cost in the same unit."
+            )
+
+    @property
+    def _four(self) -> dict[str, str]:
+        names = ("fn_cost", "fp_cost", "tp_cost", "tn_cost")
+        return {name: text for name in names if (text := getattr(self, name)) is not None}
+
+    def _unknowns(self) -> "dict[str, CostForm]":
+        from costspan.costs.text import parse_cost
+
+        pairs = _pairs(self.unknown or [], "--unknown", example="loss=0.4:0.75")
+        return {
+            name: parse_cost(text, f"--unknown {name}:", any_sign=True)
+            for name, text in pairs.items()
+        }
+
+    def _shares(self, classes: "Array | None") -> "Prevalence | None":
+        from costspan.io.labels import matching
+        from costspan.rows.shares import check_prevalence
+
+        if not self.prevalence:
+            return None
+        if not any("=" in text for text in self.prevalence):
+            return _share(self.prevalence[-1])
+        # A comma after a share starts the next pair.
+        texts = [part for text in self.prevalence for part in re.split(r"(?<=\d),(?=.*=)", text)]
+        pairs = _pairs(texts, "--prevalence", example="normal=0.9")
+        labels: list[Label] = list(pairs)
+        if classes is not None:
+            known = classes.tolist()
+            places = matching(labels, known)
+            labels = [
+                name if at is None else known[at] for name, at in zip(labels, places, strict=True)
+            ]
+        shares = dict(zip(labels, map(_share, pairs.values()), strict=True))
+        check_prevalence(shares, "--prevalence")
+        return shares
+
+
+def _pairs(texts: list[str], flag_name: str, example: str) -> dict[str, str]:
+    pairs = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise InputError(
+                f"{flag_name} {text!r} lacks a name or a value. Write it like {example}."
+            )
+        if name in pairs:
+            raise InputError(f"{flag_name} gives {name!r} twice. Keep one.")
+        pairs[name] = value
+    return pairs
+
+
+def _share(text: str) -> float:
+    from costspan.validation import check_share
+
+    try:
+        value: float | str = float(text)
+    except ValueError:
+        value = text
+    return check_share(value, "--prevalence")

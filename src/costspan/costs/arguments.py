@@ -1,0 +1,78 @@
+"""The arguments in which a user gives costs."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias, TypedDict, cast
+
+from costspan.arrays import Label
+from costspan.costs.forms import CostForm
+from costspan.costs.formula import Formula
+
+Cell: TypeAlias = CostForm | str
+"""One cost in any form. Text is a formula."""
+TableForm: TypeAlias = Mapping[Label, Mapping[Label, Cell] | Cell]
+"""Each action's cost under each class, or one for all classes."""
+Unknowns: TypeAlias = Mapping[str, CostForm]
+
+COST_NAMES = ("fn_cost", "fp_cost", "tp_cost", "tn_cost")
+DEFAULTS = {
+    "fn_cost": 1.0,
+    "fp_cost": 1.0,
+    "tp_cost": 0.0,
+    "tn_cost": 0.0,
+    "cost_table": None,
+    "unknowns": None,
+}
+
+
+class CostArguments(TypedDict, total=False):
+    """Those that were given."""
+
+    fn_cost: Cell
+    fp_cost: Cell
+    tp_cost: Cell
+    tn_cost: Cell
+    cost_table: TableForm
+    unknowns: Unknowns
+
+
+def given_costs(
+    fn_cost: object = None,
+    fp_cost: object = None,
+    tp_cost: object = None,
+    tn_cost: object = None,
+    cost_table: object = None,
+    unknowns: object = None,
+) -> CostArguments:
+    """From arguments that are None unless they are given."""
+    values = fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns
+    pairs = zip(DEFAULTS, values, strict=True)
+    return cast(CostArguments, {name: value for name, value in pairs if value is not None})
+
+
+def without_defaults(arguments: Mapping[str, object]) -> CostArguments:
+    """From arguments that default to ``DEFAULTS``, as an estimator's do."""
+    changed = {
+        name: value
+        for name, value in arguments.items()
+        if type(value) is not type(DEFAULTS[name]) or value != DEFAULTS[name]
+    }
+    return cast(CostArguments, changed)
+
+
+def merged(own: CostArguments, changes: CostArguments) -> CostArguments:
+    """A new table replaces all costs. Unknowns stay, for as long as a formula names them."""
+    arguments: dict[str, Any] = {**changes} if "cost_table" in changes else {**own, **changes}
+    arguments.pop("unknowns", None)
+    named = set(_names(arguments))
+    kept = {name: form for name, form in own.get("unknowns", {}).items() if name in named}
+    given = changes.get("unknowns", {})
+    unknowns = kept | dict(given) if isinstance(given, Mapping) else given
+    return given_costs(**arguments, unknowns=unknowns or None)
+
+
+def _names(cells: Mapping[Any, object]) -> Iterator[str]:
+    for place, cell in cells.items():
+        if isinstance(cell, str):
+            yield from Formula.parse(cell, str(place)).names
+        elif isinstance(cell, Mapping):
+            yield from _names(cell)

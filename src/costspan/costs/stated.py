@@ -1,0 +1,145 @@
+"""Costs as the user stated them: parsed and checked, but not yet matched with any classes."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from costspan.arrays import Label
+from costspan.costs.arguments import COST_NAMES, DEFAULTS, CostArguments
+from costspan.costs.forms import Cost, as_cost
+from costspan.costs.formula import LIKE_A_RANGE, Formula, Step
+from costspan.costs.polynomial import Arithmetic
+from costspan.costs.span import CostSpan
+from costspan.exceptions import InputError, by_interface, listing, option
+from costspan.validation import is_number
+
+PASS, FLAG = "pass", "flag"
+NEGATIVE, POSITIVE = "negative", "positive"
+PLACES = {
+    "fn_cost": (PASS, POSITIVE),
+    "fp_cost": (FLAG, NEGATIVE),
+    "tp_cost": (FLAG, POSITIVE),
+    "tn_cost": (PASS, NEGATIVE),
+}
+
+
+class StatedCosts:
+    """Every cell becomes a formula, and the four costs become a table of two actions.
+
+    A cell that is no formula becomes an unknown of its own, named by its place in brackets.
+    """
+
+    def __init__(self, arguments: CostArguments) -> None:
+        self.arguments: CostArguments = _copied(arguments)
+        self.is_table = "cost_table" in arguments
+        self.named = _named_unknowns(arguments.get("unknowns", {}))
+        self.unknowns = dict(self.named)
+        self.forms: dict[str, Any] = dict(arguments.get("unknowns", {}))
+        """Each unknown as it was given."""
+        self.cells = self._read_table() if self.is_table else self._read_four()
+        names = dict.fromkeys(name for formula in self.formulas() for name in formula.names)
+        self.columns = [name for name in names if name not in self.unknowns]
+        on_no_rows = Arithmetic(self.unknowns, dict.fromkeys(self.columns, np.empty(0)))
+        for formula in self.formulas():  # Most faults of a formula show without any rows.
+            on_no_rows.expand(formula)
+        for name in self.named.keys() - names.keys():
+            hint = f" The formulas name {listing(self.columns)}." if self.columns else ""
+            raise InputError(
+                f"The unknown {name!r} is in no formula.{hint} Use it in one, or leave it out."
+            )
+
+    @property
+    def gives_four(self) -> bool:
+        """Whether any of the four costs was given."""
+        return any(name in self.arguments for name in COST_NAMES)
+
+    def formulas(self) -> Iterator[Formula]:
+        for line in self.cells.values():
+            yield from [line] if isinstance(line, Formula) else line.values()
+
+    def cell(self, action: Label, label: Label) -> Formula:
+        line = self.cells[action]
+        return line if isinstance(line, Formula) else line[label]
+
+    def __reduce__(self) -> tuple[type, tuple[CostArguments]]:
+        """A joblib dump holds just what the user wrote, which every later release can read."""
+        return StatedCosts, (self.arguments,)
+
+    def _read_four(self) -> dict[Label, dict[Label, Formula] | Formula]:
+        four: dict[str, Any] = {name: self.arguments.get(name, DEFAULTS[name]) for name in PLACES}
+        errors_are_plain = not any(isinstance(four[name], str) for name in ("fn_cost", "fp_cost"))
+        if errors_are_plain and is_number(four["tp_cost"]) and is_number(four["tn_cost"]):
+            CostSpan(**four)  # Refuses an error that costs no more than the correct decision.
+        lines: dict[Label, Any] = {PASS: {}, FLAG: {}}
+        for name, (action, label) in PLACES.items():
+            lines[action][label] = self._read_cell(four[name], name, f"[{name}]")
+        return lines
+
+    def _read_table(self) -> dict[Label, dict[Label, Formula] | Formula]:
+        table = self.arguments["cost_table"]
+        if clashing := [option(name) for name in COST_NAMES if name in self.arguments]:
+            raise InputError(
+                f"{' and '.join(clashing)} cannot go with a cost table, which gives every cost. "
+                "Put that cost in the table, or do without the table."
+            )
+        if not isinstance(table, Mapping) or len(table) < 2:
+            raise InputError(
+                f"cost_table={table!r} does not give two actions or more. Give a dict such as "
+                "{'approve': {'bad': 9, 'good': 0}, 'refuse': 1}, or read_cost_table(path)."
+            )
+        _check_names(table, "action")
+        lines: dict[Label, Any] = {}
+        for action, line in table.items():
+            if isinstance(line, Mapping):
+                _check_names(line, "class")
+                places = {label: f"[{action}, {label}]" for label in line}
+                lines[action] = {k: self._read_cell(line[k], at, at) for k, at in places.items()}
+            else:
+                lines[action] = self._read_cell(line, f"[{action}]", f"[{action}]")
+        return lines
+
+    def _read_cell(self, cell: object, place: str, own_name: str) -> Formula:
+        if isinstance(cell, str):
+            formula = Formula.parse(cell, place)
+            if formula.names:
+                return formula
+            if LIKE_A_RANGE.fullmatch(cell):
+                interval = by_interface(python="(5, 15)", command_line="5:15")
+                remedy = f"Write a range like {interval}, or give the difference as a number."
+                raise formula.fault("may be a range or a subtraction", remedy)
+            (cell,) = Arithmetic((), {}).expand(formula).values()
+        cost = as_cost(cell, place, any_sign=True)
+        # Two actions may be priced at any other costs later, so their exact cells are unknowns too.
+        if cost.low == cost.high and len(self.arguments.get("cost_table", ())) > 2:
+            return Formula(str(cost), place, (Step("number", repr(cost.centre)),))
+        if own_name in self.unknowns:
+            raise InputError(
+                f"Two costs go by the name {own_name}. Rename an action or an unknown."
+            )
+        self.unknowns[own_name], self.forms[own_name] = cost, cell
+        return Formula(str(cost), place, (Step("name", own_name),))
+
+
+def _copied(value: Any) -> Any:
+    """So that editing a dict later does not change a fitted model."""
+    return {k: _copied(v) for k, v in value.items()} if isinstance(value, Mapping) else value
+
+
+def _named_unknowns(given: object) -> dict[str, Cost]:
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise InputError(
+            f"unknowns={given!r} does not map names to ranges. Give a dict such as "
+            "{'loss': (0.4, 0.75)}."
+        )
+    return {name: as_cost(form, name, any_sign=True) for name, form in given.items()}
+
+
+def _check_names(names: Mapping[Any, object], kind: str) -> None:
+    for name in names:
+        if not (isinstance(name, str | bool | np.bool_) or is_number(name)):
+            raise InputError(
+                f"The {kind} {name!r} in cost_table is not a name. Use text or a number."
+            )
+    if len(set(map(str, names))) < len(names):
+        raise InputError(f"cost_table has the same {kind} twice among {listing(names)}. Drop one.")

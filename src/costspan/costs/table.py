@@ -1,0 +1,305 @@
+"""The cost of each action under each class. The four costs are one such table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from costspan.arrays import Array, Label, require
+from costspan.costs.box import Box
+from costspan.costs.formula import Formula
+from costspan.costs.outcomes import Costs
+from costspan.costs.polynomial import CONSTANT, Arithmetic, Term
+from costspan.costs.prospects import Prospects
+from costspan.costs.span import CostSpan
+from costspan.costs.stated import FLAG, NEGATIVE, PASS, POSITIVE, StatedCosts
+from costspan.exceptions import InputError, listing, notify, option
+from costspan.io.labels import matching
+from costspan.io.limits import check_memory
+from costspan.rows import Rows
+
+_LARGE_AMOUNT = 1e6
+
+
+class _Piece(NamedTuple):
+    """One term of one cell."""
+
+    action: int
+    label: int
+    term: Term
+    amount: float | Array
+
+
+class CostTable:
+    """Stated costs, matched with the classes. Actions and classes go by their places here.
+
+    ``preference`` orders the actions for breaking ties, in a way that no renaming changes. With two
+    classes and two actions it is the pass and then the flag. If it is not given, it is worked out
+    from the ``typical`` values of the formulas' columns.
+    """
+
+    def __init__(
+        self,
+        stated: StatedCosts,
+        classes: Array,
+        pos_label: Label,
+        preference: Sequence[int] | None = None,
+        typical: Mapping[str, Array] | None = None,
+    ) -> None:
+        self.stated, self.classes, self.pos_label = stated, classes, pos_label
+        self.pos_column = classes.tolist().index(pos_label)
+        source = stated if stated.is_table or len(classes) == 2 else _equal_errors(stated, classes)
+        lines = _table_lines(source, classes) if source.is_table else self._four_lines()
+        self.actions = _as_array(lines) if stated.is_table else classes
+        self.cells = list(lines.values())
+        named = {name for line in self.cells for formula in line for name in formula.names}
+        self.unknowns = {name: cost for name, cost in source.unknowns.items() if name in named}
+
+        pieces = self._pieces(dict.fromkeys(stated.columns, np.empty(0)))
+        terms = list(dict.fromkeys([CONSTANT, *(piece.term for piece in pieces)]))
+        self.box = Box(self.unknowns, terms)
+        self._coefficients = _coefficients(pieces, terms, len(self.actions), len(classes))
+        self.preference = tuple(preference or self._preference(typical or {}))
+        require(sorted(self.preference) == list(range(len(self.actions))), "order of the actions")
+
+    @classmethod
+    def of(cls, stated: StatedCosts, rows: Rows) -> Self:
+        table = cls(stated, rows.classes, rows.pos_label, typical=rows.cost_columns)
+        if stated.is_table and (spare := _spare_classes(stated, rows.classes)):
+            notify(
+                f"No row has the class {listing(spare)}, so its costs in the table are not used."
+            )
+        return table
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return CostTable, (self.stated, self.classes, self.pos_label, self.preference)
+
+    @property
+    def has_flag(self) -> bool:
+        """Whether there are two classes and two actions, so that one score can decide."""
+        return len(self.classes) == len(self.actions) == 2
+
+    @property
+    def flag(self) -> Label | None:
+        return self.actions.tolist()[self.preference[1]] if self.has_flag else None
+
+    @property
+    def varies_by_row(self) -> bool:
+        return bool(self.stated.columns)
+
+    def rule_name(self, action: int) -> str:
+        """What the rule is called that gives every row this action."""
+        if self.has_flag and not self.stated.is_table:
+            return "flag-all" if action == self.preference[1] else "flag-none"
+        return f"always {self.actions[action]}"
+
+    def prospects(
+        self, proba: Array, columns: Mapping[str, Array], weight: Array | None = None
+    ) -> Prospects:
+        """For rows with these probabilities of the classes. A known label has probability 1."""
+        pieces = self._pieces(columns) if self.varies_by_row else []
+        by_row = [p.amount * proba[:, p.label] for p in pieces if isinstance(p.amount, np.ndarray)]
+        design = np.column_stack([proba, *by_row]).astype(float, copy=False)
+        weight = np.ones(len(proba)) if weight is None else weight
+        return Prospects(self.box, self._coefficients, design, weight, self.preference)
+
+    def outcomes(self, rows: Rows) -> Prospects:
+        """What each action does cost, given the rows' labels."""
+        return self.prospects(rows.indicators, rows.cost_columns, rows.weight)
+
+    def error_costs(self, positive: bool, columns: Mapping[str, Array]) -> Array:
+        """What a miss, or a false alarm, costs beyond the right action, as coefficients.
+
+        There is a column for each row, or just one if the costs do not vary by row.
+        """
+        count = max(map(len, columns.values()), default=1) if self.varies_by_row else 1
+        proba = np.tile((self.classes == self.pos_label) == positive, (count, 1))
+        wrong, right = self.preference if positive else self.preference[::-1]
+        return self.prospects(proba, columns).excess(wrong, right)
+
+    def threshold(self, terms: Array) -> float | None:
+        """The probability above which flagging pays, if there is one that holds for every row."""
+        if not self.has_flag or self.varies_by_row:
+            return None
+        miss, alarm = (float(terms @ self.error_costs(side, {})[:, 0]) for side in (True, False))
+        return alarm / (miss + alarm) if min(miss, alarm) > 0 else None
+
+    def places_of(
+        self,
+        predictions: Array,
+        source: str = "The model predicts",
+        remedy: str = "Give a cost for every action that it takes.",
+    ) -> Array:
+        """The action that each prediction stands for. With a flag, a class's name will do too."""
+        values = predictions.tolist()
+        found = list(dict.fromkeys(values))
+        places = matching(found, self.actions.tolist())
+        if None in places and self.has_flag:
+            passes, flags = self.preference
+            by_class = matching(found, self.classes.tolist())
+            if None not in by_class:
+                places = [flags if label == self.pos_column else passes for label in by_class]
+        if strangers := [value for value, at in zip(found, places, strict=True) if at is None]:
+            raise InputError(
+                f"{source} {listing(strangers, 3)}, but the costs are for the actions "
+                f"{listing(self.actions.tolist())}. {remedy}"
+            )
+        lookup = dict(zip(found, places, strict=True))
+        return np.array([lookup[value] for value in values], int)
+
+    def shown(self, point: Array) -> dict[str, float]:
+        """The values of the unknowns that the user thinks of as such."""
+        return {
+            name: float(value)
+            for (name, cost), value in zip(self.unknowns.items(), point, strict=True)
+            if cost.low < cost.high or name in self.stated.named
+        }
+
+    @cached_property
+    def span(self) -> CostSpan | None:
+        """The table as a rectangle of the two errors' costs, if it is no more than that."""
+        if not self._four_names:
+            return None
+        fn, fp, tp, tn = (self.unknowns[name] for name in self._four_names)
+        pairs = (fn, tp), (fp, tn)
+        if not all(
+            right.low == right.high and wrong.low > max(right.low, 0) for wrong, right in pairs
+        ):
+            return None
+        fn_form, fp_form, _, _ = (self.stated.forms[name] for name in self._four_names)
+        return CostSpan(fn_form, fp_form, tp.low, tn.low)
+
+    def plain_span(self, what: str) -> CostSpan:
+        """The span, for ``what`` has no meaning without one."""
+        if self.span is None:
+            raise InputError(
+                f"{what} can be used only if the costs are just a miss and a false alarm. These "
+                f"have formulas or a table, with the unknowns {list(self.shown(self.box.centre))}."
+            )
+        return self.span
+
+    def point_of(self, costs: Costs | Mapping[str, float]) -> Array:
+        """From four exact costs, or from values of some unknowns."""
+        if isinstance(costs, Mapping):
+            return self.box.point(costs)
+        self.plain_span("Four exact costs")
+        return self.box.point(dict(zip(self._four_names, costs, strict=True)))
+
+    def four_at(self, point: Array) -> Costs | None:
+        """The four costs at a point, if the table is a span."""
+        if self.span is None:
+            return None
+        return Costs(*(float(point[self.box.names.index(name)]) for name in self._four_names))
+
+    @cached_property
+    def _four_names(self) -> list[str]:
+        """If fn, fp, tp and tn are each one unknown of its own, their names."""
+        if not self.has_flag:
+            return []
+        passing, flagging = (self.cells[action] for action in self.preference)
+        pos, neg = self.pos_column, 1 - self.pos_column
+        four = [passing[pos], flagging[neg], flagging[pos], passing[neg]]
+        names = [formula.steps[0].text for formula in four if len(formula.steps) == 1]
+        return names if len(self.unknowns.keys() & set(names)) == 4 else []
+
+    def _four_lines(self) -> dict[Label, list[Formula]]:
+        """Each class stands for the action that is right for it."""
+        is_positive = (self.classes == self.pos_label).tolist()
+        sides = [POSITIVE if positive else NEGATIVE for positive in is_positive]
+        return {
+            label: [self.stated.cell(FLAG if positive else PASS, side) for side in sides]
+            for label, positive in zip(self.classes.tolist(), is_positive, strict=True)
+        }
+
+    def _pieces(self, columns: Mapping[str, Array]) -> list[_Piece]:
+        arithmetic = Arithmetic(self.unknowns, columns)
+        return [
+            _Piece(action, label, term, amount)
+            for action, line in enumerate(self.cells)
+            for label, formula in enumerate(line)
+            for term, amount in arithmetic.expand(formula).items()
+        ]
+
+    def _preference(self, typical: Mapping[str, Array]) -> list[int]:
+        if self.has_flag and not self.stated.is_table:
+            return [1 - self.pos_column, self.pos_column]
+        means = np.zeros((len(self.actions), len(self.classes)))
+        for piece in self._pieces(_complete(typical, self.stated.columns)):
+            factor = np.prod([self.unknowns[name].centre for name in piece.term])
+            means[piece.action, piece.label] += factor * np.mean(piece.amount)
+        if self.has_flag:  # The flag is the action that is relatively cheaper for a positive.
+            keys = means[:, 1 - self.pos_column] - means[:, self.pos_column]
+        else:
+            keys = means.mean(axis=1)
+        return np.argsort(keys, kind="stable").tolist()
+
+
+def _complete(typical: Mapping[str, Array], names: list[str]) -> dict[str, Array]:
+    """``with_costs`` may name a column that the model has no values of. It is taken for money."""
+    count = max(map(len, typical.values()), default=1)
+    # The amounts differ, so that no formula divides by a difference of zero.
+    amounts = _LARGE_AMOUNT * (1 + np.random.default_rng(0).random(len(names)))
+    return {
+        name: typical.get(name, np.full(count, amount))
+        for name, amount in zip(sorted(names), amounts, strict=True)
+    }
+
+
+def _coefficients(pieces: list[_Piece], terms: list[Term], actions: int, classes: int) -> Array:
+    """See ``Prospects``. An amount that varies by row has a column of the design to itself."""
+    width = classes + sum(isinstance(piece.amount, np.ndarray) for piece in pieces)
+    check_memory(8 * actions * width * len(terms), "The cells and unknowns of the cost table")
+    coefficients = np.zeros((actions, width, len(terms)))
+    places, own_columns = {term: k for k, term in enumerate(terms)}, iter(range(classes, width))
+    for action, label, term, amount in pieces:
+        if isinstance(amount, np.ndarray):
+            coefficients[action, next(own_columns), places[term]] = 1.0
+        else:
+            coefficients[action, label, places[term]] = amount
+    return coefficients
+
+
+def _equal_errors(stated: StatedCosts, classes: Array) -> StatedCosts:
+    """With several classes and no costs, the actions are the classes and every error costs 1."""
+    labels = classes.tolist()
+    if stated.gives_four:
+        raise InputError(
+            "Only binary classification is supported by the costs of a miss and a false alarm, but "
+            f"there are {len(labels)} classes: {listing(labels)}. Give {option('cost_table')} "
+            "instead, or merge the classes into two."
+        )
+    table = {action: {label: float(label != action) for label in labels} for action in labels}
+    return StatedCosts({"cost_table": table})
+
+
+def _table_lines(stated: StatedCosts, classes: Array) -> dict[Label, list[Formula]]:
+    """Each action's cells, in the order of the classes."""
+    labels, lines = classes.tolist(), {}
+    for action, line in stated.cells.items():
+        if isinstance(line, Formula):
+            lines[action] = [line] * len(labels)
+            continue
+        keys = list(line)
+        places = matching(labels, keys)
+        if missing := [label for label, at in zip(labels, places, strict=True) if at is None]:
+            raise InputError(
+                f"The cost table gives the action {action!r} no cost for the class "
+                f"{listing(missing)}, only for {listing(keys)}. Add it, or correct the label."
+            )
+        lines[action] = [line[keys[at]] for at in places if at is not None]
+    return lines
+
+
+def _spare_classes(stated: StatedCosts, classes: Array) -> list[Label]:
+    lines = [line for line in stated.cells.values() if isinstance(line, dict)]
+    keys = list(dict.fromkeys(key for line in lines for key in line))
+    return [
+        key for key, at in zip(keys, matching(keys, classes.tolist()), strict=True) if at is None
+    ]
+
+
+def _as_array(names: Iterable[Label]) -> Array:
+    """NumPy would turn a number among text into text."""
+    plain = [name.item() if isinstance(name, np.generic) else name for name in names]
+    return np.array(plain, object if len(set(map(type, plain))) > 1 else None)

@@ -1,0 +1,94 @@
+"""Decisions on labelled rows, ready to be priced at any values of the unknowns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from costspan.arrays import Array, first_minimum
+from costspan.costs import CostTable, criterion_named
+from costspan.costs.prospects import ListedRules, Prospects, Rivals
+from costspan.metrics.envelope import RocCurve, ranking, roc_curve
+from costspan.rows import Rows
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Costs are coefficients, as ``costs.box`` explains. Weights are at the prevalence in use."""
+
+    table: CostTable
+    rows: Rows
+    actions: Array
+    scores: Array | None = None
+    """For the flag, in one column or several."""
+    proba: Array | None = None
+
+    @cached_property
+    def outcomes(self) -> Prospects:
+        return self.table.outcomes(self.rows)
+
+    @cached_property
+    def expectations(self) -> Prospects | None:
+        if self.proba is None:
+            return None
+        return self.table.prospects(self.proba, self.rows.cost_columns, self.rows.weight)
+
+    @cached_property
+    def own(self) -> Array:
+        """The cost per row of the decisions."""
+        return self.outcomes.total(self.actions)
+
+    @property
+    def flagged(self) -> Array:
+        return self.actions == self.table.preference[1]
+
+    @property
+    def ranks(self) -> Array:
+        """The scores or, without any, the flags themselves."""
+        return self.flagged.astype(float) if self.scores is None else self.scores
+
+    @cached_property
+    def thresholds(self) -> ListedRules:
+        """Every threshold on the scores, from flagging no row to flagging all."""
+        columns = self.ranks.reshape(len(self.rows), -1).T
+        rules = np.vstack([threshold_rules(self.outcomes, scores) for scores in columns])
+        return ListedRules(rules, self.outcomes.constants)
+
+    @cached_property
+    def yardstick(self) -> tuple[Rivals, Array]:
+        """The rules that regret is measured against, and the decisions' cost by that measure."""
+        if self.table.has_flag:
+            return self.thresholds, self.own
+        if self.expectations is not None:
+            return self.expectations, self.expectations.total(self.actions)
+        constants = self.outcomes.constants
+        return ListedRules(constants, constants), self.own
+
+    def best_constant(self, terms: Array) -> int:
+        """The action that is cheapest for all rows together."""
+        order = list(self.table.preference)
+        return order[first_minimum(self.outcomes.constants[order] @ terms)]
+
+    def best_cut(self, terms: Array) -> float:
+        """The threshold on one column of scores that is cheapest on these very rows."""
+        return float(self._curve.thresholds[first_minimum(self.thresholds.rules @ terms)])
+
+    @cached_property
+    def _curve(self) -> RocCurve:
+        return roc_curve(self.rows.positive, self.ranks, self.rows.weight)
+
+
+def threshold_rules(outcomes: Prospects, scores: Array) -> Array:
+    """The cost of each rule of the scores' ROC curve."""
+    passes, flags = outcomes.preference
+    order, ends = ranking(scores, outcomes.weight)
+    steps = outcomes.excess(flags, passes, order) * outcomes.weight[order] / len(outcomes)
+    none = outcomes.constants[passes]
+    return np.vstack([none, none + steps.cumsum(axis=1).T[ends]])
+
+
+def best_threshold(table: CostTable, rows: Rows, scores: Array, criterion: str) -> int:
+    """The place, on the scores' ROC curve, of the rule that is best on these very rows."""
+    outcomes = table.outcomes(rows)
+    rivals = ListedRules(threshold_rules(outcomes, scores), outcomes.constants)
+    return first_minimum(criterion_named(criterion)(table.box, rivals).judge(rivals.rules).losses)
