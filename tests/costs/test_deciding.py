@@ -262,6 +262,7 @@ def test_actions_keep_their_types():
     model = wrapped(cost_table={0: {0: 0, 1: 4}, 1: {0: 4, 1: 0}, "refer": 1}).fit(X, y)
     assert model.actions_.tolist() == [0, 1, "refer"] and set(model.predict(X)) == {0, 1, "refer"}
     assert set(model.decide(X)["prediction"]) == {"0", "1", "refer"}
+    assert model.decide(X[model.predict(X) == 0])["prediction"].unique().to_list() == ["0"]
     assert model.decide(X).columns[1:] == [
         "probability",
         "depends_on_cost",

@@ -6,6 +6,8 @@ import pytest
 from scipy.special import softmax
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 import costspan as cs
@@ -108,3 +110,26 @@ def test_a_saved_model_decides_and_changes_its_costs_as_before(tmp_path, criteri
     probabilities = [f"probability_{name}" for name in NAMES]
     assert model.decide(FRESH).columns[1:4] == probabilities
     assert np.array_equal(model.decide(FRESH)[probabilities], model.predict_proba(FRESH))
+
+
+def test_amounts_are_not_taken_for_classes():
+    with pytest.raises(cs.InputError, match="50 different labels in 100 rows"):
+        cs.CostSpanClassifier().fit(FRESH[:100], np.arange(100) // 2)
+
+
+def test_accuracy_is_refused_for_actions_that_are_not_classes():
+    X, y, _ = rows(60)
+    model = MODELS["margins"]().fit(X, y)
+    assert model.score(X, y) == np.mean(model.predict(X) == y)
+    with pytest.raises(cs.InputError, match="make_cost_scorer"):
+        model.with_costs(cost_table=TABLE).score(X, y)
+
+
+def test_nested_pipelines_keep_their_steps_when_costs_change(tmp_path):
+    X, y, _ = rows(60)
+    inner = make_pipeline(StandardScaler(), cs.CostSpanClassifier())
+    cs.save(make_pipeline("passthrough", inner).fit(1000 + X, y), tmp_path / "m")
+    model = cs.load(tmp_path / "m")
+    changed = model.with_costs(cost_table=TABLE)
+    assert np.array_equal(changed.predict_proba(1000 + X), model.predict_proba(1000 + X))
+    assert set(changed.predict(1000 + X)) <= set(TABLE)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
@@ -70,7 +71,7 @@ def test_regret_with_costs_by_row_is_against_the_best_threshold():
     job = JOBS["a flag"]
     scores = job.X["p c1"].round(1).to_numpy()
     profile = cs.cost_profile(job.y, scores=scores, X=job.X, **costs_of(job), criterion="regret")
-    flag = list(job.table).index(profile._ledger.table.flag)
+    flag = (job.cells(job.centre).mean(axis=0) @ [-1, 1]).argmin()
     cuts = [*np.unique(scores), np.inf]
     costs = np.array(
         [
@@ -160,3 +161,51 @@ def test_the_report_and_the_charts_show_what_has_a_meaning(job, tmp_path):
     assert cs.plot.RegretDisplay.from_estimator(
         model, job.X, job.y, ax=Figure().subplots()
     ).ax_.lines
+
+
+class Above(BaseEstimator):
+    """Calls those whose risk is above a fifth."""
+
+    classes_ = np.array([0, 1])
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return np.asarray(X["risk"] > 0.2, int)
+
+    def __sklearn_is_fitted__(self):
+        return True
+
+
+@pytest.mark.parametrize("lost_anyway", [0.7, -0.7])
+def test_the_interval_covers_when_perfect_decisions_cost_something(lost_anyway):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"risk": rng.beta(1, 3, 60_000), "value": rng.uniform(200, 1400, 60_000)})
+    y = (rng.random(len(X)) < X["risk"]).to_numpy(int)
+    costs = {
+        "fn_cost": f"({lost_anyway} + 0.3) * value",
+        "tp_cost": f"30 + {lost_anyway} * value",
+        "fp_cost": 30,
+    }
+    truth = cs.evaluate(Above(), X, y, **costs).central.cost
+    intervals = np.array(
+        [cs.evaluate(Above(), X[k::150], y[k::150], **costs).central.ci for k in range(150)]
+    )
+    assert np.mean(truth < intervals[:, 0]) < 0.06 and np.mean(truth > intervals[:, 1]) < 0.06
+    assert np.ptp(intervals, axis=1).mean() < 1.3 * 2 * 1.96 * intervals.mean(axis=1).std()
+
+
+@pytest.mark.parametrize("fee", [3, (3, 4)])
+def test_a_report_for_costs_that_no_decision_depends_on(fee, tmp_path):
+    job = JOBS["a flag"]
+    costs = {
+        "fn_cost": "known * size",
+        "fp_cost": "100 * fee",
+        "unknowns": {"known": 1, "fee": fee},
+    }
+    model = cs.CostThresholdClassifier(LogisticRegression(), **costs)
+    estimate = cs.estimate_cost(model, job.X, job.y)
+    estimate.to_html(tmp_path / "r.html")
+    assert estimate.price_by_unknown == {"known": 0, "fee": 0}
+    assert ("Cost across the range" in (tmp_path / "r.html").read_text()) == (fee != 3)

@@ -1,11 +1,13 @@
 """The arguments in which a user gives costs."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, TypeAlias, TypedDict, cast
 
 from costspan.arrays import Label
 from costspan.costs.forms import CostForm
 from costspan.costs.formula import Formula
+from costspan.exceptions import InputError
 
 Cell: TypeAlias = CostForm | str
 """One cost in any form. Text is a formula."""
@@ -71,8 +73,9 @@ def merged(own: CostArguments, changes: CostArguments) -> CostArguments:
 
 
 def _names(cells: Mapping[Any, object]) -> Iterator[str]:
-    for place, cell in cells.items():
+    for cell in cells.values():
         if isinstance(cell, str):
-            yield from Formula.parse(cell, str(place)).names
+            with suppress(InputError):  # StatedCosts will report it, with its place.
+                yield from Formula.parse(cell, "a cost").names
         elif isinstance(cell, Mapping):
             yield from _names(cell)

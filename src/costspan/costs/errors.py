@@ -77,6 +77,8 @@ class ErrorCosts:
 
 def settled(table: CostTable, columns: Mapping[str, Array]) -> Array:
     """-1 for a row where passing is never dearer, else 1 where flagging never is, and else 0."""
+    if table.span is not None:  # Both errors always cost something.
+        return np.zeros(1)
     box = table.box
     miss, alarm = (table.error_costs(side, columns) for side in (True, False))
     passes = (box.highest(miss) <= 0) & (box.lowest(alarm) >= 0)

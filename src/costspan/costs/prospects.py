@@ -1,6 +1,7 @@
 """What each action would cost on each of some rows, at any values of the unknowns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -63,21 +64,26 @@ class Prospects:
 
     def cheapest(self, terms: Array) -> Array:
         """Each row's action."""
-        order = np.array(self.preference)
-        costs = self.at(terms)[order]
-        is_least = costs <= costs.min(axis=0) + _ROUNDING * np.abs(costs).max(axis=0)
-        return order[is_least.argmax(axis=0)]
+        costs = self.at(terms)
+        enough = costs.min(axis=0) + _ROUNDING * np.abs(costs).max(axis=0)
+        actions = np.zeros(len(self), int)
+        for action in reversed(self.preference):
+            np.copyto(actions, action, where=costs[action] <= enough)
+        return actions
+
+    def least(self, terms: Array) -> float:
+        """The weighted cost per row of the cheapest actions."""
+        return float(self.at(terms).min(axis=0) @ self.weight / len(self))
 
     def total(self, actions: Array) -> Array:
         """The coefficients of the weighted cost per row of these decisions."""
-        shares = np.zeros((len(self.coefficients), len(self)))
-        shares[actions, np.arange(len(self))] = self.weight / len(self)
-        return np.tensordot(shares @ self.design, self.coefficients)
+        is_taken = actions == np.arange(len(self.coefficients))[:, None]
+        return np.tensordot((is_taken * self.weight) @ self.design, self.coefficients) / len(self)
 
     def best(self, terms: Array) -> Array:
         return self.total(self.cheapest(terms))
 
-    @property
+    @cached_property
     def constants(self) -> Array:
         return self.weight @ self.design @ self.coefficients / len(self)
 
@@ -90,7 +96,7 @@ class Prospects:
         central = self.box.terms(self.box.centre)
         actions, depends = self.cheapest(central), np.zeros(len(self), bool)
         noise = _ROUNDING * np.abs(self.at(central)).max(axis=0)
-        for action in np.unique(actions):
+        for action in np.flatnonzero(np.bincount(actions)).tolist():
             rows = np.flatnonzero(actions == action)
             for other in set(self.preference) - {action}:
                 depends[rows] |= self.box.highest(self.excess(action, other, rows)) > noise[rows]

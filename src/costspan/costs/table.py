@@ -1,6 +1,6 @@
 """The cost of each action under each class. The four costs are one such table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -8,13 +8,13 @@ import numpy as np
 
 from costspan.arrays import Array, Label, require
 from costspan.costs.box import Box
-from costspan.costs.formula import Formula
+from costspan.costs.matching import matched, spare_classes
 from costspan.costs.outcomes import Costs
 from costspan.costs.polynomial import CONSTANT, Arithmetic, Term
 from costspan.costs.prospects import Prospects
 from costspan.costs.span import CostSpan
-from costspan.costs.stated import FLAG, NEGATIVE, PASS, POSITIVE, StatedCosts
-from costspan.exceptions import InputError, listing, notify, option
+from costspan.costs.stated import StatedCosts
+from costspan.exceptions import InputError, listing, notify
 from costspan.io.labels import matching
 from costspan.io.limits import check_memory
 from costspan.rows import Rows
@@ -49,12 +49,9 @@ class CostTable:
     ) -> None:
         self.stated, self.classes, self.pos_label = stated, classes, pos_label
         self.pos_column = classes.tolist().index(pos_label)
-        source = stated if stated.is_table or len(classes) == 2 else _equal_errors(stated, classes)
-        lines = _table_lines(source, classes) if source.is_table else self._four_lines()
-        self.actions = _as_array(lines) if stated.is_table else classes
-        self.cells = list(lines.values())
+        self.actions, self.cells = matched(stated, classes, pos_label)
         named = {name for line in self.cells for formula in line for name in formula.names}
-        self.unknowns = {name: cost for name, cost in source.unknowns.items() if name in named}
+        self.unknowns = {name: cost for name, cost in stated.unknowns.items() if name in named}
 
         pieces = self._pieces(dict.fromkeys(stated.columns, np.empty(0)))
         terms = list(dict.fromkeys([CONSTANT, *(piece.term for piece in pieces)]))
@@ -66,7 +63,7 @@ class CostTable:
     @classmethod
     def of(cls, stated: StatedCosts, rows: Rows) -> Self:
         table = cls(stated, rows.classes, rows.pos_label, typical=rows.cost_columns)
-        if stated.is_table and (spare := _spare_classes(stated, rows.classes)):
+        if stated.is_table and (spare := spare_classes(stated, rows.classes)):
             notify(
                 f"No row has the class {listing(spare)}, so its costs in the table are not used."
             )
@@ -79,10 +76,6 @@ class CostTable:
     def has_flag(self) -> bool:
         """Whether there are two classes and two actions, so that one score can decide."""
         return len(self.classes) == len(self.actions) == 2
-
-    @property
-    def flag(self) -> Label | None:
-        return self.actions.tolist()[self.preference[1]] if self.has_flag else None
 
     @property
     def varies_by_row(self) -> bool:
@@ -203,15 +196,6 @@ class CostTable:
         names = [formula.steps[0].text for formula in four if len(formula.steps) == 1]
         return names if len(self.unknowns.keys() & set(names)) == 4 else []
 
-    def _four_lines(self) -> dict[Label, list[Formula]]:
-        """Each class stands for the action that is right for it."""
-        is_positive = (self.classes == self.pos_label).tolist()
-        sides = [POSITIVE if positive else NEGATIVE for positive in is_positive]
-        return {
-            label: [self.stated.cell(FLAG if positive else PASS, side) for side in sides]
-            for label, positive in zip(self.classes.tolist(), is_positive, strict=True)
-        }
-
     def _pieces(self, columns: Mapping[str, Array]) -> list[_Piece]:
         arithmetic = Arithmetic(self.unknowns, columns)
         return [
@@ -258,48 +242,3 @@ def _coefficients(pieces: list[_Piece], terms: list[Term], actions: int, classes
         else:
             coefficients[action, label, places[term]] = amount
     return coefficients
-
-
-def _equal_errors(stated: StatedCosts, classes: Array) -> StatedCosts:
-    """With several classes and no costs, the actions are the classes and every error costs 1."""
-    labels = classes.tolist()
-    if stated.gives_four:
-        raise InputError(
-            "Only binary classification is supported by the costs of a miss and a false alarm, but "
-            f"there are {len(labels)} classes: {listing(labels)}. Give {option('cost_table')} "
-            "instead, or merge the classes into two."
-        )
-    table = {action: {label: float(label != action) for label in labels} for action in labels}
-    return StatedCosts({"cost_table": table})
-
-
-def _table_lines(stated: StatedCosts, classes: Array) -> dict[Label, list[Formula]]:
-    """Each action's cells, in the order of the classes."""
-    labels, lines = classes.tolist(), {}
-    for action, line in stated.cells.items():
-        if isinstance(line, Formula):
-            lines[action] = [line] * len(labels)
-            continue
-        keys = list(line)
-        places = matching(labels, keys)
-        if missing := [label for label, at in zip(labels, places, strict=True) if at is None]:
-            raise InputError(
-                f"The cost table gives the action {action!r} no cost for the class "
-                f"{listing(missing)}, only for {listing(keys)}. Add it, or correct the label."
-            )
-        lines[action] = [line[keys[at]] for at in places if at is not None]
-    return lines
-
-
-def _spare_classes(stated: StatedCosts, classes: Array) -> list[Label]:
-    lines = [line for line in stated.cells.values() if isinstance(line, dict)]
-    keys = list(dict.fromkeys(key for line in lines for key in line))
-    return [
-        key for key, at in zip(keys, matching(keys, classes.tolist()), strict=True) if at is None
-    ]
-
-
-def _as_array(names: Iterable[Label]) -> Array:
-    """NumPy would turn a number among text into text."""
-    plain = [name.item() if isinstance(name, np.generic) else name for name in names]
-    return np.array(plain, object if len(set(map(type, plain))) > 1 else None)

@@ -1,16 +1,15 @@
-"""What every costspan classifier shares: its input, its costs, and one sign convention."""
+"""What every costspan classifier shares: its methods, its costs, and one sign convention."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from costspan.arrays import Array, Features, Label, Matrix, Seed, Values, is_sparse
+from costspan.arrays import Array, Features, Label, Matrix, Seed, Values
 from costspan.costs import (
     COST_NAMES,
     Cell,
@@ -25,24 +24,18 @@ from costspan.costs.arguments import DEFAULTS, without_defaults
 from costspan.costs.columns import check_unscaled, priced, read_cost_columns
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import (
-    as_trained_frame,
-    as_trained_numbers,
     class_labels,
     labelled_rows,
 )
+from costspan.estimators.reading import ReadsInput
 from costspan.estimators.settings import check_settings, setting
-from costspan.exceptions import InputError, notify
-from costspan.io.cells.names import find_column
+from costspan.exceptions import InputError, listing, notify
 from costspan.io.encoder import TableEncoder
 from costspan.io.frames import (
     Frame,
     Input,
-    as_cells,
     column_names,
     index_of,
-    is_records,
-    needs_encoding,
-    only_columns,
     result_table,
 )
 from costspan.metrics.ledger import Ledger
@@ -50,8 +43,7 @@ from costspan.rows import Rows
 from costspan.rows.held_out import Columns
 from costspan.rows.splits import FOLDS, Folds
 from costspan.runtime.parallel import check_jobs, serial_blas
-from costspan.solver.kernels import AS_MATRIX
-from costspan.validation import all_or_nothing, check_finite
+from costspan.validation import all_or_nothing
 
 
 def _check_encoder(value: object, name: str) -> None:
@@ -63,14 +55,13 @@ def _check_encoder(value: object, name: str) -> None:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
+class CostClassifier(ClassifierMixin, ReadsInput, ABC):
     """Subclasses give ``_fit`` and ``_choose``.
 
     Parameters are dataclass fields: the generated ``__init__`` is just what scikit-learn asks
     for, and a subclass lists only the parameters that it adds.
     """
 
-    _scales_features: ClassVar[bool] = False
     _takes_several_classes: ClassVar[bool] = False
 
     fn_cost: Cell = 1.0
@@ -157,7 +148,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             ``probability_LABEL`` for each of several classes), ``break_even_ratio`` beside a
             score, ``depends_on_cost``, ``expected_cost``, and the ``gain`` over the next best.
         """
-        return result_table(self._decisions(X), index_of(X))
+        return result_table(self._decisions(X), index_of(X), self.actions_)
 
     def flag_score(self, X: Features) -> Array:
         """For two classes and two actions, a score that is positive exactly where a row is flagged.
@@ -190,6 +181,26 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         scores = self._decide(X)["score"]
         return scores * self._side if self._table_.has_flag else scores
+
+    @with_shared_parameters
+    def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
+        """The accuracy, which knows nothing of costs. :func:`make_cost_scorer` does.
+
+        Parameters
+        ----------
+        $shared_parameters
+
+        Returns
+        -------
+        float
+        """
+        check_is_fitted(self)
+        if not set(self.actions_.tolist()) <= set(self.classes_.tolist()):
+            raise InputError(
+                f"Accuracy has no meaning for the actions {listing(self.actions_.tolist())}. "
+                "Score by cost, with make_cost_scorer()."
+            )
+        return super().score(X, y, sample_weight)
 
     @property
     def actions_(self) -> Array:
@@ -248,79 +259,6 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
     @property
     def _side(self) -> float:
         return 1.0 if self._pos_column else -1.0
-
-    @property
-    def _wraps_estimator(self) -> bool:
-        return getattr(self, "estimator", None) is not None
-
-    def _encoder_for(self, X: Input) -> TableEncoder | None:
-        """The unfitted encoder that training on X would use."""
-        if self.encoder is not None:
-            return clone(self.encoder)
-        return TableEncoder() if not self._wraps_estimator and needs_encoding(X) else None
-
-    def _fit_encoder(self, encoder: TableEncoder, rows: Rows) -> Array:
-        encoder.fit(rows.X, rows.codes)
-        self._read_through(encoder)
-        if self.encoder is None and not self._scales_features:
-            notify(
-                "X has text, categories, dates or gaps, so it is encoded, and its numbers are "
-                "scaled too. Pass encoder=TableEncoder(...) to choose how."
-            )
-        return encoder._matrix(rows.X)
-
-    def _read_through(self, encoder: TableEncoder) -> None:
-        self.encoder_ = encoder
-        self.n_features_in_ = encoder.n_features_in_
-        self.feature_names_in_ = encoder.feature_names_in_
-
-    def _features(self, X: Input) -> Any:
-        """A matrix or, for a wrapped estimator, whatever that takes."""
-        check_is_fitted(self)
-        if self.encoder_ is None:
-            return self._unencoded(self._without_new_cost_columns(X), reset=False)
-        matrix = self.encoder_._matrix(X)
-        if not len(matrix):
-            raise InputError("X has no rows. Give at least one.")
-        return matrix
-
-    def _without_new_cost_columns(self, X: Input) -> Input:
-        """``with_costs`` may name a column that training lacked. scikit-learn would refuse it."""
-        if not self._table_.varies_by_row or not hasattr(self, "feature_names_in_"):
-            return X
-        names = column_names(X)
-        for_costs = {find_column(name, names) for name in self._table_.stated.columns}
-        new = for_costs - {None, *self.feature_names_in_}
-        return only_columns(X, [name for name in names if name not in new]) if new else X
-
-    def _unencoded(self, X: Input, reset: bool) -> Features:
-        if self._wraps_estimator:
-            return self._untouched(X, reset)
-        try:
-            matrix = validate_data(self, as_trained_numbers(self, X), reset=reset, **AS_MATRIX)
-        except ValueError:
-            if reset or not hasattr(self, "feature_names_in_") or not needs_encoding(X):
-                raise
-            # A raw frame for a model of plain numbers: read its columns, or name the bad cell.
-            matrix = validate_data(
-                self, as_trained_numbers(self, as_cells(X)), reset=False, **AS_MATRIX
-            )
-        check_finite(matrix)
-        return matrix
-
-    def _untouched(self, X: Any, reset: bool) -> Features:
-        """The user's estimator knows best what it accepts, so only names and widths are checked."""
-        if reset:
-            self._trained_on_pandas = is_pandas_dataframe(X)
-        elif is_records(X) and hasattr(self, "feature_names_in_"):
-            X = as_trained_frame(X, self.feature_names_in_.tolist(), self._trained_on_pandas)
-        elif isinstance(X, dict) and is_records(X):
-            X = [X]
-        if hasattr(X, "__array__") and not hasattr(X, "shape"):
-            X = np.asarray(X)
-        if reset or len(getattr(X, "shape", ())) == 2:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        return X.tocsr() if is_sparse(X) else X
 
     def _compare_with_constant(self, rows: Rows, actions: Array) -> None:
         """Say so if these decisions are no cheaper than a constant rule."""

@@ -16,6 +16,8 @@ from costspan.io.frames import Input, Records, as_cells, as_times, is_records, n
 from costspan.rows import Rows
 from costspan.validation import check_labels
 
+_FEW_CLASSES = 20
+
 
 def labelled_rows(
     X: Input,
@@ -38,6 +40,11 @@ def class_labels(y: Values) -> Array:
         raise InputError(
             f"Unknown label type: y is continuous, with values such as {labels[:3].tolist()}. "
             "Give class labels."
+        )
+    if (count := len(np.unique(labels))) > max(_FEW_CLASSES, len(labels) / 3):
+        raise InputError(
+            f"y has {count:,} different labels in {len(labels):,} rows, such as "
+            f"{labels[:3].tolist()}, so it looks like an amount or an ID. Give class labels."
         )
     return labels
 

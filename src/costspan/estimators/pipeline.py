@@ -45,9 +45,8 @@ def decisions_of(model: BaseEstimator, X: Input, pos_label: Label) -> dict[str, 
         if has_several:
             return {"prediction": predictions}
         column = classifier.classes_.tolist().index(pos_label)
-        if hasattr(classifier, "decision_function") and (
-            not is_ours or classifier._table_.has_flag
-        ):
+        scores_actions = is_ours and not classifier._table_.has_flag
+        if hasattr(classifier, "decision_function") and not scores_actions:
             scores = classifier.decision_function(features) * (1 if column else -1)
         elif hasattr(classifier, "predict_proba"):
             scores = classifier.predict_proba(features)[:, column]
@@ -76,7 +75,7 @@ def behind(encoder: BaseEstimator, classifier: CostClassifier) -> Pipeline:
 
 def ending_in(pipeline: Pipeline, classifier: CostClassifier) -> Pipeline:
     """A copy of a fitted pipeline, with its classifier changed by ``with_costs``."""
-    *earlier, (name, _) = pipeline.steps
+    *earlier, (name, last) = pipeline.steps
     *transformers, before = flat_steps(pipeline)
     new = set(classifier._table_.stated.columns) - set(before._table_.stated.columns)
     if new and transformers:
@@ -85,6 +84,8 @@ def ending_in(pipeline: Pipeline, classifier: CostClassifier) -> Pipeline:
             raise _hidden_by(transformers[-1], sorted(new))
         earlier = [(step, "passthrough") for step, _ in earlier]
         classifier.set_params(encoder=clone(encoder))._read_through(encoder)
+    elif isinstance(last, Pipeline):
+        classifier = ending_in(last, classifier)
     changed = copy.copy(pipeline)
     changed.steps = [*earlier, (name, classifier)]
     return changed
@@ -140,7 +141,7 @@ class DecisionPipeline(Pipeline):
     @available_if(_classifier_has("decide"))
     def decide(self, X: Features) -> Frame:
         """The table that ``costspan predict`` writes."""
-        return result_table(self._ask("_decisions", X), index_of(X))
+        return result_table(self._ask("_decisions", X), index_of(X), self.actions_)
 
     @available_if(_classifier_has("flag_score"))
     def flag_score(self, X: Features) -> Array:

@@ -74,7 +74,9 @@ class Estimate(HeldOutCosts):
         """
         rows, index = self.held_out, self._origin.index
         columns = {"row": rows.row, "fold": rows.fold, "label": rows.label, **rows._results}
-        return result_table(columns, None if index is None else index[rows.row])
+        return result_table(
+            columns, None if index is None else index[rows.row], self._table.actions
+        )
 
     def to_html(self, path: str | os.PathLike[str], *, title: str | None = None) -> None:
         """Write the report, as one page that needs no network.

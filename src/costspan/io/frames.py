@@ -115,19 +115,15 @@ def index_of(X: object) -> "pd.Index | None":
     return X.index if is_pandas_dataframe(X) or is_pandas_series(X) else None
 
 
-def result_table(columns: Columns, index: "pd.Index | None") -> Frame:
+def result_table(columns: Columns, index: "pd.Index | None", actions: Array) -> Frame:
     """As pandas if the input was pandas and so had an index, and otherwise as polars."""
     if index is not None:
         import pandas as pd
 
         return pd.DataFrame(dict(columns), index=index)
-    return pl.DataFrame({k: _one_type(v) if v.dtype == object else v for k, v in columns.items()})
-
-
-def _one_type(column: Array) -> list[object]:
-    """A column of polars cannot mix types, so actions that do become text."""
-    values = column.tolist()
-    return list(map(str, values)) if len(set(map(type, values))) > 1 else values
+    if len(set(map(type, actions.tolist()))) > 1:  # A column of polars cannot mix types.
+        columns = {**columns, "prediction": columns["prediction"].astype(str)}
+    return pl.DataFrame({k: v.tolist() if v.dtype == object else v for k, v in columns.items()})
 
 
 def _as_narwhals(X: object) -> nw.DataFrame | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from costspan.arrays import Array, Label
 from costspan.costs import Costs, CostSpan, CostTable
-from costspan.metrics.intervals import REFIT_WIDENING, Z, gamma_interval, standard_error
+from costspan.metrics.intervals import REFIT_WIDENING, SplitErrors, Z, cost_margins, standard_error
 from costspan.metrics.ledger import Ledger
 from costspan.metrics.prices import Prices
 from costspan.metrics.profile import Confusion, CostProfile, quarter_points
@@ -191,16 +191,17 @@ class HeldOutCosts:
             max(stakes[members].mean() for members in ledger.rows.indicators.T if members.any())
             / count
         )
-        perfect = float(by_action.min(axis=0).mean())
+        perfect = by_action.min(axis=0)
         widening = REFIT_WIDENING if self.refitted else 1.0
-        low, high = gamma_interval(figures.cost - perfect, self._error(own), widening, one_error)
+        errors = SplitErrors(*map(self._error, (own - perfect, perfect, own)))
+        below, above = cost_margins(float(np.mean(own - perfect)), errors, widening, one_error)
         margin = Z * np.hypot(widening * self._error(saved), one_error)
         saving = figures.constant_cost - figures.cost
         return CostEstimate(
             fn_cost=figures.fn_cost,
             fp_cost=figures.fp_cost,
             cost=figures.cost,
-            ci=(perfect + low, perfect + high),
+            ci=(figures.cost - below, figures.cost + above),
             constant_rule=figures.constant_rule,
             constant_cost=figures.constant_cost,
             savings=figures.savings,

@@ -1,5 +1,7 @@
 """Confidence intervals, at 95%, for a mean cost per row."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import stats
 
@@ -32,6 +34,31 @@ def standard_error(values: Array, groups: Array | None, strata: Array | None) ->
     freedom = max(len(deviations) - 1, 1)
     small_sample = stats.t.ppf(0.975, freedom) / Z * np.sqrt((freedom + 1) / freedom)
     return float(small_sample * np.linalg.norm(deviations) / len(values))
+
+
+class SplitErrors(NamedTuple):
+    """The standard errors of a cost's two parts, and of their sum."""
+
+    avoidable: float
+    unavoidable: float
+    total: float
+
+
+def cost_margins(
+    avoidable: float, errors: SplitErrors, widening: float, one_error: float
+) -> tuple[float, float]:
+    """How far the interval reaches below the cost, and above it.
+
+    What errors cost gets a gamma interval. What even perfect decisions cost varies with the rows
+    too, and gets a normal one. They are joined as two correlated errors are.
+    """
+    low, high = gamma_interval(avoidable, errors.avoidable, widening, one_error)
+    product = errors.avoidable * errors.unavoidable
+    covariance = (errors.total**2 - errors.avoidable**2 - errors.unavoidable**2) / 2
+    correlation = np.clip(covariance / product, -1, 1) if product else 0.0
+    own, other = np.array([avoidable - low, high - avoidable]), Z * errors.unavoidable
+    below, above = np.sqrt(np.maximum(own**2 + other**2 + 2 * correlation * own * other, 0))
+    return float(below), float(above)
 
 
 def gamma_interval(

@@ -150,7 +150,7 @@ class CostProfile:
             float(ledger.own @ terms),
             float(ledger.outcomes.constants[constant] @ terms),
         )
-        perfect = float(ledger.outcomes.best(terms) @ terms)
+        perfect = ledger.outcomes.least(terms)
         rivals, own = ledger.yardstick
         regret = float((own - rivals.best(terms)) @ terms)
         noise = 1e-12 * float(np.abs(ledger.outcomes.constants).max(axis=0) @ np.abs(terms))
@@ -172,7 +172,7 @@ class CostProfile:
         """What errors cost per row at the centre: the excess over perfect decisions."""
         ledger = self._ledger
         terms = ledger.table.box.terms(ledger.table.box.centre)
-        return max(float((ledger.own - ledger.outcomes.best(terms)) @ terms), 0.0)
+        return max(float(ledger.own @ terms) - ledger.outcomes.least(terms), 0.0)
 
     @property
     def points(self) -> list[CostPoint]:

@@ -41,7 +41,7 @@ def write_report(
         table=words.cost_table(estimate),
         further_tables=words.further_tables(estimate),
         estimate=estimate,
-        counts=_counts(estimate.counts),
+        counts={} if estimate._table.stated.is_table else _counts(estimate.counts),
         pictures=_pictures(estimate),
         slider=None if estimate.span is None else slider_data(estimate),
         features=features,
@@ -102,7 +102,9 @@ def _pictures(estimate: HeldOutCosts) -> dict[str, str]:
     profile, table, ledger = estimate.profile, estimate._table, estimate._ledger
     displays: dict[str, Display] = {}
     if table.span is not None or not table.box.is_exact:
-        unknown = None if table.span is not None else next(iter(estimate.price_by_unknown), None)
+        varying = [table.box.names[k] for k in table.box.varying]
+        by_price = (name for name in estimate.price_by_unknown if name in varying)
+        unknown = None if table.span is not None else next(by_price, None)
         displays["Cost across the range"] = CostDisplay(profile, unknown)
         if table.has_flag and not table.varies_by_row:
             displays["Regret against the best threshold"] = RegretDisplay(profile, unknown)

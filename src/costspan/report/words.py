@@ -74,9 +74,13 @@ def _verdict(estimate: "HeldOutCosts") -> str:
     own = f"{figure(at.cost)} per row (95% interval {figure(at.ci[0])} to {figure(at.ci[1])})"
     against = f"{figure(at.constant_cost)} for {at.constant_rule}"
     if estimate.beats_constant:
+        saving = f"{at.savings:.0%}"
+        if not math.isclose(at.savings * at.constant_cost, at.saving_per_row, rel_tol=1e-6):
+            saving = (
+                f"{figure(at.saving_per_row)}, or {saving} of what perfect foresight would save"
+            )
         return (
-            f"The model costs {own} at the central costs, against {against}: "
-            f"a saving of {at.savings:.0%}."
+            f"The model costs {own} at the central costs, against {against}: a saving of {saving}."
         )
     if at.savings > 1e-9:
         return (

@@ -157,10 +157,10 @@ class Rows(Generic[Held]):
 
     def has_both_classes(self, indices: Array) -> bool:
         """Whether these rows hold two classes at least."""
-        return len(np.unique(self.codes[indices])) > 1
+        return int(np.count_nonzero(np.bincount(self.codes[indices]))) > 1
 
     def has_every_class(self, indices: Array) -> bool:
-        return len(np.unique(self.codes[indices])) == len(self.classes)
+        return bool(np.bincount(self.codes[indices], minlength=len(self.classes)).all())
 
     def take(self, indices: Array) -> Self:
         """The rows at these positions."""

@@ -95,28 +95,26 @@ def _later_only(split: Split, time: Array) -> Split:
 
 
 def _stratified(rows: Rows, folds: int, seed: int) -> list[Split]:
-    units = np.arange(len(rows))
+    indices = rows.weighted
+    # Classes are numbered by first appearance, so that renaming them changes no fold.
+    present, first = np.unique(rows.codes[indices], return_index=True)
+    labels = np.argsort(np.argsort(first))[np.searchsorted(present, rows.codes[indices])]
+    units = np.arange(len(indices))
     if rows.groups is not None:
-        units[rows.weighted] = np.unique(rows.groups[rows.weighted], return_inverse=True)[1]
-    of_class = rows.indicators.T & (rows.weight > 0)
-    sizes = np.array([len(np.unique(units[members])) for members in of_class])
+        units = np.unique(rows.groups[indices], return_inverse=True)[1]
+    of_class = rows.indicators[indices].T
+    sizes = np.array([np.count_nonzero(np.bincount(units[members])) for members in of_class])
     folds = _possible_folds(rows, sizes, folds)
     # A class with one row or group cannot be spared from training.
-    is_kept = np.isin(units, units[of_class[sizes == 1].any(axis=0)])
-    kept = np.flatnonzero(is_kept & (rows.weight > 0))
-    indices = np.setdiff1d(rows.weighted, kept)
-    if (folds := min(folds, len(np.unique(units[indices])))) < 2:
+    free = ~np.isin(units, units[of_class[sizes == 1].any(axis=0)])
+    if (folds := min(folds, int(np.count_nonzero(np.bincount(units[free]))))) < 2:
         return []
-    # Classes are numbered by first appearance, so that renaming them changes no fold.
-    _, first, codes = np.unique(rows.codes[indices], return_index=True, return_inverse=True)
-    labels = np.argsort(np.argsort(first))[codes]
+    fold = np.full(len(indices), -1)
     if rows.groups is None:
-        parts = _deal(labels, folds, seed)
+        fold[free] = _deal_rows(labels[free], folds, seed)
     else:
-        shuffled = np.random.default_rng(seed).permutation(units[indices].max() + 1)[units[indices]]
-        pairs = StratifiedGroupKFold(folds).split(indices, labels, shuffled % _BUNDLES)
-        parts = [test for _, test in pairs]
-    return [Split(np.setdiff1d(rows.weighted, indices[part]), indices[part]) for part in parts]
+        fold[free] = _deal_groups(labels[free], units[free], folds, seed)
+    return [Split(indices[fold != k], indices[fold == k]) for k in range(folds)]
 
 
 def _possible_folds(rows: Rows, sizes: Array, folds: int) -> int:
@@ -139,16 +137,24 @@ def _possible_folds(rows: Rows, sizes: Array, folds: int) -> int:
     return min(size, folds)
 
 
-def _deal(labels: Array, folds: int, seed: int) -> list[Array]:
-    """The test rows of each stratified fold.
-
-    scikit-learn would warn of a class with fewer rows than folds, so those rows are dealt here.
-    """
+def _deal_rows(labels: Array, folds: int, seed: int) -> Array:
+    """Each row's fold. scikit-learn would warn of a class with too few rows to go round."""
     is_scarce = np.bincount(labels)[labels] < folds
     common, scarce = np.flatnonzero(~is_scarce), np.flatnonzero(is_scarce)
-    scarce = scarce[np.argsort(labels[scarce], kind="stable")]
-    pairs = StratifiedKFold(folds, shuffle=True, random_state=seed).split(common, labels[common])
-    return [np.union1d(common[test], scarce[fold::folds]) for fold, (_, test) in enumerate(pairs)]
+    fold = np.empty(len(labels), int)
+    fold[scarce[np.argsort(labels[scarce], kind="stable")]] = np.arange(len(scarce)) % folds
+    splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
+    for k, (_, test) in enumerate(splitter.split(common, labels[common])):
+        fold[common[test]] = k
+    return fold
+
+
+def _deal_groups(labels: Array, groups: Array, folds: int, seed: int) -> Array:
+    bundles = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _BUNDLES
+    fold = np.empty(len(labels), int)
+    for k, (_, test) in enumerate(StratifiedGroupKFold(folds).split(labels, labels, bundles)):
+        fold[test] = k
+    return fold
 
 
 def _forward(time: Array, groups: Array | None, folds: int) -> list[Split]:

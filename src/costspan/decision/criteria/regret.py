@@ -1,5 +1,6 @@
 """The least regret in the worst case."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -43,7 +44,7 @@ class Regret(Criterion):
         if self._is_quick:
             points, terms, least = self._all_corners
         else:
-            for rule in rules[:: -(-len(rules) // _CLIMBERS)]:
+            for rule in rules[:: math.ceil(len(rules) / _CLIMBERS)]:
                 self._search(rule)
             points, terms, least = _stacked(list(self._seen.values()))
         worst, losses = np.empty(len(rules), int), np.empty(len(rules))
@@ -64,18 +65,17 @@ class Regret(Criterion):
     def _search(self, rule: Array) -> None:
         """Climb from corners that favour or spite one action, then vary the worst in those ways."""
         constants = self.rivals.constants
-        leanings = np.vstack(
-            [constants.mean(axis=0) - constants, constants - constants.mean(axis=0)]
-        )
-        for leaning in leanings:
-            self._climb(rule, leaning)
-        highest = -np.inf
-        while (worst := max(self._seen.values(), key=lambda c: c.regret(rule))).regret(
-            rule
-        ) > highest:
-            highest = worst.regret(rule)
+        for spite in constants - constants.mean(axis=0):
+            self._climb(rule, spite)
+            self._climb(rule, -spite)
+        varied = None
+        while (worst := self._worst_seen(rule)) is not varied:
+            varied = worst
             for constant in np.vstack([constants, -constants]):
                 self._climb(rule, constant + _LIGHT * (rule - worst.best))
+
+    def _worst_seen(self, rule: Array) -> _Corner:
+        return max(self._seen.values(), key=lambda corner: corner.regret(rule))
 
     def _climb(self, rule: Array, cost: Array) -> None:
         """Start where ``cost`` peaks. Alternate between the best rival and the worst corner."""
