@@ -283,3 +283,12 @@ def test_editing_the_dict_later_changes_no_fitted_model(tmp_path, light_recipe):
     before, table["go"][1] = model.decide(X), 300
     cs.save(model, tmp_path / "m")
     assert cs.load(tmp_path / "m").decide(X).equals(before)
+
+
+def test_a_cell_is_found_out_by_the_name_that_its_price_has():
+    X, y, _ = logistic_rows(80)
+    model = wrapped(cost_table={"go": {0: 0, 1: (2, 6)}, "stop": (1, 2)}).fit(X, y)
+    assert cs.evaluate(model, X, y).price_by_unknown.keys() == {"[go, 1]", "[stop]"}
+    known = model.with_costs(unknowns={"[go, 1]": 5, "[stop]": 1})
+    assert known.cost_table == {"go": {0: 0, 1: 5}, "stop": 1} and known.unknowns is None
+    assert wrapped(fn_cost=(2, 6)).fit(X, y).with_costs(unknowns={"[fn_cost]": 4}).threshold_ == 0.2

@@ -65,11 +65,29 @@ def merged(own: CostArguments, changes: CostArguments) -> CostArguments:
     """A new table replaces all costs. Unknowns stay, for as long as a formula names them."""
     arguments: dict[str, Any] = {**changes} if "cost_table" in changes else {**own, **changes}
     arguments.pop("unknowns", None)
+    given = changes.get("unknowns", {})
+    if not isinstance(given, Mapping):  # StatedCosts will report it.
+        return given_costs(**arguments, unknowns=given)
     named = set(_names(arguments))
     kept = {name: form for name, form in own.get("unknowns", {}).items() if name in named}
-    given = changes.get("unknowns", {})
-    unknowns = kept | dict(given) if isinstance(given, Mapping) else given
+    unknowns = kept | dict(given)
+    arguments = {
+        name: _filled(value, [] if name == "cost_table" else [name], unknowns)
+        for name, value in arguments.items()
+    }
     return given_costs(**arguments, unknowns=unknowns or None)
+
+
+def own_name(*place: Label) -> str:
+    """What a cell is called as an unknown: ``[fn_cost]``, ``[refer]`` or ``[call, 1]``."""
+    return f"[{', '.join(map(str, place))}]"
+
+
+def _filled(cells: object, place: list[Label], unknowns: dict[str, CostForm]) -> object:
+    """Move each unknown that is named after a cell out of ``unknowns``, and into that cell."""
+    if isinstance(cells, Mapping):
+        return {key: _filled(cell, [*place, key], unknowns) for key, cell in cells.items()}
+    return unknowns.pop(own_name(*place), cells)
 
 
 def _names(cells: Mapping[Any, object]) -> Iterator[str]:

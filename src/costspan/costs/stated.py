@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from costspan.arrays import Label
-from costspan.costs.arguments import COST_NAMES, DEFAULTS, CostArguments
+from costspan.costs.arguments import COST_NAMES, DEFAULTS, CostArguments, own_name
 from costspan.costs.forms import Cost, as_cost
 from costspan.costs.formula import LIKE_A_RANGE, Formula, Step
 from costspan.costs.polynomial import Arithmetic
@@ -73,7 +73,7 @@ class StatedCosts:
             CostSpan(**four)  # Refuses an error that costs no more than the correct decision.
         lines: dict[Label, Any] = {PASS: {}, FLAG: {}}
         for name, (action, label) in PLACES.items():
-            lines[action][label] = self._read_cell(four[name], name, f"[{name}]")
+            lines[action][label] = self._read_cell(four[name], name, own_name(name))
         return lines
 
     def _read_table(self) -> dict[Label, dict[Label, Formula] | Formula]:
@@ -93,13 +93,13 @@ class StatedCosts:
         for action, line in table.items():
             if isinstance(line, Mapping):
                 _check_names(line, "class")
-                places = {label: f"[{action}, {label}]" for label in line}
+                places = {label: own_name(action, label) for label in line}
                 lines[action] = {k: self._read_cell(line[k], at, at) for k, at in places.items()}
             else:
-                lines[action] = self._read_cell(line, f"[{action}]", f"[{action}]")
+                lines[action] = self._read_cell(line, own_name(action), own_name(action))
         return lines
 
-    def _read_cell(self, cell: object, place: str, own_name: str) -> Formula:
+    def _read_cell(self, cell: object, place: str, name: str) -> Formula:
         if isinstance(cell, str):
             formula = Formula.parse(cell, place)
             if formula.names:
@@ -113,12 +113,10 @@ class StatedCosts:
         # Two actions may be priced at any other costs later, so their exact cells are unknowns too.
         if cost.low == cost.high and len(self.arguments.get("cost_table", ())) > 2:
             return Formula(str(cost), place, (Step("number", repr(cost.centre)),))
-        if own_name in self.unknowns:
-            raise InputError(
-                f"Two costs go by the name {own_name}. Rename an action or an unknown."
-            )
-        self.unknowns[own_name], self.forms[own_name] = cost, cell
-        return Formula(str(cost), place, (Step("name", own_name),))
+        if name in self.unknowns:
+            raise InputError(f"Two costs go by the name {name}. Rename an action or an unknown.")
+        self.unknowns[name], self.forms[name] = cost, cell
+        return Formula(str(cost), place, (Step("name", name),))
 
 
 def _copied(value: Any) -> Any:
