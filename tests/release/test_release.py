@@ -62,3 +62,16 @@ def test_a_released_dump_still_changes_its_costs_and_refits():
     assert np.array_equal(dearer.predict(X) == "fraud", model[-1].break_even_ratio(X) < 30)
     labels = ["fraud", "ok"] * 6
     assert set(model.fit(ROWS, labels).predict(ROWS)) <= set(labels)
+
+
+def test_the_scorer_in_a_released_search_still_scores():
+    model = joblib.load(FIXTURES / "search.joblib")
+    assert model.score(ROWS, list(model.classes_) * 6) == pytest.approx(-0.5833333333333334)
+
+
+def test_a_released_regret_threshold_becomes_the_costs_that_break_even_there():
+    model = cs.load(FIXTURES / "regret.costspan")
+    decided = model.decide(NUMBERS)
+    alarm = decided["gain"] / (decided["probability"] / model.threshold_ - 1).abs()
+    assert np.ptp(alarm.to_numpy()) < 1e-9
+    assert model.span_.fp.low - 1e-9 <= alarm[0] + model.span_.tn <= model.span_.fp.high + 1e-9

@@ -13,13 +13,14 @@ from costspan.arrays import Array, Features, Label, Values
 from costspan.costs import (
     Cell,
     CostArguments,
+    Costs,
     CostTable,
     StatedCosts,
     TableForm,
     Unknowns,
     criterion_named,
 )
-from costspan.costs.arguments import given_costs
+from costspan.costs.arguments import given_costs, without_defaults
 from costspan.costs.columns import read_cost_columns
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.pipeline import encoder_of, fitted_steps
@@ -123,15 +124,17 @@ def cost_per_row(
     y: Values,
     y_pred: Values,
     *,
-    costs: StatedCosts,
-    criterion: str,
+    costs: StatedCosts | Costs,
     positive: Label | None,
     prevalence: Prevalence | None,
+    criterion: str = "expected",
     classes: Array | None = None,
     columns: Columns | None = None,
     sample_weight: Values | None = None,
 ) -> float:
     """The scorer's metric. Unlike a profile, it accepts a fold that lacks a class."""
+    if isinstance(costs, Costs):  # As the scorers in joblib dumps of release 0.1.0 hold them.
+        costs = StatedCosts(without_defaults(given_costs(*costs)))
     actual, predicted = check_labels(y), np.ravel(np.asarray(y_pred))
     known = np.unique(np.concatenate([actual, predicted if classes is None else classes]))
     if len(known) == 1:  # Only a threshold tuner gets here, and it says nothing of its classes.
