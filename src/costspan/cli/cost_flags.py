@@ -91,10 +91,11 @@ class CostFlags:
 
     def announce(self, costs: "StatedCosts", prevalence: "Prevalence | None") -> None:
         """Say in words which costs and prevalence apply, and query a likely slip."""
+        from costspan.costs.arguments import own_name
         from costspan.report.words import costs_sentences
 
         tell(*costs_sentences(costs, prevalence))
-        miss, alarm = (costs.unknowns.get(name) for name in ("[fn_cost]", "[fp_cost]"))
+        miss, alarm = (costs.unknowns.get(own_name(name)) for name in ("fn_cost", "fp_cost"))
         fp_is_default = not self.fp_cost and alarm is not None and alarm.low == alarm.high == 1
         if self.fn_cost and fp_is_default and miss is not None and miss.low < 1:
             notify(
@@ -104,8 +105,9 @@ class CostFlags:
 
     @property
     def _four(self) -> dict[str, str]:
-        names = ("fn_cost", "fp_cost", "tp_cost", "tn_cost")
-        return {name: text for name in names if (text := getattr(self, name)) is not None}
+        from costspan.costs import COST_NAMES
+
+        return {name: text for name in COST_NAMES if (text := getattr(self, name)) is not None}
 
     def _unknowns(self) -> "dict[str, CostForm]":
         from costspan.costs.text import parse_cost

@@ -43,9 +43,11 @@ class Box:
         ranges = [(cost.low, cost.centre, cost.high) for cost in unknowns.values()]
         self.low, self.centre, self.high = np.reshape(ranges, (-1, 3)).T
         self.varying = np.flatnonzero(self.low < self.high)
+        self.varying_names = [self.names[k] for k in self.varying]
         self._holds = np.array([[name in term for name in unknowns] for term in terms], bool)
         self._is_fixed = ~self._holds[:, self.varying].any(axis=1)
-        self._fixed_values = self.terms(self.centre)[self._is_fixed]
+        self.central_terms = self.terms(self.centre)
+        self._fixed_values = self.central_terms[self._is_fixed]
         self._groups = self._separate()
 
     @property

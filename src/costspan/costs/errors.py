@@ -20,18 +20,16 @@ class ErrorCosts:
 
     @cached_property
     def _coefficients(self) -> Array:
-        miss, alarm = (
-            self.table.error_costs(side, self.rows.cost_columns) for side in (True, False)
-        )
+        miss, alarm = self.table.error_costs(self.rows.cost_columns)
         return np.where(self.rows.positive, miss, alarm)
 
     @property
     def low(self) -> Array:
         return self.table.box.lowest(self._coefficients)
 
-    @property
+    @cached_property
     def central(self) -> Array:
-        return self.table.box.terms(self.table.box.centre) @ self._coefficients
+        return self.table.box.central_terms @ self._coefficients
 
     @property
     def high(self) -> Array:
@@ -71,8 +69,7 @@ class ErrorCosts:
         names = dict.fromkeys(
             name for action in actions for name in table.cells[action][label].names
         )
-        varying = {table.box.names[k] for k in table.box.varying}
-        return [name for name in names if name in varying]
+        return [name for name in names if name in table.box.varying_names]
 
 
 def settled(table: CostTable, columns: Mapping[str, Array]) -> Array:
@@ -80,7 +77,7 @@ def settled(table: CostTable, columns: Mapping[str, Array]) -> Array:
     if table.span is not None:  # Both errors always cost something.
         return np.zeros(1)
     box = table.box
-    miss, alarm = (table.error_costs(side, columns) for side in (True, False))
+    miss, alarm = table.error_costs(columns)
     passes = (box.highest(miss) <= 0) & (box.lowest(alarm) >= 0)
     flags = (box.lowest(miss) >= 0) & (box.highest(alarm) <= 0)
     return np.select([passes, flags], [-1, 1], 0)

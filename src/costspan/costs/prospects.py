@@ -93,7 +93,7 @@ class Prospects:
 
     def depends_on_cost(self) -> Array:
         """Whether some corner has a cheaper action for the row than the centre's."""
-        central = self.box.terms(self.box.centre)
+        central = self.box.central_terms
         actions, depends = self.cheapest(central), np.zeros(len(self), bool)
         noise = _ROUNDING * np.abs(self.at(central)).max(axis=0)
         for action in np.flatnonzero(np.bincount(actions)).tolist():

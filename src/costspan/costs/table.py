@@ -78,13 +78,18 @@ class CostTable:
         return len(self.classes) == len(self.actions) == 2
 
     @property
+    def flag(self) -> int | None:
+        """The place of the action that a positive score stands for."""
+        return self.preference[1] if self.has_flag else None
+
+    @property
     def varies_by_row(self) -> bool:
         return bool(self.stated.columns)
 
     def rule_name(self, action: int) -> str:
         """What the rule is called that gives every row this action."""
         if self.has_flag and not self.stated.is_table:
-            return "flag-all" if action == self.preference[1] else "flag-none"
+            return "flag-all" if action == self.flag else "flag-none"
         return f"always {self.actions[action]}"
 
     def prospects(
@@ -101,21 +106,23 @@ class CostTable:
         """What each action does cost, given the rows' labels."""
         return self.prospects(rows.indicators, rows.cost_columns, rows.weight)
 
-    def error_costs(self, positive: bool, columns: Mapping[str, Array]) -> Array:
-        """What a miss, or a false alarm, costs beyond the right action, as coefficients.
+    def error_costs(self, columns: Mapping[str, Array]) -> tuple[Array, Array]:
+        """What a miss and a false alarm cost beyond the right action, as coefficients.
 
-        There is a column for each row, or just one if the costs do not vary by row.
+        Each has a column for each row, or just one if the costs do not vary by row.
         """
         count = max(map(len, columns.values()), default=1) if self.varies_by_row else 1
-        proba = np.tile((self.classes == self.pos_label) == positive, (count, 1))
-        wrong, right = self.preference if positive else self.preference[::-1]
-        return self.prospects(proba, columns).excess(wrong, right)
+        is_positive = np.tile(self.classes == self.pos_label, (count, 1))
+        passes, flags = self.preference
+        miss = self.prospects(is_positive, columns).excess(passes, flags)
+        alarm = self.prospects(~is_positive, columns).excess(flags, passes)
+        return miss, alarm
 
     def threshold(self, terms: Array) -> float | None:
         """The probability above which flagging pays, if there is one that holds for every row."""
         if not self.has_flag or self.varies_by_row:
             return None
-        miss, alarm = (float(terms @ self.error_costs(side, {})[:, 0]) for side in (True, False))
+        miss, alarm = (float(terms @ cost[:, 0]) for cost in self.error_costs({}))
         return alarm / (miss + alarm) if min(miss, alarm) > 0 else None
 
     def places_of(

@@ -8,6 +8,7 @@ from scipy.special import logit
 
 from costspan.arrays import Array, blocks, log_odds_of
 from costspan.costs import CostTable
+from costspan.rows.held_out import probability_names
 
 _LARGEST_SCORE = 700.0  # Beyond about this, exp overflows.
 _TINY = np.finfo(float).tiny
@@ -46,6 +47,8 @@ class Rule:
     def _decide(
         self, log_proba: Array, columns: Mapping[str, Array], in_detail: bool
     ) -> dict[str, Array]:
+        if self.table.has_flag and not in_detail:  # The score alone decides.
+            return by_score(self.table, self._scores(log_proba, columns))
         prospects = self.table.prospects(np.exp(log_proba), columns)
         costs = prospects.at(self.terms).T
         if self.table.has_flag:
@@ -67,8 +70,7 @@ class Rule:
     def _probabilities(self, log_proba: Array) -> dict[str, Array]:
         table = self.table
         if len(table.classes) > 2:
-            names = [f"probability_{label}" for label in table.classes.tolist()]
-            return dict(zip(names, np.exp(log_proba.T), strict=True))
+            return dict(zip(probability_names(table.classes), np.exp(log_proba.T), strict=True))
         columns = {"probability": np.exp(log_proba[:, table.pos_column])}
         if table.has_flag:
             columns["break_even_ratio"] = break_even_ratio(log_odds_of(log_proba, table.pos_column))
@@ -82,7 +84,7 @@ class Rule:
         column = self.table.pos_column
         if self.threshold is not None:
             return log_odds_of(log_proba, column) - logit(self.threshold)
-        miss, alarm = (self.terms @ self.table.error_costs(side, columns) for side in (True, False))
+        miss, alarm = (self.terms @ cost for cost in self.table.error_costs(columns))
         by_class, savings = log_proba[:, [column, 1 - column]], np.column_stack([miss, -alarm])
         with np.errstate(divide="ignore", invalid="ignore"):
             saved, lost = (

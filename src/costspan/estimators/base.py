@@ -263,7 +263,7 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
     def _compare_with_constant(self, rows: Rows, actions: Array) -> None:
         """Say so if these decisions are no cheaper than a constant rule."""
         ledger = Ledger(self._table_, rows, actions)
-        terms = self._table_.box.terms(self._table_.box.centre)
+        terms = self._table_.box.central_terms
         constant = ledger.best_constant(terms)
         rule = self._table_.rule_name(constant)
         ours, theirs = ledger.own @ terms, ledger.outcomes.constants[constant] @ terms

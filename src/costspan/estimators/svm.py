@@ -143,7 +143,8 @@ class KernelClassifier(CostClassifier):
         self.n_iter_ = sum(fit.n_iter for fit in fits)
         if not self.cv_results_:
             scores = self._combine(np.column_stack([fit.scores for fit in fits]))
-            self._compare_with_constant(rows, self._act(scores, rows.cost_columns)["action"])
+            decided = self._act(scores, settled(self._table_, rows.cost_columns))
+            self._compare_with_constant(rows, decided["action"])
 
     def _grid(self, rows: Rows[Matrix]) -> Grid:
         mean_weight = rows.weight[rows.weighted].mean()
@@ -167,8 +168,9 @@ class KernelClassifier(CostClassifier):
             return grid.middle
         scores = self._held_out_scores(rows, members, grid, splits)
         tested = rows.with_features(None).take(tested_rows(splits))
+        sides = settled(self._table_, tested.cost_columns)
         actions = [
-            self._act(np.concatenate(scores[candidate]), tested.cost_columns)["action"]
+            self._act(np.concatenate(scores[candidate]), sides)["action"]
             for candidate in grid.settings
         ]
         terms = self._table_.box.terms(self._selection_point())
@@ -179,7 +181,7 @@ class KernelClassifier(CostClassifier):
             return [part.mean() for part in np.split(values, ends)]
 
         costs = np.array([by_split(np.choose(own, by_action)) for own in actions])
-        flagged = [own == self._table_.preference[1] for own in actions]
+        flagged = [own == self._table_.flag for own in actions]
         misses = [by_split(tested.weight * (tested.positive & ~own)) for own in flagged]
         alarms = [by_split(tested.weight * (~tested.positive & own)) for own in flagged]
         errors = {"mean_test_misses": np.mean(misses, 1), "mean_test_alarms": np.mean(alarms, 1)}
@@ -227,11 +229,10 @@ class KernelClassifier(CostClassifier):
         self.dual_coef_, self.intercept_ = rows.side * coef[:, self.support_], rows.side * intercept
 
     def _choose(self, X: Matrix, columns: Columns, in_detail: bool) -> dict[str, Array]:
-        return self._act(self._margin(X), columns)
+        return self._act(self._margin(X), settled(self._table_, columns))
 
-    def _act(self, scores: Array, columns: Columns) -> dict[str, Array]:
+    def _act(self, scores: Array, sides: Array) -> dict[str, Array]:
         """A row for which one action is never dearer gets that action, whatever its margin."""
-        sides = settled(self._table_, columns)
         return by_score(self._table_, np.where(sides, sides * np.maximum(abs(scores), 1), scores))
 
     def _margin(self, X: Matrix) -> Array:

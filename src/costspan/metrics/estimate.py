@@ -50,9 +50,7 @@ def gathered(
     """Each split's results, with the actions that they stand for."""
     held_out = HeldOut._gather(rows, tests, results)
     actions = table.places_of(held_out._results["prediction"])
-    return replace(
-        held_out, _actions=actions, _flag=table.preference[1] if table.has_flag else None
-    )
+    return replace(held_out, _actions=actions, _flag=table.flag)
 
 
 @dataclass(frozen=True, repr=False)
@@ -213,7 +211,7 @@ class HeldOutCosts:
     def _confusion(self, actions: Array) -> Confusion | None:
         if not self._table.has_flag:
             return None
-        flagged = actions == self._table.preference[1]
+        flagged = actions == self._table.flag
         return Confusion.of(self.held_out.positive, flagged, self.row_weight)
 
     def _error(self, values: Array) -> float:

@@ -40,7 +40,7 @@ class Ledger:
 
     @property
     def flagged(self) -> Array:
-        return self.actions == self.table.preference[1]
+        return self.actions == self.table.flag
 
     @property
     def ranks(self) -> Array:

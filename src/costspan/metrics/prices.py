@@ -39,11 +39,11 @@ class Prices:
         if rivals is None:
             return Price(None)
         if ledger.expectations is None:
-            rule = rivals.best(box.terms(box.centre))
+            rule = rivals.best(box.central_terms)
         else:
             rule = ledger.expectations.total(ledger.actions)
         verdict = criterion_named("regret")(box, rivals).judge(rule[None])
-        return Price(_regret(rule, rivals, box.terms(verdict.points[0])), verdict.is_exact)
+        return Price(max(float(verdict.losses[0]), 0.0), verdict.is_exact)
 
     @cached_property
     def by_unknown(self) -> dict[str, float]:
@@ -52,7 +52,7 @@ class Prices:
         if rivals is None:
             return {}
         box, prices = table.box, {}
-        central = rivals.best(box.terms(box.centre))
+        central = rivals.best(box.central_terms)
         for name in table.shown(box.centre):
             ends = box.terms(box.corners([box.names.index(name)]))
             prices[name] = max(_regret(central, rivals, terms) for terms in ends)

@@ -171,7 +171,7 @@ class CostProfile:
     def _avoidable(self) -> float:
         """What errors cost per row at the centre: the excess over perfect decisions."""
         ledger = self._ledger
-        terms = ledger.table.box.terms(ledger.table.box.centre)
+        terms = ledger.table.box.central_terms
         return max(float(ledger.own @ terms) - ledger.outcomes.least(terms), 0.0)
 
     @property

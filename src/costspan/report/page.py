@@ -102,8 +102,7 @@ def _pictures(estimate: HeldOutCosts) -> dict[str, str]:
     profile, table, ledger = estimate.profile, estimate._table, estimate._ledger
     displays: dict[str, Display] = {}
     if table.span is not None or not table.box.is_exact:
-        varying = [table.box.names[k] for k in table.box.varying]
-        by_price = (name for name in estimate.price_by_unknown if name in varying)
+        by_price = (name for name in estimate.price_by_unknown if name in table.box.varying_names)
         unknown = None if table.span is not None else next(by_price, None)
         displays["Cost across the range"] = CostDisplay(profile, unknown)
         if table.has_flag and not table.varies_by_row:

@@ -95,10 +95,15 @@ class HeldOut:
         """A column for each class."""
         if (p := self.probability) is not None:
             return np.column_stack([1 - p, p] if self._rows.pos_column else [p, 1 - p])
-        names = [f"probability_{label}" for label in self._rows.classes.tolist()]
+        names = probability_names(self._rows.classes)
         if names[0] not in self._results:
             return None
         return np.column_stack([self._results[name] for name in names])
+
+
+def probability_names(classes: Array) -> list[str]:
+    """The columns that hold the probabilities of several classes."""
+    return [f"probability_{label}" for label in classes.tolist()]
 
 
 def mean_by_row(tests: Sequence[Array], scores: Sequence[Array]) -> Array:
