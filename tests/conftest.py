@@ -7,6 +7,7 @@ from hypothesis import settings
 from typer.testing import CliRunner
 
 from costspan.cli.app import app
+from costspan.io.readers import table
 from costspan.probability import blending
 from costspan.probability.members import boosting, forests
 
@@ -23,6 +24,17 @@ def light_recipe(monkeypatch):
         lighter = [replace(m, **change) if "small" in m.strategies else m for m in module.LEARNERS]
         monkeypatch.setattr(module, "LEARNERS", lighter)
     monkeypatch.setattr(blending, "REPEAT_UP_TO", 0)
+
+
+@pytest.fixture
+def batches_of(monkeypatch):
+    """Makes files come in batches of about so many rows."""
+
+    def set_rows(rows):
+        monkeypatch.setattr(table, "_BATCH_CELLS", 1)
+        monkeypatch.setattr(table, "_LEAST_ROWS", rows)
+
+    return set_rows
 
 
 @pytest.fixture

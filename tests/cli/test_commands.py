@@ -7,7 +7,6 @@ import pytest
 
 import costspan
 from costspan.costs.text import parse_cost
-from costspan.io.readers import delimited
 from tests.oracles import orders
 
 FIT = "fit orders.csv --target outcome --positive fraud --fn-cost 2:6"
@@ -99,10 +98,10 @@ def test_cost_forms():
     )
 
 
-def test_predict_streams_any_layout_of_the_rows(cli, monkeypatch):
+def test_predict_streams_any_layout_of_the_rows(cli, batches_of):
     cli(f"{QUICK} --model m --no-estimate")
     expected = table_of(cli("predict m orders.csv"))["score"].cast(float).to_numpy()
-    monkeypatch.setattr(delimited, "BATCH_CELLS", 100)
+    batches_of(14)
     reordered = TABLE.select("channel", "age", "amount", "placed", extra=1).write_csv(separator=";")
     for stdin, rows in (
         (reordered, 120),
@@ -118,9 +117,9 @@ def test_predict_streams_any_layout_of_the_rows(cli, monkeypatch):
     assert "120 in 'channel'" in cli("predict m -", stdin=unseen).stderr
 
 
-def test_a_late_fault_leaves_the_old_output(cli, monkeypatch):
+def test_a_late_fault_leaves_the_old_output(cli, batches_of):
     cli(f"{QUICK} --model m --no-estimate")
-    monkeypatch.setattr(delimited, "BATCH_CELLS", 70)
+    batches_of(14)
     Path("out.csv").write_text("old")
     days = ["13/01/2024"] * 60 + ["01/13/2024"] * 60
     stdin = TABLE.with_columns(placed=pl.Series(days)).write_csv()

@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 import costspan as cs
-from costspan.io.readers import delimited
 from tests.oracles import orders
 
 ORDERS = orders(150)
@@ -31,14 +30,14 @@ def table_of(result):
 
 
 @pytest.mark.parametrize("more", ["", "--ignore amount", "--method cssvm --C 1 --gamma 0.1"])
-def test_formulas_are_echoed_saved_and_streamed(cli, more, monkeypatch):
+def test_formulas_are_echoed_saved_and_streamed(cli, more, batches_of):
     told = cli(f"{FIT} --positive fraud {FORMULAS} {more} --model m --no-estimate").stderr
     assert "A miss costs loss*amount; a false alarm costs 20." in told
     assert "loss is 0.4 to 0.8" in told and "From each row: amount." in told
     model = cs.load("m")
     assert ("amount" in model.metadata_["features"]) == ("ignore" not in more)
     assert np.array_equal(model[-1].predict(model[:-1].transform(ORDERS)), model.predict(ORDERS))
-    monkeypatch.setattr(delimited, "BATCH_CELLS", 100)
+    batches_of(14)
     predicted = table_of(cli("predict m orders.csv"))
     assert predicted["prediction"].to_list() == model.predict(ORDERS).tolist()
     is_fraud, flagged = STATES != "ok", predicted["prediction"].to_numpy() == "fraud"

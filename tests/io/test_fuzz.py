@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from costspan import CostSpan, InputError, load, save
 from costspan.costs.text import parse_cost
-from costspan.io.cells.reading import Cells, ColumnType, Conventions
+from costspan.io.cells.conventions import Conventions
+from costspan.io.cells.reading import Cells, ColumnType
 from tests.io.test_readers import VARIANTS, read
 from tests.model_file.test_model_file import FIXTURES
 

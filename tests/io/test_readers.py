@@ -18,7 +18,7 @@ from costspan.cli.flags import Features, Labels, Reading
 from costspan.cli.loading import read_dataset
 from costspan.exceptions import Audience, addressing
 from costspan.io import limits
-from costspan.io.readers import ReadOptions, delimited, read_file
+from costspan.io.readers import ReadOptions, read_file
 from tests.oracles import orders
 
 TABLE = orders()
@@ -104,7 +104,7 @@ VARIANTS = {
     "crlf": text(lineterminator="\r\n"),
     "cr": text(lineterminator="\r"),
     "trailing separators": text(lineterminator=",\n"),
-    "empty rows": text(lineterminator="\n\n,,,,,,\n"),
+    "empty rows": text(lineterminator="\n\n  \n") + ",,,,,,\n" * 3,
     "titles": "Orders\nExported, 1 May\n\n" + text(),
     "padded title": "Orders;;;;;;\nBy;me;;;;;\n" + text(delimiter=";"),
     "footer": text() + "\nEnd of report\n",
@@ -277,8 +277,8 @@ def test_libsvm_stays_sparse(saved):
     assert dataset.rows.y.tolist() == ["+1", "-1", "-1"]
 
 
-def test_batches_keep_every_row_and_its_line(saved, monkeypatch):
-    monkeypatch.setattr(delimited, "BATCH_CELLS", 50)
+def test_batches_keep_every_row_and_its_line(saved, batches_of):
+    batches_of(14)
     table = read_file(saved(text()), ReadOptions())
     assert table.frame["note"].equals(TABLE["note"])
     assert table.lines.tolist() == list(range(2, 242, 2))

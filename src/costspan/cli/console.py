@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -10,8 +9,7 @@ from contextlib import contextmanager
 from typing import TextIO
 
 from costspan.exceptions import Audience, addressing
-
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from costspan.io.output import for_terminal
 
 
 def show(*paragraphs: str) -> None:
@@ -29,7 +27,7 @@ def tell(*lines: str) -> None:
 
 def _write(text: str, stream: TextIO) -> None:
     """A user's text must neither steer the terminal nor fail to encode."""
-    text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    text = for_terminal(text).replace("\t", "\\t")
     encoding = stream.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
 

@@ -25,14 +25,13 @@ def evaluate(
     check_outputs(outputs.files, [model, data, *costs.files])
     saved = SavedModel(model)
     known = saved.metadata
-    table = saved.named(read_cells(data, reading, [*roles.columns, *known.columns]))
+    (table,) = saved.named([read_cells(data, reading, [*roles.columns, *known.columns])])
     settings = costs.settings(saved.classifier.classes_)
     costs.announce(saved.costs(changes), settings.get("prevalence", saved.prevalence))
     dataset = saved.labelled(table, roles, labels.positive, labels.one_vs_rest)
 
     import costspan
     from costspan.evaluation.result import Origin
-    from costspan.io.encoder import report_unseen
 
     rows = dataset.rows
     estimate = costspan.evaluate(
@@ -45,7 +44,7 @@ def evaluate(
         **settings,
     )
     estimate = replace(estimate, scheme="the given file")
-    report_unseen(table.source.unseen)
+    table.source.novelties.report()
     facts = rows_sentence(dataset)
     origin = Origin([facts], known.features, known.ignored)
     outputs.write(estimate, dataset, f"{model.name} on {Path(data).name}", origin)

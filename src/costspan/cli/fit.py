@@ -93,7 +93,7 @@ def fit(
     from costspan.estimators.pipeline import behind
     from costspan.evaluation.estimate import TooFewRows
     from costspan.evaluation.result import Origin
-    from costspan.model_file.applying import Metadata
+    from costspan.model_file.metadata import Metadata
     from costspan.rows.prevalence import fit_clone
 
     rows, estimate = dataset.rows, None

@@ -59,10 +59,11 @@ class Reading:
     date_order: Annotated[str | None, flag("ORDER", "dmy, mdy or ymd.")] = None
     sheet: Annotated[str | None, flag("NAME", "A workbook's sheet, by name or position.")] = None
 
-    def options(self, expected: Sequence[str | None]) -> "ReadOptions":
+    def options(self, expected: Sequence[str | None], verbose: bool = True) -> "ReadOptions":
         from costspan.io.readers import ReadOptions
 
-        return ReadOptions(**asdict(self), expected=[name for name in expected if name])
+        names = [name for name in expected if name]
+        return ReadOptions(**asdict(self), expected=names, verbose=verbose)
 
 
 @dataclass(frozen=True)

@@ -27,10 +27,10 @@ def inspect(
     from costspan.io.readers import read_file
     from costspan.report.words import aligned
 
-    table = read_file(data, reading.options([target]))
+    table = read_file(data, reading.options([target])).without_blanks()
     given = given_types(table, features)
     columns = [summarise(table, name, given.get(name)) for name in table.frame.columns]
-    target = table.column(target, "target") if target else likely_target(columns)
+    target = table.column(target, "target") if target else likely_target(table, columns)
     flags = [*_label_flags(table, target), "--fn-cost", "5:15", *_repeated(reading, features)]
     command = shlex.join(["costspan", "fit", data, *flags])
     guesses = dict(table.source.guesses)
@@ -46,13 +46,14 @@ def inspect(
             }
         )
         return
+    to_fill = "" if target else ", and the label's column and value for COLUMN and LABEL"
     header = ["#", "Column", "Read as", "Gaps", "Distinct", "Examples"]
     show(
         f"{table.source.name}: {len(table.lines):,} rows\n"
         + aligned([[k, repr(v) if k == "separator" else v] for k, v in guesses.items()]),
         aligned([header, *([k, *_cells(column)] for k, column in enumerate(columns, 1))]),
         "\n".join(column.detail for column in columns if column.type == "unreadable"),
-        f"To train, with your own costs in place of 5:15:\n  {command}",
+        f"To train, with your own costs in place of 5:15{to_fill}:\n  {command}",
     )
 
 
@@ -62,10 +63,12 @@ def _cells(column: "ColumnSummary") -> list[object]:
     return [column.name, kind, column.gaps, column.distinct, ", ".join(map(repr, column.examples))]
 
 
-def _label_flags(table: "Table", target: str) -> list[str]:
+def _label_flags(table: "Table", target: str | None) -> list[str]:
     """The rarest label is the usual one to flag."""
     from costspan.io.labels import spellings
 
+    if target is None:
+        return ["--target", "COLUMN", "--positive", "LABEL"]
     labels = spellings(table.frame[target]).values()
     rarest = min(labels, key=lambda label: label.rows).text if labels else "LABEL"
     flags = ["--target", target, "--positive", rarest]

@@ -47,6 +47,7 @@ def read_dataset(
     costs = costs or StatedCosts({})
     roles = roles_of(labels, features.time)
     table = read_cells(name, reading, [*roles.columns, *(features.ignore or []), *costs.columns])
+    table = table.without_blanks()
     dataset = read_labelled(table, roles, labels, costs)
     dataset = dataset.with_features(given_types(table, features))
     tell(*unusual_conventions(dataset.types))

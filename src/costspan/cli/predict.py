@@ -1,5 +1,6 @@
 """costspan predict"""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
@@ -30,16 +31,20 @@ def predict(
     from costspan.io.inspection import unusual_guesses
     from costspan.io.output import check_outputs
     from costspan.io.readers import open_table
-    from costspan.io.writers import write_batches
+    from costspan.io.writers import check_table_name, write_batches
     from costspan.model_file.applying import SavedModel
 
     check_jobs(jobs)
     out, changes = None if str(out) == "-" else out, costs.given()
     costs.settings()  # Checked before anything slow.
+    check_table_name(out)
     check_outputs([out], [model, data, *costs.files])
     saved = SavedModel(model)
-    with open_table(data, reading.options([*saved.metadata.columns, *(keep or [])])) as tables:
-        first = saved.named(next(tables))
+    to_terminal = out is None and sys.stdout.isatty()  # There, a bar would run through the rows.
+    options = reading.options([*saved.metadata.columns, *(keep or [])], verbose=not to_terminal)
+    with open_table(data, options) as unnamed:
+        tables = saved.named(unnamed)
+        first = next(tables)
         tell(*unusual_guesses(first))
         kept = list(dict.fromkeys(first.column(name, "keep") for name in keep or []))
         stated, settings = saved.costs(changes), costs.settings(saved.classifier.classes_)
@@ -49,7 +54,7 @@ def predict(
         counts = Counter(dict.fromkeys(map(str, decider.actions_.tolist()), 0))
 
         def batches() -> Iterator[pl.DataFrame]:
-            for table in chain([first], map(saved.named, tables)):
+            for table in chain([first], tables):
                 decided = decider.decide(saved.input_from(table))
                 counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
                 copies = [table.frame[n].alias(f"{n}_input" if n in decided else n) for n in kept]
@@ -57,9 +62,7 @@ def predict(
 
         write_batches(batches(), out)
 
-    from costspan.io.encoder import report_unseen
-
-    report_unseen(first.source.unseen)
+    first.source.novelties.report()
     written = f" Predictions written to {out}" if out else ""
     if stated.is_table or len(counts) > 2:
         shares = ", ".join(f"{action} {count:,}" for action, count in counts.items())

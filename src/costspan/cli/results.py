@@ -22,6 +22,12 @@ class Outputs:
     ] = None
     json: Json = False
 
+    def __post_init__(self) -> None:
+        if self.predictions:
+            from costspan.io.writers import check_table_name
+
+            check_table_name(self.predictions)
+
     @property
     def files(self) -> list[Path]:
         return [path for path in (self.report, self.predictions) if path]

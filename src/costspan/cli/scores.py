@@ -36,7 +36,7 @@ def scores(
 
     check_outputs(outputs.files, [data, *costs.files])
     stated, roles = costs.for_training(), roles_of(labels, time)
-    table = read_cells(data, reading, [*roles.columns, *score, *stated.columns])
+    table = read_cells(data, reading, [*roles.columns, *score, *stated.columns]).without_blanks()
     dataset = read_labelled(table, roles, labels, stated)
     rows = dataset.rows
     settings = costs.settings(rows.classes)

@@ -121,8 +121,7 @@ def check_unchanged(costs: StatedCosts, X: Input, transformed: Input) -> None:
 
 def _numbers(cells: Cells, name: str, types: Mapping[str, ColumnType]) -> Array:
     remedy = "A cost formula needs a number there in every row. Correct the cell, or drop the row."
-    type_ = types.get(name)
-    values = cells.numbers(name, type_.detail if type_ and type_.kind == "number" else "", remedy)
+    values = cells.numbers(name, types.get(name), remedy)
     if values.has_nulls():
         where = cells.conventions.where(first_row(values.is_null()))
         raise InputError(f"In {where}, column {name!r} is empty. {remedy}")

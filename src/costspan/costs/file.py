@@ -9,8 +9,10 @@ from costspan.costs.arguments import Cell
 from costspan.costs.text import parse_cell
 from costspan.exceptions import InputError, listing
 from costspan.io.labels import is_whole, keys_of
-from costspan.io.readers.delimited import Numbered, numbered_rows
-from costspan.io.readers.source import ReadOptions, open_source
+from costspan.io.readers.delimited import numbered_rows
+from costspan.io.readers.opening import open_source
+from costspan.io.readers.source import ReadOptions
+from costspan.io.readers.splitting import Numbered
 
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
@@ -41,8 +43,8 @@ def read_cost_table(path: str | os.PathLike[str]) -> dict[Label, dict[Label, Cel
     {'treat': {'ill': 2.5, 'well': 4.0}, 'wait': {'ill': (10.0, 30.0), 'well': 0.0}}
     """
     name = os.fspath(path)
-    with open_source(name, ReadOptions()) as source, numbered_rows(source) as rows:
-        lines = [(number, _trimmed(cells)) for number, cells in rows]
+    with open_source(name, ReadOptions()) as source:
+        lines = [(number, _trimmed(cells)) for number, cells in numbered_rows(source)]
     corner, *across = lines[0][1] if lines else [""]
     if corner.casefold() not in ("action", "actual") or not across or len(lines) < 2:
         raise InputError(

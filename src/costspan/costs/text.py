@@ -72,7 +72,7 @@ def _distribution(name: str, *arguments: float) -> CostForm:
 
 
 def _read_samples(name: str, place: str) -> CostForm:
-    table = read_file(name, ReadOptions())
+    table = read_file(name, ReadOptions()).without_blanks()
     if min(table.frame.shape) > 1:
         raise InputError(
             f"{place}: {name} has {table.frame.width} columns. "

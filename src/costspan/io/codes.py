@@ -1,11 +1,14 @@
 """How one typed column becomes features."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from costspan.arrays import Array, require
+from costspan.io.cells.vocabulary import factorised
 
 
 @dataclass(frozen=True)
@@ -22,19 +25,25 @@ class NumberCode:
 
     @classmethod
     def fit(cls, values: pl.Series) -> "NumberCode":
-        known = values.drop_nulls().to_numpy()
-        fill = float(np.median(known)) if len(known) else 0.0
-        filled = values.fill_null(fill).to_numpy()
-        scale = float(filled.std()) if np.ptp(filled) else 0.0
+        floats = values.to_numpy()
+        gaps = np.isnan(floats)
+        known = np.sort(floats[~gaps])
+        if not len(known):
+            return cls(0.0, 0.0, 1.0, len(values) > 0)
+        fill = float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
+        filled = np.where(gaps, fill, floats)
+        scale = float(filled.std()) if known[0] < known[-1] else 0.0
         return cls(fill, float(filled.mean()), scale or 1.0, len(known) < len(values))
 
     def names(self, column: str) -> list[str]:
         return [column, f"{column} is missing"] if self.marks_gaps else [column]
 
     def write(self, values: pl.Series, out: Array) -> None:
-        out[:, 0] = (values.fill_null(self.fill).to_numpy() - self.centre) / self.scale
+        floats = values.to_numpy()
+        gaps = np.isnan(floats)
+        out[:, 0] = (np.where(gaps, self.fill, floats) - self.centre) / self.scale
         if self.marks_gaps:
-            out[:, 1] = values.is_null().to_numpy()
+            out[:, 1] = gaps
 
 
 @dataclass(frozen=True)
@@ -57,9 +66,14 @@ class CategoryCode:
 
     @classmethod
     def fit(cls, values: pl.Series, most: int) -> "CategoryCode":
-        tally = values.fill_null("").alias("key").value_counts()
-        tally = tally.sort(["count", "key"], descending=[True, False])
-        return cls(tally["key"].to_list(), tally["count"].to_numpy(), min(len(tally), most))
+        distinct, places = factorised(values)
+        keys, counts = distinct.to_list(), np.bincount(places).astype(np.uint32)
+        order = sorted(range(len(keys)), key=lambda k: (-int(counts[k]), keys[k]))
+        return cls([keys[k] for k in order], counts[order], min(len(keys), most))
+
+    @property
+    def marks_gaps(self) -> bool:
+        return "" in self._places
 
     def names(self, column: str) -> list[str]:
         names = [
@@ -69,8 +83,16 @@ class CategoryCode:
 
     def places(self, values: pl.Series) -> Array:
         """Each value's position among the keys, or -1 if training never saw it."""
-        known = values.fill_null("").cast(pl.Enum(self.keys), strict=False)
-        return known.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        distinct, places = factorised(values)
+        return np.array([self._places.get(key, -1) for key in distinct.to_list()], int)[places]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        """Spreadsheets drop a code's leading zeros, so it is found without them too."""
+        places = {key: place for place, key in enumerate(self.keys)}
+        unpadded = {key: key.lstrip("0") or "0" for key in self.keys if key.isdecimal()}
+        claims = Counter(unpadded.values())
+        return places | {bare: places[key] for key, bare in unpadded.items() if claims[bare] == 1}
 
     def write(self, values: pl.Series, out: Array) -> None:
         places = self.places(values)

@@ -9,9 +9,10 @@ import polars as pl
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError, notify, option
-from costspan.io.cells.guessing import Given, guess_type, guess_types
+from costspan.io.cells.guessing import Given, guess_type, guess_types, written_kind
 from costspan.io.cells.reading import Cells, ColumnType, as_floats, ignored_columns
-from costspan.io.cells.text import categories, first_row
+from costspan.io.cells.text import first_row
+from costspan.io.cells.vocabulary import categories
 from costspan.io.labels import LabelSet, LabelWishes
 from costspan.io.readers import Table
 from costspan.rows import Rows
@@ -63,13 +64,13 @@ class Dataset:
                 f"Column {target!r} is the target, so it cannot be the weight or the group too."
             )
         labelled = _find_labelled(table, target)
-        table = table if labelled.all() else table.rows(labelled)
+        table = table.rows(labelled)
         labels = LabelSet.find(table.frame[target], wishes)
         rows = Rows.of(
             None,
             labels.of_rows(table.frame[target]),
             labels.values[0],
-            _weights(table, roles.weight) if roles.weight else None,
+            _weights(table, roles.weight),
             _group_numbers(table.frame[roles.group]) if roles.group else None,
             complete_column(table, roles.time, "time", or_dates=True) if roles.time else None,
             several=True,
@@ -134,9 +135,8 @@ class Dataset:
 
 def complete_column(table: Table, name: str, role: str, or_dates: bool = False) -> Array:
     """A column of numbers in which every row must have a value. Dates count as days."""
-    is_number = guess_type(table.cells, name, "use").kind == "number"
-    kind = "date" if or_dates and not is_number else "number"
-    values = as_floats(table.cells.read(name, ColumnType(kind)))
+    kind = "date" if or_dates and written_kind(table.cells, name) != "number" else "number"
+    values = as_floats(table.cells.read(name, guess_type(table.cells, name, kind)))
     if values.has_nulls():
         raise InputError(
             f"In {table.where(first_row(values.is_null()))}, column {name!r} is empty, and "
@@ -168,7 +168,13 @@ def _find_labelled(table: Table, target: str) -> Array:
     return ~unlabelled
 
 
-def _weights(table: Table, name: str) -> Array:
+def _weights(table: Table, name: str | None) -> Array | None:
+    """Those of the named column, or else the file's own. An empty name asks for none."""
+    if name is None and table.weights is not None:
+        notify(f"The weights that {table.source.name} gives its rows multiply their costs.")
+        return table.weights
+    if not name:
+        return None
     weight = complete_column(table, name, "weight")
     if (weight < 0).any():
         raise InputError(

@@ -1,6 +1,5 @@
 """From a data frame with text and gaps to a numeric matrix."""
 
-from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from costspan.arrays import Array, Values
 from costspan.exceptions import InputError, notify
 from costspan.io.cells.guessing import Given, guess_types
 from costspan.io.cells.names import find_columns
+from costspan.io.cells.novelties import Novelties
 from costspan.io.cells.reading import Cells, as_floats, ignored_columns
 from costspan.io.codes import CategoryCode, NumberCode
 from costspan.io.frames import Input, as_cells
@@ -139,10 +139,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         cells = self._cells(X)
         parsed = self.parse(cells)
-        if cells.conventions.unseen is None:
-            report_unseen(self.unseen(parsed))
-        else:
-            cells.conventions.unseen.update(self.unseen(parsed))
+        of_file = cells.conventions.novelties
+        novelties = of_file or Novelties()
+        novelties.rows += len(parsed)
+        novelties.unseen.update(self.unseen(parsed))
+        for values in parsed:
+            if values.has_nulls():
+                novelties.gaps[values.name] += values.null_count()
+                if self.codes_[values.name].marks_gaps:
+                    novelties.had_gaps.add(values.name)
+        if of_file is None:
+            novelties.report()
         return self.encode(parsed)
 
     def _cells(self, X: Input) -> Cells:
@@ -203,9 +210,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             8 * len(parsed) * sum(widths), f"{len(parsed):,} rows of {sum(widths):,} features"
         )
         matrix = np.zeros((len(parsed), sum(widths)))
-        parts = np.split(matrix, np.cumsum(widths)[:-1], axis=1)
-        for (name, code), out in zip(self.codes_.items(), parts, strict=True):
-            code.write(parsed[name], out)
+        ends = np.cumsum(widths).tolist()
+        for (name, code), width, end in zip(self.codes_.items(), widths, ends, strict=True):
+            code.write(parsed[name], matrix[:, end - width : end])
         return matrix
 
     def get_feature_names_out(self, input_features: Values | None = None) -> Array:
@@ -233,9 +240,3 @@ def _code_for(values: pl.Series, most_categories: int) -> NumberCode | CategoryC
     if values.dtype == pl.String:
         return CategoryCode.fit(values, most_categories)
     return NumberCode.fit(values)
-
-
-def report_unseen(counts: Mapping[str, int]) -> None:
-    if counts:
-        where = ", ".join(f"{count:,} in {name!r}" for name, count in counts.items())
-        notify(f"Some cells hold unseen categories, and count as none of the known ones: {where}.")

@@ -1,9 +1,7 @@
 """Between the user's frames and dicts, and the polars frames that we work on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Sized
-from datetime import timedelta
-from numbers import Integral, Real
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import narwhals as nw
@@ -13,9 +11,11 @@ from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from costspan.arrays import Array, Features, SupportsArray, Values, dense, is_sparse
 from costspan.exceptions import InputError, listing
-from costspan.io.cells.guessing import guess_type
+from costspan.io.cells.conventions import Conventions
+from costspan.io.cells.guessing import guess_type, written_kind
 from costspan.io.cells.names import find_columns
-from costspan.io.cells.reading import LARGEST_EXACT, Cells, Conventions, as_floats
+from costspan.io.cells.reading import Cells, as_floats
+from costspan.io.cells.typed import column_of, shown
 from costspan.rows.held_out import Columns
 from costspan.validation import is_gap
 
@@ -104,7 +104,7 @@ def as_times(time: Values | None) -> Values | None:
         return time
     cells = as_cells(pl.DataFrame({"time": _from_array(values)}))
     try:
-        type_ = guess_type(cells, "time", "use")
+        type_ = guess_type(cells, "time", written_kind(cells, "time"))
     except InputError as error:  # Its remedy is for a column of X.
         fault, _, _ = str(error).partition(". ")
         raise InputError(f"{fault}. Convert time to numbers or dates first.") from None
@@ -153,25 +153,15 @@ def _from_values(name: str, values: list[object]) -> pl.Series:
                 f"{name!r} holds a {type(value).__name__}, but a dict is one row, with one value "
                 "for each column. For several rows, give a list of dicts or a data frame."
             )
-    values = [None if is_gap(value) else value for value in values]
-    present = [value for value in values if value is not None]
-    if all(isinstance(value, bool | np.bool_) for value in present):
-        return pl.Series([None if value is None else bool(value) for value in values])
-    if all(isinstance(value, timedelta) for value in present):
-        return pl.Series(values)
-    if all(isinstance(value, Real) and not isinstance(value, Integral) for value in present):
-        return pl.Series(values, dtype=pl.Float64)
-    if all(isinstance(value, Integral) and abs(int(value)) < 2**63 for value in present):
-        return pl.Series(values, dtype=pl.Int64, strict=False)
-    if all(isinstance(value, Real) and abs(float(value)) < LARGEST_EXACT for value in present):
-        return pl.Series(values, dtype=pl.Float64, strict=False)
-    return _from_array(np.array(values, dtype=object))
+    return _from_objects(values)
+
+
+def _from_objects(values: Iterable[object]) -> pl.Series:
+    return column_of([None if is_gap(value) else value for value in values])
 
 
 def _from_array(column: Array) -> pl.Series:
-    if column.dtype.kind in "fiub":
-        return pl.Series(column)
-    return pl.Series([None if cell is None else str(cell) for cell in column], dtype=pl.String)
+    return pl.Series(column) if column.dtype.kind in "fiub" else _from_objects(column)
 
 
 def _from_narwhals(column: nw.Series) -> pl.Series:
@@ -185,7 +175,5 @@ def _from_narwhals(column: nw.Series) -> pl.Series:
         return pl.Series(column.to_numpy().astype(unit))
     cells = np.fromiter(column.to_list(), object, len(column))
     cells[gaps] = None
-    if column.dtype == nw.Boolean:
-        return pl.Series(cells.tolist(), dtype=pl.Boolean)
-    text = _from_array(cells)
-    return text.cast(pl.Categorical) if column.dtype in (nw.Categorical, nw.Enum) else text
+    typed = column_of(cells.tolist())
+    return shown(typed).cast(pl.Categorical) if column.dtype in (nw.Categorical, nw.Enum) else typed

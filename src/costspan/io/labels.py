@@ -1,5 +1,6 @@
 """The label column of a file."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,9 +10,11 @@ import polars as pl
 
 from costspan.arrays import Array, Label
 from costspan.exceptions import InputError, closest, given_option, listing, option, the_default
-from costspan.io.cells.text import categories
+from costspan.io.cells.text import is_case_sensitive
+from costspan.io.cells.typed import shown
+from costspan.io.cells.vocabulary import categories
 
-_OBVIOUS = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
+OBVIOUS_PAIRS = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
 
 
 class Spelling(NamedTuple):
@@ -41,10 +44,10 @@ class LabelSet:
     def find(cls, column: pl.Series, wishes: LabelWishes) -> "LabelSet":
         """From a column without gaps."""
         spelled, positive = spellings(column), wishes.positive
-        shown = listing(map(tuple, spelled.values()))
+        counted = listing(map(tuple, spelled.values()))
         if len(spelled) > 2 and not (wishes.one_vs_rest or wishes.by_table):
             raise InputError(
-                f"Column {column.name!r} has {len(spelled)} labels, with counts {shown}. Check "
+                f"Column {column.name!r} has {len(spelled)} labels, with counts {counted}. Check "
                 f"{option('target')}, give a {option('cost_table')} for {the_default()}, or add "
                 f"{option('one_vs_rest')} to set {option('positive')} against all the others."
             )
@@ -55,25 +58,26 @@ class LabelSet:
                 else repr(positive)
             )
             raise InputError(
-                f"Column {column.name!r} has one label only, {shown}: {absent} is absent. "
+                f"Column {column.name!r} has one label only, {counted}: {absent} is absent. "
                 "Both are needed."
             )
         if positive is None:
             needs_naming = wishes.one_vs_rest or not wishes.by_table
-            if needs_naming and tuple(sorted(spelled)) not in _OBVIOUS:
+            if needs_naming and tuple(sorted(spelled)) not in OBVIOUS_PAIRS:
                 raise InputError(
                     f"Say which label to flag with {option('positive')}. "
-                    f"Column {column.name!r} has {shown}."
+                    f"Column {column.name!r} has {counted}."
                 )
             positive = max(spelled)
-        if (key := key_of(positive)) not in spelled:
-            known = [label.text for label in spelled.values()]
+        known = [label.text for label in spelled.values()]
+        (place,) = matching([positive], known)
+        if place is None:
             raise InputError(
                 f"{given_option('positive', positive)} is not a label in column {column.name!r}. "
                 f"{closest(positive, known)}"
             )
-        flagged = spelled.pop(key).text
-        others = tuple(label.text for label in spelled.values())
+        flagged = known.pop(place)
+        others = tuple(known)
         return cls(flagged, (f"not {flagged}",) if wishes.one_vs_rest and others[1:] else others)
 
     @property
@@ -85,7 +89,9 @@ class LabelSet:
 
     def of_rows(self, column: pl.Series) -> Array:
         """Each row's value. A label that is not named belongs to the rest, which comes last."""
-        places = {key: at for at, key in enumerate(keys_of([self.positive, *self.others]))}
+        named = [self.positive, *self.others]
+        keys = named if is_case_sensitive(column) else keys_of(named)
+        places = {key: at for at, key in enumerate(keys)}
         found = categories(column).replace_strict(places, default=len(self.others))
         return np.array(self.values)[found.to_numpy()]
 
@@ -100,7 +106,7 @@ def key_of(label: str) -> str:
 
 def keys_of(labels: Iterable[Label]) -> list[str]:
     """What each label's spellings have in common."""
-    return categories(pl.Series([str(label) for label in labels])).to_list()
+    return categories(pl.Series([str(label) for label in labels], dtype=pl.String)).to_list()
 
 
 def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None]:
@@ -108,7 +114,9 @@ def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None
     places = {label: place for place, label in enumerate(known)}
     if all(label in places for label in labels):
         return [places[label] for label in labels]
-    by_key = {key: place for place, key in enumerate(keys_of(known)) if key is not None}
+    keys = keys_of(known)
+    claims = Counter(keys)
+    by_key = {key: place for place, key in enumerate(keys) if key is not None and claims[key] == 1}
     return [
         places.get(label, by_key.get(key))
         for label, key in zip(labels, keys_of(labels), strict=True)
@@ -117,9 +125,7 @@ def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None
 
 def spellings(column: pl.Series) -> dict[str, Spelling]:
     """Each label by its key, commonest first. Gaps are left out."""
-    frame = pl.DataFrame(
-        {"key": categories(column), "text": column.cast(pl.String).str.strip_chars()}
-    )
+    frame = pl.DataFrame({"key": categories(column), "text": shown(column).str.strip_chars()})
     counts = (
         frame.drop_nulls("key").group_by("key", "text").len().sort(["len", "text"], descending=True)
     )

@@ -6,6 +6,7 @@ import polars as pl
 from costspan.arrays import Array, Values
 from costspan.exceptions import current_audience, notify
 from costspan.io.cells.reading import leaving_out
+from costspan.io.cells.vocabulary import factorised
 
 _ENOUGH = 5  # With fewer rows for each class or value, a clean split may well be chance.
 _MOST_CLASSES = 50  # With more, y is an amount that some other estimator will learn.
@@ -21,7 +22,8 @@ def warn_of_leaks(parsed: pl.DataFrame, y: Values) -> None:
     text = labels.astype(str)
     classes = [text == label for label in np.unique(text)]
     for values in parsed:
-        if all(_separates(values, members) for members in classes):
+        numbers, has_order = _as_numbers(values), values.dtype != pl.String
+        if all(_separates(numbers, members, has_order) for members in classes):
             notify(
                 f"Column {values.name!r} alone separates the classes, which usually means that it "
                 "leaks the label. If it is not known when deciding, leave it out with "
@@ -29,16 +31,23 @@ def warn_of_leaks(parsed: pl.DataFrame, y: Values) -> None:
             )
 
 
-def _separates(values: pl.Series, in_class: Array) -> bool:
-    if min(in_class.sum(), (~in_class).sum()) < _ENOUGH:
+def _as_numbers(values: pl.Series) -> Array:
+    """A number for each category, with gaps as one of them. Other values as they are."""
+    return factorised(values)[1] if values.dtype == pl.String else values.to_numpy()
+
+
+def _separates(values: Array, in_class: Array, has_order: bool) -> bool:
+    first, second = np.sort(values[in_class]), np.sort(values[~in_class])
+    if min(len(first), len(second)) < _ENOUGH:
         return False
-    first, second = values.filter(in_class), values.filter(~in_class)
-    values_repeat = _ENOUGH * values.n_unique() <= len(values)
-    if values_repeat and set(first.unique()).isdisjoint(second.unique()):
+    distinct = len(np.unique(values))
+    values_repeat = _ENOUGH * distinct <= len(values)
+    if values_repeat and len(np.unique(first)) + len(np.unique(second)) == distinct:
         return True
-    if values.dtype == pl.String:
+    if not has_order:
         return False
-    if not first.count() or not second.count():  # One class has only gaps; has the other none?
-        return not first.has_nulls() or not second.has_nulls()
-    low, high = sorted((part.drop_nulls().to_numpy() for part in (first, second)), key=np.min)
-    return bool(low.max() < high.min()) and min(len(low), len(high)) >= _ENOUGH
+    one, other = first[~np.isnan(first)], second[~np.isnan(second)]
+    if not len(one) or not len(other):  # One class has only gaps; has the other none?
+        return len(one) == len(first) or len(other) == len(second)
+    apart = one[-1] < other[0] or other[-1] < one[0]
+    return bool(apart) and min(len(one), len(other)) >= _ENOUGH

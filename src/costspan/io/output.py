@@ -1,47 +1,54 @@
 """Writing files so that a failure leaves the old one intact."""
 
 import os
-import secrets
+import re
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from costspan.exceptions import InputError
 
-_unfinished: set[Path] = set()
+_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
+_STANDARD = {"/dev/stdout": 1, "/dev/stderr": 2}
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@contextmanager
+def scratch_folder(beside: Path | None = None) -> Iterator[Path]:
+    """The one home of every temporary file. It goes however the block ends."""
+    prefix, parent = ("costspan-", None) if beside is None else (".costspan-", beside.parent)
+    with TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
 
 
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A stream whose content replaces ``path`` only once it is complete and on disk."""
-    if _is_stream(Path(path)):
-        with Path(path).open("wb") as stream:
+    """A stream whose content replaces ``path`` only once it is complete and on disk.
+
+    A pipe, a device, or a file that the shell has opened for us is written as it stands.
+    """
+    descriptor = _descriptor(Path(path))
+    if descriptor is not None or _is_stream(Path(path)):
+        with (
+            Path(path).open("wb")
+            if descriptor is None
+            else os.fdopen(os.dup(descriptor), "wb") as stream
+        ):
             yield stream
         return
     target = Path(path).resolve()
-    with _temporary(_beside(target)) as draft:
-        with draft.open("xb") as stream:
+    with scratch_folder(beside=target) as folder:
+        draft = folder / "draft"
+        with draft.open("wb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with _temporary(Path(tempfile.mkdtemp(prefix="costspan-"))) as folder:
-        yield folder
-
-
-def discard_unfinished() -> None:
-    """Remove every draft and scratch folder. For a process that is about to exit abruptly."""
-    for path in list(_unfinished):
-        _remove(path)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
@@ -54,17 +61,27 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) 
             raise InputError(
                 f"{path} is also an input or another output. Choose a new name for it."
             )
-        if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
-            raise InputError(f"{path} is a folder or is read-only. Choose another file name.")
-        try:
-            with _temporary(_beside(path.resolve())) as probe:
-                probe.touch()
-        except OSError as error:
-            raise InputError(
-                f"{path} cannot be written: {error.strerror}. "
-                "Choose a folder that exists and is writable."
-            ) from None
+        if _descriptor(path) is None:
+            _check_writable(path)
         taken.append(path)
+
+
+def for_terminal(text: str) -> str:
+    """With the characters that would steer a terminal spelled out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _check_writable(path: Path) -> None:
+    if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"{path} is a folder or is read-only. Choose another file name.")
+    try:
+        with scratch_folder(beside=path.resolve()):
+            pass
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror}. "
+            "Choose a folder that exists and is writable."
+        ) from None
 
 
 def _same(first: Path, second: Path) -> bool:
@@ -76,21 +93,10 @@ def _is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
-def _beside(target: Path) -> Path:
-    return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
-
-
-@contextmanager
-def _temporary(path: Path) -> Iterator[Path]:
-    _unfinished.add(path)
-    try:
-        yield path
-    finally:
-        _remove(path)
-        _unfinished.discard(path)
-
-
-def _remove(path: Path) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    with suppress(OSError):
-        path.unlink()
+def _descriptor(path: Path) -> int | None:
+    """The open descriptor that a path such as /dev/stdout, or a link to one, stands for."""
+    if found := _DESCRIPTOR.fullmatch(str(path)):
+        return int(found[1])
+    if str(path) not in _STANDARD and path.is_symlink() and path.exists():
+        return _descriptor(path.parent / path.readlink())
+    return _STANDARD.get(str(path))

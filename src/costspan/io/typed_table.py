@@ -2,19 +2,25 @@
 
 import logging
 import os
+import re
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
 from costspan.arrays import dense
-from costspan.io.cells.guessing import guess_type, guess_types, is_zero_padded
-from costspan.io.cells.reading import Cells, ColumnType, whole_if_possible
-from costspan.io.cells.text import categories
+from costspan.exceptions import notify, without_notices
+from costspan.io.cells.guessing import guess_type, guess_types
+from costspan.io.cells.reading import CASE_SENSITIVE, Cells, ColumnType
+from costspan.io.cells.typed import MIXED, shown, whole_if_possible
+from costspan.io.cells.units import TIME
 from costspan.io.inspection import unusual_conventions, unusual_guesses
-from costspan.io.labels import spellings
 from costspan.io.limits import check_columns, check_memory
 from costspan.io.readers import ReadOptions, Table, read_file
+from costspan.io.readers.table import column_names
+
+_STARTS_AS_NUMBER = re.compile(r"\W*\d")
 
 
 def read_table(
@@ -29,6 +35,7 @@ def read_table(
     decimal: str | None = None,
     date_order: str | None = None,
     types: Mapping[str, str] | None = None,
+    verbose: bool = False,
 ) -> pl.DataFrame:
     """Read a file as the command line does. Whatever is not given is worked out from the content.
 
@@ -54,13 +61,16 @@ def read_table(
         The order of year, month and day.
     types : dict or None
         Column name to "number", "date", "category", or "ignore" to drop the column.
+    verbose : bool
+        Whether to show progress on standard error while a large file is read.
 
     Returns
     -------
     polars.DataFrame
-        Every row, with numbers and dates parsed, gaps as null, and one spelling for each category.
-        Text that training would leave out stays as written. A LIBSVM file is made dense, with a
-        column for each index that it uses.
+        Every row, with numbers, dates and times parsed, gaps as null, and one spelling for each
+        category. Text that training would leave out stays as written. A LIBSVM file is made dense,
+        with a column for each index that it uses. The weights in an ARFF file become a last
+        column, "row weight".
 
     Examples
     --------
@@ -82,36 +92,71 @@ def read_table(
         decimal=decimal,
         date_order=date_order,
         expected=list(wishes),
+        verbose=verbose,
     )
-    table = read_file(os.fspath(path), options)
+    table = read_file(os.fspath(path), options).without_blanks()
     wishes = {table.column(name, "types"): kind for name, kind in wishes.items()}
     found = guess_types(table.cells, wishes)
     for sentence in unusual_guesses(table) + unusual_conventions(found):
         logging.getLogger("costspan").info(sentence)
     kept = [name for name in found if wishes.get(name) != "ignore"]
     columns = [_typed(table.cells, name, found[name]) for name in kept]
-    return pl.DataFrame(_sparse_columns(table) + columns)
+    return pl.DataFrame(_sparse_columns(table) + columns + _weight_column(table))
 
 
 def _typed(cells: Cells, name: str, type_: ColumnType) -> pl.Series:
-    column = cells.frame[name]
+    column = cells.columns[name]
     if type_.kind == "ignore":  # Training would leave it out, but the user may have a use for it.
-        type_ = guess_type(cells, name, "use")
-        if is_zero_padded(column) or type_.kind not in ("number", "date"):
-            return column
-    if column.dtype == pl.Boolean:
+        with without_notices():
+            type_ = guess_type(cells, name, "use")
+        if type_.kind not in ("number", "date"):
+            return shown(column) if column.dtype == MIXED else column
+    if column.dtype == pl.Boolean or type_.detail == CASE_SENSITIVE:
         return column
     if type_.kind == "category":
-        return _one_spelling_each(column)
+        return _one_spelling_each(cells, name)
     values = cells.read(name, type_)
-    return whole_if_possible(values) if type_.kind == "number" else values
+    if type_.kind == "date":
+        return values
+    if type_.unit == TIME or column.dtype.is_temporal():
+        return _as_times(values, is_duration=column.dtype == pl.Duration)
+    return whole_if_possible(values)
 
 
-def _one_spelling_each(column: pl.Series) -> pl.Series:
-    spelled = {key: label.text for key, label in spellings(column).items()}
-    text = categories(column).replace_strict(spelled, return_dtype=pl.String)
+def _as_times(seconds: pl.Series, is_duration: bool) -> pl.Series:
+    microseconds = (1e6 * seconds).round().cast(pl.Int64, strict=False)
+    if is_duration or not seconds.is_between(0, 86_400, closed="left").all():
+        return microseconds.cast(pl.Duration("us"))
+    return (1000 * microseconds).cast(pl.Time)
+
+
+def _one_spelling_each(cells: Cells, name: str) -> pl.Series:
+    """The commonest, for each category."""
+    text, column = cells.text(name), cells.columns[name]
+    vocabulary, (used, counts) = text.vocabulary, text.tally
+    keys = vocabulary.key_numbers[used]
+    written = vocabulary.spellings[used].to_list()
+    cells_by_spelling: Counter[tuple[int, str]] = Counter()
+    for key, spelling, count in zip(keys.tolist(), written, counts.tolist(), strict=True):
+        cells_by_spelling[key, spelling.strip()] += count
+    rising = sorted(cells_by_spelling, key=lambda pair: (cells_by_spelling[pair], pair[1]))
+    commonest = {key: spelling for key, spelling in rising if key >= 0}
+    chosen = [commonest.get(key) for key in keys.tolist()]
+    if chosen != written or column.dtype != pl.String:
+        place_in_used = np.zeros(len(vocabulary.spellings), np.uint32)
+        place_in_used[used] = np.arange(len(used))
+        column = pl.Series(name, chosen, pl.String)[place_in_used[text.places]]
     # As plain text, codes such as 1, 2 and 3 would later be taken for numbers.
-    return text.cast(pl.Categorical) if text.str.contains(r"^\W*\d").any() else text
+    are_codes = any(map(_STARTS_AS_NUMBER.match, commonest.values()))
+    return column.cast(pl.Categorical) if are_codes else column
+
+
+def _weight_column(table: Table) -> list[pl.Series]:
+    if table.weights is None:
+        return []
+    *_, name = column_names([*table.frame.columns, "row weight"])
+    notify(f"The weights that {table.source.name} gives its rows are in the column {name!r}.")
+    return [pl.Series(name, table.weights)]
 
 
 def _sparse_columns(table: Table) -> list[pl.Series]:

@@ -1,54 +1,81 @@
-"""Writing a table batch by batch."""
+"""Writing a table batch by batch, in the format that the file's name asks for."""
 
 import gzip
+import io
 import sys
-from collections.abc import Iterable
-from io import BufferedIOBase
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
-from costspan.io.output import atomic, scratch_folder
+from costspan.exceptions import InputError
+from costspan.io.cells.typed import MIXED, shown
+from costspan.io.output import atomic, for_terminal, scratch_folder
 
 _FORMULA = r"^\s*[-=+@]."
 _NUMBER = r"^\s*[-+]\p{Sc}?[\d., ']+(?:[eE][-+]?\d+)? ?[%\p{Sc}]?\s*$"
+_PARQUET = (".parquet", ".pq")
+_NOT_WRITTEN = {
+    "an Excel workbook": (".xlsx", ".xlsm", ".xlsb", ".xls"),
+    "an OpenDocument spreadsheet": (".ods",),
+    "JSON": (".json", ".jsonl", ".ndjson"),
+    "ARFF": (".arff",),
+    "an Arrow file": (".feather", ".arrow"),
+    "an SPSS file": (".sav",),
+    "a SAS file": (".sas7bdat", ".xpt"),
+    "a Stata file": (".dta",),
+    "a packed file other than gzip": (".zip", ".bz2", ".xz", ".zst", ".7z"),
+}
+
+
+def check_table_name(path: Path | None) -> None:
+    """CSV under the name of another format would open in nothing."""
+    for kind, endings in _NOT_WRITTEN.items():
+        if path is not None and _ending(path) in endings:
+            raise InputError(
+                f"{path} is named as {kind}, which costspan does not write. End the name in .csv, "
+                ".tsv, .csv.gz or .parquet."
+            )
 
 
 def write_batches(batches: Iterable[pl.DataFrame], path: Path | None) -> None:
-    """Write Parquet if the name asks for it, and otherwise CSV. No path means standard output."""
+    """No path means CSV on standard output."""
     if path is None:
-        _write_csv(batches, sys.stdout.buffer)
+        _write_csv(batches, sys.stdout.buffer, ",")
         return
+    separator = "\t" if _ending(path) == ".tsv" else ","
     with atomic(path) as stream:
-        if path.suffix.lower() in (".parquet", ".pq"):
+        if path.suffix.lower() in _PARQUET:
             _write_parquet(batches, stream)
         elif path.suffix.lower() == ".gz":
             with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
-                _write_csv(batches, packed)
+                _write_csv(batches, packed, separator)
         else:
-            _write_csv(batches, stream)
+            _write_csv(batches, stream, separator)
 
 
-def _write_csv(batches: Iterable[pl.DataFrame], stream: BinaryIO | BufferedIOBase) -> None:
+def _ending(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _write_csv(
+    batches: Iterable[pl.DataFrame], stream: BinaryIO | io.BufferedIOBase, separator: str
+) -> None:
     for number, batch in enumerate(batches):
-        safe = batch.with_columns(
-            _as_text(column) for column in batch if not column.dtype.is_numeric()
-        )
-        safe.columns = _as_text(pl.Series(batch.columns)).to_list()
-        stream.write(safe.write_csv(include_header=number == 0).encode())
+        safe = pl.DataFrame([_for_spreadsheet(column) for column in batch])
+        safe.columns = _for_spreadsheet(pl.Series(batch.columns)).to_list()
+        text = safe.write_csv(include_header=number == 0, separator=separator)
+        stream.write((for_terminal(text) if stream.isatty() else text).encode())
     stream.flush()
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def _for_spreadsheet(column: pl.Series) -> pl.Series:
     """Put an apostrophe before cells that a spreadsheet would run as formulas."""
-    if column.dtype.is_nested():
-        column = pl.Series(
-            column.name, [None if cell is None else str(cell) for cell in column.to_list()]
-        )
-    elif column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime):
         return column
-    text = column.cast(pl.String)
+    text = shown(column)
     risky = (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
     return ("'" + text).zip_with(risky, text).alias(column.name)
 
@@ -59,5 +86,26 @@ def _write_parquet(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
         parts = []
         for number, batch in enumerate(batches):
             parts.append(folder / f"{number}.parquet")
-            batch.write_parquet(parts[-1], compression="lz4", row_group_size=len(batch))
-        pl.scan_parquet(parts, glob=False, low_memory=True).sink_parquet(stream)
+            plain = pl.DataFrame([shown(c) if c.dtype == MIXED else c for c in batch])
+            with _as_os_error():
+                plain.write_parquet(parts[-1], compression="lz4", row_group_size=len(batch))
+        with _as_os_error():
+            _merged(parts).sink_parquet(stream)
+
+
+def _merged(parts: list[Path]) -> pl.LazyFrame:
+    """A column that is copied from JSON may change its type from batch to batch."""
+    scans = [pl.scan_parquet(part, glob=False) for part in parts]
+    if all(scan.collect_schema() == scans[0].collect_schema() for scan in scans):
+        return pl.scan_parquet(parts, glob=False, low_memory=True)
+    return pl.concat(scans, how="vertical_relaxed")
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """Polars reports a full disk in errors of its own."""
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).partition("\n")[0].rpartition(": ")[2]
+        raise OSError(f"The Parquet file cannot be written: {cause}") from None

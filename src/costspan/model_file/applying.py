@@ -1,21 +1,26 @@
 """Applying a saved model to a file, with what the model remembers of its training file."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
-from costspan.arrays import other_class, require
+import polars as pl
+
+from costspan.arrays import other_class
 from costspan.costs import CostArguments, StatedCosts
 from costspan.exceptions import InputError, given_option, option
 from costspan.io.cells.names import find_columns
-from costspan.io.cells.text import categories
+from costspan.io.cells.text import folding_loses, written_keys
+from costspan.io.cells.typed import shown
 from costspan.io.dataset import Dataset, Roles
-from costspan.io.labels import LabelSet, LabelWishes, key_of
+from costspan.io.labels import LabelSet, LabelWishes, key_of, spellings
 from costspan.io.readers import Table
-from costspan.io.readers.source import check_exists
+from costspan.io.readers.opening import check_exists
 from costspan.model_file.archive import read_archive, refusing
+from costspan.model_file.metadata import Metadata
+from costspan.model_file.positions import names_by_position
 from costspan.rows.shares import Prevalence
 
 if TYPE_CHECKING:  # A file and its columns are checked before scikit-learn is loaded.
@@ -23,50 +28,6 @@ if TYPE_CHECKING:  # A file and its columns are checked before scikit-learn is l
 
     from costspan.estimators.base import CostClassifier
     from costspan.io.frames import Input
-
-
-@dataclass(frozen=True)
-class Metadata:
-    """What ``costspan fit`` notes of the training file. After ``load`` it is ``metadata_``."""
-
-    target: str | None = None
-    weight: str | None = None
-    prevalence: float | None = None
-    one_vs_rest: bool = False
-    columns: list[str] = field(default_factory=list)
-    features: list[str] = field(default_factory=list)
-    ignored: dict[str, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        require(isinstance(self.columns, list) and isinstance(self.features, list), "metadata")
-        require(all(isinstance(name, str) for name in self.columns + self.features), "metadata")
-        require(
-            all(isinstance(name, str | None) for name in (self.target, self.weight)), "metadata"
-        )
-        require(isinstance(self.prevalence, float | None), "metadata")
-        require(isinstance(self.one_vs_rest, bool) and isinstance(self.ignored, dict), "metadata")
-
-    @classmethod
-    def of(cls, dataset: Dataset, one_vs_rest: bool, prevalence: Prevalence | None) -> Self:
-        """Of a share for each class, only that of two classes' ``pos_label`` is noted."""
-        if isinstance(prevalence, Mapping):
-            prevalence = prevalence[dataset.rows.pos_label] if dataset.rows.is_binary else None
-        return cls(
-            target=dataset.target,
-            weight=dataset.roles.weight or None,
-            prevalence=prevalence,
-            one_vs_rest=one_vs_rest,
-            columns=dataset.table.frame.columns,
-            features=[] if dataset.is_sparse else dataset.features,
-            ignored=dataset.ignored,
-        )
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 class SavedModel:
@@ -121,25 +82,19 @@ class SavedModel:
         changed = self.classifier._deciding_for(costs, **settings)
         return ending_in(self.model, changed) if isinstance(self.model, Pipeline) else changed
 
-    def named(self, table: Table) -> Table:
-        """The table, with the training file's names if it has no header. Checks its columns."""
-        if table.source.guesses.get("header") == "none" and self.metadata.columns:
-            names = dict(zip(table.frame.columns, self._names_by_position(table), strict=True))
-            table = replace(table, frame=table.frame.rename(names))
-        if table.sparse is None:
-            find_columns(self.metadata.features, table.frame.columns)
-        return table
-
-    def _names_by_position(self, table: Table) -> list[str]:
-        columns = self.metadata.columns
-        without_label = [name for name in columns if name != self.metadata.target]
-        for names in (columns, without_label):
-            if len(names) == table.frame.width:
-                return names
-        raise InputError(
-            f"{table.source.name} has no header and {table.frame.width} columns, but the training "
-            f"file had {len(columns)} with its label. Add a header line, or give the same columns."
-        )
+    def named(self, tables: Iterable[Table]) -> Iterator[Table]:
+        """A file's batches, with the training file's names if it has no header."""
+        names: list[str] = []
+        for table in tables:
+            if not table.has_header and self.metadata.columns:
+                names = names or names_by_position(
+                    table, self.metadata, lambda: self.classifier.classes_.tolist()
+                )
+                kept = zip(table.frame.get_columns(), names, strict=False)
+                table = replace(table, frame=pl.DataFrame([c.alias(name) for c, name in kept]))
+            if table.sparse is None:
+                find_columns(self.metadata.features, table.frame.columns)
+            yield table
 
     def input_from(self, table: Table) -> "Input":
         """The table as the model takes it. Unseen categories are counted in ``table.source``."""
@@ -166,6 +121,8 @@ class SavedModel:
             weight=self.metadata.weight if roles.weight is None else roles.weight,
         )
         classes, pos_label = self.classifier.classes_, self.classifier.pos_label_
+        if roles.target and folding_loses(classes.astype(str)):
+            table = _with_labels_as_written(table, table.column(roles.target, "target"))
         if len(classes) > 2:  # The library matches these labels with the model's.
             dataset = Dataset.of(table, roles, LabelWishes(by_table=True))
             rows = dataset.rows
@@ -183,11 +140,18 @@ class SavedModel:
         return replace(dataset, rows=rows.with_features(X))
 
 
+def _with_labels_as_written(table: Table, target: str) -> Table:
+    """For a model with classes such as ``a`` and ``A``. Declaring them keeps them apart."""
+    labels = written_keys(shown(table.frame[target]))
+    declared = labels.cast(pl.Enum(labels.drop_nulls().unique()))
+    return replace(table, frame=table.frame.with_columns(declared))
+
+
 def _check_labels_agree(dataset: Dataset, known: LabelSet, one_vs_rest: bool) -> None:
     """A file may name both labels anew, but may not swap them or bring a third."""
     found = dataset.labels
     if key_of(found.positive) != key_of(known.positive):
-        if key_of(known.positive) in categories(dataset.table.frame[dataset.target]):
+        if key_of(known.positive) in spellings(dataset.table.frame[dataset.target]):
             raise InputError(
                 f"{given_option('positive', found.positive)} is given, but the model flags "
                 f"{known.positive!r}. Leave it out."

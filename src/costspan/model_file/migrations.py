@@ -21,7 +21,6 @@ _RENAMED_IN_2 = {
     "Expansion": "expansion",
     "Member": "member",
     "Blend": "blend",
-    "ColumnType": "column",
     "NumberCode": "numbers",
     "CategoryCode": "categories",
 }
@@ -59,6 +58,8 @@ def _from_1(node: Any) -> Any:
     kind = fields.pop("type")
     if kind in _RENAMED_IN_2:
         return {"record": _RENAMED_IN_2[kind], **fields}
+    if kind == "ColumnType":
+        return {"record": "column", "unit": None, "size": 0.0, "last_year": 2068, **fields}
     if kind == "Pipeline":
         return {"record": "pipeline", "verbose": False, **fields}
     if kind in _SPLITTERS_OF_1:

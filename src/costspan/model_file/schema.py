@@ -121,7 +121,9 @@ def _records() -> list[Record]:
         _plain("blend", Blend, scaling=Scaling, members=list, sigmoid=Sigmoid),
         _plain("softmax", Softmax, slope=float, offsets=Array),
         _plain("class blends", ClassBlends, blends=list, softmax=Softmax),
-        _plain("column", ColumnType, kind=str, detail=str),
+        _plain(
+            "column", ColumnType, kind=str, detail=str, unit=str | None, size=float, last_year=int
+        ),
         _plain("numbers", NumberCode, fill=float, centre=float, scale=float, marks_gaps=bool),
         _plain("categories", CategoryCode, keys=list, counts=Array, width=int),
         Record(

@@ -28,3 +28,17 @@ def progress(title: str, total: float, verbose: int | bool) -> Iterator[Callable
             yield lambda steps=1: bar.advance(task, steps)
     finally:
         _showing.release()
+
+
+@contextmanager
+def progress_by_share(title: str, verbose: int | bool) -> Iterator[Callable[[float], None]]:
+    """Yield ``reached(share)``, for work that knows how far it is. The bar never goes back."""
+    done = 0.0
+
+    def reached(share: float) -> None:
+        nonlocal done
+        advance(max(share - done, 0))
+        done = max(share, done)
+
+    with progress(title, 1, verbose) as advance:
+        yield reached

@@ -1,49 +1,105 @@
-"""Dates and times, in the common spellings."""
+"""Dates in the common spellings. We work out each one's format, and polars parses it."""
 
+import re
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
+
+from costspan.arrays import Array
 
 ORDERS = ("ymd", "dmy", "mdy")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
-_GAP = r"(?:st|nd|rd|th)?(?:[-/]|[.,]? |\.)"
-_PATTERN = (
-    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?<a>\d{{1,4}}|{_NAME}){_GAP}(?<b>\d\d?|{_NAME}){_GAP}(?<c>\d{{1,4}})"
-    r"(?:(?:t|,? )(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:\.\d+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?<zone>[-+]\d\d):?(?<zone_minute>\d\d)?)?)?$"
+_MONTH = "|".join(_MONTHS)
+_REWRITES = (
+    (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""),
+    (r"(\d)(?:st|nd|rd|th)", "$1"),
+    (rf"({_MONTH})[a-z]+", "$1"),
+    (r" ?(?:z|utc|gmt)([-+][\d:]+)?$", "$1"),
+    # A month stands for its first day.
+    (rf"^({_MONTH})(?:[-/]|[.,]? )(\d{{4}})$|^({_MONTH})-(\d\d)$", "1 $1$3 $2$4"),
+    (rf"^(\d{{4}})[-/ ]({_MONTH})$|^(\d{{4}})[-/](\d\d)$|^(\d\d?)/(\d{{4}})$", "$1$3$6 $2$4$5 1"),
 )
+# A shape is a text with 9 for each digit, and M for a month's name.
+_BETWEEN = r"[-/]|[.,]? |\."
+_SHAPE = (
+    rf"(?:(?P<compact>9{{8}})|(?P<first>9{{1,4}}|M)(?P<after_first>{_BETWEEN})"
+    rf"(?P<second>99?|M)(?P<after_second>{_BETWEEN})(?P<third>9{{1,4}}))"
+    r"(?:(?P<before_time>t|,? )99?:99(?P<seconds>:99(?:\.9+)?)?"
+    r"(?P<half> ?[ap]m)?(?P<zone> ?[-+]99(?::?99)?)?)?"
+)
+_YEARS = {"99": "%y", "9999": "%Y"}
 
 
-def split(text: pl.Series) -> pl.DataFrame:
-    """The fields of each tidy cell that looks like a date."""
-    text = text.str.replace(r"^(\d{4}-(?:0[1-9]|1[0-2]))$", "$1-01")
-    return text.str.extract_groups(_PATTERN).struct.unnest()
+class Dates(NamedTuple):
+    values: dict[str, Array]
+    """Under each order, the milliseconds since 1970, or NaN."""
+    lacks_century: Array
 
 
-def parse(fields: pl.DataFrame, order: str) -> pl.Series:
-    """The values under one order; null where a cell is no date under it.
-
-    A four-digit year in front, or a month's name, settles a cell's order by itself.
-    """
-    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
-    year_first = (a.str.contains(r"^\d{4}$")) | (pl.lit(order == "ymd") & (c.str.len_chars() < 4))
-    month_first = a.str.contains("^[a-z]") | (pl.lit(order == "mdy") & b.str.contains(r"^\d"))
-    year = pl.when(year_first).then(a).when(pl.lit(order != "ymd")).then(c)
-    month = pl.when(month_first & ~year_first).then(a).otherwise(b)
-    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
-
-    century = pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
-    digits = year.str.len_chars()
-    year = pl.when(digits == 2).then(century + year).when(digits == 4).then(year)
-    month = month.str.slice(0, 3).replace(_MONTHS, [str(m) for m in range(1, 13)])
-    date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
-
-    hour, minute, second, zone, zone_minute = (
-        pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
-        for name in ("hour", "minute", "second", "zone", "zone_minute")
+def parse(tidy: pl.Series) -> Dates:
+    text = pl.lit(tidy)
+    for pattern, replacement in _REWRITES:
+        text = text.str.replace(pattern, replacement)
+    shape = pl.col("text").str.replace_all("[0-9]", "9").str.replace(_MONTH, "M")
+    candidates = (
+        pl.select(text=text)
+        .with_row_index()
+        .with_columns(shape=shape)
+        .filter(pl.col("shape").str.contains(f"^{_SHAPE}$"))
     )
-    half = pl.col("half")
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    seconds = 3600 * (hour - zone) + 60 * (minute - zone.sign() * zone_minute) + second
-    milliseconds = date.cast(pl.Int64) * 86_400_000 + (1000 * seconds).round().cast(pl.Int64)
-    return fields.select(milliseconds.cast(pl.Datetime("ms"))).to_series()
+    values = {order: np.full(len(tidy), np.nan) for order in ORDERS}
+    lacks_century = np.zeros(len(tidy), bool)
+    for alike in candidates.partition_by("shape"):
+        places, formats = alike["index"].to_numpy(), _formats(alike["shape"][0])
+        parsed = {format: _milliseconds(alike["text"], format) for format in set(formats.values())}
+        for order, format in formats.items():
+            values[order][places] = parsed[format]
+            lacks_century[places] = "%y" in format
+    return Dates(values, lacks_century)
+
+
+def _milliseconds(texts: pl.Series, format: str) -> Array:
+    dates = texts.str.to_datetime(format, time_unit="ms", strict=False, cache=False)
+    return dates.to_physical().to_numpy()
+
+
+def _formats(shape: str) -> dict[str, str]:
+    """The format of a shape, under each order that can read it."""
+    parts = re.fullmatch(_SHAPE, shape)
+    assert parts is not None
+    time = ""
+    if parts["before_time"]:
+        time = parts["before_time"] + ("%I:%M" if parts["half"] else "%H:%M")
+        time += ":%S%.f" if parts["seconds"] else ""
+        time += re.sub("[ap]m", "%p", parts["half"] or "")
+        time += re.sub("[-+].*", "%#z", parts["zone"] or "")
+    if parts["compact"]:
+        return dict.fromkeys(ORDERS, f"%Y%m%d{time}")
+    fields, formats = parts.group("first", "second", "third"), {}
+    for order in ORDERS:
+        codes = list(map(_code, _roles(fields, order), fields))
+        if all(codes):
+            first, second, third = codes
+            formats[order] = (
+                f"{first}{parts['after_first']}{second}{parts['after_second']}{third}{time}"
+            )
+    return formats
+
+
+def _roles(fields: tuple[str, ...], order: str) -> str:
+    """A four-digit year in front, or a month's name, settles the order by itself."""
+    if fields[0] == "9999":
+        return "ymd"
+    if "M" in fields and order != "ymd":
+        return "mdy" if fields[0] == "M" else "dmy"
+    return order
+
+
+def _code(role: str, field: str) -> str:
+    """Empty if the field cannot play that role."""
+    if role == "y":
+        return _YEARS.get(field, "")
+    if field == "M":
+        return "%b" if role == "m" else ""
+    return f"%{role}" if len(field) <= 2 else ""

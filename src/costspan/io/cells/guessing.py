@@ -6,18 +6,28 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from costspan.arrays import Array
 from costspan.exceptions import InputError, closest, notify
+from costspan.io.cells.conventions import Readings
 from costspan.io.cells.names import is_positional, positional_name
-from costspan.io.cells.reading import LARGEST_EXACT, Cells, ColumnType, Readings, has_digits
-from costspan.io.cells.text import categories, first_row
+from costspan.io.cells.reading import KINDS, Cells, ColumnType, is_opaque, is_written, reading_as
+from costspan.io.cells.text import is_case_sensitive
+from costspan.io.cells.typed import LARGEST_EXACT, is_quantity
+from costspan.io.cells.vocabulary import Text, categories
+from costspan.validation import check_choice
 
 Given = Mapping[str, str | ColumnType]
 """Column names with a type, a kind, or ``"use"`` to keep the column whatever it holds."""
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|idx|key|row|unnamed: ?\d+)$|^id[\W_]|^index$|^__index_level_)"
-    r"|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|uuid|idx|key|row|no|nr|number|identifier|serial|unnamed: ?\d+)\.?$|^index$"
+    r"|(^|[\W_])id[\W_]"
+    r"|^(cust|customer|client|user|member|patient|emp|employee|account|order|loan|record|row|case)"
+    r"(id|no|nr|num|number|key)$)"
+    r"|[a-z](I[dD]|No|Nr|Number|Key)$"
 )
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_ROW_NUMBER = "row number or identifier"
 _FEW_ROWS = 10  # With fewer, distinct values say nothing about being an identifier.
 # A row counter skips the rows that were deleted or held out, which may be a third of them.
 # Measurements as close together as that would repeat by chance.
@@ -25,91 +35,144 @@ _COUNTER_SPREAD = 1.55
 
 
 def guess_types(cells: Cells, given: Given) -> dict[str, ColumnType]:
-    names = cells.frame.columns
-    for name in given.keys() - set(names):
-        raise InputError(f"There is no column {name!r}. {closest(name, names)}")
-    return {name: guess_type(cells, name, given.get(name)) for name in names}
+    for name in given.keys() - cells.columns.keys():
+        raise InputError(f"There is no column {name!r}. {closest(name, cells.columns)}")
+    return {name: guess_type(cells, name, given.get(name)) for name in cells.columns}
 
 
 def guess_type(cells: Cells, name: str, wish: str | ColumnType | None = None) -> ColumnType:
     if isinstance(wish, ColumnType):
         return wish
-    kind = _kind(cells.frame[name]) if wish is None or wish == "use" else wish
-    if kind == "ignore":
-        return ColumnType(
-            kind, "left out on request" if wish == "ignore" else "lists or binary data"
-        )
-    values = cells.read(name, ColumnType(kind))
-    if kind == "number" and wish != "number" and _merges_codes(cells.frame[name], values):
-        if wish is None and _is_marked_as_id(name, cells) and cells.frame[name].is_unique().all():
-            return ColumnType("ignore", "row number or identifier")
-        notify(f"Column {name!r} is read as categories: as numbers, its long codes would merge.")
-        return ColumnType("category")
-    if wish is None and (reason := _reason_to_ignore(values, kind, _is_marked_as_id(name, cells))):
-        return ColumnType("ignore", reason)
-    return ColumnType(kind, cells.conventions.settled.get(name, ""))
+    if wish is None and _PANDAS_INDEX.fullmatch(name):
+        return ColumnType("ignore", _ROW_NUMBER)
+    kind = written_kind(cells, name) if wish is None or wish == "use" else wish
+    if check_choice(kind, "type", KINDS) == "ignore":
+        return ColumnType(kind, "left out on request" if wish else "lists or binary data")
+    if kind == "category":
+        type_ = cells.category_type(name)
+        return type_ if wish else _unless_useless(type_, _useless_text(cells, name))
+    type_, values = cells.learn(name, kind)
+    if kind == "number" and wish != "number" and (why := _why_codes(cells, name, values)):
+        return _type_of_codes(cells, name, why, keep=wish is not None)
+    return type_ if wish else _unless_useless(type_, _useless_values(cells, name, values, kind))
 
 
-def _kind(column: pl.Series) -> str:
-    if column.dtype.is_numeric() or column.dtype in (pl.Duration, pl.Time):
+def written_kind(cells: Cells, name: str) -> str:
+    """What the cells look like, whether or not they are codes or of any use."""
+    column = cells.columns[name]
+    if is_quantity(column):
         return "number"
     if column.dtype in (pl.Date, pl.Datetime):
         return "date"
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+    if is_opaque(column):
         return "ignore"
-    for kind in ("number", "date") if has_digits(column) else ():
-        readings = Readings(column, kind)
-        options = pl.DataFrame(readings.options)
-        good = readings.cells.filter(
-            options.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        )
-        odd = readings.cells.count() - len(good)
-        if len(good) <= odd:
-            continue
-        # Many values beside a word or two are measurements with faults, not categories.
-        words = readings.cells.drop_nulls().n_unique() - good.n_unique()
-        if odd <= max(1, len(good) // 20) or good.n_unique() > 10 * words:
-            return kind
-        notify(
-            f"Column {column.name!r} mixes {kind}s with text such as "
-            f"{column[first_row(readings.strays)]!r}, and is read as categories."
-        )
+    if is_written(column):
+        text = cells.text(name)
+        return next((kind for kind in ("number", "date") if _spells(text, kind)), "category")
     return "category"
 
 
-def _merges_codes(column: pl.Series, values: pl.Series) -> bool:
-    """Whether reading whole numbers as floats has made different ones equal."""
-    huge = (values.abs() >= LARGEST_EXACT).fill_null(False)
-    if column.dtype.is_float() or not huge.any():
+def _spells(text: Text, kind: str) -> bool:
+    """Whether the cells are of this kind, apart from what can be taken for faults."""
+    sample = text.sampled()
+    if not sample.any(sample.vocabulary.has_digits):
         return False
-    return categories(column.filter(huge)).n_unique() > values.filter(huge).n_unique()
-
-
-def _is_marked_as_id(name: str, cells: Cells) -> bool:
-    """By its name, or by leading zeros, which no amount has."""
-    # pandas and R write the index as a first column without a name, beside others that have one.
-    if name == positional_name(1) and not all(map(is_positional, cells.frame.columns)):
+    if sample is not text and not Readings(sample, kind).is_readable().any():
+        return False
+    readings = Readings(text, kind)
+    if readings.valid:
+        return len(readings.used) > 0
+    readable = readings.is_readable()
+    good, odd = readings.counts[readable].sum(), readings.counts[~readable].sum()
+    if good <= odd:
+        return False
+    # Many values beside a word or two are measurements with faults, not categories.
+    keys = text.vocabulary.key_numbers[readings.used]
+    if odd <= max(1, good // 20) or _distinct(keys[readable]) > 10 * _distinct(keys[~readable]):
         return True
-    return is_zero_padded(cells.frame[name]) or bool(_ID_NAME.search(name))
+    notify(
+        f"Column {text.name!r} mixes {kind}s with text such as "
+        f"{text.cell(readings.first_stray())!r}, and is read as categories."
+    )
+    return False
 
 
-def is_zero_padded(column: pl.Series) -> bool:
-    return column.dtype == pl.String and column.str.contains(r"^0\d+$").any()
+def is_zero_padded(cells: Cells, name: str) -> bool:
+    if not is_written(cells.columns[name]):
+        return False
+    text = cells.text(name)
+    return text.any(text.vocabulary.is_zero_padded)
 
 
-def _reason_to_ignore(values: pl.Series, kind: str, marked_as_id: bool) -> str:
-    present = values.drop_nulls()
-    n, distinct = len(present), present.n_unique()
-    if not n or values.n_unique() == 1:
-        return "constant" if n else "empty"
-    if n < _FEW_ROWS:
+def _why_codes(cells: Cells, name: str, values: Array) -> str:
+    """Why these whole numbers are no amounts, if they are not."""
+    if (values > np.floor(values)).any():
         return ""
-    if kind == "category":
-        wordy = present.str.count_matches(" ").sum() > n
-        if distinct > n * (0.5 if wordy or marked_as_id else 0.9):
-            return "free text" if wordy else "identifier"
-    elif kind == "number" and distinct == n and (present == present.round()).all():
-        counts_rows = np.ptp(present.to_numpy()) < n * _COUNTER_SPREAD
-        if marked_as_id or counts_rows:
-            return "row number or identifier"
-    return ""
+    if is_zero_padded(cells, name):
+        return "its leading zeros mark it as codes"
+    column, huge = cells.columns[name], np.abs(values) >= LARGEST_EXACT
+    if column.dtype.is_float() or not huge.any():
+        return ""
+    merge = categories(column.filter(huge)).n_unique() > _distinct(values[huge])
+    return "as numbers, its long codes would merge" if merge else ""
+
+
+def _type_of_codes(cells: Cells, name: str, why: str, keep: bool) -> ColumnType:
+    if not keep and (reason := _useless_text(cells, name)):
+        return ColumnType("ignore", _ROW_NUMBER if reason == "identifier" else reason)
+    notify(
+        f"Column {name!r} is read as categories: {why}. If it holds amounts, give "
+        f"{reading_as(name, 'number')}."
+    )
+    return ColumnType("category")
+
+
+def _unless_useless(type_: ColumnType, reason: str) -> ColumnType:
+    return ColumnType("ignore", reason) if reason else type_
+
+
+def _useless_text(cells: Cells, name: str) -> str:
+    """The reason to leave a column of categories out, if there is one."""
+    text = cells.text(name)
+    if is_case_sensitive(cells.columns[name]):
+        return "constant" if text.keys(case_sensitive=True).n_unique() == 1 else ""
+    used, counts = text.tally
+    keys = text.vocabulary.key_numbers[used]
+    filled, distinct = counts[keys >= 0].sum(), _distinct(keys[keys >= 0])
+    if not filled:
+        return "empty"
+    if distinct == 1 and filled == len(cells):
+        return "constant"
+    if filled < _FEW_ROWS or 2 * distinct <= filled:
+        return ""
+    if text.count(text.vocabulary.spaces) > filled:
+        return "free text"
+    return "identifier" if distinct > 0.9 * filled or _is_named_as_id(name, cells) else ""
+
+
+def _useless_values(cells: Cells, name: str, values: Array, kind: str) -> str:
+    """The reason to leave a column of numbers or dates out, if there is one."""
+    known = values[~np.isnan(values)]
+    if not len(known):
+        return "empty"
+    spread = known.max() - known.min()
+    if not spread and len(known) == len(values):
+        return "constant"
+    # Whole numbers cannot all differ unless they spread this far.
+    if kind != "number" or len(known) < _FEW_ROWS or spread < len(known) - 1:
+        return ""
+    if (known > np.floor(known)).any() or _distinct(known) < len(known):
+        return ""
+    counts_rows = spread < len(known) * _COUNTER_SPREAD
+    return _ROW_NUMBER if counts_rows or _is_named_as_id(name, cells) else ""
+
+
+def _is_named_as_id(name: str, cells: Cells) -> bool:
+    # pandas and R write the index as a first column without a name, beside others that have one.
+    if name == positional_name(1) and not all(map(is_positional, cells.columns)):
+        return True
+    return bool(_ID_NAME.search(name))
+
+
+def _distinct(values: Array) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(values)))) + 1 if len(values) else 0

@@ -1,6 +1,7 @@
 """Finding columns by name."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from costspan.exceptions import InputError, listing
@@ -30,8 +31,12 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
 
 def find_columns(names: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
     """The column for each name that a model needs."""
-    present = dict.fromkeys(columns)
-    found = {name: match for name in names if (match := find_column(name, present))}
+    present, alike = dict.fromkeys(columns), defaultdict(list)
+    if any(name not in present for name in names):
+        for column in columns:
+            alike[folded(column)].append(column)
+    matches = {name: [name] if name in present else alike[folded(name)] for name in names}
+    found = {name: match[0] for name, match in matches.items() if len(match) == 1}
     if missing := [name for name in names if name not in found]:
         spare = present.keys() - found.values()
         raise InputError(

@@ -1,44 +1,51 @@
-"""Reading a column as a known kind, under the right decimal mark or date order."""
+"""Reading a column as a known kind, under the right decimal mark, date order, unit and century."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
-from costspan.exceptions import InputError, by_interface, listing, notify, option
-from costspan.io.cells import dates, numbers
-from costspan.io.cells.text import categories, first_row, tidy
+from costspan.arrays import Array, require
+from costspan.exceptions import InputError, by_interface, notify, option
+from costspan.io.cells import centuries, numbers, units
+from costspan.io.cells.conventions import Conventions, Readings
+from costspan.io.cells.text import is_case_sensitive
+from costspan.io.cells.typed import MIXED, floats_of, is_quantity, parts_of, shown
+from costspan.io.cells.vocabulary import SHARED_CELLS, Text
 from costspan.validation import check_choice
 
 KINDS = ("number", "date", "category", "ignore")
-LARGEST_EXACT = 2**53
-"""Up to here, a float holds every whole number."""
+CASE_SENSITIVE = "case-sensitive"
+_LARGEST = 1e150  # Squares must stay finite.
 _AMBIGUITY = {
     "number": "may hold a decimal mark or a thousands mark",
     "date": "may be day first or month first",
 }
 
 
-def whole_if_possible(values: pl.Series) -> pl.Series:
-    """As integers, if that changes none of them."""
-    whole = ((values == values.round()) & (values.abs() < LARGEST_EXACT)).all()
-    return values.cast(pl.Int64) if whole else values
-
-
 @dataclass(frozen=True)
 class ColumnType:
-    """``detail`` is a number's decimal mark, a date's order, or why a column is ignored.
+    """How a column is read, with what training saw of it.
 
-    It is empty when no cell depends on it.
+    The defaults are those of a model from before each field existed.
     """
 
     kind: str
     detail: str = ""
+    """A number's decimal mark, a date's order, that case counts in a category, or why a column is
+    ignored. It is empty when no cell depends on it."""
+    unit: str | None = None
+    """The sign on numbers: a currency's, "%", "time", or "" for none. None if it is not known."""
+    size: float = 0.0
+    """The numbers' root mean square, by which a lost or added percent sign is told."""
+    last_year: int = centuries.USUAL_LAST_YEAR
+    """The latest year that two digits can mean."""
 
     def __post_init__(self) -> None:
         check_choice(self.kind, "type", KINDS)
+        require(self.size >= 0 and abs(self.last_year) < 20_000, "columns")
 
 
 def ignored_columns(types: Mapping[str, ColumnType]) -> dict[str, str]:
@@ -46,63 +53,15 @@ def ignored_columns(types: Mapping[str, ColumnType]) -> dict[str, str]:
     return {name: type_.detail for name, type_ in types.items() if type_.kind == "ignore"}
 
 
-@dataclass(frozen=True)
-class Conventions:
-    """What is known about a file, and how to name one of its rows in a message."""
-
-    decimal: str | None = None
-    date_order: str | None = None
-    separator: str | None = None
-    where: Callable[[int], str] = field(default="row {}".format)
-    settled: dict[str, str] = field(default_factory=dict)
-    """The convention under which each column has been read so far, in this batch or an earlier."""
-    unseen: Counter[str] | None = None
-    """For a file: where its batches' unseen categories are counted, to be reported at its end."""
-
-    def __post_init__(self) -> None:
-        if self.decimal is not None:
-            check_choice(self.decimal, "decimal", numbers.MARKS)
-        if self.date_order is not None:
-            check_choice(self.date_order, "date_order", dates.ORDERS)
+def is_opaque(column: pl.Series) -> bool:
+    """Whether its cells are lists, bytes or objects, which no feature can be made of."""
+    dtype = column.dtype
+    return (dtype.is_nested() and dtype != MIXED) or dtype in (pl.Binary, pl.Object)
 
 
-class Readings:
-    """A text column's values under each convention that could apply to it."""
-
-    def __init__(self, column: pl.Series, kind: str, given: str | None = None) -> None:
-        quick = numbers.plain(column) if kind == "number" and given != "," else None
-        if quick is not None:
-            self.options, self.cells = {".": quick}, quick
-            self.depends_on_convention = bool(column.str.contains(".", literal=True).any())
-            return
-        self.cells = tidy(column)
-        if kind == "number":
-            bare = numbers.bare(self.cells)
-            self.options = {mark: numbers.parse(bare, mark) for mark in numbers.MARKS}
-        else:
-            fields = dates.split(self.cells)
-            self.options = {order: dates.parse(fields, order) for order in dates.ORDERS[::-1]}
-        first, *others = self.options.values()
-        self.depends_on_convention = any(not first.equals(other) for other in others)
-        if given:
-            self.options = {given: self.options[given]}
-
-    @property
-    def strays(self) -> pl.Series:
-        """The cells that the best convention cannot read."""
-        best = min(self.options.values(), key=pl.Series.null_count)
-        return best.is_null() & self.cells.is_not_null()
-
-    @cached_property
-    def valid(self) -> list[str]:
-        """The conventions that read every cell, one for each distinct result."""
-        fitting: list[str] = []
-        for name, values in self.options.items():
-            whole = values.null_count() == self.cells.null_count()
-            if whole and not any(values.equals(self.options[other]) for other in fitting):
-                fitting.append(name)
-        # A two-digit year comes last unless nothing else fits.
-        return [name for name in fitting if name != "ymd"] or fitting
+def is_written(column: pl.Series) -> bool:
+    """Whether the column has text that may spell numbers or dates."""
+    return column.dtype in (pl.String, MIXED)
 
 
 class Cells:
@@ -110,97 +69,170 @@ class Cells:
 
     def __init__(self, frame: pl.DataFrame, conventions: Conventions) -> None:
         self.frame, self.conventions = frame, conventions
+        self.columns = {column.name: column for column in frame.get_columns()}
+        self._texts: dict[str, Text] = {}
 
     def __len__(self) -> int:
         return len(self.frame)
 
-    def numbers(self, name: str, mark: str = "", remedy: str = "") -> pl.Series:
-        """Floats, with true as 1. ``mark`` is the decimal mark that training saw."""
-        if (column := self.frame[name]).dtype == pl.Boolean:
+    def text(self, name: str) -> Text:
+        if name not in self._texts:
+            columns = self._sharers.get(name, [self.columns[name]])
+            self._texts |= {text.name: text for text in Text.sharing(columns)}
+        return self._texts[name]
+
+    @cached_property
+    def _sharers(self) -> dict[str, list[pl.Series]]:
+        """For each column of text, those with which it shares a vocabulary."""
+        kinds = (pl.String, pl.Categorical, pl.Enum, MIXED)
+        columns = [column for column in self.columns.values() if column.dtype in kinds]
+        size = max(SHARED_CELLS // max(len(self), 1), 1)
+        groups = [columns[start : start + size] for start in range(0, len(columns), size)]
+        return {column.name: group for group in groups for column in group}
+
+    def learn(self, name: str, kind: str) -> tuple[ColumnType, Array]:
+        """The type that reads this column of numbers or dates, and its values."""
+        if kind == "number":
+            values, unit = self._numbers(name, "", _mend(name))
+            mark = self.conventions.settled.get(name, "")
+            return ColumnType(kind, mark, unit or "", units.size_of(values)), values
+        values, lacks_century = self._dates(name, "", _mend(name))
+        known = ~np.isnan(values)
+        last_year = centuries.fitting_last_year(name, values[known], lacks_century[known])
+        order = self.conventions.settled.get(name, "")
+        return ColumnType(kind, order, last_year=last_year), values
+
+    def numbers(self, name: str, type_: ColumnType | None = None, remedy: str = "") -> pl.Series:
+        """Floats, with true as 1. ``type_`` is the one of training, if that was a number's."""
+        if (column := self.columns[name]).dtype == pl.Boolean:
             return column.cast(pl.Float64)
-        return self.read(name, ColumnType("number", mark), remedy)
+        if type_ is None or type_.kind != "number":
+            type_ = ColumnType("number")
+        return self.read(name, type_, remedy)
 
     def read(self, name: str, type_: ColumnType, remedy: str = "") -> pl.Series:
         """Floats, datetimes or category keys, with null for gaps. ``remedy`` is for a bad cell."""
-        remedy = remedy or _mend(name)
-        column = self.frame[name]
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
-            raise InputError(f"Column {name!r} holds {column.dtype}. Convert it or leave it out.")
         if type_.kind == "category":
-            return categories(column)
-        if type_.kind == "date" and column.dtype in (pl.Date, pl.Datetime):
-            return column.dt.epoch("ms").cast(pl.Datetime("ms"))
-        if type_.kind == "number" and column.dtype in (pl.Duration, pl.Time):
-            column = column.cast(pl.Duration("us")).to_physical() / 1e6
-        elif not (type_.kind == "number" and column.dtype.is_numeric()):
-            column = self._parse(column.cast(pl.String), type_, remedy).alias(name)
-        if type_.kind == "date":
-            return column
-        values = column.cast(pl.Float64).fill_nan(None)
-        if (huge := values.abs() > 1e150).any():
-            raise self._fault(name, first_row(huge), "is too large to compute with", remedy)
-        return values
-
-    def _parse(self, column: pl.Series, type_: ColumnType, remedy: str) -> pl.Series:
-        name, known = column.name, self.conventions
-        readings = Readings(
-            column, type_.kind, known.decimal if type_.kind == "number" else known.date_order
-        )
-        if not readings.valid:
-            raise self._fault(name, first_row(readings.strays), f"is not a {type_.kind}", remedy)
-        if (
-            readings.cells.dtype == pl.String
-            and len(signs := numbers.currencies(readings.cells)) > 1
-        ):
-            raise InputError(
-                f"Column {name!r} mixes the currencies {listing(signs)}. Convert them to one."
-            )
-        choice = (
-            readings.valid[0] if len(readings.valid) == 1 else self._resolve(name, type_, readings)
-        )
-        if readings.depends_on_convention and known.settled.setdefault(name, choice) != choice:
-            raise InputError(
-                f"From {known.where(0)} on, column {name!r} needs the convention {choice!r}, but "
-                f"earlier rows were read with {known.settled[name]!r}. {_settle(type_.kind)}"
-            )
-        return readings.options[choice]
-
-    def _resolve(self, name: str, type_: ColumnType, readings: Readings) -> str:
-        """Go by this column's earlier rows, then by the other columns, then by training."""
-        if (earlier := self.conventions.settled.get(name)) in readings.valid:
-            return earlier
-        for evidence in (self._conventions_elsewhere, {type_.detail}):
-            if len(agreed := evidence.intersection(readings.valid)) == 1:
-                return agreed.pop()
-        first, second = (readings.options[option] for option in readings.valid[:2])
-        row, separator = first_row(first != second), self.conventions.separator
-        # Fixed decimals mark every cell, whereas grouping leaves small numbers unmarked.
-        fixed = separator != ";" and readings.cells.str.contains(".", literal=True).all()
-        example = self.frame[name][row]
-        if type_.kind == "number" and "." in example and (fixed or separator in (",", None)):
+            self._check_readable(name)
+            return self.text(name).keys(type_.detail == CASE_SENSITIVE)
+        if type_.kind == "number":
+            values, unit = self._numbers(name, type_.detail, remedy or _mend(name))
+            if type_.unit is not None:
+                units.check_unit(name, values, unit, type_.unit, type_.size)
+            return pl.Series(name, values, nan_to_null=True)
+        values, lacks_century = self._dates(name, type_.detail, remedy or _mend(name))
+        if lacks_century.any():
+            values[lacks_century] = centuries.in_window(values[lacks_century], type_.last_year)
             notify(
-                f"Column {name!r}: {example} is read with a decimal point. "
+                f"Column {name!r} has two-digit years, which are read as {type_.last_year - 99} to "
+                f"{type_.last_year}. If the century is wrong, write all four digits."
+            )
+        return pl.Series(name, values, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms"))
+
+    def category_type(self, name: str) -> ColumnType:
+        self._check_readable(name)
+        return ColumnType("category", CASE_SENSITIVE * is_case_sensitive(self.columns[name]))
+
+    def _check_readable(self, name: str) -> None:
+        if is_opaque(column := self.columns[name]):
+            raise InputError(f"Column {name!r} holds {column.dtype}. Convert it or leave it out.")
+
+    def _numbers(self, name: str, mark: str, remedy: str) -> tuple[Array, str | None]:
+        """The values, and their unit if any is written as text."""
+        column, unit = self.columns[name], None
+        if is_quantity(column):
+            values = floats_of(column)
+        elif column.dtype == MIXED:
+            text, typed = parts_of(column)
+            values, unit = self._written_numbers(Text.of(text.alias(name)), mark, remedy)
+            # Beside typed numbers, text without a sign says nothing of the column's unit.
+            values, unit = np.where(np.isnan(values), floats_of(typed), values), unit or None
+        else:
+            self._check_readable(name)
+            values, unit = self._written_numbers(self.text(name), mark, remedy)
+        if (huge := np.abs(values) > _LARGEST).any():
+            raise self._fault(name, int(huge.argmax()), "is too large to compute with", remedy)
+        return values, unit
+
+    def _written_numbers(self, text: Text, mark: str, remedy: str) -> tuple[Array, str | None]:
+        readings = Readings(text, "number", self.conventions.decimal)
+        mark = self._convention(readings, "number", mark, remedy)
+        if not len(readings.used):
+            return readings.rows(mark), None
+        signs = text.vocabulary.figures.unit[readings.used]
+        # Zero is zero in any unit, and is often written without the sign.
+        telling = set(signs[readings.values[mark] != 0]) or {signs.max()}
+        return readings.rows(mark), units.one_unit(text.name, telling)
+
+    def _dates(self, name: str, order: str, remedy: str) -> tuple[Array, Array]:
+        """Milliseconds since 1970, and which cells have two-digit years."""
+        if (column := self.columns[name]).dtype in (pl.Date, pl.Datetime):
+            return floats_of(column.dt.epoch("ms")), np.zeros(len(column), bool)
+        self._check_readable(name)
+        text = self.text(name)
+        readings = Readings(text, "date", self.conventions.date_order)
+        values = readings.rows(self._convention(readings, "date", order, remedy))
+        return values, text.vocabulary.dates.lacks_century[text.places]
+
+    def _convention(self, readings: Readings, kind: str, trained: str, remedy: str) -> str:
+        text, known = readings.text, self.conventions
+        if not readings.valid:
+            raise self._fault(text.name, readings.first_stray(), f"is not a {kind}", remedy)
+        if text.any(is_error := text.vocabulary.figures.is_error):
+            rows = np.flatnonzero(is_error[text.places])
+            notify(errors_sentence(text.name, len(rows), text.cell(rows[0]), known.where(rows[0])))
+        choice = self._choose(readings, kind, trained)
+        if readings.depends_on(choice) and known.settled.setdefault(text.name, choice) != choice:
+            raise InputError(
+                f"From {known.where(0)} on, column {text.name!r} needs the convention {choice!r}, "
+                f"but earlier rows were read with {known.settled[text.name]!r}. {_settle(kind)}"
+            )
+        return choice
+
+    def _choose(self, readings: Readings, kind: str, trained: str) -> str:
+        """Go by this column's earlier rows, its own cells, the other columns, and training."""
+        text, likely = readings.text, readings.likely
+        if (earlier := self.conventions.settled.get(text.name)) in readings.valid:
+            return earlier
+        if trained in readings.valid and trained not in likely:
+            return trained
+        if len(likely) == 1:
+            return likely[0]
+        for evidence in (self._conventions_elsewhere, {trained}):
+            if len(agreed := evidence.intersection(likely)) == 1:
+                return agreed.pop()
+        first, second = map(readings.rows, likely)
+        row, separator = int((np.abs(first - second) > 0).argmax()), self.conventions.separator
+        # Fixed decimals mark every cell, whereas grouping leaves small numbers unmarked.
+        spellings = text.vocabulary.spellings[readings.used]
+        fixed = separator != ";" and spellings.str.contains(".", literal=True).all()
+        if kind == "number" and "." in text.cell(row) and (fixed or separator in (",", None)):
+            notify(
+                f"Column {text.name!r}: {text.cell(row)} is read with a decimal point. "
                 f"Override that with {option('decimal', ',')}"
             )
             return "."
-        raise self._fault(name, row, _AMBIGUITY[type_.kind], _settle(type_.kind))
+        raise self._fault(text.name, row, _AMBIGUITY[kind], _settle(kind))
 
     @cached_property
     def _conventions_elsewhere(self) -> set[str]:
         """The file's conventions, as shown by the columns that can be read in one way only."""
-        columns = [column for column in self.frame if has_digits(column)]
-        readings = (Readings(column, kind) for column in columns for kind in _AMBIGUITY)
-        return {r.valid[0] for r in readings if r.depends_on_convention and len(r.valid) == 1}
+        found = set()
+        for name, column in self.columns.items():
+            if column.dtype != pl.String:
+                continue
+            readings = Readings(self.text(name), "number")
+            if not readings.valid:
+                readings = Readings(self.text(name), "date")
+            if len(readings.likely) == 1 and readings.depends_on(readings.likely[0]):
+                found.add(readings.likely[0])
+        return found
 
     def _fault(self, name: str, row: int, fault: str, remedy: str) -> InputError:
-        value = str(self.frame[name][row])[:60]
+        value = shown(self.columns[name].slice(row, 1))[0][:60]
         return InputError(
             f"In {self.conventions.where(row)}, column {name!r}, {value!r} {fault}. {remedy}"
         )
-
-
-def has_digits(column: pl.Series) -> bool:
-    return column.dtype == pl.String and bool(column.str.contains(r"\d").any())
 
 
 def as_floats(values: pl.Series) -> pl.Series:
@@ -208,17 +240,26 @@ def as_floats(values: pl.Series) -> pl.Series:
     return values.to_physical() / 86_400_000 if values.dtype == pl.Datetime else values
 
 
+def errors_sentence(name: str, count: int, first: str, where: str) -> str:
+    return (
+        f"Spreadsheet errors in column {name!r} count as gaps: {count:,}, from {first} in {where}."
+    )
+
+
 def leaving_out(name: str) -> str:
     return by_interface(python=f"types={{{name!r}: 'ignore'}}", command_line="--ignore")
 
 
-def _mend(name: str) -> str:
-    as_text = by_interface(
-        python=f"types={{{name!r}: 'category'}}", command_line=f"--type '{name}=category'"
+def reading_as(name: str, kind: str) -> str:
+    return by_interface(
+        python=f"types={{{name!r}: {kind!r}}}", command_line=f"--type '{name}={kind}'"
     )
+
+
+def _mend(name: str) -> str:
     return (
-        f"Correct or empty the cell; or, when training, read the column as text ({as_text}) or "
-        f"leave it out ({leaving_out(name)})."
+        "Correct or empty the cell; or, when training, read the column as text "
+        f"({reading_as(name, 'category')}) or leave it out ({leaving_out(name)})."
     )
 
 

@@ -1,28 +1,46 @@
 """Gaps and categories, however they are spelled."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 GAPS = ("", "?", "na", "n/a", "null", "nan", "#n/a", "<na>", "\\n")
-_GAPS_AMONG_NUMBERS = (*GAPS, "none", "nat", "n.a.", "-", "--", "–", "—", ".")
+SPREADSHEET_ERRORS = (
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    *("#spill!", "#calc!", "#error!"),
+)
+GAPS_AMONG_NUMBERS = (*GAPS, *SPREADSHEET_ERRORS, "none", "nat", "n.a.", "-", "--", "–", "—", ".")
+_GAPS_AS_WRITTEN = ("", "?")
 
 
-def tidy(column: pl.Series, gaps: tuple[str, ...] = _GAPS_AMONG_NUMBERS) -> pl.Series:
-    """Lower-case text with single spaces, and null for gaps."""
-    text = pl.col("cell").cast(pl.String).str.normalize("NFKC").str.to_lowercase()
-    text = (
-        text.str.replace_all(r"[\u200b\ufeff]", "").str.replace_all(r"\s+", " ").str.strip_chars()
-    )
-    frame = column.to_frame("cell").select(text)
-    kept = pl.when(~pl.col("cell").is_in(gaps)).then(pl.col("cell"))
-    return frame.select(kept).to_series().alias(column.name)
+def tidy(texts: pl.Series) -> pl.Series:
+    """Lower-case text with single spaces."""
+    text = pl.lit(texts).str.normalize("NFKC").str.to_lowercase()
+    visible = text.str.replace_all(r"[\u200b\ufeff]", "")
+    return pl.select(visible.str.replace_all(r"\s+", " ").str.strip_chars()).to_series()
 
 
-def categories(column: pl.Series) -> pl.Series:
+def folded_keys(texts: pl.Series) -> pl.Series:
     """One key for ``Yes``, ``yes`` and `` yes ``, and one for ``1``, ``+1`` and ``1.0``."""
-    column = column.cast(pl.String)
-    spellings = column.unique().drop_nulls()
-    keys = tidy(spellings, GAPS).str.replace(r"^\+?(-?[0-9]+)(?:\.0+|,00?)?$", "$1")
-    return column.replace(spellings, keys) if len(spellings) else column
+    keys = tidy(texts).str.replace(r"^\+?(-?[0-9]+)(?:\.0+|,00?)?$", "$1")
+    return keys.set(keys.is_in(GAPS), None)
+
+
+def written_keys(texts: pl.Series) -> pl.Series:
+    """Keys under which ``a`` and ``A`` differ, and ``NA`` is a value."""
+    keys = texts.str.strip_chars()
+    return keys.set(keys.is_in(_GAPS_AS_WRITTEN), None)
+
+
+def folding_loses(declared: Collection[str]) -> bool:
+    """Whether folded keys would merge two of these values, or take one for a gap."""
+    values = {value.strip() for value in declared}.difference(_GAPS_AS_WRITTEN)
+    return len({value.lower() for value in values}.difference(GAPS)) < len(values)
+
+
+def is_case_sensitive(column: pl.Series) -> bool:
+    """Only a declaration of its values, as in ARFF, can make a column so."""
+    return isinstance(column.dtype, pl.Enum) and folding_loses(column.dtype.categories.to_list())
 
 
 def first_row(mask: pl.Series) -> int:

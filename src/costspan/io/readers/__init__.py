@@ -2,17 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-
-import numpy as np
-import polars as pl
-import scipy.sparse as sp
 
 from costspan.catalogue import FORMATS
-from costspan.exceptions import InputError, by_interface, option
-from costspan.io.cells.names import is_positional
+from costspan.exceptions import InputError, by_interface, notify, option
 from costspan.io.limits import check_memory
-from costspan.io.readers.source import ReadOptions, Source, open_source
+from costspan.io.readers.foreign import refuse_foreign
+from costspan.io.readers.opening import open_source
+from costspan.io.readers.source import ReadOptions, Source
 from costspan.io.readers.table import Format, Table
 from costspan.validation import look_up
 
@@ -28,11 +24,11 @@ def open_table(name: str, options: ReadOptions) -> Iterator[Iterator[Table]]:
         kind = options.format or _recognise(source)
         reader = _format(kind)
         source.guesses["format"] = kind
-        yield _non_empty(reader.read(source), source.name)
+        yield _counted(reader.read(source), source.name)
 
 
 def read_file(name: str, options: ReadOptions) -> Table:
-    """The whole file, without columns that have neither a name nor a value."""
+    """The whole file."""
     parts, cells = [], 0
     with open_table(name, options) as batches:
         for batch in batches:
@@ -40,13 +36,7 @@ def read_file(name: str, options: ReadOptions) -> Table:
             frame = batch.frame
             cells += frame.height * frame.width if batch.sparse is None else batch.sparse.nnz
             check_memory(_COPIES * 8 * cells, f"The rows of {name}")
-    frame = pl.concat([part.frame for part in parts], how="diagonal_relaxed", rechunk=True)
-    return replace(
-        parts[0],
-        frame=frame.drop(column.name for column in frame if _is_blank(column)),
-        lines=np.concatenate([part.lines for part in parts]),
-        sparse=_stack([part.sparse for part in parts if part.sparse is not None]),
-    )
+    return Table.joined(parts)
 
 
 def _format(name: str) -> Format:
@@ -55,32 +45,25 @@ def _format(name: str) -> Format:
 
 def _recognise(source: Source) -> str:
     """By content alone: names are often missing or wrong."""
+    refuse_foreign(source)
     return next(name for name in FORMATS if _format(name).recognises(source))
 
 
-def _non_empty(batches: Iterator[Table], name: str) -> Iterator[Table]:
-    rows = 0
+def _counted(batches: Iterator[Table], name: str) -> Iterator[Table]:
+    """The batches that have rows, of which there must be one."""
+    rows, empty, first_empty = 0, 0, ""
     for batch in batches:
-        rows += len(batch.lines)
-        if len(batch.lines):
-            yield batch
+        if not len(batch.lines):
+            continue
+        are_empty = batch.empty_rows()
+        if are_empty.any() and not empty:
+            first_empty = batch.where(int(are_empty.argmax()))
+        rows, empty = rows + len(are_empty), empty + are_empty.sum()
+        yield batch
     if not rows:
         no_header = by_interface(python="header=False", command_line="--no-header")
         raise InputError(
             f"{name} has no data rows. Check the file; if its one line is data, add {no_header}."
         )
-
-
-def _is_blank(column: pl.Series) -> bool:
-    if not is_positional(column.name) or column.dtype.is_numeric():
-        return False
-    return (column.cast(pl.String).str.strip_chars().fill_null("") == "").all()
-
-
-def _stack(parts: list[sp.csr_array]) -> sp.csr_array | None:
-    if not parts:
-        return None
-    width = max(part.shape[1] for part in parts)
-    for part in parts:
-        part.resize(part.shape[0], width)
-    return sp.vstack(parts, format="csr")
+    if empty:
+        notify(f"Empty rows count as rows of gaps: {empty:,}, from {first_empty}.")

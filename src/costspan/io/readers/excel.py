@@ -1,61 +1,124 @@
 """Workbooks, whose cells come with types."""
 
+import io
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from costspan.exceptions import InputError, closest, given_option, listing
+from costspan.exceptions import InputError, closest, given_option, listing, notify
 from costspan.io import limits
-from costspan.io.cells.names import positional_name
-from costspan.io.cells.reading import whole_if_possible
+from costspan.io.cells.names import folded
+from costspan.io.cells.reading import errors_sentence
+from costspan.io.cells.typed import column_of, whole_if_possible
 from costspan.io.readers.binary import refusing_damage
-from costspan.io.readers.layout import Row, find_layout, is_empty
-from costspan.io.readers.source import Source
-from costspan.io.readers.table import Format, Table
+from costspan.io.readers.ending import up_to_the_end
+from costspan.io.readers.layout import Layout, Row, find_layout, is_empty, sample_rows
+from costspan.io.readers.source import ReadOptions, Source
+from costspan.io.readers.table import Format, Table, batch_rows
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
 _SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Of .xlsx and .ods, and of .xls.
+_ERROR_CELL = re.compile(rb'(<(?:\w+:)?c [^>]*?\bt=)"e"')
+_ERROR = re.compile(r"#(?:N/A|NAME\?|GETTING_DATA|[A-Z/0]+!)")
+_FEW_ROWS = 10
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    content: "CalamineSheet"
+    is_visible: bool
+    options: ReadOptions
+
+    def rows(self, start: int) -> Iterator[tuple[int, list[object]]]:
+        """From the row of that number on, and from column A."""
+        if self.content.start is not None:
+            margin: list[object] = [""] * self.content.start[1]
+            rows = enumerate(self.content.iter_rows(), 1)
+            yield from ((k, [*margin, *row]) for k, row in islice(rows, start - 1, None))
+
+    @cached_property
+    def top(self) -> dict[int, Row]:
+        """The first rows that are not empty, as text, by number."""
+        sample = sample_rows(self.rows(1 + (self.options.skip_lines or 0)))
+        texts = ((k, list(map(_as_text, row))) for k, row in sample)
+        return {k: row for k, row in texts if not is_empty(row)}
+
+    @cached_property
+    def layout(self) -> Layout:
+        return find_layout(list(self.top.values()), self.options)
+
+    @property
+    def names(self) -> set[str]:
+        return {folded(name) for name in self.layout.names} - {""}
+
+    @property
+    def size(self) -> int:
+        return self.content.height * self.content.width
+
+    def describes(self, other: "_Sheet") -> bool:
+        """Whether it lists most of the other's column names, one below another."""
+        columns = zip(*self.top.values(), strict=True)
+        listed = (other.names.intersection(map(folded, column)) for column in columns)
+        return other is not self and any(
+            2 * len(names) > max(len(other.names), 2) for names in listed
+        )
 
 
 def read(source: Source) -> Iterator[Table]:
-    import fastexcel
+    from python_calamine import CalamineError, CalamineWorkbook
 
-    with refusing_damage(source, "a workbook", fastexcel.FastExcelError, zipfile.BadZipFile):
-        if source.start(2) == b"PK":
-            with zipfile.ZipFile(source.path) as archive:
-                unpacked = sum(entry.file_size for entry in archive.infolist())
-            limits.check_unpacked(
-                unpacked, source.path.stat().st_size, limits.MAX_IN_MEMORY, source.name
-            )
-        book = fastexcel.read_excel(source.path.read_bytes())
-        sheet, sample = _choose_sheet(book, source)
-        if not sample:
+    damage = (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError)
+    with refusing_damage(source, "a workbook", *damage):
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(_content(source)), source)
+        if sheet is None:
             return
-        layout = find_layout([row for _, row in sample], source.options)
-        skipped = sample[layout.first][0] + layout.header
-        source.guesses["header"] = f"row {skipped}" if layout.header else "none"
-        # Read again below the header, so that number and date cells keep their exact values.
-        frame = book.load_sheet(
-            sheet, header_row=None, skip_rows=skipped, schema_sample_rows=None
-        ).to_polars()
-    extra = [positional_name(k + 1) for k in range(len(layout.names), frame.width)]
-    frame.columns = (layout.names + extra)[: frame.width]
-    # A workbook stores 1 as 1.0, but shows it as 1.
-    frame = frame.with_columns(whole_if_possible(c) for c in frame if c.dtype.is_float())
-    filled = frame.select(
-        pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != "")
-    ).to_series()
-    table = Table(frame, skipped + 1 + np.arange(len(frame)), source, unit="row")
-    yield table.rows(filled.fill_null(False).to_numpy())
+        places, layout = list(sheet.top), sheet.layout
+        source.guesses.update(layout.guesses(places, "row"))
+        if layout.first == len(places):
+            return
+        names = layout.names_for(len(sheet.top[places[0]]))
+        rows, parts = sheet.rows(places[layout.first]), []
+        while batch := list(islice(rows, batch_rows(len(names)))):
+            parts.append(_table(batch, names, source))
+            source.reached(batch[-1][0] / (sheet.content.total_height + 1))
+    # As one batch, so that each column has one type.
+    yield from up_to_the_end([_with_whole_numbers(Table.joined(parts))])
 
 
-def _choose_sheet(book: "ExcelReader", source: Source) -> tuple[str, list[tuple[int, Row]]]:
-    """The sheet that was asked for, or the first that looks like the table; and its top rows."""
+def _content(source: Source) -> io.BytesIO:
+    """The workbook, with error cells relabelled as text.
+
+    The parser would give a known error as an empty cell, and refuse a newer one such as #SPILL!.
+    """
+    if source.start(2) != b"PK":
+        return io.BytesIO(source.path.read_bytes())
+    with zipfile.ZipFile(source.path) as book, zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
+        unpacked = sum(entry.file_size for entry in book.infolist())
+        limits.check_unpacked(
+            unpacked, source.path.stat().st_size, limits.MAX_IN_MEMORY, source.name
+        )
+        for name in dict.fromkeys(book.namelist()):
+            part = book.read(name)
+            has_errors = name.startswith("xl/worksheets/") and b't="e"' in part
+            new.writestr(name, _ERROR_CELL.sub(rb'\1"str"', part) if has_errors else part)
+    copy.seek(0)
+    return copy
+
+
+def _choose_sheet(book: "CalamineWorkbook", source: Source) -> _Sheet | None:
+    """The one that was asked for, or the first that looks most like the table."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
     names, asked = book.sheet_names, source.options.sheet
     if asked is not None and asked not in names:
         if not (asked.isdecimal() and 1 <= int(asked) <= len(names)):
@@ -63,24 +126,51 @@ def _choose_sheet(book: "ExcelReader", source: Source) -> tuple[str, list[tuple[
                 f"{given_option('sheet', asked)} is not in {source.name}. {closest(asked, names)}"
             )
         asked = names[int(asked) - 1]
-
-    def top(name: str) -> list[tuple[int, Row]]:
-        rows = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        numbered = list(enumerate(map(list, rows.head(1000).fill_null("").rows())))
-        return [
-            (k, row) for k, row in numbered[source.options.skip_lines or 0 :] if not is_empty(row)
-        ]
-
-    def promise(name: str) -> tuple[bool, bool, bool]:
-        cells = {cell.strip().casefold() for _, row in samples[name][:30] for cell in row}
-        expected = any(column.casefold() in cells for column in source.options.expected)
-        return expected and len(samples[name]) > 9, expected, len(samples[name]) > 9
-
-    samples = {name: top(name) for name in ([asked] if asked else names)}
-    chosen = max([name for name in samples if samples[name]] or samples, key=promise)
+    sheets = [
+        _Sheet(
+            book.get_sheet_by_name(s.name), s.visible == SheetVisibleEnum.Visible, source.options
+        )
+        for s in book.sheets_metadata
+        if s.typ == SheetTypeEnum.WorkSheet and asked in (None, s.name)
+    ]
+    sheets = [sheet for sheet in sheets if sheet.top]
+    sheets = [s for s in sheets if not any(map(s.describes, sheets))] or sheets
+    if not sheets:
+        return None
+    expected = set(map(folded, source.options.expected))
+    sheets = [sheet for sheet in sheets if sheet.names & expected] or sheets
+    sheets = [sheet for sheet in sheets if sheet.is_visible] or sheets
+    if not sheets[0].names & expected:  # A cover or a summary is much smaller than the data.
+        largest = max(sheet.size for sheet in sheets)
+        sheets = [sheet for sheet in sheets if 5 * sheet.size >= largest]
+    chosen = next((sheet for sheet in sheets if len(sheet.top) >= _FEW_ROWS), sheets[0])
     if len(names) > 1:
-        source.guesses["sheet"] = f"{chosen!r} of {listing(names)}"
-    return chosen, samples[chosen]
+        source.guesses["sheet"] = f"{chosen.content.name!r} of {listing(names)}"
+    return chosen
+
+
+def _as_text(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _table(rows: list[tuple[int, list[object]]], names: list[str], source: Source) -> Table:
+    numbers, cells = zip(*rows, strict=True)
+    columns = []
+    for name, values in zip(names, zip(*cells, strict=True), strict=True):
+        texts = {value for value in values if isinstance(value, str)}
+        if errors := set(filter(_ERROR.fullmatch, texts)):
+            found = [k for k, value in enumerate(values) if value in errors]
+            where = f"row {numbers[found[0]]} of {source.name}"
+            notify(errors_sentence(name, len(found), values[found[0]], where))
+        gaps = {"", *errors}
+        columns.append(column_of([None if value in gaps else value for value in values], name))
+    return Table(pl.DataFrame(columns), np.array(numbers), source, unit="row")
+
+
+def _with_whole_numbers(table: Table) -> Table:
+    """A workbook stores 1 as 1.0, but shows it as 1."""
+    columns = [whole_if_possible(c) if c.dtype.is_float() else c for c in table.frame]
+    return replace(table, frame=pl.DataFrame(columns))
 
 
 FORMAT = Format(recognises=lambda source: source.start(4) in _SIGNATURES, read=read)

@@ -4,64 +4,79 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from costspan.exceptions import InputError
+from costspan.io.cells.typed import column_of
 from costspan.io.limits import check_columns
 from costspan.io.readers.source import Source
 from costspan.io.readers.table import Format, Table
 
+Record = dict[str, object]
 _LINES = 20_000
+_NESTED = {dict, list}
 
 
 def read(source: Source) -> Iterator[Table]:
-    names: dict[str, None] = {}
-    records = _json_records(source)
+    """Polars is not used, because it turns a column of numbers into text for one string in it."""
+    names: Record = {}
+    is_array = source.first_lines[0].startswith("[")
+    records = _array(source) if is_array else _lines(source)
     while batch := list(islice(records, _LINES)):
-        lines, rows = zip(*batch, strict=True)
+        places, rows = zip(*batch, strict=True)
         for row in rows:
-            names |= dict.fromkeys(row)
+            names |= row
         check_columns(len(names))
         try:
-            frame = pl.DataFrame(
-                [pl.Series(n, [row.get(n) for row in rows], pl.String) for n in names]
-            )
+            frame = pl.DataFrame([column_of([row.get(n) for row in rows], n) for n in names])
         except (UnicodeError, TypeError):
             raise InputError(
-                f"{source.name} holds broken Unicode from line {lines[0]} on. Export it again."
+                f"{source.name} holds broken Unicode from line {places[0]} on. Export it again."
             ) from None
-        yield Table(frame, np.array(lines), source)
+        yield Table(frame, np.array(places), source, unit="object" if is_array else "line")
 
 
-def _json_records(source: Source) -> Iterator[tuple[int, dict[str, str | None]]]:
-    """Numbers stay as text, as in CSV, so that one set of rules reads them."""
-    decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
-    with source.text() as stream:
-        array = stream.read(4096).lstrip().startswith("[")
-        stream.seek(0)
-        for line, text in enumerate([stream.read()] if array else stream, 1):
-            try:
-                for record in decode(text) if array else [decode(text)] if text.strip() else []:
-                    yield line, dict(_flat(record))
-            except (ValueError, AttributeError, RecursionError) as error:
-                raise InputError(
-                    f"Line {line} of {source.name} is not a JSON object ({error}). "
-                    "Put one object on each line."
-                ) from None
+def _lines(source: Source) -> Iterator[tuple[int, Record]]:
+    for line, text in enumerate(source.lines(), 1):
+        if text.strip():
+            yield line, _flat(_decoded(text, line, source), f"Line {line}", source)
 
 
-def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | None]]:
+def _array(source: Source) -> Iterator[tuple[int, Record]]:
+    records = _decoded("".join(source.blocks()), 1, source)
+    for number, record in enumerate(records if isinstance(records, list) else [records], 1):
+        yield number, _flat(record, f"Item {number}", source)
+
+
+def _decoded(text: str, line: int, source: Source) -> object:
+    try:
+        return json.loads(text.rstrip())
+    except json.JSONDecodeError as error:
+        raise _no_object(f"Line {line + error.lineno - 1}", source, error.msg) from None
+    except (ValueError, RecursionError) as error:
+        raise _no_object(f"Line {line}", source, str(error)) from None
+
+
+def _flat(record: object, place: str, source: Source) -> Record:
+    if not isinstance(record, dict):
+        raise _no_object(place, source, f"it is {json.dumps(record)[:40]}")
+    return record if _NESTED.isdisjoint(map(type, record.values())) else dict(_leaves(record))
+
+
+def _leaves(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]:
     for key, value in record.items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from _leaves(value, f"{prefix}{key}.")
         else:
-            yield (
-                prefix + key,
-                value if value is None or isinstance(value, str) else json.dumps(value),
-            )
+            yield prefix + key, json.dumps(value) if isinstance(value, list) else value
+
+
+def _no_object(place: str, source: Source, cause: str) -> InputError:
+    return InputError(
+        f"{place} of {source.name} is not a JSON object ({cause}). Put one object on each line."
+    )
 
 
 def recognises(source: Source) -> bool:

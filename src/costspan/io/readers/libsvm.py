@@ -15,32 +15,37 @@ from costspan.io.readers.source import Source
 from costspan.io.readers.table import Format, Table
 
 _LINES = 20_000
-_LINE = re.compile(r"(?:[-+\d.e]+\s+)?(?:qid:\d+\s+)?\d+:[-+\w.]+(?:\s+\d+:[^\s,;]*)*\s*(?:#.*)?")
+_JUDGED_FIELDS = 50
+_LABEL = r"[-+\d.][-+\d.e]*"
+_LINE = re.compile(rf"(?:{_LABEL} )?(?:qid:\d+ )?\d+:[-+\w.]+(?: \d+:[^\s,;]*)*")
 
 
 def read(source: Source) -> Iterator[Table]:
-    with source.text() as stream:
-        records = ((k, text.partition("#")[0].split()) for k, text in enumerate(stream, 1))
-        filled = (record for record in records if record[1])
-        while batch := list(islice(filled, _LINES)):
-            lines, rows = zip(*batch, strict=True)
-            labels = [None if ":" in row[0] else row[0] for row in rows]
-            pairs = [
-                " ".join(["0", *row[label is not None :]])
-                for row, label in zip(rows, labels, strict=True)
-            ]
-            matrix = _sparse_rows(pairs)
-            if matrix is None:
-                line = next(
-                    k for k, text in zip(lines, pairs, strict=True) if _sparse_rows([text]) is None
-                )
-                raise InputError(
-                    f"Line {line} of {source.name} is not valid LIBSVM. Give a label and then "
-                    "index:value pairs, with finite values and rising indices up to "
-                    f"{MAX_SPARSE_INDEX:,}."
-                )
-            frame = pl.DataFrame([pl.Series("label", labels, pl.String)])
-            yield Table(frame, np.array(lines), source, matrix, label_is_last=True)
+    records = ((k, _fields(text)) for k, text in enumerate(source.lines(), 1))
+    filled = (record for record in records if record[1])
+    while batch := list(islice(filled, _LINES)):
+        lines, rows = zip(*batch, strict=True)
+        labels = [None if ":" in row[0] else row[0] for row in rows]
+        pairs = [
+            " ".join(["0", *row[label is not None :]])
+            for row, label in zip(rows, labels, strict=True)
+        ]
+        matrix = _sparse_rows(pairs)
+        if matrix is None:
+            line = next(
+                k for k, text in zip(lines, pairs, strict=True) if _sparse_rows([text]) is None
+            )
+            raise InputError(
+                f"Line {line} of {source.name} is not valid LIBSVM. Give a label and then "
+                "index:value pairs, with finite values and rising indices up to "
+                f"{MAX_SPARSE_INDEX:,}."
+            )
+        frame = pl.DataFrame([pl.Series("label", labels, pl.String)])
+        yield Table(frame, np.array(lines), source, matrix, label_is_last=True)
+
+
+def _fields(line: str) -> list[str]:
+    return line.partition("#")[0].split()
 
 
 def _sparse_rows(lines: list[str]) -> csr_array | None:
@@ -56,8 +61,11 @@ def _sparse_rows(lines: list[str]) -> csr_array | None:
 
 
 def recognises(source: Source) -> bool:
-    lines = source.first_lines
-    return 2 * sum(bool(_LINE.fullmatch(line[:2000])) for line in lines) > len(lines)
+    """A row of zeros is only a label. A column of times, such as 19:24, has a name above it."""
+    starts = [" ".join(_fields(line)[:_JUDGED_FIELDS]) for line in source.first_lines]
+    have_pairs = [bool(_LINE.fullmatch(start)) for start in starts]
+    is_named = not (have_pairs[0] or re.match(_LABEL, starts[0]))
+    return not is_named and 2 * sum(have_pairs) > len(starts)
 
 
 FORMAT = Format(recognises, read)

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from costspan.io import limits
+from costspan.io.cells.typed import shown
 from costspan.io.readers.binary import refusing_damage
 from costspan.io.readers.source import Source
-from costspan.io.readers.table import BATCH_CELLS, Format, Table
+from costspan.io.readers.table import Format, Table, batch_rows
 
 
 def read(source: Source) -> Iterator[Table]:
@@ -16,9 +17,12 @@ def read(source: Source) -> Iterator[Table]:
         scan = pl.scan_parquet(source.path, glob=False)
         width, height = len(scan.collect_schema()), scan.select(pl.len()).collect().item()
         limits.check_columns(width)
-        size = max(4 * BATCH_CELLS // max(width, 1), 1)
+        size = batch_rows(width)
         for start in range(0, height, size):
             frame = scan.slice(start, size).collect()
+            # Some writers store text as bytes.
+            frame = pl.DataFrame([shown(c) if c.dtype == pl.Binary else c for c in frame])
+            source.reached((start + len(frame)) / height)
             yield Table(frame, start + 1 + np.arange(len(frame)), source, unit="row")
 
 

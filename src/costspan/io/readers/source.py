@@ -1,37 +1,23 @@
-"""From a file's name to bytes on disk, and from those to text."""
+"""A file on disk, as bytes and as text."""
 
-import bz2
 import codecs
-import gzip
-import lzma
-import shutil
-import sys
-import zlib
-from collections import Counter
+import io
+import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, TextIO
+from typing import TextIO
 
-from costspan.exceptions import InputError, closest, given_option, option
+from costspan.exceptions import InputError, given_option, notify, option
 from costspan.io import limits
-from costspan.io.output import scratch_folder
+from costspan.io.cells.novelties import Novelties
+from costspan.io.readers import encodings
 
-_CHUNK = 1 << 20
-_PACKED: dict[bytes, Callable[[Path], IO[bytes] | gzip.GzipFile]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+_BLOCK = 1 << 18
+_PADDING = "\0\x1a"  # What fixed-size exports, and DOS, leave at the end of a file.
+_FOREIGN_WORD = re.compile(r"[^\W_]{0,20}[^\x00-\x7f]+[^\W_]{0,20}")
 
 
 @dataclass(frozen=True)
@@ -48,6 +34,8 @@ class ReadOptions:
     date_order: str | None = None
     expected: Sequence[str] = ()
     """Column names that the header probably holds."""
+    verbose: bool = False
+    """Whether a large file gets a progress bar."""
 
 
 @dataclass(frozen=True)
@@ -57,131 +45,95 @@ class Source:
     name: str
     path: Path
     options: ReadOptions
+    reached: Callable[[float], None] = field(default=lambda share: None)
+    """Takes the share of the file that has been read."""
     guesses: dict[str, str] = field(default_factory=dict)
     settled: dict[str, str] = field(default_factory=dict)
-    unseen: Counter[str] = field(default_factory=Counter)
+    novelties: Novelties = field(default_factory=Novelties)
 
     def start(self, size: int) -> bytes:
         with self.path.open("rb") as stream:
             return stream.read(size)
 
-    def text(self) -> TextIO:
-        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-        return self.path.open(encoding=encoding, newline="")
+    def blocks(self, size: int = _BLOCK, skip_lines: int = 0) -> Iterator[str]:
+        """The text in whole lines that end in a line feed, about ``size`` characters at a time."""
+        length = self.path.stat().st_size
+        try:
+            with self._open(self.encoding) as stream:
+                while skip_lines and (line := stream.readline(limits.MAX_LINE)):
+                    skip_lines -= line.endswith("\n")
+                while block := stream.read(size) + stream.readline(limits.MAX_LINE):
+                    self.reached(stream.buffer.tell() / length)
+                    yield self._checked(block)
+        except UnicodeError:
+            raise self._not_text() from None
+
+    def lines(self, skip_lines: int = 0) -> Iterator[str]:
+        for block in self.blocks(skip_lines=skip_lines):
+            yield from lines_of(block)
 
     @cached_property
     def first_lines(self) -> list[str]:
         """A few lines that are neither blank nor comments, by which to recognise a text format."""
-        with self.text() as stream:
-            lines = [line.strip() for line in stream.read(1 << 18).splitlines()]
+        lines = [line.strip() for line in lines_of(next(self.blocks(), ""))]
         return [line for line in lines if line and not line.startswith(("%", "#"))][:20] or [""]
 
     @cached_property
     def encoding(self) -> str:
-        """An encoding that decodes the whole file, so that no reader fails halfway."""
-        start = self.start(1 << 16)
-        known = self.options.encoding or next(
-            (e for m, e in _MARKS.items() if start.startswith(m)), None
-        )
-        if known is None and start.count(0) > len(start) // 4:
-            known = "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-        encoding = known or "utf-8"
+        given = self.options.encoding
         try:
-            fault = self._first_fault(encoding)
+            "".encode(given or "utf-8")
         except LookupError:
             raise InputError(
-                f"{given_option('encoding', known)} is unknown. Try utf-8, utf-16 or cp1252."
+                f"{given_option('encoding', given)} is unknown. Try utf-8, utf-16 or cp1252."
             ) from None
-        if fault and not known:
-            fault = self._first_fault(encoding := _legacy_encoding(fault[1]))
-        if fault:
-            raise InputError(
-                f"Line {fault[0]} of {self.name} holds NUL or bytes that are not {encoding} text. "
-                f"If the file is a table, name its encoding with {option('encoding')}, or remove "
-                "those bytes."
-            )
-        return self.guesses.setdefault("encoding", codecs.lookup(encoding).name)
+        encoding = codecs.lookup(given or encodings.detect(self.path)).name.removesuffix("-sig")
+        if not given and encoding in encodings.CODE_PAGES:
+            self._show_a_word(encoding)
+        return self.guesses.setdefault("encoding", encoding)
 
-    def _first_fault(self, encoding: str) -> tuple[int, bytes] | None:
-        """The line and chunk of the first bytes that are not text. Also limits line length."""
-        "".encode(encoding)  # Raises LookupError for codecs that are not text encodings.
-        decoder, line, run = codecs.getincrementaldecoder(encoding)(), 1, 0
-        with self.path.open("rb") as stream:
-            while True:
-                chunk = stream.read(_CHUNK)
-                try:
-                    text = decoder.decode(chunk, final=not chunk)
-                except UnicodeError as error:
-                    return line + chunk.count(b"\n", 0, getattr(error, "start", 0)), chunk
-                if "\0" in text.rstrip("\0"):
-                    return line + text.count("\n", 0, text.index("\0")), chunk
-                last_break = max(text.rfind("\n"), text.rfind("\r"))
-                run = len(text) - last_break if last_break >= 0 else run + len(text)
-                line += text.count("\n")
-                if run > limits.MAX_LINE:
-                    raise InputError(
-                        f"Line {line} of {self.name} is longer than the limit of "
-                        f"{limits.MAX_LINE >> 20} MB. Save the table with one row on each line."
-                    )
-                if not chunk:
-                    return None
-
-
-def _legacy_encoding(sample: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    # Most such files are Windows-1252, which a few accents cannot tell from its neighbours.
-    matches = from_bytes(b"\n".join(line for line in sample.splitlines() if not line.isascii()))
-    best = matches.best()
-    western = any(
-        "cp1252" in match.could_be_from_charset
-        for match in matches
-        if best and match.chaos <= best.chaos + 0.05
-    )
-    return "cp1252" if best is None or western else best.encoding
-
-
-def check_exists(name: str) -> None:
-    path = Path(name)
-    if path.is_dir():
-        raise InputError(f"{name} is a folder. Name a file in it.")
-    if name != "-" and not path.exists():
-        siblings = [entry.name for entry in path.parent.glob("*") if entry.is_file()]
-        raise InputError(
-            f"There is no file {name}. "
-            f"{closest(path.name, siblings) if siblings else 'Check the path.'}"
+    def _open(self, encoding: str, errors: str = "strict") -> TextIO:
+        return self.path.open(
+            encoding="utf-8-sig" if encoding == "utf-8" else encoding, errors=errors
         )
 
+    def _show_a_word(self, encoding: str) -> None:
+        """Only a reader of the language can tell whether a code page is the right one."""
+        with self._open(encoding, errors="replace") as stream:
+            words = _FOREIGN_WORD.findall(next(line for line in stream if not line.isascii()))
+        notify(
+            f"{self.name} is not Unicode, and is read as {encoding}: it holds {words[0][:40]!r}. "
+            f"If that looks wrong, name the encoding with {option('encoding')}."
+        )
 
-@contextmanager
-def open_source(name: str, options: ReadOptions) -> Iterator[Source]:
-    """Pipes and packed files are first copied to a scratch file, so that they can be reread."""
-    check_exists(name)
-    path, shown = Path(name), "standard input" if name == "-" else name
-    with ExitStack() as stack:
-        if name == "-" or not path.is_file():
-            stream = sys.stdin.buffer if name == "-" else stack.enter_context(path.open("rb"))
-            path = stack.enter_context(scratch_folder()) / "piped"
-            with path.open("wb") as copy:
-                shutil.copyfileobj(stream, copy)
-        start = Source(shown, path, options).start(5)
-        if opener := next((o for magic, o in _PACKED.items() if start.startswith(magic)), None):
-            packed, path = path, stack.enter_context(scratch_folder()) / "unpacked"
-            _unpack(opener, packed, path, shown)
-        yield Source(shown, path, options)
+    def _checked(self, block: str) -> str:
+        if len(block) - block.rfind("\n", 0, -1) > limits.MAX_LINE:
+            line = self._first_line_that(lambda text: len(text) >= limits.MAX_LINE)
+            raise InputError(
+                f"Line {line} of {self.name} is longer than the limit of "
+                f"{limits.MAX_LINE >> 20} MB. Save the table with one row on each line."
+            )
+        block = block.rstrip(_PADDING)
+        if "\0" in block:
+            raise self._not_text()
+        return block if block.endswith("\n") else block + "\n"
+
+    def _not_text(self) -> InputError:
+        line = self._first_line_that(lambda text: "\0" in text or "\ufffd" in text)
+        return InputError(
+            f"Line {line} of {self.name} holds NUL or bytes that are not {self.encoding} text. "
+            f"If the file is a table, name its encoding with {option('encoding')}, or remove "
+            "those bytes."
+        )
+
+    def _first_line_that(self, is_faulty: Callable[[str], bool]) -> int:
+        # UTF-16 that lacks its byte-order mark fails even with replacement, on its first line.
+        with suppress(UnicodeError), self._open(self.encoding, errors="replace") as stream:
+            lines = iter(partial(stream.readline, limits.MAX_LINE), "")
+            return next((k for k, text in enumerate(lines, 1) if is_faulty(text)), 1)
+        return 1
 
 
-def _unpack(
-    opener: Callable[[Path], IO[bytes] | gzip.GzipFile], packed: Path, path: Path, name: str
-) -> None:
-    with opener(packed) as stream, path.open("wb") as copy:
-        while True:
-            try:
-                chunk = stream.read(_CHUNK)
-            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-                raise InputError(
-                    f"{name} is damaged or cut short ({error}). Copy it again."
-                ) from None
-            if not copy.write(chunk):
-                return
-            limits.check_unpacked(copy.tell(), packed.stat().st_size, limits.MAX_UNPACKED, name)
+def lines_of(block: str) -> Iterator[str]:
+    """Unlike ``str.splitlines``, this breaks at line feeds alone."""
+    return io.StringIO(block)

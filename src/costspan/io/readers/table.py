@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError, by_interface, closest, given_option, notify
-from costspan.io.cells.names import find_column, positional_name
-from costspan.io.cells.reading import Cells, Conventions
+from costspan.io.cells.conventions import Conventions
+from costspan.io.cells.names import find_column, is_positional, positional_name
+from costspan.io.cells.reading import Cells
+from costspan.io.cells.typed import MIXED, joined, shown
 from costspan.io.limits import check_columns
 from costspan.io.readers.source import Source
 
-BATCH_CELLS = 400_000
+_BATCH_CELLS = 1_000_000
+_LEAST_ROWS = 1_000  # Each batch has a cost for each column, so a wide table needs larger ones.
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,25 @@ class Table:
     """What ``lines`` counts, for messages."""
     label_is_last: bool = False
     """Whether the format says which column is the label."""
+    weights: Array | None = None
+    """The rows' own, in a format that has them."""
+    file_columns: Sequence[str] = ()
+    """Every column in its place, also the blank ones that ``without_blanks`` dropped."""
+
+    @staticmethod
+    def joined(parts: Sequence["Table"]) -> "Table":
+        """Batches as one table. A later one may have more columns, or other types."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        weights = [np.ones(len(p.lines)) if p.weights is None else p.weights for p in parts]
+        return replace(
+            first,
+            frame=_stacked([part.frame for part in parts]),
+            lines=np.concatenate([part.lines for part in parts]),
+            sparse=_stacked_sparse([part.sparse for part in parts if part.sparse is not None]),
+            weights=np.concatenate(weights) if any(p.weights is not None for p in parts) else None,
+        )
 
     @cached_property
     def cells(self) -> Cells:
@@ -41,31 +64,66 @@ class Table:
             # Naming a row must not refer back to the table, or batches would linger in memory.
             where=partial(_place, self.unit, self.lines, source.name),
             settled=source.settled,
-            unseen=source.unseen,
+            novelties=source.novelties,
         )
         return Cells(self.frame, conventions)
 
     def where(self, row: int) -> str:
-        return self.cells.conventions.where(row)
+        return _place(self.unit, self.lines, self.source.name, row)
 
     def rows(self, mask: Array) -> "Table":
-        sparse = None if self.sparse is None else self.sparse[mask]
-        return replace(self, frame=self.frame.filter(mask), lines=self.lines[mask], sparse=sparse)
+        if mask.all():
+            return self
+        return replace(
+            self,
+            frame=self.frame.filter(mask),
+            lines=self.lines[mask],
+            sparse=None if self.sparse is None else self.sparse[mask],
+            weights=None if self.weights is None else self.weights[mask],
+        )
+
+    def empty_rows(self) -> Array:
+        """Which rows have nothing in any cell."""
+        empty = np.full(len(self.lines), self.sparse is None)
+        for column in self.frame.iter_columns():
+            if not empty.any():
+                break
+            if column.null_count() < len(column):
+                empty[empty] = _are_blank(column if empty.all() else column.filter(empty))
+        return empty
+
+    @property
+    def has_header(self) -> bool:
+        return self.source.guesses.get("header") != "none"
+
+    def without_blanks(self) -> "Table":
+        """Without columns that have neither a name nor a value.
+
+        In a file with no header, a column is known by its position, so only the last ones go.
+        """
+        blanks = []
+        for column in reversed(self.frame.get_columns()):
+            if is_positional(column.name) and is_blank(column):
+                blanks.append(column.name)
+            elif not self.has_header:
+                break
+        frame = self.frame.drop(blanks) if blanks else self.frame
+        return replace(self, frame=frame, file_columns=self.frame.columns)
 
     def without(self, name: str) -> "Table":
         return self if self.sparse is not None else replace(self, frame=self.frame.drop(name))
 
     def column(self, given: str, option_name: str) -> str:
         """The name of the column that ``given`` means: a name, a 1-based position, or ``last``."""
-        names = self.frame.columns
-        if found := find_column(given, names):
+        if found := find_column(given, self.frame.columns):
             return found
+        names = self.without_blanks().frame.columns
         if given == "last":
             return names[-1]
         if given.isdecimal() and len(given) < 10 and 1 <= int(given) <= len(names):
             return names[int(given) - 1]
         advice = closest(given, names)
-        if self.source.guesses.get("header") == "none":
+        if not self.has_header:
             header = by_interface(python="header=True", command_line="--header")
             advice += f" If its first line holds the names, add {header}."
         raise InputError(
@@ -79,6 +137,48 @@ class Format(NamedTuple):
 
     recognises: Callable[[Source], bool]
     read: Callable[[Source], Iterator[Table]]
+
+
+def batch_rows(width: int) -> int:
+    return max(_BATCH_CELLS // max(width, 1), _LEAST_ROWS)
+
+
+def text_columns(cells: Sequence[str | None], names: Sequence[str]) -> pl.DataFrame:
+    """From the cells of whole rows, one row after another."""
+    return pl.DataFrame(
+        [pl.Series(name, cells[k :: len(names)], pl.String) for k, name in enumerate(names)]
+    )
+
+
+def is_blank(column: pl.Series) -> bool:
+    return bool(_are_blank(column[:10]).all() and _are_blank(column).all())
+
+
+def _are_blank(column: pl.Series) -> Array:
+    if column.dtype == pl.String:
+        return column.str.strip_chars().eq("").fill_null(True).to_numpy()
+    return (shown(column) if column.dtype == MIXED else column).is_null().to_numpy()
+
+
+def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    if all(frame.schema == frames[0].schema for frame in frames):
+        return pl.concat(frames)
+
+    def part(frame: pl.DataFrame, name: str) -> pl.Series:
+        return frame.get_column(name, default=pl.Series(name, [None] * len(frame)))
+
+    return pl.DataFrame(
+        [joined([part(frame, name) for frame in frames]) for name in frames[-1].columns]
+    )
+
+
+def _stacked_sparse(parts: list[csr_array]) -> csr_array | None:
+    if not parts:
+        return None
+    width = max(part.shape[1] for part in parts)
+    for part in parts:
+        part.resize(part.shape[0], width)
+    return vstack(parts, format="csr")
 
 
 def _place(unit: str, lines: Array, name: str, row: int) -> str:

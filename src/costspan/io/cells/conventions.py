@@ -1,0 +1,78 @@
+"""Decimal marks and date orders: which of them can read a column."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from costspan.arrays import Array
+from costspan.io.cells import dates, numbers
+from costspan.io.cells.novelties import Novelties
+from costspan.io.cells.vocabulary import Text
+from costspan.validation import check_choice
+
+_RIVALS = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy", "ymd": "dmy"}
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What is known about a file, and how to name one of its rows in a message."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+    separator: str | None = None
+    where: Callable[[int], str] = field(default="row {}".format)
+    settled: dict[str, str] = field(default_factory=dict)
+    """The convention under which each column has been read so far, in this batch or an earlier."""
+    novelties: Novelties | None = None
+    """For a file: where its batches are counted, to be reported at its end."""
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            check_choice(self.decimal, "decimal", numbers.MARKS)
+        if self.date_order is not None:
+            check_choice(self.date_order, "date_order", dates.ORDERS)
+
+
+class Readings:
+    """A text column's values under each convention that could apply to it."""
+
+    def __init__(self, text: Text, kind: str, given: str | None = None) -> None:
+        vocabulary, (used, counts) = text.vocabulary, text.tally
+        self.text = text
+        self._by_spelling = (vocabulary.figures if kind == "number" else vocabulary.dates).values
+        filled = ~vocabulary.figures.is_gap[used]
+        self.used, self.counts = used[filled], counts[filled]
+        """The places of the spellings that are not gaps, and their numbers of cells."""
+        self.values = {name: values[self.used] for name, values in self._by_spelling.items()}
+        self._candidates = [given] if given else list(self.values)
+
+    @cached_property
+    def valid(self) -> list[str]:
+        """The conventions that read every cell."""
+        return [name for name in self._candidates if not np.isnan(self.values[name]).any()]
+
+    @cached_property
+    def likely(self) -> list[str]:
+        """One for each distinct result. A two-digit year comes last unless nothing else fits."""
+        fitting = [name for name in self.valid if name != "ymd"] or self.valid
+        return fitting if len(fitting) < 2 or self.depends_on(fitting[0]) else fitting[:1]
+
+    def depends_on(self, convention: str) -> bool:
+        """Whether the column shows this convention, because its rival would read it otherwise."""
+        return bool((self.values[convention] != self.values[_RIVALS[convention]]).any())
+
+    def is_readable(self) -> Array:
+        """For each of ``used``, whether any convention reads it."""
+        return np.logical_or.reduce([~np.isnan(values) for values in self.values.values()])
+
+    def rows(self, convention: str) -> Array:
+        """Each row's value, with NaN for gaps."""
+        return self._by_spelling[convention].take(self.text.places)
+
+    def first_stray(self) -> int:
+        """The first row that the best convention cannot read."""
+        best = min(self._candidates, key=lambda name: np.isnan(self.values[name]) @ self.counts)
+        is_gap = self.text.vocabulary.figures.is_gap[self.text.places]
+        return int((np.isnan(self.rows(best)) & ~is_gap).argmax())

@@ -1,0 +1,122 @@
+"""Cells that come with types, as in JSON, workbooks and dicts. Their numbers are never parsed."""
+
+from collections.abc import Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
+from numbers import Integral, Real
+
+import numpy as np
+import polars as pl
+
+from costspan.arrays import Array
+
+LARGEST_EXACT = 2**53
+"""Up to here, a float holds every whole number."""
+MIXED = pl.Struct({"as text": pl.String, "as number": pl.Float64})
+"""The type of a column in which some cells are text and others are numbers."""
+_LARGEST_INTEGER = 2**63
+_NUMBERS = (Real, Decimal)
+_TRUTHS = (bool, np.bool_)
+
+
+def column_of(values: Sequence[object], name: str = "") -> pl.Series:
+    """A column of the type that the values share, or else a mixed one. None is a gap."""
+    types = set(map(type, values)) - {type(None)}
+
+    def all_are(*kinds: type) -> bool:
+        return all(issubclass(type_, kinds) for type_ in types)
+
+    if all_are(str):
+        return pl.Series(name, values, pl.String if types else pl.Null, strict=False)
+    if all_are(*_TRUTHS):
+        return pl.Series(name, [None if value is None else bool(value) for value in values])
+    if types in ({float}, {timedelta}, {time}, {date}):
+        return pl.Series(name, values)
+    if all_are(Integral) and all(map(_fits_integer, values)):
+        return pl.Series(name, values, pl.Int64, strict=False)
+    numbers = [_as_number(value) for value in values]
+    texts = [
+        str(value) if number is None and value is not None else None
+        for value, number in zip(values, numbers, strict=True)
+    ]
+    text, number = pl.Series(name, texts, pl.String), pl.Series(name, numbers, pl.Float64)
+    if text.count() and number.count():
+        return pl.DataFrame({"as text": text, "as number": number}).to_struct(name)
+    return text if text.count() else number
+
+
+def _fits_integer(value: object) -> bool:
+    return not isinstance(value, Integral) or abs(int(value)) < _LARGEST_INTEGER
+
+
+def _as_number(value: object) -> float | None:
+    """Long codes stay text, because floats would merge them. Times are in seconds."""
+    if isinstance(value, time):
+        return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    is_long = isinstance(value, Integral) and abs(int(value)) >= LARGEST_EXACT
+    if is_long or isinstance(value, _TRUTHS) or not isinstance(value, _NUMBERS):
+        return None
+    return float(value)
+
+
+def parts_of(mixed: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The text and the numbers. Each is null where the other has the cell."""
+    text, number = mixed.struct.unnest()
+    return text, number
+
+
+def joined(parts: Sequence[pl.Series]) -> pl.Series:
+    """One column from its batches, which may differ in type."""
+    types = {part.dtype for part in parts if part.dtype != pl.Null}
+    if len(types) > 1:
+        return column_of([cell for part in parts for cell in _cells_of(part)], parts[0].name)
+    dtype = types.pop() if types else pl.Null
+    return pl.concat([part.cast(dtype) for part in parts])
+
+
+def _cells_of(column: pl.Series) -> list[object]:
+    if column.dtype != MIXED:
+        return column.to_list()
+    return [number if text is None else text for text, number in column.struct.unnest().rows()]
+
+
+def shown(column: pl.Series) -> pl.Series:
+    """Any column as the text that a person would see."""
+    dtype = column.dtype
+    if dtype == pl.String:
+        return column
+    if dtype == MIXED:
+        text, number = parts_of(column)
+        return text.fill_null(shown(number).str.strip_suffix(".0")).alias(column.name)
+    if dtype == pl.Duration:
+        return shown(pl.Series(column.name, floats_of(column), nan_to_null=True))
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        return pl.Series(column.name, list(map(_shown_cell, column.to_list())), pl.String)
+    return column.cast(pl.String)
+
+
+def _shown_cell(cell: object) -> str | None:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return None if cell is None else str(cell)
+
+
+def is_quantity(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype in (pl.Duration, pl.Time)
+
+
+def floats_of(quantities: pl.Series) -> Array:
+    """With NaN for gaps. Durations and times of day are in seconds."""
+    if quantities.dtype.is_temporal():
+        return floats_of(quantities.cast(pl.Duration("us")).to_physical()) / 1e6
+    is_float = quantities.dtype == pl.Float64
+    return (quantities if is_float else quantities.cast(pl.Float64)).to_numpy()
+
+
+def whole_if_possible(values: pl.Series) -> pl.Series:
+    """As integers, if that changes none of them."""
+    floats = values.to_numpy()
+    changed = (np.abs(floats) >= LARGEST_EXACT) | (floats > np.floor(floats))
+    return values if changed.any() else values.cast(pl.Int64, strict=False)

@@ -1,0 +1,179 @@
+"""Delimited text to cells, with the line on which each row starts.
+
+Polars does the splitting. It pads short rows and tells no line numbers, so we count each row's
+separators beside it. Python's ``csv`` takes what polars cannot: other dialects, and loose quotes.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from costspan.arrays import Array
+from costspan.exceptions import InputError
+from costspan.io.limits import MAX_LINE
+from costspan.io.readers.dialect import Dialect
+from costspan.io.readers.layout import Row, is_empty
+from costspan.io.readers.source import lines_of
+from costspan.io.readers.table import batch_rows, text_columns
+
+Numbered = tuple[int, Row]
+_END = "\0\n"  # A row of its own, unless a quote is still open. No text holds NUL.
+_NEWLINE = ord("\n")
+_SWALLOWED_SEPARATORS = 8  # Fewer may well stand in a cell's own text.
+
+
+class Grid(NamedTuple):
+    cells: pl.DataFrame
+    """The rows that have a cell for each name."""
+    lines: Array
+    long_rows: Array
+    """Which of them may span several lines."""
+    others: list[Numbered]
+    """Every other row that is not empty."""
+
+
+class _Outline(NamedTuple):
+    """Of each whole row in a block: the byte after its end, its cells, and its last line."""
+
+    ends: Array
+    widths: Array
+    last_lines: Array
+
+
+def numbered(lines: Iterable[str], first: int, dialect: Dialect, file: str) -> Iterator[Numbered]:
+    """Every row, by Python's reader. ``first`` is the number of the first line."""
+    taken: list[str] = []
+
+    def noting() -> Iterator[str]:
+        for text in chain(lines, [_END]):
+            taken.append(text)
+            yield text
+
+    line = first
+    try:
+        for row in dialect.split(noting()):
+            if taken == [_END]:
+                return
+            if len(taken) > 1:
+                _check_closes(taken, dialect)
+            yield line, row
+            line += len(taken)
+            taken.clear()
+    except csv.Error as error:
+        raise _open_quote(line, file, str(error)) from None
+
+
+def _check_closes(lines: list[str], dialect: Dialect) -> None:
+    """Within one line a loose quote is harmless, but over several it would swallow rows."""
+    if lines[-1] == _END:
+        raise csv.Error("it is never closed")
+    padding = re.compile(f"(?<={dialect.quote}) +(?=[{re.escape(dialect.separator)}\n])")
+    try:
+        list(dialect.split((padding.sub("", line) for line in lines), strict=True))
+    except csv.Error:
+        raise csv.Error(f"it runs on for {len(lines)} lines, into the middle of a cell") from None
+
+
+def _open_quote(line: int, file: str, cause: str) -> InputError:
+    return InputError(
+        f"A quote on line {line} of {file} cannot be read: {cause}. Close or remove it."
+    )
+
+
+@dataclass(frozen=True)
+class Splitter:
+    dialect: Dialect
+    names: list[str]
+    file: str
+
+    def grids(self, blocks: Iterator[str], line: int) -> Iterator[Grid]:
+        """``line`` is the number of the first block's first line."""
+        for grid in self._grids(blocks, line):
+            self._check_not_swallowed(grid)
+            yield grid
+
+    def _grids(self, blocks: Iterator[str], line: int) -> Iterator[Grid]:
+        unfinished = b""
+        for block in blocks if self.dialect.is_standard else ():
+            is_runaway = len(unfinished) > MAX_LINE
+            unfinished += block.encode()
+            if is_runaway or (outline := self._outline(unfinished)) is None:
+                break
+            if len(outline.ends):
+                yield self._by_polars(unfinished[: outline.ends[-1]], outline, line)
+                unfinished, line = unfinished[outline.ends[-1] :], line + outline.last_lines[-1]
+        lines = chain.from_iterable(map(lines_of, chain([unfinished.decode()], blocks)))
+        rows = numbered(lines, int(line), self.dialect, self.file)
+        while batch := list(islice(rows, batch_rows(len(self.names)))):
+            yield self._from_rows(batch)
+
+    def _outline(self, block: bytes) -> _Outline | None:
+        """None if a quote stands anywhere but around a cell, or doubled inside one."""
+        data, separator = np.frombuffer(block, np.uint8), ord(self.dialect.separator)
+        breaks, separates = np.flatnonzero(data == _NEWLINE), data == separator
+        last_lines = np.arange(1, len(breaks) + 1)
+        if (quote := ord(self.dialect.quote)) in block:
+            is_quote = data == quote
+            quotes = np.flatnonzero(is_quote)
+            # A block ends in a line feed, which so also stands before its first byte.
+            neighbours = np.r_[data[quotes[::2] - 1], data[quotes[1::2] + 1]]
+            if not np.isin(neighbours, (separator, _NEWLINE, quote), kind="table").all():
+                return None
+            outside = ~np.logical_xor.accumulate(is_quote)
+            separates &= outside
+            breaks, last_lines = breaks[outside[breaks]], last_lines[outside[breaks]]
+        widths = np.diff(np.searchsorted(np.flatnonzero(separates), breaks), prepend=0) + 1
+        return _Outline(breaks + 1, widths, last_lines)
+
+    def _by_polars(self, block: bytes, outline: _Outline, line: int) -> Grid:
+        separator, width = self.dialect.separator, len(self.names)
+        starts, lines = np.r_[0, outline.ends[:-1]], line + np.r_[0, outline.last_lines[:-1]]
+        long_rows = np.diff(outline.last_lines, prepend=0) > 1
+        fits, others = outline.widths == width, []
+        for k in np.flatnonzero(~fits & (outline.ends - starts > 1)):
+            (row,) = self.dialect.split(lines_of(block[starts[k] : outline.ends[k]].decode()))
+            others += [] if is_empty(row) else [(int(lines[k]), row)]
+        # Polars takes the width from the first line, so it is given one that has it.
+        cells = pl.read_csv(
+            separator.join("0" * width).encode() + b"\n" + block,
+            has_header=False,
+            separator=separator,
+            quote_char=self.dialect.quote,
+            schema=dict.fromkeys(self.names, pl.String),
+            truncate_ragged_lines=True,
+        )[1:]
+        if block.find(f"{separator} ".encode(), 0, 1 << 16) >= 0:
+            cells = cells.select(pl.all().str.strip_chars_start(" "))
+        return Grid(
+            cells if fits.all() else cells.filter(fits), lines[fits], long_rows[fits], others
+        )
+
+    def _from_rows(self, rows: list[Numbered]) -> Grid:
+        lines, cells, others = [], [], []
+        for line, row in rows:
+            if len(row or [""]) == len(self.names):
+                lines.append(line)
+                cells += row or [""]
+            elif not is_empty(row):
+                others.append((line, row))
+        frame = text_columns([cell or None for cell in cells], self.names)
+        return Grid(frame, np.array(lines, int), np.diff(lines, append=np.inf) > 1, others)
+
+    def _check_not_swallowed(self, grid: Grid) -> None:
+        """Two stray quotes can pair up by the rules. The lines between them then look like rows."""
+        separator, each = self.dialect.separator, len(self.names) - 1
+        if not grid.long_rows.any():
+            return
+        rows = grid.cells.filter(grid.long_rows).iter_rows()
+        for first, row in zip(grid.lines[grid.long_rows], rows, strict=True):
+            lines = separator.join(cell or "" for cell in row).split("\n")
+            are_many = each * (len(lines) - 1) >= _SWALLOWED_SEPARATORS
+            if are_many and all(line.count(separator) == each for line in lines):
+                cause = f"it takes in {len(lines)} lines that look like rows"
+                raise _open_quote(first, self.file, cause)

@@ -1,0 +1,53 @@
+"""What a model remembers of its training file."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self
+
+from costspan.arrays import require
+from costspan.io.dataset import Dataset
+from costspan.rows.shares import Prevalence
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What ``costspan fit`` notes of the training file. After ``load`` it is ``metadata_``."""
+
+    target: str | None = None
+    weight: str | None = None
+    prevalence: float | None = None
+    one_vs_rest: bool = False
+    columns: list[str] = field(default_factory=list)
+    features: list[str] = field(default_factory=list)
+    ignored: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.columns, list) and isinstance(self.features, list), "metadata")
+        require(all(isinstance(name, str) for name in self.columns + self.features), "metadata")
+        require(
+            all(isinstance(name, str | None) for name in (self.target, self.weight)), "metadata"
+        )
+        require(isinstance(self.prevalence, float | None), "metadata")
+        require(isinstance(self.one_vs_rest, bool) and isinstance(self.ignored, dict), "metadata")
+
+    @classmethod
+    def of(cls, dataset: Dataset, one_vs_rest: bool, prevalence: Prevalence | None) -> Self:
+        """Of a share for each class, only that of two classes' ``pos_label`` is noted."""
+        if isinstance(prevalence, Mapping):
+            prevalence = prevalence[dataset.rows.pos_label] if dataset.rows.is_binary else None
+        return cls(
+            target=dataset.target,
+            weight=dataset.roles.weight or None,
+            prevalence=prevalence,
+            one_vs_rest=one_vs_rest,
+            columns=list(dataset.table.file_columns),
+            features=[] if dataset.is_sparse else dataset.features,
+            ignored=dataset.ignored,
+        )
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
