@@ -7,7 +7,7 @@ from hypothesis import settings
 from typer.testing import CliRunner
 
 from costspan.cli.app import app
-from costspan.io.readers import table
+from costspan.io.readers import source, table
 from costspan.probability import blending
 from costspan.probability.members import boosting, forests
 
@@ -31,6 +31,7 @@ def batches_of(monkeypatch):
     """Makes files come in batches of about so many rows."""
 
     def set_rows(rows):
+        monkeypatch.setattr(source, "_BLOCK", 20)
         monkeypatch.setattr(table, "_BATCH_CELLS", 1)
         monkeypatch.setattr(table, "_LEAST_ROWS", rows)
 

@@ -1,5 +1,6 @@
 """How one typed column becomes features."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,14 +27,16 @@ class NumberCode:
     @classmethod
     def fit(cls, values: pl.Series) -> "NumberCode":
         floats = values.to_numpy()
-        gaps = np.isnan(floats)
-        known = np.sort(floats[~gaps])
-        if not len(known):
-            return cls(0.0, 0.0, 1.0, len(values) > 0)
-        fill = float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
-        filled = np.where(gaps, fill, floats)
-        scale = float(filled.std()) if known[0] < known[-1] else 0.0
-        return cls(fill, float(filled.mean()), scale or 1.0, len(known) < len(values))
+        ordered = np.sort(floats)
+        known = int(ordered.searchsorted(np.nan))  # NaN sorts last.
+        if not known:
+            return cls(0.0, 0.0, 1.0, len(floats) > 0)
+        fill = float(ordered[(known - 1) // 2] + ordered[known // 2]) / 2
+        has_gaps, varies = known < len(floats), ordered[0] < ordered[known - 1]
+        filled = np.where(np.isnan(floats), fill, floats) if has_gaps else floats
+        centre = float(filled.sum()) / len(filled)
+        scale = math.sqrt(np.square(filled - centre).sum() / len(filled)) if varies else 0.0
+        return cls(fill, centre, scale or 1.0, has_gaps)
 
     def names(self, column: str) -> list[str]:
         return [column, f"{column} is missing"] if self.marks_gaps else [column]
@@ -68,8 +71,8 @@ class CategoryCode:
     def fit(cls, values: pl.Series, most: int) -> "CategoryCode":
         distinct, places = factorised(values)
         keys, counts = distinct.to_list(), np.bincount(places).astype(np.uint32)
-        order = sorted(range(len(keys)), key=lambda k: (-int(counts[k]), keys[k]))
-        return cls([keys[k] for k in order], counts[order], min(len(keys), most))
+        order = sorted(np.flatnonzero(counts).tolist(), key=lambda k: (-int(counts[k]), keys[k]))
+        return cls([keys[k] for k in order], counts[order], min(len(order), most))
 
     @property
     def marks_gaps(self) -> bool:

@@ -170,7 +170,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """
         found = find_columns(self.features_, cells.frame.columns).items()
         return pl.DataFrame(
-            {name: as_floats(cells.read(at, self.types_[name])) for name, at in found}
+            [as_floats(cells.read(at, self.types_[name])).alias(name) for name, at in found]
         )
 
     def unseen(self, parsed: pl.DataFrame) -> dict[str, int]:
@@ -212,7 +212,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         matrix = np.zeros((len(parsed), sum(widths)))
         ends = np.cumsum(widths).tolist()
         for (name, code), width, end in zip(self.codes_.items(), widths, ends, strict=True):
-            code.write(parsed[name], matrix[:, end - width : end])
+            code.write(parsed.get_column(name), matrix[:, end - width : end])
         return matrix
 
     def get_feature_names_out(self, input_features: Values | None = None) -> Array:

@@ -13,7 +13,7 @@ from costspan.arrays import dense
 from costspan.exceptions import notify, without_notices
 from costspan.io.cells.guessing import guess_type, guess_types
 from costspan.io.cells.reading import CASE_SENSITIVE, Cells, ColumnType
-from costspan.io.cells.typed import MIXED, shown, whole_if_possible
+from costspan.io.cells.typed import MIXED, shown
 from costspan.io.cells.units import TIME
 from costspan.io.inspection import unusual_conventions, unusual_guesses
 from costspan.io.limits import check_columns, check_memory
@@ -115,12 +115,11 @@ def _typed(cells: Cells, name: str, type_: ColumnType) -> pl.Series:
         return column
     if type_.kind == "category":
         return _one_spelling_each(cells, name)
-    values = cells.read(name, type_)
     if type_.kind == "date":
-        return values
+        return cells.read(name, type_)
     if type_.unit == TIME or column.dtype.is_temporal():
-        return _as_times(values, is_duration=column.dtype == pl.Duration)
-    return whole_if_possible(values)
+        return _as_times(cells.read(name, type_), is_duration=column.dtype == pl.Duration)
+    return cells.exact_numbers(name, type_)
 
 
 def _as_times(seconds: pl.Series, is_duration: bool) -> pl.Series:
@@ -142,13 +141,14 @@ def _one_spelling_each(cells: Cells, name: str) -> pl.Series:
     rising = sorted(cells_by_spelling, key=lambda pair: (cells_by_spelling[pair], pair[1]))
     commonest = {key: spelling for key, spelling in rising if key >= 0}
     chosen = [commonest.get(key) for key in keys.tolist()]
-    if chosen != written or column.dtype != pl.String:
-        place_in_used = np.zeros(len(vocabulary.spellings), np.uint32)
-        place_in_used[used] = np.arange(len(used))
-        column = pl.Series(name, chosen, pl.String)[place_in_used[text.places]]
     # As plain text, codes such as 1, 2 and 3 would later be taken for numbers.
     are_codes = any(map(_STARTS_AS_NUMBER.match, commonest.values()))
-    return column.cast(pl.Categorical) if are_codes else column
+    if chosen == written and column.dtype == pl.String and not are_codes:
+        return column
+    place_in_used = np.zeros(len(vocabulary.spellings), np.uint32)
+    place_in_used[used] = np.arange(len(used))
+    spelled = pl.Series(name, chosen, pl.Categorical if are_codes else pl.String)
+    return spelled[place_in_used.take(text.places)]
 
 
 def _weight_column(table: Table) -> list[pl.Series]:

@@ -1,14 +1,16 @@
 """Decimal marks and date orders: which of them can read a column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
 from costspan.arrays import Array
 from costspan.io.cells import dates, numbers
 from costspan.io.cells.novelties import Novelties
+from costspan.io.cells.stacks import Numbers, in_stacks
 from costspan.io.cells.vocabulary import Text
 from costspan.validation import check_choice
 
@@ -76,3 +78,26 @@ class Readings:
         best = min(self._candidates, key=lambda name: np.isnan(self.values[name]) @ self.counts)
         is_gap = self.text.vocabulary.figures.is_gap[self.text.places]
         return int((np.isnan(self.rows(best)) & ~is_gap).argmax())
+
+
+def plain_numbers(texts: Sequence[Text], rows: int) -> dict[str, tuple[Numbers, str]]:
+    """The columns that hold only numbers as programs write them, with no dot in doubt.
+
+    Each comes with "." if it has a dot. It is what :class:`Readings` would find, but found for a
+    stack of columns at a time.
+    """
+    found = {}
+    likely = [text for text in texts if text.starts_as_number()]
+    for vocabulary, sharing in groupby(likely, lambda text: text.vocabulary):
+        figures = vocabulary.figures
+        for stack in in_stacks(list(sharing), rows):
+            places = np.array([text.places for text in stack], np.intp)
+            used = stack[0].tally[0][None] if len(stack) == 1 else places
+            dot, comma = figures.values["."].take(used), figures.values[","].take(used)
+            has_dot = (~np.isnan(dot) & (dot != comma)).any(axis=1)
+            refuses_comma = (~np.isnan(dot) & np.isnan(comma)).any(axis=1)
+            is_clear = figures.is_plain.take(used).all(axis=1) & (refuses_comma | ~has_dot)
+            for k, column in enumerate(Numbers.of_each(figures.values["."].take(places))):
+                if is_clear[k] and column.known:
+                    found[stack[k].name] = column, "." if has_dot[k] else ""
+    return found

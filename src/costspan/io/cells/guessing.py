@@ -11,6 +11,7 @@ from costspan.exceptions import InputError, closest, notify
 from costspan.io.cells.conventions import Readings
 from costspan.io.cells.names import is_positional, positional_name
 from costspan.io.cells.reading import KINDS, Cells, ColumnType, is_opaque, is_written, reading_as
+from costspan.io.cells.stacks import Numbers
 from costspan.io.cells.text import is_case_sensitive
 from costspan.io.cells.typed import LARGEST_EXACT, is_quantity
 from costspan.io.cells.vocabulary import Text, categories
@@ -51,16 +52,16 @@ def guess_type(cells: Cells, name: str, wish: str | ColumnType | None = None) ->
     if kind == "category":
         type_ = cells.category_type(name)
         return type_ if wish else _unless_useless(type_, _useless_text(cells, name))
-    type_, values = cells.learn(name, kind)
-    if kind == "number" and wish != "number" and (why := _why_codes(cells, name, values)):
+    type_, numbers = cells.learn(name, kind)
+    if kind == "number" and wish != "number" and (why := _why_codes(cells, name, numbers)):
         return _type_of_codes(cells, name, why, keep=wish is not None)
-    return type_ if wish else _unless_useless(type_, _useless_values(cells, name, values, kind))
+    return type_ if wish else _unless_useless(type_, _useless_values(cells, name, numbers, kind))
 
 
 def written_kind(cells: Cells, name: str) -> str:
     """What the cells look like, whether or not they are codes or of any use."""
     column = cells.columns[name]
-    if is_quantity(column):
+    if is_quantity(column) or (is_written(column) and cells.is_plain(name)):
         return "number"
     if column.dtype in (pl.Date, pl.Datetime):
         return "date"
@@ -104,16 +105,17 @@ def is_zero_padded(cells: Cells, name: str) -> bool:
     return text.any(text.vocabulary.is_zero_padded)
 
 
-def _why_codes(cells: Cells, name: str, values: Array) -> str:
+def _why_codes(cells: Cells, name: str, numbers: Numbers) -> str:
     """Why these whole numbers are no amounts, if they are not."""
-    if (values > np.floor(values)).any():
+    if not numbers.are_whole:
         return ""
     if is_zero_padded(cells, name):
         return "its leading zeros mark it as codes"
-    column, huge = cells.columns[name], np.abs(values) >= LARGEST_EXACT
-    if column.dtype.is_float() or not huge.any():
+    column = cells.columns[name]
+    if numbers.magnitude < LARGEST_EXACT or column.dtype.is_float():
         return ""
-    merge = categories(column.filter(huge)).n_unique() > _distinct(values[huge])
+    huge = np.abs(numbers.values) >= LARGEST_EXACT
+    merge = categories(column.filter(huge)).n_unique() > _distinct(numbers.values[huge])
     return "as numbers, its long codes would merge" if merge else ""
 
 
@@ -150,21 +152,19 @@ def _useless_text(cells: Cells, name: str) -> str:
     return "identifier" if distinct > 0.9 * filled or _is_named_as_id(name, cells) else ""
 
 
-def _useless_values(cells: Cells, name: str, values: Array, kind: str) -> str:
+def _useless_values(cells: Cells, name: str, numbers: Numbers, kind: str) -> str:
     """The reason to leave a column of numbers or dates out, if there is one."""
-    known = values[~np.isnan(values)]
-    if not len(known):
+    known, spread = numbers.known, numbers.high - numbers.low
+    if not known:
         return "empty"
-    spread = known.max() - known.min()
-    if not spread and len(known) == len(values):
+    if not spread and known == len(cells):
         return "constant"
     # Whole numbers cannot all differ unless they spread this far.
-    if kind != "number" or len(known) < _FEW_ROWS or spread < len(known) - 1:
+    if kind != "number" or not numbers.are_whole or known < _FEW_ROWS or spread < known - 1:
         return ""
-    if (known > np.floor(known)).any() or _distinct(known) < len(known):
+    if spread >= known * _COUNTER_SPREAD and not _is_named_as_id(name, cells):
         return ""
-    counts_rows = spread < len(known) * _COUNTER_SPREAD
-    return _ROW_NUMBER if counts_rows or _is_named_as_id(name, cells) else ""
+    return _ROW_NUMBER if _distinct(numbers.values[~np.isnan(numbers.values)]) == known else ""
 
 
 def _is_named_as_id(name: str, cells: Cells) -> bool:

@@ -10,15 +10,17 @@ import polars as pl
 from costspan.arrays import Array, require
 from costspan.exceptions import InputError, by_interface, notify, option
 from costspan.io.cells import centuries, numbers, units
-from costspan.io.cells.conventions import Conventions, Readings
+from costspan.io.cells.conventions import Conventions, Readings, plain_numbers
+from costspan.io.cells.stacks import Numbers
 from costspan.io.cells.text import is_case_sensitive
-from costspan.io.cells.typed import MIXED, floats_of, is_quantity, parts_of, shown
-from costspan.io.cells.vocabulary import SHARED_CELLS, Text
+from costspan.io.cells.typed import LARGEST_EXACT, MIXED, floats_of, is_quantity, parts_of, shown
+from costspan.io.cells.vocabulary import Text
 from costspan.validation import check_choice
 
 KINDS = ("number", "date", "category", "ignore")
 CASE_SENSITIVE = "case-sensitive"
 _LARGEST = 1e150  # Squares must stay finite.
+_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _AMBIGUITY = {
     "number": "may hold a decimal mark or a thousands mark",
     "date": "may be day first or month first",
@@ -56,51 +58,66 @@ def ignored_columns(types: Mapping[str, ColumnType]) -> dict[str, str]:
 def is_opaque(column: pl.Series) -> bool:
     """Whether its cells are lists, bytes or objects, which no feature can be made of."""
     dtype = column.dtype
-    return (dtype.is_nested() and dtype != MIXED) or dtype in (pl.Binary, pl.Object)
+    return (dtype.is_nested() and dtype != MIXED) or isinstance(dtype, pl.Binary | pl.Object)
 
 
 def is_written(column: pl.Series) -> bool:
     """Whether the column has text that may spell numbers or dates."""
-    return column.dtype in (pl.String, MIXED)
+    return isinstance(column.dtype, pl.String) or column.dtype == MIXED
 
 
 class Cells:
     """The columns of a frame, ready to be read."""
 
     def __init__(self, frame: pl.DataFrame, conventions: Conventions) -> None:
-        self.frame, self.conventions = frame, conventions
+        self.frame, self.conventions, self._rows = frame, conventions, len(frame)
         self.columns = {column.name: column for column in frame.get_columns()}
-        self._texts: dict[str, Text] = {}
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return self._rows
 
     def text(self, name: str) -> Text:
-        if name not in self._texts:
-            columns = self._sharers.get(name, [self.columns[name]])
-            self._texts |= {text.name: text for text in Text.sharing(columns)}
-        return self._texts[name]
+        column = self.columns[name]
+        return self._texts[name] if isinstance(column.dtype, _TEXT_TYPES) else Text.of(column)
 
     @cached_property
-    def _sharers(self) -> dict[str, list[pl.Series]]:
-        """For each column of text, those with which it shares a vocabulary."""
-        kinds = (pl.String, pl.Categorical, pl.Enum, MIXED)
-        columns = [column for column in self.columns.values() if column.dtype in kinds]
-        size = max(SHARED_CELLS // max(len(self), 1), 1)
-        groups = [columns[start : start + size] for start in range(0, len(columns), size)]
-        return {column.name: group for group in groups for column in group}
+    def _texts(self) -> dict[str, Text]:
+        return Text.of_all([c for c in self.columns.values() if isinstance(c.dtype, _TEXT_TYPES)])
 
-    def learn(self, name: str, kind: str) -> tuple[ColumnType, Array]:
+    @cached_property
+    def _quantities(self) -> dict[str, Numbers]:
+        return Numbers.of_quantities(list(filter(is_quantity, self.columns.values())), len(self))
+
+    @cached_property
+    def _plain(self) -> dict[str, tuple[Numbers, str]]:
+        if self.conventions.decimal == ",":
+            return {}
+        return plain_numbers(list(self._texts.values()), len(self))
+
+    def is_plain(self, name: str) -> bool:
+        """Whether its text is known to be nothing but numbers as programs write them."""
+        return name in self._plain
+
+    def learn(self, name: str, kind: str) -> tuple[ColumnType, Numbers]:
         """The type that reads this column of numbers or dates, and its values."""
         if kind == "number":
-            values, unit = self._numbers(name, "", _mend(name))
+            found, unit = self._numbers(name, "", "")
             mark = self.conventions.settled.get(name, "")
-            return ColumnType(kind, mark, unit or "", units.size_of(values)), values
-        values, lacks_century = self._dates(name, "", _mend(name))
+            return ColumnType(kind, mark, unit or "", found.size), found
+        values, lacks_century = self._dates(name, "", "")
         known = ~np.isnan(values)
         last_year = centuries.fitting_last_year(name, values[known], lacks_century[known])
         order = self.conventions.settled.get(name, "")
-        return ColumnType(kind, order, last_year=last_year), values
+        return ColumnType(kind, order, last_year=last_year), Numbers.of(values)
+
+    def exact_numbers(self, name: str, type_: ColumnType) -> pl.Series:
+        """As :meth:`read` gives them, but as integers if that changes none of them."""
+        found, _ = self._numbers(name, type_.detail, "")
+        if not found.are_whole or found.magnitude >= LARGEST_EXACT:
+            return pl.Series(name, found.values, nan_to_null=found.known < len(self))
+        if found.known < len(self):
+            return pl.Series(name, found.values, nan_to_null=True).cast(pl.Int64)
+        return pl.Series(name, found.values.astype(np.int64))
 
     def numbers(self, name: str, type_: ColumnType | None = None, remedy: str = "") -> pl.Series:
         """Floats, with true as 1. ``type_`` is the one of training, if that was a number's."""
@@ -116,11 +133,14 @@ class Cells:
             self._check_readable(name)
             return self.text(name).keys(type_.detail == CASE_SENSITIVE)
         if type_.kind == "number":
-            values, unit = self._numbers(name, type_.detail, remedy or _mend(name))
+            found, unit = self._numbers(name, type_.detail, remedy)
             if type_.unit is not None:
-                units.check_unit(name, values, unit, type_.unit, type_.size)
-            return pl.Series(name, values, nan_to_null=True)
-        values, lacks_century = self._dates(name, type_.detail, remedy or _mend(name))
+                units.check_unit(name, found.values, unit, type_.unit, type_.size)
+            column, has_gaps = self.columns[name], found.known < len(self)
+            if not has_gaps and isinstance(column.dtype, pl.Float64):
+                return column
+            return pl.Series(name, found.values, nan_to_null=has_gaps)
+        values, lacks_century = self._dates(name, type_.detail, remedy)
         if lacks_century.any():
             values[lacks_century] = centuries.in_window(values[lacks_century], type_.last_year)
             notify(
@@ -137,22 +157,29 @@ class Cells:
         if is_opaque(column := self.columns[name]):
             raise InputError(f"Column {name!r} holds {column.dtype}. Convert it or leave it out.")
 
-    def _numbers(self, name: str, mark: str, remedy: str) -> tuple[Array, str | None]:
+    def _numbers(self, name: str, mark: str, remedy: str) -> tuple[Numbers, str | None]:
         """The values, and their unit if any is written as text."""
-        column, unit = self.columns[name], None
-        if is_quantity(column):
-            values = floats_of(column)
-        elif column.dtype == MIXED:
-            text, typed = parts_of(column)
+        found, unit = self._unchecked_numbers(name, mark, remedy)
+        if found.magnitude > _LARGEST:
+            row = int((np.abs(found.values) > _LARGEST).argmax())
+            raise self._fault(name, row, "is too large to compute with", remedy)
+        return found, unit
+
+    def _unchecked_numbers(self, name: str, mark: str, remedy: str) -> tuple[Numbers, str | None]:
+        if name in self._quantities:
+            return self._quantities[name], None
+        if name in self._plain:
+            found, dot = self._plain[name]
+            if not dot or self.conventions.settled.setdefault(name, dot) == dot:
+                return found, ""
+        if self.columns[name].dtype == MIXED:
+            text, typed = parts_of(self.columns[name])
             values, unit = self._written_numbers(Text.of(text.alias(name)), mark, remedy)
             # Beside typed numbers, text without a sign says nothing of the column's unit.
-            values, unit = np.where(np.isnan(values), floats_of(typed), values), unit or None
-        else:
-            self._check_readable(name)
-            values, unit = self._written_numbers(self.text(name), mark, remedy)
-        if (huge := np.abs(values) > _LARGEST).any():
-            raise self._fault(name, int(huge.argmax()), "is too large to compute with", remedy)
-        return values, unit
+            return Numbers.of(np.where(np.isnan(values), floats_of(typed), values)), unit or None
+        self._check_readable(name)
+        values, unit = self._written_numbers(self.text(name), mark, remedy)
+        return Numbers.of(values), unit
 
     def _written_numbers(self, text: Text, mark: str, remedy: str) -> tuple[Array, str | None]:
         readings = Readings(text, "number", self.conventions.decimal)
@@ -231,13 +258,14 @@ class Cells:
     def _fault(self, name: str, row: int, fault: str, remedy: str) -> InputError:
         value = shown(self.columns[name].slice(row, 1))[0][:60]
         return InputError(
-            f"In {self.conventions.where(row)}, column {name!r}, {value!r} {fault}. {remedy}"
+            f"In {self.conventions.where(row)}, column {name!r}, {value!r} {fault}. "
+            f"{remedy or _mend(name)}"
         )
 
 
 def as_floats(values: pl.Series) -> pl.Series:
     """Numbers as they are, and dates as days since 1970."""
-    return values.to_physical() / 86_400_000 if values.dtype == pl.Datetime else values
+    return values.to_physical() / 86_400_000 if isinstance(values.dtype, pl.Datetime) else values
 
 
 def errors_sentence(name: str, count: int, first: str, where: str) -> str:

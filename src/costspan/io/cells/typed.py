@@ -104,15 +104,18 @@ def _shown_cell(cell: object) -> str | None:
 
 
 def is_quantity(column: pl.Series) -> bool:
-    return column.dtype.is_numeric() or column.dtype in (pl.Duration, pl.Time)
+    dtype = column.dtype
+    return dtype.is_numeric() or isinstance(dtype, pl.Duration | pl.Time)
 
 
 def floats_of(quantities: pl.Series) -> Array:
     """With NaN for gaps. Durations and times of day are in seconds."""
-    if quantities.dtype.is_temporal():
+    dtype = quantities.dtype
+    if isinstance(dtype, pl.Float64):
+        return quantities.to_numpy()
+    if dtype.is_temporal():
         return floats_of(quantities.cast(pl.Duration("us")).to_physical()) / 1e6
-    is_float = quantities.dtype == pl.Float64
-    return (quantities if is_float else quantities.cast(pl.Float64)).to_numpy()
+    return quantities.cast(pl.Float64).to_numpy()
 
 
 def whole_if_possible(values: pl.Series) -> pl.Series:

@@ -37,12 +37,6 @@ def one_unit(name: str, signs: Collection[str]) -> str:
     return max(signs, default="")
 
 
-def size_of(values: Array) -> float:
-    """The root mean square of the values that are not NaN."""
-    known = values[~np.isnan(values)]
-    return float(np.sqrt(known @ known / len(known))) if len(known) else 0.0
-
-
 def check_unit(name: str, values: Array, unit: str | None, trained: str, size: float) -> None:
     """Refuse a change of sign that changes what the numbers mean, and tell of any other.
 

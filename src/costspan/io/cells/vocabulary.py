@@ -1,12 +1,10 @@
-"""Text is interpreted once for each spelling, and for many short columns at a time.
+"""Text is interpreted once for each spelling, and a column only looks the results up."""
 
-A call to polars costs as much as a thousand cells do. So short columns share a vocabulary, and
-all that is done column by column is to look its arrays up in NumPy.
-"""
-
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +12,7 @@ import polars as pl
 
 from costspan.arrays import Array
 from costspan.io.cells import dates, numbers
+from costspan.io.cells.stacks import in_stacks
 from costspan.io.cells.text import (
     GAPS_AMONG_NUMBERS,
     SPREADSHEET_ERRORS,
@@ -24,27 +23,41 @@ from costspan.io.cells.text import (
 )
 from costspan.io.cells.typed import shown
 
-SHARED_CELLS = 100_000
-"""Columns share a vocabulary until they have this many cells."""
+_PLAIN_START = re.compile(r"[-+.\deE]*|NA|\?")
 _SAMPLE = 2_000
 _MOSTLY_DISTINCT = 0.9  # Of a sample. Finding the few repeats would take longer than it saves.
 
 
 def factorised(texts: pl.Series) -> tuple[pl.Series, Array]:
     """The distinct texts, with "" for null, and the place of each cell among them."""
-    if len(texts) <= _SAMPLE:
+    distinct, (places,) = _factorised_together([texts])
+    return distinct, places
+
+
+def _factorised_together(parts: Sequence[pl.Series]) -> tuple[pl.Series, list[Array]]:
+    if sum(map(len, parts)) <= _SAMPLE:
         seen: dict[str, int] = {}
-        places = [seen.setdefault(text or "", len(seen)) for text in texts.to_list()]
-        return pl.Series(list(seen), dtype=pl.String), np.array(places, np.uint32)
-    coded = _without_nulls(texts).cast(pl.Categorical(pl.Categories.random()))
-    codes, distinct = coded.to_physical().to_numpy(), coded.unique()
-    places_by_code = np.zeros(codes.max() + 1, np.uint32)
-    places_by_code[distinct.to_physical().to_numpy()] = np.arange(len(distinct))
-    return distinct.cast(pl.String), places_by_code.take(codes)
+        places = [[seen.setdefault(t or "", len(seen)) for t in part.to_list()] for part in parts]
+        return pl.Series(list(seen), dtype=pl.String), [np.array(p, np.uint32) for p in places]
+    known = pl.Categories.random()
+    coded: list[pl.Series] = []
+    for _, equally_long in groupby(parts, len):
+        frame = pl.DataFrame({str(k): _without_nulls(part) for k, part in enumerate(equally_long)})
+        coded += frame.lazy().cast(pl.Categorical(known)).collect(engine="in-memory").get_columns()
+    # Threads that race to add a text can leave a place unused.
+    distinct = _without_nulls(known.to_series())
+    return distinct, [column.to_physical().to_numpy() for column in coded]
 
 
 def _without_nulls(texts: pl.Series) -> pl.Series:
     return texts.fill_null("") if texts.has_nulls() else texts
+
+
+def _repeats_itself(texts: pl.Series) -> bool:
+    if len(texts) <= _SAMPLE:
+        return True
+    sample = texts.slice((len(texts) - _SAMPLE) // 2, _SAMPLE)
+    return sample.n_unique() < _MOSTLY_DISTINCT * _SAMPLE
 
 
 class Figures(NamedTuple):
@@ -56,6 +69,8 @@ class Figures(NamedTuple):
     is_gap: Array
     is_error: Array
     """A spreadsheet's, which is a gap too."""
+    is_plain: Array
+    """A number as programs write it, or a gap that needs no notice."""
 
 
 class Vocabulary:
@@ -67,13 +82,15 @@ class Vocabulary:
     @cached_property
     def figures(self) -> Figures:
         values, size = numbers.plain(self.spellings), len(self.spellings)
-        found = Figures(values, np.full(size, "", object), *np.zeros((2, size), bool))
-        rest = np.flatnonzero(np.isnan(values["."]))
+        is_gap, is_error = np.zeros((2, size), bool)
+        found = Figures(values, np.full(size, "", object), is_gap, is_error, ~np.isnan(values["."]))
+        rest = np.flatnonzero(~found.is_plain)
         if not len(rest):
             return found
         text = tidy(self.spellings[rest])
-        found.is_gap[rest] = text.is_in(GAPS_AMONG_NUMBERS).to_numpy()
-        found.is_error[rest] = text.is_in(SPREADSHEET_ERRORS).to_numpy()
+        is_gap[rest] = text.is_in(GAPS_AMONG_NUMBERS).to_numpy()
+        is_error[rest] = text.is_in(SPREADSHEET_ERRORS).to_numpy()
+        found.is_plain[is_gap & ~is_error] = True
         may_be_number = text.str.contains(r"\d") & ~text.str.contains("[a-z]{4}")
         if may_be_number.any():
             rest, text = rest[may_be_number.to_numpy()], text.filter(may_be_number)
@@ -118,20 +135,29 @@ class Text:
     places: Array
 
     @classmethod
-    def sharing(cls, columns: Sequence[pl.Series]) -> list["Text"]:
-        """Columns of one length, with one vocabulary."""
-        cells = _without_nulls(pl.concat(map(shown, columns)))
-        sample = cells.gather_every(len(cells) // _SAMPLE) if len(cells) > _SAMPLE else None
-        if sample is not None and sample.n_unique() > _MOSTLY_DISTINCT * len(sample):
-            spellings, places = cells, np.arange(len(cells))
-        else:
-            spellings, places = factorised(cells)
-        vocabulary, rows = Vocabulary(spellings), places.reshape(len(columns), len(columns[0]))
-        return [cls(c.name, vocabulary, own) for c, own in zip(columns, rows, strict=True)]
+    def of_all(cls, columns: Sequence[pl.Series]) -> dict[str, "Text"]:
+        """Columns of one length, by name. Short ones are stacked, to be treated as one.
+
+        The stacks that repeat themselves share a vocabulary. Any other is its own vocabulary.
+        """
+        groups = in_stacks(columns, len(columns[0]) if columns else 0)
+        stacks = [pl.concat(map(shown, group), rechunk=len(group) > 1) for group in groups]
+        repeating = [k for k, stack in enumerate(stacks) if _repeats_itself(stack)]
+        spellings, places = _factorised_together([stacks[k] for k in repeating])
+        shared, shared_places = Vocabulary(spellings), dict(zip(repeating, places, strict=True))
+        texts = {}
+        for k, (group, stack) in enumerate(zip(groups, stacks, strict=True)):
+            if k in shared_places:
+                vocabulary, own = shared, shared_places[k]
+            else:
+                vocabulary, own = Vocabulary(_without_nulls(stack)), np.arange(len(stack))
+            for column, row in zip(group, own.reshape(len(group), len(group[0])), strict=True):
+                texts[column.name] = cls(column.name, vocabulary, row)
+        return texts
 
     @classmethod
     def of(cls, column: pl.Series) -> "Text":
-        return cls.sharing([column])[0]
+        return cls.of_all([column])[column.name]
 
     @cached_property
     def tally(self) -> tuple[Array, Array]:
@@ -147,9 +173,13 @@ class Text:
             return self
         return Text.of(self.vocabulary.spellings[self.places[:: len(self.places) // _SAMPLE]])
 
+    def starts_as_number(self) -> bool:
+        """Whether it may be worth reading as plain numbers: its first cell is one, or is empty."""
+        return len(self.places) > 0 and bool(_PLAIN_START.fullmatch(self.cell(0)))
+
     def any(self, holds: Array) -> bool:
         """Whether a cell has one of the spellings for which something holds."""
-        return bool(holds[self.tally[0]].any())
+        return bool(holds.take(self.tally[0]).any())
 
     def count(self, each: Array) -> int:
         """The sum, over the cells, of what is given for each spelling."""

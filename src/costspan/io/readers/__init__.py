@@ -55,7 +55,7 @@ def _counted(batches: Iterator[Table], name: str) -> Iterator[Table]:
     for batch in batches:
         if not len(batch.lines):
             continue
-        are_empty = batch.empty_rows()
+        are_empty = batch.empty_rows
         if are_empty.any() and not empty:
             first_empty = batch.where(int(are_empty.argmax()))
         rows, empty = rows + len(are_empty), empty + are_empty.sum()

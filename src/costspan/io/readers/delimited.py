@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -12,11 +11,10 @@ from costspan.exceptions import InputError, notify, option
 from costspan.io.readers.dialect import Dialect, find_dialect
 from costspan.io.readers.ending import MOST_NOTES, report_notes, up_to_the_end
 from costspan.io.readers.layout import Row, find_layout, is_empty, sample_rows
-from costspan.io.readers.source import Source, lines_of
+from costspan.io.readers.source import Source
 from costspan.io.readers.splitting import Grid, Numbered, Splitter, numbered
 from costspan.io.readers.table import Format, Table, batch_rows
 
-_DIALECT_LINES = 300
 _LARGEST_BLOCK = 64 << 20
 
 
@@ -34,8 +32,10 @@ def read(source: Source) -> Iterator[Table]:
         return
     header = None if layout.header is None else rows[layout.header]
     names = layout.names_for(_usual_length(rows[layout.first :], len(layout.names)))
-    row_size = sum(len(cell) + 1 for row in rows for cell in row) // len(rows)
-    blocks = source.blocks(min(row_size * batch_rows(len(names)), _LARGEST_BLOCK), start - 1)
+    row_size = sum(len(",".join(row)) + 1 for row in rows) // len(rows)
+    blocks = _merged(
+        source.blocks(start - 1), min(row_size * batch_rows(len(names)), _LARGEST_BLOCK)
+    )
     grids = Splitter(dialect, names, source.name).grids(blocks, start)
     yield from up_to_the_end(_data_rows(grids, header, source))
 
@@ -50,11 +50,23 @@ def numbered_rows(source: Source) -> list[Numbered]:
 def _dialect(source: Source) -> tuple[Dialect, int]:
     """With the number of lines to pass over, which includes Excel's ``sep=`` line."""
     skipped = source.options.skip_lines or 0
-    head = list(islice(lines_of(next(source.blocks(skip_lines=skipped), "")), _DIALECT_LINES))
+    head = source.top(skipped)
     declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
     dialect = find_dialect(head, source.options.separator or (declared[1] if declared else None))
     source.guesses["separator"] = dialect.separator
     return dialect, skipped + bool(declared)
+
+
+def _merged(blocks: Iterable[str], size: int) -> Iterator[bytes]:
+    """In UTF-8, about ``size`` bytes at a time."""
+    parts, length = [], 0
+    for block in blocks:
+        parts.append(block.encode())
+        if (length := length + len(parts[-1])) >= size:
+            yield b"".join(parts)
+            parts, length = [], 0
+    if parts:
+        yield b"".join(parts)
 
 
 def _usual_length(rows: list[Row], named: int) -> int:
@@ -76,7 +88,7 @@ def _data_rows(grids: Iterable[Grid], header: Row | None, source: Source) -> Ite
         if notes:
             below = table.rows(table.lines > notes[0][0])
             are_notes = len(notes) <= MOST_NOTES and all(len(row) == 1 for _, row in notes)
-            if not are_notes or not below.empty_rows().all():
+            if not are_notes or not below.empty_rows.all():
                 raise _ragged(*notes[0], grid.cells.width, source.name)
             table = table.rows(table.lines < notes[0][0])
         yield table

@@ -10,7 +10,7 @@ _UNICODE = [
     *("utf-32", "utf-32-le", "utf-32-be"),
 ]
 CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030"]
-_SAMPLE, _CHUNK = 1 << 16, 1 << 20
+_SAMPLE, _CHUNK = 1 << 16, 1 << 17
 # Part of a letter, or of UTF-16. A lone €, £ or dash belongs to no language, and would mislead.
 _TELLING = re.compile(rb"[\xc0-\xff]|[\x81-\x9f][\x40-\xbf]|\0[^\0]")
 

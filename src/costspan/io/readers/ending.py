@@ -29,7 +29,7 @@ def up_to_the_end(batches: Iterable[Table]) -> Iterator[Table]:
     for batch in batches:
         if held is None:
             held = batch
-        elif (~batch.empty_rows()).sum() <= MOST_NOTES:
+        elif (~batch.empty_rows).sum() <= MOST_NOTES:
             held = Table.joined([held, batch])
         else:
             yield held
@@ -44,7 +44,7 @@ def report_notes(place: str, text: str) -> None:
 
 def _end_of(table: Table, before: Table | None) -> int:
     """The number of its rows that are data. ``before`` is the batch before it, if there is one."""
-    filled, height = np.flatnonzero(~table.empty_rows()), len(table.lines)
+    filled, height = np.flatnonzero(~table.empty_rows), len(table.lines)
     notes = _notes(table, filled)
     if notes:
         report_notes(f"{table.unit} {table.lines[filled[-notes]]}", _row(table, filled[-notes])[0])

@@ -170,17 +170,17 @@ def _evidence(row: Row, body: list[Row]) -> _Evidence:
     width = min(len(row), len(body[0]))
     for k in range(0, width, 1 + width // _JUDGED_COLUMNS):
         cell = row[k].strip()
-        column = [text for other in body if (text := other[k].strip()).lower() not in GAPS]
-        if not column:
+        counts = Counter(other[k].strip() for other in body)
+        values = {text: count for text, count in counts.items() if text.lower() not in GAPS}
+        if not (filled := sum(values.values())):
             continue
-        values = set(column)
-        of_figures = 2 * sum(map(is_figure, column)) > len(column)
+        of_figures = 2 * sum(count for text, count in values.items() if is_figure(text)) > filled
         if cell.lower() in (GAPS_AMONG_NUMBERS if of_figures else GAPS):
             tally["gaps"] += of_figures
             continue
         if of_figures:
             tally["figures" if is_figure(cell) else "words"] += 1
-        if 4 * len(values) < len(column) and not is_figure(cell):
+        if 4 * len(values) < filled and not is_figure(cell):
             tally["members" if cell in values else "strangers"] += 1
         tally["recurs"] += cell in values
     return _Evidence(**{name: tally[name] for name in _Evidence._fields})

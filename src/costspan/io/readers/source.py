@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -15,7 +16,8 @@ from costspan.io import limits
 from costspan.io.cells.novelties import Novelties
 from costspan.io.readers import encodings
 
-_BLOCK = 1 << 18
+_BLOCK = 1 << 16  # Larger blocks are slower to decode, because they outgrow the cache.
+_TOP_LINES, _TOP_SIZE = 300, 1 << 18
 _PADDING = "\0\x1a"  # What fixed-size exports, and DOS, leave at the end of a file.
 _FOREIGN_WORD = re.compile(r"[^\W_]{0,20}[^\x00-\x7f]+[^\W_]{0,20}")
 
@@ -55,28 +57,38 @@ class Source:
         with self.path.open("rb") as stream:
             return stream.read(size)
 
-    def blocks(self, size: int = _BLOCK, skip_lines: int = 0) -> Iterator[str]:
-        """The text in whole lines that end in a line feed, about ``size`` characters at a time."""
+    def blocks(self, skip_lines: int = 0) -> Iterator[str]:
+        """The text in whole lines that end in a line feed, a block at a time."""
         length = self.path.stat().st_size
         try:
             with self._open(self.encoding) as stream:
                 while skip_lines and (line := stream.readline(limits.MAX_LINE)):
                     skip_lines -= line.endswith("\n")
-                while block := stream.read(size) + stream.readline(limits.MAX_LINE):
+                while block := stream.read(_BLOCK) + stream.readline(limits.MAX_LINE):
                     self.reached(stream.buffer.tell() / length)
                     yield self._checked(block)
         except UnicodeError:
             raise self._not_text() from None
 
     def lines(self, skip_lines: int = 0) -> Iterator[str]:
-        for block in self.blocks(skip_lines=skip_lines):
+        for block in self.blocks(skip_lines):
             yield from lines_of(block)
+
+    def top(self, skip_lines: int = 0) -> list[str]:
+        """The first lines: some hundreds, or fewer if they are long."""
+        lines, size = [], 0
+        for line in islice(self.lines(skip_lines), _TOP_LINES):
+            lines.append(line)
+            if (size := size + len(line)) > _TOP_SIZE:
+                break
+        return lines
 
     @cached_property
     def first_lines(self) -> list[str]:
         """A few lines that are neither blank nor comments, by which to recognise a text format."""
-        lines = [line.strip() for line in lines_of(next(self.blocks(), ""))]
-        return [line for line in lines if line and not line.startswith(("%", "#"))][:20] or [""]
+        lines = (line.strip() for line in self.lines())
+        telling = (line for line in lines if line and not line.startswith(("%", "#")))
+        return list(islice(telling, 20)) or [""]
 
     @cached_property
     def encoding(self) -> str:

@@ -24,6 +24,7 @@ from costspan.io.readers.table import batch_rows, text_columns
 
 Numbered = tuple[int, Row]
 _END = "\0\n"  # A row of its own, unless a quote is still open. No text holds NUL.
+_GLANCE = 1 << 16
 _NEWLINE = ord("\n")
 _SWALLOWED_SEPARATORS = 8  # Fewer may well stand in a cell's own text.
 
@@ -92,26 +93,47 @@ class Splitter:
     names: list[str]
     file: str
 
-    def grids(self, blocks: Iterator[str], line: int) -> Iterator[Grid]:
+    def grids(self, blocks: Iterator[bytes], line: int) -> Iterator[Grid]:
         """``line`` is the number of the first block's first line."""
         for grid in self._grids(blocks, line):
             self._check_not_swallowed(grid)
             yield grid
 
-    def _grids(self, blocks: Iterator[str], line: int) -> Iterator[Grid]:
+    def _grids(self, blocks: Iterator[bytes], line: int) -> Iterator[Grid]:
         unfinished = b""
         for block in blocks if self.dialect.is_standard else ():
             is_runaway = len(unfinished) > MAX_LINE
-            unfinished += block.encode()
-            if is_runaway or (outline := self._outline(unfinished)) is None:
+            unfinished += block
+            if (cells := self._if_simple(unfinished)) is not None:
+                yield Grid(cells, line + np.arange(len(cells)), np.zeros(len(cells), bool), [])
+                unfinished, line = b"", line + len(cells)
+            elif is_runaway or (outline := self._outline(unfinished)) is None:
                 break
-            if len(outline.ends):
-                yield self._by_polars(unfinished[: outline.ends[-1]], outline, line)
-                unfinished, line = unfinished[outline.ends[-1] :], line + outline.last_lines[-1]
-        lines = chain.from_iterable(map(lines_of, chain([unfinished.decode()], blocks)))
-        rows = numbered(lines, int(line), self.dialect, self.file)
+            elif len(outline.ends):
+                yield self._by_outline(unfinished, outline, line)
+                unfinished, line = (
+                    unfinished[outline.ends[-1] :],
+                    line + int(outline.last_lines[-1]),
+                )
+        lines = (text for block in chain([unfinished], blocks) for text in lines_of(block.decode()))
+        rows = numbered(lines, line, self.dialect, self.file)
         while batch := list(islice(rows, batch_rows(len(self.names)))):
             yield self._from_rows(batch)
+
+    def _if_simple(self, block: bytes) -> pl.DataFrame | None:
+        """The cells, if there are no quotes and it is quick to show that each line is a whole row.
+
+        A filled last column proves that no row is short, and then the separators that none is long.
+        """
+        separator, each = self.dialect.separator.encode(), len(self.names) - 1
+        if ord(self.dialect.quote) in block or block.count(separator, 0, block.find(b"\n")) != each:
+            return None
+        if block.find(separator + b"\n", 0, _GLANCE) >= 0:
+            return None
+        cells = self._cells(block)
+        separators = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(separator))
+        is_regular = separators == each * len(cells) and not cells.to_series(each).has_nulls()
+        return cells if is_regular else None
 
     def _outline(self, block: bytes) -> _Outline | None:
         """None if a quote stands anywhere but around a cell, or doubled inside one."""
@@ -128,31 +150,43 @@ class Splitter:
             outside = ~np.logical_xor.accumulate(is_quote)
             separates &= outside
             breaks, last_lines = breaks[outside[breaks]], last_lines[outside[breaks]]
-        widths = np.diff(np.searchsorted(np.flatnonzero(separates), breaks), prepend=0) + 1
-        return _Outline(breaks + 1, widths, last_lines)
+        if not len(breaks):
+            return _Outline(breaks, breaks, last_lines)
+        starts = np.r_[0, breaks[:-1] + 1]
+        narrowest = np.min_scalar_type((breaks - starts).max())  # It sums several times faster.
+        counts = np.add.reduceat(
+            separates[: breaks[-1] + 1].view(np.uint8), starts, dtype=narrowest
+        )
+        return _Outline(breaks + 1, counts.astype(int) + 1, last_lines)
 
-    def _by_polars(self, block: bytes, outline: _Outline, line: int) -> Grid:
-        separator, width = self.dialect.separator, len(self.names)
+    def _by_outline(self, block: bytes, outline: _Outline, line: int) -> Grid:
         starts, lines = np.r_[0, outline.ends[:-1]], line + np.r_[0, outline.last_lines[:-1]]
         long_rows = np.diff(outline.last_lines, prepend=0) > 1
-        fits, others = outline.widths == width, []
+        fits, others = outline.widths == len(self.names), []
         for k in np.flatnonzero(~fits & (outline.ends - starts > 1)):
             (row,) = self.dialect.split(lines_of(block[starts[k] : outline.ends[k]].decode()))
             others += [] if is_empty(row) else [(int(lines[k]), row)]
-        # Polars takes the width from the first line, so it is given one that has it.
+        cells = text_columns([], self.names)
+        if fits.any():
+            first = int(fits.argmax())
+            cells = self._cells(block[starts[first] : outline.ends[-1]])
+            cells = cells if fits[first:].all() else cells.filter(fits[first:])
+        return Grid(cells, lines[fits], long_rows[fits], others)
+
+    def _cells(self, rows: bytes) -> pl.DataFrame:
+        """A row for each, cut or padded to the width of the first, which must be right."""
+        separator, quote = self.dialect.separator, self.dialect.quote
         cells = pl.read_csv(
-            separator.join("0" * width).encode() + b"\n" + block,
+            rows,
             has_header=False,
             separator=separator,
-            quote_char=self.dialect.quote,
+            quote_char=quote if ord(quote) in rows else None,
             schema=dict.fromkeys(self.names, pl.String),
             truncate_ragged_lines=True,
-        )[1:]
-        if block.find(f"{separator} ".encode(), 0, 1 << 16) >= 0:
-            cells = cells.select(pl.all().str.strip_chars_start(" "))
-        return Grid(
-            cells if fits.all() else cells.filter(fits), lines[fits], long_rows[fits], others
+            raise_if_empty=False,
         )
+        is_padded = rows.find(f"{separator} ".encode(), 0, _GLANCE) >= 0
+        return cells.select(pl.all().str.strip_chars_start(" ")) if is_padded else cells
 
     def _from_rows(self, rows: list[Numbered]) -> Grid:
         lines, cells, others = [], [], []

@@ -82,6 +82,7 @@ class Table:
             weights=None if self.weights is None else self.weights[mask],
         )
 
+    @cached_property
     def empty_rows(self) -> Array:
         """Which rows have nothing in any cell."""
         empty = np.full(len(self.lines), self.sparse is None)
@@ -156,6 +157,8 @@ def is_blank(column: pl.Series) -> bool:
 
 def _are_blank(column: pl.Series) -> Array:
     if column.dtype == pl.String:
+        if not column.has_nulls() and not (column < "!").any():  # Spaces sort before all else.
+            return np.zeros(len(column), bool)
         return column.str.strip_chars().eq("").fill_null(True).to_numpy()
     return (shown(column) if column.dtype == MIXED else column).is_null().to_numpy()
 
