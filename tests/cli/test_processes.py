@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -26,6 +27,7 @@ FIT = [
     "cssvm",
     "--no-estimate",
 ]
+PREDICT = [*COMMAND, "predict", FIXTURES / "cssvm.costspan"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and paths")
 
 
@@ -56,10 +58,28 @@ def test_help_and_input_errors_load_nothing_heavy(arguments):
     assert "typer" in loaded and not loaded & {"numba", "sklearn", "matplotlib"}
 
 
-def test_only_the_first_run_compiles(tmp_path):
-    first, second = (run(*FIT, NUMBA_CACHE_DIR=str(tmp_path / "cache")) for _ in range(2))
-    assert "Compiling" in first.stderr and "Compiling" not in second.stderr
-    assert first.stdout == second.stdout != ""
+def test_only_the_first_run_compiles_until_the_cache_is_damaged(tmp_path):
+    cache = tmp_path / "cache"
+    first = run(*FIT, NUMBA_CACHE_DIR=str(cache))
+    for k, index in enumerate(sorted(cache.rglob("*.nbi"))):
+        for file in index.parent.glob(f"{index.stem}.*.nbc") if k % 2 else [index]:
+            file.write_bytes(b"")
+    mended, warm = (run(*FIT, NUMBA_CACHE_DIR=str(cache)) for _ in range(2))
+    assert ["Compiling" in result.stderr for result in (first, mended, warm)] == [True, True, False]
+    assert first.stdout == mended.stdout == warm.stdout != ""
+
+
+def test_a_cache_file_that_cannot_be_replaced_is_passed_over(tmp_path):
+    Path("loop.py").write_text(
+        "from costspan.runtime.jit import compiled\n"
+        "@compiled\ndef double(x):\n    return 2 * x\nprint(double(21))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    subprocess.run([sys.executable, "loop.py"], env=environment, check=True)
+    (index,) = tmp_path.rglob("*.nbi")
+    index.unlink()
+    index.mkdir()  # A folder in its place stops even root.
+    assert subprocess.check_output([sys.executable, "loop.py"], env=environment) == b"42\n"
 
 
 @posix_only
@@ -84,7 +104,7 @@ def test_ctrl_c_stops_training_and_leaves_nothing_behind():
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "Choosing" in line)
         process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 130
+        assert process.wait(30) == -signal.SIGINT
         assert "Traceback" not in process.stderr.read()
     assert sorted(path.name for path in Path().iterdir()) == ["noise.csv", "orders.csv"]
 
@@ -92,7 +112,7 @@ def test_ctrl_c_stops_training_and_leaves_nothing_behind():
 @posix_only
 def test_a_closed_pipe_is_quiet():
     orders(20_000).write_csv("many.csv")
-    line = [*COMMAND, "predict", FIXTURES / "cssvm.costspan", "many.csv"]
+    line = [*PREDICT, "many.csv"]
     with subprocess.Popen(
         line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
@@ -100,3 +120,85 @@ def test_a_closed_pipe_is_quiet():
         process.stdout.close()
         assert "rror" not in process.stderr.read()
         assert process.wait() == 0
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_the_process_dies_of_the_signal_after_cleaning_up(name):
+    number, scratch = getattr(signal, name), Path("scratch")
+    scratch.mkdir()
+    with subprocess.Popen(
+        [*PREDICT, "-"], stdin=subprocess.PIPE, env=os.environ | {"TMPDIR": "scratch"}
+    ) as process:
+        while not list(scratch.rglob("piped")):  # It now waits for the rest of its input.
+            assert process.poll() is None
+            time.sleep(0.05)
+        time.sleep(0.1)
+        process.send_signal(number)
+        assert process.wait(30) == -number
+    assert not list(scratch.iterdir())
+
+
+@posix_only
+def test_a_signal_that_lands_in_a_finaliser_is_not_lost():
+    code = """
+import os, signal, time
+from costspan.cli.process import dying_of_signals
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+with dying_of_signals():
+    Finalised()
+    time.sleep(60)
+"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=30).returncode == -signal.SIGTERM
+
+
+@posix_only
+def test_dev_stdout_is_appended_to():
+    Path("log.csv").write_text("earlier\n")
+    with Path("log.csv").open("a") as log:
+        subprocess.run([*PREDICT, "orders.csv", "--out", "/dev/stdout"], stdout=log, check=True)
+    lines = Path("log.csv").read_text().splitlines()
+    assert (lines[:2], len(lines)) == (["earlier", "prediction,score"], 122)
+
+
+@posix_only
+def test_the_model_is_saved_though_nobody_reads_the_messages():
+    line = [*COMMAND, *FIT, "--model", "m"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        process.stdout.close()
+        assert process.wait() == 0
+    assert len(costspan.load("m").predict(orders())) == 120
+
+
+@posix_only
+@pytest.mark.parametrize("out", ["old.parquet", "full.parquet"])
+def test_a_full_disk_under_parquet_is_one_message(out):
+    import resource
+
+    def small_disk():
+        if out == "old.parquet":
+            resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    Path("old.parquet").write_text("old")
+    Path("full.parquet").symlink_to("/dev/full")
+    line = [*PREDICT, "orders.csv", "--out", out]
+    result = subprocess.run(line, capture_output=True, text=True, preexec_fn=small_disk)
+    assert result.returncode == 2 and "Traceback" not in result.stderr
+    assert "free space" in result.stderr.splitlines()[-1]
+    assert Path("old.parquet").read_text() == "old"
+
+
+@posix_only
+def test_a_kept_cell_cannot_steer_a_terminal():
+    import pty
+
+    orders()[:2].with_columns(note=pl.lit("\x1b[2Jgone")).write_csv("odd.csv")
+    line = [*PREDICT, "odd.csv", "--keep", "note"]
+    ours, theirs = pty.openpty()
+    subprocess.run(line, stdout=theirs, check=True)
+    shown = os.read(ours, 10_000)
+    os.close(ours), os.close(theirs)
+    assert b"\\x1b[2Jgone" in shown and b"\x1b" not in shown
+    assert b"\x1b[2Jgone" in subprocess.check_output(line)

@@ -8,15 +8,6 @@ from costspan import InputError, TableEncoder, read_table
 from tests.io.test_readers import TABLE, VARIANTS
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content):
-        (tmp_path / "data").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / "data"
-
-    return save
-
-
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_every_variant_encodes_as_the_plain_table_does(saved, variant):
     frame = read_table(saved(VARIANTS[variant]))

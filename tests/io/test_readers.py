@@ -141,16 +141,6 @@ VARIANTS = {
 }
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content):
-        path = tmp_path / "no-telling-name"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return str(path)
-
-    return save
-
-
 def read(name, labels=None, features=None, **reading):
     labels, features = labels or Labels("last", "fraud"), features or Features()
     with addressing(Audience(on_command_line=True)):

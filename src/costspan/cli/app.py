@@ -11,6 +11,7 @@ import typer
 
 from costspan.cli import compare, demo, evaluate, fit, inspect_, predict, roc, scores
 from costspan.cli.console import notices, tell
+from costspan.cli.process import let_ctrl_c_end_a_wait
 from costspan.exceptions import InputError
 from costspan.version import __version__
 
@@ -50,6 +51,7 @@ def register(command: Callable[..., None]) -> None:
         command(**flags)
 
     def run(**flags: Any) -> None:
+        let_ctrl_c_end_a_wait()
         raise typer.Exit(_status_of(lambda: call(flags)))
 
     flat = [p for name, p in own.items() if name not in groups]

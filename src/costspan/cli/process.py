@@ -54,6 +54,14 @@ def dying_of_signals() -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
+def let_ctrl_c_end_a_wait() -> None:
+    """Importing polars makes system calls resume after Ctrl-C, so a wait on a pipe would go on."""
+    import polars  # noqa: F401
+
+    if hasattr(signal, "siginterrupt"):
+        signal.siginterrupt(signal.SIGINT, True)
+
+
 class _Messages(io.FileIO):
     def write(self, data: "ReadableBuffer") -> int:
         with suppress(OSError):

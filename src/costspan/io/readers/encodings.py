@@ -11,8 +11,8 @@ _UNICODE = [
 ]
 CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030"]
 _SAMPLE, _CHUNK = 1 << 16, 1 << 17
-# Part of a letter, or of UTF-16. A lone €, £ or dash belongs to no language, and would mislead.
-_TELLING = re.compile(rb"[\xc0-\xff]|[\x81-\x9f][\x40-\xbf]|\0[^\0]")
+# Part of a letter. A lone €, £ or dash belongs to no language, and would mislead.
+_TELLING = re.compile(rb"[\xc0-\xff]|[\x81-\x9f][\x40-\xbf]")
 
 
 def detect(path: Path) -> str:
@@ -20,10 +20,11 @@ def detect(path: Path) -> str:
     with path.open("rb") as stream:
         for chunk in iter(partial(stream.read, _CHUNK), b""):
             chunk += stream.readline(_CHUNK)
-            if chunk.isascii() and b"\0" not in chunk:
-                continue
-            is_ascii &= chunk.isascii()
-            sample += b"".join(filter(_TELLING.search, chunk.splitlines(keepends=True)))
+            if b"\0" in chunk.rstrip(b"\0"):  # UTF-16 cannot be cut into lines before decoding.
+                sample += chunk
+            elif not chunk.isascii():
+                is_ascii = False
+                sample += b"".join(filter(_TELLING.search, chunk.splitlines(keepends=True)))
             if len(sample) >= _SAMPLE:
                 break
 

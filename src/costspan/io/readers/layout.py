@@ -188,7 +188,7 @@ def _evidence(row: Row, body: list[Row]) -> _Evidence:
 
 def _telling_names(row: Row) -> int:
     """Names of groups and units repeat or leave gaps, and names such as X1 say nothing."""
-    names = {cell.strip() for cell in row} - {""}
+    names = [name for name, count in Counter(map(str.strip, row)).items() if name and count == 1]
     return sum(not (_SERIAL_NAME.fullmatch(name) or name[0] in "([") for name in names)
 
 
