@@ -202,3 +202,16 @@ def test_a_kept_cell_cannot_steer_a_terminal():
     os.close(ours), os.close(theirs)
     assert b"\\x1b[2Jgone" in shown and b"\x1b" not in shown
     assert b"\x1b[2Jgone" in subprocess.check_output(line)
+
+
+def test_a_scheduler_that_closes_is_one_message():
+    from distributed import LocalCluster
+
+    # With no workers, the fit waits until the scheduler goes.
+    cluster = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None)
+    line = [*COMMAND, *FIT, "--fn-cost", "5", "--scheduler", cluster.scheduler_address]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+        with cluster:
+            next(line for line in process.stderr if "Choosing" in line)
+        messages = process.stderr.read().splitlines()
+        assert process.wait() == 2 and ["closed during the work" in m for m in messages] == [True]

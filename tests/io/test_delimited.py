@@ -191,6 +191,10 @@ def test_of_two_header_rows_the_one_with_the_names_is_taken(saved, save, header)
     assert (tuple(frame.columns), frame.rows()) == (NAMES, ROWS)
 
 
+def test_one_column_beside_a_nameless_index_has_its_header(saved):
+    assert read_table(saved(csv(("", "a"), *enumerate(A))))["a"].to_list() == A
+
+
 def test_a_stray_word_in_the_first_row_makes_no_header(saved):
     with pytest.raises(InputError, match=r"line 2 .* 'many' is not a number"):
         read_table(saved(csv(NAMES, ("many", 1, 0), *ROWS)))

@@ -209,6 +209,7 @@ def test_signs_as_accountants_write_them(saved):
         ("x,y\n1,a\n2,b\n", "--positive"),
         ("x,y\n", "no data rows"),
         ("", "no data rows"),
+        ("x,y\n" + "some text,1\n" * 200 + "padded\0,1\n", "Line 202 .* holds NUL"),
         (bytes(range(256)) * 9, "--encoding"),
         (gzip.compress(text().encode())[:200], "cut short"),
         (parquet()[:300], "cannot be read as Parquet"),

@@ -1,11 +1,17 @@
 """Pointing joblib at a Dask cluster."""
 
+import asyncio
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import joblib
 
 from costspan.exceptions import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _TIMEOUT = 5
 
@@ -25,5 +31,26 @@ def connected(address: str) -> Iterator[None]:
             f"No Dask scheduler answers at {address!r} ({error}). Start one with 'dask scheduler', "
             "or leave out --scheduler."
         ) from None
-    with client, joblib.parallel_config(backend="dask"):
-        yield
+    # Dask would log a traceback from each of its background tasks when the scheduler goes.
+    for name in list(logging.root.manager.loggerDict):
+        if name.startswith(("distributed", "tornado", "asyncio")):
+            logging.getLogger(name).disabled = True
+    with client:
+        try:
+            with joblib.parallel_config(backend="dask"):
+                yield
+        except (Exception, asyncio.CancelledError):  # Which one depends on the moment.
+            if _answers(client):
+                raise
+            raise InputError(
+                f"The Dask scheduler at {address!r} closed during the work. Start it again, or "
+                "leave out --scheduler."
+            ) from None
+
+
+def _answers(client: "Client") -> bool:
+    try:
+        client.sync(client.scheduler.identity, callback_timeout=_TIMEOUT)
+    except Exception:
+        return False
+    return client.status == "running"

@@ -100,6 +100,8 @@ def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
         return sum(folded(cell) in expected for cell in row) if expected else 0
 
     def is_title(row: Row) -> bool:
+        if len(row) == length and not row[0].strip() and _filled(row) == width - 1:
+            return False  # pandas and R leave the index without a name.
         short = len(row) < width - 1 or 2 * _filled(row) <= fullest
         return short or row[0].startswith("# ") or (width > 1 and _filled(row) == 1)
 

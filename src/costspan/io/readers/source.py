@@ -112,11 +112,12 @@ class Source:
     def _show_a_word(self, encoding: str) -> None:
         """Only a reader of the language can tell whether a code page is the right one."""
         with self._open(encoding, errors="replace") as stream:
-            words = _FOREIGN_WORD.findall(next(line for line in stream if not line.isascii()))
-        notify(
-            f"{self.name} is not Unicode, and is read as {encoding}: it holds {words[0][:40]!r}. "
-            f"If that looks wrong, name the encoding with {option('encoding')}."
-        )
+            line = next((line for line in stream if not line.isascii()), "")
+        if word := _FOREIGN_WORD.search(line):
+            notify(
+                f"{self.name} is not Unicode, and is read as {encoding}: it holds "
+                f"{word[0][:40]!r}. If that looks wrong, name the encoding with {option('encoding')}."
+            )
 
     def _checked(self, block: str) -> str:
         if len(block) - block.rfind("\n", 0, -1) > limits.MAX_LINE:
