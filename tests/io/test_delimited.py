@@ -120,6 +120,10 @@ def test_loose_quotes_within_a_line_are_text(saved):
     assert names[:4].to_list() == ['6" nail', "Al, Jr", 'the "Big"', "Al"]
 
 
+def test_a_row_may_start_as_packed_data_does(saved):
+    assert read_table(saved("f,y\nx^2,1\nx^3,0\n"))["f"].to_list() == ["x^2", "x^3"]
+
+
 def test_a_backslash_escapes_only_what_needs_it(saved):
     content = 'k,v\n1,"say \\"hi\\" now"\n2,\\N\n3,C:\\temp\n4,a\\,b\n'
     assert read_table(saved(content))["v"].to_list() == ['say "hi" now', None, "C:\\temp", "a,b"]

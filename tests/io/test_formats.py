@@ -125,6 +125,8 @@ def arff(*attributes, rows):
         ("yyyy-dd-MM", "2024-01-02", datetime(2024, 2, 1)),
         ("yyMMdd", "650102", datetime(1965, 1, 2)),
         ('"MMM yyyy"', "'Apr 2015'", datetime(2015, 4, 1)),
+        ("'yyyy-MM-dd HH:mm z'", "'2024-01-02 03:04 GMT+01:00'", datetime(2024, 1, 2, 2, 4)),
+        ("'yyyy-MM-dd HH:mm z'", "'2024-01-02 03:04 UTC'", datetime(2024, 1, 2, 3, 4)),
         ("HH:mm", "19:24", datetime(1970, 1, 1, 19, 24)),
         (
             "\"yyyy-MM-dd'T'HH:mm:ss.SSSZ\"",

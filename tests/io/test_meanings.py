@@ -9,7 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from costspan import CostSpanWarning, InputError, TableEncoder, load, read_table, save
+from costspan import (
+    CostSpanClassifier,
+    CostSpanWarning,
+    InputError,
+    TableEncoder,
+    load,
+    read_table,
+    save,
+)
 from costspan.io.cells.conventions import Conventions, Readings, plain_numbers
 from costspan.io.cells.reading import Cells, ColumnType
 from costspan.io.cells.vocabulary import Text
@@ -92,6 +100,12 @@ def test_times_of_day_and_durations(saved):
     written = pl.DataFrame({"at": [f"{k // 60}:{k % 60:02}" for k in range(0, 1440, 7)]})
     encoder = TableEncoder().fit(written)
     assert encoder.transform({"at": time(0, 7)}) == encoder.transform(written[1])
+
+
+def test_a_range_in_a_cost_column_is_not_taken_for_a_time():
+    frame = pl.DataFrame({"loss": ["10:30", "20:45"] * 40, "x": X})
+    with pytest.raises(InputError, match="'10:30' is not a number"):
+        CostSpanClassifier(fn_cost="loss").fit(frame, Y)
 
 
 @pytest.mark.parametrize(
@@ -226,3 +240,8 @@ def test_codes_with_leading_zeros_are_categories_even_after_losing_them():
         encoder = TableEncoder().fit(pl.DataFrame({"zip": ["01067", "80331", "80331"]}))
     assert encoder.get_feature_names_out().tolist() == ["zip=80331", "zip=01067"]
     assert encoder.transform([{"zip": 1067}, {"zip": 80331}]).tolist() == [[0, 1], [1, 0]]
+
+
+def test_padded_counts_that_are_often_zero_stay_numbers():
+    frame = pl.DataFrame({"visits": [f"{count:03}" for count in [0] * 20 + list(range(60))]})
+    assert TableEncoder().fit(frame).types_["visits"].kind == "number"

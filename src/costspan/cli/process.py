@@ -8,10 +8,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
 
 _ENDING = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
@@ -62,17 +58,19 @@ def let_ctrl_c_end_a_wait() -> None:
         signal.siginterrupt(signal.SIGINT, True)
 
 
-class _Messages(io.FileIO):
-    def write(self, data: "ReadableBuffer") -> int:
+class _Messages(io.TextIOWrapper):
+    def write(self, text: str) -> int:
         with suppress(OSError):
-            super().write(data)
-        return memoryview(data).nbytes
+            super().write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            super().flush()
 
 
 def outlive_standard_error() -> None:
     """Notices and progress are not worth the work, so a failure to write them is ignored."""
-    if sys.stderr is None:  # It was closed before we started.
-        messages, encoding = _Messages(os.devnull, "w"), "utf-8"
-    else:
-        messages, encoding = _Messages(sys.stderr.fileno(), "w", closefd=False), sys.stderr.encoding
-    sys.stderr = io.TextIOWrapper(messages, encoding, "backslashreplace", line_buffering=True)
+    is_open = sys.stderr is not None
+    buffer, encoding = (sys.stderr.buffer, sys.stderr.encoding) if is_open else (io.BytesIO(), None)
+    sys.stderr = _Messages(buffer, encoding, "backslashreplace", line_buffering=True)

@@ -78,5 +78,5 @@ def _read_samples(name: str, place: str) -> CostForm:
             f"{place}: {name} has {table.frame.width} columns. "
             "Put one cost on each line, with a dot for decimals."
         )
-    columns = [table.cells.read(name, ColumnType("number", ".")) for name in table.frame.columns]
+    columns = [table.cells.numbers(name, ColumnType("number", ".")) for name in table.frame.columns]
     return CostSamples(value for column in columns for value in column.drop_nulls())

@@ -135,8 +135,12 @@ class Dataset:
 
 def complete_column(table: Table, name: str, role: str, or_dates: bool = False) -> Array:
     """A column of numbers in which every row must have a value. Dates count as days."""
-    kind = "date" if or_dates and written_kind(table.cells, name) != "number" else "number"
-    values = as_floats(table.cells.read(name, guess_type(table.cells, name, kind)))
+    cells = table.cells
+    if or_dates:
+        kind = "number" if written_kind(cells, name) == "number" else "date"
+        values = as_floats(cells.read(name, guess_type(cells, name, kind)))
+    else:
+        values = cells.numbers(name)
     if values.has_nulls():
         raise InputError(
             f"In {table.where(first_row(values.is_null()))}, column {name!r} is empty, and "

@@ -11,14 +11,18 @@ from costspan.arrays import Array
 ORDERS = ("ymd", "dmy", "mdy")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = "|".join(_MONTHS)
+_RECENT_YEAR = r"(?:19|20)\d\d"  # Other numbers beside a slash are more likely fractions.
 _REWRITES = (
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""),
     (r"(\d)(?:st|nd|rd|th)", "$1"),
     (rf"({_MONTH})[a-z]+", "$1"),
     (r" ?(?:z|utc|gmt)([-+][\d:]+)?$", "$1"),
     # A month stands for its first day.
-    (rf"^({_MONTH})(?:[-/]|[.,]? )(\d{{4}})$|^({_MONTH})-(\d\d)$", "1 $1$3 $2$4"),
-    (rf"^(\d{{4}})[-/ ]({_MONTH})$|^(\d{{4}})[-/](\d\d)$|^(\d\d?)/(\d{{4}})$", "$1$3$6 $2$4$5 1"),
+    (rf"^({_MONTH})(?:[-/]|[.,]? )(\d{{4}})$", "1 $1 $2"),
+    (rf"^({_MONTH})-(\d\d)$", "1 $1 $2"),
+    (rf"^(\d{{4}})-(\d\d|{_MONTH})$", "$1 $2 1"),
+    (rf"^({_RECENT_YEAR})[/ ](\d\d|{_MONTH})$", "$1 $2 1"),
+    (rf"^(\d\d?)/({_RECENT_YEAR})$", "$2 $1 1"),
 )
 # A shape is a text with 9 for each digit, and M for a month's name.
 _BETWEEN = r"[-/]|[.,]? |\."

@@ -29,6 +29,7 @@ _ID_NAME = re.compile(
 )
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _ROW_NUMBER = "row number or identifier"
+_PILE = 0.1
 _FEW_ROWS = 10  # With fewer, distinct values say nothing about being an identifier.
 # A row counter skips the rows that were deleted or held out, which may be a third of them.
 # Measurements as close together as that would repeat by chance.
@@ -98,18 +99,24 @@ def _spells(text: Text, kind: str) -> bool:
     return False
 
 
-def is_zero_padded(cells: Cells, name: str) -> bool:
+def _is_zero_padded(cells: Cells, name: str) -> bool:
     if not is_written(cells.columns[name]):
         return False
     text = cells.text(name)
     return text.any(text.vocabulary.is_zero_padded)
 
 
+def _piles_up_at_zero(numbers: Numbers) -> bool:
+    """Counts and amounts do, padded or not, whereas one code among many does not."""
+    known = numbers.values[~np.isnan(numbers.values)]
+    return (known == 0).mean() >= _PILE and _distinct(known) > 2 / _PILE
+
+
 def _why_codes(cells: Cells, name: str, numbers: Numbers) -> str:
     """Why these whole numbers are no amounts, if they are not."""
     if not numbers.are_whole:
         return ""
-    if is_zero_padded(cells, name):
+    if _is_zero_padded(cells, name) and not _piles_up_at_zero(numbers):
         return "its leading zeros mark it as codes"
     column = cells.columns[name]
     if numbers.magnitude < LARGEST_EXACT or column.dtype.is_float():

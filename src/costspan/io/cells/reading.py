@@ -120,12 +120,28 @@ class Cells:
         return pl.Series(name, found.values.astype(np.int64))
 
     def numbers(self, name: str, type_: ColumnType | None = None, remedy: str = "") -> pl.Series:
-        """Floats, with true as 1. ``type_`` is the one of training, if that was a number's."""
+        """Amounts, with true as 1. ``type_`` is the one of training, if that was a number's.
+
+        Text such as 10:30 is refused, because where a cost is expected it would mean a range.
+        """
         if (column := self.columns[name]).dtype == pl.Boolean:
             return column.cast(pl.Float64)
         if type_ is None or type_.kind != "number":
             type_ = ColumnType("number")
-        return self.read(name, type_, remedy)
+        found, unit = self._numbers(name, type_.detail, remedy)
+        if unit == units.TIME:
+            row = int(np.isnan(found.values).argmin())
+            raise self._fault(name, row, "is not a number", remedy)
+        return self._checked(name, found, unit, type_)
+
+    def _checked(self, name: str, found: Numbers, unit: str | None, type_: ColumnType) -> pl.Series:
+        """The numbers as a column, unless their unit has changed since training."""
+        if type_.unit is not None:
+            units.check_unit(name, found.values, unit, type_.unit, type_.size)
+        column, has_gaps = self.columns[name], found.known < len(self)
+        if not has_gaps and isinstance(column.dtype, pl.Float64):
+            return column
+        return pl.Series(name, found.values, nan_to_null=has_gaps)
 
     def read(self, name: str, type_: ColumnType, remedy: str = "") -> pl.Series:
         """Floats, datetimes or category keys, with null for gaps. ``remedy`` is for a bad cell."""
@@ -133,13 +149,7 @@ class Cells:
             self._check_readable(name)
             return self.text(name).keys(type_.detail == CASE_SENSITIVE)
         if type_.kind == "number":
-            found, unit = self._numbers(name, type_.detail, remedy)
-            if type_.unit is not None:
-                units.check_unit(name, found.values, unit, type_.unit, type_.size)
-            column, has_gaps = self.columns[name], found.known < len(self)
-            if not has_gaps and isinstance(column.dtype, pl.Float64):
-                return column
-            return pl.Series(name, found.values, nan_to_null=has_gaps)
+            return self._checked(name, *self._numbers(name, type_.detail, remedy), type_)
         values, lacks_century = self._dates(name, type_.detail, remedy)
         if lacks_century.any():
             values[lacks_century] = centuries.in_window(values[lacks_century], type_.last_year)

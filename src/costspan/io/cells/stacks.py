@@ -52,7 +52,8 @@ class Numbers(NamedTuple):
     def of_quantities(cls, columns: Sequence[pl.Series], rows: int) -> dict[str, "Numbers"]:
         found: dict[str, Numbers] = {}
         for stack in in_stacks(columns, rows):
-            values = np.array([floats_of(column) for column in stack])
+            floats = [floats_of(column) for column in stack]
+            values = np.array(floats) if len(floats) > 1 else floats[0][None]  # That is no copy.
             found |= dict(zip((column.name for column in stack), cls.of_each(values), strict=True))
         return found
 

@@ -28,7 +28,7 @@ _JAVA_CODES = {
     **dict.fromkeys(("y", "yyy", "yyyy", "YYYY"), "%Y"),
     **{"yy": "%y", "M": "%m", "MM": "%m", "MMM": "%b", "MMMM": "%B", "d": "%d", "D": "%j"},
     **{"H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%3f", "a": "%p", "E": "%A"},
-    **{"Z": "%#z", "X": "%#z", "%": "%%", ".": "%.f"},
+    **{"z": "%#z", "Z": "%#z", "X": "%#z", "%": "%%", ".": "%.f"},
 }
 # Java starts from midnight on 1 January 1970, whereas polars wants every field.
 _DEFAULTS = {"%[Yy]": ("%Y", "1970"), "%[mbBj]": ("%m", "1"), "%[dj]": ("%d", "1")}
@@ -205,6 +205,8 @@ def _dates(texts: pl.Series, format: str) -> pl.Series:
         defaults.append(("%M", "0"))
     if "%I" in format and "%p" not in format:  # Java takes any hour here.
         format = format.replace("%I", "%H")
+    if "%#z" in format:  # Of the zones' names, only these have one meaning.
+        texts = texts.str.replace(r"(?:UTC|GMT)([-+])", "$1").str.replace("UTC|GMT", "+00")
     for code, value in defaults:
         format, texts = f"{format}|{code}", texts + f"|{value}"
     try:

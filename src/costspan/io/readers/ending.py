@@ -65,10 +65,8 @@ def _end_of(table: Table, before: Table | None) -> int:
 
 
 def _row(table: Table, row: int) -> Row:
-    cells = table.frame.row(row)
-    # A cell of a mixed column holds its text and its number, of which one is None.
-    values = (next(filter(None, c.values()), None) if isinstance(c, dict) else c for c in cells)
-    return ["" if value is None else str(value).strip() for value in values]
+    cells = table.frame.slice(int(row), 1).iter_columns()
+    return [(shown(cell).item() or "").strip() for cell in cells]
 
 
 def _notes(table: Table, filled: Array) -> int:
@@ -90,17 +88,13 @@ def _notes(table: Table, filled: Array) -> int:
 
 def _is_totals(table: Table, last: int, before: Table | None) -> bool:
     """Whether the row holds only figures, perhaps after a word such as Total, that are sums."""
-    cells = {
-        name: cell
-        for name, cell in zip(table.frame.columns, _row(table, last), strict=True)
-        if cell
-    }
-    column, first = next(iter(cells.items()))
+    row = zip(table.frame.columns, _row(table, last), strict=True)
+    cells = {name: cell for name, cell in row if cell}
+    column, first = next(iter(cells.items()), ("", ""))
     is_named = bool(_TOTAL.fullmatch(first))
     figures = [name for name in cells if not (is_named and name == column)]
-    if not is_named and (last < _FEW_ROWS and before is None):
-        return False
-    if not is_named and not all(is_figure(cells[name]) for name in figures):
+    has_enough_rows = last >= _FEW_ROWS or before is not None
+    if not is_named and not (cells and has_enough_rows and all(map(is_figure, cells.values()))):
         return False
     rows = table.rows(np.arange(len(table.lines)) <= last)
     rows = rows if before is None else Table.joined([before, rows])

@@ -84,10 +84,11 @@ def read(source: Source) -> Iterator[Table]:
             return
         places, layout = list(sheet.top), sheet.layout
         source.guesses.update(layout.guesses(places, "row"))
-        if layout.first == len(places):
+        start = layout.start(places, range(1 + (source.options.skip_lines or 0), places[-1] + 1))
+        if start is None:
             return
         names = layout.names_for(len(sheet.top[places[0]]))
-        rows, parts = sheet.rows(places[layout.first]), []
+        rows, parts = sheet.rows(start), []
         while batch := list(islice(rows, batch_rows(len(names)))):
             parts.append(_table(batch, names, source))
             source.reached(batch[-1][0] / (sheet.content.total_height + 1))

@@ -116,7 +116,7 @@ class Source:
         if word := _FOREIGN_WORD.search(line):
             notify(
                 f"{self.name} is not Unicode, and is read as {encoding}: it holds "
-                f"{word[0][:40]!r}. If that looks wrong, name the encoding with {option('encoding')}."
+                f"{word[0][:40]!r}. If that looks wrong, give {option('encoding')}."
             )
 
     def _checked(self, block: str) -> str:

@@ -4,6 +4,7 @@ Polars does the splitting. It pads short rows and tells no line numbers, so we c
 separators beside it. Python's ``csv`` takes what polars cannot: other dialects, and loose quotes.
 """
 
+import codecs
 import csv
 import re
 from collections.abc import Iterable, Iterator
@@ -24,7 +25,7 @@ from costspan.io.readers.table import batch_rows, text_columns
 
 Numbered = tuple[int, Row]
 _END = "\0\n"  # A row of its own, unless a quote is still open. No text holds NUL.
-_GLANCE = 1 << 16
+_GLANCE = 1 << 16  # The bytes at the start of a block that are taken to show its habits.
 _NEWLINE = ord("\n")
 _SWALLOWED_SEPARATORS = 8  # Fewer may well stand in a cell's own text.
 
@@ -111,10 +112,8 @@ class Splitter:
                 break
             elif len(outline.ends):
                 yield self._by_outline(unfinished, outline, line)
-                unfinished, line = (
-                    unfinished[outline.ends[-1] :],
-                    line + int(outline.last_lines[-1]),
-                )
+                unfinished = unfinished[outline.ends[-1] :]
+                line += int(outline.last_lines[-1])
         lines = (text for block in chain([unfinished], blocks) for text in lines_of(block.decode()))
         rows = numbered(lines, line, self.dialect, self.file)
         while batch := list(islice(rows, batch_rows(len(self.names)))):
@@ -128,7 +127,7 @@ class Splitter:
         separator, each = self.dialect.separator.encode(), len(self.names) - 1
         if ord(self.dialect.quote) in block or block.count(separator, 0, block.find(b"\n")) != each:
             return None
-        if block.find(separator + b"\n", 0, _GLANCE) >= 0:
+        if block.find(separator + b"\n", 0, _GLANCE) >= 0:  # The proof would fail.
             return None
         cells = self._cells(block)
         separators = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(separator))
@@ -177,7 +176,8 @@ class Splitter:
         """A row for each, cut or padded to the width of the first, which must be right."""
         separator, quote = self.dialect.separator, self.dialect.quote
         cells = pl.read_csv(
-            rows,
+            # Polars would take a start such as x^ for zlib's signature. It skips a byte-order mark.
+            codecs.BOM_UTF8 + rows if rows.startswith(b"x") else rows,
             has_header=False,
             separator=separator,
             quote_char=quote if ord(quote) in rows else None,

@@ -156,11 +156,12 @@ def is_blank(column: pl.Series) -> bool:
 
 
 def _are_blank(column: pl.Series) -> Array:
-    if column.dtype == pl.String:
-        if not column.has_nulls() and not (column < "!").any():  # Spaces sort before all else.
-            return np.zeros(len(column), bool)
-        return column.str.strip_chars().eq("").fill_null(True).to_numpy()
-    return (shown(column) if column.dtype == MIXED else column).is_null().to_numpy()
+    if column.dtype not in (pl.String, MIXED):
+        return column.is_null().to_numpy()
+    text = shown(column)
+    if not text.has_nulls() and not (text < "!").any():  # Spaces sort before all else.
+        return np.zeros(len(text), bool)
+    return text.str.strip_chars().eq("").fill_null(True).to_numpy()
 
 
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
