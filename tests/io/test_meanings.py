@@ -20,7 +20,7 @@ from costspan import (
 )
 from costspan.io.cells.conventions import Conventions, Readings, plain_numbers
 from costspan.io.cells.reading import Cells, ColumnType
-from costspan.io.cells.vocabulary import Text
+from costspan.io.cells.written import Text
 from tests.io.files import csv, signal
 
 A, X, Y = signal()

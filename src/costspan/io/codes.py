@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from costspan.arrays import Array, require
-from costspan.io.cells.vocabulary import factorised
+from costspan.io.cells.written import factorised
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,10 @@ class CategoryCode:
 
     @classmethod
     def fit(cls, values: pl.Series, most: int) -> "CategoryCode":
-        distinct, places = factorised(values)
-        keys, counts = distinct.to_list(), np.bincount(places).astype(np.uint32)
-        order = sorted(np.flatnonzero(counts).tolist(), key=lambda k: (-int(counts[k]), keys[k]))
-        return cls([keys[k] for k in order], counts[order], min(len(order), most))
+        keys, places = factorised(values)
+        counts = np.bincount(places).astype(np.uint32)
+        order = sorted(range(len(keys)), key=lambda k: (-int(counts[k]), keys[k]))
+        return cls([keys[k] for k in order], counts[order], min(len(keys), most))
 
     @property
     def marks_gaps(self) -> bool:
@@ -87,7 +87,12 @@ class CategoryCode:
     def places(self, values: pl.Series) -> Array:
         """Each value's position among the keys, or -1 if training never saw it."""
         distinct, places = factorised(values)
-        return np.array([self._places.get(key, -1) for key in distinct.to_list()], int)[places]
+        return np.array([self._places.get(key, -1) for key in distinct], int)[places]
+
+    def _count_unseen(self, values: pl.Series) -> int:
+        """A gap is not counted, even if training had none."""
+        unseen_gaps = 0 if self.marks_gaps else values.null_count()
+        return int(np.count_nonzero(self.places(values) < 0)) - unseen_gaps
 
     @cached_property
     def _places(self) -> dict[str, int]:

@@ -12,7 +12,7 @@ from costspan.exceptions import InputError, notify, option
 from costspan.io.cells.guessing import Given, guess_type, guess_types, written_kind
 from costspan.io.cells.reading import Cells, ColumnType, as_floats, ignored_columns
 from costspan.io.cells.text import first_row
-from costspan.io.cells.vocabulary import categories
+from costspan.io.cells.written import categories
 from costspan.io.labels import LabelSet, LabelWishes
 from costspan.io.readers import Table
 from costspan.rows import Rows

@@ -187,7 +187,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             The count for each column that has any.
         """
         counts = {
-            name: int((code.places(parsed[name].drop_nulls()) < 0).sum())
+            name: code._count_unseen(parsed.get_column(name))
             for name, code in self.codes_.items()
             if isinstance(code, CategoryCode)
         }

@@ -12,7 +12,7 @@ from costspan.arrays import Array, Label
 from costspan.exceptions import InputError, closest, given_option, listing, option, the_default
 from costspan.io.cells.text import is_case_sensitive
 from costspan.io.cells.typed import shown
-from costspan.io.cells.vocabulary import categories
+from costspan.io.cells.written import categories
 
 OBVIOUS_PAIRS = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
 

@@ -6,7 +6,7 @@ import polars as pl
 from costspan.arrays import Array, Values
 from costspan.exceptions import current_audience, notify
 from costspan.io.cells.reading import leaving_out
-from costspan.io.cells.vocabulary import factorised
+from costspan.io.cells.written import factorised
 
 _ENOUGH = 5  # With fewer rows for each class or value, a clean split may well be chance.
 _MOST_CLASSES = 50  # With more, y is an amount that some other estimator will learn.

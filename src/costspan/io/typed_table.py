@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -11,16 +10,15 @@ import polars as pl
 
 from costspan.arrays import dense
 from costspan.exceptions import notify, without_notices
-from costspan.io.cells.guessing import guess_type, guess_types
+from costspan.io.cells.guessing import guess_type, guess_types, has_any
 from costspan.io.cells.reading import CASE_SENSITIVE, Cells, ColumnType
 from costspan.io.cells.typed import MIXED, shown
 from costspan.io.cells.units import TIME
+from costspan.io.cells.written import Text
 from costspan.io.inspection import unusual_conventions, unusual_guesses
 from costspan.io.limits import check_columns, check_memory
 from costspan.io.readers import ReadOptions, Table, read_file
 from costspan.io.readers.table import column_names
-
-_STARTS_AS_NUMBER = re.compile(r"\W*\d")
 
 
 def read_table(
@@ -130,25 +128,27 @@ def _as_times(seconds: pl.Series, is_duration: bool) -> pl.Series:
 
 
 def _one_spelling_each(cells: Cells, name: str) -> pl.Series:
-    """The commonest, for each category."""
     text, column = cells.text(name), cells.columns[name]
-    vocabulary, (used, counts) = text.vocabulary, text.tally
-    keys = vocabulary.key_numbers[used]
-    written = vocabulary.spellings[used].to_list()
-    cells_by_spelling: Counter[tuple[int, str]] = Counter()
-    for key, spelling, count in zip(keys.tolist(), written, counts.tolist(), strict=True):
-        cells_by_spelling[key, spelling.strip()] += count
-    rising = sorted(cells_by_spelling, key=lambda pair: (cells_by_spelling[pair], pair[1]))
-    commonest = {key: spelling for key, spelling in rising if key >= 0}
-    chosen = [commonest.get(key) for key in keys.tolist()]
+    written = text.vocabulary.spellings[text.used].to_list()
+    chosen = _commonest_spellings(text, [spelling.strip() for spelling in written])
     # As plain text, codes such as 1, 2 and 3 would later be taken for numbers.
-    are_codes = any(map(_STARTS_AS_NUMBER.match, commonest.values()))
-    if chosen == written and column.dtype == pl.String and not are_codes:
-        return column
-    place_in_used = np.zeros(len(vocabulary.spellings), np.uint32)
-    place_in_used[used] = np.arange(len(used))
-    spelled = pl.Series(name, chosen, pl.Categorical if are_codes else pl.String)
-    return spelled[place_in_used.take(text.places)]
+    dtype = pl.Categorical if has_any(text, "number") or has_any(text, "date") else pl.String
+    if chosen == written:
+        return shown(column).cast(dtype)
+    return pl.Series(name, chosen, dtype)[text.used.searchsorted(text.places)]
+
+
+def _commonest_spellings(text: Text, spellings: list[str]) -> list[str | None]:
+    """For each spelling that the column uses, the commonest of its category, or None for a gap."""
+    pairs = list(zip(text.vocabulary.key_numbers[text.used].tolist(), spellings, strict=True))
+    rising = pairs
+    if len(dict(pairs)) < len(pairs):
+        cells: Counter[tuple[int, str]] = Counter()
+        for pair, count in zip(pairs, text.counts.tolist(), strict=True):
+            cells[pair] += count
+        rising = sorted(cells, key=lambda pair: (cells[pair], pair[1]))
+    commonest = {key: spelling for key, spelling in rising if key >= 0}
+    return [commonest.get(key) for key, _ in pairs]
 
 
 def _weight_column(table: Table) -> list[pl.Series]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from costspan.arrays import Label
 from costspan.exceptions import InputError
 from costspan.io.cells.names import is_positional, positional_name
-from costspan.io.cells.vocabulary import categories
+from costspan.io.cells.written import categories
 from costspan.io.labels import keys_of
 from costspan.io.limits import MAX_COLUMNS
 from costspan.io.readers.table import Table, is_blank

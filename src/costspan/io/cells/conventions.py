@@ -11,7 +11,7 @@ from costspan.arrays import Array
 from costspan.io.cells import dates, numbers
 from costspan.io.cells.novelties import Novelties
 from costspan.io.cells.stacks import Numbers, in_stacks
-from costspan.io.cells.vocabulary import Text
+from costspan.io.cells.written import Text
 from costspan.validation import check_choice
 
 _RIVALS = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy", "ymd": "dmy"}
@@ -41,14 +41,17 @@ class Readings:
     """A text column's values under each convention that could apply to it."""
 
     def __init__(self, text: Text, kind: str, given: str | None = None) -> None:
-        vocabulary, (used, counts) = text.vocabulary, text.tally
-        self.text = text
+        vocabulary, self.text = text.vocabulary, text
         self._by_spelling = (vocabulary.figures if kind == "number" else vocabulary.dates).values
-        filled = ~vocabulary.figures.is_gap[used]
-        self.used, self.counts = used[filled], counts[filled]
-        """The places of the spellings that are not gaps, and their numbers of cells."""
+        self._is_filled = ~vocabulary.figures.is_gap[text.used]
+        self.used = text.used[self._is_filled]
+        """The places of the column's spellings that are not gaps."""
         self.values = {name: values[self.used] for name, values in self._by_spelling.items()}
         self._candidates = [given] if given else list(self.values)
+
+    @property
+    def counts(self) -> Array:
+        return self.text.counts[self._is_filled]
 
     @cached_property
     def valid(self) -> list[str]:
@@ -91,13 +94,13 @@ def plain_numbers(texts: Sequence[Text], rows: int) -> dict[str, tuple[Numbers, 
     for vocabulary, sharing in groupby(likely, lambda text: text.vocabulary):
         figures = vocabulary.figures
         for stack in in_stacks(list(sharing), rows):
-            places = np.array([text.places for text in stack], np.intp)
-            used = stack[0].tally[0][None] if len(stack) == 1 else places
+            used = np.array([t.places for t in stack]) if len(stack) > 1 else stack[0].used[None]
             dot, comma = figures.values["."].take(used), figures.values[","].take(used)
             has_dot = (~np.isnan(dot) & (dot != comma)).any(axis=1)
             refuses_comma = (~np.isnan(dot) & np.isnan(comma)).any(axis=1)
             is_clear = figures.is_plain.take(used).all(axis=1) & (refuses_comma | ~has_dot)
-            for k, column in enumerate(Numbers.of_each(figures.values["."].take(places))):
+            values = dot if len(stack) > 1 else stack[0].plain_numbers()[None]
+            for k, column in enumerate(Numbers.of_each(values)):
                 if is_clear[k] and column.known:
                     found[stack[k].name] = column, "." if has_dot[k] else ""
     return found

@@ -14,7 +14,7 @@ from costspan.io.cells.reading import KINDS, Cells, ColumnType, is_opaque, is_wr
 from costspan.io.cells.stacks import Numbers
 from costspan.io.cells.text import is_case_sensitive
 from costspan.io.cells.typed import LARGEST_EXACT, is_quantity
-from costspan.io.cells.vocabulary import Text, categories
+from costspan.io.cells.written import Text, categories
 from costspan.validation import check_choice
 
 Given = Mapping[str, str | ColumnType]
@@ -74,16 +74,18 @@ def written_kind(cells: Cells, name: str) -> str:
     return "category"
 
 
+def has_any(text: Text, kind: str) -> bool:
+    """Whether any cell reads as a number, or as a date."""
+    return text.any(text.vocabulary.has_digits) and bool(Readings(text, kind).is_readable().any())
+
+
 def _spells(text: Text, kind: str) -> bool:
     """Whether the cells are of this kind, apart from what can be taken for faults."""
-    sample = text.sampled()
-    if not sample.any(sample.vocabulary.has_digits):
-        return False
-    if sample is not text and not Readings(sample, kind).is_readable().any():
+    if not has_any(text.sampled(), kind):
         return False
     readings = Readings(text, kind)
     if readings.valid:
-        return len(readings.used) > 0
+        return True
     readable = readings.is_readable()
     good, odd = readings.counts[readable].sum(), readings.counts[~readable].sum()
     if good <= odd:
@@ -145,9 +147,9 @@ def _useless_text(cells: Cells, name: str) -> str:
     text = cells.text(name)
     if is_case_sensitive(cells.columns[name]):
         return "constant" if text.keys(case_sensitive=True).n_unique() == 1 else ""
-    used, counts = text.tally
-    keys = text.vocabulary.key_numbers[used]
-    filled, distinct = counts[keys >= 0].sum(), _distinct(keys[keys >= 0])
+    keys = text.vocabulary.key_numbers[text.used]
+    distinct = _distinct(keys[keys >= 0])
+    filled = len(text) - (text.counts[keys < 0].sum() if (keys < 0).any() else 0)
     if not filled:
         return "empty"
     if distinct == 1 and filled == len(cells):
@@ -182,4 +184,5 @@ def _is_named_as_id(name: str, cells: Cells) -> bool:
 
 
 def _distinct(values: Array) -> int:
-    return int(np.count_nonzero(np.diff(np.sort(values)))) + 1 if len(values) else 0
+    ordered = np.sort(values)
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(values))

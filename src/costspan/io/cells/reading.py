@@ -14,7 +14,7 @@ from costspan.io.cells.conventions import Conventions, Readings, plain_numbers
 from costspan.io.cells.stacks import Numbers
 from costspan.io.cells.text import is_case_sensitive
 from costspan.io.cells.typed import LARGEST_EXACT, MIXED, floats_of, is_quantity, parts_of, shown
-from costspan.io.cells.vocabulary import Text
+from costspan.io.cells.written import Text
 from costspan.validation import check_choice
 
 KINDS = ("number", "date", "category", "ignore")

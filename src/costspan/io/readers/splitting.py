@@ -82,6 +82,15 @@ def _check_closes(lines: list[str], dialect: Dialect) -> None:
         raise csv.Error(f"it runs on for {len(lines)} lines, into the middle of a cell") from None
 
 
+def _running_parity(marks: Array) -> Array:
+    """Where the marks so far are odd in number. Going by bytes of eight is several times faster."""
+    bits = np.packbits(marks)
+    for shift in (1, 2, 4):
+        bits ^= bits >> shift
+    bits[1:] ^= np.bitwise_xor.accumulate(bits[:-1] & 1) * np.uint8(255)
+    return np.unpackbits(bits, count=len(marks)).view(bool)
+
+
 def _open_quote(line: int, file: str, cause: str) -> InputError:
     return InputError(
         f"A quote on line {line} of {file} cannot be read: {cause}. Close or remove it."
@@ -141,12 +150,12 @@ class Splitter:
         last_lines = np.arange(1, len(breaks) + 1)
         if (quote := ord(self.dialect.quote)) in block:
             is_quote = data == quote
-            quotes = np.flatnonzero(is_quote)
-            # A block ends in a line feed, which so also stands before its first byte.
-            neighbours = np.r_[data[quotes[::2] - 1], data[quotes[1::2] + 1]]
-            if not np.isin(neighbours, (separator, _NEWLINE, quote), kind="table").all():
+            is_border = is_quote | separates | (data == _NEWLINE)
+            outside = ~_running_parity(is_quote)
+            opens_midway = is_quote[1:] & ~outside[1:] & ~is_border[:-1]
+            closes_midway = is_quote[:-1] & outside[:-1] & ~is_border[1:]
+            if opens_midway.any() or closes_midway.any():
                 return None
-            outside = ~np.logical_xor.accumulate(is_quote)
             separates &= outside
             breaks, last_lines = breaks[outside[breaks]], last_lines[outside[breaks]]
         if not len(breaks):

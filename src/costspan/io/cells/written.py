@@ -1,0 +1,174 @@
+"""A column of text, as the places of its cells in a vocabulary."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, count
+
+import numpy as np
+import polars as pl
+
+from costspan.arrays import Array
+from costspan.io.cells.stacks import in_stacks
+from costspan.io.cells.text import is_case_sensitive, written_keys
+from costspan.io.cells.typed import floats_of, shown
+from costspan.io.cells.vocabulary import Vocabulary
+
+_PLAIN_START = re.compile(r"[-+.\deE]*|NA|\?")
+_SAMPLE = 2_000
+_MOSTLY_DISTINCT = 0.9  # Of a sample. Finding the few repeats would take longer than it saves.
+
+
+def factorised(texts: pl.Series) -> tuple[list[str], Array]:
+    """The distinct texts, with "" for null, and the place of each cell among them."""
+    if len(texts) > _SAMPLE:
+        distinct = (texts := _without_nulls(texts)).unique()
+        return distinct.to_list(), _places(texts, distinct)
+    cells = [text or "" for text in texts.to_list()] if texts.has_nulls() else texts.to_list()
+    place_of = dict(zip(dict.fromkeys(cells), count()))
+    return list(place_of), np.fromiter(map(place_of.__getitem__, cells), int, len(cells))
+
+
+def _places(texts: pl.Series, distinct: pl.Series) -> Array:
+    return texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(int)
+
+
+def _without_nulls(texts: pl.Series) -> pl.Series:
+    return texts.fill_null("") if texts.has_nulls() else texts
+
+
+def _repeats_itself(texts: pl.Series) -> bool:
+    if len(texts) <= _SAMPLE:
+        return True
+    sample = texts.slice((len(texts) - _SAMPLE) // 2, _SAMPLE)
+    return sample.n_unique() < _MOSTLY_DISTINCT * _SAMPLE
+
+
+@dataclass(frozen=True)
+class _Stack:
+    """Columns one below another. Their spellings are ``size`` in a row of the vocabulary."""
+
+    cells: pl.Series
+    vocabulary: Vocabulary
+    first: int
+    size: int
+    repeats: bool
+    """If not, the spellings are the cells themselves."""
+
+    @cached_property
+    def places(self) -> Array:
+        """Much can be told from the spellings alone, so these are found only when needed."""
+        if not self.repeats:
+            return np.arange(self.size)
+        distinct = self.vocabulary.spellings.slice(self.first, self.size)
+        return self.first + _places(self.cells, distinct)
+
+    @cached_property
+    def keys(self) -> pl.Series:
+        return self.vocabulary.keys[self.places]
+
+
+@dataclass(frozen=True)
+class Text:
+    name: str
+    _stack: _Stack
+    _rows: slice
+
+    @classmethod
+    def of_all(cls, columns: Sequence[pl.Series]) -> dict[str, "Text"]:
+        """Columns of one length, by name."""
+        rows = len(columns[0]) if columns else 0
+        groups = in_stacks(columns, rows)
+        stacked = [pl.concat(map(shown, group), rechunk=len(group) > 1) for group in groups]
+        stacks = _with_vocabularies(list(map(_without_nulls, stacked)))
+        return {
+            column.name: cls(column.name, stack, slice(k * rows, (k + 1) * rows))
+            for group, stack in zip(groups, stacks, strict=True)
+            for k, column in enumerate(group)
+        }
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Text":
+        return cls.of_all([column])[column.name]
+
+    def __len__(self) -> int:
+        return self._rows.stop - self._rows.start
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._stack.vocabulary
+
+    @property
+    def places(self) -> Array:
+        return self._stack.places[self._rows]
+
+    @cached_property
+    def used(self) -> Array:
+        """The places that the column has, in order, once each."""
+        if len(self) == len(self._stack.cells):
+            return self._stack.first + np.arange(self._stack.size)
+        places = np.sort(self.places)
+        return places[np.concatenate(([True], places[1:] != places[:-1]))]
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of cells at each of ``used``."""
+        return np.bincount(self.used.searchsorted(self.places), minlength=len(self.used))
+
+    def sampled(self) -> "Text":
+        """Some evenly spread cells, if the column has so many spellings that reading is slow."""
+        if len(self.used) <= 5 * _SAMPLE:
+            return self
+        return Text.of(self._stack.cells[self._rows].gather_every(len(self) // _SAMPLE))
+
+    def starts_as_number(self) -> bool:
+        """Whether it may be worth reading as plain numbers: its first cell is one, or is empty."""
+        return len(self) > 0 and bool(_PLAIN_START.fullmatch(self.cell(0)))
+
+    def plain_numbers(self) -> Array:
+        """Each cell's value, if all are plain numbers or gaps."""
+        if self._stack.repeats and len(self) == len(self._stack.cells):
+            is_integer = self.vocabulary.spellings[self.used].str.contains("^-?[0-9]{1,15}$")
+            quickest = pl.Int64 if is_integer.all() else pl.Float64
+            query = self._stack.cells.to_frame().lazy().cast(quickest, strict=False)
+            return floats_of(query.collect(engine="streaming").to_series())  # On all cores.
+        return self.vocabulary.figures.values["."].take(self.places)
+
+    def any(self, holds: Array) -> bool:
+        """Whether a cell has one of the spellings for which something holds."""
+        return bool(holds.take(self.used).any())
+
+    def count(self, each: Array) -> int:
+        """The sum, over the cells, of what is given for each spelling."""
+        return int(each[self.used] @ self.counts)
+
+    def cell(self, row: int) -> str:
+        return self._stack.cells[self._rows.start + int(row)]
+
+    def keys(self, case_sensitive: bool = False) -> pl.Series:
+        """Each cell's category, with null for gaps."""
+        if case_sensitive:
+            return written_keys(self._stack.cells[self._rows]).alias(self.name)
+        return self._stack.keys.slice(self._rows.start, len(self)).alias(self.name)
+
+
+def _with_vocabularies(stacked: list[pl.Series]) -> list[_Stack]:
+    """Those that repeat themselves share one. Any other is its own."""
+    repeating = [k for k, cells in enumerate(stacked) if _repeats_itself(cells)]
+    queries = (stacked[k].to_frame().lazy().select(pl.all().unique()) for k in repeating)
+    distinct = [frame.to_series() for frame in pl.collect_all(queries, engine="in-memory")]
+    shared = Vocabulary(pl.concat([pl.Series(dtype=pl.String), *distinct], rechunk=True))
+    sizes = list(map(len, distinct))
+    spans = dict(zip(repeating, zip(accumulate([0, *sizes]), sizes, strict=False), strict=True))
+    return [
+        _Stack(cells, shared, *spans[k], repeats=True)
+        if k in spans
+        else _Stack(cells, Vocabulary(cells), 0, len(cells), repeats=False)
+        for k, cells in enumerate(stacked)
+    ]
+
+
+def categories(column: pl.Series) -> pl.Series:
+    """One key for all the spellings of each value, and null for gaps."""
+    return Text.of(column).keys(is_case_sensitive(column))
