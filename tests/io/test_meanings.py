@@ -245,3 +245,8 @@ def test_codes_with_leading_zeros_are_categories_even_after_losing_them():
 def test_padded_counts_that_are_often_zero_stay_numbers():
     frame = pl.DataFrame({"visits": [f"{count:03}" for count in [0] * 20 + list(range(60))]})
     assert TableEncoder().fit(frame).types_["visits"].kind == "number"
+
+
+def test_numbers_are_found_however_they_are_spread_among_gaps():
+    cells = [f"${k}.5" if k % 2 else None for k in range(24_000)]
+    assert TableEncoder().fit(pl.DataFrame({"fee": cells})).types_["fee"].kind == "number"

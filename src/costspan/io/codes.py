@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from costspan.arrays import Array, require
-from costspan.io.cells.written import factorised
+from costspan.io.cells.written import distinct_texts, factorised
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,8 @@ class CategoryCode:
 
     def _count_unseen(self, values: pl.Series) -> int:
         """A gap is not counted, even if training had none."""
+        if all(key is None or key in self._places for key in distinct_texts(values)):
+            return 0
         unseen_gaps = 0 if self.marks_gaps else values.null_count()
         return int(np.count_nonzero(self.places(values) < 0)) - unseen_gaps
 

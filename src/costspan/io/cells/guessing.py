@@ -29,7 +29,7 @@ _ID_NAME = re.compile(
 )
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _ROW_NUMBER = "row number or identifier"
-_PILE = 0.1
+_PILE = 0.1  # Of zeros. An even spread over the values must give less than half as many.
 _FEW_ROWS = 10  # With fewer, distinct values say nothing about being an identifier.
 # A row counter skips the rows that were deleted or held out, which may be a third of them.
 # Measurements as close together as that would repeat by chance.
@@ -49,7 +49,7 @@ def guess_type(cells: Cells, name: str, wish: str | ColumnType | None = None) ->
         return ColumnType("ignore", _ROW_NUMBER)
     kind = written_kind(cells, name) if wish is None or wish == "use" else wish
     if check_choice(kind, "type", KINDS) == "ignore":
-        return ColumnType(kind, "left out on request" if wish else "lists or binary data")
+        return ColumnType(kind, "left out on request" if wish == kind else "lists or binary data")
     if kind == "category":
         type_ = cells.category_type(name)
         return type_ if wish else _unless_useless(type_, _useless_text(cells, name))

@@ -20,6 +20,10 @@ _SAMPLE = 2_000
 _MOSTLY_DISTINCT = 0.9  # Of a sample. Finding the few repeats would take longer than it saves.
 
 
+def distinct_texts(texts: pl.Series) -> set[str | None]:
+    return set((texts.unique() if len(texts) > _SAMPLE else texts).to_list())
+
+
 def factorised(texts: pl.Series) -> tuple[list[str], Array]:
     """The distinct texts, with "" for null, and the place of each cell among them."""
     if len(texts) > _SAMPLE:
@@ -117,10 +121,10 @@ class Text:
         return np.bincount(self.used.searchsorted(self.places), minlength=len(self.used))
 
     def sampled(self) -> "Text":
-        """Some evenly spread cells, if the column has so many spellings that reading is slow."""
+        """Some of the column's spellings, if it has so many that reading them all is slow."""
         if len(self.used) <= 5 * _SAMPLE:
             return self
-        return Text.of(self._stack.cells[self._rows].gather_every(len(self) // _SAMPLE))
+        return Text.of(self.vocabulary.spellings[self.used[:: len(self.used) // _SAMPLE]])
 
     def starts_as_number(self) -> bool:
         """Whether it may be worth reading as plain numbers: its first cell is one, or is empty."""

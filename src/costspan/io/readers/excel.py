@@ -77,7 +77,8 @@ class _Sheet:
 def read(source: Source) -> Iterator[Table]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    damage = (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError)
+    # zipfile raises RuntimeError for a password, or a way of packing that it lacks.
+    damage = (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError)
     with refusing_damage(source, "a workbook", *damage):
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(_content(source)), source)
         if sheet is None:
