@@ -80,6 +80,20 @@ def test_the_sheet_with_the_data_is_read(saved, rows, hidden, types):
     assert read_table(saved(content), types=types).rows() == list(map(tuple, DATA[1:]))
 
 
+def test_data_are_no_description_of_their_own_pivot_table(saved):
+    rows = [["channel", "sum"], *([name, 7] for name in ["web", "shop", "phone"] * 5)]
+    content = workbook(("Data", rows), ("Pivot", [["web", "shop", "phone"], [35, 35, 35]]))
+    assert read_table(saved(content)).columns == rows[0]
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_sheets_margins_are_no_rows(saved, header):
+    rows = [[], [], *([None, None, *row] for row in DATA[not header :])]
+    frame = read_table(saved(workbook(("S", rows))))
+    assert frame[:, -3:].rows() == list(map(tuple, DATA[1:]))
+    assert frame.columns[-1] == ("class" if header else "column_5")
+
+
 def test_a_hidden_sheet_can_be_asked_for(saved):
     content = workbook(("Old", [["a", "b"], [1, 2]]), ("Data", DATA), hidden=["Old"])
     assert read_table(saved(content), sheet="Old").rows() == [(1, 2)]

@@ -66,12 +66,13 @@ class _Sheet:
         return self.content.height * self.content.width
 
     def describes(self, other: "_Sheet") -> bool:
-        """Whether it lists most of the other's column names, one below another."""
-        columns = zip(*self.top.values(), strict=True)
-        listed = (other.names.intersection(map(folded, column)) for column in columns)
-        return other is not self and any(
-            2 * len(names) > max(len(other.names), 2) for names in listed
-        )
+        """Whether a column of it lists most of the other's column names, once each."""
+        names = other.names
+        for column in zip(*self.top.values(), strict=True):
+            listed = [name for name in map(folded, column) if name in names]
+            if len(set(listed)) == len(listed) > max(len(names) / 2, 1):
+                return other is not self
+        return False
 
 
 def read(source: Source) -> Iterator[Table]:
@@ -85,7 +86,7 @@ def read(source: Source) -> Iterator[Table]:
             return
         places, layout = list(sheet.top), sheet.layout
         source.guesses.update(layout.guesses(places, "row"))
-        start = layout.start(places, range(1 + (source.options.skip_lines or 0), places[-1] + 1))
+        start = layout.start(places, range(places[0], places[-1] + 1))
         if start is None:
             return
         names = layout.names_for(len(sheet.top[places[0]]))
