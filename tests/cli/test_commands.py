@@ -121,7 +121,7 @@ def test_a_late_fault_leaves_the_old_output(cli, batches_of):
     cli(f"{QUICK} --model m --no-estimate")
     batches_of(14)
     Path("out.csv").write_text("old")
-    days = ["13/01/2024"] * 60 + ["01/13/2024"] * 60
+    days = ["13/01/2024"] * 40 + ["01/01/2024"] * 40 + ["01/13/2024"] * 40
     stdin = TABLE.with_columns(placed=pl.Series(days)).write_csv()
     assert (
         "earlier rows were read with 'dmy'"

@@ -76,9 +76,10 @@ class Readings:
         """Each row's value, with NaN for gaps."""
         return self._by_spelling[convention].take(self.text.places)
 
-    def first_stray(self) -> int:
-        """The first row that the best convention cannot read."""
-        best = min(self._candidates, key=lambda name: np.isnan(self.values[name]) @ self.counts)
+    def first_stray(self, settled: str | None = None) -> int:
+        """The first row that the settled convention, or else the best one, cannot read."""
+        candidates = [settled] if settled in self._candidates else self._candidates
+        best = min(candidates, key=lambda name: np.isnan(self.values[name]) @ self.counts)
         is_gap = self.text.vocabulary.figures.is_gap[self.text.places]
         return int((np.isnan(self.rows(best)) & ~is_gap).argmax())
 

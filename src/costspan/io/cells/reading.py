@@ -214,7 +214,8 @@ class Cells:
     def _convention(self, readings: Readings, kind: str, trained: str, remedy: str) -> str:
         text, known = readings.text, self.conventions
         if not readings.valid:
-            raise self._fault(text.name, readings.first_stray(), f"is not a {kind}", remedy)
+            stray = readings.first_stray(known.settled.get(text.name))
+            raise self._fault(text.name, stray, f"is not a {kind}", remedy)
         if text.any(is_error := text.vocabulary.figures.is_error):
             rows = np.flatnonzero(is_error[text.places])
             notify(errors_sentence(text.name, len(rows), text.cell(rows[0]), known.where(rows[0])))
