@@ -12,6 +12,7 @@ import pytest
 
 from costspan import CostSpanWarning, InputError, TableEncoder, read_table
 from costspan.io.readers import json_lines
+from costspan.io.writers import write_batches
 from tests.io.files import workbook
 
 DATA = [["age", "income", "class"], *([20 + k, 7 * k % 50, k % 2] for k in range(12))]
@@ -124,6 +125,12 @@ def test_parquet_durations_and_bytes(cli):
     cli("fit t.parquet --target y --method cssvm --C 1 --gamma 1 --no-estimate --model m")
     written = pl.read_csv(cli("predict m t.parquet --keep wait --keep city").stdout_bytes)
     assert written[:2, :2].rows() == [(0, "Oslo"), (60, "Köln")]
+
+
+def test_a_written_time_keeps_its_fraction_of_a_second(tmp_path):
+    times = pl.DataFrame({"at": [time(1, 2, 3, 500_000)]})
+    write_batches([times], tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv", schema=times.schema).equals(times)
 
 
 def arff(*attributes, rows):

@@ -73,7 +73,7 @@ def _write_csv(
 
 def _for_spreadsheet(column: pl.Series) -> pl.Series:
     """Put an apostrophe before cells that a spreadsheet would run as formulas."""
-    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime):
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time):
         return column
     text = shown(column)
     risky = (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
