@@ -13,7 +13,7 @@ from costspan.io.cells import centuries, numbers, units
 from costspan.io.cells.conventions import Conventions, Readings, plain_numbers
 from costspan.io.cells.stacks import Numbers
 from costspan.io.cells.text import is_case_sensitive
-from costspan.io.cells.typed import LARGEST_EXACT, MIXED, floats_of, is_quantity, parts_of, shown
+from costspan.io.cells.typed import MIXED, floats_of, is_quantity, parts_of, shown
 from costspan.io.cells.written import Text
 from costspan.validation import check_choice
 
@@ -101,10 +101,10 @@ class Cells:
     def learn(self, name: str, kind: str) -> tuple[ColumnType, Numbers]:
         """The type that reads this column of numbers or dates, and its values."""
         if kind == "number":
-            found, unit = self._numbers(name, "", "")
+            found, unit = self._numbers(name, "")
             mark = self.conventions.settled.get(name, "")
             return ColumnType(kind, mark, unit or "", found.size), found
-        values, lacks_century = self._dates(name, "", "")
+        values, lacks_century = self._dates(name, "")
         known = ~np.isnan(values)
         last_year = centuries.fitting_last_year(name, values[known], lacks_century[known])
         order = self.conventions.settled.get(name, "")
@@ -112,16 +112,13 @@ class Cells:
 
     def exact_numbers(self, name: str, type_: ColumnType) -> pl.Series:
         """As :meth:`read` gives them, but as integers if that changes none of them."""
-        found, _ = self._numbers(name, type_.detail, "")
-        if not found.are_whole or found.magnitude >= LARGEST_EXACT:
-            return pl.Series(name, found.values, nan_to_null=found.known < len(self))
-        if found.known < len(self):
-            return pl.Series(name, found.values, nan_to_null=True).cast(pl.Int64)
-        return pl.Series(name, found.values.astype(np.int64))
+        found, _ = self._numbers(name, type_.detail)
+        return found.whole_if_possible(name)
 
     def numbers(self, name: str, type_: ColumnType | None = None, remedy: str = "") -> pl.Series:
         """Amounts, with true as 1. ``type_`` is the one of training, if that was a number's.
 
+        ``remedy`` is for a bad cell.
         Text such as 10:30 is refused, because where a cost is expected it would mean a range.
         """
         if (column := self.columns[name]).dtype == pl.Boolean:
@@ -138,19 +135,19 @@ class Cells:
         """The numbers as a column, unless their unit has changed since training."""
         if type_.unit is not None:
             units.check_unit(name, found.values, unit, type_.unit, type_.size)
-        column, has_gaps = self.columns[name], found.known < len(self)
-        if not has_gaps and isinstance(column.dtype, pl.Float64):
+        column = self.columns[name]
+        if found.known == len(self) and isinstance(column.dtype, pl.Float64):
             return column
-        return pl.Series(name, found.values, nan_to_null=has_gaps)
+        return found.as_floats(name)
 
-    def read(self, name: str, type_: ColumnType, remedy: str = "") -> pl.Series:
-        """Floats, datetimes or category keys, with null for gaps. ``remedy`` is for a bad cell."""
+    def read(self, name: str, type_: ColumnType) -> pl.Series:
+        """Floats, datetimes or category keys, with null for gaps."""
         if type_.kind == "category":
             self._check_readable(name)
             return self.text(name).keys(type_.detail == CASE_SENSITIVE)
         if type_.kind == "number":
-            return self._checked(name, *self._numbers(name, type_.detail, remedy), type_)
-        values, lacks_century = self._dates(name, type_.detail, remedy)
+            return self._checked(name, *self._numbers(name, type_.detail), type_)
+        values, lacks_century = self._dates(name, type_.detail)
         if lacks_century.any():
             values[lacks_century] = centuries.in_window(values[lacks_century], type_.last_year)
             notify(
@@ -167,7 +164,7 @@ class Cells:
         if is_opaque(column := self.columns[name]):
             raise InputError(f"Column {name!r} holds {column.dtype}. Convert it or leave it out.")
 
-    def _numbers(self, name: str, mark: str, remedy: str) -> tuple[Numbers, str | None]:
+    def _numbers(self, name: str, mark: str, remedy: str = "") -> tuple[Numbers, str | None]:
         """The values, and their unit if any is written as text."""
         found, unit = self._unchecked_numbers(name, mark, remedy)
         if found.magnitude > _LARGEST:
@@ -201,17 +198,17 @@ class Cells:
         telling = set(signs[readings.values[mark] != 0]) or {signs.max()}
         return readings.rows(mark), units.one_unit(text.name, telling)
 
-    def _dates(self, name: str, order: str, remedy: str) -> tuple[Array, Array]:
+    def _dates(self, name: str, order: str) -> tuple[Array, Array]:
         """Milliseconds since 1970, and which cells have two-digit years."""
         if (column := self.columns[name]).dtype in (pl.Date, pl.Datetime):
             return floats_of(column.dt.epoch("ms")), np.zeros(len(column), bool)
         self._check_readable(name)
         text = self.text(name)
         readings = Readings(text, "date", self.conventions.date_order)
-        values = readings.rows(self._convention(readings, "date", order, remedy))
+        values = readings.rows(self._convention(readings, "date", order))
         return values, text.vocabulary.dates.lacks_century[text.places]
 
-    def _convention(self, readings: Readings, kind: str, trained: str, remedy: str) -> str:
+    def _convention(self, readings: Readings, kind: str, trained: str, remedy: str = "") -> str:
         text, known = readings.text, self.conventions
         if not readings.valid:
             stray = readings.first_stray(known.settled.get(text.name))

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from costspan.arrays import Array, blocks
-from costspan.io.cells.typed import floats_of
+from costspan.io.cells.typed import LARGEST_EXACT, floats_of
 
 Column = TypeVar("Column")
 _STACKED_CELLS = 100_000
@@ -60,3 +60,14 @@ class Numbers(NamedTuple):
     @property
     def magnitude(self) -> float:
         return max(-self.low, self.high)
+
+    def as_floats(self, name: str) -> pl.Series:
+        return pl.Series(name, self.values, nan_to_null=self.known < len(self.values))
+
+    def whole_if_possible(self, name: str) -> pl.Series:
+        """As integers, if that changes none of them."""
+        if not self.are_whole or self.magnitude >= LARGEST_EXACT:
+            return self.as_floats(name)
+        if self.known < len(self.values):
+            return self.as_floats(name).cast(pl.Int64)
+        return pl.Series(name, self.values.astype(np.int64))

@@ -116,10 +116,3 @@ def floats_of(quantities: pl.Series) -> Array:
     if dtype.is_temporal():
         return floats_of(quantities.cast(pl.Duration("us")).to_physical()) / 1e6
     return quantities.cast(pl.Float64).to_numpy()
-
-
-def whole_if_possible(values: pl.Series) -> pl.Series:
-    """As integers, if that changes none of them."""
-    floats = values.to_numpy()
-    changed = (np.abs(floats) >= LARGEST_EXACT) | (floats > np.floor(floats))
-    return values if changed.any() else values.cast(pl.Int64, strict=False)

@@ -100,6 +100,10 @@ class Text:
         return self._rows.stop - self._rows.start
 
     @property
+    def _fills_its_stack(self) -> bool:
+        return len(self) == len(self._stack.cells)
+
+    @property
     def vocabulary(self) -> Vocabulary:
         return self._stack.vocabulary
 
@@ -110,7 +114,7 @@ class Text:
     @cached_property
     def used(self) -> Array:
         """The places that the column has, in order, once each."""
-        if len(self) == len(self._stack.cells):
+        if self._fills_its_stack:
             return self._stack.first + np.arange(self._stack.size)
         places = np.sort(self.places)
         return places[np.concatenate(([True], places[1:] != places[:-1]))]
@@ -132,7 +136,7 @@ class Text:
 
     def plain_numbers(self) -> Array:
         """Each cell's value, if all are plain numbers or gaps."""
-        if self._stack.repeats and len(self) == len(self._stack.cells):
+        if self._stack.repeats and self._fills_its_stack:
             is_integer = self.vocabulary.spellings[self.used].str.contains("^-?[0-9]{1,15}$")
             quickest = pl.Int64 if is_integer.all() else pl.Float64
             query = self._stack.cells.to_frame().lazy().cast(quickest, strict=False)

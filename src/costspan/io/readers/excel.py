@@ -17,7 +17,8 @@ from costspan.exceptions import InputError, closest, given_option, listing, noti
 from costspan.io import limits
 from costspan.io.cells.names import folded
 from costspan.io.cells.reading import errors_sentence
-from costspan.io.cells.typed import column_of, whole_if_possible
+from costspan.io.cells.stacks import Numbers
+from costspan.io.cells.typed import column_of
 from costspan.io.readers.binary import refusing_damage
 from costspan.io.readers.ending import up_to_the_end
 from costspan.io.readers.layout import Layout, Row, find_layout, is_empty, sample_rows
@@ -172,7 +173,10 @@ def _table(rows: list[tuple[int, list[object]]], names: list[str], source: Sourc
 
 def _with_whole_numbers(table: Table) -> Table:
     """A workbook stores 1 as 1.0, but shows it as 1."""
-    columns = [whole_if_possible(c) if c.dtype.is_float() else c for c in table.frame]
+    columns = [
+        Numbers.of(c.to_numpy()).whole_if_possible(c.name) if c.dtype.is_float() else c
+        for c in table.frame
+    ]
     return replace(table, frame=pl.DataFrame(columns))
 
 

@@ -146,11 +146,12 @@ class Splitter:
     def _outline(self, block: bytes) -> _Outline | None:
         """None if a quote stands anywhere but around a cell, or doubled inside one."""
         data, separator = np.frombuffer(block, np.uint8), ord(self.dialect.separator)
-        breaks, separates = np.flatnonzero(data == _NEWLINE), data == separator
+        is_break, separates = data == _NEWLINE, data == separator
+        breaks = np.flatnonzero(is_break)
         last_lines = np.arange(1, len(breaks) + 1)
         if (quote := ord(self.dialect.quote)) in block:
             is_quote = data == quote
-            is_border = is_quote | separates | (data == _NEWLINE)
+            is_border = is_quote | separates | is_break
             outside = ~_running_parity(is_quote)
             opens_midway = is_quote[1:] & ~outside[1:] & ~is_border[:-1]
             closes_midway = is_quote[:-1] & outside[:-1] & ~is_border[1:]

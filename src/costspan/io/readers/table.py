@@ -169,7 +169,8 @@ def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
         return pl.concat(frames)
 
     def part(frame: pl.DataFrame, name: str) -> pl.Series:
-        return frame.get_column(name, default=pl.Series(name, [None] * len(frame)))
+        column = frame.get_column(name, default=None)
+        return pl.Series(name, [None] * len(frame)) if column is None else column
 
     return pl.DataFrame(
         [joined([part(frame, name) for frame in frames]) for name in frames[-1].columns]
