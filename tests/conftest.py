@@ -7,9 +7,10 @@ from hypothesis import settings
 from typer.testing import CliRunner
 
 from costspan.cli.app import app
+from costspan.estimators import default
 from costspan.io.readers import source, table
-from costspan.probability import blending
-from costspan.probability.members import boosting, forests
+from costspan.probability import blending, task
+from costspan.probability.members import boosting, forests, regression
 
 matplotlib.use("Agg")
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -20,10 +21,24 @@ settings.load_profile("quick")
 @pytest.fixture
 def light_recipe(monkeypatch):
     """The default method with few trees, for tests that fit it many times."""
-    for module, change in ((forests, {"size": 12}), (boosting, {"rounds": 15})):
-        lighter = [replace(m, **change) if "small" in m.strategies else m for m in module.LEARNERS]
-        monkeypatch.setattr(module, "LEARNERS", lighter)
-    monkeypatch.setattr(blending, "REPEAT_UP_TO", 0)
+    for module, change in ((forests, {"size": 15}), (boosting, {"most_rounds": 15})):
+        monkeypatch.setattr(module, "LEARNERS", [replace(m, **change) for m in module.LEARNERS])
+
+
+@pytest.fixture
+def treat_as(monkeypatch):
+    """Makes the default take a few hundred rows for "small", "large" or "huge" data."""
+
+    def set_size(strategy):
+        if strategy != "small":
+            monkeypatch.setattr(default, "_FEW_ROWS", 100)
+            monkeypatch.setattr(regression, "_TUNING_ROWS", 200)
+        if strategy == "huge":
+            for module in (default, blending, task):
+                monkeypatch.setattr(module, "MANY_ROWS", 200)
+            monkeypatch.setattr(task, "_ENOUGH_FOR_ONE_FOLD", 20)
+
+    return set_size
 
 
 @pytest.fixture

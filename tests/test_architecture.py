@@ -69,20 +69,17 @@ class MeanDifference(Learner):
     model_type = Direction
 
     def train(self, task):
-        def fit(rows):
-            return Direction(
-                rows.X[rows.positive].mean(axis=0) - rows.X[~rows.positive].mean(axis=0)
-            )
+        X, positive = task.view(ranked=False), task.rows.positive
 
-        scores = [
-            fit(task.rows.take(train)).scores(task.rows.X[test], None)
-            for train, test in task.splits
-        ]
-        return Trained(fit(task.rows), task.pool(scores))
+        def fit(rows):
+            return Direction(X[rows][positive[rows]].mean(0) - X[rows][~positive[rows]].mean(0))
+
+        scores = [fit(train).scores(X[test], None) for train, test in task.splits]
+        return Trained(fit(slice(None)), task.pool(scores))
 
 
 def test_a_new_member_is_trained_and_saved(register, light_recipe, tmp_path):
-    register(catalogue.MEMBERS, "means", [MeanDifference(name="means", strategies=("small",))])
+    register(catalogue.MEMBERS, "means", [MeanDifference(name="means")])
     model = cs.CostSpanClassifier().fit(X, Y)
     cs.save(model, tmp_path / "model")
     assert model.member_weights_["means"] > 0.1

@@ -61,6 +61,16 @@ def blocks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+def root_sum_of_squares(values: Array) -> Array:
+    """Along the last axis, and right also where squares overflow or vanish."""
+    roots = np.sqrt(np.einsum("...i,...i", values, values))
+    if np.all((roots > 1e-100) & (roots < 1e100)):
+        return roots
+    units = np.abs(values).max(axis=-1, initial=0).clip(1e-300, 1e300)
+    shrunk = values / units[..., None]
+    return units * np.sqrt(np.einsum("...i,...i", shrunk, shrunk))
+
+
 def first_minimum(losses: Array) -> int:
     """The first position of the least loss, counting differences of rounding as ties."""
     return int(np.argmax(losses <= losses.min() + 1e-12 * np.abs(losses).max()))

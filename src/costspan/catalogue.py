@@ -12,10 +12,9 @@ METHODS = {
 }
 
 MEMBERS = {
-    "svms": "costspan.probability.members.svms:LEARNERS",
     "boosting": "costspan.probability.members.boosting:LEARNERS",
-    "low_rank": "costspan.probability.members.low_rank:LEARNERS",
     "forests": "costspan.probability.members.forests:LEARNERS",
+    "regression": "costspan.probability.members.regression:LEARNERS",
 }
 """The members of the default method, each a sequence of ``Learner``."""
 

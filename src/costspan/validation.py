@@ -11,6 +11,8 @@ import numpy as np
 from costspan.arrays import Array, Matrix, Values, is_sparse
 from costspan.exceptions import InputError, listing
 
+_HEAVIEST = 1e150  # Squares must stay finite.
+
 
 def check_labels(labels: Values, name: str = "y") -> Array:
     """A non-empty vector of labels of one kind, with no gaps."""
@@ -60,6 +62,11 @@ def check_weights(sample_weight: Values | float | None, n: int) -> Array:
         raise InputError(
             f"sample_weight is {weight[row]:g} at row {row}. A weight multiplies a row's costs, "
             "so use zero or more."
+        )
+    if (weight > _HEAVIEST).any():
+        raise InputError(
+            f"The weight {weight.max():g} at row {weight.argmax()} is too large to compute with. "
+            "Correct it, or use a larger unit."
         )
     return weight
 

@@ -2,10 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -18,9 +16,6 @@ from costspan import (
     CostThresholdClassifier,
     InputError,
 )
-from costspan.probability import blending
-from costspan.probability.members import boosting, forests
-from costspan.probability.trees import Trees, vote_odds
 from tests.oracles import logistic_rows
 
 FRESH, _, CHANCE = logistic_rows(10_000, seed=9)
@@ -117,10 +112,9 @@ def test_constant_features_flag_all():
 @pytest.mark.parametrize("strategy", ["small", "large", "huge"])
 @pytest.mark.parametrize("sparse", [False, True])
 def test_every_strategy_learns_and_ignores_the_thread_count(
-    monkeypatch, light_recipe, strategy, sparse
+    treat_as, light_recipe, strategy, sparse
 ):
-    monkeypatch.setattr(blending, "SMALL_UP_TO", 1000 if strategy == "small" else 100)
-    monkeypatch.setattr(blending, "LARGE_UP_TO", 200 if strategy == "huge" else 1000)
+    treat_as(strategy)
     X, y, _ = logistic_rows(400)
     X, fresh = (
         sp.csr_array(np.pad(m, [(0, 0), (0, 400)])) if sparse else m for m in (X, FRESH[:2000])
@@ -139,18 +133,6 @@ def test_groups_keep_copies_of_a_row_from_vouching_for_each_other(light_recipe):
         for g in (rows, None)
     ]
     assert spread[0] < 0.15 < spread[1]
-
-
-def test_flat_trees_predict_as_their_libraries_do():
-    X, y, _ = logistic_rows(300)
-    X = X.astype(np.float32)
-    forest = ExtraTreesClassifier(5, random_state=0).fit(X[:200], y[:200])
-    assert forests.flatten(forest).scores(X) == pytest.approx(
-        vote_odds(forest.predict_proba(X)[:, 1])
-    )
-    booster = LGBMClassifier(n_estimators=9, verbose=-1, n_jobs=1).fit(X[:200], y[:200]).booster_
-    flat = Trees.join(boosting.flatten(booster, rounds=9), 1, votes=False)
-    assert flat.scores(X) == pytest.approx(booster.predict(X, raw_score=True))
 
 
 def test_a_probability_of_a_fifth_is_flagged_at_nine_to_one():

@@ -11,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 import costspan as cs
-from costspan.probability import blending
 
 pytestmark = pytest.mark.usefixtures("light_recipe")
 NAMES = np.array(["high", "low", "middle"])
@@ -59,9 +58,8 @@ def test_renaming_the_classes_changes_nothing(make):
 
 
 @pytest.mark.parametrize("strategy", ["large", "huge"])
-def test_the_members_for_many_rows_learn_several_classes(monkeypatch, strategy):
-    monkeypatch.setattr(blending, "SMALL_UP_TO", 100)
-    monkeypatch.setattr(blending, "LARGE_UP_TO", 200 if strategy == "huge" else 1000)
+def test_the_members_for_many_rows_learn_several_classes(treat_as, strategy):
+    treat_as(strategy)
     model = cs.CostSpanClassifier().fit(*rows(500)[:2])
     assert model.strategy_ == strategy and sum(model.member_weights_.values()) == pytest.approx(1)
     assert np.abs(model.predict_proba(FRESH) - CHANCE).mean() < 0.06

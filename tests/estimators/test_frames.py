@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import costspan as cs
+from costspan.estimators.pipeline import behind
 from tests.oracles import logistic_rows, orders
 
 pytestmark = pytest.mark.usefixtures("light_recipe")
@@ -42,7 +43,7 @@ every_method = pytest.mark.parametrize(
 @every_method
 def test_a_raw_frame_gives_what_an_encoder_in_front_gives(model):
     bare = sklearn.clone(model).set_params(encoder=None)
-    expected = make_pipeline(cs.TableEncoder(), bare).fit(POLARS, Y).decision_function(POLARS)
+    expected = behind(cs.TableEncoder(), bare).fit(POLARS, Y).decision_function(POLARS)
     for frame in (POLARS, PANDAS):
         fitted = sklearn.clone(model).fit(frame, Y)
         assert fitted.decision_function(frame) == pytest.approx(expected, abs=1e-6)

@@ -145,7 +145,7 @@ def test_the_manual_sets_out_every_record_with_its_fields():
         for name in re.findall(r"`(.*?)`", names)
     }
     fitted, classifier, svm = (written.pop(f"*{part}") for part in ("fitted", "classifier", "svm"))
-    for name in ("table encoder", "sparse encoder", "standardiser", *METHODS):
+    for name in ("table encoder", "column encoder", "sparse encoder", "standardiser", *METHODS):
         written[name] |= fitted
     for name in METHODS:
         written[name] |= classifier if name == "auto" else classifier | svm

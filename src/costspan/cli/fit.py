@@ -24,6 +24,7 @@ _APPLIES_TO = {
     "at": ("cssvm",),
     "loss": ("path",),
     "criterion": ("auto", "path"),
+    "monotone": ("auto",),
 }
 
 
@@ -41,6 +42,10 @@ class MethodFlags:
     ] = None
     at: Annotated[str | None, flag("POINT", "For cssvm: min, mean or max.")] = None
     loss: Annotated[str | None, flag("NAME", f"For path: {either(LOSSES)}.")] = None
+    monotone: Annotated[
+        list[str] | None,
+        flag("COLUMN=+|-", "The probability may only rise, or only fall, with it. Repeatable."),
+    ] = None
 
     def settings(self, criterion: str | None) -> dict[str, Any]:
         from costspan.validation import check_choice
@@ -73,7 +78,13 @@ def fit(
     ] = False,
 ) -> None:
     """Train a model, and estimate what its decisions will cost."""
-    from costspan.cli.loading import columns_sentence, read_dataset, rows_json, rows_sentence
+    from costspan.cli.loading import (
+        columns_sentence,
+        given_directions,
+        read_dataset,
+        rows_json,
+        rows_sentence,
+    )
     from costspan.io.output import check_outputs
 
     if outputs.files and no_estimate:
@@ -87,6 +98,8 @@ def fit(
     dataset = read_dataset(data, reading, labels, features, stated)
     settings = {**stated.arguments, **costs.settings(dataset.rows.classes), **tuning}
     prevalence = settings.get("prevalence")
+    if choice.monotone:
+        settings["monotone"] = given_directions(dataset, choice.monotone)
 
     from costspan import estimate_cost, save
     from costspan.estimators.methods import make_method
@@ -128,6 +141,12 @@ def fit(
         columns_sentence(dataset),
         f"Method: {choice.method}, with {summary}." if chosen else f"Method: {choice.method}.",
     ]
+    monotone = settings.get("monotone", {})
+    for name, direction in monotone.items():
+        never = "falls" if direction > 0 else "rises"
+        facts.append(
+            f"The probability of {dataset.labels.positive!r} never {never} as {name} grows."
+        )
     if estimate:
         job = "Choosing actions" if stated.is_table else f"Flagging {dataset.labels.positive!r}"
         title = f"{job} in {Path(data).name}"
@@ -138,6 +157,7 @@ def fit(
         "method": choice.method,
         "settings": chosen,
         "prevalence": prevalence,
+        "monotone": monotone,
     }
     outputs.show(estimate, rows_json(dataset) | details, "\n".join(facts))
 

@@ -18,6 +18,8 @@ from costspan.io.labels import LabelWishes
 from costspan.io.readers import Table, read_file
 from costspan.validation import check_choice
 
+_DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
+
 
 def roles_of(labels: Labels, time: str | None = None) -> Roles:
     return Roles(target=labels.target, weight=labels.weight, group=labels.group, time=time)
@@ -68,6 +70,27 @@ def given_types(table: Table, features: Features) -> Given:
             kind, "--type", ("number", "date", "category")
         )
     return given | {table.column(name, "ignore"): "ignore" for name in features.ignore or []}
+
+
+def given_directions(dataset: Dataset, pairs: Sequence[str]) -> dict[str, int]:
+    """The default's ``monotone``, from the values of its flag."""
+    if dataset.is_sparse:
+        raise InputError(
+            "--monotone names columns, and those of a LIBSVM file have no names. Convert the file "
+            "to CSV, or give monotone= their positions in Python."
+        )
+    directions: dict[str, int] = {}
+    for pair in pairs:
+        name, _, sign = pair.rpartition("=")
+        if not name or sign not in _DIRECTIONS:
+            raise InputError(
+                f"--monotone {pair!r} lacks a column or a direction. Write it like --monotone "
+                "income=- if the probability may only fall with income, or with + for a rise."
+            )
+        column, direction = dataset.table.column(name, "monotone"), _DIRECTIONS[sign]
+        if directions.setdefault(column, direction) != direction:
+            raise InputError(f"--monotone gives {column!r} both directions. Keep one.")
+    return directions
 
 
 def rows_sentence(dataset: Dataset) -> str:

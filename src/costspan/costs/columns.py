@@ -11,10 +11,11 @@ from costspan.costs.polynomial import Arithmetic
 from costspan.costs.stated import StatedCosts
 from costspan.costs.table import CostTable
 from costspan.exceptions import InputError, by_interface, closest, listing, notify
+from costspan.io.by_name import ByName
+from costspan.io.cells.conventions import Conventions
 from costspan.io.cells.names import find_column
-from costspan.io.cells.reading import Cells, ColumnType
-from costspan.io.cells.text import first_row
-from costspan.io.frames import Input, as_cells, column_names, only_columns
+from costspan.io.cells.reading import Cells
+from costspan.io.frames import Input, column_names, only_columns
 from costspan.rows import Rows
 from costspan.validation import check_length
 
@@ -24,6 +25,9 @@ if TYPE_CHECKING:  # It needs scikit-learn, which checking a file does not.
 OWN_UNITS = (
     "Columns must reach the classifier in their own units, so give it encoder=TableEncoder() in "
     "place of earlier steps in a pipeline."
+)
+_NEEDS_NUMBERS = (
+    "A cost formula needs a number there in every row. Correct the cell, or drop the row."
 )
 
 
@@ -82,10 +86,17 @@ def read_cost_columns(
         )
     found = find_cost_columns(costs, names)
     needed = list(dict.fromkeys(found.values()))
-    cells = as_cells(only_columns(X, needed)) if encoder is None else encoder._cells(X)
-    types = getattr(encoder, "types_", {})
-    columns = {name: _numbers(cells, column, types) for name, column in found.items()}
-    arithmetic = Arithmetic(costs.unknowns, columns, cells.conventions.where)
+    if encoder is None:
+        amounts = ByName({}).amounts(only_columns(X, needed), needed, _NEEDS_NUMBERS)
+    else:
+        amounts = encoder._by_name.amounts(X, needed, _NEEDS_NUMBERS)
+    where = (X.conventions if isinstance(X, Cells) else Conventions()).where
+    columns = {name: amounts[:, needed.index(column)] for name, column in found.items()}
+    for name, values in columns.items():
+        if (gaps := np.isnan(values)).any():
+            place = f"In {where(int(gaps.argmax()))}, column {found[name]!r}"
+            raise InputError(f"{place} is empty. {_NEEDS_NUMBERS}")
+    arithmetic = Arithmetic(costs.unknowns, columns, where)
     for formula in costs.formulas():  # For a division by zero, while rows still have their places.
         arithmetic.expand(formula)
     return columns
@@ -117,12 +128,3 @@ def check_unchanged(costs: StatedCosts, X: Input, transformed: Input) -> None:
         raise InputError(
             f"A cost formula names {listing(changed)}, which the pipeline changes. {OWN_UNITS}"
         )
-
-
-def _numbers(cells: Cells, name: str, types: Mapping[str, ColumnType]) -> Array:
-    remedy = "A cost formula needs a number there in every row. Correct the cell, or drop the row."
-    values = cells.numbers(name, types.get(name), remedy)
-    if values.has_nulls():
-        where = cells.conventions.where(first_row(values.is_null()))
-        raise InputError(f"In {where}, column {name!r} is empty. {remedy}")
-    return values.to_numpy()

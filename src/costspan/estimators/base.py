@@ -34,7 +34,6 @@ from costspan.io.encoder import TableEncoder
 from costspan.io.frames import (
     Frame,
     Input,
-    column_names,
     index_of,
     result_table,
 )
@@ -225,9 +224,7 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
         """Each row's ``action`` by its place, its ``score``, and any details for ``decide``."""
 
     def _decide(self, X: Input, in_detail: bool = False) -> dict[str, Array]:
-        check_is_fitted(self)
-        if self.encoder_ is not None and self._table_.varies_by_row and column_names(X):
-            X = self.encoder_._cells(X)  # Converted once, for both uses.
+        self._check_fitted()
         columns = read_cost_columns(self._table_.stated, X, self.encoder_)
         return self._choose(self._features(X), columns, in_detail)
 

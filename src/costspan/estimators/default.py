@@ -5,23 +5,32 @@ from dataclasses import dataclass
 from costspan.arrays import Matrix
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.calibrated import CalibratedClassifier
+from costspan.estimators.monotone import Monotone, check_monotone, directions_of
+from costspan.estimators.settings import setting
+from costspan.io.typed_columns import TypedColumns
 from costspan.probability.blend import Blend
-from costspan.probability.blending import fit_blend, strategy_for
+from costspan.probability.blending import fit_blend
 from costspan.probability.model import ProbabilityModel, TwoClasses
+from costspan.probability.task import MANY_ROWS
 from costspan.rows import Rows
 from costspan.rows.held_out import HeldOut
+
+_FEW_ROWS = 5000
 
 
 @with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class CostSpanClassifier(CalibratedClassifier):
-    """A calibrated blend of SVMs, forests and boosted trees, which decides for uncertain costs.
+    """A calibrated blend of boosted trees, a forest and kernels, which decides for uncertain costs.
 
     It takes any number of classes and actions. It scales its input and needs no tuning. Costs
     play no part in fitting the probabilities, so :meth:`with_costs` changes them without a refit.
 
     Parameters
     ----------
+    monotone : dict or None
+        A column's name, or its position, to 1 or -1. The probability of ``pos_label`` then never
+        falls, or never rises, as that column alone grows. For numbers and dates, and two classes.
     $shared_parameters
 
     Attributes
@@ -31,8 +40,8 @@ class CostSpanClassifier(CalibratedClassifier):
         Rows whose probability of ``pos_label`` is above it are flagged. None if no one threshold
         holds for all rows.
     strategy_ : {"small", "large", "huge"}
-        Which members were trained: exact SVMs up to 5,000 rows, a low-rank kernel beyond, and
-        no forest beyond 100,000.
+        The size of the training data: up to 5,000 rows, up to 100,000, or more. Huge data are
+        validated on one fold, if every class has 5,000 rows.
     member_weights_ : dict
         Each member's share of the blend.
 
@@ -46,11 +55,20 @@ class CostSpanClassifier(CalibratedClassifier):
     ['fraud']
     """
 
-    _scales_features = True
+    _reads_typed_columns = True
 
-    def _fit_probabilities(self, rows: Rows[Matrix], seed: int) -> HeldOut:
-        self.blend_, held_out = fit_blend(rows, self.cv, seed, self.n_jobs, self.verbose)
-        self.strategy_ = strategy_for(rows)
+    monotone: Monotone | None = setting(None, check_monotone)
+
+    def _fit_probabilities(self, rows: Rows[Matrix | TypedColumns], seed: int) -> HeldOut:
+        names = list(getattr(self, "feature_names_in_", getattr(rows.X, "codes", [])))
+        directions = directions_of(self.monotone or {}, rows, names)
+        self.blend_, held_out = fit_blend(
+            rows, directions, self.cv, seed, self.n_jobs, self.verbose
+        )
+        count = len(rows.weighted)
+        self.strategy_ = (
+            "small" if count <= _FEW_ROWS else "large" if count <= MANY_ROWS else "huge"
+        )
         return held_out
 
     @property

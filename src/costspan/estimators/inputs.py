@@ -10,9 +10,10 @@ from sklearn.utils.multiclass import type_of_target
 
 from costspan.arrays import Array, Features, Label, Values
 from costspan.exceptions import InputError
+from costspan.io.by_name import ByName
 from costspan.io.cells.names import find_columns
 from costspan.io.cells.reading import Cells
-from costspan.io.frames import Input, Records, as_cells, as_times, is_records, numbers_by_name
+from costspan.io.frames import Input, Records, as_times, column_names, is_records
 from costspan.rows import Rows
 from costspan.validation import check_labels
 
@@ -49,20 +50,26 @@ def class_labels(y: Values) -> Array:
     return labels
 
 
-def as_trained_numbers(model: BaseEstimator, X: Input) -> Features:
-    """Dicts or a file's cells as the numbers that ``model`` was fitted on. Any other X as it is."""
-    if not (is_records(X) or isinstance(X, Cells)):
-        return X
-    cells = as_cells(X)
+def as_trained_matrix(model: BaseEstimator, X: Input) -> Array:
+    """From named columns, the numbers that ``model`` was fitted on."""
     if hasattr(model, "feature_names_in_"):
-        return numbers_by_name(cells, model.feature_names_in_.tolist())
-    if is_records(X) or cells.frame.width != model.n_features_in_:
+        return ByName({}).amounts(X, model.feature_names_in_.tolist())
+    names = column_names(X)
+    if is_records(X) or len(names) != model.n_features_in_:
         raise InputError(
             f"The model takes {model.n_features_in_} unnamed columns, and the data have "
-            f"{cells.frame.width} named ones. Give just those columns, in order, or train on a "
+            f"{len(names)} named ones. Give just those columns, in order, or train on a "
             "data frame to match them by name."
         )
-    return np.asarray(numbers_by_name(cells, cells.frame.columns))
+    return ByName({}).amounts(X, names)
+
+
+def as_trained_numbers(step: BaseEstimator, X: Input) -> Features:
+    """Dicts or a file's cells as a step of scikit-learn's takes them. Any other X as it is."""
+    if not (is_records(X) or isinstance(X, Cells)):
+        return X
+    matrix, names = as_trained_matrix(step, X), getattr(step, "feature_names_in_", None)
+    return matrix if names is None else pl.DataFrame(dict(zip(names, matrix.T, strict=True)))
 
 
 def as_trained_frame(records: Records, names: list[str], pandas: bool) -> Features:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
@@ -16,7 +16,7 @@ from costspan.estimators.base import CostClassifier
 from costspan.estimators.inputs import as_trained_numbers
 from costspan.exceptions import InputError, listing
 from costspan.io.cells.reading import Cells
-from costspan.io.encoder import TableEncoder
+from costspan.io.encoder import ColumnEncoder, TableEncoder
 from costspan.io.frames import Frame, Input, index_of, result_table
 from costspan.rows.foreign import naming_the_failed_step
 from costspan.rows.nesting import flat_steps, is_resampler, last_step
@@ -66,6 +66,8 @@ def behind(encoder: BaseEstimator, classifier: CostClassifier) -> Pipeline:
     """The two unfitted steps. Formulas need the raw columns, so then the classifier encodes."""
     columns = StatedCosts(classifier._cost_arguments).columns
     if not columns:
+        if type(encoder) is TableEncoder and classifier._reads_typed_columns:
+            encoder = ColumnEncoder(**encoder.get_params(deep=False))
         return Pipeline([("encoder", encoder), ("model", classifier)])
     if not isinstance(encoder, TableEncoder):
         raise _hidden_by(encoder, columns)
@@ -83,7 +85,8 @@ def ending_in(pipeline: Pipeline, classifier: CostClassifier) -> Pipeline:
         if others or not isinstance(encoder, TableEncoder) or classifier.encoder_ is not None:
             raise _hidden_by(transformers[-1], sorted(new))
         earlier = [(step, "passthrough") for step, _ in earlier]
-        classifier.set_params(encoder=clone(encoder))._read_through(encoder)
+        settings = encoder.get_params(deep=False)
+        classifier.set_params(encoder=TableEncoder(**settings))._read_through(encoder)
     elif isinstance(last, Pipeline):
         classifier = ending_in(last, classifier)
     changed = copy.copy(pipeline)

@@ -3,24 +3,27 @@
 from typing import Any, ClassVar
 
 import numpy as np
+import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from costspan.arrays import Array, Features, is_sparse
+from costspan.arrays import Array, Features, Matrix, is_sparse
 from costspan.costs import CostTable
-from costspan.estimators.inputs import as_trained_frame, as_trained_numbers
+from costspan.estimators.inputs import as_trained_frame, as_trained_matrix
 from costspan.exceptions import InputError, notify
 from costspan.io.cells.names import find_column
+from costspan.io.cells.reading import Cells
 from costspan.io.encoder import TableEncoder
 from costspan.io.frames import (
     Input,
-    as_cells,
+    as_array,
     column_names,
     is_records,
     needs_encoding,
     only_columns,
 )
+from costspan.io.typed_columns import TypedColumns
 from costspan.rows import Rows
 from costspan.solver.kernels import AS_MATRIX
 from costspan.validation import check_finite
@@ -29,7 +32,8 @@ from costspan.validation import check_finite
 class ReadsInput(BaseEstimator):
     """X goes through an encoder, is used as numbers, or reaches a wrapped estimator untouched."""
 
-    _scales_features: ClassVar[bool] = False
+    _reads_typed_columns: ClassVar[bool] = False
+    """Whether it takes the encoder's columns as they are, and does its own scaling."""
 
     encoder: TableEncoder | None
     encoder_: TableEncoder | None
@@ -45,15 +49,21 @@ class ReadsInput(BaseEstimator):
             return clone(self.encoder)
         return TableEncoder() if not self._wraps_estimator and needs_encoding(X) else None
 
-    def _fit_encoder(self, encoder: TableEncoder, rows: Rows) -> Array:
+    def _fit_encoder(self, encoder: TableEncoder, rows: Rows) -> Array | TypedColumns:
         encoder.fit(rows.X, rows.codes)
         self._read_through(encoder)
-        if self.encoder is None and not self._scales_features:
+        if self.encoder is None and not self._reads_typed_columns:
             notify(
                 "X has text, categories, dates or gaps, so it is encoded, and its numbers are "
                 "scaled too. Pass encoder=TableEncoder(...) to choose how."
             )
-        return encoder._matrix(rows.X)
+        return self._encoded(encoder, rows.X)
+
+    def _encoded(self, encoder: TableEncoder, X: Input) -> Array | TypedColumns:
+        columns = encoder._typed(X)
+        if not len(columns):
+            raise InputError("X has no rows. Give at least one.")
+        return columns if self._reads_typed_columns else np.asarray(columns)
 
     def _read_through(self, encoder: TableEncoder) -> None:
         self.encoder_ = encoder
@@ -62,13 +72,14 @@ class ReadsInput(BaseEstimator):
 
     def _features(self, X: Input) -> Any:
         """A matrix or, for a wrapped estimator, whatever that takes."""
-        check_is_fitted(self)
+        self._check_fitted()
         if self.encoder_ is None:
             return self._unencoded(self._without_new_cost_columns(X), reset=False)
-        matrix = self.encoder_._matrix(X)
-        if not len(matrix):
-            raise InputError("X has no rows. Give at least one.")
-        return matrix
+        return self._encoded(self.encoder_, X)
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "classes_"):  # scikit-learn's check takes as long as scoring a row.
+            check_is_fitted(self)
 
     def _without_new_cost_columns(self, X: Input) -> Input:
         """``with_costs`` may name a column that training lacked. scikit-learn would refuse it."""
@@ -82,17 +93,37 @@ class ReadsInput(BaseEstimator):
     def _unencoded(self, X: Input, reset: bool) -> Features:
         if self._wraps_estimator:
             return self._untouched(X, reset)
+        if isinstance(X, TypedColumns) and self._reads_typed_columns:
+            return self._typed(X, reset)
         try:
-            matrix = validate_data(self, as_trained_numbers(self, X), reset=reset, **AS_MATRIX)
+            matrix = self._numbers(X, reset)
         except ValueError:
             if reset or not hasattr(self, "feature_names_in_") or not needs_encoding(X):
                 raise
             # A raw frame for a model of plain numbers: read its columns, or name the bad cell.
-            matrix = validate_data(
-                self, as_trained_numbers(self, as_cells(X)), reset=False, **AS_MATRIX
-            )
+            matrix = as_trained_matrix(self, X)
         check_finite(matrix)
         return matrix
+
+    def _typed(self, X: TypedColumns, reset: bool) -> TypedColumns:
+        if not len(X):
+            raise InputError("X has no rows. Give at least one.")
+        if reset:
+            self.n_features_in_ = X.shape[1]
+        elif X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, and training had {self.n_features_in_}. Use the "
+                "encoder that the classifier was trained behind."
+            )
+        return X
+
+    def _numbers(self, X: Input, reset: bool) -> Matrix:
+        if is_records(X) or isinstance(X, Cells):
+            return as_trained_matrix(self, X)
+        if not isinstance(X, pl.DataFrame):
+            return validate_data(self, X, reset=reset, **AS_MATRIX)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return check_array(as_array(X), **AS_MATRIX)
 
     def _untouched(self, X: Any, reset: bool) -> Features:
         """The user's estimator knows best what it accepts, so only names and widths are checked."""

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import StackingClassifier, VotingClassifier
 
 from costspan.arrays import Label, Values
 from costspan.costs import CostArguments, StatedCosts, as_cost
@@ -13,7 +12,7 @@ from costspan.costs.arguments import DEFAULTS, given_costs, merged, without_defa
 from costspan.estimators.base import CostClassifier
 from costspan.exceptions import InputError, notify
 from costspan.rows import Rows
-from costspan.rows.nesting import has_setting, is_estimator, parts
+from costspan.rows.nesting import has_setting, is_committee, is_estimator, is_stack, parts
 from costspan.validation import check_labels
 
 
@@ -88,10 +87,8 @@ def _owners(
     """The outermost estimators with this setting, and whether each sees the labels as 0 and 1."""
     if is_estimator(model) and has_setting(model, name):
         return [(model, renumbered)]
-    renumbered = renumbered or isinstance(model, VotingClassifier | StackingClassifier)
-    if isinstance(model, StackingClassifier) and (
-        final := _owners(model.final_estimator, name, renumbered)
-    ):
+    renumbered = renumbered or is_committee(model)
+    if is_stack(model) and (final := _owners(model.final_estimator, name, renumbered)):
         return final
     return [found for part in parts(model) for found in _owners(part, name, renumbered)]
 

@@ -24,7 +24,7 @@ from costspan.estimators.terms import (
 )
 from costspan.evaluation.result import Estimate, Origin
 from costspan.exceptions import InputError, listing, notify
-from costspan.io.frames import as_cells, numbers_by_name
+from costspan.io.by_name import ByName
 from costspan.io.labels import matching
 from costspan.metrics.estimate import gathered
 from costspan.rows.shares import Prevalence
@@ -102,7 +102,7 @@ def evaluate(
     if pos_label is None:
         pos_label = fitted_pos_label(classifier)
     if sample_weight is None and (column := remembered.get("weight")):
-        sample_weight = numbers_by_name(as_cells(X), [column])[column]
+        sample_weight = ByName({}).amounts(X, [column])[:, 0]
 
     negative = (
         other_class(classifier.classes_, pos_label) if remembered.get("one_vs_rest") else None

@@ -2,7 +2,6 @@
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.pipeline import Pipeline
 
 from costspan.arrays import Array
@@ -13,7 +12,7 @@ from costspan.io.encoder import TableEncoder
 from costspan.rows import Rows
 from costspan.rows.fitting import obstacle_to_weights
 from costspan.rows.foreign import cut_for
-from costspan.rows.nesting import flat_steps, is_search, parts
+from costspan.rows.nesting import flat_steps, is_committee, is_search, parts
 from costspan.rows.prevalence import fit_clone, needs_weights
 from costspan.rows.shares import Prevalence, class_shares
 from costspan.rows.splits import Split
@@ -70,7 +69,7 @@ def _readers(model: BaseEstimator) -> list[TableEncoder | CostClassifier]:
         return [model]
     if isinstance(model, CostClassifier) and (model.encoder or not model._wraps_estimator):
         return [model]
-    passes_X_on = isinstance(model, CostClassifier | VotingClassifier | StackingClassifier)
+    passes_X_on = isinstance(model, CostClassifier) or is_committee(model)
     if isinstance(model, Pipeline):
         inside = flat_steps(model)[:1]
     else:

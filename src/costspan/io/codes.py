@@ -2,14 +2,16 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
-from costspan.arrays import Array, require
-from costspan.io.cells.written import distinct_texts, factorised
+from costspan.arrays import Array, require, root_sum_of_squares
+from costspan.io.cells.written import factorised
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,25 @@ class NumberCode:
         has_gaps, varies = known < len(floats), ordered[0] < ordered[known - 1]
         filled = np.where(np.isnan(floats), fill, floats) if has_gaps else floats
         centre = float(filled.sum()) / len(filled)
-        scale = math.sqrt(np.square(filled - centre).sum() / len(filled)) if varies else 0.0
-        return cls(fill, centre, scale or 1.0, has_gaps)
+        scale = root_sum_of_squares(filled - centre) / math.sqrt(len(filled)) if varies else 0.0
+        return cls(fill, centre, float(scale) or 1.0, has_gaps)
 
     def names(self, column: str) -> list[str]:
         return [column, f"{column} is missing"] if self.marks_gaps else [column]
 
     def write(self, values: pl.Series, out: Array) -> None:
-        floats = values.to_numpy()
+        self._write(values.to_numpy(), out)
+
+    @property
+    def _size(self) -> int:
+        return 1 + self.marks_gaps
+
+    @property
+    def _gap(self) -> float:
+        """What a gap becomes among typed columns."""
+        return math.nan if self.marks_gaps else self.fill
+
+    def _write(self, floats: Array, out: Array) -> None:
         gaps = np.isnan(floats)
         out[:, 0] = (np.where(gaps, self.fill, floats) - self.centre) / self.scale
         if self.marks_gaps:
@@ -89,13 +102,6 @@ class CategoryCode:
         distinct, places = factorised(values)
         return np.array([self._places.get(key, -1) for key in distinct], int)[places]
 
-    def _count_unseen(self, values: pl.Series) -> int:
-        """A gap is not counted, even if training had none."""
-        if all(key is None or key in self._places for key in distinct_texts(values)):
-            return 0
-        unseen_gaps = 0 if self.marks_gaps else values.null_count()
-        return int(np.count_nonzero(self.places(values) < 0)) - unseen_gaps
-
     @cached_property
     def _places(self) -> dict[str, int]:
         """Spreadsheets drop a code's leading zeros, so it is found without them too."""
@@ -105,8 +111,23 @@ class CategoryCode:
         return places | {bare: places[key] for key, bare in unpadded.items() if claims[bare] == 1}
 
     def write(self, values: pl.Series, out: Array) -> None:
-        places = self.places(values)
+        self._write(self.places(values), out)
+
+    @property
+    def _size(self) -> int:
+        return min(len(self.keys), self.width + 1)
+
+    @property
+    def _gap(self) -> float:
+        return self._places.get("", -1)
+
+    def _write(self, places: Array, out: Array) -> None:
+        places = places.astype(int)
         rows = np.flatnonzero((places >= 0) & (places < self.width))
         out[rows, places[rows]] = 1.0
         if len(self.keys) > self.width:
             out[:, -1] = np.log1p(np.r_[self.counts, 0][places]) / np.log1p(self.counts[0])
+
+
+Codes: TypeAlias = Mapping[str, NumberCode | CategoryCode]
+"""For each column that is used, in order."""

@@ -10,15 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Values
 from costspan.exceptions import InputError, notify
+from costspan.io.by_name import ByName, values_of
 from costspan.io.cells.guessing import Given, guess_types
-from costspan.io.cells.names import find_columns
 from costspan.io.cells.novelties import Novelties
-from costspan.io.cells.reading import Cells, as_floats, ignored_columns
+from costspan.io.cells.reading import Cells, ignored_columns
 from costspan.io.codes import CategoryCode, NumberCode
 from costspan.io.frames import Input, as_cells
 from costspan.io.leaks import warn_of_leaks
-from costspan.io.limits import check_memory
 from costspan.io.sparse_encoder import SparseEncoder  # noqa: F401  (Released dumps refer to it here.)
+from costspan.io.typed_columns import TypedColumns
 from costspan.validation import all_or_nothing, check_count
 
 
@@ -132,25 +132,33 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         ndarray of shape (n_rows, n_features_out)
         """
-        return self._matrix(X)
+        return np.asarray(self._typed(X))
 
-    def _matrix(self, X: Input) -> Array:
-        """Always an array, whereas scikit-learn's ``set_output`` can make ``transform`` a frame."""
-        check_is_fitted(self)
-        cells = self._cells(X)
-        parsed = self.parse(cells)
-        of_file = cells.conventions.novelties
+    def _typed(self, X: Input) -> TypedColumns:
+        """The rows as read, after a notice of what is new in them."""
+        if not hasattr(self, "codes_"):  # scikit-learn's check takes as long as reading a row.
+            check_is_fitted(self)
+        values = self._by_name.values(X, self.codes_)
+        of_file = X.conventions.novelties if isinstance(X, Cells) else None
         novelties = of_file or Novelties()
-        novelties.rows += len(parsed)
-        novelties.unseen.update(self.unseen(parsed))
-        for values in parsed:
-            if values.has_nulls():
-                novelties.gaps[values.name] += values.null_count()
-                if self.codes_[values.name].marks_gaps:
-                    novelties.had_gaps.add(values.name)
+        novelties.rows += len(values)
+        novelties.unseen.update(self._unseen(values))
+        for name, count in zip(self.codes_, np.isnan(values).sum(axis=0).tolist(), strict=True):
+            if count:
+                novelties.gaps[name] += count
+                if self.codes_[name].marks_gaps:
+                    novelties.had_gaps.add(name)
         if of_file is None:
             novelties.report()
-        return self.encode(parsed)
+        return TypedColumns.of(values, self.codes_)
+
+    def _unseen(self, values: Array) -> dict[str, int]:
+        counts = zip(self.codes_.items(), (values == -1).sum(axis=0).tolist(), strict=True)
+        return {name: n for (name, code), n in counts if n and isinstance(code, CategoryCode)}
+
+    @property
+    def _by_name(self) -> ByName:
+        return ByName(getattr(self, "types_", {}), self.decimal, self.date_order)
 
     def _cells(self, X: Input) -> Cells:
         return as_cells(X, self.decimal, self.date_order)
@@ -168,10 +176,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         polars.DataFrame
             Floats, and the keys of categories.
         """
-        found = find_columns(self.features_, cells.frame.columns).items()
-        return pl.DataFrame(
-            [as_floats(cells.read(at, self.types_[name])).alias(name) for name, at in found]
-        )
+        return self._by_name.parsed(cells, self.features_)
 
     def unseen(self, parsed: pl.DataFrame) -> dict[str, int]:
         """Count the cells that hold a category that training never saw.
@@ -186,12 +191,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         dict
             The count for each column that has any.
         """
-        counts = {
-            name: code._count_unseen(parsed.get_column(name))
-            for name, code in self.codes_.items()
-            if isinstance(code, CategoryCode)
-        }
-        return {name: count for name, count in counts.items() if count}
+        return self._unseen(values_of(parsed, self.codes_))
 
     def encode(self, parsed: pl.DataFrame) -> Array:
         """The second half of ``transform``: scale the numbers and spread out the categories.
@@ -205,15 +205,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         ndarray of shape (n_rows, n_features_out)
         """
-        widths = [len(code.names(name)) for name, code in self.codes_.items()]
-        check_memory(
-            8 * len(parsed) * sum(widths), f"{len(parsed):,} rows of {sum(widths):,} features"
-        )
-        matrix = np.zeros((len(parsed), sum(widths)))
-        ends = np.cumsum(widths).tolist()
-        for (name, code), width, end in zip(self.codes_.items(), widths, ends, strict=True):
-            code.write(parsed.get_column(name), matrix[:, end - width : end])
-        return matrix
+        return np.asarray(TypedColumns.of(values_of(parsed, self.codes_), self.codes_))
 
     def get_feature_names_out(self, input_features: Values | None = None) -> Array:
         """The name of each column that ``transform`` puts out.
@@ -234,6 +226,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+class ColumnEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """The step before the default in a pipeline of ours, which passes on the typed columns."""
+
+    def transform(self, X: Input) -> TypedColumns:  # type: ignore[override]
+        return self._typed(X)
+
+    def fit_transform(self, X: Input, y: Values | None = None) -> TypedColumns:
+        return self.fit(X, y).transform(X)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Changes nothing, since a frame of features would lose what the default needs."""
+        return self
 
 
 def _code_for(values: pl.Series, most_categories: int) -> NumberCode | CategoryCode:

@@ -13,7 +13,6 @@ from costspan.arrays import Array, Features, SupportsArray, Values, dense, is_sp
 from costspan.exceptions import InputError, listing
 from costspan.io.cells.conventions import Conventions
 from costspan.io.cells.guessing import guess_type, written_kind
-from costspan.io.cells.names import find_columns
 from costspan.io.cells.reading import Cells, as_floats
 from costspan.io.cells.typed import column_of, shown
 from costspan.rows.held_out import Columns
@@ -49,9 +48,16 @@ def needs_encoding(X: Input) -> bool:
     if any(dtype in _NOT_NUMBERS for dtype in frame.schema.dtypes()):
         return True
     try:
-        return bool(np.isnan(np.asarray(X).astype(float, copy=False)).any())
+        return bool(np.isnan(as_array(X).astype(float, copy=False)).any())
     except (TypeError, ValueError):
         return True
+
+
+def as_array(X: Features) -> Array:
+    """Polars gives one column at a time, since it would join them on threads that a fork lacks."""
+    if isinstance(X, pl.DataFrame) and X.width:
+        return np.column_stack([column.to_numpy() for column in X.get_columns()])
+    return np.asarray(X)
 
 
 def as_cells(X: Input, decimal: str | None = None, date_order: str | None = None) -> Cells:
@@ -74,12 +80,6 @@ def as_polars(X: Features) -> pl.DataFrame:
     return pl.DataFrame({f"x{j}": _from_array(column) for j, column in enumerate(array.T)})
 
 
-def numbers_by_name(cells: Cells, names: Sequence[str]) -> pl.DataFrame:
-    """These columns as floats, for a model that was trained on a complete numeric frame."""
-    found = find_columns(names, cells.frame.columns)
-    return pl.DataFrame({name: cells.numbers(column) for name, column in found.items()})
-
-
 def column_names(X: Input | None) -> list[str]:
     """None at all, for an array."""
     if isinstance(X, Cells):
@@ -93,6 +93,8 @@ def column_names(X: Input | None) -> list[str]:
 
 def only_columns(X: Input, names: Sequence[str]) -> Input:
     """A frame without its other columns, which then need no converting. Any other X as it is."""
+    if isinstance(X, pl.DataFrame):
+        return pl.DataFrame([X.get_column(name) for name in names])
     frame = None if isinstance(X, Cells) or is_records(X) else _as_narwhals(X)
     return X if frame is None else frame[:, list(names)].to_native()
 

@@ -1,6 +1,7 @@
 """The limits on input. All are far above real use; they turn a runaway into a quick refusal."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from costspan.exceptions import InputError, option
@@ -43,6 +44,7 @@ def check_memory(needed: float, what: str) -> None:
         )
 
 
+@cache
 def memory() -> float:
     """The bytes that this process may use, as far as the system tells."""
     sizes = [float("inf")]

@@ -15,9 +15,10 @@ from costspan.estimators.default import CostSpanClassifier
 from costspan.estimators.settings import check_settings
 from costspan.estimators.svm import KernelClassifier
 from costspan.io.cells.reading import ColumnType
-from costspan.io.codes import CategoryCode, NumberCode
-from costspan.io.encoder import TableEncoder
+from costspan.io.codes import CategoryCode, Codes, NumberCode
+from costspan.io.encoder import ColumnEncoder, TableEncoder
 from costspan.io.sparse_encoder import SparseEncoder
+from costspan.io.typed_columns import TypedColumns
 from costspan.rows.nesting import flat_steps
 
 _USED_IN_PREDICTING = ("n_jobs", "criterion", "prevalence")
@@ -27,12 +28,13 @@ def check_model(model: BaseEstimator) -> None:
     _check_pipelines(model)
     steps = flat_steps(model)
     require(steps and not any(isinstance(step, CostClassifier) for step in steps[:-1]), "pipeline")
-    width = None
+    width, codes = None, None
     for step in steps:
         require(
             width is None or width == getattr(step, "n_features_in_", width), "widths of the steps"
         )
-        width = _check_step(step)
+        width = _check_step(step, codes)
+        codes = step.codes_ if isinstance(step, ColumnEncoder) else None
 
 
 def _check_pipelines(step: object) -> None:
@@ -45,8 +47,8 @@ def _check_pipelines(step: object) -> None:
         _check_pipelines(inner)
 
 
-def _check_step(step: BaseEstimator) -> int:
-    """Returns the number of columns that the step puts out."""
+def _check_step(step: BaseEstimator, codes: Codes | None) -> int:
+    """Returns the number of columns that it puts out. ``codes`` are those of its typed columns."""
     if isinstance(step, TableEncoder):
         return _check_encoder(step)
     if isinstance(step, SparseEncoder):
@@ -57,7 +59,7 @@ def _check_step(step: BaseEstimator) -> int:
         for values in (step.mean_, step.scale_):
             require(values is None or values.shape == (step.n_features_in_,), "scaler")
         return step.n_features_in_
-    _check_classifier(step)
+    _check_classifier(step, codes)
     return 0
 
 
@@ -71,7 +73,7 @@ def _check_encoder(encoder: TableEncoder) -> int:
     return len(encoder.get_feature_names_out())
 
 
-def _check_classifier(model: CostClassifier) -> None:
+def _check_classifier(model: CostClassifier, codes: Codes | None) -> None:
     labels, columns, table = model.classes_.tolist(), model.n_features_in_, model._table_
     require(len(labels) > 1 and labels == np.unique(model.classes_).tolist(), "classes")
     require(labels == table.classes.tolist() and model.pos_label_ == table.pos_label, "classes")
@@ -83,16 +85,22 @@ def _check_classifier(model: CostClassifier) -> None:
         _check_expansion(model, width)
         require(np.isfinite(model._margin(sp.csr_array((1, width)))).all(), "predictions")
     if isinstance(model, CostSpanClassifier):
-        _check_default(model, width)
+        _check_default(model, width, codes if model.encoder_ is None else model.encoder_.codes_)
 
 
-def _check_default(model: CostSpanClassifier, width: int) -> None:
+def _check_default(model: CostSpanClassifier, width: int, codes: Codes | None) -> None:
     table, threshold = model._table_, model.threshold_
-    require(all(len(blend.scaling.scale) == width for blend in model._blends), "width")
+    for blend in model._blends:
+        if blend.layout is None:
+            require(len(blend.scaling.scale) == width, "width")
+        else:
+            require(codes is None or blend.layout.width == len(codes), "width")
     require(threshold is None or (0 < threshold < 1 and table.has_flag), "threshold")
     require(model._mixture_.values.keys() == table.unknowns.keys(), "mixture")
     require(model._outlook_.class_shares.shape == model.classes_.shape, "held-out sample")
-    log_proba = model._log_proba(sp.csr_array((1, width)))
+    layout = model._blends[0].layout
+    zeros = TypedColumns(np.zeros((1, layout.width)), {}) if layout else sp.csr_array((1, width))
+    log_proba = model._log_proba(zeros)
     require(log_proba.shape == (1, len(model.classes_)), "classes")
     require(np.isfinite(log_proba).all(), "predictions")
 

@@ -23,6 +23,16 @@ _RENAMED_IN_2 = {
     "Blend": "blend",
     "NumberCode": "numbers",
     "CategoryCode": "categories",
+    "ColumnType": "column",
+    "Pipeline": "pipeline",
+}
+_ADDED_IN_2: dict[str, dict[str, Node]] = {
+    "Scaling": {"tamed": False},
+    "Trees": {"gaps_go_right": None, "dissent": 0.02},
+    "Expansion": {"curved": None},
+    "Blend": {"layout": None},
+    "ColumnType": {"unit": None, "size": 0.0, "last_year": 2068},
+    "Pipeline": {"verbose": False},
 }
 _SPLITTERS_OF_1 = {
     "KFold": "folds",
@@ -57,11 +67,7 @@ def _from_1(node: Any) -> Any:
     fields: dict[str, Any] = {name: _from_1(child) for name, child in node.items()}
     kind = fields.pop("type")
     if kind in _RENAMED_IN_2:
-        return {"record": _RENAMED_IN_2[kind], **fields}
-    if kind == "ColumnType":
-        return {"record": "column", "unit": None, "size": 0.0, "last_year": 2068, **fields}
-    if kind == "Pipeline":
-        return {"record": "pipeline", "verbose": False, **fields}
+        return {"record": _RENAMED_IN_2[kind], **_ADDED_IN_2.get(kind, {}), **fields}
     if kind in _SPLITTERS_OF_1:
         return {"record": "splitter", "name": _SPLITTERS_OF_1[kind], "settings": _zipped(fields)}
 

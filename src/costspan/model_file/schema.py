@@ -29,14 +29,16 @@ from costspan.estimators.released import with_outlook
 from costspan.exceptions import notify
 from costspan.io.cells.reading import ColumnType
 from costspan.io.codes import CategoryCode, NumberCode
-from costspan.io.encoder import TableEncoder
+from costspan.io.encoder import ColumnEncoder, TableEncoder
 from costspan.io.sparse_encoder import SparseEncoder
 from costspan.model_file.records import Record, Types, Unsavable, Writer
 from costspan.probability.blend import Blend, ClassBlends, Member
+from costspan.probability.layout import Layout
 from costspan.probability.members.learner import all_learners
 from costspan.probability.scaling import Scaling
 from costspan.probability.sigmoid import Sigmoid
 from costspan.probability.softmax import Softmax
+from costspan.probability.tallies import Tallies
 from costspan.solver.kernels import Kernel
 
 SPLITTERS = {
@@ -116,9 +118,15 @@ def _records() -> list[Record]:
         ),
         _plain("kernel", Kernel, name=str, gamma=float, degree=int, coef0=float),
         _plain("sigmoid", Sigmoid, slope=float, offset=float),
-        _plain("scaling", Scaling, centre=Array, scale=Array, knots=Array, levels=Array),
+        _plain(
+            "scaling", Scaling, centre=Array, scale=Array, knots=Array, levels=Array, tamed=bool
+        ),
+        _plain("tallies", Tallies, pairs=Array, base=int, keys=Array, features=Array),
+        _plain("layout", Layout, width=int, columns=Array, levels=Array, tallies=Tallies | None),
         _plain("member", Member, name=str, model=object, sigmoid=Sigmoid, weight=float),
-        _plain("blend", Blend, scaling=Scaling, members=list, sigmoid=Sigmoid),
+        _plain(
+            "blend", Blend, scaling=Scaling, members=list, sigmoid=Sigmoid, layout=Layout | None
+        ),
         _plain("softmax", Softmax, slope=float, offsets=Array),
         _plain("class blends", ClassBlends, blends=list, softmax=Softmax),
         _plain(
@@ -134,6 +142,7 @@ def _records() -> list[Record]:
             lambda settings: TableEncoder(**settings),
         ),
         _fitted("table encoder", TableEncoder, types=dict, codes=dict),
+        _fitted("column encoder", ColumnEncoder, types=dict, codes=dict),
         _fitted("sparse encoder", SparseEncoder, columns=Array, scale=Array),
         _fitted(
             "standardiser",

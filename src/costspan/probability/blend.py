@@ -6,6 +6,9 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from costspan.arrays import Array, Matrix, blocks, require
+from costspan.exceptions import InputError
+from costspan.io.typed_columns import TypedColumns
+from costspan.probability.layout import Layout
 from costspan.probability.members.learner import MemberModel
 from costspan.probability.scaling import Scaling
 from costspan.probability.sigmoid import Sigmoid
@@ -28,24 +31,38 @@ class Blend:
     scaling: Scaling
     members: list[Member]
     sigmoid: Sigmoid
+    layout: Layout | None = None
+    """How features are made of typed columns. Without one, the input is the features."""
 
     def __post_init__(self) -> None:
-        require(all(m.model.fits(len(self.scaling.scale)) for m in self.members), "member widths")
+        width = len(self.scaling.scale)
+        require(all(member.model.fits(width) for member in self.members), "member widths")
+        require(self.layout is None or self.layout.size == width, "layout")
 
     def __repr__(self) -> str:
         weights = ", ".join(f"{member.name} {member.weight:.0%}" for member in self.members)
         return f"<Blend: {weights or 'no members'}>"
 
-    def log_odds(self, X: Matrix, n_jobs: int | None) -> Array:
+    def log_odds(self, X: Matrix | TypedColumns, n_jobs: int | None) -> Array:
         weights = np.array([member.weight for member in self.members])
+        if self.layout is None:
+            cells = np.asarray(X) if isinstance(X, TypedColumns) else X
+        elif isinstance(X, TypedColumns):
+            cells = X.values
+        else:
+            raise InputError(
+                "This model reads typed columns, and a matrix has lost their gaps and categories. "
+                "Give it what its encoder puts out, unconverted, or give the whole model the rows."
+            )
 
         def score(rows: slice) -> Array:
-            standard = self.scaling.standard(X[rows])
+            features = self.layout.features(cells[rows]) if self.layout else cells[rows]
+            standard = self.scaling.standard(features)
             ranked = self.scaling.ranked(standard)
             odds = [m.sigmoid(m.model.scores(standard, ranked)) for m in self.members]
             return self.sigmoid(mix(np.reshape(odds, (len(odds), standard.shape[0])), weights))
 
-        return np.concatenate(on_threads(score, blocks(X.shape[0], _BLOCK), n_jobs))
+        return np.concatenate(on_threads(score, blocks(cells.shape[0], _BLOCK), n_jobs))
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,7 +79,7 @@ class ClassBlends:
     def __repr__(self) -> str:
         return f"<ClassBlends: {len(self.blends)} classes>"
 
-    def log_proba(self, X: Matrix, n_jobs: int | None) -> Array:
+    def log_proba(self, X: Matrix | TypedColumns, n_jobs: int | None) -> Array:
         odds = np.column_stack([blend.log_odds(X, n_jobs) for blend in self.blends])
         return self.softmax(log_expit(odds))
 

@@ -1,11 +1,13 @@
-"""The fitted form of the members that use a kernel."""
+"""The fitted form of the members that are linear, or use a kernel."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from costspan.arrays import Array, Matrix, blocks, require
+from costspan.probability.scaling import without_gaps
 from costspan.solver.exponential import exponential
 from costspan.solver.kernels import TILE, Products
 
@@ -24,12 +26,15 @@ class Expansion:
     coef: Array
     linear: Array
     intercept: float
+    curved: Array | None = None
+    """The features that the vectors have, if not all. The others act only in the linear term."""
 
     def __post_init__(self) -> None:
         count, width = self.vectors.shape
-        require(self.coef.ndim == 2, "coefficients")
+        require(self.coef.ndim == 2 and self.linear.ndim == 1, "coefficients")
         require(self.coef.shape == (*self.gammas.shape, count), "coefficients")
-        require(self.linear.shape == (width,) and (self.gammas > 0).all(), "coefficients")
+        require((self.gammas > 0).all(), "coefficients")
+        require(self._curved(self.linear[None]).shape == (1, width), "coefficients")
 
     def __repr__(self) -> str:
         return f"<Expansion: {self.vectors.shape[0]:,} vectors, {len(self.gammas)} widths>"
@@ -38,12 +43,22 @@ class Expansion:
         return len(self.linear) == width
 
     def scores(self, standard: Matrix, ranked: Matrix) -> Array:
-        X = (ranked if self.ranked else standard).astype(np.float64)
-        products = Products(self.vectors.astype(np.float64), "rbf")
+        # In single precision, a row's score would depend on the rows beside it in the product.
+        X = (ranked if self.ranked else without_gaps(standard)).astype(np.float64)
         total = X @ self.linear + self.intercept
-        for rows in blocks(len(total), max(_TILE // max(self.coef.shape[1], 1), 16)):
-            tile = products.of(X[rows])
+        if not self.coef.size:
+            return total
+        X = self._curved(X)
+        for rows in blocks(len(total), max(_TILE // self.coef.shape[1], 16)):
+            tile = self._products.of(X[rows])
             kernel = np.empty_like(tile)
             for gamma, coef in zip(self.gammas, self.coef, strict=True):
                 total[rows] += exponential(tile, gamma, kernel) @ coef
         return total
+
+    def _curved(self, X: Matrix) -> Matrix:
+        return X if self.curved is None else X[:, self.curved]
+
+    @cached_property
+    def _products(self) -> Products:
+        return Products(self.vectors.astype(np.float64), "rbf")

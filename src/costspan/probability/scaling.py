@@ -5,24 +5,32 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from costspan.arrays import Array, Matrix, dense, is_sparse, require
+from costspan.arrays import Array, Matrix, blocks, dense, is_sparse, require
+from costspan.runtime.jit import compiled
 
 _KNOTS = 64
-_RANKED_ROWS = 20_000  # A sample of this size places 64 quantiles well.
+_SAMPLE = 20_000  # So many rows place a centre, a scale and 64 quantiles well.
 _BINARY_STEP = 1.5  # Standardising a rare indicator would let it dominate every distance.
+_BULK, _WILD = 0.9, 5  # No deviation counts as more than 5 times the one that 90% stay within.
+_BEND = 2  # Beyond about so many scales from its centre, a tamed value grows as a logarithm.
+_OTHER_UNIT = 4  # A sparse column's values may be so many times larger or smaller than the usual.
+_CELLS = 2**20  # Bounds the memory for working on a block of rows.
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Sparse features are only divided, and have no ranked view (``knots`` is then empty).
+    """Sparse features are not centred, and have no ranked view (``knots`` is then empty).
 
-    Output is single precision, which hides the rounding left by a change of unit.
+    Output is single precision, which hides the rounding left by a change of unit. A gap stays NaN
+    in the standard view, and counts as the median in the ranked one.
     """
 
     centre: Array
     scale: Array
     knots: Array
     levels: Array
+    tamed: bool = False
+    """Whether far values are drawn in. They were not in release 0.1.0."""
 
     def __post_init__(self) -> None:
         require(self.centre.ndim == 1 and self.centre.shape == self.scale.shape, "scale")
@@ -33,42 +41,100 @@ class Scaling:
     def fit(cls, X: Matrix, rng: np.random.Generator) -> "Scaling":
         none = np.empty((0, _KNOTS))
         if is_sparse(X):
-            largest = dense(abs(X).max(axis=0)).ravel()
-            return cls(np.zeros(X.shape[1]), np.where(largest > 0, largest, 1.0), none, none)
-        sample = X[rng.permutation(len(X))[:_RANKED_ROWS]]
+            return cls(np.zeros(X.shape[1]), _sparse_scale(X), none, none, tamed=True)
+        sample = X[rng.permutation(len(X))[:_SAMPLE]].astype(float)
         # Centring on a value that occurs keeps indicators mostly zero, which LightGBM exploits.
-        centre, scale = np.quantile(sample, 0.5, axis=0, method="lower"), X.std(axis=0)
-        scale[(np.ptp(X, axis=0) == 0) | (scale == 0)] = 1.0
-        columns = cls(centre, scale, none, none).standard(sample).T
-        knots, levels = zip(*(_ranks(column.astype(float)) for column in columns), strict=True)
-        return cls(centre, scale, np.array(knots), np.array(levels))
+        centre = _quantiles(sample, 0.5)
+        scale = _spread(without_gaps(sample - centre))
+        standard = without_gaps(cls(centre, scale, none, none, tamed=True).standard(sample))
+        return cls(centre, scale, *_ranks(standard), tamed=True)
 
     def standard(self, X: Matrix) -> Matrix:
         if is_sparse(X) and not len(self.knots):
-            scaled = sp.csr_array(X @ sp.diags_array(1 / self.scale), dtype=np.float32)
-            # scikit-learn's trees take 32-bit indices only.
-            scaled.indices = scaled.indices.astype(np.int32)
-            scaled.indptr = scaled.indptr.astype(np.int32)
-            return scaled
-        scaled = dense(X) - self.centre
-        scaled /= self.scale
-        return np.clip(scaled, -1e9, 1e9, out=scaled).round(9, out=scaled).astype(np.float32)
+            rows = sp.csr_array(X)
+            values = rows.data / self.scale[rows.indices]
+            values = self._bounded(values) if self.tamed else values.astype(np.float32)
+            return sp.csr_array((values, rows.indices.copy(), rows.indptr.copy()), rows.shape)
+        standard = np.empty(X.shape, np.float32)
+        with np.errstate(over="ignore"):
+            for part in blocks(len(standard), _CELLS // len(self.scale)):
+                standard[part] = self._bounded((dense(X[part]) - self.centre) / self.scale)
+        return standard
+
+    def part(self, columns: slice) -> "Scaling":
+        own = (self.centre, self.scale, self.knots, self.levels)
+        centre, scale, knots, levels = (values[columns] for values in own)
+        return Scaling(centre, scale, knots, levels, self.tamed)
+
+    def _bounded(self, scaled: Array) -> Array:
+        scaled = scaled.clip(-1e9, 1e9).round(9)
+        return (_BEND * np.arcsinh(scaled / _BEND) if self.tamed else scaled).astype(np.float32)
 
     def ranked(self, standard: Matrix) -> Matrix:
         if not len(self.knots):
             return standard
-        ranked = np.empty_like(standard)
-        for j, (knots, levels) in enumerate(zip(self.knots, self.levels, strict=True)):
-            ranked[:, j] = np.interp(standard[:, j], knots, levels)
-        return ranked
+        require(standard.shape[1:] == self.scale.shape, "width")
+        return _interpolated(without_gaps(standard), self.knots, self.levels)
 
 
-def _ranks(column: Array) -> tuple[Array, Array]:
-    """The knots and levels of a map that makes the column roughly uniform, with unit variance."""
+def without_gaps(centred: Matrix) -> Matrix:
+    """With each gap at the centre of its column."""
+    return centred if is_sparse(centred) else np.where(np.isnan(centred), 0, centred)
+
+
+def _quantiles(columns: Array, share: float) -> Array:
+    """A value that occurs in each column, among those that are not NaN; or zero."""
+    known = np.count_nonzero(~np.isnan(columns), axis=0)
+    places = (share * np.maximum(known - 1, 0)).astype(int)
+    return without_gaps(np.sort(columns, axis=0)[places, np.arange(columns.shape[1])])
+
+
+def _spread(deviations: Array) -> Array:
+    """A standard deviation that no wild cell can decide, and that no unit makes overflow."""
+    bulk = _quantiles(np.where(deviations == 0, np.nan, np.abs(deviations)), _BULK)
+    bulk[bulk == 0] = 1.0
+    spread = bulk * (deviations.clip(-_WILD * bulk, _WILD * bulk) / bulk).std(axis=0)
+    return np.where(spread > 0, spread, 1.0)
+
+
+def _sparse_scale(X: sp.csr_array) -> Array:
+    """One scale for all columns, as suits counts of words, except those in some other unit."""
+    sizes, columns = np.abs(X.data[X.data != 0]), X.indices[X.data != 0]
+    usual = np.median(sizes) if len(sizes) else 1.0
+    counts = np.bincount(columns, minlength=X.shape[1])
+    middles = (np.cumsum(counts) - 1 - counts // 2)[counts > 0]
+    own = np.full(X.shape[1], usual)
+    own[counts > 0] = sizes[np.lexsort((sizes, columns))[middles]]
+    return np.clip(usual, own / _OTHER_UNIT, own * _OTHER_UNIT)
+
+
+def _ranks(standard: Array) -> tuple[Array, Array]:
+    """The knots and levels of maps that make each column roughly uniform, with unit variance."""
     even = np.linspace(0, 1, _KNOTS)
-    knots = np.quantile(column, even, method="nearest")
-    _, tie, counts = np.unique(knots, return_inverse=True, return_counts=True)
-    levels = (np.bincount(tie, even) / counts)[tie]
-    levels[tie == tie[-1]], levels[tie == 0] = 1.0, 0.0
-    mapped = np.interp(column, knots, levels)
-    return knots, (levels - mapped.mean()) / (mapped.std() if len(counts) > 2 else 1 / _BINARY_STEP)
+    places = (even * (len(standard) - 1)).round().astype(int)
+    knots = np.ascontiguousarray(np.sort(standard, axis=0)[places].T, float)
+    is_tied = knots[:, :, None] == knots[:, None, :]
+    levels = np.einsum("jkl,l->jk", is_tied, even) / is_tied.sum(axis=2)
+    levels[is_tied[:, -1]], levels[is_tied[:, 0]] = 1.0, 0.0
+    mapped = _interpolated(standard, knots, levels).astype(float)
+    is_binary = (is_tied[:, 0] | is_tied[:, -1]).all(axis=1)
+    spread = np.where(is_binary, 1 / _BINARY_STEP, mapped.std(axis=0))
+    return knots, (levels - mapped.mean(axis=0)[:, None]) / spread[:, None]
+
+
+@compiled
+def _interpolated(X: Array, knots: Array, levels: Array) -> Array:
+    """NumPy's ``interp`` for all columns in one call, which matters for a single row."""
+    out = np.empty(X.shape, np.float32)
+    for i in range(X.shape[0]):
+        for j in range(X.shape[1]):
+            x, k, step = X[i, j], 0, _KNOTS // 2
+            while step:
+                k += step * (knots[j, k + step] <= x)
+                step //= 2
+            level = levels[j, k]
+            if k < _KNOTS - 1 and x > knots[j, k]:
+                slope = (levels[j, k + 1] - level) / (knots[j, k + 1] - knots[j, k])
+                level += slope * (x - knots[j, k])
+            out[i, j] = level
+    return out

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from costspan.arrays import Array
+from costspan.arrays import Array, root_sum_of_squares
+from costspan.probability.wild import is_tame
 from costspan.solver.newton import Derivatives, logistic_loss, minimise
 
 
@@ -24,12 +25,15 @@ class Sigmoid:
         """Platt's fit, with its mean log loss.
 
         Labels are softened by one imagined row of each class, so separable scores give a finite
-        slope. Scores that point the wrong way are noise, and give a flat line.
+        slope. Scores that point the wrong way are noise, and give a flat line. Wild scores
+        take no part.
         """
+        tame = is_tame(scores, positive)
+        scores, positive, weight = scores[tame], positive[tame], weight[tame]
         share, positives = weight / weight.sum(), positive.sum()
         soft = np.where(positive, 1 - 1 / (positives + 2), 1 / (len(positive) - positives + 2))
         centre = share @ scores
-        spread = np.sqrt(share @ (scores - centre) ** 2)
+        spread = root_sum_of_squares(np.sqrt(share) * (scores - centre))
         design = np.array([(scores - centre) / (spread or 1.0), np.ones(len(scores))])
 
         def objective(line: Array) -> Derivatives:

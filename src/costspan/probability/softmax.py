@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from costspan.arrays import Array, require
+from costspan.probability.wild import is_tame
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,11 @@ class Softmax:
         """The least log loss, for labels that are given as a column for each class.
 
         As in Platt's fit, each class lends an imagined row to the others. So separable scores give
-        a finite slope, and a class that was never tested keeps some probability.
+        a finite slope, and a class that was never tested keeps some probability. Rows with a wild
+        score take no part.
         """
+        tame = is_tame(scores, indicators.argmax(axis=1))
+        scores, indicators, weight = scores[tame], indicators[tame], weight[tame]
         share = weight / weight.sum()
         doubt = (indicators @ (1 / (indicators.sum(axis=0) + 2)))[:, None]
         soft = np.where(indicators, 1 - doubt, doubt / (indicators.shape[1] - 1))

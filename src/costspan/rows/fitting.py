@@ -11,8 +11,6 @@ from typing import Self
 
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import StackingClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
 from costspan.arrays import Array
@@ -22,6 +20,7 @@ from costspan.rows.nesting import (
     final_estimators,
     is_resampler,
     is_search,
+    is_stack,
     last_step,
     parts,
 )
@@ -75,7 +74,7 @@ def _arguments_for(model: BaseEstimator, rows: Rows) -> dict[str, Array]:
 
 def _holds_stack(model: BaseEstimator) -> bool:
     inside = parts(model) if is_wrapper(model) else []
-    return any(isinstance(part, StackingClassifier) or _holds_stack(part) for part in inside)
+    return any(is_stack(part) or _holds_stack(part) for part in inside)
 
 
 class _Choosing(ClassifierMixin, BaseEstimator):
@@ -92,9 +91,11 @@ class _Choosing(ClassifierMixin, BaseEstimator):
 @contextmanager
 def _final_estimator_choosing(step: BaseEstimator) -> Iterator[None]:
     """A stack routes nothing to its final estimator, but hands it every argument."""
-    if not isinstance(step, StackingClassifier):
+    if not is_stack(step):
         yield
         return
+    from sklearn.linear_model import LogisticRegression  # Predicting should not wait for this.
+
     final = step.final_estimator
     step.final_estimator = _Choosing(LogisticRegression() if final is None else final)
     yield

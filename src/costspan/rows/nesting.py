@@ -1,9 +1,9 @@
 """Looking inside pipelines, searches, votes, stacks and other wrappers."""
 
+import sys
 from collections.abc import Iterator, Mapping
 
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -15,6 +15,23 @@ def is_estimator(value: object) -> bool:
 def is_search(model: BaseEstimator) -> bool:
     """scikit-learn's searches and their imitations have no public base class."""
     return hasattr(model, "refit") and hasattr(model, "scoring") and hasattr(model, "error_score")
+
+
+def is_vote(model: BaseEstimator) -> bool:
+    return _is_ensemble(model, "VotingClassifier")
+
+
+def is_stack(model: BaseEstimator) -> bool:
+    return _is_ensemble(model, "StackingClassifier")
+
+
+def is_committee(model: BaseEstimator) -> bool:
+    return is_vote(model) or is_stack(model)
+
+
+def _is_ensemble(model: BaseEstimator, kind: str) -> bool:
+    """That module is slow to import, and whoever made such a model has imported it."""
+    return isinstance(model, getattr(sys.modules.get("sklearn.ensemble"), kind, ()))
 
 
 def is_resampler(step: object) -> bool:
@@ -36,7 +53,7 @@ def parts(model: BaseEstimator) -> list[BaseEstimator]:
     """The estimators directly inside a wrapper, whose predictions it passes on or combines."""
     if isinstance(model, Pipeline):
         inside = [model.steps[-1][1]]
-    elif isinstance(model, VotingClassifier | StackingClassifier):
+    elif is_committee(model):
         inside = [member for _, member in model.estimators]
     else:
         inside = [getattr(model, "estimator", None)]

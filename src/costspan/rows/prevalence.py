@@ -1,12 +1,18 @@
 """Training any estimator for the class shares that it will meet in use."""
 
 from sklearn.base import BaseEstimator, clone
-from sklearn.ensemble import VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from costspan.rows.fitting import fit_on
-from costspan.rows.nesting import final_estimators, has_setting, is_search, parts, substitutes
+from costspan.rows.nesting import (
+    final_estimators,
+    has_setting,
+    is_search,
+    is_vote,
+    parts,
+    substitutes,
+)
 from costspan.rows.record import Rows
 from costspan.rows.shares import Prevalence
 
@@ -29,7 +35,7 @@ def needs_weights(model: BaseEstimator, rows: Rows, prevalence: Prevalence | Non
 
 
 def _follows_prevalence(model: BaseEstimator) -> bool:
-    if isinstance(model, Pipeline | VotingClassifier) or is_search(model):
+    if isinstance(model, Pipeline) or is_vote(model) or is_search(model):
         return all(map(_follows_prevalence, parts(model) + substitutes(model)))
     return has_setting(model, "prevalence")
 

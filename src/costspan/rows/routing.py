@@ -5,13 +5,19 @@ import inspect
 from collections.abc import Collection
 
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from costspan.rows.nesting import estimators_inside, final_estimators, is_search, parts, substitutes
+from costspan.rows.nesting import (
+    estimators_inside,
+    final_estimators,
+    is_committee,
+    is_search,
+    parts,
+    substitutes,
+)
 from costspan.rows.splits import is_fold_count
 
 
@@ -19,7 +25,7 @@ def is_wrapper(model: BaseEstimator) -> bool:
     """Whether its ``fit`` only passes arguments on, as a search's or a vote's does."""
     if isinstance(model, FrozenEstimator) or not parts(model):
         return False
-    if isinstance(model, Pipeline | VotingClassifier | StackingClassifier):
+    if isinstance(model, Pipeline) or is_committee(model):
         return True
     parameters = inspect.signature(model.fit).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
@@ -44,7 +50,7 @@ def passes_on_unasked(step: BaseEstimator, arguments: Collection[str]) -> bool:
     if not is_wrapper(step):
         return True
     inside = parts(step) + substitutes(step) + final_estimators(step)
-    passes_weights = is_search(step) or isinstance(step, VotingClassifier | StackingClassifier)
+    passes_weights = is_search(step) or is_committee(step)
     all_take_weights = all(takes(part, "sample_weight") for part in inside)
     return passes_weights and all_take_weights and set(arguments) == {"sample_weight"}
 

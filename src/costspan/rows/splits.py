@@ -19,6 +19,7 @@ from costspan.rows.record import Rows
 from costspan.validation import check_count
 
 FOLDS = 5
+_PERIODS = 16  # For cross-fitting in time. Rows learn nothing from their own period.
 _BUNDLES = 2000  # scikit-learn places groups one by one in Python, so more are merged first.
 
 Folds: TypeAlias = int | BaseCrossValidator | Iterable[tuple[Values, Values]] | None
@@ -62,6 +63,27 @@ def plan_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
             "lacked a class to train on, or had no rows to test."
         )
     return usable
+
+
+def plan_cross_fitting(rows: Rows, seed: int) -> list[Split]:
+    """Splits that test each row once, for features that are made from other rows' labels.
+
+    No row is tested after training on its own group, or on its own time or a later one. So the
+    earliest rows have nothing to train on.
+    """
+    units = np.arange(len(rows))
+    if rows.groups is not None:
+        units = np.unique(rows.groups, return_inverse=True)[1]
+    fold = np.random.default_rng(seed).permutation(len(rows))[units] % FOLDS
+    by_fold = [(fold != k, fold == k) for k in range(FOLDS)]
+    masks = by_fold
+    if rows.time is not None:
+        moment = np.unique(rows.time, return_inverse=True)[1]
+        period = np.searchsorted(np.sort(moment), moment) * _PERIODS // len(rows)
+        masks = [(period < k, period == k) for k in range(_PERIODS)]
+        if rows.groups is not None:
+            masks = [(past & rest, now & own) for past, now in masks for rest, own in by_fold]
+    return [Split(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if b.any()]
 
 
 def tested_rows(splits: Iterable[Split]) -> Array:

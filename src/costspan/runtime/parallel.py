@@ -23,7 +23,8 @@ from costspan.exceptions import Audience, InputError, addressing, current_audien
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_worker = threading.local()  # In our pools' threads, ``stop`` is the event that cancels them.
+# In our threads: their ``pool``, and the event that will ``stop`` them.
+_worker = threading.local()
 
 
 def check_jobs(n_jobs: int | None, name: str = "n_jobs") -> None:
@@ -57,14 +58,18 @@ def checkpoint() -> None:
 def on_threads(
     task: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
 ) -> list[Result]:
-    """Map ``task`` over ``items`` in this process."""
+    """Map ``task`` over ``items`` in this process. A task that calls this starts no new pool."""
     items = list(items)
-    threads = min(thread_count(n_jobs), len(items))
+    if hasattr(_worker, "pool") and n_jobs != 1 and len(items) > 1:
+        return _with_idle_threads(task, items)
+    threads = thread_count(n_jobs)
     with serial_blas():
-        if threads <= 1:
+        if min(threads, len(items)) <= 1:
             return [task(item) for item in items]
         stop = threading.Event()
-        pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "stop", stop))
+        pool: ThreadPoolExecutor = ThreadPoolExecutor(
+            threads, initializer=lambda: _enlist(pool, stop)
+        )
         try:
             futures = [pool.submit(_with_callers_settings(task), item) for item in items]
             pending = set(futures)
@@ -76,6 +81,24 @@ def on_threads(
         finally:
             stop.set()
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _enlist(pool: ThreadPoolExecutor, stop: threading.Event) -> None:
+    _worker.pool, _worker.stop = pool, stop
+
+
+def _with_idle_threads(task: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    """Offer the items to this thread's pool, and do those that no other thread has begun.
+
+    It waits only for items that are running, so nested tasks cannot block each other.
+    """
+    calls = [partial(_with_callers_settings(task), item) for item in items]
+    try:
+        offers = [_worker.pool.submit(lambda k: calls[k](), k) for k in range(len(calls))]
+        own = {k: calls[k]() for k, offer in enumerate(offers) if offer.cancel()}
+        return [own[k] if k in own else offer.result() for k, offer in enumerate(offers)]
+    finally:
+        calls.clear()  # Cancelled offers stay in the pool's queue, and must not keep data alive.
 
 
 def is_distributed() -> bool:
@@ -152,6 +175,15 @@ def serial_blas() -> Iterator[None]:
             _BlasLimit.users -= 1
             if _BlasLimit.users == 0:
                 _BlasLimit.limiter.restore_original_limits()
+
+
+def _unlock_after_fork() -> None:
+    """Another thread may have held the lock at the moment of the fork."""
+    _BlasLimit.lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork.
+    os.register_at_fork(after_in_child=_unlock_after_fork)
 
 
 @cache

@@ -19,7 +19,10 @@ from costspan.validation import check_choice
 
 KINDS = ("number", "date", "category", "ignore")
 CASE_SENSITIVE = "case-sensitive"
-_LARGEST = 1e150  # Squares must stay finite.
+DAY = 86_400_000
+"""In milliseconds."""
+LARGEST = 1e290
+"""Sums of a column's numbers must stay finite."""
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _AMBIGUITY = {
     "number": "may hold a decimal mark or a thousands mark",
@@ -167,8 +170,8 @@ class Cells:
     def _numbers(self, name: str, mark: str, remedy: str = "") -> tuple[Numbers, str | None]:
         """The values, and their unit if any is written as text."""
         found, unit = self._unchecked_numbers(name, mark, remedy)
-        if found.magnitude > _LARGEST:
-            row = int((np.abs(found.values) > _LARGEST).argmax())
+        if found.magnitude > LARGEST:
+            row = int((np.abs(found.values) > LARGEST).argmax())
             raise self._fault(name, row, "is too large to compute with", remedy)
         return found, unit
 
@@ -273,7 +276,7 @@ class Cells:
 
 def as_floats(values: pl.Series) -> pl.Series:
     """Numbers as they are, and dates as days since 1970."""
-    return values.to_physical() / 86_400_000 if isinstance(values.dtype, pl.Datetime) else values
+    return values.to_physical() / DAY if isinstance(values.dtype, pl.Datetime) else values
 
 
 def errors_sentence(name: str, count: int, first: str, where: str) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from costspan.arrays import Array, blocks
+from costspan.arrays import Array, blocks, root_sum_of_squares
 from costspan.io.cells.typed import LARGEST_EXACT, floats_of
 
 Column = TypeVar("Column")
@@ -43,7 +43,7 @@ class Numbers(NamedTuple):
         filled = np.where(gaps, 0, stack) if gaps.any() else stack
         low = np.fmin.reduce(stack, axis=1, initial=np.inf)
         high = np.fmax.reduce(stack, axis=1, initial=-np.inf)
-        size = np.sqrt(np.einsum("ij,ij->i", filled, filled) / np.maximum(known, 1))
+        size = root_sum_of_squares(filled) / np.sqrt(np.maximum(known, 1))
         are_whole = (filled == np.floor(filled)).all(axis=1)
         facts = (fact.tolist() for fact in (known, low, high, size, are_whole))
         return list(map(cls, stack, *facts))

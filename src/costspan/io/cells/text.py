@@ -1,5 +1,7 @@
 """Gaps and categories, however they are spelled."""
 
+import re
+import unicodedata
 from collections.abc import Collection
 
 import polars as pl
@@ -11,6 +13,7 @@ SPREADSHEET_ERRORS = (
 )
 GAPS_AMONG_NUMBERS = (*GAPS, *SPREADSHEET_ERRORS, "none", "nat", "n.a.", "-", "--", "–", "—", ".")
 _GAPS_AS_WRITTEN = ("", "?")
+_WHOLE_NUMBER = re.compile(r"^\+?(-?[0-9]+)(?:\.0+|,00?)?$")
 
 
 def tidy(texts: pl.Series) -> pl.Series:
@@ -22,7 +25,7 @@ def tidy(texts: pl.Series) -> pl.Series:
 
 def folded_keys(texts: pl.Series) -> pl.Series:
     """One key for ``Yes``, ``yes`` and `` yes ``, and one for ``1``, ``+1`` and ``1.0``."""
-    keys = tidy(texts).str.replace(r"^\+?(-?[0-9]+)(?:\.0+|,00?)?$", "$1")
+    keys = tidy(texts).str.replace(_WHOLE_NUMBER.pattern, "$1")
     return keys.set(keys.is_in(GAPS), None)
 
 
@@ -30,6 +33,17 @@ def written_keys(texts: pl.Series) -> pl.Series:
     """Keys under which ``a`` and ``A`` differ, and ``NA`` is a value."""
     keys = texts.str.strip_chars()
     return keys.set(keys.is_in(_GAPS_AS_WRITTEN), None)
+
+
+def key_of_printable(text: str, case_sensitive: bool) -> str | None:
+    """What the two functions above make of one text that has no invisible characters."""
+    if case_sensitive:
+        key = text.strip()
+        return None if key in _GAPS_AS_WRITTEN else key
+    key = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    if whole := _WHOLE_NUMBER.match(key):
+        return whole[1]
+    return None if key in GAPS else key
 
 
 def folding_loses(declared: Collection[str]) -> bool:

@@ -20,10 +20,6 @@ _SAMPLE = 2_000
 _MOSTLY_DISTINCT = 0.9  # Of a sample. Finding the few repeats would take longer than it saves.
 
 
-def distinct_texts(texts: pl.Series) -> set[str | None]:
-    return set((texts.unique() if len(texts) > _SAMPLE else texts).to_list())
-
-
 def factorised(texts: pl.Series) -> tuple[list[str], Array]:
     """The distinct texts, with "" for null, and the place of each cell among them."""
     if len(texts) > _SAMPLE:

@@ -1,109 +1,102 @@
-"""Random forests and extra trees, grown by scikit-learn."""
+"""A random forest."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.tree import DecisionTreeClassifier
 
 from costspan.arrays import Array
-from costspan.probability.members.learner import Learner, Task, Trained
-from costspan.probability.trees import LEAF, Tree, Trees, vote_odds
-from costspan.runtime.parallel import checkpoint, thread_count
+from costspan.probability.members.growing import Binned, Nodes, Sample, grow, shares_of
+from costspan.probability.members.learner import Learner, Trained
+from costspan.probability.task import Task
+from costspan.probability.trees import LEAF, Trees, vote_odds
+from costspan.runtime.parallel import checkpoint, on_threads
 
-Grown: TypeAlias = RandomForestClassifier | ExtraTreesClassifier
-_MOST_DRAWS = 20_000  # Rows per tree, which bounds the model's size and the time to predict.
+_DRAWN = 0.75  # Of a fold's training rows, which is 60% of all: about what a bootstrap holds.
+_MOST_DRAWN = 6000  # Rows of each class for a tree, which bounds the time to grow it.
+_MOST_SPLITS = 500  # A node with less than this part of the tree's rows is a leaf.
+_DISSENT = 0.05  # Of the rarer class's share among the drawn rows.
+
+
+class _Grove(NamedTuple):
+    """The trees of one training, and their votes on rows that they did not draw."""
+
+    trees: Trees
+    votes: Array
+    voters: Array
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forest(Learner):
-    """A forest of bootstrapped trees, scored out of bag when rows are independent."""
+    """Each fold grows a part. If rows are independent, a tree scores all that it did not draw."""
 
     model_type = Trees
 
-    kind: type[Grown]
     size: int
-    options: Mapping[str, object] = field(default_factory=dict)
 
     def train(self, task: Task) -> Trained:
-        whole = self._grow(task, np.arange(len(task.rows)), self.size)
-        if task.independent:
-            return Trained(flatten(whole), vote_odds(_out_of_bag(task, whole)[task.tested]))
-        scores = [
-            flatten(self._grow(task, train, self.size // 2)).scores(task.rows.X[test])
-            for train, test in task.splits
-        ]
-        return Trained(flatten(whole), task.pool(scores))
-
-    def _grow(self, task: Task, train: Array, size: int) -> Grown:
-        checkpoint()
-        rows = task.rows
-        forest = self.kind(
-            size,
-            bootstrap=True,
-            max_samples=min(len(train), _MOST_DRAWS),
-            random_state=task.seed,
-            n_jobs=thread_count(task.n_jobs),
-            **self.options,
+        shared = None if task.features.tallied else _binned(task, 0)
+        groves = on_threads(
+            partial(self._grove, task, shared), range(len(task.trainings)), task.n_jobs
         )
-        weight = rows.weight[train] if np.ptp(rows.weight) else None
-        return forest.fit(rows.X[train], rows.positive[train], weight)
+        folds = groves[: len(task.splits)]
+        votes, voters = np.sum([(fold.votes, fold.voters) for fold in folds], axis=0)
+        trees = Trees.mean([grove.trees for grove in groves[task.kept]])
+        held_out = vote_odds(votes[task.tested] / voters[task.tested], trees.dissent)
+        return Trained(trees.reading(task.tree_columns), held_out)
+
+    def _grove(self, task: Task, shared: Binned | None, training: int) -> _Grove:
+        rows, (train, test) = task.rows, task.trainings[training]
+        bins, edges = shared or _binned(task, training)
+        directions = task.directions[task.tree_columns]
+        sample = Sample(bins, rows.positive.astype(np.uint8), rows.weight, directions)
+        by_class = [train[rows.positive[train] == label] for label in (False, True)]
+        counts = [min(int(np.ceil(_DRAWN * len(own))), _MOST_DRAWN) for own in by_class]
+        tries, least = round(1.5 * np.sqrt(len(bins))), max(sum(counts) // _MOST_SPLITS, 2)
+        is_kept = training >= task.kept.start
+        size = -(-self.size // len(task.trainings[task.kept] if is_kept else task.splits))
+
+        rng, room = np.random.default_rng([task.seed, training]), Nodes.room_for(2 * sum(counts))
+        trees, votes, voters = [], np.zeros(len(rows)), np.zeros(len(rows))
+        for _ in range(size):
+            checkpoint()
+            drawn = np.concatenate(
+                [
+                    rng.choice(own, count, replace=False)
+                    for own, count in zip(by_class, counts, strict=True)
+                ]
+            )
+            seed = int(rng.integers(2**31))
+            count = grow(sample, np.sort(drawn).astype(np.uint32), tries, least, seed, room)
+            trees.append(Nodes(*(field[:count].copy() for field in room)))
+            unseen = (
+                np.setdiff1d(task.tested, drawn, assume_unique=True) if task.independent else test
+            )
+            votes[unseen] += shares_of(bins, unseen, room)
+            voters[unseen] += 1
+        return _Grove(_flatten(trees, edges, _DISSENT * min(counts) / sum(counts)), votes, voters)
 
 
-def flatten(forest: Grown) -> Trees:
-    trees = [_flatten_tree(tree) for tree in forest.estimators_]
-    return Trees.join(trees, 1 / len(trees), votes=True)
+def _binned(task: Task, training: int) -> Binned:
+    return Binned.of(task.for_trees(training), np.random.default_rng(task.seed))
 
 
-def _flatten_tree(tree: DecisionTreeClassifier) -> Tree:
-    nodes = tree.tree_
-    leaf = nodes.children_left < 0
-    return Tree(
-        feature=np.where(leaf, LEAF, nodes.feature),
-        value=np.where(leaf, _positive_shares(tree), nodes.threshold),
-        left=nodes.children_left,
-        right=nodes.children_right,
+def _flatten(trees: list[Nodes], edges: Array, dissent: float) -> Trees:
+    nodes = Nodes(*map(np.concatenate, zip(*trees, strict=True)))
+    sizes = np.array([len(tree.share) for tree in trees])
+    roots = np.cumsum(sizes) - sizes
+    is_leaf = nodes.feature == LEAF
+    children = (nodes.left + roots.repeat(sizes))[:, None] + [0, 1]
+    return Trees(
+        roots=roots.astype(np.int32),
+        feature=nodes.feature,
+        value=np.where(is_leaf, nodes.share / len(trees), edges[nodes.feature, nodes.cut]),
+        children=children.astype(np.int32),
+        votes=True,
+        gaps_go_right=nodes.gaps_go_right,
+        dissent=dissent,
     )
 
 
-def _positive_shares(tree: DecisionTreeClassifier) -> Array:
-    return tree.tree_.value[:, 0, -1]
-
-
-def _out_of_bag(task: Task, forest: Grown) -> Array:
-    """Each row's share of votes among the trees that did not draw it."""
-    rows = task.rows
-    votes, voters = np.zeros(len(rows)), np.zeros(len(rows))
-    for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
-        unseen = np.bincount(drawn, minlength=len(rows)) == 0
-        votes += unseen * _positive_shares(tree)[tree.apply(rows.X, check_input=False)]
-        voters += unseen
-    # A very heavy row can be in every bag, and then has only the base rate to go by.
-    base_rate = np.average(rows.positive, weights=rows.weight)
-    return np.where(voters > 0, votes / np.maximum(voters, 1), base_rate)
-
-
-# The forests are alike, so each starts with half of another member's weight.
-LEARNERS = (
-    Forest(
-        name="random forest",
-        strategies=("small",),
-        prior=0.5,
-        kind=RandomForestClassifier,
-        size=200,
-        options={"criterion": "entropy"},
-    ),
-    Forest(
-        name="extra trees", strategies=("small",), prior=0.5, kind=ExtraTreesClassifier, size=200
-    ),
-    Forest(
-        name="extra trees",
-        strategies=("large",),
-        prior=0.5,
-        kind=ExtraTreesClassifier,
-        size=80,
-        options={"min_samples_leaf": 3},
-    ),
-)
+LEARNERS = (Forest(name="random forest", size=150),)

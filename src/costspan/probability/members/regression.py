@@ -1,0 +1,165 @@
+"""Logistic regression, on the features themselves or on an RBF kernel of low rank."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from costspan.arrays import Array, Matrix, is_sparse
+from costspan.probability.expansion import Expansion
+from costspan.probability.members.bases import Basis, Landmarks, LinearBasis
+from costspan.probability.members.learner import Learner, Trained
+from costspan.probability.sigmoid import Sigmoid
+from costspan.probability.task import Task
+from costspan.rows.held_out import mean_by_row
+from costspan.runtime.parallel import on_threads
+from costspan.solver.logistic import Regressions
+
+_CS = 0.3 * 4.0 ** np.arange(7)  # For features whose rows are about 1 apart.
+_WIDTHS = (4.0, 1.0, 0.25)  # In mean squared distances between rows.
+_TUNING_ROWS, _TUNING_RANK = 1500, 200
+_TRAINING_ROWS, _LARGEST_RANK = 30_000, 400
+_AVERAGED = 2  # The best settings, whose mean is steadier than either.
+
+
+class _Trial(NamedTuple):
+    loss: float
+    """On the held-out rows, after ``sigmoid``."""
+    sigmoid: Sigmoid
+    basis: Basis
+    C: float
+    coef: Array
+    """A line for each training."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Linear(Learner):
+    """For sparse features, of which no other member can use the many rare ones."""
+
+    model_type = Expansion
+
+    def suits(self, task: Task) -> bool:
+        return is_sparse(task.features.standard)
+
+    def train(self, task: Task) -> Trained:
+        X = task.view(ranked=True)
+        basis = LinearBasis(X, task.directions)
+        return _mean_of_best(task, X, _raise_C(task, X, np.arange(len(task.rows)), basis, _CS))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kernel(Learner):
+    """The width is chosen on a sample. If there are more rows, C is then chosen again on those."""
+
+    model_type = Expansion
+
+    ranked: bool
+
+    def suits(self, task: Task) -> bool:
+        return not (self.ranked and is_sparse(task.features.standard))
+
+    def train(self, task: Task) -> Trained:
+        X, sample = task.view(self.ranked), _sample(task, _TUNING_ROWS)
+        landmarks = self._landmarks(task, X, sample, _TUNING_RANK)
+        paths = on_threads(
+            lambda width: _raise_C(task, X, sample, landmarks.basis(width), _CS),
+            _WIDTHS,
+            task.n_jobs,
+        )
+        trials = [trial for path in paths for trial in path]
+        if len(sample) < len(task.rows):
+            best, sample = _best(trials)[0], _sample(task, _TRAINING_ROWS)
+            rank = int(np.clip(3 * np.sqrt(len(sample)), _TUNING_RANK, _LARGEST_RANK))
+            basis = self._landmarks(task, X, sample, rank).basis(best.basis.width)
+            trials = _raise_C(task, X, sample, basis, _CS[best.C / 4 <= _CS])
+        return _mean_of_best(task, X, trials)
+
+    def _landmarks(self, task: Task, X: Matrix, sample: Array, rank: int) -> Landmarks:
+        """The rarer class gets more than its share of them, since the boundary runs near it."""
+        positive = task.rows.positive[sample]
+        chances = 1 / np.sqrt(np.bincount(positive)[positive.astype(int)])
+        rng = np.random.default_rng([task.seed, self.ranked])
+        chosen = rng.choice(
+            sample, min(rank, len(sample)), replace=False, p=chances / chances.sum()
+        )
+        return Landmarks(X[chosen], task.directions, self.ranked)
+
+
+def _sample(task: Task, most: int) -> Array:
+    """About ``most`` rows, with all of a rare class, and some of both classes that are tested."""
+    positive = task.rows.positive
+    shuffled = np.random.default_rng(task.seed).permutation(len(positive))
+    rare, common = sorted((shuffled[positive[shuffled]], shuffled[~positive[shuffled]]), key=len)
+    rare = rare[: most // 2]
+    tested = [task.tested[positive[task.tested] == label][:1] for label in (False, True)]
+    return np.unique(np.concatenate([rare, common[: most - len(rare)], *tested]))
+
+
+def _raise_C(task: Task, X: Matrix, sample: Array, basis: Basis, Cs: Array) -> list[_Trial]:
+    """Train all folds at each C in turn, until the held-out loss stops falling."""
+    rows = task.rows.take(sample)
+    uses = [np.bincount(train, minlength=len(task.rows))[sample] for train, _ in task.trainings]
+    tests = [np.flatnonzero(np.isin(sample, test)) for _, test in task.splits]
+    tested = np.unique(np.concatenate(tests))
+    regressions = Regressions(
+        basis.features(X[sample]), rows.positive, np.array(uses) * rows.weight, basis.signs
+    )
+    trials: list[_Trial] = []
+    for C in Cs:
+        regressions.solve(C)
+        scores = mean_by_row(
+            tests, [z[test] for z, test in zip(regressions.z, tests, strict=False)]
+        )
+        sigmoid, loss = Sigmoid.fit(
+            scores.astype(float), rows.positive[tested], rows.weight[tested]
+        )
+        trials.append(_Trial(loss, sigmoid, basis, C, regressions.coef.astype(float)))
+        if len(trials) > 1 and loss >= trials[-2].loss:
+            break
+    return trials
+
+
+def _best(trials: list[_Trial]) -> list[_Trial]:
+    # Rounding keeps a change of unit from reordering equal losses.
+    return sorted(trials, key=lambda trial: round(trial.loss, 9))[:_AVERAGED]
+
+
+def _mean_of_best(task: Task, X: Matrix, trials: list[_Trial]) -> Trained:
+    best = _best(trials)
+
+    def model(trainings: slice) -> Expansion:
+        return _summed(
+            [
+                t.basis.expansion(t.sigmoid.slope / len(best) * t.coef[trainings].mean(axis=0))
+                for t in best
+            ]
+        )
+
+    def score(fold: int) -> Array:
+        held_out = X[task.splits[fold].test]
+        return model(slice(fold, fold + 1)).scores(held_out, held_out)
+
+    return Trained(
+        model(task.kept), task.pool(on_threads(score, range(len(task.splits)), task.n_jobs))
+    )
+
+
+def _summed(parts: list[Expansion]) -> Expansion:
+    """Of expansions on the same vectors."""
+    gammas, places = np.unique(np.concatenate([part.gammas for part in parts]), return_inverse=True)
+    coef = np.zeros((len(gammas), parts[0].coef.shape[1]))
+    np.add.at(coef, places, np.concatenate([part.coef for part in parts]))
+    return replace(
+        parts[0],
+        gammas=gammas,
+        coef=coef,
+        linear=np.sum([part.linear for part in parts], axis=0),
+        intercept=sum(part.intercept for part in parts),
+    )
+
+
+LEARNERS = (
+    Kernel(name="kernel", ranked=False),
+    Kernel(name="kernel on ranks", ranked=True),
+    Linear(name="linear", prior=2.0),
+)

@@ -1,0 +1,165 @@
+"""What the members of the default are to learn, and how they are validated."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from costspan.arrays import Array, Label, Matrix, is_sparse
+from costspan.io.typed_columns import TypedColumns
+from costspan.probability.layout import NUMBER, Layout, tallied_columns
+from costspan.probability.model import calibration_splits
+from costspan.probability.scaling import Scaling, without_gaps
+from costspan.probability.sigmoid import Sigmoid
+from costspan.probability.tallies import Counter
+from costspan.rows import Rows
+from costspan.rows.held_out import mean_by_row
+from costspan.rows.splits import Folds, Split, is_shuffled, tested_rows
+from costspan.solver.kernels import compact
+
+MANY_ROWS = 100_000
+_ENOUGH_FOR_ONE_FOLD = 5000  # Rows of the rarer class, of which one fold then tests about 1,000.
+_MOST_SPARSE_COLUMNS = 256  # Trees gain little from rarer ones, and would spend their time on them.
+
+
+class Features(NamedTuple):
+    """The rows' features, and how those of new rows are made."""
+
+    layout: Layout | None
+    scaling: Scaling
+    standard: Matrix
+    ranked: Matrix
+    tallied: list[Array]
+    """The last columns of ``standard`` made anew for each training, without its held-out labels."""
+
+
+@dataclass(frozen=True)
+class Task:
+    rows: Rows[None]
+    """With the class to learn as positive, and positive weights that average 1."""
+    features: Features
+    directions: Array
+    """For each feature, 1 or -1 if scores may only rise or fall with it, and otherwise 0."""
+    splits: list[Split]
+    trainings: list[Split]
+    """The splits, and then all rows if the splits never train on some."""
+    independent: bool
+    """Whether out-of-bag scores are honest."""
+    seed: int
+    n_jobs: int | None
+
+    @cached_property
+    def tested(self) -> Array:
+        return np.unique(tested_rows(self.splits))
+
+    @property
+    def kept(self) -> slice:
+        """The trainings whose mean is a member's model: the one on all rows, or else the folds."""
+        return slice(len(self.splits) if len(self.trainings) > len(self.splits) else 0, None)
+
+    def view(self, ranked: bool) -> Matrix:
+        """Features without gaps, which serve all trainings."""
+        return self.features.ranked if ranked else without_gaps(self.features.standard)
+
+    @cached_property
+    def tree_columns(self) -> Array:
+        """The features that trees read: all that are dense, or the commonest that are sparse."""
+        X = self.features.standard
+        if not is_sparse(X):
+            return np.arange(X.shape[1])
+        counts = np.bincount(X.indices, minlength=X.shape[1])
+        return np.sort(np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS])
+
+    def for_trees(self, training: int) -> Array:
+        """Those columns, with gaps. Trees would find the held-out labels in shared tallies."""
+        X, tallied = self.features.standard, self.features.tallied
+        if is_sparse(X):
+            return X[:, self.tree_columns].toarray()
+        if not tallied:
+            return X
+        return np.hstack([X[:, : X.shape[1] - tallied[training].shape[1]], tallied[training]])
+
+    def calibrate(self, scores: Array) -> tuple[Sigmoid, float]:
+        """The sigmoid for scores of the tested rows, and its log loss."""
+        return Sigmoid.fit(scores, self.rows.positive[self.tested], self.rows.weight[self.tested])
+
+    def pool(self, scores: list[Array]) -> Array:
+        """A score for each tested row, from those of the splits."""
+        return mean_by_row([split.test for split in self.splits], scores)
+
+
+def plan_tasks(
+    rows: Rows[Matrix | TypedColumns], directions: Array, cv: Folds, seed: int, n_jobs: int | None
+) -> Iterator[Task]:
+    """One for the rarer of two classes, or one for each of several. Weightless rows are dropped.
+
+    ``directions`` has an entry for each column of X, and is about ``pos_label``.
+    """
+    weighted = rows.weighted
+    kept = rows if len(weighted) == len(rows) else rows.take(weighted)
+    # Single precision hides the rounding that a change of the weights' unit leaves.
+    weight = (kept.weight / kept.weight.mean()).astype(np.float32).astype(float).clip(1e-30)
+    splits = [
+        Split(np.searchsorted(weighted, train), np.searchsorted(weighted, test))
+        for train, test in calibration_splits(rows, cv, seed)
+    ]
+    own_folds = is_shuffled(rows, cv) and len(splits) > 1
+    trains_on_all = len(np.unique(np.concatenate([train for train, _ in splits]))) == len(kept)
+    if own_folds and len(kept) > MANY_ROWS and kept.class_counts.min() >= _ENOUGH_FOR_ONE_FOLD:
+        splits = splits[:1]
+    trainings = splits if trains_on_all else [*splits, Split(np.arange(len(kept)), weighted[:0])]
+
+    features = None
+    for label in [_rarer_label(kept)] if rows.is_binary else rows.classes.tolist():
+        own = replace(kept, weight=weight, pos_label=label)
+        if features is None or features.tallied:  # Only tallies depend on the class.
+            features = _features(own, splits, trainings, seed)
+        yield Task(
+            rows=own.with_features(None),
+            features=features,
+            directions=_by_feature(directions, features) * (1 if label == rows.pos_label else -1),
+            splits=splits,
+            trainings=trainings,
+            independent=own_folds and rows.groups is None and not features.tallied,
+            seed=seed,
+            n_jobs=n_jobs,
+        )
+
+
+def _features(
+    rows: Rows[Matrix | TypedColumns], splits: list[Split], trainings: list[Split], seed: int
+) -> Features:
+    layout = counter = None
+    if isinstance(rows.X, TypedColumns):
+        layout = Layout.of(rows.X.codes)
+        X = layout.features(rows.X.values)
+        if large := tallied_columns(rows.X.codes):
+            counter = Counter(rows.with_features(rows.X.values), large, seed)
+            layout = replace(layout, tallies=counter.tallies())
+            X = np.hstack([X, counter.for_all(splits)])
+    else:
+        X = compact(rows.X)
+    scaling = Scaling.fit(X, np.random.default_rng(seed))
+    standard = scaling.standard(X)
+    tallied = []
+    if layout and counter:
+        of_tallies = scaling.part(slice(len(layout.columns), None))
+        tallied = [of_tallies.standard(counter.for_split(split)) for split in trainings]
+    return Features(layout, scaling, standard, scaling.ranked(standard), tallied)
+
+
+def _by_feature(directions: Array, features: Features) -> Array:
+    if (layout := features.layout) is None:
+        return directions
+    of_numbers = np.where(layout.levels == NUMBER, directions[layout.columns], 0)
+    return np.pad(of_numbers, (0, layout.size - len(of_numbers)))
+
+
+def _rarer_label(rows: Rows) -> Label:
+    """Members learn this class, so that swapping the classes changes nothing."""
+    labels, counts = np.unique(rows.y, return_counts=True)
+    if counts[0] == counts[1]:
+        return rows.y[:1].tolist()[0]
+    return labels.tolist()[counts.argmin()]

@@ -1,0 +1,95 @@
+"""Work that needs polars, in a process that was forked, as web servers' workers are.
+
+A fork copies polars' thread pools without their threads, so most queries then wait for ever. Such
+work goes to a helper process, which starts when it is first needed and ends with its parent.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from costspan.exceptions import addressing, current_audience, notify
+
+Result = TypeVar("Result")
+
+
+class _Reply(NamedTuple):
+    result: Any
+    error: Exception | None
+    notices: list[str]
+
+
+class _Helper:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def ask(self, request: bytes) -> _Reply:
+        with self._lock:
+            # It is put back only with its reply, so that an interrupted one is never asked again.
+            process, self._process = self._process, None
+            if process is None or process.poll() is not None:
+                process = _start()
+            assert process.stdin and process.stdout
+            process.stdin.write(request)
+            process.stdin.flush()
+            reply = pickle.load(process.stdout)
+            self._process = process
+        return reply
+
+
+_helper: _Helper | None = None  # Only a forked process has one.
+
+
+def outside_fork(task: Callable[[], Result]) -> Result:
+    """Run a picklable ``task`` here or, if this process was forked, in its helper."""
+    if _helper is None:
+        return task()
+    reply = _helper.ask(pickle.dumps((task, current_audience())))
+    for notice in reply.notices:
+        notify(notice)
+    if reply.error is not None:
+        raise reply.error
+    return reply.result
+
+
+def _start() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-c", f"import {__name__} as forks; forks._serve()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, whose end ends this.
+    while True:
+        try:
+            task, audience = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        result = error = None
+        with addressing(audience), warnings.catch_warnings(record=True, action="always") as caught:
+            try:
+                result = task()
+            except Exception as raised:
+                error = raised
+        notices = [str(warning.message) for warning in caught or ()]
+        sys.stdout.buffer.write(pickle.dumps(_Reply(result, error, notices)))
+        sys.stdout.buffer.flush()
+
+
+def _after_fork() -> None:
+    global _helper
+    _helper = _Helper()
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork.
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,93 @@
+import lightgbm
+import numpy as np
+import pytest
+
+from costspan.probability.members import boosting, forests
+from costspan.probability.members.growing import Binned, Nodes, Sample, grow, shares_of
+from costspan.probability.trees import LEAF, Trees, vote_odds
+from tests.oracles import logistic_rows
+
+
+def rows_with_gaps(seed, n=300):
+    """Gaps that tell the class in one column, none in another, and many ties in a third."""
+    X, y, _ = logistic_rows(n, seed)
+    rng = np.random.default_rng(seed)
+    X[rng.random(n) < 0.1 + 0.3 * (y == seed % 2), 0] = np.nan
+    X[:, 2] = (X[:, 2] + y).round()
+    return X.astype(np.float32), y
+
+
+def walked(trees, row):
+    """The sum of the trees, by the definition in their docstring."""
+    total = 0.0
+    for node in trees.roots:
+        while (feature := trees.feature[node]) != LEAF:
+            cell = float(row[feature])
+            right = trees.gaps_go_right[node] if np.isnan(cell) else cell > trees.value[node]
+            node = trees.children[node, int(right)]
+        total += trees.value[node]
+    return total
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_flat_boosted_trees_predict_as_lightgbm_does(seed):
+    X, y = rows_with_gaps(seed)
+    settings = {"objective": "binary", "min_data_in_leaf": 3, "verbose": -1, "num_threads": 1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(X[:200], y[:200]), 12)
+    X[250:, 1] = np.nan
+    expected = booster.predict(X, num_iteration=9, raw_score=True)
+    assert boosting.flatten(booster, rounds=9).scores(X) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rows_on_and_beside_a_cut_go_the_way_that_is_defined(seed):
+    rng = np.random.default_rng(seed)
+    cuts = rng.choice([0, 0.1, 1, -0.1, 1e30, -2], 15)
+    parts = [
+        Trees(
+            roots=np.zeros(1, np.int32),
+            feature=np.r_[rng.integers(3, size=inner), [LEAF] * (inner + 1)].astype(np.int32),
+            value=np.r_[cuts[:inner], rng.normal(size=inner + 1)],
+            children=np.arange(1, 4 * inner + 3, dtype=np.int32).reshape(-1, 2),
+            votes=False,
+            gaps_go_right=rng.random(2 * inner + 1) < 0.5,
+        )
+        for inner in rng.integers(16, size=rng.integers(1, 20))
+    ]
+    near = cuts.astype(np.float32)
+    cells = np.r_[near, np.nextafter(near, 9), np.nextafter(near, -9), np.full(5, np.nan, "f")]
+    X = rng.choice(cells, (rng.choice([1, 7, 700]), 3))
+    expected = [np.mean([walked(part, row) for part in parts]) for row in X]
+    assert Trees.mean(parts).scores(X) == pytest.approx(expected)
+
+
+def grown(X, y, weight):
+    binned, room = Binned.of(X, np.random.default_rng(0)), Nodes.room_for(2 * len(X))
+    sample = Sample(binned.bins, y.astype(np.uint8), weight, np.zeros(X.shape[1], np.int64))
+    count = grow(sample, np.arange(len(X), dtype=np.uint32), X.shape[1], 2, 0, room)
+    return binned, Nodes(*(field[:count] for field in room))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_root_takes_the_split_that_brute_force_finds(seed):
+    X, y, _ = logistic_rows(100, seed, signal=0.5)
+    weight = np.random.default_rng(seed).exponential(size=100)
+
+    def impurity(goes_left):
+        masses = [np.bincount(y, weight * side, 2) for side in (goes_left, ~goes_left)]
+        return sum(np.sqrt(m.prod() + 0.01 * m.sum() ** 2) for m in masses)
+
+    least = min(impurity(column <= cut) for column in X.T for cut in np.sort(column)[:-1])
+    binned, tree = grown(X, y, weight)
+    feature = tree.feature[0]
+    assert impurity(X[:, feature] <= binned.edges[feature, tree.cut[0]]) == pytest.approx(least)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_flat_tree_votes_on_values_as_it_did_on_bins(seed):
+    X, y = rows_with_gaps(seed)
+    binned, tree = grown(X, y, np.ones(len(y)))
+    shares = shares_of(binned.bins, np.arange(len(y)), tree)
+    flat = forests._flatten([tree], binned.edges, dissent=0.01)
+    assert flat.scores(X) == pytest.approx(vote_odds(shares, 0.01))
+    assert np.mean((shares > 0.5) == y) > 0.85

@@ -1,0 +1,75 @@
+"""A loaded model under a web server: in threads, after a fork, and with few imports."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import costspan as cs
+from tests.oracles import orders
+
+TABLE = orders(200).drop("note", "order_id")
+ROWS = TABLE.drop("outcome")
+WRITTEN = ROWS.with_columns(pl.format(" {} ", "amount"))
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    model = cs.CostSpanClassifier(fn_cost="0.6 * amount", fp_cost=(60, 120), pos_label="fraud")
+    path = tmp_path_factory.mktemp("serving") / "model"
+    cs.save(model.fit(ROWS, TABLE["outcome"]), path)
+    return path
+
+
+def test_threads_that_start_together_decide_as_one_would(saved):
+    model, rows = cs.load(saved), ROWS.to_dicts()
+    with ThreadPoolExecutor(8) as pool:
+        decided = pl.concat(pool.map(model.decide, rows))
+    whole = cs.load(saved).decide(ROWS)
+    assert decided["prediction"].equals(whole["prediction"])
+    assert decided["gain"].to_numpy() == pytest.approx(whole["gain"].to_numpy(), rel=1e-9)
+
+
+def serve(model, requests, replies):
+    for X in requests:
+        try:
+            replies.put(np.asarray(model.decide(X)["gain"].to_numpy()))
+        except cs.InputError as error:
+            replies.put(str(error))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_decides_as_its_parent(saved):
+    model, context = cs.load(saved), multiprocessing.get_context("fork")
+    many = pl.concat([ROWS] * 30)
+    frames = [many, pd.DataFrame(many.to_dicts()), WRITTEN, pd.DataFrame(WRITTEN.to_dicts())]
+    requests = [ROWS.row(0, named=True), WRITTEN.row(0, named=True), *frames]
+    expected = [model.decide(X)["gain"].to_numpy() for X in requests]
+    replies, bad = context.Queue(), requests[0] | {"age": "old"}
+    worker = context.Process(target=serve, args=(model, [bad, *requests], replies), daemon=True)
+    worker.start()
+    try:
+        assert "'old'" in replies.get(timeout=120)
+        for gains in expected:
+            assert np.array_equal(replies.get(timeout=120), gains)
+    finally:
+        worker.kill()
+
+
+def test_loading_and_predicting_import_nothing_for_training_or_reports(saved):
+    script = (
+        f"import sys, costspan; costspan.load({str(saved)!r}).decide({ROWS.row(0, named=True)!r});"
+        "print(*sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    loaded = set(done.stdout.decode().split())
+    needless = {"lightgbm", "matplotlib", "jinja2", "typer", "chardet", "python_calamine"}
+    needless |= {f"sklearn.{name}" for name in ("ensemble", "svm", "tree", "linear_model")}
+    assert "costspan.probability.blend" in loaded and not loaded & needless
