@@ -20,11 +20,17 @@ from studies import harness
 MOST_TRAINING_ROWS = 20_000
 
 
-def halves(path: Path, seed: int) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray, np.ndarray]:
-    """Training and test rows, two to one, and which of them are events."""
+def labelled(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    """The rows, and which of them are events."""
     X = pd.read_csv(path)
     labels = X.pop("class")
-    y = (labels == (1 if set(labels) == {0, 1} else labels.value_counts().idxmin())).to_numpy(int)
+    event = 1 if set(labels) == {0, 1} else labels.value_counts().idxmin()
+    return X, (labels == event).to_numpy(int)
+
+
+def halves(path: Path, seed: int) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray, np.ndarray]:
+    """Training and test rows, two to one, and their labels."""
+    X, y = labelled(path)
     X, X_test, y, y_test = train_test_split(X, y, test_size=1 / 3, stratify=y, random_state=seed)
     return X[:MOST_TRAINING_ROWS], X_test, y[:MOST_TRAINING_ROWS], y_test
 

@@ -33,6 +33,7 @@ def treat_as(monkeypatch):
         if strategy != "small":
             monkeypatch.setattr(default, "_FEW_ROWS", 100)
             monkeypatch.setattr(regression, "_TUNING_ROWS", 200)
+            monkeypatch.setattr(boosting, "_ROWS_FOR_LARGE_TREES", 200)
         if strategy == "huge":
             for module in (default, blending, task):
                 monkeypatch.setattr(module, "MANY_ROWS", 200)

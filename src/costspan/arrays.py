@@ -26,7 +26,7 @@ Features: TypeAlias = Values | sparray | spmatrix | Mapping[str, object]
 
 
 def is_sparse(matrix: object) -> TypeGuard[csr_array]:
-    return issparse(matrix)
+    return type(matrix) is not np.ndarray and issparse(matrix)  # The first test is far quicker.
 
 
 def dense(matrix: Matrix) -> Array:
@@ -40,8 +40,7 @@ def other_class(classes: Array, label: Label) -> Label:
 
 def log_proba_of(log_odds: Array, column: int) -> Array:
     """The log probabilities of two classes, from the log odds of the one in ``column``."""
-    later = log_odds if column else -log_odds
-    return -np.logaddexp(0, np.column_stack([later, -later]))
+    return -np.logaddexp(0, np.multiply.outer(log_odds, (1, -1) if column else (-1, 1)))
 
 
 def log_odds_of(log_proba: Array, column: int) -> Array:

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import lightgbm
 import numpy as np
 import pytest
@@ -59,6 +61,16 @@ def test_rows_on_and_beside_a_cut_go_the_way_that_is_defined(seed):
     X = rng.choice(cells, (rng.choice([1, 7, 700]), 3))
     expected = [np.mean([walked(part, row) for part in parts]) for row in X]
     assert Trees.mean(parts).scores(X) == pytest.approx(expected)
+    assert Trees.mean(parts).thinned(3).scores(X) == pytest.approx(Trees.mean(parts[::3]).scores(X))
+
+
+def test_a_thread_that_takes_over_a_booster_prints_nothing(capfd):
+    settings = {"objective": "binary", "verbose": -1, "num_threads": 1}
+    X, y = rows_with_gaps(0, 60)
+    booster = lightgbm.Booster(settings, lightgbm.Dataset(X, y, params=settings))
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(boosting._advance, booster, 5).result()
+    assert capfd.readouterr() == ("", "")
 
 
 def grown(X, y, weight):

@@ -3,10 +3,18 @@
 Commands import the numerical libraries only after their input has been checked.
 """
 
+import atexit
+import gc
+
 from costspan.cli.process import dying_of_signals, outlive_standard_error
+
+_OBJECTS_BETWEEN_SWEEPS = 200_000
 
 
 def main() -> None:
+    # Imports make millions of objects that last, and sweeping them again and again is slow.
+    gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
+    atexit.register(gc.freeze)
     outlive_standard_error()
     with dying_of_signals():
         from costspan.cli.app import app

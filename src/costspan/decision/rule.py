@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logit
 
 from costspan.arrays import Array, blocks, log_odds_of
 from costspan.costs import CostTable
+from costspan.decision.mixture import Mixture
 from costspan.rows.held_out import probability_names
 
 _LARGEST_SCORE = 700.0  # Beyond about this, exp overflows.
@@ -28,15 +30,21 @@ def break_even_ratio(log_odds: Array) -> Array:
 @dataclass(frozen=True)
 class Rule:
     table: CostTable
-    terms: Array
-    """The products of unknowns, under the mixture that the criterion chose."""
+    mixture: Mixture
+    """The costs that the criterion chose."""
     threshold: float | None
     """The model's ``threshold_``, which decides where there is one."""
+
+    @cached_property
+    def terms(self) -> Array:
+        return self.mixture.terms(self.table.box)
 
     def decide(
         self, log_proba: Array, columns: Mapping[str, Array], in_detail: bool = False
     ) -> dict[str, Array]:
         """Each row's ``action``, by its place, and ``score``: the flag's, or minus each cost."""
+        if self.threshold is not None and not in_detail:
+            return self._decide(log_proba, columns, in_detail)
         size = _CELLS // max(len(self.terms), len(self.table.actions))
         parts = [
             self._decide(log_proba[rows], {k: v[rows] for k, v in columns.items()}, in_detail)

@@ -212,7 +212,7 @@ class CalibratedClassifier(CostClassifier):
 
     @property
     def _rule(self) -> Rule:
-        return Rule(self._table_, self._mixture_.terms(self._table_.box), self.threshold_)
+        return Rule(self._table_, self._mixture_, self.threshold_)
 
     @property
     def _shares_in_use(self) -> Array | None:

@@ -93,15 +93,19 @@ def _moment(cell: object) -> object:
 
 def places(column: Column, type_: ColumnType, known: Mapping[str, int]) -> Array | list[float]:
     """Of each cell's category among the ``known`` ones: -1 if it is not, and NaN for a gap."""
-    cells = _listed(column)
+    cells, case_sensitive = _listed(column), type_.detail == CASE_SENSITIVE
+
+    def place(cell: object) -> float:
+        key = _key(cell, case_sensitive)
+        return np.nan if key is None else known.get(key, -1)
+
+    if len(cells) == 1:
+        return [place(cells[0])]
     try:
         distinct = dict.fromkeys(cells)
     except TypeError:  # A cell holds a list.
         raise NotPlain from None
-    place_of = {}
-    for cell in distinct:
-        key = _key(cell, type_.detail == CASE_SENSITIVE)
-        place_of[cell] = np.nan if key is None else known.get(key, -1)
+    place_of = {cell: place(cell) for cell in distinct}
     if 0 in distinct or 1 in distinct:  # To a dict, True is 1. As categories they differ.
         types = set(map(type, cells))
         if types & _TRUTHS and types & _NUMBERS:

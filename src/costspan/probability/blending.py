@@ -24,8 +24,8 @@ from costspan.rows.splits import Folds, Split
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 
-_SHARPNESS = 6  # A member's prior weight falls with this power of its log loss.
-_PRIOR_ROWS = 12  # How firmly the weights are held to their prior.
+_SHARPNESS = 16  # A member's prior weight falls with this power of its log loss.
+_PRIOR_ROWS = 10  # How firmly the weights are held to their prior.
 _NEGLIGIBLE = 0.04  # A lighter member is not worth its time when predicting.
 
 
@@ -76,8 +76,11 @@ def _blend(task: Task, learners: list[Learner], trained: list[Trained]) -> tuple
         odds[k], priors[k] = sigmoid(result.held_out_scores), learner.prior * loss**-_SHARPNESS
     weights = _weigh(task, odds, priors)
     members = [
-        Member(learners[k].name, trained[k].model, sigmoids[k], float(weights[k]))
-        for k in np.flatnonzero(weights)
+        Member(learner.name, learner.trimmed(result.model, weight), sigmoid, weight)
+        for learner, result, sigmoid, weight in zip(
+            learners, trained, sigmoids, weights.tolist(), strict=True
+        )
+        if weight
     ]
     mixed = mix(odds, weights)
     last, _ = task.calibrate(mixed)

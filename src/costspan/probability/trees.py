@@ -11,8 +11,9 @@ from scipy.special import logit
 from costspan.arrays import Array, Matrix, blocks, dense, require
 from costspan.runtime.jit import compiled
 
-_BLOCK = 512  # Rows that stay in the CPU's cache while every tree reads them.
+_BLOCK = 256  # Rows that stay in the CPU's cache while every tree reads them.
 _LOWEST = np.finfo(np.float32).min
+_NODE = np.dtype([("reads", "i4"), ("cut", "f4"), ("children", "u4", 2)], align=True)
 LEAF = -1
 """Stands in a leaf for the feature."""
 
@@ -25,10 +26,8 @@ class _Walk(NamedTuple):
 
     columns: Array
     signs: Array
-    reads: Array
-    """Each node's place among those signed columns, or ``LEAF``."""
-    cuts: Array
-    children: Array
+    nodes: Array
+    """Each with the place of its signed column or ``LEAF``, its cut, and its children."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,6 +80,22 @@ class Trees:
             gaps_go_right=np.concatenate([part._right for part in parts]),
         )
 
+    def thinned(self, step: int) -> "Trees":
+        """The mean of every ``step``-th tree, where this is a mean of trees that lie in order."""
+        roots, sizes = self.roots[::step], np.diff(self.roots, append=len(self.value))[::step]
+        starts = (np.cumsum(sizes) - sizes).astype(np.int32)
+        moved = (roots - starts).repeat(sizes)
+        nodes = np.arange(len(moved)) + moved
+        feature, value = self.feature[nodes], self.value[nodes]
+        return replace(
+            self,
+            roots=starts,
+            feature=feature,
+            value=np.where(feature == LEAF, value * (len(self.roots) / len(roots)), value),
+            children=self.children[nodes] - moved[:, None],
+            gaps_go_right=self._right[nodes],
+        )
+
     def reading(self, columns: Array) -> "Trees":
         """For a wider matrix, of which these trees were grown on ``columns``."""
         return replace(self, feature=np.append(columns, LEAF).astype(np.int32)[self.feature])
@@ -95,7 +110,7 @@ class Trees:
         walk, total = self._walk, np.zeros(standard.shape[0])
         for rows in blocks(len(total), _BLOCK):
             X = np.fmax(dense(standard[rows][:, walk.columns]) * walk.signs, _LOWEST, order="C")
-            _descend(X, self.roots, walk.reads, walk.cuts, walk.children, self.value, total[rows])
+            _descend(X, self.roots, walk.nodes, self.value, total[rows])
         return vote_odds(total, self.dissent) if self.votes else total
 
     @property
@@ -107,18 +122,14 @@ class Trees:
     def _walk(self) -> _Walk:
         inner, right = self.feature != LEAF, self._right
         signed, places = np.unique((2 * self.feature + right)[inner], return_inverse=True)
-        reads = np.full(len(inner), LEAF, np.int32)
-        reads[inner] = places
+        nodes = np.empty(len(inner), _NODE)
+        nodes["reads"][inner], nodes["reads"][~inner] = places, LEAF
         # Features are single precision, so a cut that is rounded down parts them in the same way.
         cuts = self.value.astype(np.float32)
         cuts = np.where(cuts > self.value, np.nextafter(cuts, _LOWEST), cuts)
-        return _Walk(
-            columns=signed // 2,
-            signs=np.where(signed % 2, -1, 1).astype(np.float32),
-            reads=reads,
-            cuts=np.where(right, np.nextafter(-cuts, _LOWEST), cuts),
-            children=np.where(right[:, None], self.children[:, ::-1], self.children),
-        )
+        nodes["cut"] = np.where(right, np.nextafter(-cuts, _LOWEST), cuts)
+        nodes["children"] = np.where(right[:, None], self.children[:, ::-1], self.children)
+        return _Walk(signed // 2, np.where(signed % 2, -1, 1).astype(np.float32), nodes)
 
 
 def vote_odds(share: Array, dissent: float) -> Array:
@@ -127,24 +138,32 @@ def vote_odds(share: Array, dissent: float) -> Array:
 
 
 @compiled
-def _descend(
-    X: Array, roots: Array, reads: Array, cuts: Array, children: Array, value: Array, out: Array
-) -> None:
-    """Walk all rows down a tree a level at a time, so that their memory reads overlap."""
-    at, walking = np.empty(len(X), np.uint32), np.empty(len(X), np.uint32)
-    for root in roots:
-        for i in range(len(X)):
-            at[i], walking[i] = root, i
-        count = len(X) if reads[root] >= 0 else 0
+def _descend(X: Array, roots: Array, nodes: Array, value: Array, out: Array) -> None:
+    """Take many walks a level at a time, so that their memory reads overlap.
+
+    A walk is one row in one tree. With few rows, several trees are therefore walked together.
+    """
+    together = _BLOCK // len(X)
+    at, walking = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
+    row_of = np.empty(_BLOCK, np.uint32)
+    for walk in range(_BLOCK):
+        row_of[walk] = walk % len(X)
+    for first in range(0, len(roots), together):
+        walks = count = 0
+        for root in roots[first : first + together]:
+            for _ in range(len(X)):
+                at[np.uint32(walks)], walking[np.uint32(count)] = root, walks
+                walks += 1
+                count += nodes[root].reads != LEAF
         while count:
             still = 0
             for k in range(count):
-                row = walking[k]
-                node = at[row]
-                is_above = X[row, np.uint32(reads[node])] > cuts[node]
-                at[row] = child = np.uint32(children[node, np.uint32(is_above)])
-                walking[np.uint32(still)] = row
-                still += reads[child] >= 0
+                own = walking[k]
+                node = nodes[at[own]]
+                is_above = X[row_of[own], np.uint32(node.reads)] > node.cut
+                at[own] = child = node.children[np.uint32(is_above)]
+                walking[np.uint32(still)] = own
+                still += nodes[child].reads != LEAF
             count = still
-        for i in range(len(X)):
-            out[i] += value[at[i]]
+        for walk in range(walks):
+            out[row_of[walk]] += value[at[walk]]

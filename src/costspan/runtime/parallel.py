@@ -6,17 +6,17 @@ inside each, so results are the same for every ``n_jobs`` and every backend.
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache, partial
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from costspan.exceptions import Audience, InputError, addressing, current_audience
 
@@ -158,7 +158,7 @@ class _BlasLimit:
 
     lock = threading.Lock()
     users = 0
-    limiter: Any = None
+    counts: Sequence[int] = ()
 
 
 @contextmanager
@@ -166,7 +166,7 @@ def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread."""
     with _BlasLimit.lock:
         if _BlasLimit.users == 0:
-            _BlasLimit.limiter = _controller().limit(limits=1, user_api="blas")
+            _BlasLimit.counts = _set_blas_threads([1] * len(_blas_libraries()))
         _BlasLimit.users += 1
     try:
         yield
@@ -174,7 +174,15 @@ def serial_blas() -> Iterator[None]:
         with _BlasLimit.lock:
             _BlasLimit.users -= 1
             if _BlasLimit.users == 0:
-                _BlasLimit.limiter.restore_original_limits()
+                _set_blas_threads(_BlasLimit.counts)
+
+
+def _set_blas_threads(counts: Sequence[int]) -> list[int]:
+    """Returns the old counts. threadpoolctl's ``limit`` takes as long as scoring a row."""
+    before = [library.num_threads for library in _blas_libraries()]
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+    return before
 
 
 def _unlock_after_fork() -> None:
@@ -187,10 +195,10 @@ if hasattr(os, "register_at_fork"):  # Windows does not fork.
 
 
 @cache
-def _controller() -> ThreadpoolController:
+def _blas_libraries() -> list[LibController]:
     import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be found.)
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @cache

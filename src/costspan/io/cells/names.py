@@ -32,9 +32,10 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
 def find_columns(names: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
     """The column for each name that a model needs."""
     present, alike = dict.fromkeys(columns), defaultdict(list)
-    if any(name not in present for name in names):
-        for column in columns:
-            alike[folded(column)].append(column)
+    if all(map(present.__contains__, names)):
+        return dict(zip(names, names, strict=True))
+    for column in columns:
+        alike[folded(column)].append(column)
     matches = {name: [name] if name in present else alike[folded(name)] for name in names}
     found = {name: match[0] for name, match in matches.items() if len(match) == 1}
     if missing := [name for name in names if name not in found]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from functools import lru_cache
 
 import polars as pl
 
@@ -35,6 +36,7 @@ def written_keys(texts: pl.Series) -> pl.Series:
     return keys.set(keys.is_in(_GAPS_AS_WRITTEN), None)
 
 
+@lru_cache(4096)
 def key_of_printable(text: str, case_sensitive: bool) -> str | None:
     """What the two functions above make of one text that has no invisible characters."""
     if case_sensitive:

@@ -1,9 +1,11 @@
 """Boosted trees, grown by LightGBM."""
 
 import re
+import threading
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,11 +23,25 @@ _PATIENCE = 6  # Looks without a better one, after which the folds stop.
 _GAIN = 1e-4  # The share of that loss that more trees must save, since they slow every prediction.
 _FARTHEST_CUT = 1e30  # LightGBM parts gaps from all numbers by a cut at infinity.
 _GAPS_LEFT, _MET_GAPS = 2, 8  # Bits of a node's ``decision_type``.
+_ROWS_FOR_LARGE_TREES = 1500
+_ROUNDS_BESIDE_LARGE_TREES = 120  # Where small trees need more, large ones do better.
+
+Settings: TypeAlias = dict[str, object]
+_thread = threading.local()
+
+
+class _Grown(NamedTuple):
+    """The folds for one shape of tree, and the round at which their mean log loss was least."""
+
+    loss: float
+    rounds: int
+    settings: Settings
+    folds: list["Booster"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Boosting(Learner):
-    """The folds grow in step, and are cut at the round where their mean log loss is least."""
+    """Noisy labels need small trees, and clean ones reward large trees, so the folds decide."""
 
     model_type = Trees
 
@@ -42,12 +58,12 @@ class Boosting(Learner):
         return None
 
     def train(self, task: Task) -> Trained:
-        count = len(task.splits)
-        boosters = on_threads(lambda k: _start(task, k), range(len(task.trainings)), task.n_jobs)
-        rounds = self._grow(boosters[:count], task.n_jobs)
-        for on_all_rows in boosters[count:]:
-            _advance(on_all_rows, rounds)
-        models = on_threads(lambda booster: flatten(booster, rounds), boosters, task.n_jobs)
+        best = min((_grow(task, *plan) for plan in self._plans(task)), key=lambda g: g.loss)
+        count, boosters = len(task.splits), list(best.folds)
+        if len(task.trainings) > count:
+            boosters.append(_start(task, best.settings, count))
+            _advance(boosters[-1], best.rounds)
+        models = on_threads(lambda booster: flatten(booster, best.rounds), boosters, task.n_jobs)
 
         def score(k: int) -> Array:
             return models[k].scores(task.for_trees(k)[task.splits[k].test])
@@ -55,28 +71,39 @@ class Boosting(Learner):
         scores = on_threads(score, range(count), task.n_jobs)
         return Trained(Trees.mean(models[task.kept]).reading(task.tree_columns), task.pool(scores))
 
-    def _grow(self, folds: list["Booster"], n_jobs: int | None) -> int:
-        """Returns the best number of rounds."""
-
-        def loss_after_stride(booster: "Booster") -> float:
-            _advance(booster, _STRIDE)
-            return booster.eval_valid()[0][2]
-
-        best, least = _STRIDE, np.inf
-        for rounds in range(_STRIDE, self.most_rounds + 1, _STRIDE):
-            loss = fmean(on_threads(loss_after_stride, folds, n_jobs))
-            if loss < least * (1 - _GAIN):
-                best, least = rounds, loss
-            elif rounds - best >= _PATIENCE * _STRIDE:
-                break
-        return best
+    def _plans(self, task: Task) -> list[tuple[Settings, int]]:
+        """The settings to try, each with its most rounds."""
+        common, count = _common_settings(task), len(task.rows)
+        small, large = common | _small_trees(count), common | _large_trees(count)
+        if count < _ROWS_FOR_LARGE_TREES:
+            return [(small, self.most_rounds)]
+        few_rounds = min(self.most_rounds, _ROUNDS_BESIDE_LARGE_TREES)
+        return [(small, few_rounds), (large, self.most_rounds)]
 
 
-def _start(task: Task, training: int) -> "Booster":
+def _grow(task: Task, settings: Settings, most_rounds: int) -> _Grown:
+    """The folds grow in step, so that they can stop together."""
+    folds = on_threads(partial(_start, task, settings), range(len(task.splits)), task.n_jobs)
+
+    def loss_after_stride(booster: "Booster") -> float:
+        _advance(booster, _STRIDE)
+        return booster.eval_valid()[0][2]
+
+    best, least = _STRIDE, np.inf
+    for rounds in range(_STRIDE, most_rounds + 1, _STRIDE):
+        loss = fmean(on_threads(loss_after_stride, folds, task.n_jobs))
+        if loss < least * (1 - _GAIN):
+            best, least = rounds, loss
+        elif rounds - best >= _PATIENCE * _STRIDE:
+            break
+    return _Grown(least, best, settings, folds)
+
+
+def _start(task: Task, settings: Settings, training: int) -> "Booster":
     import lightgbm
 
     X, (train, test), rows = task.for_trees(training), task.trainings[training], task.rows
-    settings = _settings(task) | {"seed": (task.seed + training) % 2**31}
+    settings = settings | {"seed": (task.seed + training) % 2**31}
     known = lightgbm.Dataset(
         X[train], rows.positive[train], None, rows.weight[train], params=settings
     )
@@ -89,21 +116,35 @@ def _start(task: Task, training: int) -> "Booster":
     return booster
 
 
-def _settings(task: Task) -> dict[str, object]:
-    """More rows can support larger trees, and need larger steps to finish in time."""
+def _small_trees(count: int) -> Settings:
+    return {
+        "num_leaves": int(np.clip(np.sqrt(count) / 7, 7, 63)),
+        "min_data_in_leaf": int(np.clip(count / 1000, 4, 50)),
+        "lambda_l2": np.clip(count / 4000, 1, 10),
+        "bagging_fraction": 0.7,
+        "bagging_freq": 1,
+    }
+
+
+def _large_trees(count: int) -> Settings:
+    return {
+        "num_leaves": int(np.clip(0.4 * np.sqrt(count), 20, 127)),
+        "max_depth": 8 if count <= 50_000 else 12,
+        "min_data_in_leaf": int(np.clip(count / 4000, 2, 50)),
+        "min_sum_hessian_in_leaf": 0.05,
+        "lambda_l2": np.clip(count / 10_000, 0.4, 10),
+    }
+
+
+def _common_settings(task: Task) -> Settings:
     count, directions = len(task.rows), task.directions[task.tree_columns]
     # Folds run side by side. A lone fold takes the threads instead, and must then build its
     # histograms by column, which is the way that gives one result for any number of threads.
     alone = len(task.splits) == 1
     return {
         "objective": "binary",
-        "learning_rate": 0.07 if count <= 50_000 else 0.1,
-        "num_leaves": int(np.clip(np.sqrt(count) / 7, 7, 63)),
-        "min_data_in_leaf": int(np.clip(count / 1000, 4, 50)),
-        "lambda_l2": np.clip(count / 4000, 1, 10),
+        "learning_rate": 0.07 if _ROWS_FOR_LARGE_TREES <= count <= 50_000 else 0.1,
         "feature_fraction": min(0.7, 4 / np.sqrt(len(directions))),
-        "bagging_fraction": 0.7,
-        "bagging_freq": 1,
         "max_bin": int(np.clip(count / 10, 63, 255)),
         "min_data_in_bin": 1,
         "feature_pre_filter": False,
@@ -116,9 +157,19 @@ def _settings(task: Task) -> dict[str, object]:
 
 
 def _advance(booster: "Booster", rounds: int) -> None:
+    _hush()
     for _ in range(rounds):
         checkpoint()
         booster.update()
+
+
+def _hush() -> None:
+    """LightGBM prints to standard output from any thread that has not been given its settings."""
+    import lightgbm
+
+    if not hasattr(_thread, "is_hushed"):
+        lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
+        _thread.is_hushed = True
 
 
 def flatten(booster: "Booster", rounds: int) -> Trees:

@@ -8,7 +8,7 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.probability.members.growing import Binned, Nodes, Sample, grow, shares_of
-from costspan.probability.members.learner import Learner, Trained
+from costspan.probability.members.learner import Learner, MemberModel, Trained
 from costspan.probability.task import Task
 from costspan.probability.trees import LEAF, Trees, vote_odds
 from costspan.runtime.parallel import checkpoint, on_threads
@@ -17,6 +17,7 @@ _DRAWN = 0.75  # Of a fold's training rows, which is 60% of all: about what a bo
 _MOST_DRAWN = 6000  # Rows of each class for a tree, which bounds the time to grow it.
 _MOST_SPLITS = 500  # A node with less than this part of the tree's rows is a leaf.
 _DISSENT = 0.05  # Of the rarer class's share among the drawn rows.
+_WORTH_ALL_TREES, _MOST_THINNING = 0.4, 3
 
 
 class _Grove(NamedTuple):
@@ -45,6 +46,11 @@ class Forest(Learner):
         trees = Trees.mean([grove.trees for grove in groves[task.kept]])
         held_out = vote_odds(votes[task.tested] / voters[task.tested], trees.dissent)
         return Trained(trees.reading(task.tree_columns), held_out)
+
+    def trimmed(self, model: MemberModel, weight: float) -> MemberModel:
+        """A light member's noise hardly shows in the blend, so it can do with fewer trees."""
+        assert isinstance(model, Trees)
+        return model.thinned(int(np.clip(round(_WORTH_ALL_TREES / weight), 1, _MOST_THINNING)))
 
     def _grove(self, task: Task, shared: Binned | None, training: int) -> _Grove:
         rows, (train, test) = task.rows, task.trainings[training]

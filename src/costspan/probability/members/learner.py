@@ -45,6 +45,10 @@ class Learner(ABC):
     def train(self, task: Task) -> Trained:
         """The model's scores must keep to ``task.directions``."""
 
+    def trimmed(self, model: MemberModel, weight: float) -> MemberModel:
+        """The model as it is kept, once its share of the blend is known."""
+        return model
+
     def suits(self, task: Task) -> bool:
         return True
 
