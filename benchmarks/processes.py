@@ -1,12 +1,13 @@
-"""Whole processes: the cost of compiling, of --help, and of predicting many rows."""
+"""Whole processes: the cost of compiling, of commands, and of predicting many rows."""
 
 import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import isolated, options, timed
+from benchmarks.timing import in_turns, isolated, options, timed
 from studies import data
 from studies.harness import table
 
@@ -35,12 +36,19 @@ def predict(*arguments):
     )[0]
 
 
-def start_up(folder, repeats):
-    bare = timed(python, ("-c", "import sklearn.svm"), repeats)[0]
-    rows = [
-        ["import sklearn.svm", bare, 1.0],
-        ["--help", t := timed(python, ("-m", "costspan", "--help"), repeats)[0], t / bare],
-    ]
+def start_up(folder, dataset, repeats):
+    source, report = folder / "labelled.csv", folder / "report.html"
+    dataset.frame.with_columns(event=dataset.rarer.astype(int)).write_csv(source)
+    fitting = ["--target", "event", "--fn-cost", "5:15", "--model", folder / "model"]
+    commands = {
+        "import sklearn.svm": ["-c", "import sklearn.svm"],
+        "--help": ["-m", "costspan", "--help"],
+        "demo": ["-m", "costspan", "demo", "--report", report],
+        f"fit on {dataset.name}": ["-m", "costspan", "fit", source, *fitting],
+    }
+    times = in_turns([partial(python, *command) for command in commands.values()], repeats)
+    bare = times[0]
+    rows = [[name, seconds, seconds / bare] for name, seconds in zip(commands, times, strict=True)]
     for method in ("CSSVM", "CostSpanClassifier", "AsymmetryPathClassifier"):
         cold, warm = (
             timed(
@@ -91,7 +99,7 @@ def main() -> None:
     args = options(__doc__, ["start-up", "streaming"])
     with tempfile.TemporaryDirectory() as folder:
         if "start-up" in args.sets:
-            start_up(Path(folder), args.repeats)
+            start_up(Path(folder), data.load("credit-g", args.data, args.rows), args.repeats)
         if "streaming" in args.sets:
             streaming(Path(folder), 500 * args.rows)
 

@@ -14,12 +14,12 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegressionCV
 
 from benchmarks.binary import for_catboost, labelled, relative_cost
-from benchmarks.timing import isolated, options, timed
+from benchmarks.timing import in_turns, isolated, options, timed
 from costspan import CostSpanClassifier
 from studies.harness import table
 
 SIZES = (300, 1000, 1500, 2000, 3500, 4500, 5500, 10_000, 20_000, 50_000)
-CALLS = 200
+BURST = 50
 
 
 def drawn(X: pd.DataFrame, y: np.ndarray, count: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -49,7 +49,7 @@ def fitting(tables, args):
     for name, whole in tables.items():
         for count in (1000, 3500):
             data = (*drawn(*whole, count), args.jobs)
-            ours, theirs = (timed(fit, data, args.repeats)[0] for fit in (default, catboost))
+            ours, theirs = in_turns([partial(f, *data) for f in (default, catboost)], args.repeats)
             rows.append([name, count, ours, theirs, ours / theirs])
     print(table("Fitting", ["table", "rows", "costspan, s", "CatBoost, s", "ratio"], rows))
 
@@ -57,9 +57,8 @@ def fitting(tables, args):
 def growth(tables, args):
     rows = []
     for name, whole in tables.items():
-        few = (*drawn(*whole, SIZES[0]), args.jobs)
-        samples = [(*drawn(*whole, count), args.jobs) for count in SIZES]
-        times = [timed(default, sample, args.repeats, few)[0] for sample in samples]
+        fits = [partial(default, *drawn(*whole, count), args.jobs) for count in SIZES]
+        times = in_turns(fits, args.repeats)
         rows.append([name, *times, max(t / min(times[k + 1 :]) for k, t in enumerate(times[:-1]))])
     print(table("Seconds to fit", ["table", *SIZES, "most over a larger size"], rows))
 
@@ -68,25 +67,23 @@ def predicting(X, y, args):
     ours, theirs = default(X, y, args.jobs), catboost(X, y, args.jobs)
     many = drawn(X, y, 50_000)[0]
     for_theirs = for_catboost(many)[0]
-    one, their_proba = many.iloc[0].to_dict(), partial(theirs.predict_proba, thread_count=args.jobs)
+    their_proba = partial(theirs.predict_proba, thread_count=args.jobs)
+    batches = partial(ours.predict_proba, many), partial(their_proba, for_theirs)
+    own, their = in_turns(batches, args.repeats)
+    heads = ["costspan, s", "CatBoost, s", "ratio"]
+    print(table("Predicting 50,000 rows", heads, [[own, their, own / their]]))
 
-    def each(call, row):
-        return timed(call, (row,), CALLS * args.repeats)[0]
-
-    times = {
-        "50,000 rows": (
-            timed(ours.predict_proba, (many,), args.repeats)[0],
-            timed(their_proba, (for_theirs,), args.repeats)[0],
-        ),
-        "a dict, against a frame": (each(ours.predict, one), each(their_proba, for_theirs[:1])),
-        "a dict, against a list": (
-            each(ours.predict, one),
-            each(their_proba, for_theirs.iloc[0].tolist()),
-        ),
-        "decide, against a frame": (each(ours.decide, one), each(their_proba, for_theirs[:1])),
+    one = many.iloc[0].to_dict()
+    singles = {
+        "CatBoost, a frame": partial(their_proba, for_theirs[:1]),
+        "CatBoost, a list": partial(their_proba, for_theirs.iloc[0].tolist()),
+        "predict_proba, a dict": partial(ours.predict_proba, one),
+        "predict, a dict": partial(ours.predict, one),
+        "decide, a dict": partial(ours.decide, one),
     }
-    rows = [[name, 1000 * a, 1000 * b, a / b] for name, (a, b) in times.items()]
-    print(table("Predicting", ["", "costspan, ms", "CatBoost, ms", "ratio"], rows))
+    times = in_turns(list(singles.values()), 10 * args.repeats, BURST)
+    rows = [[name, 1000 * t, t / times[0]] for name, t in zip(singles, times, strict=True)]
+    print(table("Predicting one row", ["", "ms", "over the first"], rows))
 
 
 def words(count, seed, skew):

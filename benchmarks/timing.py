@@ -36,6 +36,22 @@ def timed(run: Callable, arguments: tuple, repeats: int, warm_up: tuple | None =
     return statistics.median(times), result
 
 
+def in_turns(runs: Sequence[Callable[[], object]], repeats: int, burst: int = 1) -> list[float]:
+    """The median seconds of each run. They alternate, so a machine that slows does so for all.
+
+    A turn is ``burst`` calls, which lets a very short run find its code in the processor's cache.
+    """
+    rounds = [[_mean_seconds(run, burst) for run in runs] for _ in range(1 + repeats)]
+    return np.median(rounds[1:], axis=0).tolist()
+
+
+def _mean_seconds(run: Callable[[], object], calls: int) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        run()
+    return (time.perf_counter() - start) / calls
+
+
 def isolated(run: Callable, *arguments: object) -> tuple[float, object]:
     """The peak megabytes of a fresh process that calls ``run``, and the result. Linux only."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

@@ -34,7 +34,8 @@ prevalence : float, dict or None
 pos_label : label or None
     The label to flag. None is the later of the two in sorted order.
 sample_weight : array-like of shape (n_rows,) or None
-    Multiplies each row's costs.
+    Multiplies each row's costs. Weights that go with the label shift the probabilities, as in
+    scikit-learn; a cost formula does not.
 groups : array-like of shape (n_rows,) or None
     Rows of one group stay on the same side of every split.
 time : array-like of shape (n_rows,) or None
