@@ -64,6 +64,13 @@ def test_a_released_dump_still_changes_its_costs_and_refits():
     assert set(model.fit(ROWS, labels).predict(ROWS)) <= set(labels)
 
 
+def test_a_released_default_refits_with_the_settings_that_it_lacked():
+    default = joblib.load(FIXTURES / "default-in-pipeline.joblib")[-1]
+    assert default.get_params()["monotone"] is None
+    labels = list(default.classes_) * 6
+    assert default.set_params(monotone={0: 1}).fit(NUMBERS, labels).blend_.scaling.tamed
+
+
 def test_the_scorer_in_a_released_search_still_scores():
     model = joblib.load(FIXTURES / "search.joblib")
     assert model.score(ROWS, list(model.classes_) * 6) == pytest.approx(-0.5833333333333334)

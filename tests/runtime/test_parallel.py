@@ -36,6 +36,26 @@ def test_an_interrupt_cancels_running_tasks(request):
     assert cancelled.acquire(timeout=30) and cancelled.acquire(timeout=30)
 
 
+def test_nested_tasks_share_the_threads_and_keep_their_order():
+    both_at_once, threads = threading.Barrier(2, timeout=30), set()
+
+    def inner(k):
+        threads.add(threading.current_thread())
+        both_at_once.wait()
+        return k
+
+    def outer(count):
+        return on_threads(inner, range(count), 2)
+
+    assert on_threads(outer, [6, 0], 2) == [[0, 1, 2, 3, 4, 5], []]
+    assert len(threads) == 2
+
+
+def test_an_error_in_a_nested_task_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        on_threads(lambda n: on_threads(lambda k: 1 / (n - k), range(3), 2), [5, 2, 7], 2)
+
+
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -34,6 +35,14 @@ def test_threads_that_start_together_decide_as_one_would(saved):
     whole = cs.load(saved).decide(ROWS)
     assert decided["prediction"].equals(whole["prediction"])
     assert decided["gain"].to_numpy() == pytest.approx(whole["gain"].to_numpy(), rel=1e-9)
+
+
+def test_predicting_adds_nothing_to_a_dump():
+    model = cs.CostSpanClassifier().fit(ROWS, TABLE["outcome"])
+    before = pickle.dumps(model.blend_)
+    expected = model.predict_proba(ROWS)
+    assert len(pickle.dumps(model.blend_)) == len(before)
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict_proba(ROWS), expected)
 
 
 def serve(model, requests, replies):

@@ -8,6 +8,7 @@ import numpy as np
 
 from costspan.arrays import Array, Matrix, blocks, require
 from costspan.probability.scaling import without_gaps
+from costspan.probability.uncached import PickledWithoutCaches
 from costspan.solver.exponential import exponential
 from costspan.solver.kernels import TILE, Products
 
@@ -15,7 +16,7 @@ _TILE = TILE // 16  # Each tile is read once per width, so it should fit in a ne
 
 
 @dataclass(frozen=True, repr=False)
-class Expansion:
+class Expansion(PickledWithoutCaches):
     """RBF expansions of several widths on shared vectors, plus a linear term."""
 
     stored_as: ClassVar[str] = "expansion"

@@ -8,6 +8,7 @@ import numpy as np
 from costspan.arrays import Array, require
 from costspan.io.codes import CategoryCode, Codes
 from costspan.probability.tallies import Tallies
+from costspan.probability.uncached import PickledWithoutCaches
 
 NUMBER, GAP = -2, -3
 """In ``Layout.levels``: the number itself, with its gaps; and whether it is a gap."""
@@ -16,7 +17,7 @@ _COMMON = 0.02
 
 
 @dataclass(frozen=True, repr=False)
-class Layout:
+class Layout(PickledWithoutCaches):
     """Each feature's typed column, and its level: ``NUMBER``, ``GAP`` or a category to indicate.
 
     The features of the tallies come after those.

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import logit
 
 from costspan.arrays import Array, Matrix, blocks, dense, require
+from costspan.probability.uncached import PickledWithoutCaches
 from costspan.runtime.jit import compiled
 
 _BLOCK = 256  # Rows that stay in the CPU's cache while every tree reads them.
@@ -31,7 +32,7 @@ class _Walk(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Trees:
+class Trees(PickledWithoutCaches):
     """A sum of trees, with their nodes end to end.
 
     A row goes left if its ``feature`` is at most ``value``. A leaf's value is its output. If
