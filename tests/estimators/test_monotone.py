@@ -5,6 +5,7 @@ import scipy.sparse as sp
 from scipy.special import expit
 
 import costspan as cs
+from costspan.probability import blending
 from tests.oracles import logistic_rows, orders
 
 pytestmark = pytest.mark.usefixtures("light_recipe")
@@ -27,6 +28,11 @@ def steps(model, X, column, form=np.asarray):
     return np.diff(chance.reshape(25, -1))
 
 
+def as_sparse(X):
+    """With enough empty columns to stay sparse in training."""
+    return sp.hstack([sp.csr_array(X), sp.csr_array((len(X), 60))], format="csr")
+
+
 def as_frame(X):
     return pl.DataFrame(X, schema=["a", "b", "c"])
 
@@ -34,7 +40,7 @@ def as_frame(X):
 @pytest.mark.parametrize("seed", range(8))
 def test_the_probability_never_moves_the_other_way(seed):
     rng, (X, y) = np.random.default_rng(seed), waves(seed)
-    form = [np.asarray, sp.csr_array, as_frame, as_frame][seed % 4]
+    form = [np.asarray, as_sparse, as_frame, as_frame][seed % 4]
     if form is as_frame:
         X[rng.random(X.shape) < 0.1] = np.nan
     monotone = dict(enumerate(rng.choice([-1, 1], 2 + seed % 2).tolist()))
@@ -44,8 +50,18 @@ def test_the_probability_never_moves_the_other_way(seed):
         assert (direction * steps(model, X, column, form)).min() > -1e-12
 
 
+def test_each_member_alone_keeps_the_directions(monkeypatch):
+    X, y = waves(0)
+    for learner in blending.all_learners():
+        monkeypatch.setattr(blending, "all_learners", lambda only=learner: [only])
+        form = as_sparse if learner.name == "linear" else np.asarray
+        model = cs.CostSpanClassifier(monotone={0: 1, 1: -1}).fit(form(X), y)
+        rises, falls = (steps(model, X, column, form) for column in (0, 1))
+        assert rises.min() > -1e-12 and falls.max() < 1e-12 and rises.max() > 0.01, learner.name
+
+
 @pytest.mark.parametrize("pos_label", [0, 1])
-def test_every_member_follows_the_column_where_the_data_agree(pos_label):
+def test_the_blend_follows_the_column_where_the_data_agree(pos_label):
     X, y = waves(0, 1000)
     sign = 1 if pos_label else -1
     free = cs.CostSpanClassifier(pos_label=pos_label).fit(X, y)

@@ -52,8 +52,8 @@ def test_a_wild_score_among_the_calibration_rows_changes_few_decisions(classes, 
 
 def test_a_member_that_is_clearly_best_takes_nearly_all_the_weight():
     rows = np.random.default_rng(0).random((3000, 12))
-    y = (rows[:, 0] > 0.5) ^ (rows[:, 1] > 0.7) ^ (rows[:, 2] > 0.8)
-    assert max(cs.CostSpanClassifier().fit(rows, y).member_weights_.values()) > 0.9
+    y = (rows > 0.5).sum(axis=1) > 6  # A sum of steps, which is what boosting builds.
+    assert cs.CostSpanClassifier().fit(rows, y).member_weights_["boosted trees"] > 0.9
 
 
 def test_a_gap_is_not_taken_for_the_median(light_recipe):

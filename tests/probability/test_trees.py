@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from costspan.probability.members import boosting, forests
-from costspan.probability.members.growing import Binned, Nodes, Sample, grow, shares_of
+from costspan.probability.members.growing import Binned, Habit, Nodes, Sample, grow, shares_of
 from costspan.probability.trees import LEAF, Trees, vote_odds
 from tests.oracles import logistic_rows
 
@@ -73,10 +73,11 @@ def test_a_thread_that_takes_over_a_booster_prints_nothing(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def grown(X, y, weight):
+def grown(X, y, weight, random_cuts=False, seed=0):
     binned, room = Binned.of(X, np.random.default_rng(0)), Nodes.room_for(2 * len(X))
     sample = Sample(binned.bins, y.astype(np.uint8), weight, np.zeros(X.shape[1], np.int64))
-    count = grow(sample, np.arange(len(X), dtype=np.uint32), X.shape[1], 2, 0, room)
+    habit = Habit(X.shape[1], random_cuts, least=2, parent_rows=0.0 if random_cuts else 2.0)
+    count = grow(sample, np.arange(len(X), dtype=np.uint32), habit, seed, room)
     return binned, Nodes(*(field[:count] for field in room))
 
 
@@ -95,10 +96,18 @@ def test_a_root_takes_the_split_that_brute_force_finds(seed):
     assert impurity(X[:, feature] <= binned.edges[feature, tree.cut[0]]) == pytest.approx(least)
 
 
+def test_random_cuts_fall_evenly_and_go_on_until_every_row_has_its_label():
+    X, y = np.arange(5.0)[:, None], np.array([0, 1, 1, 0, 1])
+    trees = [grown(X, y, np.ones(5), random_cuts=True, seed=seed) for seed in range(400)]
+    cuts, counts = np.unique([b.edges[0, tree.cut[0]] for b, tree in trees], return_counts=True)
+    assert cuts.tolist() == [0.5, 1.5, 2.5, 3.5] and counts == pytest.approx([100] * 4, abs=30)
+    assert all((shares_of(b.bins, np.arange(5), tree) == y).all() for b, tree in trees)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_flat_tree_votes_on_values_as_it_did_on_bins(seed):
     X, y = rows_with_gaps(seed)
-    binned, tree = grown(X, y, np.ones(len(y)))
+    binned, tree = grown(X, y, np.ones(len(y)), random_cuts=seed > 1)
     shares = shares_of(binned.bins, np.arange(len(y)), tree)
     flat = forests._flatten([tree], binned.edges, dissent=0.01)
     assert flat.scores(X) == pytest.approx(vote_odds(shares, 0.01))

@@ -21,7 +21,7 @@ _FEW_ROWS = 5000
 @with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class CostSpanClassifier(CalibratedClassifier):
-    """A calibrated blend of boosted trees, a forest and kernels, which decides for uncertain costs.
+    """A calibrated blend of boosted trees, forests and kernels, which decides for uncertain costs.
 
     It takes any number of classes and actions. It scales its input and needs no tuning. Costs
     play no part in fitting the probabilities, so :meth:`with_costs` changes them without a refit.

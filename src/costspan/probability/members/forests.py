@@ -1,4 +1,4 @@
-"""A random forest."""
+"""A random forest, which smooths, and extra trees, which follow every row."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.probability.members.growing import Binned, Nodes, Sample, grow, shares_of
+from costspan.probability.members.growing import Binned, Habit, Nodes, Sample, grow, shares_of
 from costspan.probability.members.learner import Learner, MemberModel, Trained
 from costspan.probability.task import Task
 from costspan.probability.trees import LEAF, Trees, vote_odds
 from costspan.runtime.parallel import checkpoint, on_threads
 
-_DRAWN = 0.75  # Of a fold's training rows, which is 60% of all: about what a bootstrap holds.
 _MOST_DRAWN = 6000  # Rows of each class for a tree, which bounds the time to grow it.
-_MOST_SPLITS = 500  # A node with less than this part of the tree's rows is a leaf.
 _DISSENT = 0.05  # Of the rarer class's share among the drawn rows.
 _WORTH_ALL_TREES, _MOST_THINNING = 0.4, 3
 
@@ -35,6 +33,14 @@ class Forest(Learner):
     model_type = Trees
 
     size: int
+    drawn: float
+    """The share of a fold's training rows that a tree learns from."""
+    tries: float
+    """The features that a node tries, in square roots of their number."""
+    random_cuts: bool
+    smallest_node: float
+    """A node with less than this share of the tree's rows is a leaf."""
+    parent_rows: float
 
     def train(self, task: Task) -> Trained:
         shared = None if task.features.tallied else _binned(task, 0)
@@ -58,8 +64,13 @@ class Forest(Learner):
         directions = task.directions[task.tree_columns]
         sample = Sample(bins, rows.positive.astype(np.uint8), rows.weight, directions)
         by_class = [train[rows.positive[train] == label] for label in (False, True)]
-        counts = [min(int(np.ceil(_DRAWN * len(own))), _MOST_DRAWN) for own in by_class]
-        tries, least = round(1.5 * np.sqrt(len(bins))), max(sum(counts) // _MOST_SPLITS, 2)
+        counts = [min(int(np.ceil(self.drawn * len(own))), _MOST_DRAWN) for own in by_class]
+        habit = Habit(
+            tries=round(self.tries * np.sqrt(len(bins))),
+            random_cuts=self.random_cuts,
+            least=max(int(self.smallest_node * sum(counts)), 2),
+            parent_rows=self.parent_rows,
+        )
         is_kept = training >= task.kept.start
         size = -(-self.size // len(task.trainings[task.kept] if is_kept else task.splits))
 
@@ -74,7 +85,7 @@ class Forest(Learner):
                 ]
             )
             seed = int(rng.integers(2**31))
-            count = grow(sample, np.sort(drawn).astype(np.uint32), tries, least, seed, room)
+            count = grow(sample, np.sort(drawn).astype(np.uint32), habit, seed, room)
             trees.append(Nodes(*(field[:count].copy() for field in room)))
             unseen = (
                 np.setdiff1d(task.tested, drawn, assume_unique=True) if task.independent else test
@@ -105,4 +116,23 @@ def _flatten(trees: list[Nodes], edges: Array, dissent: float) -> Trees:
     )
 
 
-LEARNERS = (Forest(name="random forest", size=150),)
+LEARNERS = (
+    Forest(
+        name="random forest",
+        size=150,
+        drawn=0.75,  # That is 60% of all rows: about what a bootstrap holds.
+        tries=1.5,
+        random_cuts=False,
+        smallest_node=0.002,
+        parent_rows=2.0,
+    ),
+    Forest(
+        name="extra trees",
+        size=100,
+        drawn=0.9,
+        tries=1.0,
+        random_cuts=True,
+        smallest_node=0.0,
+        parent_rows=0.0,
+    ),
+)

@@ -1,4 +1,4 @@
-"""Growing one tree of a random forest, on features that are cut into bins.
+"""Growing one tree of a forest, on features that are cut into bins.
 
 scikit-learn spends longer setting up a tree on a thousand rows than this takes to grow it.
 """
@@ -15,7 +15,6 @@ _BINS = 128
 _SAMPLE = 20_000  # So many rows place the bins well.
 _GAP = 0  # The bin of gaps.
 _DEEPEST = 30  # Rare indicators would otherwise be peeled off one by one, at great length.
-_PARENT_ROWS = 2.0  # A node's share is drawn towards its parent's, as if by so many rows.
 _ROUNDING = 0.01  # Keeps the impurity from rewarding a side just for being pure.
 _NO_SPLIT = 1e300
 
@@ -48,6 +47,19 @@ class Sample(NamedTuple):
     directions: Array
 
 
+class Habit(NamedTuple):
+    """How a tree grows."""
+
+    tries: int
+    """A node takes the best split among so many random features that vary in it."""
+    random_cuts: bool
+    """Whether a feature offers one cut at random, in place of its best."""
+    least: int
+    """A node with fewer rows is a leaf."""
+    parent_rows: float
+    """A node's share is drawn towards its parent's, as if by so many rows."""
+
+
 class Nodes(NamedTuple):
     """A tree, root first. A row goes left if its bin is at most ``cut``."""
 
@@ -65,11 +77,8 @@ class Nodes(NamedTuple):
 
 
 @compiled
-def grow(sample: Sample, rows: Array, tries: int, least: int, seed: int, nodes: Nodes) -> int:
-    """Fill ``nodes`` breadth first, and return their number. ``rows`` is reordered.
-
-    A node with ``least`` rows takes the best split among ``tries`` random features that vary in it.
-    """
+def grow(sample: Sample, rows: Array, habit: Habit, seed: int, nodes: Nodes) -> int:
+    """Fill ``nodes`` breadth first, and return their number. ``rows`` is reordered."""
     np.random.seed(seed)  # noqa: NPY002  (In compiled code this is the thread's own generator.)
     room = len(nodes.share)
     start, stop, depth = (
@@ -88,10 +97,11 @@ def grow(sample: Sample, rows: Array, tries: int, least: int, seed: int, nodes: 
             break
         own = rows[start[node] : stop[node]]
         nodes.feature[node] = LEAF
-        if masses[node, 0] * masses[node, 1] == 0 or len(own) < least or depth[node] == _DEEPEST:
+        is_pure = masses[node, 0] * masses[node, 1] == 0
+        if is_pure or len(own) < habit.least or depth[node] == _DEEPEST:
             continue
         feature, cut, gaps_go_right = _best_split(
-            sample, own, masses[node], features, tries, histogram
+            sample, own, masses[node], features, habit, histogram
         )
         if feature == LEAF:
             continue
@@ -106,19 +116,18 @@ def grow(sample: Sample, rows: Array, tries: int, least: int, seed: int, nodes: 
         for child in range(left, count):
             depth[child] = depth[node] + 1
             _weigh(sample, rows[start[child] : stop[child]], masses[child])
-        _share_out(nodes.share, masses, bounds, node, left, sample.directions[feature])
+            positives = masses[child, 1] + habit.parent_rows * nodes.share[node]
+            mass = masses[child, 0] + masses[child, 1] + habit.parent_rows
+            nodes.share[child] = positives / mass
+        _keep_direction(nodes.share, bounds, node, left, sample.directions[feature])
     return count
 
 
 @compiled
-def _share_out(
-    share: Array, masses: Array, bounds: Array, node: int, left: int, direction: int
-) -> None:
-    """Set the children's shares. After a split with a direction, their bounds do not overlap."""
+def _keep_direction(share: Array, bounds: Array, node: int, left: int, direction: int) -> None:
+    """Bound the children's shares. After a split with a direction, their bounds do not overlap."""
     for child in range(left, left + 2):
-        positives = masses[child, 1] + _PARENT_ROWS * share[node]
-        own = positives / (masses[child, 0] + masses[child, 1] + _PARENT_ROWS)
-        share[child] = min(max(own, bounds[node, 0]), bounds[node, 1])
+        share[child] = min(max(share[child], bounds[node, 0]), bounds[node, 1])
         bounds[child, 0], bounds[child, 1] = bounds[node, 0], bounds[node, 1]
     if direction:
         lower, higher = left + (direction < 0), left + (direction > 0)
@@ -148,10 +157,11 @@ def _weigh(sample: Sample, rows: Array, masses: Array) -> None:
 
 @compiled
 def _best_split(
-    sample: Sample, rows: Array, masses: Array, features: Array, tries: int, histogram: Array
+    sample: Sample, rows: Array, masses: Array, features: Array, habit: Habit, histogram: Array
 ) -> tuple[int, int, bool]:
     """The feature, or ``LEAF``; the cut; and whether gaps go right, which is drawn for each try."""
     best_feature, best_cut, best_side, least = LEAF, 0, False, _NO_SPLIT
+    tries = habit.tries
     for k in range(len(features)):
         drawn = k + int(np.random.random() * (len(features) - k))  # noqa: NPY002
         features[k], features[drawn] = features[drawn], features[k]
@@ -162,6 +172,10 @@ def _best_split(
             histogram[own, sample.positive[row]] += sample.weight[row]
             lowest, highest = min(lowest, own if own != _GAP else _BINS), max(highest, own)
 
+        offered = lowest
+        if habit.random_cuts:
+            offered += int(np.random.random() * (highest - lowest))  # noqa: NPY002
+
         # The scan empties the histogram as it goes, for the next feature.
         negatives = 0.0 if gaps_go_right else histogram[_GAP, 0]
         positives = 0.0 if gaps_go_right else histogram[_GAP, 1]
@@ -170,16 +184,14 @@ def _best_split(
         for own in range(lowest, highest + 1):
             if histogram[own, 0] + histogram[own, 1] == 0:
                 continue
-            other_negatives, other_positives = masses[0] - negatives, masses[1] - positives
-            rise = other_positives * negatives - positives * other_negatives
-            impurity = _impurity(negatives, positives) + _impurity(other_negatives, other_positives)
-            if impurity < least and own > lowest and rise * sample.directions[feature] >= 0:
-                best_feature, best_cut, best_side = (
-                    feature,
-                    (previous + own - 1) // 2,
-                    gaps_go_right,
-                )
-                least = impurity
+            may_cut = (previous <= offered < own) if habit.random_cuts else (own > lowest)
+            if may_cut:
+                others = masses[0] - negatives, masses[1] - positives
+                rise = others[1] * negatives - positives * others[0]
+                impurity = _impurity(negatives, positives) + _impurity(others[0], others[1])
+                if impurity < least and rise * sample.directions[feature] >= 0:
+                    best_feature, best_side, least = feature, gaps_go_right, impurity
+                    best_cut = offered if habit.random_cuts else (previous + own - 1) // 2
             negatives += histogram[own, 0]
             positives += histogram[own, 1]
             histogram[own, 0] = histogram[own, 1] = 0.0
