@@ -8,4 +8,5 @@ class PickledWithoutCaches:
     """
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).copy().items() if name[0] != "_"}
+        state = vars(self).copy()  # Another thread may be filling a cache.
+        return {name: value for name, value in state.items() if name[0] != "_"}

@@ -186,9 +186,10 @@ def _best_split(
                 continue
             may_cut = (previous <= offered < own) if habit.random_cuts else (own > lowest)
             if may_cut:
-                others = masses[0] - negatives, masses[1] - positives
-                rise = others[1] * negatives - positives * others[0]
-                impurity = _impurity(negatives, positives) + _impurity(others[0], others[1])
+                rest_negatives, rest_positives = masses[0] - negatives, masses[1] - positives
+                rise = rest_positives * negatives - positives * rest_negatives
+                impurity = _impurity(negatives, positives)
+                impurity += _impurity(rest_negatives, rest_positives)
                 if impurity < least and rise * sample.directions[feature] >= 0:
                     best_feature, best_side, least = feature, gaps_go_right, impurity
                     best_cut = offered if habit.random_cuts else (previous + own - 1) // 2
