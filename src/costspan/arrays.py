@@ -34,6 +34,11 @@ def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if is_sparse(matrix) else matrix
 
 
+def as_given(values: Values) -> Array:
+    """Left to itself, NumPy would turn a number among a list's texts into text."""
+    return np.asarray(values, object if isinstance(values, list | tuple) else None)
+
+
 def other_class(classes: Array, label: Label) -> Label:
     return next(other for other in classes.tolist() if other != label)
 

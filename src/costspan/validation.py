@@ -48,6 +48,12 @@ def is_gap(value: object) -> bool:
     return value is None or not (isinstance(same, bool | np.bool_) and same)
 
 
+def gaps_in(values: Array) -> Array:
+    if values.dtype != object:
+        return values != values
+    return np.fromiter(map(is_gap, values.flat), bool, values.size).reshape(values.shape)
+
+
 def check_weights(sample_weight: Values | float | None, n: int) -> Array:
     if sample_weight is None:
         return np.ones(n)

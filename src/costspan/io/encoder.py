@@ -152,6 +152,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             novelties.report()
         return TypedColumns.of(values, self.codes_)
 
+    def _reread(self, X: Input) -> TypedColumns:
+        """As ``_typed``, for rows whose novelties are counted elsewhere."""
+        return TypedColumns.of(self._by_name.values(X, self.codes_), self.codes_)
+
     def _unseen(self, values: Array) -> dict[str, int]:
         counts = zip(self.codes_.items(), (values == -1).sum(axis=0).tolist(), strict=True)
         return {name: n for (name, code), n in counts if n and isinstance(code, CategoryCode)}

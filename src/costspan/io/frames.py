@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from typing import TYPE_CHECKING, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import narwhals as nw
 import numpy as np
@@ -42,7 +42,7 @@ def needs_encoding(X: Input) -> bool:
     """Whether X is a table with more in it than complete numbers."""
     if is_records(X) or isinstance(X, Cells):
         return True
-    frame = _as_narwhals(X)
+    frame = as_narwhals(X)
     if frame is None or (is_pandas_dataframe(X) and hasattr(X, "sparse")):
         return False
     if any(dtype in _NOT_NUMBERS for dtype in frame.schema.dtypes()):
@@ -70,7 +70,7 @@ def as_polars(X: Features) -> pl.DataFrame:
         return X
     if is_records(X):
         return _from_records([X] if isinstance(X, Mapping) else X)
-    if (frame := _as_narwhals(X)) is not None:
+    if (frame := as_narwhals(X)) is not None:
         return pl.DataFrame(
             {name: _from_narwhals(frame.get_column(name)) for name in frame.columns}
         )
@@ -87,7 +87,7 @@ def column_names(X: Input | None) -> list[str]:
     if is_records(X):
         rows = [X] if isinstance(X, Mapping) else X
         return list(dict.fromkeys(str(name) for row in rows for name in row))
-    frame = _as_narwhals(X)
+    frame = as_narwhals(X)
     return [] if frame is None else frame.columns
 
 
@@ -95,7 +95,7 @@ def only_columns(X: Input, names: Sequence[str]) -> Input:
     """A frame without its other columns, which then need no converting. Any other X as it is."""
     if isinstance(X, pl.DataFrame):
         return pl.DataFrame([X.get_column(name) for name in names])
-    frame = None if isinstance(X, Cells) or is_records(X) else _as_narwhals(X)
+    frame = None if isinstance(X, Cells) or is_records(X) else as_narwhals(X)
     return X if frame is None else frame[:, list(names)].to_native()
 
 
@@ -128,7 +128,22 @@ def result_table(columns: Columns, index: "pd.Index | None", actions: Array) -> 
     return pl.DataFrame({k: v.tolist() if v.dtype == object else v for k, v in columns.items()})
 
 
-def _as_narwhals(X: object) -> nw.DataFrame | None:
+def summary_table(columns: Columns, as_pandas: bool) -> Frame:
+    """For a table whose lines are not the rows of X. NaN stands for a gap."""
+    if as_pandas:
+        import pandas as pd
+
+        return pd.DataFrame(dict(columns))
+    return pl.DataFrame([pl.Series(k, v, nan_to_null=True) for k, v in columns.items()])
+
+
+def lines_of(table: Frame) -> list[dict[str, Any]]:
+    """A summary table as plain data, with None for a gap."""
+    lines = nw.from_native(table, eager_only=True).rows(named=True)
+    return [{name: None if is_gap(cell) else cell for name, cell in line.items()} for line in lines]
+
+
+def as_narwhals(X: object) -> nw.DataFrame | None:
     if is_pandas_dataframe(X):
         names = [str(name) for name in X.columns]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -122,7 +122,7 @@ def plan_tasks(
             directions=_by_feature(directions, features) * (1 if label == rows.pos_label else -1),
             splits=splits,
             trainings=trainings,
-            independent=own_folds and rows.groups is None and not features.tallied,
+            independent=own_folds and rows.units is None and not features.tallied,
             seed=seed,
             n_jobs=n_jobs,
         )

@@ -12,6 +12,11 @@ from costspan.rows.record import Rows
 Columns: TypeAlias = Mapping[str, Array]
 """Arrays by name, each with an entry for every row."""
 
+IS_PROMISED = "_is_promised"
+"""The name of a result that users do not see: whether a promise demanded the row's action."""
+UNPROMISED = "_unpromised"
+"""Another: the prediction that the row would get without the promises."""
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class HeldOut:
@@ -74,8 +79,8 @@ class HeldOut:
 
     @property
     def groups(self) -> Array | None:
-        if self._rows.groups is not None:
-            return self._rows.groups
+        if self._rows.units is not None:
+            return self._rows.units
         return self.row if (np.diff(self.row) == 0).any() else None
 
     @property

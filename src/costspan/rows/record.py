@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Generic, Self, TypedDict, TypeVar, cast
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from costspan.arrays import Array, Label, Values, is_sparse
 from costspan.exceptions import InputError, listing, the_default
@@ -15,7 +16,7 @@ from costspan.validation import (
     check_length,
     check_one_type,
     check_weights,
-    is_gap,
+    gaps_in,
 )
 
 Held = TypeVar("Held")
@@ -48,6 +49,8 @@ class Rows(Generic[Held]):
     time: Array | None = None
     cost_columns: Mapping[str, Array] = field(default_factory=dict)
     """The columns that cost formulas name, in their own units."""
+    copies: Array | None = None
+    """If rows were copied, a number that each row shares with its copies alone."""
 
     @staticmethod
     def of(
@@ -146,6 +149,23 @@ class Rows(Generic[Held]):
     def has_weights(self) -> bool:
         return bool((self.weight != 1).any())
 
+    @cached_property
+    def units(self) -> Array | None:
+        """A number that rows share if a group or copying joins them. None if nothing does."""
+        if self.groups is None or self.copies is None:
+            return self.copies if self.groups is None else self.groups
+        from scipy.sparse.csgraph import connected_components
+
+        count = len(self)
+        group, copy = (np.unique(v, return_inverse=True)[1] for v in (self.groups, self.copies))
+        links = coo_array((np.ones(count), (group, count + copy)), (2 * count, 2 * count))
+        return connected_components(links, directed=False)[1][group]
+
+    @property
+    def copy_count(self) -> int:
+        """How many rows are copies of an earlier one."""
+        return 0 if self.copies is None else len(self) - len(np.unique(self.copies))
+
     def keywords(self) -> RowKeywords:
         """All but X and y, under the names by which the public functions take them."""
         return {
@@ -172,6 +192,7 @@ class Rows(Generic[Held]):
             numbers=self.numbers[indices],
             groups=take(self.groups, indices),
             time=take(self.time, indices),
+            copies=take(self.copies, indices),
             cost_columns={name: values[indices] for name, values in self.cost_columns.items()},
         )
 
@@ -204,6 +225,12 @@ class Rows(Generic[Held]):
                 "its prevalence cannot be followed. Add rows of that class."
             )
         return self.with_weight(self.weight * (in_use / (counts / len(self)))[self.codes])
+
+    def sizes_at(self, prevalence: Prevalence | None) -> Array:
+        """How many rows in use each row stands for, whatever its weight."""
+        if prevalence is None:
+            return np.ones(len(self))
+        return self.with_weight((self.weight > 0).astype(float)).at_prevalence(prevalence).weight
 
 
 def take(values: Other, indices: Array) -> Other:
@@ -251,8 +278,7 @@ def _check_complete(values: Values | None, n: int, name: str) -> Array | None:
     if array.size != n:
         raise InputError(f"{name} has shape {array.shape}. Give one value per row, as a 1d array.")
     array = array.ravel()
-    gaps = np.array([is_gap(v) for v in array]) if array.dtype == object else array != array
-    if gaps.any():
+    if (gaps := gaps_in(array)).any():
         raise InputError(f"{name} is missing at row {gaps.argmax()}. Fill or drop that row.")
     check_one_type(array, name)
     return array

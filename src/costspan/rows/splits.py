@@ -46,7 +46,7 @@ def is_shuffled(rows: Rows, cv: Folds) -> bool:
 def plan_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
     """The splits that ``cv`` stands for, which respect groups and time and omit weightless rows.
 
-    Empty if no split can train on every class.
+    Our own folds keep copies together too. Empty if no split can train on every class.
     """
     if not is_fold_count(cv):
         splits = _given(rows, cv)
@@ -56,6 +56,7 @@ def plan_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
         splits = _stratified(rows, _fold_count(cv), seed)
     counted = rows.weight > 0
     splits = [Split(train[counted[train]], test[counted[test]]) for train, test in splits]
+    _report_copies(rows, cv, splits)
     usable = [split for split in splits if len(split.test) and rows.has_every_class(split.train)]
     if len(usable) < len(splits):
         notify(
@@ -68,20 +69,17 @@ def plan_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
 def plan_cross_fitting(rows: Rows, seed: int) -> list[Split]:
     """Splits that test each row once, for features that are made from other rows' labels.
 
-    No row is tested after training on its own group, or on its own time or a later one. So the
-    earliest rows have nothing to train on.
+    No row is tested after training on its own group or copy, or on its own time or a later one. So
+    the earliest rows have nothing to train on.
     """
-    units = np.arange(len(rows))
-    if rows.groups is not None:
-        units = np.unique(rows.groups, return_inverse=True)[1]
-    fold = np.random.default_rng(seed).permutation(len(rows))[units] % FOLDS
+    fold = np.random.default_rng(seed).permutation(len(rows))[unit_numbers(rows)] % FOLDS
     by_fold = [(fold != k, fold == k) for k in range(FOLDS)]
     masks = by_fold
     if rows.time is not None:
         moment = np.unique(rows.time, return_inverse=True)[1]
         period = np.searchsorted(np.sort(moment), moment) * _PERIODS // len(rows)
         masks = [(period < k, period == k) for k in range(_PERIODS)]
-        if rows.groups is not None:
+        if rows.units is not None:
             masks = [(past & rest, now & own) for past, now in masks for rest, own in by_fold]
     return [Split(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if b.any()]
 
@@ -89,6 +87,41 @@ def plan_cross_fitting(rows: Rows, seed: int) -> list[Split]:
 def tested_rows(splits: Iterable[Split]) -> Array:
     """The test indices of all splits, one after another."""
     return np.concatenate([np.empty(0, int), *(split.test for split in splits)])
+
+
+def unit_numbers(rows: Rows) -> Array:
+    """From 0, with one number for the rows that a group or copying joins."""
+    if rows.units is None:
+        return np.arange(len(rows))
+    return np.unique(rows.units, return_inverse=True)[1]
+
+
+def kept_together(rows: Rows, cv: Folds) -> str:
+    """The end of the splits' description."""
+    kept = ["groups"] if rows.groups is not None else []
+    if rows.copies is not None and is_shuffled(rows, cv):
+        kept.append("copies")
+    return f", {' and '.join(kept)} kept together" if kept else ""
+
+
+def copies_sentence(rows: Rows) -> str:
+    return (
+        f"{rows.copy_count:,} of {len(rows):,} rows are copies of others, far more than chance "
+        "explains."
+    )
+
+
+def _report_copies(rows: Rows, cv: Folds, splits: list[Split]) -> None:
+    if (copies := rows.copies) is None:
+        return
+    if is_shuffled(rows, cv):
+        notify(f"{copies_sentence(rows)} Validation keeps each row and its copies together.")
+    elif any(np.isin(copies[test], copies[train]).any() for train, test in splits):
+        kept = "The order in time stays" if is_fold_count(cv) else "The given splits stay"
+        notify(
+            f"{copies_sentence(rows)} {kept}, so some rows are tested after training on their "
+            "copies, which flatters the results. Unless such rows recur in use, drop the copies."
+        )
 
 
 def _fold_count(cv: Folds) -> int:
@@ -122,8 +155,8 @@ def _stratified(rows: Rows, folds: int, seed: int) -> list[Split]:
     present, first = np.unique(rows.codes[indices], return_index=True)
     labels = np.argsort(np.argsort(first))[np.searchsorted(present, rows.codes[indices])]
     units = np.arange(len(indices))
-    if rows.groups is not None:
-        units = np.unique(rows.groups[indices], return_inverse=True)[1]
+    if rows.units is not None:
+        units = np.unique(rows.units[indices], return_inverse=True)[1]
     of_class = rows.indicators[indices].T
     sizes = np.array([np.count_nonzero(np.bincount(units[members])) for members in of_class])
     folds = _possible_folds(rows, sizes, folds)
@@ -132,8 +165,9 @@ def _stratified(rows: Rows, folds: int, seed: int) -> list[Split]:
     if (folds := min(folds, int(np.count_nonzero(np.bincount(units[free]))))) < 2:
         return []
     fold = np.full(len(indices), -1)
-    if rows.groups is None:
-        fold[free] = _deal_rows(labels[free], folds, seed)
+    if rows.groups is None:  # Copies share a label, so they can follow their original.
+        _, originals, copied = np.unique(units[free], return_index=True, return_inverse=True)
+        fold[free] = _deal_rows(labels[free][originals], folds, seed)[copied]
     else:
         fold[free] = _deal_groups(labels[free], units[free], folds, seed)
     return [Split(indices[fold != k], indices[fold == k]) for k in range(folds)]
@@ -141,7 +175,8 @@ def _stratified(rows: Rows, folds: int, seed: int) -> list[Split]:
 
 def _possible_folds(rows: Rows, sizes: Array, folds: int) -> int:
     """Every fold tests two classes at least. ``sizes`` counts each class's rows or groups."""
-    unit, labels = "row" if rows.groups is None else "group", rows.classes.tolist()
+    row = "row" if rows.copies is None else "distinct row"
+    unit, labels = row if rows.groups is None else "group", rows.classes.tolist()
     second = np.argsort(-sizes, kind="stable")[1]
     rare, size = labels[second], int(sizes[second])
     if size == 1:
