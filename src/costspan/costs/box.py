@@ -7,6 +7,7 @@ each unknown, and so has its extremes at corners.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from costspan.validation import check_choice, check_number
 
 MOST_JOINED = 12  # The corners of unknowns that multiply each other are all tried.
 _CELLS = 2**21  # Bounds the memory for that.
+_MOST_PROBED = 6  # Unknowns. Each corner takes a pass over the rows.
 
 
 class _Groups(NamedTuple):
@@ -73,6 +75,14 @@ class Box:
         points = np.tile(self.centre, (len(ends), 1))
         points[:, places] = ends
         return points
+
+    @cached_property
+    def probed_terms(self) -> Array:
+        """The terms at the centre and then at every corner or, of too many, at a fixed sample."""
+        if len(self.varying) <= _MOST_PROBED:
+            return self.terms(np.vstack([self.centre, self.corners(self.varying)]))
+        is_high = np.random.default_rng(0).random((2**_MOST_PROBED, len(self.names))) < 0.5
+        return self.terms(np.vstack([self.centre, np.where(is_high, self.high, self.low)]))
 
     def diagonal(self) -> Array:
         """Five points from every unknown's low end, through the centre, to the high ends."""

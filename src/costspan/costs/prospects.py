@@ -1,5 +1,6 @@
 """What each action would cost on each of some rows, at any values of the unknowns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -8,8 +9,11 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.costs.box import Box
+from costspan.costs.capacity import Capacity, Claims
 
 _ROUNDING = 1e-11  # Costs that differ by less than this share of their size are equal.
+FREE = -1
+"""In place of an action, for a row that no promise binds."""
 
 
 class Rivals(Protocol):
@@ -45,7 +49,7 @@ class Prospects:
     """Row i's cost of action a is ``design[i] @ coefficients[a] @ terms``.
 
     ``design`` has each class's probability, and that times each amount that varies by row. As
-    rivals, these are the rules that take each row's cheapest action.
+    rivals, these are the rules that take each row's cheapest action, within any limits.
     """
 
     box: Box
@@ -54,6 +58,9 @@ class Prospects:
     weight: Array
     preference: tuple[int, ...]
     """The actions in the order in which they win a tie."""
+    forced: Array | None = None
+    """The action that a promise demands for each row, or ``FREE``."""
+    capacity: Capacity | None = None
 
     def __len__(self) -> int:
         return len(self.design)
@@ -64,16 +71,36 @@ class Prospects:
 
     def cheapest(self, terms: Array) -> Array:
         """Each row's action."""
+        if self.capacity is None:
+            return self._or_forced(_cheapest(self.at(terms), self.preference))
+        claims = self.claims(terms, self.capacity.action)
+        served, _ = self.capacity.queue(claims.priority)
+        return claims.actions(served)
+
+    def claims(self, terms: Array, action: int) -> Claims:
+        """What each row has to gain from an action that not all can have."""
         costs = self.at(terms)
-        enough = costs.min(axis=0) + _ROUNDING * np.abs(costs).max(axis=0)
-        actions = np.zeros(len(self), int)
-        for action in reversed(self.preference):
-            np.copyto(actions, action, where=costs[action] <= enough)
-        return actions
+        otherwise = _cheapest(costs, [other for other in self.preference if other != action])
+        gain = np.take_along_axis(costs, otherwise[None], axis=0)[0] - costs[action]
+        wants = self._or_forced(_cheapest(costs, self.preference)) == action
+        return Claims.of(action, gain, otherwise, wants, self.forced)
+
+    def _or_forced(self, actions: Array) -> Array:
+        return (
+            actions if self.forced is None else np.where(self.forced == FREE, actions, self.forced)
+        )
 
     def least(self, terms: Array) -> float:
-        """The weighted cost per row of the cheapest actions."""
-        return float(self.at(terms).min(axis=0) @ self.weight / len(self))
+        """The least weighted cost per row that the capacity allows."""
+        costs = self.at(terms) * self.weight
+        least = costs.min(axis=0)
+        if (capacity := self.capacity) is None:
+            return float(least.mean())
+        without = np.delete(costs, capacity.action, axis=0).min(axis=0)
+        gain = without - least
+        by_place = np.divide(gain, capacity.size, out=np.full(len(self), -np.inf), where=gain > 0)
+        served, _ = capacity.queue(by_place)
+        return float(without.sum() - gain[served].sum()) / len(self)
 
     def total(self, actions: Array) -> Array:
         """The coefficients of the weighted cost per row of these decisions."""
@@ -84,8 +111,29 @@ class Prospects:
         return self.total(self.cheapest(terms))
 
     @cached_property
-    def constants(self) -> Array:
+    def always(self) -> Array:
+        """A line for each action, if every row gets it whatever the limits."""
         return self.weight @ self.design @ self.coefficients / len(self)
+
+    @cached_property
+    def constant_shares(self) -> Array:
+        """For each constant rule, the share of the rows that it gives each action.
+
+        A limited action goes to rows at random, and the others get the best of the rest.
+        """
+        shares = np.eye(len(self.always))
+        if (capacity := self.capacity) is not None:
+            costs = self.always @ self.box.central_terms
+            costs[capacity.action] = np.inf
+            shares[capacity.action, [capacity.action, costs.argmin()]] = (
+                capacity.share,
+                1 - capacity.share,
+            )
+        return shares
+
+    @cached_property
+    def constants(self) -> Array:
+        return self.always if self.capacity is None else self.constant_shares @ self.always
 
     def excess(self, action: int, other: int, rows: Array | slice = slice(None)) -> Array:
         """What ``action`` costs beyond ``other``, as a column of coefficients for each row."""
@@ -95,10 +143,24 @@ class Prospects:
         """Whether some corner has a cheaper action for the row than the centre's."""
         central = self.box.central_terms
         actions, depends = self.cheapest(central), np.zeros(len(self), bool)
+        if self.capacity is not None:  # Rows compete, so they cannot be judged one by one.
+            for terms in self.box.probed_terms:
+                depends |= self.cheapest(terms) != actions
+            return depends
         noise = _ROUNDING * np.abs(self.at(central)).max(axis=0)
         for action in np.flatnonzero(np.bincount(actions)).tolist():
             rows = np.flatnonzero(actions == action)
             for other in set(self.preference) - {action}:
                 depends[rows] |= self.box.highest(self.excess(action, other, rows)) > noise[rows]
                 rows = rows[~depends[rows]]
-        return depends
+        return depends if self.forced is None else depends & (self.forced == FREE)
+
+
+def _cheapest(costs: Array, preference: Sequence[int]) -> Array:
+    """Among the actions in ``preference``."""
+    candidates = costs if len(preference) == len(costs) else costs[list(preference)]
+    enough = candidates.min(axis=0) + _ROUNDING * np.abs(candidates).max(axis=0)
+    actions = np.zeros(costs.shape[1], int)
+    for action in reversed(preference):
+        np.copyto(actions, action, where=costs[action] <= enough)
+    return actions

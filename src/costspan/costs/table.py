@@ -118,12 +118,12 @@ class CostTable:
         alarm = self.prospects(~is_positive, columns).excess(flags, passes)
         return miss, alarm
 
-    def threshold(self, terms: Array) -> float | None:
-        """The probability above which flagging pays, if there is one that holds for every row."""
+    def threshold(self, terms: Array, charge: float = 0.0) -> float | None:
+        """The probability above which flagging saves over ``charge``, if one suits all rows."""
         if not self.has_flag or self.varies_by_row:
             return None
         miss, alarm = (float(terms @ cost[:, 0]) for cost in self.error_costs({}))
-        return alarm / (miss + alarm) if min(miss, alarm) > 0 else None
+        return (alarm + charge) / (miss + alarm) if min(miss, alarm) > 0 else None
 
     def places_of(
         self,

@@ -22,6 +22,7 @@ from costspan.costs import (
 )
 from costspan.costs.arguments import DEFAULTS, without_defaults
 from costspan.costs.columns import check_unscaled, priced, read_cost_columns
+from costspan.decision.rule import for_users
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import (
     class_labels,
@@ -30,6 +31,7 @@ from costspan.estimators.inputs import (
 from costspan.estimators.reading import ReadsInput
 from costspan.estimators.settings import check_settings, setting
 from costspan.exceptions import InputError, listing, notify
+from costspan.io.comparable import comparable
 from costspan.io.encoder import TableEncoder
 from costspan.io.frames import (
     Frame,
@@ -39,7 +41,10 @@ from costspan.io.frames import (
 )
 from costspan.metrics.ledger import Ledger
 from costspan.rows import Rows
+from costspan.rows.copies import with_copies
+from costspan.rows.hashing import row_hashes
 from costspan.rows.held_out import Columns
+from costspan.rows.memory import Memory
 from costspan.rows.splits import FOLDS, Folds
 from costspan.runtime.parallel import check_jobs, serial_blas
 from costspan.validation import all_or_nothing
@@ -97,7 +102,7 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
         """
         with all_or_nothing(self), serial_blas():
             costs = StatedCosts(self._cost_arguments)
-            check_settings(self)
+            self._check_settings()
             if y is None:
                 raise InputError(
                     f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -112,6 +117,9 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
             check_unscaled(rows.cost_columns)
             if self.encoder_ is not None:
                 rows = rows.with_features(self._fit_encoder(self.encoder_, rows))
+            rows = self._remember(rows)
+            if self.encoder_ is not None:
+                rows = rows.with_features(self._encoded(rows.X))
             self.classes_, self.pos_label_ = rows.classes, rows.pos_label
             self._fit(rows, seed=int(check_random_state(self.random_state).randint(2**31 - 1)))
         return self
@@ -128,7 +136,8 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
         -------
         ndarray of shape (n_rows,)
         """
-        return self._action_names(self._decide(X))
+        places = self._decide(X)["action"]
+        return self.actions_[places]
 
     def decide(self, X: Features) -> Frame:
         """The table that ``costspan predict`` writes.
@@ -145,7 +154,8 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
             ``prediction`` and, for two classes and two actions, ``score``, which is
             :meth:`flag_score`. Calibrated models add the ``probability`` of ``pos_label`` (or a
             ``probability_LABEL`` for each of several classes), ``break_even_ratio`` beside a
-            score, ``depends_on_cost``, ``expected_cost``, and the ``gain`` over the next best.
+            score, ``depends_on_cost``, ``expected_cost``, and the ``gain`` over the next best,
+            which is negative where a limit forbids the better action.
         """
         return result_table(self._decisions(X), index_of(X), self.actions_)
 
@@ -211,6 +221,9 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
         """The costs that the model decides for, if they are just two plain errors."""
         return self._table_.span
 
+    def _check_settings(self) -> None:
+        check_settings(self)
+
     @classmethod
     def _obstacle(cls, table: CostTable) -> str | None:
         """Why the method cannot take these costs, and what to use; None if it can."""
@@ -223,19 +236,26 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
     def _choose(self, X: Matrix, columns: Columns, in_detail: bool) -> dict[str, Array]:
         """Each row's ``action`` by its place, its ``score``, and any details for ``decide``."""
 
+    def _remember(self, rows: Rows) -> Rows:
+        """Keep what will recognise these rows, and return them with any copies noted."""
+        cells = comparable(rows.X)
+        hashes = row_hashes(cells)
+        rows = with_copies(rows, cells, hashes)
+        self._memory_ = Memory.of(rows, hashes)
+        return rows
+
     def _decide(self, X: Input, in_detail: bool = False) -> dict[str, Array]:
+        return self._choose(*self._read(X), in_detail)
+
+    def _read(self, X: Input) -> tuple[Matrix, Columns]:
+        """The features, and the formulas' columns."""
         self._check_fitted()
         columns = read_cost_columns(self._table_.stated, X, self.encoder_)
-        return self._choose(self._features(X), columns, in_detail)
+        return self._features(X), columns
 
     def _decisions(self, X: Input) -> dict[str, Array]:
         decided = self._decide(X, in_detail=True)
-        left_out = {"action"} if self._table_.has_flag else {"action", "score"}
-        details = {name: values for name, values in decided.items() if name not in left_out}
-        return {"prediction": self._action_names(decided), **details}
-
-    def _action_names(self, decided: Columns) -> Array:
-        return self.actions_[decided["action"]]
+        return for_users(self._table_, decided)
 
     def _check_has_flag(self, what: str) -> None:
         check_is_fitted(self)

@@ -11,11 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Features, Matrix, log_odds_of
 from costspan.catalogue import CRITERIA
-from costspan.costs import Cell, CostTable, StatedCosts, criterion_named
+from costspan.costs import Cell, CostTable, StatedCosts
 from costspan.costs.arguments import DEFAULTS, given_costs, merged
 from costspan.costs.columns import check_names
-from costspan.decision.mixture import Mixture, best_mixture
+from costspan.costs.limits import CONFIDENCE, LIMIT_NAMES, CapacityForm, Limits
+from costspan.decision.allotment import Batch, allot
 from costspan.decision.outlook import Outlook
+from costspan.decision.policy import Restraint, fit_policy
+from costspan.decision.promises import Witnesses, set_aside
 from costspan.decision.rule import Rule, break_even_ratio
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.released import with_outlook
@@ -26,7 +29,7 @@ from costspan.rows import Rows
 from costspan.rows.held_out import Columns, HeldOut
 from costspan.rows.shares import Prevalence, check_prevalence, class_shares
 
-DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence")
+DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence", *LIMIT_NAMES)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -34,9 +37,16 @@ class CalibratedClassifier(CostClassifier):
     """Subclasses give the probabilities. Costs reach only the rule, so they can change later."""
 
     _takes_several_classes = True
+    _restraint_ = Restraint()  # These two stand in for what the models of release 0.1.0 lack.
+    _witnesses_ = Witnesses({})
 
     criterion: str = setting("expected", one_of(CRITERIA))
     prevalence: Prevalence | None = setting(None, check_prevalence)
+    capacity: CapacityForm | None = None
+    volume: int | None = None
+    min_recall: float | None = None
+    max_false_alarm_rate: float | None = None
+    confidence: float = CONFIDENCE
 
     @abstractmethod
     def _fit_probabilities(self, rows: Rows, seed: int) -> HeldOut:
@@ -46,16 +56,34 @@ class CalibratedClassifier(CostClassifier):
     @abstractmethod
     def _probability_model(self) -> ProbabilityModel: ...
 
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        Limits.of(self)
+
     def _fit(self, rows: Rows, seed: int) -> None:
+        limits = Limits.of(self)
+        limits.check_against(self._table_)
         in_use = rows.with_features(None).at_prevalence(self.prevalence)
-        held_out = self._fit_probabilities(rows, seed)
-        log_proba, tested = held_out._results["log_proba"], in_use.take(held_out.row)
-        shares = rows.class_counts / rows.class_counts.sum()
-        self._outlook_ = Outlook.of(log_proba, held_out.weight, tested.cost_columns, shares)
+        training, proof = self._divide(rows, limits, seed) if limits.promises else (rows, None)
+        held_out = self._fit_probabilities(training, seed)
+        log_proba, count = held_out._results["log_proba"], len(rows.weighted)
+        self._outlook_ = Outlook.of(log_proba, held_out._rows, training, count)
+        if proof is not None:
+            found = self._probability_model.log_proba(proof.X, self.n_jobs)
+            self._witnesses_ = Witnesses.of(limits, proof, log_odds_of(found, rows.pos_column))
         self._fit_rule()
-        actions = self._rule.decide(self._in_use(log_proba), tested.cost_columns)["action"]
-        self._compare_with_constant(tested, actions)
+        tested = in_use.take(held_out.row)
+        actions = self._free_actions(log_proba, tested.cost_columns)
+        if not limits.bind_decisions:
+            self._compare_with_constant(tested, actions)
         self._report_idle(actions)
+
+    def _divide(self, rows: Rows, limits: Limits, seed: int) -> tuple[Rows, Rows]:
+        """The rows to train on and those that prove the promises, which lose their weight there."""
+        aside = set_aside(limits, rows, seed)
+        weight = rows.weight.copy()
+        weight[aside] = 0.0
+        return rows.with_weight(weight), rows.take(aside)
 
     def predict_proba(self, X: Features) -> Array:
         """Each class's probability, at ``prevalence`` if that is set.
@@ -89,6 +117,9 @@ class CalibratedClassifier(CostClassifier):
 
     def depends_on_cost(self, X: Features) -> Array:
         """Which rows have a best action that changes within the range of the costs.
+
+        Under a capacity they are those whose action differs among the corners and the centre of
+        the range, and there may be more.
 
         Parameters
         ----------
@@ -132,18 +163,20 @@ class CalibratedClassifier(CostClassifier):
     def with_costs(
         self, fn_cost: Cell | None = None, fp_cost: Cell | None = None, **changes: object
     ) -> Self:
-        """A copy that decides for other costs. It equals a refit, and needs no training.
+        """A copy that decides for other costs or limits, and needs no training.
 
-        For ``worst`` and ``regret`` it uses the sample of held-out rows that the model keeps, so
-        under those a formula can name only columns that a formula named in ``fit``.
+        For ``worst``, ``regret`` and a capacity that is a share, it uses the model's sample of
+        held-out rows, so under those a formula can name only columns that a formula named in
+        ``fit``. A promise can be changed or dropped, but only one that ``fit`` was asked for.
 
         Parameters
         ----------
         fn_cost, fp_cost : number, range, formula or None
             The new costs of the errors. None keeps one as it is.
         **changes : dict
-            New values of ``tp_cost``, ``tn_cost``, ``cost_table``, ``criterion`` or ``prevalence``,
-            or of some ``unknowns``. A table replaces all costs, and ``cost_table=None`` drops one.
+            New values of ``tp_cost``, ``tn_cost``, ``cost_table``, ``criterion``, ``prevalence``,
+            ``capacity``, ``volume``, ``min_recall``, ``max_false_alarm_rate`` or ``confidence``, or
+            of some ``unknowns``. A table replaces all costs. None drops a table or a limit.
 
         Returns
         -------
@@ -153,7 +186,7 @@ class CalibratedClassifier(CostClassifier):
         if strangers := changes.keys() - DECISION_PARAMETERS:
             raise InputError(
                 f"with_costs cannot change {listing(sorted(strangers))}, only "
-                f"{listing(DECISION_PARAMETERS)}. For anything else, fit again."
+                f"{listing(DECISION_PARAMETERS, 20)}. For anything else, fit again."
             )
         own = self._cost_arguments
         if "cost_table" in changes:
@@ -182,25 +215,24 @@ class CalibratedClassifier(CostClassifier):
         model._table_ = CostTable(costs, self.classes_, self.pos_label_, typical=outlook.columns)
         model._fit_rule()
         if costs.is_table and outlook.columns.keys() >= set(costs.columns):
-            decided = model._rule.decide(model._in_use(outlook.log_proba), outlook.columns)
-            model._report_idle(decided["action"])
+            model._report_idle(model._free_actions(outlook.log_proba, outlook.columns))
         return model
 
     def _fit_rule(self) -> None:
-        table, outlook, shares = self._table_, self._outlook_, self._shares_in_use
-        if self.criterion == "expected" or table.box.is_exact:
-            self._mixture_ = Mixture.central(table.box)
-        elif new := [name for name in table.stated.columns if name not in outlook.columns]:
-            raise InputError(
-                f"The criterion {self.criterion!r} needs held-out values of {listing(new)}, which "
-                "the model did not keep, since no formula named that in training. Fit again with "
-                "these costs, or use the criterion 'expected'."
-            )
-        else:
-            outlook = outlook if shares is None else outlook.at(shares)
-            prospects = table.prospects(np.exp(outlook.log_proba), outlook.columns, outlook.weight)
-            self._mixture_ = best_mixture(prospects, criterion_named(self.criterion))
-        self.threshold_ = table.threshold(self._mixture_.terms(table.box))
+        outlook, shares = self._outlook_, self._shares_in_use
+        self._mixture_, self.threshold_, self._restraint_ = fit_policy(
+            self._table_,
+            self.criterion,
+            Limits.of(self),
+            outlook if shares is None else outlook.at(shares),
+            self._witnesses_,
+            self._shift,
+        )
+
+    def _free_actions(self, log_proba: Array, columns: Columns) -> Array:
+        """Those that held-out rows would get if there were no limits."""
+        rule = Rule(self._table_, self._mixture_, self._table_.threshold(self._rule.terms))
+        return rule.decide(self._in_use(log_proba), columns)["action"]
 
     def _report_idle(self, actions: Array) -> None:
         idle = np.delete(self.actions_, np.unique(actions)).tolist()
@@ -212,7 +244,19 @@ class CalibratedClassifier(CostClassifier):
 
     @property
     def _rule(self) -> Rule:
-        return Rule(self._table_, self._mixture_, self.threshold_)
+        return self._restraint_.rule(self._table_, self._mixture_, self.threshold_, self._shift)
+
+    @property
+    def _limits(self) -> Limits:
+        """Those that the model decides within."""
+        return self._restraint_.limits
+
+    @property
+    def _shift(self) -> float:
+        """What the prevalence in use adds to the log odds, of two classes."""
+        if self.prevalence is None or len(self.classes_) > 2:
+            return 0.0
+        return float(log_odds_of(self._in_use(np.zeros((1, 2))), self._pos_column)[0])
 
     @property
     def _shares_in_use(self) -> Array | None:
@@ -231,13 +275,20 @@ class CalibratedClassifier(CostClassifier):
         check_is_fitted(self)
         if self.threshold_ is None:
             raise InputError(
-                "These costs have no one threshold for all rows, so a score does not tell the "
-                "probability. Use decide or predict_proba."
+                "These costs and limits have no one threshold for all rows, so a score does not "
+                "tell the probability. Use decide or predict_proba."
             )
         return flag_scores + logit(self.threshold_)
 
     def _choose(self, X: Matrix, columns: Columns, in_detail: bool) -> dict[str, Array]:
-        return self._rule.decide(self._log_proba(X), columns, in_detail)
+        limits = self._limits
+        if limits.count is None:
+            return self._rule.decide(self._log_proba(X), columns, in_detail)
+        return next(allot([self._batch(X, columns)], limits, limits.count, in_detail))
+
+    def _batch(self, X: Matrix, columns: Columns) -> Batch:
+        log_proba = self._log_proba(X)
+        return Batch(self._rule, log_proba, columns, np.ones(len(log_proba)))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

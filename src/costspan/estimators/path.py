@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from costspan.arrays import Array, Matrix, is_sparse
+from costspan.arrays import Array, Matrix
 from costspan.catalogue import CRITERIA, KERNELS, LOSSES
 from costspan.costs import Costs, CostSpan, CostTable
 from costspan.docstrings import with_shared_parameters
@@ -16,7 +16,7 @@ from costspan.estimators.settings import one_of, setting
 from costspan.estimators.svm import Grid, KernelClassifier, Setting
 from costspan.exceptions import by_interface, the_default
 from costspan.rows import Rows
-from costspan.rows.splits import Split, is_shuffled, plan_splits
+from costspan.rows.splits import Split, plan_splits
 from costspan.runtime.parallel import on_workers, thread_count
 from costspan.runtime.progress import progress
 from costspan.solver.newton import LinearPath
@@ -90,7 +90,7 @@ class AsymmetryPathClassifier(KernelClassifier):
 
     def _train(self, rows: Rows[Matrix], seed: int) -> None:
         bounds = self._selection_costs().relative(rows.positive) * rows.weight
-        splits = self._splits(rows, seed)
+        splits = plan_splits(rows, self.cv, seed)
         chosen = self._select(rows, [bounds], self._grid(rows), splits)
         asymmetries = np.r_[self._own_asymmetry, _CANDIDATES]
         scores = self._path_scores(rows, chosen, asymmetries, splits, self.verbose)
@@ -153,25 +153,3 @@ class AsymmetryPathClassifier(KernelClassifier):
             return on_workers(
                 partial(family.score, rows, asymmetries), splits, self.n_jobs, advance
             )
-
-    def _splits(self, rows: Rows[Matrix], seed: int) -> list[Split]:
-        """Keep copies of a row in one fold, so that repeating a row is the same as weighting it."""
-        if rows.groups is not None or not is_shuffled(rows, self.cv):
-            return plan_splits(rows, self.cv, seed)
-        first = _first_copies(rows)
-        originals = rows.with_weight((first == np.arange(len(rows))).astype(float))
-        return [
-            Split(np.flatnonzero(np.isin(first, train)), np.flatnonzero(np.isin(first, test)))
-            for train, test in plan_splits(originals, self.cv, seed)
-        ]
-
-
-def _first_copies(rows: Rows[Matrix]) -> Array:
-    """For each row, the first that has its features and label; -1 if it has no weight."""
-    seen: dict[tuple[bytes, bool], int] = {}
-    first = np.full(len(rows), -1)
-    for i in rows.weighted.tolist():
-        row = rows.X[i : i + 1]
-        content = row.indices.tobytes() + row.data.tobytes() if is_sparse(row) else row.tobytes()
-        first[i] = seen.setdefault((content, rows.positive[i]), i)
-    return first

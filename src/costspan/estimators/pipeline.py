@@ -37,21 +37,27 @@ def fitted_steps(model: BaseEstimator) -> list[BaseEstimator]:
 def decisions_of(model: BaseEstimator, X: Input, pos_label: Label) -> dict[str, Array]:
     """The columns of ``decide`` for any fitted classifier, with any score for ``pos_label``."""
     with naming_the_failed_step(model):
-        classifier, features = _reach_classifier(model, X)
-        is_ours, has_several = isinstance(classifier, CostClassifier), len(classifier.classes_) > 2
-        if is_ours and (has_several or classifier.pos_label_ == pos_label):
-            return classifier._decisions(features)
-        predictions = classifier.predict(features)
-        if has_several:
-            return {"prediction": predictions}
-        column = classifier.classes_.tolist().index(pos_label)
-        scores_actions = is_ours and not classifier._table_.has_flag
-        if hasattr(classifier, "decision_function") and not scores_actions:
-            scores = classifier.decision_function(features) * (1 if column else -1)
-        elif hasattr(classifier, "predict_proba"):
-            scores = classifier.predict_proba(features)[:, column]
-        else:
-            scores = (predictions == pos_label).astype(float)
+        return classifier_decisions(*reach_classifier(model, X), pos_label)
+
+
+def classifier_decisions(
+    classifier: BaseEstimator, features: Input, pos_label: Label
+) -> dict[str, Array]:
+    """As :func:`decisions_of`, from what :func:`reach_classifier` gave."""
+    is_ours, has_several = isinstance(classifier, CostClassifier), len(classifier.classes_) > 2
+    if is_ours and (has_several or classifier.pos_label_ == pos_label):
+        return classifier._decisions(features)
+    predictions = classifier.predict(features)
+    if has_several:
+        return {"prediction": predictions}
+    column = classifier.classes_.tolist().index(pos_label)
+    scores_actions = is_ours and not classifier._table_.has_flag
+    if hasattr(classifier, "decision_function") and not scores_actions:
+        scores = classifier.decision_function(features) * (1 if column else -1)
+    elif hasattr(classifier, "predict_proba"):
+        scores = classifier.predict_proba(features)[:, column]
+    else:
+        scores = (predictions == pos_label).astype(float)
     return {"prediction": predictions, "score": scores}
 
 
@@ -101,7 +107,8 @@ def _hidden_by(step: BaseEstimator, columns: list[str]) -> InputError:
     )
 
 
-def _reach_classifier(model: BaseEstimator, X: Input) -> tuple[BaseEstimator, Any]:
+def reach_classifier(model: BaseEstimator, X: Input) -> tuple[BaseEstimator, Any]:
+    """A fitted model's classifier, and X as that gets it."""
     *transformers, classifier = fitted_steps(model)
     features: Any = X
     if isinstance(X, Cells) or isinstance(model, DecisionPipeline):
@@ -165,11 +172,11 @@ class DecisionPipeline(Pipeline):
     def with_costs(
         self, fn_cost: Cell | None = None, fp_cost: Cell | None = None, **changes: object
     ) -> Self:
-        """A copy that decides for other costs, criterion or prevalence, without refitting."""
+        """A copy that decides for other costs, limits or prevalence, without refitting."""
         return ending_in(self, last_step(self).with_costs(fn_cost, fp_cost, **changes))
 
     def _ask(self, method: str, X: Features) -> Any:
-        classifier, features = _reach_classifier(self, X)
+        classifier, features = reach_classifier(self, X)
         return getattr(classifier, method)(features)
 
     def __getattr__(self, name: str) -> Any:

@@ -14,6 +14,7 @@ from costspan.estimators.inputs import as_trained_frame, as_trained_matrix
 from costspan.exceptions import InputError, notify
 from costspan.io.cells.names import find_column
 from costspan.io.cells.reading import Cells
+from costspan.io.comparable import comparable
 from costspan.io.encoder import TableEncoder
 from costspan.io.frames import (
     Input,
@@ -25,6 +26,7 @@ from costspan.io.frames import (
 )
 from costspan.io.typed_columns import TypedColumns
 from costspan.rows import Rows
+from costspan.rows.memory import Memory
 from costspan.solver.kernels import AS_MATRIX
 from costspan.validation import check_finite
 
@@ -38,6 +40,8 @@ class ReadsInput(BaseEstimator):
     encoder: TableEncoder | None
     encoder_: TableEncoder | None
     _table_: CostTable
+    _memory_: Memory | None = None
+    """Models of release 0.1.0 have none."""
 
     @property
     def _wraps_estimator(self) -> bool:
@@ -49,7 +53,7 @@ class ReadsInput(BaseEstimator):
             return clone(self.encoder)
         return TableEncoder() if not self._wraps_estimator and needs_encoding(X) else None
 
-    def _fit_encoder(self, encoder: TableEncoder, rows: Rows) -> Array | TypedColumns:
+    def _fit_encoder(self, encoder: TableEncoder, rows: Rows) -> TypedColumns:
         encoder.fit(rows.X, rows.codes)
         self._read_through(encoder)
         if self.encoder is None and not self._reads_typed_columns:
@@ -57,10 +61,9 @@ class ReadsInput(BaseEstimator):
                 "X has text, categories, dates or gaps, so it is encoded, and its numbers are "
                 "scaled too. Pass encoder=TableEncoder(...) to choose how."
             )
-        return self._encoded(encoder, rows.X)
+        return encoder._typed(rows.X)
 
-    def _encoded(self, encoder: TableEncoder, X: Input) -> Array | TypedColumns:
-        columns = encoder._typed(X)
+    def _encoded(self, columns: TypedColumns) -> Array | TypedColumns:
         if not len(columns):
             raise InputError("X has no rows. Give at least one.")
         return columns if self._reads_typed_columns else np.asarray(columns)
@@ -75,7 +78,11 @@ class ReadsInput(BaseEstimator):
         self._check_fitted()
         if self.encoder_ is None:
             return self._unencoded(self._without_new_cost_columns(X), reset=False)
-        return self._encoded(self.encoder_, X)
+        return self._encoded(self.encoder_._typed(X))
+
+    def _comparable(self, X: Input) -> Matrix:
+        """The cells by which training told one row from another."""
+        return comparable(self._features(X) if self.encoder_ is None else self.encoder_._reread(X))
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "classes_"):  # scikit-learn's check takes as long as scoring a row.

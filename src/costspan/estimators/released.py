@@ -14,7 +14,8 @@ def with_outlook(model: object) -> None:
     (odds, mass), share = state.pop("odds_histogram_"), state.pop("training_share_")
     require(table.span is not None and 0 < threshold < 1, "threshold")
     shares = np.where(table.classes == table.pos_label, share, 1 - share)
-    state["_outlook_"] = Outlook(log_proba_of(odds, table.pos_column), mass, {}, shares)
+    log_proba = log_proba_of(odds, table.pos_column)
+    state["_outlook_"] = Outlook(log_proba, mass, {}, shares, size=mass.copy(), rows=None)
 
     span = table.span
     if state["criterion"] != "regret" or span.is_exact:

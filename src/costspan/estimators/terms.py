@@ -1,4 +1,4 @@
-"""The costs, the label and the prevalence by which a model is judged: those given, or its own."""
+"""The costs, limits, label and prevalence by which a model is judged: those given, or its own."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,10 +9,19 @@ from sklearn.base import BaseEstimator
 from costspan.arrays import Label, Values
 from costspan.costs import CostArguments, StatedCosts, as_cost
 from costspan.costs.arguments import DEFAULTS, given_costs, merged, without_defaults
+from costspan.costs.limits import Limits
 from costspan.estimators.base import CostClassifier
-from costspan.exceptions import InputError, notify
+from costspan.estimators.calibrated import CalibratedClassifier
+from costspan.exceptions import InputError, by_interface, notify
 from costspan.rows import Rows
-from costspan.rows.nesting import has_setting, is_committee, is_estimator, is_stack, parts
+from costspan.rows.nesting import (
+    has_setting,
+    is_committee,
+    is_estimator,
+    is_stack,
+    last_step,
+    parts,
+)
 from costspan.validation import check_labels
 
 
@@ -55,6 +64,45 @@ def fitted_pos_label(classifier: BaseEstimator) -> Label:
         return classifier.pos_label_
     own = own_pos_label([classifier], classifier.classes_)
     return classifier.classes_.tolist()[-1] if own is None else own
+
+
+def set_limits(model: BaseEstimator, given: Mapping[str, Any], volume: int) -> Limits:
+    """Give an unfitted model these limits beside its own, and return them all.
+
+    A fit on some of the rows must take a count to be for the ``volume`` of them all.
+    """
+    owners = [
+        (owner, in_committee)
+        for owner, in_committee in _owners(model, "capacity")
+        if isinstance(owner, CalibratedClassifier)
+    ]
+    if not owners:
+        return without_obeying(given, model)
+    for owner, in_committee in owners:
+        limits = Limits.of(owner.set_params(**given))
+        if limits.count is not None:
+            owner.set_params(volume=limits.volume or volume)
+            if in_committee:
+                notify(
+                    f"Inside a vote or a stack, {limits.listed('capacity')} is not scaled to the "
+                    "rows that a split tests. Give it as a share."
+                )
+    return limits
+
+
+def without_obeying(given: Mapping[str, Any], model: BaseEstimator) -> Limits:
+    """For a model that cannot keep to limits. It can still be given a ``volume``."""
+    limits = Limits(**given)
+    if limits.bind_decisions:
+        remedy = by_interface(
+            python="Use CostSpanClassifier, or wrap it in CostThresholdClassifier",
+            command_line="Fit with --method auto",
+        )
+        raise InputError(
+            f"{limits.listed(*limits.binding)} needs calibrated probabilities, which "
+            f"{type(last_step(model)).__name__} does not give. {remedy}."
+        )
+    return limits
 
 
 def warn_if_repriced(model: BaseEstimator, given: CostArguments) -> None:

@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 
 from costspan.arrays import Features
+from costspan.costs.limits import Limits
+from costspan.decision.promises import check_enough
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.calibrated import CalibratedClassifier
+from costspan.exceptions import InputError
 from costspan.probability.model import ProbabilityModel, TwoClasses
 from costspan.probability.wrapped import ClassScorer, Scorer, Wrapped, WrappedClasses, fit_wrapped
 from costspan.rows import Rows
+from costspan.rows.fitting import obstacle_to_weights
+from costspan.rows.foreign import is_pairwise
 from costspan.rows.held_out import HeldOut
 
 
@@ -59,6 +65,17 @@ class CostThresholdClassifier(CalibratedClassifier):
         else:
             self._softmax_ = model.softmax
         return held_out
+
+    def _divide(self, rows: Rows, limits: Limits, seed: int) -> tuple[Rows, Rows]:
+        if isinstance(self.estimator, FrozenEstimator):
+            check_enough(limits, rows)
+            return rows, rows.take(rows.weighted)  # Calibration does not change their order.
+        if is_pairwise(self.estimator) and (obstacle := obstacle_to_weights(self.estimator)):
+            raise InputError(
+                f"{obstacle}, so rows of a precomputed X cannot be kept out of its training to "
+                f"prove {limits.listed(*limits.promises)}. Give it the features instead."
+            )
+        return super()._divide(rows, limits, seed)
 
     @property
     def _probability_model(self) -> ProbabilityModel[Features]:

@@ -11,11 +11,11 @@ from costspan.arrays import Array
 from costspan.exceptions import InputError, notify, option
 from costspan.io.cells.guessing import Given, guess_type, guess_types, written_kind
 from costspan.io.cells.reading import Cells, ColumnType, as_floats, ignored_columns
-from costspan.io.cells.text import first_row
 from costspan.io.cells.written import categories
-from costspan.io.labels import LabelSet, LabelWishes
+from costspan.io.labels import LabelSet, LabelWishes, spellings
 from costspan.io.readers import Table
 from costspan.rows import Rows
+from costspan.validation import gaps_in
 
 if TYPE_CHECKING:  # These need scikit-learn, which reading and checking a file does not.
     from costspan.io.encoder import TableEncoder
@@ -30,10 +30,12 @@ class Roles:
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    against: str | None = None
+    """Another system's decisions or scores."""
 
     @property
     def columns(self) -> Sequence[str | None]:
-        return self.target, self.weight, self.group, self.time
+        return self.target, self.weight, self.group, self.time, self.against
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,16 @@ class Dataset:
             weight=roles.weight and table.column(roles.weight, "weight"),
             group=roles.group and table.column(roles.group, "group"),
             time=roles.time and table.column(roles.time, "time"),
+            against=roles.against and table.column(roles.against, "against"),
         )
         if target in (roles.weight, roles.group):
             raise InputError(
                 f"Column {target!r} is the target, so it cannot be the weight or the group too."
+            )
+        if target == roles.against:
+            raise InputError(
+                f"Column {target!r} is the target. Give {option('against')} the column that holds "
+                "the other system's decisions or scores."
             )
         labelled = _find_labelled(table, target)
         table = table.rows(labelled)
@@ -85,6 +93,7 @@ class Dataset:
         for column, reason in (
             (self.roles.group, "group column"),
             (self.roles.time, "time column"),
+            (self.roles.against, "the other system's column"),
         ):
             if column:
                 wishes[column] = ColumnType("ignore", reason)
@@ -141,12 +150,25 @@ def complete_column(table: Table, name: str, role: str, or_dates: bool = False) 
         values = as_floats(cells.read(name, guess_type(cells, name, kind)))
     else:
         values = cells.numbers(name)
-    if values.has_nulls():
+    check_complete(table, values.to_numpy(), name, role)
+    return values.to_numpy()
+
+
+def check_complete(table: Table, values: Array, name: str, role: str) -> None:
+    if (gaps := gaps_in(values)).any():
         raise InputError(
-            f"In {table.where(first_row(values.is_null()))}, column {name!r} is empty, and "
+            f"In {table.where(int(gaps.argmax()))}, column {name!r} is empty, and "
             f"{option(role)} needs a value in every row. Fill the cell or remove the row."
         )
-    return values.to_numpy()
+
+
+def plain_values(table: Table, name: str) -> Array:
+    """A column's numbers with NaN for gaps, or else its texts with None, each spelled one way."""
+    cells, column = table.cells, table.frame[name]
+    if written_kind(cells, name) == "number":
+        return cells.numbers(name).to_numpy()
+    texts = {key: spelling.text for key, spelling in spellings(column).items()}
+    return np.array([texts.get(key) for key in categories(column).to_list()], object)
 
 
 def _usual_target(table: Table) -> str:

@@ -1,15 +1,16 @@
 """Applying a saved model to a file, with what the model remembers of its training file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from costspan.arrays import other_class
 from costspan.costs import CostArguments, StatedCosts
+from costspan.costs.limits import Limits
 from costspan.exceptions import InputError, given_option, option
 from costspan.io.cells.names import find_columns
 from costspan.io.cells.text import folding_loses, written_keys
@@ -66,6 +67,15 @@ class SavedModel:
         from costspan.estimators.terms import fitted_costs
 
         return fitted_costs(self.classifier, changes)
+
+    def limits(self, changes: Mapping[str, Any]) -> Limits:
+        """Those that the model decides within, with these changes."""
+        from costspan.estimators.calibrated import CalibratedClassifier
+        from costspan.estimators.terms import without_obeying
+
+        if isinstance(self.classifier, CalibratedClassifier):
+            return replace(self.classifier._limits, **changes)
+        return without_obeying(changes, self.classifier)
 
     def deciding_for(self, costs: StatedCosts, **settings: object) -> "BaseEstimator":
         """The model, changed without a refit."""

@@ -98,11 +98,21 @@ def _check_default(model: CostSpanClassifier, width: int, codes: Codes | None) -
     require(threshold is None or (0 < threshold < 1 and table.has_flag), "threshold")
     require(model._mixture_.values.keys() == table.unknowns.keys(), "mixture")
     require(model._outlook_.class_shares.shape == model.classes_.shape, "held-out sample")
+    _check_limits(model)
     layout = model._blends[0].layout
     zeros = TypedColumns(np.zeros((1, layout.width)), {}) if layout else sp.csr_array((1, width))
     log_proba = model._log_proba(zeros)
     require(log_proba.shape == (1, len(model.classes_)), "classes")
     require(np.isfinite(log_proba).all(), "predictions")
+
+
+def _check_limits(model: CostSpanClassifier) -> None:
+    restraint, limits, table = model._restraint_, model._limits, model._table_
+    limits.check_against(table)
+    require(limits.capacity is None or restraint.limited == limits.limited_action(table), "limits")
+    require(len(restraint.bars) == (len(model._rule.points) if limits.share else 0), "capacity")
+    numbers = [*restraint.bars, *(restraint.cuts or ())]
+    require(all(isinstance(n, float) and not np.isnan(n) for n in numbers), "limits")
 
 
 def _check_expansion(model: KernelClassifier, width: int) -> None:

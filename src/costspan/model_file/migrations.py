@@ -80,7 +80,7 @@ def _from_1(node: Any) -> Any:
     costs = {name: settings[name] for name in ("fn_cost", "fp_cost", "tp_cost", "tn_cost")}
     labels = {"classes": fitted["classes"], "pos_label": fitted["pos_label"]}
     table = {"record": "cost table", "costs": _zipped(costs), **labels, "preference": None}
-    added = {"table": table, "encoder": None}
+    added = {"table": table, "encoder": None, "memory": None}
     return {"record": _CLASSIFIERS_OF_1[kind], **estimator, **added}
 
 

@@ -21,8 +21,11 @@ from sklearn.preprocessing import StandardScaler
 from costspan.arrays import Array, Label, Matrix, is_sparse, require
 from costspan.costs import CostForm, CostSamples, CostTable, StatedCosts
 from costspan.costs.arguments import without_defaults
+from costspan.costs.limits import Limits
 from costspan.decision.mixture import Mixture
 from costspan.decision.outlook import Outlook
+from costspan.decision.policy import Restraint
+from costspan.decision.promises import Witnesses
 from costspan.estimators.methods import method_class
 from costspan.estimators.pipeline import DecisionPipeline
 from costspan.estimators.released import with_outlook
@@ -39,6 +42,7 @@ from costspan.probability.scaling import Scaling
 from costspan.probability.sigmoid import Sigmoid
 from costspan.probability.softmax import Softmax
 from costspan.probability.tallies import Tallies
+from costspan.rows.memory import Memory
 from costspan.solver.kernels import Kernel
 
 SPLITTERS = {
@@ -51,13 +55,14 @@ SPLITTERS = {
     "group shuffles": model_selection.GroupShuffleSplit,
     "time series": model_selection.TimeSeriesSplit,
 }
-_PRIVATE = ("table", "outlook", "mixture")
+_PRIVATE = ("table", "memory", "outlook", "mixture", "restraint", "witnesses")
 _INPUT: dict[str, Types] = {"n_features_in": int | None, "feature_names_in": Array | None}
 _CLASSIFIER: dict[str, Types] = {
     "table": CostTable,
     "encoder": TableEncoder | None,
     "classes": Array,
     "pos_label": Label,
+    "memory": Memory | None,
 }
 _SVM: dict[str, Types] = _CLASSIFIER | {
     "C": float,
@@ -101,7 +106,38 @@ def _records() -> list[Record]:
             _table,
         ),
         _plain("mixture", Mixture, values=dict, shares=Array),
-        _plain("outlook", Outlook, log_proba=Array, weight=Array, columns=dict, class_shares=Array),
+        _plain(
+            "outlook",
+            Outlook,
+            log_proba=Array,
+            weight=Array,
+            columns=dict,
+            class_shares=Array,
+            size=Array,
+            rows=int | None,
+        ),
+        _plain(
+            "memory",
+            Memory,
+            hashes=Array,
+            is_complete=bool,
+            chance=float,
+            chance_error=float,
+            digest=int,
+        ),
+        _plain(
+            "limits",
+            Limits,
+            capacity=int | float | dict | None,
+            volume=int | None,
+            min_recall=float | None,
+            max_false_alarm_rate=float | None,
+            confidence=float,
+        ),
+        _plain(
+            "restraint", Restraint, limits=Limits, limited=int | None, bars=list, cuts=tuple | None
+        ),
+        _plain("witnesses", Witnesses, scores=dict),
         Record(
             "splitter",
             {"name": str, "settings": dict},
@@ -161,6 +197,8 @@ def _records() -> list[Record]:
             threshold=float | None,
             outlook=Outlook,
             mixture=Mixture,
+            restraint=Restraint,
+            witnesses=Witnesses,
         ),
         _auto_with_histogram(),
         _fitted("cisvm", method_class("cisvm"), **_SVM),
