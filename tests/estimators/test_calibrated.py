@@ -125,14 +125,18 @@ def test_every_strategy_learns_and_ignores_the_thread_count(
     assert np.abs(one.predict_proba(fresh)[:, 1] - CHANCE[:2000]).mean() < 0.08
 
 
-def test_groups_keep_copies_of_a_row_from_vouching_for_each_other(light_recipe):
+def test_copies_and_groups_of_near_copies_do_not_vouch_for_each_other(light_recipe):
     X, y = logistic_rows(60)[0], np.arange(60) % 2
     rows = np.arange(60).repeat(4)
-    spread = [
-        CostSpanClassifier().fit(X[rows], y[rows], groups=g).predict_proba(FRESH[:500])[:, 1].std()
-        for g in (rows, None)
-    ]
-    assert spread[0] < 0.15 < spread[1]
+    near = X[rows] + np.random.default_rng(0).normal(0, 1e-3, (240, 4))
+
+    def spread(features, groups=None):
+        model = CostSpanClassifier().fit(features, y[rows], groups=groups)
+        return model.predict_proba(FRESH[:500])[:, 1].std()
+
+    assert spread(near, groups=rows) < 0.15 < spread(near)
+    with pytest.warns(CostSpanWarning, match="180 of 240 rows are copies"):
+        assert spread(X[rows]) < 0.15
 
 
 def test_a_probability_of_a_fifth_is_flagged_at_nine_to_one():

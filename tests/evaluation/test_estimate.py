@@ -49,8 +49,9 @@ def test_on_noise_the_interval_covers_is_tight_and_claims_nothing(cost):
 def test_groups_stop_a_leak_and_widen_the_interval():
     X, y = logistic_rows(60)[0], np.arange(60) % 2
     rows = np.arange(60).repeat(6)
+    near = X[rows] + np.random.default_rng(0).normal(0, 1e-3, (360, 4))
     leaky, honest = (
-        cs.estimate_cost(KNeighborsClassifier(1), X[rows], y[rows], groups=g) for g in (None, rows)
+        cs.estimate_cost(KNeighborsClassifier(1), near, y[rows], groups=g) for g in (None, rows)
     )
     assert leaky.central.cost < 0.02 and honest.central.cost > 0.25
     assert np.ptp(honest.central.ci) > 2 * 1.96 * 0.4 / np.sqrt(60)

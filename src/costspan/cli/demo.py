@@ -5,8 +5,10 @@ from typing import Annotated
 
 from costspan.cli.console import show, tell
 from costspan.cli.cost_flags import CostFlags
+from costspan.cli.evidence import EvidenceFlags
 from costspan.cli.fit import MethodFlags, fit
 from costspan.cli.flags import Features, Labels, Reading, Running, flag
+from costspan.cli.limit_flags import LimitFlags
 from costspan.cli.results import Outputs
 
 
@@ -32,10 +34,12 @@ def demo(
             data=str(path),
             labels=Labels("diagnosis", "malignant"),
             costs=CostFlags("5:15"),
+            limits=LimitFlags(),
             choice=MethodFlags(),
             features=Features(),
             reading=Reading(),
             running=Running(),
+            asked=EvidenceFlags(),
             outputs=Outputs(report),
             model=model,
         )

@@ -4,8 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from costspan.cli.cost_flags import CostFlags
+from costspan.cli.evidence import EvidenceFlags
 from costspan.cli.flags import Data, Labels, ModelFile, Reading
+from costspan.cli.limit_flags import LimitFlags, announce
 from costspan.cli.results import Outputs
+from costspan.exceptions import notify
 
 
 def evaluate(
@@ -13,7 +16,9 @@ def evaluate(
     data: Data,
     labels: Labels,
     costs: CostFlags,
+    limits: LimitFlags,
     reading: Reading,
+    asked: EvidenceFlags,
     outputs: Outputs,
 ) -> None:
     """Count what a saved model costs on labelled rows. Flags override the model's settings."""
@@ -21,14 +26,22 @@ def evaluate(
     from costspan.io.output import check_outputs
     from costspan.model_file.applying import SavedModel
 
-    changes, roles = costs.given(), roles_of(labels)
+    changes, limited = costs.given(), limits.given()
+    roles = roles_of(labels, against=asked.against)
     check_outputs(outputs.files, [model, data, *costs.files])
     saved = SavedModel(model)
     known = saved.metadata
     (table,) = saved.named([read_cells(data, reading, [*roles.columns, *known.columns])])
     settings = costs.settings(saved.classifier.classes_)
     costs.announce(saved.costs(changes), settings.get("prevalence", saved.prevalence))
+    announce(saved.limits(limited))
     dataset = saved.labelled(table, roles, labels.positive, labels.one_vs_rest)
+    questions = asked.questions(dataset)
+    if dataset.roles.against in known.features:
+        notify(
+            f"The model has {dataset.roles.against!r} among its features, so it builds on the "
+            "system that it is compared with. To compare without that, give --against to fit."
+        )
 
     import costspan
     from costspan.evaluation.result import Origin
@@ -42,15 +55,17 @@ def evaluate(
         groups=rows.groups,
         **changes,
         **settings,
+        **limited,
     )
     estimate = replace(estimate, scheme="the given file")
     table.source.novelties.report()
     facts = rows_sentence(dataset)
     origin = Origin([facts], known.features, known.ignored)
-    outputs.write(estimate, dataset, f"{model.name} on {Path(data).name}", origin)
+    evidence = questions.put_to(estimate)
+    outputs.write(estimate, dataset, f"{model.name} on {Path(data).name}", origin, evidence)
     details = {
         "features": known.features,
         "ignored": known.ignored,
         "prevalence": estimate.prevalence,
     }
-    outputs.show(estimate, rows_json(dataset) | details, facts)
+    outputs.show(estimate, rows_json(dataset) | details, facts, evidence=evidence)

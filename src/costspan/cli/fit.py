@@ -9,9 +9,11 @@ from typer import Option
 from costspan.catalogue import FEATURE_KERNELS, LOSSES, METHODS
 from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags
+from costspan.cli.evidence import Evidence, EvidenceFlags
 from costspan.cli.flags import Data, Features, Labels, Reading, Running, either, flag
+from costspan.cli.limit_flags import LimitFlags, announce
 from costspan.cli.results import Outputs
-from costspan.exceptions import InputError, notify
+from costspan.exceptions import InputError, notify, option
 
 if TYPE_CHECKING:
     from costspan.estimators.base import CostClassifier
@@ -25,6 +27,7 @@ _APPLIES_TO = {
     "loss": ("path",),
     "criterion": ("auto", "path"),
     "monotone": ("auto",),
+    **dict.fromkeys(("capacity", "min_recall", "max_false_alarm_rate", "confidence"), ("auto",)),
 }
 
 
@@ -47,19 +50,22 @@ class MethodFlags:
         flag("COLUMN=+|-", "The probability may only rise, or only fall, with it. Repeatable."),
     ] = None
 
-    def settings(self, criterion: str | None) -> dict[str, Any]:
+    def settings(self, criterion: str | None, limits: dict[str, Any]) -> dict[str, Any]:
         from costspan.validation import check_choice
 
         check_choice(self.method, "--method", METHODS)
         check_choice(self.kernel or "rbf", "--kernel", FEATURE_KERNELS)
         flags = asdict(self) | {"criterion": None if criterion == "expected" else criterion}
-        given = {name: flags[name] for name in _APPLIES_TO if flags[name]}
+        given = {name: flags[name] for name in _APPLIES_TO if flags.get(name)}
+        given |= {name: value for name, value in limits.items() if name in _APPLIES_TO}
         for name in given:
             if self.method not in _APPLIES_TO[name]:
                 raise InputError(
-                    f"--{name} does not apply to --method {self.method}. Leave it out, or choose "
-                    f"{either(_APPLIES_TO[name])}."
+                    f"{option(name)} does not apply to --method {self.method}. Leave it out, or "
+                    f"choose {either(_APPLIES_TO[name])}."
                 )
+        if self.method == "auto":  # For the others, a volume gives only the estimate's totals.
+            given |= limits
         return given
 
 
@@ -67,10 +73,12 @@ def fit(
     data: Data,
     labels: Labels,
     costs: CostFlags,
+    limits: LimitFlags,
     choice: MethodFlags,
     features: Features,
     reading: Reading,
     running: Running,
+    asked: EvidenceFlags,
     outputs: Outputs,
     model: Annotated[Path | None, flag("FILE", "Save the model here.")] = None,
     no_estimate: Annotated[
@@ -85,17 +93,18 @@ def fit(
         rows_json,
         rows_sentence,
     )
+    from costspan.costs.limits import Limits
     from costspan.io.output import check_outputs
 
-    if outputs.files and no_estimate:
-        raise InputError(
-            f"{'--report' if outputs.report else '--predictions'} shows the estimate, so it cannot "
-            "go with --no-estimate. Drop one."
-        )
-    tuning = choice.settings(costs.criterion)
+    if no_estimate:
+        _check_needs_no_estimate(outputs, asked)
+    limited = limits.given()
+    tuning = choice.settings(costs.criterion, limited)
     check_outputs([model, *outputs.files], [data, *costs.files])
     stated = costs.for_training()
-    dataset = read_dataset(data, reading, labels, features, stated)
+    announce(Limits(**limited))
+    dataset = read_dataset(data, reading, labels, features, stated, asked.against)
+    questions = asked.questions(dataset)
     settings = {**stated.arguments, **costs.settings(dataset.rows.classes), **tuning}
     prevalence = settings.get("prevalence")
     if choice.monotone:
@@ -104,12 +113,13 @@ def fit(
     from costspan import estimate_cost, save
     from costspan.estimators.methods import make_method
     from costspan.estimators.pipeline import behind
-    from costspan.evaluation.estimate import TooFewRows
     from costspan.evaluation.result import Origin
+    from costspan.evaluation.trial import TooFewRows
     from costspan.model_file.metadata import Metadata
     from costspan.rows.prevalence import fit_clone
 
     rows, estimate = dataset.rows, None
+    questions.check(rows, stated)
     method = make_method(choice.method, **settings, **running.settings, pos_label=rows.pos_label)
     pipeline = behind(dataset.encoder(), method)
     with running.backend():
@@ -127,6 +137,7 @@ def fit(
                     rows.X,
                     rows.y,
                     prevalence=prevalence,
+                    volume=limits.volume,
                     **rows.keywords(),
                     **running.settings,
                 )
@@ -147,10 +158,12 @@ def fit(
         facts.append(
             f"The probability of {dataset.labels.positive!r} never {never} as {name} grows."
         )
+    evidence = questions.put_to(estimate) if estimate else Evidence()
     if estimate:
         job = "Choosing actions" if stated.is_table else f"Flagging {dataset.labels.positive!r}"
         title = f"{job} in {Path(data).name}"
-        outputs.write(estimate, dataset, title, Origin(facts, dataset.features, dataset.ignored))
+        origin = Origin(facts, dataset.features, dataset.ignored)
+        outputs.write(estimate, dataset, title, origin, evidence)
     details = {
         "features": dataset.features,
         "ignored": dataset.ignored,
@@ -159,7 +172,15 @@ def fit(
         "prevalence": prevalence,
         "monotone": monotone,
     }
-    outputs.show(estimate, rows_json(dataset) | details, "\n".join(facts))
+    outputs.show(estimate, rows_json(dataset) | details, "\n".join(facts), evidence=evidence)
+
+
+def _check_needs_no_estimate(outputs: Outputs, asked: EvidenceFlags) -> None:
+    shown = {"report": outputs.report, "predictions": outputs.predictions, **asdict(asked)}
+    if given := [name for name, value in shown.items() if value]:
+        raise InputError(
+            f"--{given[0]} shows the estimate, so it cannot go with --no-estimate. Drop one."
+        )
 
 
 def _chosen(model: "CostClassifier") -> dict[str, float]:

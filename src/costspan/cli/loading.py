@@ -21,8 +21,8 @@ from costspan.validation import check_choice
 _DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
 
 
-def roles_of(labels: Labels, time: str | None = None) -> Roles:
-    return Roles(target=labels.target, weight=labels.weight, group=labels.group, time=time)
+def roles_of(labels: Labels, time: str | None = None, against: str | None = None) -> Roles:
+    return Roles(labels.target, labels.weight, labels.group, time, against)
 
 
 def read_cells(name: str, reading: Reading, expected: Sequence[str | None]) -> Table:
@@ -45,9 +45,10 @@ def read_dataset(
     labels: Labels,
     features: Features,
     costs: StatedCosts | None = None,
+    against: str | None = None,
 ) -> Dataset:
     costs = costs or StatedCosts({})
-    roles = roles_of(labels, features.time)
+    roles = roles_of(labels, features.time, against)
     table = read_cells(name, reading, [*roles.columns, *(features.ignore or []), *costs.columns])
     table = table.without_blanks()
     dataset = read_labelled(table, roles, labels, costs)

@@ -2,7 +2,9 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +12,14 @@ from typing import Annotated
 from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags
 from costspan.cli.flags import Data, Jobs, ModelFile, Reading, check_jobs, flag
+from costspan.cli.limit_flags import LimitFlags, announce
 
 
 def predict(
     model: ModelFile,
     data: Data,
     costs: CostFlags,
+    limits: LimitFlags,
     reading: Reading,
     out: Annotated[
         Path | None, flag("FILE", "CSV, or Parquet by its name; standard output by default.")
@@ -36,6 +40,7 @@ def predict(
 
     check_jobs(jobs)
     out, changes = None if str(out) == "-" else out, costs.given()
+    limited = limits.given()
     costs.settings()  # Checked before anything slow.
     check_table_name(out)
     check_outputs([out], [model, data, *costs.files])
@@ -49,18 +54,26 @@ def predict(
         kept = list(dict.fromkeys(first.column(name, "keep") for name in keep or []))
         stated, settings = saved.costs(changes), costs.settings(saved.classifier.classes_)
         costs.announce(stated, settings.get("prevalence", saved.prevalence))
+        announce(replace(saved.limits(limited), volume=None))  # A count is for the whole file.
+        settings |= limited
         saved.classifier.set_params(n_jobs=jobs)
         decider = saved.deciding_for(stated, **settings) if changes or settings else saved.model
         counts = Counter(dict.fromkeys(map(str, decider.actions_.tolist()), 0))
 
-        def batches() -> Iterator[pl.DataFrame]:
-            for table in chain([first], tables):
-                decided = decider.decide(saved.input_from(table))
-                counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
-                copies = [table.frame[n].alias(f"{n}_input" if n in decided else n) for n in kept]
-                yield decided.select(*copies, *decided.columns)
+        def batches() -> Generator[pl.DataFrame, None, None]:
+            from costspan.estimators.streaming import decide_in_batches
 
-        write_batches(batches(), out)
+            inputs = (
+                (saved.input_from(t), [t.frame[n] for n in kept]) for t in chain([first], tables)
+            )
+            for found, copies in decide_in_batches(decider, inputs):
+                decided = pl.DataFrame(found)
+                counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
+                named = [c.alias(f"{c.name}_input") if c.name in decided else c for c in copies]
+                yield decided.select(*named, *decided.columns)
+
+        with closing(batches()) as decided:  # A failed write leaves no scored rows on disk.
+            write_batches(decided, out)
 
     first.source.novelties.report()
     written = f" Predictions written to {out}" if out else ""

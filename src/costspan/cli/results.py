@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from costspan.cli.console import show, show_json, tell
+from costspan.cli.evidence import Evidence
 from costspan.cli.flags import Json, flag
 
 if TYPE_CHECKING:
     from costspan.evaluation.result import Estimate, Origin
     from costspan.io.dataset import Dataset
+
+NO_EVIDENCE = Evidence()
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,22 @@ class Outputs:
     def files(self) -> list[Path]:
         return [path for path in (self.report, self.predictions) if path]
 
-    def write(self, estimate: "Estimate", dataset: "Dataset", title: str, origin: "Origin") -> None:
+    def write(
+        self,
+        estimate: "Estimate",
+        dataset: "Dataset",
+        title: str,
+        origin: "Origin",
+        evidence: Evidence = NO_EVIDENCE,
+    ) -> None:
         import polars as pl
 
         from costspan.io.writers import write_batches
 
         if self.report:
-            replace(estimate, _origin=origin).to_html(self.report, title=title)
+            replace(estimate, _origin=origin).to_html(
+                self.report, title=title, segments=evidence.segments, against=evidence.against
+            )
             tell(f"Report written to {self.report}")
         if self.predictions:
             table = pl.DataFrame(estimate.predictions)
@@ -47,15 +59,30 @@ class Outputs:
             write_batches([table.with_columns(row=in_file)], self.predictions)
             tell(f"Held-out predictions written to {self.predictions}")
 
-    def show(self, estimate: "Estimate | None", data: dict[str, Any], *paragraphs: str) -> None:
-        from costspan.report import words
-
+    def show(
+        self,
+        estimate: "Estimate | None",
+        data: dict[str, Any],
+        *paragraphs: str,
+        evidence: Evidence = NO_EVIDENCE,
+    ) -> None:
         if self.json:
-            show_json(data | {"estimate": estimate and estimate.as_dict()})
-        elif estimate:
-            basis = f"From {estimate.profile.rows:,} rows: {estimate.scheme}."
-            table = words.aligned(words.cost_table(estimate))
-            extras = [words.aligned(rows) for rows in words.further_tables(estimate).values()]
-            show("\n".join(words.findings(estimate)), f"{table}\n{basis}", *extras, *paragraphs)
+            show_json(data | {"estimate": estimate and estimate.as_dict() | evidence.as_json()})
         else:
-            show(*paragraphs)
+            show(*_in_words(estimate, evidence) if estimate else [], *paragraphs)
+
+
+def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
+    from costspan.io.frames import lines_of
+    from costspan.report import words
+    from costspan.report.evidence import against_sentence, segment_table
+
+    verdict, *findings = words.findings(estimate)
+    rivals = [against_sentence(name, rival) for name, rival in evidence.against.items()]
+    basis = f"From {estimate.profile.rows:,} rows: {estimate.scheme}."
+    segments = [segment_table(name, lines_of(table)) for name, table in evidence.segments.items()]
+    return [
+        "\n".join([verdict, *rivals, *findings]),
+        f"{words.aligned(words.cost_table(estimate))}\n{basis}",
+        *map(words.aligned, [*words.further_tables(estimate).values(), *segments]),
+    ]

@@ -17,12 +17,14 @@ from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
 from costspan.estimators.methods import make_method, method_class
 from costspan.estimators.pipeline import behind
-from costspan.estimators.terms import costs_for, own_pos_label
+from costspan.estimators.terms import costs_for, own_pos_label, set_limits
 from costspan.evaluation.refitting import (
     can_be_priced,
     decide_held_out,
+    score_held_out,
     warn_if_weights_are_lost,
     with_column_types,
+    with_copies_noted,
 )
 from costspan.exceptions import InputError
 from costspan.io.encoder import TableEncoder
@@ -31,7 +33,7 @@ from costspan.metrics.comparison import Comparison
 from costspan.metrics.profile import quarter_points
 from costspan.rows import Rows
 from costspan.rows.shares import Prevalence
-from costspan.rows.splits import Folds, Split, plan_splits
+from costspan.rows.splits import Folds, Split, kept_together, plan_splits
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 from costspan.validation import check_count
@@ -106,16 +108,17 @@ def compare(
     pos_label = own_pos_label(own, y) if pos_label is None else pos_label
     rows = labelled_rows(X, y, pos_label, sample_weight, groups, time, several=True)
     count = check_count(n_splits, "n_splits", 2)
-    splits, scheme = _hold_outs(rows, prevalence, cv, count, random_state)
     first = _usual_preprocessor(X, costs) if preprocessor is None else preprocessor
     first, encoder = with_column_types(first, rows)
-    rows, table = priced(rows, costs, X, encoder)
+    rows, table = priced(with_copies_noted(rows, encoder), costs, X, encoder)
+    splits, scheme = _hold_outs(rows, prevalence, cv, count, random_state)
 
     shared = {"pos_label": rows.pos_label, "random_state": random_state, "n_jobs": n_jobs}
     estimators = {}
     for name, method in named.items():
         if not isinstance(method, str):
             estimators[name], _ = with_column_types(method, rows)
+            set_limits(estimators[name], {}, len(rows))
             warn_if_weights_are_lost(method, rows, prevalence)
         elif (obstacle := method_class(method)._obstacle(table)) is None:
             built = make_method(method, **costs.arguments, **shared, criterion=criterion)
@@ -162,7 +165,10 @@ def _usual_preprocessor(X: Features, costs: StatedCosts) -> TransformerMixin:
 def _actions(
     rows: Rows, table: CostTable, prevalence: Prevalence | None, task: tuple[BaseEstimator, Split]
 ) -> Array:
-    return table.places_of(decide_held_out(rows, prevalence, *task)["prediction"])
+    estimator, split = task
+    part = score_held_out(rows, prevalence, estimator, split)
+    (decided,) = decide_held_out(rows, prevalence, [split], [part])
+    return table.places_of(decided["prediction"])
 
 
 def _hold_outs(
@@ -182,5 +188,4 @@ def _hold_outs(
             "Methods cannot be compared: fewer than two splits test both classes. "
             "Add rows of the rarer class."
         )
-    grouped = "" if rows.groups is None else ", groups kept together"
-    return splits, f"{len(splits)} {kind}{grouped}"
+    return splits, f"{len(splits)} {kind}{kept_together(rows, cv)}"

@@ -11,23 +11,34 @@ from costspan.arrays import Array, Features, Label, Values, other_class
 from costspan.costs import Cell, TableForm, Unknowns, criterion_named
 from costspan.costs.arguments import given_costs
 from costspan.costs.columns import priced
+from costspan.costs.limits import CapacityForm, given_limits
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.inputs import labelled_rows
-from costspan.estimators.pipeline import decisions_of, encoder_of, ending_in, fitted_steps
+from costspan.estimators.pipeline import encoder_of, ending_in, fitted_steps, reach_classifier
 from costspan.estimators.terms import (
     fitted_costs,
     fitted_pos_label,
     own_setting,
     warn_if_relabelled,
+    without_obeying,
 )
+from costspan.evaluation.deciding import scored, settled
+from costspan.evaluation.refitting import warn_if_few_groups
 from costspan.evaluation.result import Estimate, Origin
-from costspan.exceptions import InputError, listing, notify
+from costspan.exceptions import InputError, listing, notify, without_notices
 from costspan.io.by_name import ByName
+from costspan.io.comparable import comparable
 from costspan.io.labels import matching
 from costspan.metrics.estimate import gathered
+from costspan.rows import Rows
+from costspan.rows.copies import with_copies
+from costspan.rows.foreign import naming_the_failed_step
+from costspan.rows.hashing import row_hashes
+from costspan.rows.memory import Seen
 from costspan.rows.shares import Prevalence
+from costspan.rows.splits import copies_sentence
 from costspan.validation import check_labels
 
 
@@ -45,20 +56,26 @@ def evaluate(
     unknowns: Unknowns | None = None,
     criterion: str | None = None,
     prevalence: Prevalence | None = None,
+    capacity: CapacityForm | None = None,
+    volume: int | None = None,
+    min_recall: float | None = None,
+    max_false_alarm_rate: float | None = None,
+    confidence: float | None = None,
     pos_label: Label | None = None,
     sample_weight: Values | float | None = None,
     groups: Values | None = None,
 ) -> Estimate:
     """Count what a fitted model costs on labelled rows, as ``costspan evaluate`` does.
 
-    Nothing is refitted, so give rows that the model was not trained on.
+    Nothing is refitted, so give rows that the model was not trained on. A costspan model recognises
+    those that it was, and the estimate says how many there are.
 
     Parameters
     ----------
     model : fitted classifier, or a pipeline or search around one
-        Its costs, ``criterion``, ``prevalence`` and ``pos_label`` are used unless they are given
-        here. A model that has ``with_costs`` decides anew for those. Any other keeps its decisions,
-        and only their price changes.
+        Its costs, limits, ``criterion``, ``prevalence`` and ``pos_label`` are used unless they are
+        given here. A model that has ``with_costs`` decides anew for those. Any other keeps its
+        decisions, and only their price changes.
     sample_weight : array-like of shape (n_rows,), float or None
         Multiplies each row's costs. With None, a model from ``costspan fit --weight`` takes that
         column of X; pass 1 to do without.
@@ -88,13 +105,19 @@ def evaluate(
         criterion_named(criterion)
     others = {"criterion": criterion, "prevalence": prevalence}
     others = {name: value for name, value in others.items() if value is not None}
-    if (given or others) and isinstance(classifier, CalibratedClassifier):
-        model = ending_in(make_pipeline(*steps), classifier._deciding_for(costs, **others))
-    elif (given or others) and isinstance(classifier, CostClassifier):
-        notify(
-            f"{type(classifier).__name__} keeps the decisions that it was trained for; "
-            "only their price changes."
-        )
+    limited = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
+    if isinstance(classifier, CalibratedClassifier):
+        if given or others or limited:
+            classifier = classifier._deciding_for(costs, **others, **limited)
+            model = ending_in(make_pipeline(*steps), classifier)
+        limits = classifier._limits
+    else:
+        limits = without_obeying(limited, classifier)
+        if (given or others) and isinstance(classifier, CostClassifier):
+            notify(
+                f"{type(classifier).__name__} keeps the decisions that it was trained for; "
+                "only their price changes."
+            )
     if prevalence is None:
         prevalence = own_setting([classifier], "prevalence")
         if not isinstance(classifier, CalibratedClassifier):  # An SVM is trained for it by weights.
@@ -121,11 +144,39 @@ def evaluate(
     rows = replace(rows, classes=np.unique(classifier.classes_))  # These rows may lack some.
     rows, table = priced(rows, costs, X, encoder_of(model))
     warn_if_relabelled(classifier, rows)
-    decided = decisions_of(model, rows.X, pos_label)
-    held_out = gathered(table, rows, [rows.numbers], [decided])
+    origin = Origin.of(rows, steps[0])
+    with naming_the_failed_step(model):
+        classifier, features = reach_classifier(model, rows.X)
+        part = scored(classifier, features, pos_label)
+    rows, seen = _recognised(rows.with_features(features), classifier)
+    warn_if_few_groups(rows)
+    decided = settled([part], rows.sizes_at(prevalence), len(rows))
     return Estimate(
-        held_out, table, "the given rows", prevalence, _origin=Origin.of(rows, steps[0])
+        gathered(table, rows, [rows.numbers], decided),
+        table,
+        "the given rows",
+        prevalence,
+        _limits=limits,
+        _data=rows.with_features(None),
+        _seen=seen,
+        _origin=origin,
     )
+
+
+def _recognised(rows: Rows, classifier: BaseEstimator) -> tuple[Rows, Seen | None]:
+    """The rows with their copies noted, and how many the classifier was trained on."""
+    is_ours = isinstance(classifier, CostClassifier)
+    with without_notices():
+        cells = classifier._comparable(rows.X) if is_ours else comparable(rows.X)
+    hashes = row_hashes(cells)
+    rows = with_copies(rows, cells, hashes)
+    if rows.copies is not None:
+        notify(f"{copies_sentence(rows)} The intervals count a row and its copies as one.")
+    memory = classifier._memory_ if is_ours else None
+    seen = None if memory is None else memory.seen(rows, hashes)
+    if seen is not None and seen.rows:
+        notify(f"{seen.sentence(len(rows))} Evaluate on other rows.")
+    return rows, seen
 
 
 def _as_classes(y: Array, classes: Array, strangers_as: Label | None) -> Array:

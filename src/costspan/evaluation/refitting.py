@@ -1,21 +1,30 @@
 """Training an estimator on one part of the rows and deciding on another."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
 from costspan.arrays import Array
 from costspan.estimators.base import CostClassifier
-from costspan.estimators.pipeline import decisions_of
-from costspan.exceptions import notify, without_notices
+from costspan.estimators.pipeline import reach_classifier
+from costspan.evaluation.deciding import Scored, scored, settled
+from costspan.exceptions import by_interface, notify, without_notices
+from costspan.io.comparable import comparable
 from costspan.io.encoder import TableEncoder
 from costspan.rows import Rows
+from costspan.rows.copies import with_copies
 from costspan.rows.fitting import obstacle_to_weights
-from costspan.rows.foreign import cut_for
+from costspan.rows.foreign import cut_for, naming_the_failed_step
+from costspan.rows.hashing import row_hashes
+from costspan.rows.held_out import Columns
 from costspan.rows.nesting import flat_steps, is_committee, is_search, parts
 from costspan.rows.prevalence import fit_clone, needs_weights
 from costspan.rows.shares import Prevalence, class_shares
-from costspan.rows.splits import Split
+from costspan.rows.splits import Split, tested_rows
+
+_FEW_GROUPS = 10
 
 
 def can_be_priced(rows: Rows, tested: Array, prevalence: Prevalence | None) -> bool:
@@ -27,12 +36,22 @@ def can_be_priced(rows: Rows, tested: Array, prevalence: Prevalence | None) -> b
     return rows.has_every_class(counted)
 
 
-def decide_held_out(
+def score_held_out(
     rows: Rows, prevalence: Prevalence | None, estimator: BaseEstimator, split: Split
-) -> dict[str, Array]:
+) -> Scored:
     train, test = cut_for(estimator, rows, split)
     with without_notices():
-        return decisions_of(fit_clone(estimator, train, prevalence), test.X, rows.pos_label)
+        model = fit_clone(estimator, train, prevalence)
+        with naming_the_failed_step(model):
+            return scored(*reach_classifier(model, test.X), rows.pos_label)
+
+
+def decide_held_out(
+    rows: Rows, prevalence: Prevalence | None, splits: Sequence[Split], parts: Sequence[Scored]
+) -> list[Columns]:
+    """From each split's :func:`score_held_out`."""
+    tested = rows.with_features(None).take(tested_rows(splits))
+    return settled(parts, tested.sizes_at(prevalence), len(rows))
 
 
 def warn_if_weights_are_lost(
@@ -40,6 +59,18 @@ def warn_if_weights_are_lost(
 ) -> None:
     if needs_weights(estimator, rows, prevalence) and (obstacle := obstacle_to_weights(estimator)):
         notify(f"{obstacle}, so weights and prevalence reach only the score, and not its training.")
+
+
+def warn_if_few_groups(tested: Rows) -> None:
+    if tested.groups is not None and (count := len(np.unique(tested.groups))) < _FEW_GROUPS:
+        remedy = by_interface(
+            python="leave groups= out and call the estimate's by",
+            command_line="use --by in place of --group",
+        )
+        notify(
+            f"The intervals count each group as one independent unit, and so few groups ({count}) "
+            f"say little about new ones. To see the results for each of them, {remedy}."
+        )
 
 
 def with_column_types(
@@ -61,6 +92,13 @@ def with_column_types(
         found = clone(encoder).fit(rows.X, rows.codes)
         encoder.set_params(types=found.types_)
     return model, found
+
+
+def with_copies_noted(rows: Rows, encoder: TableEncoder | None) -> Rows:
+    """A fitted ``encoder`` leaves out identifiers, in which a copy may differ from its original."""
+    with without_notices():
+        cells = comparable(rows.X if encoder is None else encoder._reread(rows.X))
+    return with_copies(rows, cells, row_hashes(cells))
 
 
 def _readers(model: BaseEstimator) -> list[TableEncoder | CostClassifier]:

@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING
 
 from sklearn.base import BaseEstimator
 
+from costspan.arrays import Values
+from costspan.evaluation.against import Against, judge_rival
+from costspan.evaluation.trial import Trial
 from costspan.io.encoder import TableEncoder
-from costspan.io.frames import Frame, index_of, result_table
+from costspan.io.frames import Frame, index_of, lines_of, result_table, summary_table
 from costspan.io.output import check_outputs
 from costspan.metrics.estimate import HeldOutCosts
+from costspan.metrics.segments import segment_figures
 from costspan.rows import Rows
+from costspan.rows.held_out import IS_PROMISED, UNPROMISED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,6 +53,18 @@ class Estimate(HeldOutCosts):
         with its 95% ``ci``, and the saving against the best constant rule.
     beats_constant : bool
         Whether the central saving is more than chance would explain.
+    totals : Totals
+        The central figures for the ``volume`` rows of one period.
+    value_of_one_more, price_of_promise : float or None
+        What one more place of a capacity would save, and what the promises cost per row.
+    recall_ci, precision_ci : (float, float) or None
+        The 95% intervals for ``counts.recall`` and ``counts.precision``.
+    calibration : Calibration or None
+        The probabilities' ``brier`` score, ``slope`` and ``intercept``.
+    net_benefit : data frame or None
+        The decision curve.
+    rows_seen_in_training : int or None
+        How many of the rows were not really held out. None if the model cannot tell.
     price_of_uncertainty : float or None
         The most per row that knowing the exact costs could save.
     price_by_unknown : dict
@@ -65,6 +82,7 @@ class Estimate(HeldOutCosts):
     """
 
     _origin: Origin = field(kw_only=True)
+    _trial: Trial | None = field(default=None, kw_only=True)
 
     @property
     def predictions(self) -> Frame:
@@ -73,12 +91,81 @@ class Estimate(HeldOutCosts):
         In the order of the data: as pandas with X's index if X is pandas, and otherwise as polars.
         """
         rows, index = self.held_out, self._origin.index
-        columns = {"row": rows.row, "fold": rows.fold, "label": rows.label, **rows._results}
+        columns = {"row": rows.row, "fold": rows.fold, "label": rows.label}
+        columns |= {k: v for k, v in rows._results.items() if k not in (IS_PROMISED, UNPROMISED)}
         return result_table(
             columns, None if index is None else index[rows.row], self._table.actions
         )
 
-    def to_html(self, path: str | os.PathLike[str], *, title: str | None = None) -> None:
+    @property
+    def net_benefit(self) -> Frame | None:
+        """The decision curve: at each ``threshold``, the net benefit of ``model`` and ``flag_all``.
+
+        It is the true positives per row, less the false ones times the threshold's odds. None
+        unless the model is calibrated and there are two classes.
+        """
+        curve = self._decision_curve
+        return curve and summary_table(curve._asdict(), self._origin.index is not None)
+
+    def by(self, values: Values, cuts: Sequence[float] | None = None) -> Frame:
+        """The figures for each segment of the rows, at the central costs.
+
+        Parameters
+        ----------
+        values : array-like of shape (n_rows,)
+            Each row's segment, in the order of the data. It need not be a feature.
+        cuts : sequence of numbers or None
+            Where to divide numbers. With None, more than 20 different ones are cut at quartiles.
+
+        Returns
+        -------
+        data frame
+            ``segment``, ``rows``, a ``share_ACTION`` for each action, ``recall``,
+            ``false_alarm_rate`` and ``cost`` per row. The last three have 95% intervals in
+            ``_low`` and ``_high``.
+
+        Examples
+        --------
+        >>> from costspan import CSSVM, evaluate
+        >>> model = CSSVM(fn_cost=10, kernel="linear", C=1).fit([[0], [8]], [0, 1])
+        >>> estimate = evaluate(model, [[1], [2], [6], [7]], [0, 1, 1, 1])
+        >>> estimate.by([20, 30, 50, 60], cuts=[40]).select("segment", "recall", "cost").rows()
+        [('under 40', 0.0, 5.0), ('40 and over', 1.0, 0.0)]
+        """
+        return summary_table(segment_figures(self, values, cuts), self._origin.index is not None)
+
+    def against(self, values: Values) -> Against:
+        """Compare with another system, on the same held-out rows.
+
+        Parameters
+        ----------
+        values : array-like of shape (n_rows,) or (n_rows, n_classes)
+            What it made of each row, in the order of the data. Labels or actions are its decisions.
+            Other numbers are its scores: they get the best rule for our costs and limits, which is
+            made on other rows than it is judged on.
+
+        Returns
+        -------
+        Against
+            ``their_cost``, ``difference`` (theirs less ours, per row) and its paired 95% ``ci``.
+
+        Examples
+        --------
+        >>> from costspan import CSSVM, evaluate
+        >>> model = CSSVM(fn_cost=10, kernel="linear", C=1).fit([[0], [8]], [0, 1])
+        >>> evaluate(model, [[1], [2], [6], [7]], [0, 1, 1, 1]).against([0, 0, 0, 1]).difference
+        2.5
+        """
+        return judge_rival(self, values, self._trial)
+
+    def to_html(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        title: str | None = None,
+        segments: Mapping[str, Frame] | None = None,
+        against: Mapping[str, Against] | None = None,
+    ) -> None:
         """Write the report, as one page that needs no network.
 
         Parameters
@@ -87,6 +174,10 @@ class Estimate(HeldOutCosts):
             The file, which is replaced only once the page is complete.
         title : str or None
             The heading. None names the label that is flagged, or the actions.
+        segments : dict or None
+            Results of :meth:`by` to show, each under the name of what divides the rows.
+        against : dict or None
+            Results of :meth:`against` to show, each under the other system's name.
         """
         from costspan.report.page import write_report
 
@@ -99,6 +190,8 @@ class Estimate(HeldOutCosts):
             facts=origin.facts,
             features=origin.features,
             ignored=origin.ignored,
+            segments={name: lines_of(table) for name, table in (segments or {}).items()},
+            against=against or {},
         )
 
     def _repr_html_(self) -> str:

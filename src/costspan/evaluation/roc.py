@@ -11,7 +11,7 @@ from costspan.arrays import Array, Features, Label, Values
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.family import DECIMALS, Family
 from costspan.estimators.inputs import labelled_rows
-from costspan.evaluation.refitting import with_column_types
+from costspan.evaluation.refitting import with_column_types, with_copies_noted
 from costspan.exceptions import InputError, without_notices
 from costspan.io.encoder import TableEncoder
 from costspan.io.frames import needs_encoding
@@ -82,13 +82,14 @@ def asymmetry_roc(
     rows = labelled_rows(X, y, pos_label, sample_weight, groups, time)
     wanted = (*(_ASYMMETRIES if asymmetries is None else asymmetries), training_asymmetry)
     grid = np.unique([check_share(asymmetry, "asymmetry") for asymmetry in wanted])
-    splits = plan_splits(rows, cv, random_state)
-    if not rows.has_both_classes(tested_rows(splits)):
-        raise InputError("The held-out rows lack a class, so there is no ROC curve. Add more rows.")
     if preprocessor is None and needs_encoding(X):
         preprocessor = TableEncoder()
+    encoder = None
     if preprocessor is not None:
-        preprocessor, _ = with_column_types(preprocessor, rows)
+        preprocessor, encoder = with_column_types(preprocessor, rows)
+    splits = plan_splits(with_copies_noted(rows, encoder), cv, random_state)
+    if not rows.has_both_classes(tested_rows(splits)):
+        raise InputError("The held-out rows lack a class, so there is no ROC curve. Add more rows.")
     chosen = Kernel(kernel, 1.0 if gamma is None else gamma)
     family = Family(loss, chosen, check_positive(total, "total"))
     score = _Scoring(rows, preprocessor, family, grid, fits_width=gamma is None)

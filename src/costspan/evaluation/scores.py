@@ -1,31 +1,20 @@
 """A threshold for the scores of someone else's model, and what it will cost."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
-import numpy as np
-import polars as pl
-from scipy.special import logit
-from sklearn.base import BaseEstimator, ClassifierMixin
-
-from costspan.arrays import Array, Features, Label, Matrix, Values, other_class
+from costspan.arrays import Features, Label, Values, other_class
 from costspan.costs import Cell, StatedCosts, TableForm, Unknowns
 from costspan.costs.arguments import given_costs, without_defaults
 from costspan.costs.columns import priced
-from costspan.decision.rule import by_score
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.base import CostClassifier
 from costspan.estimators.inputs import labelled_rows
-from costspan.estimators.threshold import CostThresholdClassifier
-from costspan.evaluation.estimate import TooFewRows, estimate_on
+from costspan.evaluation.estimate import estimate_on
 from costspan.evaluation.evaluate import evaluate
 from costspan.evaluation.result import Estimate, Origin
-from costspan.exceptions import InputError, by_interface, listing, notify
-from costspan.metrics.envelope import check_scores, roc_curve
-from costspan.metrics.ledger import best_threshold
+from costspan.evaluation.score_rules import BestCut, checked_scores, rule_for, run_backwards
+from costspan.evaluation.trial import TooFewRows
+from costspan.exceptions import by_interface, notify, without_notices
 from costspan.metrics.profile import CostProfile, cost_profile
-from costspan.rows import Rows
-from costspan.rows.held_out import Columns
 from costspan.rows.prevalence import fit_clone
 from costspan.rows.shares import Prevalence
 
@@ -37,32 +26,6 @@ class ScoreEvaluation(NamedTuple):
     """On all rows. Flag those whose score is at least its ``threshold``, if it has one."""
     estimate: Estimate | None
     """With the rule made on other rows. None if too few can be held out."""
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class _BestCut(CostClassifier):
-    """The best cut through one column of scores, as an estimator so that it can be validated."""
-
-    criterion: str = "expected"
-
-    def _fit(self, rows: Rows[Array], seed: int) -> None:
-        scores = rows.X[:, 0]
-        best = best_threshold(self._table_, rows, scores, self.criterion)
-        self.threshold_ = float(roc_curve(rows.positive, scores, rows.weight).cuts[best])
-
-    def _choose(self, X: Matrix, columns: Columns, in_detail: bool) -> dict[str, Array]:
-        return by_score(self._table_, X[:, 0] - self.threshold_)
-
-
-class _FirstColumns(ClassifierMixin, BaseEstimator):
-    """The scores as a classifier, so that they can be calibrated. It learns nothing."""
-
-    def fit(self, X: pl.DataFrame, y: Array, sample_weight: Array | None = None) -> Self:
-        self.classes_ = np.unique(y)
-        return self
-
-    def decision_function(self, X: pl.DataFrame) -> Array:
-        return X[:, : 1 if len(self.classes_) == 2 else len(self.classes_)].to_numpy()
 
 
 @with_shared_parameters
@@ -117,19 +80,27 @@ def evaluate_scores(
     costs = StatedCosts(without_defaults(given))
     rows = labelled_rows(scores, y, pos_label, sample_weight, groups, time, several=True)
     rows, table = priced(rows, costs, X)
-    values, origin = _checked(scores, rows), Origin.of(rows)
-    terms: dict[str, Any] = {**costs.arguments, "criterion": criterion, "pos_label": rows.pos_label}
-    model: CostClassifier
-    if table.has_flag and not table.varies_by_row:
-        model, rows = _BestCut(**terms), rows.with_features(values[:, None])
+    values, origin = checked_scores(scores, rows), Origin.of(rows)
+    if run_backwards(values, rows):
+        notify(
+            f"Higher scores go with {other_class(rows.classes, rows.pos_label)!r}. Check "
+            f"{by_interface(python='pos_label=', command_line='--positive')}, or negate the scores."
+        )
+    model, rows = rule_for(values, rows, table, criterion=criterion, random_state=random_state)
+    if isinstance(model, BestCut):
         profile = cost_profile(
-            y, scores=values, **terms, sample_weight=rows.weight, prevalence=prevalence
+            y,
+            scores=values,
+            **costs.arguments,
+            criterion=criterion,
+            pos_label=rows.pos_label,
+            sample_weight=rows.weight,
+            prevalence=prevalence,
         )
     else:
-        model = CostThresholdClassifier(_FirstColumns(), **terms, random_state=random_state)
-        rows = rows.with_features(_beside_costs(values, rows.cost_columns))
         fitted = fit_clone(model, rows, prevalence)
-        profile = evaluate(fitted, rows.X, rows.y, sample_weight=rows.weight).profile
+        with without_notices():  # These rows are meant to be those of training.
+            profile = evaluate(fitted, rows.X, rows.y, sample_weight=rows.weight).profile
     try:
         estimate = estimate_on(
             rows, model, table, prevalence, origin, n_jobs=n_jobs, random_state=random_state
@@ -138,33 +109,3 @@ def evaluate_scores(
         notify(str(error))
         return ScoreEvaluation(profile, None)
     return ScoreEvaluation(profile, estimate)
-
-
-def _checked(scores: Values, rows: Rows) -> Array:
-    values = check_scores(scores, len(rows))
-    if not rows.is_binary:
-        if values.shape[1:] != rows.classes.shape:
-            raise InputError(
-                f"scores has shape {values.shape}. Give a column for each of the classes "
-                f"{listing(rows.classes.tolist())}, in that order."
-            )
-    elif values.ndim != 1:
-        raise InputError(f"scores has shape {values.shape}. Give one score per row, as a 1d array.")
-    elif roc_curve(rows.positive, values, rows.weight).auc < 0.5:
-        notify(
-            f"Higher scores go with {other_class(rows.classes, rows.pos_label)!r}. Check "
-            f"{by_interface(python='pos_label=', command_line='--positive')}, or negate the scores."
-        )
-    return values
-
-
-def _beside_costs(scores: Array, cost_columns: Columns) -> pl.DataFrame:
-    """Scores that look like probabilities are put on the scale on which calibration is linear."""
-    if scores.min() >= 0 and scores.max() <= 1:
-        inside = (scores * len(scores) + 0.5) / (len(scores) + 1)
-        scores = logit(inside) if scores.ndim == 1 else np.log(inside)
-    columns = scores.reshape(len(scores), -1).T
-    # No formula can name a column that has a backtick in its name.
-    return pl.DataFrame(
-        {f"`score {k}`": column for k, column in enumerate(columns)} | dict(cost_columns)
-    )

@@ -9,12 +9,17 @@ import numpy as np
 
 from costspan.arrays import Array, Label
 from costspan.costs import Costs, CostSpan, CostTable
-from costspan.metrics.intervals import REFIT_WIDENING, SplitErrors, Z, cost_margins, standard_error
+from costspan.costs.limits import Limits
+from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
+from costspan.metrics.intervals import REFIT_WIDENING, Interval, Sampling
 from costspan.metrics.ledger import Ledger
+from costspan.metrics.limited import Limited
 from costspan.metrics.prices import Prices
 from costspan.metrics.profile import Confusion, CostProfile, quarter_points
+from costspan.metrics.stakes import Stakes
 from costspan.rows import Rows
 from costspan.rows.held_out import Columns, HeldOut
+from costspan.rows.memory import Seen
 from costspan.rows.shares import Prevalence
 
 
@@ -34,6 +39,17 @@ class CostEstimate:
     saving_per_row: float
     """``constant_cost`` minus ``cost``, which ``saving_ci`` brackets."""
     unknowns: dict[str, float] = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The central figures for the ``volume`` rows of one period, with their 95% intervals."""
+
+    cost: float
+    ci: tuple[float, float]
+    constant_cost: float
+    saving: float
+    saving_ci: tuple[float, float]
 
 
 class WhatIf(NamedTuple):
@@ -62,19 +78,51 @@ class HeldOutCosts:
     scheme: str
     prevalence: Prevalence | None = None
     refitted: bool = False
+    _limits: Limits = field(default_factory=Limits, kw_only=True)
+    """Those that the decisions obey."""
+    _data: Rows[None] = field(kw_only=True)
+    """All the rows that were given, held out or not."""
+    _seen: Seen | None = field(default=None, kw_only=True)
 
     @property
     def span(self) -> CostSpan | None:
         """The costs, if they are just two plain errors."""
         return self._table.span
 
+    @property
+    def volume(self) -> int:
+        """The rows in one period of use: as given, or else as many as in the data."""
+        return int(self._limits.volume or len(self._data))
+
+    @property
+    def rows_seen_in_training(self) -> int | None:
+        """How many of the rows, or their copies, were in training. None if that is not known."""
+        return None if self._seen is None else self._seen.rows
+
     @cached_property
-    def _ledger(self) -> Ledger:
+    def _limited(self) -> Limited:
         held_out = self.held_out
         rows = held_out._rows.at_prevalence(self.prevalence)
-        return Ledger(
-            self._table, rows, np.asarray(held_out._actions), held_out.scores, held_out._proba
+        actions = np.asarray(held_out._actions)
+        ledger = Ledger(self._table, rows, actions, held_out.scores, held_out._proba)
+        return Limited(self._limits, ledger, held_out._results, self.row_weight, self.volume)
+
+    @property
+    def _ledger(self) -> Ledger:
+        return self._limited.ledger
+
+    @cached_property
+    def _sampling(self) -> Sampling:
+        return Sampling(
+            self.row_weight,
+            self.held_out.groups,
+            strata=None if self.prevalence is None else self._ledger.rows.codes,
+            widening=REFIT_WIDENING if self.refitted else 1.0,
         )
+
+    def _stakes(self, terms: Array) -> Stakes:
+        charge = self._limited.value_of_one_more(terms) if self._limits.count is not None else 0.0
+        return Stakes(self._ledger, terms, self._sampling, charge or 0.0)
 
     @cached_property
     def _prices(self) -> Prices:
@@ -104,6 +152,28 @@ class HeldOutCosts:
     def high(self) -> CostEstimate:
         """The figures for the corner at which the decisions cost most."""
         return self._at(self._table.box.dearest(self._ledger.own))
+
+    @property
+    def totals(self) -> Totals:
+        """The central figures for ``volume`` rows."""
+        at, volume = self.central, self.volume
+        return Totals(
+            cost=at.cost * volume,
+            ci=(at.ci[0] * volume, at.ci[1] * volume),
+            constant_cost=at.constant_cost * volume,
+            saving=at.saving_per_row * volume,
+            saving_ci=(at.saving_ci[0] * volume, at.saving_ci[1] * volume),
+        )
+
+    @property
+    def value_of_one_more(self) -> float | None:
+        """What one more place in a period is expected to save. None without a capacity."""
+        return self._limited.value_of_one_more(self._table.box.central_terms)
+
+    @property
+    def price_of_promise(self) -> float | None:
+        """What keeping the promises added to the central cost per row. None without any."""
+        return self._limited.price_of_promise(self._table.box.central_terms)
 
     @property
     def beats_constant(self) -> bool:
@@ -138,17 +208,42 @@ class HeldOutCosts:
     @cached_property
     def row_weight(self) -> Array:
         """How many rows in use each row stands for."""
-        rows = self.held_out._rows
-        if self.prevalence is None:
-            return np.ones(len(rows))
-        return (
-            rows.with_weight((rows.weight > 0).astype(float)).at_prevalence(self.prevalence).weight
-        )
+        return self.held_out._rows.sizes_at(self.prevalence)
 
     @cached_property
     def counts(self) -> Confusion | None:
         """For two classes and two actions, the rows with each outcome, at the prevalence in use."""
         return self._confusion(self._ledger.actions)
+
+    @property
+    def recall_ci(self) -> Interval | None:
+        """The 95% interval for the share of positives that are flagged."""
+        held_out = self.held_out
+        return self._share_interval(held_out.flagged, among=held_out.positive)
+
+    @property
+    def precision_ci(self) -> Interval | None:
+        """The 95% interval for the share of flagged rows that are positive."""
+        held_out = self.held_out
+        return self._share_interval(held_out.positive, among=held_out.flagged)
+
+    def _share_interval(self, hits: Array | None, among: Array | None) -> Interval | None:
+        if hits is None or among is None:
+            return None
+        return self._sampling.within(among).of_share(hits[among])
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        """The ``brier`` score, ``slope`` and ``intercept``, if the model is calibrated."""
+        ledger = self._ledger
+        return None if ledger.proba is None else calibration_of(ledger.rows, ledger.proba)
+
+    @cached_property
+    def _decision_curve(self) -> DecisionCurve | None:
+        held_out = self.held_out
+        if held_out.probability is None:
+            return None
+        return DecisionCurve.of(held_out.positive, held_out.probability, self.weight)
 
     @cached_property
     def outcomes(self) -> dict[Label, dict[Label, float]]:
@@ -164,7 +259,8 @@ class HeldOutCosts:
         table, ledger = self._table, self._ledger
         terms = table.box.terms(table.point_of(costs))
         if ledger.expectations is not None:
-            threshold, actions = table.threshold(terms), ledger.expectations.cheapest(terms)
+            threshold = None if self._limits.bind_decisions else table.threshold(terms)
+            actions = ledger.expectations.cheapest(terms)
         elif table.has_flag:
             threshold = ledger.best_cut(terms)
             actions = np.take(table.preference, ledger.ranks >= threshold)
@@ -178,32 +274,18 @@ class HeldOutCosts:
         return self._at(self._table.point_of(costs))
 
     def _at(self, point: Array) -> CostEstimate:
-        ledger, figures = self._ledger, self.profile._at(point)
-        terms, count = self._table.box.terms(point), len(ledger.rows)
-        by_action = ledger.outcomes.at(terms) * self.weight
-        own = by_action[ledger.actions, np.arange(count)]
-        saved = by_action[ledger.best_constant(terms)] - own
-        # What one more error of the dearest kind would add. Rare errors may not have shown yet.
-        stakes = np.ptp(by_action, axis=0)
-        one_error = (
-            max(stakes[members].mean() for members in ledger.rows.indicators.T if members.any())
-            / count
-        )
-        perfect = by_action.min(axis=0)
-        widening = REFIT_WIDENING if self.refitted else 1.0
-        errors = SplitErrors(*map(self._error, (own - perfect, perfect, own)))
-        below, above = cost_margins(float(np.mean(own - perfect)), errors, widening, one_error)
-        margin = Z * np.hypot(widening * self._error(saved), one_error)
+        figures, terms = self.profile._at(point), self._table.box.terms(point)
+        stakes, constant = self._stakes(terms), self._ledger.best_constant(terms)
         saving = figures.constant_cost - figures.cost
         return CostEstimate(
             fn_cost=figures.fn_cost,
             fp_cost=figures.fp_cost,
             cost=figures.cost,
-            ci=(figures.cost - below, figures.cost + above),
+            ci=stakes.cost_interval(figures.cost),
             constant_rule=figures.constant_rule,
             constant_cost=figures.constant_cost,
             savings=figures.savings,
-            saving_ci=(float(saving - margin), float(saving + margin)),
+            saving_ci=stakes.interval_against_constant(saving, constant),
             saving_per_row=saving,
             unknowns=figures.unknowns,
         )
@@ -214,18 +296,21 @@ class HeldOutCosts:
         flagged = actions == self._table.flag
         return Confusion.of(self.held_out.positive, flagged, self.row_weight)
 
-    def _error(self, values: Array) -> float:
-        strata = None if self.prevalence is None else self._ledger.rows.codes
-        return standard_error(values, self.held_out.groups, strata)
-
     def as_dict(self) -> dict[str, Any]:
         """Plain data, ready for JSON."""
-        counts = self.counts
+        counts, calibration, curve = self.counts, self.calibration, self._decision_curve
         return {
             "scheme": self.scheme,
             "rows": len(self.weight),
+            "rows_seen_in_training": self.rows_seen_in_training,
+            "copied_rows": self.held_out._rows.copy_count,
             **{name: asdict(getattr(self, name)) for name in ("low", "central", "high")},
             "beats_constant": self.beats_constant,
+            "volume": self.volume,
+            "totals": asdict(self.totals),
+            "limits": self._limits.as_dict(),
+            "value_of_one_more": self.value_of_one_more,
+            "price_of_promise": self.price_of_promise,
             "max_regret": self.profile.max_regret,
             "price_of_uncertainty": self.price_of_uncertainty,
             "price_is_lower_bound": self.price_is_lower_bound,
@@ -235,4 +320,8 @@ class HeldOutCosts:
             "confusion": None if counts is None else counts._asdict(),
             "precision": None if counts is None else counts.precision,
             "recall": None if counts is None else counts.recall,
+            "precision_ci": self.precision_ci,
+            "recall_ci": self.recall_ci,
+            "calibration": calibration and asdict(calibration),
+            "net_benefit": curve and curve.as_records(),
         }

@@ -1,79 +1,170 @@
-"""Confidence intervals, at 95%, for a mean cost per row."""
+"""Confidence intervals, at 95%, for a mean cost per row and for a share of rows.
 
-from typing import NamedTuple
+Costs are lopsided: a few dear errors make up most of them, and the dearest may not have happened
+yet. So a mean is split into parts that have one sign each. Each part gets Fay and Feuer's gamma
+interval, with room for an amount that was not seen, and the parts' margins are joined as
+correlated errors are (Zou and Donner's method of variance estimates recovery).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
-from scipy import stats
+from scipy.special import gammaincinv, stdtrit
 
-from costspan.arrays import Array
+from costspan.arrays import Array, root_sum_of_squares
 
-Z = 1.96
+Z = 1.959964
 """The normal quantile for a two-sided 95% interval."""
 
 REFIT_WIDENING = 1.15
 """For results from cross-validation. Folds share training rows, so their errors are correlated and
-the plain standard error is too small. The size is empirical: ``benchmarks.honesty`` checks it."""
+the plain standard error is too small. The size is empirical: ``benchmarks.coverage`` checks it."""
 
-# With few errors the gamma interval grows too wide to be of use. This keeps it under one and a
-# half times the normal interval, with a little to spare for the small-sample correction.
-_MOST_WIDENING = 1.45
+_ROUNDING = 1e-9
 
-
-def standard_error(values: Array, groups: Array | None, strata: Array | None) -> float:
-    """Of a mean, with Student's correction for few units.
-
-    Groups are the units if there are any. If the shares of ``strata``, numbered from 0, are
-    given in advance, only the variation within each counts.
-    """
-    if strata is None:
-        deviations = values - values.mean()
-    else:
-        deviations = values - (np.bincount(strata, values) / np.bincount(strata))[strata]
-    if groups is not None:
-        deviations = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)
-    freedom = max(len(deviations) - 1, 1)
-    small_sample = stats.t.ppf(0.975, freedom) / Z * np.sqrt((freedom + 1) / freedom)
-    return float(small_sample * np.linalg.norm(deviations) / len(values))
+Interval: TypeAlias = tuple[float, float]
+SizeRule: TypeAlias = Callable[[Array], float]
+"""The size to assume for an unseen amount, given those that were possible."""
 
 
-class SplitErrors(NamedTuple):
-    """The standard errors of a cost's two parts, and of their sum."""
+class Unseen(NamedTuple):
+    """A Poisson number of amounts of one size, which a sum may lack by luck."""
 
-    avoidable: float
-    unavoidable: float
-    total: float
+    number: float = 0.0
+    size: float = 0.0
 
-
-def cost_margins(
-    avoidable: float, errors: SplitErrors, widening: float, one_error: float
-) -> tuple[float, float]:
-    """How far the interval reaches below the cost, and above it.
-
-    What errors cost gets a gamma interval. What even perfect decisions cost varies with the rows
-    too, and gets a normal one. They are joined as two correlated errors are.
-    """
-    low, high = gamma_interval(avoidable, errors.avoidable, widening, one_error)
-    product = errors.avoidable * errors.unavoidable
-    covariance = (errors.total**2 - errors.avoidable**2 - errors.unavoidable**2) / 2
-    correlation = np.clip(covariance / product, -1, 1) if product else 0.0
-    own, other = np.array([avoidable - low, high - avoidable]), Z * errors.unavoidable
-    below, above = np.sqrt(np.maximum(own**2 + other**2 + 2 * correlation * own * other, 0))
-    return float(below), float(above)
+    @property
+    def mean(self) -> float:
+        return self.number * self.size
 
 
-def gamma_interval(
-    mean: float, error: float, widening: float, one_error: float
-) -> tuple[float, float]:
-    """As for a weighted count of rare events. The upper end allows for half an error more."""
-    wide, unseen = widening * error, one_error / 2
-    below = mean - _gamma_quantile(0.025, mean, wide)
-    above = _gamma_quantile(0.975, mean + unseen, np.hypot(wide, unseen)) - mean
-    noisy = error > 1e-9 * one_error
-    shrink = min(1.0, _MOST_WIDENING * 2 * Z * error / (below + above)) if noisy else 1.0
-    return mean - shrink * below, mean + shrink * above
+class Part(NamedTuple):
+    """Amounts of zero or more for each row, which a mean adds or subtracts."""
+
+    amounts: Array
+    unseen: Unseen
+    sign: int
+
+    @classmethod
+    def both_of(cls, by_class: Array, codes: Array, size_of: SizeRule) -> list[Self]:
+        """The parts above and below zero. ``by_class`` has each row's value under each class."""
+        return [cls.of(np.maximum(sign * by_class, 0.0), codes, size_of, sign) for sign in (1, -1)]
+
+    @classmethod
+    def of(cls, by_class: Array, codes: Array, size_of: SizeRule, sign: int = 1) -> Self:
+        """Any row might have had another class, which tells how large an unseen amount can be.
+
+        Half of one is allowed for, as in Jeffreys's interval, or as many as a blind guess expects
+        among the rows that are exposed to it, if that is less.
+        """
+        shares = (np.bincount(codes, minlength=len(by_class)) + 0.5) / (len(codes) + 1)
+        candidates = [
+            Unseen(min(share * len(exposed), 0.5), size_of(exposed))
+            for amounts, share in zip(by_class, shares, strict=True)
+            if len(exposed := amounts[amounts > 0])
+        ]
+        unseen = max(candidates, key=lambda candidate: candidate.mean, default=Unseen())
+        return cls(by_class[codes, np.arange(len(codes))], unseen, sign)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How some held-out rows came about."""
+
+    size: Array
+    """How many rows in use each stands for."""
+    groups: Array | None = None
+    """The independent units, if those are not the rows."""
+    strata: Array | None = None
+    """Numbered from 0. Their shares are given in advance, so only variation within them counts."""
+    widening: float = 1.0
+
+    def within(self, rows: Array) -> "Sampling":
+        """For some of the rows, among which the strata's shares are not given."""
+        groups = None if self.groups is None else self.groups[rows]
+        return Sampling(self.size[rows], groups, None, self.widening)
+
+    def around(self, mean: float, parts: Sequence[Part]) -> Interval:
+        """For a mean per row in use that is the sum of these parts, but for a constant."""
+        total = self.size.sum()
+        deviations = np.array([self._deviations(part.amounts) for part in parts])
+        errors = root_sum_of_squares(deviations)
+        directions = deviations / np.where(errors > 0, errors, 1.0)[:, None]
+        signs = np.array([part.sign for part in parts])
+        correlation = np.outer(signs, signs) * (directions @ directions.T)
+        np.fill_diagonal(correlation, 1.0)
+
+        stretch = self.widening * self._small_sample
+        margins = np.array(
+            [
+                _gamma_margins(part.amounts.sum(), stretch * error, part.unseen)[:: part.sign]
+                for part, error in zip(parts, errors, strict=True)
+            ]
+        )
+        below, above = (_joined(side, correlation) / total for side in margins.T)
+        return float(mean - below), float(mean + above)
+
+    def of_share(self, hits: Array) -> Interval | None:
+        """Wilson's interval, for as many independent rows as these are worth."""
+        if not (total := self.size.sum()):
+            return None
+        share = self.size[hits].sum() / total
+        if variance := np.square(self._deviations(self.size * hits) / total).sum():
+            count = min(share * (1 - share) / variance, np.count_nonzero(self.size))
+        else:
+            count = total**2 / np.square(self._by_unit(self.size)).sum()
+        quantile = Z * self.widening * (1.0 if self._units is None else self._small_sample)
+        pull = quantile**2 / count
+        margin = np.sqrt(pull * (share * (1 - share) + pull / 4))
+        low, high = (share + pull / 2 + np.array([-margin, margin])) / (1 + pull)
+        return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
+
+    @cached_property
+    def _units(self) -> Array | None:
+        """All rows of a single group can speak only for that group, and do so one by one."""
+        if self.groups is None:
+            return None
+        found, units = np.unique(self.groups, return_inverse=True)
+        return units if len(found) > 1 else None
+
+    @cached_property
+    def _small_sample(self) -> float:
+        """Student's correction."""
+        freedom = max(len(self._by_unit(self.size)) - 1, 1)
+        return float(stdtrit(freedom, 0.975) / Z * np.sqrt((freedom + 1) / freedom))
+
+    def _by_unit(self, values: Array) -> Array:
+        return values if self._units is None else np.bincount(self._units, values)
+
+    def _deviations(self, values: Array) -> Array:
+        """Their sum of squares estimates the variance of the values' sum."""
+        deviations = values - self.size * (values.sum() / self.size.sum())
+        if (strata := self.strata) is not None:
+            deviations -= (np.bincount(strata, deviations) / np.bincount(strata).clip(1))[strata]
+        deviations = self._by_unit(deviations)
+        is_rounding = np.abs(deviations).max() <= _ROUNDING * np.abs(values).max()
+        return np.zeros_like(deviations) if is_rounding else deviations
+
+
+def _gamma_margins(total: float, error: float, unseen: Unseen) -> tuple[float, float]:
+    """How far the interval reaches below the total, and above it."""
+    low = _gamma_quantile(0.025, total, error)
+    wider = np.hypot(error, np.sqrt(unseen.number) * unseen.size)
+    high = _gamma_quantile(0.975, total + unseen.mean, wider)
+    return total - low, max(high - total, Z * wider)  # A very wide gamma piles up near zero.
 
 
 def _gamma_quantile(q: float, mean: float, deviation: float) -> float:
-    if min(mean, deviation) <= 1e-9 * max(mean, deviation):
-        return max(mean, 0.0)
-    return float(stats.gamma.ppf(q, (mean / deviation) ** 2, scale=deviation**2 / mean))
+    if min(mean, deviation) <= _ROUNDING * max(mean, deviation):
+        return mean
+    shape = (mean / deviation) ** 2
+    return float(gammaincinv(shape, q) * mean / shape)
+
+
+def _joined(margins: Array, correlation: Array) -> float:
+    if not (unit := np.abs(margins).max()):
+        return 0.0
+    return float(unit * np.sqrt(max((margins / unit) @ correlation @ (margins / unit), 0.0)))

@@ -1,12 +1,13 @@
 """Decisions on labelled rows, ready to be priced at any values of the unknowns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from costspan.arrays import Array, first_minimum
 from costspan.costs import CostTable, criterion_named
+from costspan.costs.capacity import Capacity
 from costspan.costs.prospects import ListedRules, Prospects, Rivals
 from costspan.metrics.envelope import RocCurve, ranking, roc_curve
 from costspan.rows import Rows
@@ -22,16 +23,21 @@ class Ledger:
     scores: Array | None = None
     """For the flag, in one column or several."""
     proba: Array | None = None
+    capacity: Capacity | None = None
+    """It binds the constant rules and every other yardstick too."""
+    forced: Array | None = None
+    """As for ``Prospects``."""
 
     @cached_property
     def outcomes(self) -> Prospects:
-        return self.table.outcomes(self.rows)
+        return replace(self.table.outcomes(self.rows), capacity=self.capacity)
 
     @cached_property
     def expectations(self) -> Prospects | None:
         if self.proba is None:
             return None
-        return self.table.prospects(self.proba, self.rows.cost_columns, self.rows.weight)
+        prospects = self.table.prospects(self.proba, self.rows.cost_columns, self.rows.weight)
+        return replace(prospects, capacity=self.capacity, forced=self.forced)
 
     @cached_property
     def own(self) -> Array:
@@ -49,10 +55,19 @@ class Ledger:
 
     @cached_property
     def thresholds(self) -> ListedRules:
-        """Every threshold on the scores, from flagging no row to flagging all."""
+        """Every threshold on the scores, from flagging no row to flagging all, that has room."""
         columns = self.ranks.reshape(len(self.rows), -1).T
         rules = np.vstack([threshold_rules(self.outcomes, scores) for scores in columns])
+        if self.capacity is not None:
+            rules = rules[self._has_room(self.capacity)]
         return ListedRules(rules, self.outcomes.constants)
+
+    def _has_room(self, capacity: Capacity) -> Array:
+        order, ends = ranking(self.ranks, self.rows.weight)
+        flagged = np.r_[0.0, capacity.size[order].cumsum()[ends]]
+        return capacity.holds(
+            flagged if capacity.action == self.table.flag else flagged[-1] - flagged
+        )
 
     @cached_property
     def yardstick(self) -> tuple[Rivals, Array]:
@@ -66,8 +81,21 @@ class Ledger:
 
     def best_constant(self, terms: Array) -> int:
         """The action that is cheapest for all rows together."""
-        order = list(self.table.preference)
+        order = sorted(self.table.preference, key=self._is_rationed)
         return order[first_minimum(self.outcomes.constants[order] @ terms)]
+
+    def rule_name(self, action: int) -> str:
+        """What the constant rule for this action is called."""
+        table = self.table
+        if not self._is_rationed(action):
+            return table.rule_name(action)
+        if table.has_flag and not table.stated.is_table:
+            return "flagging at random" if action == table.flag else "passing at random"
+        return f"{table.actions[action]} at random"
+
+    def _is_rationed(self, action: int) -> bool:
+        capacity = self.capacity
+        return capacity is not None and capacity.action == action and capacity.share < 1
 
     def best_cut(self, terms: Array) -> float:
         """The threshold on one column of scores that is cheapest on these very rows."""
@@ -83,7 +111,7 @@ def threshold_rules(outcomes: Prospects, scores: Array) -> Array:
     passes, flags = outcomes.preference
     order, ends = ranking(scores, outcomes.weight)
     steps = outcomes.excess(flags, passes, order) * outcomes.weight[order] / len(outcomes)
-    none = outcomes.constants[passes]
+    none = outcomes.always[passes]
     return np.vstack([none, none + steps.cumsum(axis=1).T[ends]])
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from costspan.arrays import Array, Features, Label, Values
+from costspan.arrays import Array, Features, Label, Values, as_given
 from costspan.costs import (
     Cell,
     Costs,
@@ -63,6 +63,10 @@ class Confusion(NamedTuple):
     @property
     def recall(self) -> float | None:
         return self.tp / (self.tp + self.fn) if self.tp + self.fn else None
+
+    @property
+    def _false_alarm_rate(self) -> float | None:
+        return self.fp / (self.fp + self.tn) if self.fp + self.tn else None
 
 
 @dataclass(frozen=True)
@@ -160,7 +164,7 @@ class CostProfile:
             fp_cost=None if four is None else four.fp,
             cost=cost,
             total_cost=cost * self.rows,
-            constant_rule=table.rule_name(constant),
+            constant_rule=ledger.rule_name(constant),
             constant_cost=constant_cost,
             savings=1 - (cost - perfect) / avoidable if avoidable > noise else 0.0,
             regret=regret if regret > noise else 0.0,
@@ -297,9 +301,7 @@ def _grid_point(
 
 
 def _actions(y_pred: Values, table: CostTable, count: int) -> Array:
-    # Left to itself, NumPy would turn a number among text into text.
-    predicted = np.asarray(y_pred, object if isinstance(y_pred, list | tuple) else None)
-    predicted = check_length(predicted, count, "y_pred")
+    predicted = check_length(as_given(y_pred), count, "y_pred")
     if predicted.size != count:
         raise InputError(f"y_pred has shape {predicted.shape}. Give one per row, as a 1d array.")
     remedy = "If these are scores or probabilities, pass them as scores=."

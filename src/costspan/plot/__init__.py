@@ -2,12 +2,14 @@
 
 from costspan.plot.asymmetry import AsymmetryRocDisplay, MismatchDisplay
 from costspan.plot.calibration import CalibrationDisplay
+from costspan.plot.decision_curve import DecisionCurveDisplay
 from costspan.plot.profile import CostDisplay, RegretDisplay, RocEnvelopeDisplay
 
 __all__ = [
     "AsymmetryRocDisplay",
     "CalibrationDisplay",
     "CostDisplay",
+    "DecisionCurveDisplay",
     "MismatchDisplay",
     "RegretDisplay",
     "RocEnvelopeDisplay",

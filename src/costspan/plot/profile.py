@@ -180,7 +180,7 @@ class CostDisplay(CurveDisplay):
         by_action = ledger.outcomes.constants @ table.box.terms(line).T
         shown = table.preference[::-1] if table.has_flag else np.argsort(by_action.mean(axis=1))[:2]
         for action, colour in zip(shown, (ORANGE, GREY), strict=True):
-            rule = table.rule_name(action).replace("$", r"\$")  # Matplotlib would read mathematics.
+            rule = ledger.rule_name(action).replace("$", r"\$")  # Or Matplotlib sees mathematics.
             is_inside = by_action[action].min() < bottom + _HEADROOM * (top - bottom)
             label = rule[0].upper() + rule[1:] + ("" if is_inside else " (above the chart)")
             ax.plot(x, by_action[action], color=colour, label=label)

@@ -4,6 +4,7 @@ import base64
 import io
 import os
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,23 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from costspan.costs import Cost
+from costspan.evaluation.against import Against
 from costspan.io.output import atomic
 from costspan.metrics.estimate import HeldOutCosts
 from costspan.metrics.profile import Confusion
-from costspan.plot import CalibrationDisplay, CostDisplay, RegretDisplay, RocEnvelopeDisplay
+from costspan.plot import (
+    CalibrationDisplay,
+    CostDisplay,
+    DecisionCurveDisplay,
+    RegretDisplay,
+    RocEnvelopeDisplay,
+)
 from costspan.plot.display import Display
-from costspan.report import words
+from costspan.report import evidence, words
 from costspan.version import __version__
 
 _MOST_CLASSES = 7  # Each gets a chart, which keeps the page small.
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
 def write_report(
@@ -30,14 +39,21 @@ def write_report(
     title: str | None,
     facts: Sequence[str] = (),
     features: Sequence[str] = (),
-    ignored: Mapping[str, str] | None = None,
+    ignored: Mapping[str, str] = _NOTHING,
+    segments: Mapping[str, evidence.Lines] = _NOTHING,
+    against: Mapping[str, Against] = _NOTHING,
 ) -> None:
     """Write the page. All text is escaped, and the page refers to nothing outside itself."""
     page = _template("page.html").render(
         title=title or words.job_name(estimate._table),
         facts=facts,
         costs=words.costs_sentences(estimate._table.stated, estimate.prevalence),
+        limits=words.limits_sentences(estimate._limits),
         findings=words.findings(estimate),
+        rivals=[evidence.against_sentence(name, rival) for name, rival in against.items()],
+        segments={name: evidence.segment_table(name, lines) for name, lines in segments.items()},
+        quality=[evidence.rates_sentences(estimate), evidence.calibration_sentences(estimate)],
+        cost_heading=words.cost_heading(estimate),
         table=words.cost_table(estimate),
         further_tables=words.further_tables(estimate),
         estimate=estimate,
@@ -45,7 +61,7 @@ def write_report(
         pictures=_pictures(estimate),
         slider=None if estimate.span is None else slider_data(estimate),
         features=features,
-        ignored=ignored or {},
+        ignored=ignored,
         version=__version__,
     )
     with atomic(path) as stream:
@@ -72,8 +88,7 @@ def slider_data(estimate: HeldOutCosts) -> dict[str, Any]:
 
     def cell(fn: float, fp: float) -> dict[str, str]:
         rule = estimate.what_if(span.at(fn, fp))
-        threshold = "flag none" if rule.threshold == np.inf else f"{rule.threshold:.4g}"
-        shown = {"miss": f"{fn:.6g}", "alarm": f"{fp:.6g}", "threshold": threshold}
+        shown = {"miss": f"{fn:.6g}", "alarm": f"{fp:.6g}", "threshold": _shown(rule.threshold)}
         return shown | {"cost": words.figure(rule.cost)} | _counts(rule.counts)
 
     given = estimate._table.plain_span("The sliders")
@@ -89,6 +104,12 @@ def slider_data(estimate: HeldOutCosts) -> dict[str, Any]:
         "start": start,
         "cells": [[cell(fn, fp) for fp in alarms] for fn in misses],
     }
+
+
+def _shown(threshold: float | None) -> str:
+    if threshold is None:
+        return "within the limits"
+    return "flag none" if threshold == np.inf else f"{threshold:.4g}"
 
 
 def _counts(counts: Confusion | None) -> dict[str, str]:
@@ -117,6 +138,8 @@ def _pictures(estimate: HeldOutCosts) -> dict[str, str]:
             displays[title] = CalibrationDisplay(
                 rows.codes == column, ledger.proba[:, column], rows.weight
             )
+    if estimate._decision_curve is not None:
+        displays["Decision curve"] = DecisionCurveDisplay._of(estimate)
     return {title: _svg(display) for title, display in displays.items()}
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from costspan.costs import CostTable, StatedCosts
 from costspan.costs.formula import Formula
+from costspan.costs.limits import Limits
 from costspan.costs.stated import PLACES
 from costspan.exceptions import listing
 from costspan.rows.shares import Prevalence
@@ -16,6 +17,10 @@ if TYPE_CHECKING:  # The command line words the costs before it loads SciPy's st
 _WORTH_FINDING_OUT = 0.05  # As a share of the avoidable cost.
 _MOST_COLUMNS = 4
 _MOST_LINES = 10
+_PROMISES = {
+    "min_recall": "a recall of at least",
+    "max_false_alarm_rate": "a false alarm rate of at most",
+}
 
 
 def figure(value: float) -> str:
@@ -23,6 +28,10 @@ def figure(value: float) -> str:
     if not value or not 1e-6 < abs(value) < 1e15:
         return f"{value:.3g}"
     return f"{value:,.{max(2 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def between(ends: tuple[float, float]) -> str:
+    return f"{figure(ends[0])} to {figure(ends[1])}"
 
 
 def costs_sentences(costs: StatedCosts, prevalence: Prevalence | None = None) -> list[str]:
@@ -58,6 +67,28 @@ def _table_sentences(costs: StatedCosts) -> list[str]:
     return sentences
 
 
+def limits_sentences(limits: Limits) -> list[str]:
+    """The limits as they were understood."""
+    lines = []
+    if limits.capacity is not None:
+        named = limits.capacity if isinstance(limits.capacity, Mapping) else ()
+        what = next((f"get {action!r}" for action in named), "are flagged")
+        if limits.share is not None:
+            lines.append(f"Capacity: about {100 * limits.share:g}% of the rows {what}.")
+        else:
+            among = f" of every {limits.volume:,}" if limits.volume else ""
+            lines.append(f"Capacity: at most {limits.count:,} rows{among} {what}.")
+    if limits.promises:
+        lines.append(f"Promise: {_promised(limits)}, with {100 * limits.confidence:g}% confidence.")
+    return lines
+
+
+def _promised(limits: Limits) -> str:
+    return " and ".join(
+        f"{_PROMISES[name]} {100 * share:g}%" for name, share in limits.promises.items()
+    )
+
+
 def job_name(table: CostTable) -> str:
     if table.has_flag and not table.stated.is_table:
         return f"Flagging rows labelled {table.pos_label!r}"
@@ -66,21 +97,33 @@ def job_name(table: CostTable) -> str:
 
 def findings(estimate: "HeldOutCosts") -> list[str]:
     """What the estimate means, the most important first."""
-    return [_verdict(estimate), *_uncertainty(estimate)]
+    return [
+        _doubt(estimate) + _verdict(estimate),
+        *_totals(estimate),
+        *_capacity(estimate),
+        *_promises(estimate),
+        *_uncertainty(estimate),
+    ]
+
+
+def cost_heading(estimate: "HeldOutCosts") -> str:
+    is_unseen = estimate.rows_seen_in_training == 0
+    return "Cost on unseen rows" if is_unseen else "Cost on the tested rows"
+
+
+def _doubt(estimate: "HeldOutCosts") -> str:
+    seen = estimate._seen
+    return f"{seen.sentence(estimate.profile.rows)} " if seen and seen.rows else ""
 
 
 def _verdict(estimate: "HeldOutCosts") -> str:
     at = estimate.central
-    own = f"{figure(at.cost)} per row (95% interval {figure(at.ci[0])} to {figure(at.ci[1])})"
+    own = f"{figure(at.cost)} per row (95% interval {between(at.ci)})"
     against = f"{figure(at.constant_cost)} for {at.constant_rule}"
     if estimate.beats_constant:
-        saving = f"{at.savings:.0%}"
-        if not math.isclose(at.savings * at.constant_cost, at.saving_per_row, rel_tol=1e-6):
-            saving = (
-                f"{figure(at.saving_per_row)}, or {saving} of what perfect foresight would save"
-            )
         return (
-            f"The model costs {own} at the central costs, against {against}: a saving of {saving}."
+            f"The model costs {own} at the central costs, against {against}: a saving of "
+            f"{_saving(estimate)}."
         )
     if at.savings > 1e-9:
         return (
@@ -93,20 +136,54 @@ def _verdict(estimate: "HeldOutCosts") -> str:
     )
 
 
+def _saving(estimate: "HeldOutCosts") -> str:
+    """Once some costs are gains, zero is no floor, and a percentage would mean nothing."""
+    at, terms = estimate.central, estimate._table.box.central_terms
+    if estimate._ledger.outcomes.at(terms).min() < 0:
+        return f"{figure(at.saving_per_row)} per row"
+    return f"{at.saving_per_row / at.constant_cost:.0%}"
+
+
+def _totals(estimate: "HeldOutCosts") -> list[str]:
+    if estimate._limits.volume is None and estimate._limits.count is None:
+        return []
+    totals = estimate.totals
+    return [
+        f"For {estimate.volume:,} rows, that is a cost of {figure(totals.cost)} and a saving of "
+        f"{figure(totals.saving)} (95% interval {between(totals.saving_ci)})."
+    ]
+
+
+def _capacity(estimate: "HeldOutCosts") -> list[str]:
+    if (value := estimate.value_of_one_more) is None:
+        return []
+    if not value:
+        return ["The capacity is enough for every row that gains, so one more place saves nothing."]
+    return [f"The capacity is used in full. One more place would save about {figure(value)}."]
+
+
+def _promises(estimate: "HeldOutCosts") -> list[str]:
+    price, counts, limits = estimate.price_of_promise, estimate.counts, estimate._limits
+    if price is None or counts is None:
+        return []
+    reached = {"min_recall": counts.recall, "max_false_alarm_rate": counts._false_alarm_rate}
+    found = " and ".join(f"{reached[name] or 0:.1%}" for name in limits.promises)
+    cost = f"costs {figure(price)} per row" if price > 0 else "cost nothing here"
+    sentence = f"The promise of {_promised(limits)} {cost}; these rows gave {found}."
+    constant = estimate._ledger.best_constant(estimate._table.box.central_terms)
+    flagged = estimate._ledger.outcomes.constant_shares[constant, estimate._table.flag]
+    if not (limits.min_recall or 0) <= flagged <= (limits.max_false_alarm_rate or 1):
+        sentence += f" The constant rule, {estimate.central.constant_rule}, would not keep it."
+    return [sentence]
+
+
 def _uncertainty(estimate: "HeldOutCosts") -> list[str]:
     if estimate._table.box.is_exact:
         return ["The costs are exact, so no decision depends on them. Give a range to test that."]
     price, depending = estimate.price_of_uncertainty, estimate.share_depending_on_cost
     if price is None:
         return ["The model gives no calibrated probabilities, so the unknowns cannot be priced."]
-    avoidable = estimate.profile._avoidable
-    share = f", or {price / avoidable:.0%} of what errors cost" if avoidable else ""
-    loss = "can lose at least" if estimate.price_is_lower_bound else "loses at most"
-    if price > _WORTH_FINDING_OUT * avoidable:
-        advice = "Finding it out may be worthwhile."
-    else:
-        advice = "Finding it out would gain little."
-    sentences = [f"Not knowing the exact cost {loss} {figure(price)} per row{share}. {advice}"]
+    sentences = [_price(estimate, price)]
     prices = estimate.price_by_unknown
     if len(prices) > 1 and max(prices.values()) > 0:
         name = next(iter(prices))
@@ -114,9 +191,35 @@ def _uncertainty(estimate: "HeldOutCosts") -> list[str]:
             f"The unknown most worth finding out is {name}: that alone could save up to "
             f"{figure(prices[name])} per row."
         )
-    if depending is not None:
+    if depending is not None and estimate._limits.capacity is None:
         sentences.append(f"For {depending:.0%} of rows the best decision changes within the range.")
+    elif depending is not None:
+        sentences.append(
+            f"For {depending:.1%} of rows the decision differs among the range's corners and "
+            "centre, and there may be more."
+        )
     return sentences
+
+
+def _price(estimate: "HeldOutCosts", price: float) -> str:
+    avoidable = estimate.profile._avoidable
+    amount = f"{figure(price)} per row"
+    if avoidable:
+        amount += f", or {price / avoidable:.0%} of what errors cost"
+    if estimate._ledger.expectations is None:
+        saving = "can save at least" if estimate.price_is_lower_bound else "would save at most"
+        return (
+            f"With the exact cost known, moving this model's threshold {saving} {amount}. "
+            "Training for that cost might save more."
+        )
+    if not price and not estimate.price_is_lower_bound:
+        return "Knowing the exact cost would save nothing."
+    loss = "can lose at least" if estimate.price_is_lower_bound else "loses at most"
+    if price > _WORTH_FINDING_OUT * avoidable:
+        advice = "Finding it out may be worthwhile."
+    else:
+        advice = "Finding it out would gain little."
+    return f"Not knowing the exact cost {loss} {amount}. {advice}"
 
 
 def cost_table(estimate: "HeldOutCosts") -> list[list[str]]:
@@ -128,7 +231,7 @@ def cost_table(estimate: "HeldOutCosts") -> list[list[str]]:
         at = getattr(estimate, name)
         values = [f"{value:.6g}" for value in _values(at).values()]
         constant = f"{figure(at.constant_cost)} ({at.constant_rule})"
-        rows.append([name, *values, figure(at.cost), " to ".join(map(figure, at.ci)), constant])
+        rows.append([name, *values, figure(at.cost), between(at.ci), constant])
     return rows
 
 
@@ -142,7 +245,7 @@ def _values(at: "CostEstimate") -> dict[str, float]:
 def further_tables(estimate: "HeldOutCosts") -> dict[str, list[list[str]]]:
     """By their headings: the unknowns' prices, and what a table's actions went to."""
     tables, table = {}, estimate._table
-    if len(prices := estimate.price_by_unknown) > 1:
+    if len(prices := estimate.price_by_unknown) > 1 and max(prices.values()) > 0:
         lines = [[name, str(table.unknowns[name]), figure(prices[name])] for name in prices]
         rest = [[f"and {len(lines) - _MOST_LINES} more", "", "less"]] * (len(lines) > _MOST_LINES)
         header = ["Unknown", "Range", "Knowing it saves up to"]

@@ -1,0 +1,132 @@
+"""Another system's decisions or scores, judged on the same rows as ours."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from costspan.arrays import Array, Values, as_given, other_class
+from costspan.costs import CostTable
+from costspan.estimators.terms import set_limits
+from costspan.evaluation.score_rules import checked_scores, rule_for, run_backwards
+from costspan.evaluation.trial import TooFewRows, Trial
+from costspan.exceptions import InputError, listing, notify, without_notices
+from costspan.metrics.estimate import HeldOutCosts
+from costspan.rows import Rows
+from costspan.rows.splits import FOLDS
+from costspan.validation import check_length, gaps_in
+
+
+@dataclass(frozen=True)
+class Against:
+    """How another system does on the same held-out rows, per row and at the central costs.
+
+    Attributes
+    ----------
+    their_cost : float
+        What its decisions cost.
+    difference : float
+        Theirs less ours, so that a positive one favours us.
+    ci : (float, float)
+        The paired 95% interval for ``difference``.
+    read_as : {"decisions", "scores"}
+        What its values were taken for.
+    """
+
+    their_cost: float
+    difference: float
+    ci: tuple[float, float]
+    read_as: str
+
+
+class Rival(NamedTuple):
+    """The other system's values: its actions by their places, or its scores."""
+
+    read_as: str
+    values: Array
+
+
+def read_rival(values: Values, rows: Rows, table: CostTable) -> Rival:
+    theirs = check_length(as_given(values), len(rows), "values")
+    if (gaps := gaps_in(theirs).reshape(len(theirs), -1).any(axis=1)).any():
+        raise InputError(
+            f"The other system's value is missing at row {gaps.argmax()}. Fill in what it would "
+            "have done, or drop such rows."
+        )
+    if (actions := _as_decisions(theirs, table)) is not None:
+        return Rival("decisions", actions)
+    if not rows.is_binary and theirs.ndim == 1:
+        raise InputError(
+            f"The other system's values are numbers, but not the actions "
+            f"{listing(table.actions.tolist())}, and one score cannot rank {len(rows.classes)} "
+            "classes. Give its decisions or, in Python, a column of scores for each class."
+        )
+    return Rival("scores", checked_scores(theirs, rows))
+
+
+def judge_rival(ours: HeldOutCosts, values: Values, trial: Trial | None) -> Against:
+    """``trial`` is None if our model was not refitted."""
+    read_as, theirs = read_rival(values, ours._data, ours._table)
+    if read_as == "decisions":
+        actions = theirs[ours.held_out.row]
+        _report_excess(ours, actions)
+    else:
+        actions = _from_scores(ours, theirs, trial)
+    terms = ours._table.box.central_terms
+    their_cost = float(ours._ledger.outcomes.total(actions) @ terms)
+    difference = their_cost - ours.central.cost
+    ci = ours._stakes(terms).interval_against_actions(difference, actions)
+    return Against(their_cost, difference, ci, read_as)
+
+
+def _as_decisions(values: Array, table: CostTable) -> Array | None:
+    """None if they are numbers, and not all of them labels or actions."""
+    if values.size != len(values):
+        return None
+    values = values.ravel()
+    distinct = set(values.tolist())
+    if any(isinstance(value, str) for value in distinct):
+        remedy = "Give its decisions under those names, or its scores as numbers."
+        return table.places_of(values, "The other system's values hold", remedy)
+    if len(distinct) <= len(table.actions):
+        with suppress(InputError):
+            return table.places_of(values)
+    if table.has_flag and all(isinstance(value, bool) for value in distinct):
+        return np.take(table.preference, values.astype(int))
+    return None
+
+
+def _report_excess(ours: HeldOutCosts, actions: Array) -> None:
+    if (capacity := ours._ledger.capacity) is None:
+        return
+    share = np.average(actions == capacity.action, weights=capacity.size)
+    if round(share, 3) > round(capacity.share, 3):
+        notify(
+            f"The other system gives {ours._table.actions.tolist()[capacity.action]!r} to "
+            f"{share:.1%} of the rows, where our model has room for {capacity.share:.1%}. Give its "
+            "scores to hold it to the same capacity."
+        )
+
+
+def _from_scores(ours: HeldOutCosts, scores: Array, trial: Trial | None) -> Array:
+    """The rule for the scores is made on other rows than it decides, within our limits."""
+    rows, limits = ours._data, ours._limits
+    if run_backwards(scores, rows):
+        negative = other_class(rows.classes, rows.pos_label)
+        notify(f"The other system's higher scores go with {negative!r}, so they are reversed.")
+        scores = 1 - scores if scores.min() >= 0 and scores.max() <= 1 else -scores
+    model, scored = rule_for(scores, rows, ours._table, limits.bind_decisions, random_state=0)
+    set_limits(model, asdict(limits), len(rows))
+    with without_notices():
+        trial = trial or Trial.of(rows, FOLDS, 0, limits)
+        try:
+            theirs = trial.run(scored, model, ours._table, ours.prevalence).held_out
+        except TooFewRows as error:
+            raise InputError(f"The other system's scores need a rule. {error}") from None
+    if not np.array_equal(theirs.row, ours.held_out.row):
+        raise InputError(
+            "The other system's scores need a rule, and some class has too few rows or groups to "
+            "make one on other rows. Add rows of it, or give that system's decisions."
+        )
+    return np.asarray(theirs._actions)

@@ -1,0 +1,116 @@
+"""The rows and splits on which a model is judged, and on which a rival can be judged too."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from costspan.costs import CostTable
+from costspan.costs.limits import CannotHold, Limits
+from costspan.evaluation.deciding import limits_of
+from costspan.evaluation.refitting import can_be_priced, decide_held_out, score_held_out
+from costspan.exceptions import InputError
+from costspan.metrics.estimate import gathered
+from costspan.rows import Rows
+from costspan.rows.held_out import HeldOut
+from costspan.rows.memory import Seen
+from costspan.rows.shares import Prevalence
+from costspan.rows.splits import (
+    FOLDS,
+    Folds,
+    Split,
+    is_fold_count,
+    kept_together,
+    plan_splits,
+    tested_rows,
+)
+from costspan.runtime.parallel import on_workers
+from costspan.runtime.progress import progress
+
+_HOLD_OUT_FROM = 5000  # With this many rows, one fold is test enough,
+_HOLD_OUT_CLASS = 1000  # provided that the rarest class has this many,
+_HOLD_OUT_PLACES = 1000  # and that the fold has this many places of any capacity.
+_SIDE_BY_SIDE = 5000  # Beyond this, folds take turns, so that they do not multiply the memory.
+
+
+class TooFewRows(InputError):
+    """No rows of some class can be held out, or too few are left to keep to the limits."""
+
+
+class Outcome(NamedTuple):
+    held_out: HeldOut
+    limits: Limits
+    """Those that the fits obeyed."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    splits: list[Split]
+    scheme: str
+    """Their description."""
+
+    @classmethod
+    def of(cls, rows: Rows, cv: Folds, seed: int, limits: Limits) -> Self:
+        """Rows of zero weight are tested, but count nothing."""
+        splits = plan_splits(rows.unweighted(), cv, seed)
+        if not is_fold_count(cv):
+            return cls(splits, f"{len(splits)} given splits")
+        one_is_enough = cv is None and _is_large(rows, limits)
+        grouped = kept_together(rows, cv)
+        if rows.time is not None:
+            if one_is_enough and len(splits) > 2:  # The last two periods are a fifth of the rows.
+                splits = [Split(splits[-2].train, tested_rows(splits[-2:]))]
+            periods = "period" if len(splits) == 1 else "periods"
+            return cls(splits, f"forward in time, on {len(splits)} later {periods}{grouped}")
+        if one_is_enough:
+            return cls(splits[:1], f"hold-out of one row in {FOLDS}{grouped}")
+        return cls(splits, f"{len(splits)}-fold cross-validation{grouped}")
+
+    def seen(self, rows: Rows) -> Seen:
+        """The rows that a split tests after training on them, or on their copies."""
+        kinds = np.arange(len(rows)) if rows.copies is None else rows.copies
+        return Seen(
+            sum(int(np.isin(kinds[test], kinds[train]).sum()) for train, test in self.splits)
+        )
+
+    def run(
+        self,
+        rows: Rows,
+        estimator: BaseEstimator,
+        table: CostTable,
+        prevalence: Prevalence | None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> Outcome:
+        """Refit on each split, and decide for the rows that it tests."""
+        splits = self.splits
+        if not can_be_priced(rows, tested_rows(splits), prevalence):
+            raise TooFewRows(
+                "Cost cannot be estimated: too few rows or groups of each class can be held out. "
+                "Add rows of the rarer class."
+            )
+        try:
+            with progress("Estimating cost", len(splits), verbose) as advance:
+                score = partial(score_held_out, rows, prevalence, estimator)
+                take_turns = len(rows) > _SIDE_BY_SIDE
+                parts = on_workers(score, splits, n_jobs, advance, take_turns=take_turns)
+            results = decide_held_out(rows, prevalence, splits, parts)
+        except CannotHold as error:
+            raise TooFewRows(
+                f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
+            ) from None
+        held_out = gathered(table, rows, [split.test for split in splits], results)
+        return Outcome(held_out, limits_of(parts, Limits()))
+
+
+def _is_large(rows: Rows, limits: Limits) -> bool:
+    return (
+        len(rows) >= _HOLD_OUT_FROM
+        and np.bincount(rows.codes).min() >= _HOLD_OUT_CLASS
+        and (
+            limits.capacity is None
+            or limits.places(len(rows) / FOLDS, len(rows)) >= _HOLD_OUT_PLACES
+        )
+    )
