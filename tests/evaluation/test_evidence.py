@@ -85,6 +85,13 @@ def test_a_rule_that_flags_all_or_none_has_what_intervals_it_can():
     assert none.precision_ci is None and none.recall_ci[0] == 0
 
 
+def test_a_model_that_is_a_constant_rule_never_beats_it():
+    model = logistic(fn_cost=1e9, fp_cost=0.1, tp_cost=0.3).fit(X, Y)
+    for seed in range(20):
+        found = cs.evaluate(model, X, Y, sample_weight=np.random.default_rng(seed).random(400))
+        assert found.central.saving_per_row == 0 and not found.beats_constant
+
+
 def test_segments_agree_with_the_rows(estimate):
     side = np.where(X[:, 2] > 0, "east", "west").astype(object)
     side[:10] = None
@@ -124,6 +131,12 @@ def test_numbers_are_cut_where_asked_or_at_their_quartiles(estimate):
     with pytest.warns(cs.CostSpanWarning, match="commonest 50"):
         assert estimate.by(np.arange(400).astype(str))["rows"].to_list() == [1] * 50 + [350]
     assert estimate.by(Y * 1.0).select("segment", "recall").row(0) == (0, None)
+
+
+def test_a_segment_of_one_row_claims_little(estimate):
+    alarm = np.flatnonzero(estimate.held_out.flagged & (Y == 0))[0]
+    (line,) = estimate.by(np.arange(400) == alarm).filter(segment=True).to_dicts()
+    assert line["cost_low"] < 0.1 and line["cost"] == 1 and line["cost_high"] > 2
 
 
 def test_segments_follow_the_held_out_rows_their_weights_and_the_prevalence():
@@ -181,6 +194,12 @@ def test_their_scores_keep_to_our_capacity_and_their_decisions_get_a_notice():
     assert found.against(CHANCE).their_cost == pytest.approx(cost, abs=0.03)
     with pytest.warns(cs.CostSpanWarning, match="has room for 10.0%"):
         found.against(Y)
+
+
+def test_scores_too_weak_for_our_promise_are_judged_without_it():
+    found = cs.estimate_cost(logistic(capacity=200, min_recall=0.5), X, Y)
+    with pytest.warns(cs.CostSpanWarning, match="judged without any promise"):
+        assert found.against(X[:, 3]).ci[0] > 0
 
 
 @pytest.mark.parametrize(

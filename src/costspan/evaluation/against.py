@@ -1,19 +1,21 @@
 """Another system's decisions or scores, judged on the same rows as ours."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from costspan.arrays import Array, Values, as_given, other_class
 from costspan.costs import CostTable
+from costspan.costs.limits import Limits
 from costspan.estimators.terms import set_limits
 from costspan.evaluation.score_rules import checked_scores, rule_for, run_backwards
 from costspan.evaluation.trial import TooFewRows, Trial
 from costspan.exceptions import InputError, listing, notify, without_notices
 from costspan.metrics.estimate import HeldOutCosts
 from costspan.rows import Rows
+from costspan.rows.held_out import HeldOut
 from costspan.rows.splits import FOLDS
 from costspan.validation import check_length, gaps_in
 
@@ -116,17 +118,28 @@ def _from_scores(ours: HeldOutCosts, scores: Array, trial: Trial | None) -> Arra
         negative = other_class(rows.classes, rows.pos_label)
         notify(f"The other system's higher scores go with {negative!r}, so they are reversed.")
         scores = 1 - scores if scores.min() >= 0 and scores.max() <= 1 else -scores
-    model, scored = rule_for(scores, rows, ours._table, limits.bind_decisions, random_state=0)
-    set_limits(model, asdict(limits), len(rows))
     with without_notices():
         trial = trial or Trial.of(rows, FOLDS, 0, limits)
-        try:
-            theirs = trial.run(scored, model, ours._table, ours.prevalence).held_out
-        except TooFewRows as error:
-            raise InputError(f"The other system's scores need a rule. {error}") from None
+    try:
+        theirs = _held_out(ours, scores, trial, limits)
+    except TooFewRows:
+        if not limits.promises:
+            raise
+        notify(
+            f"The other system's scores cannot keep to {limits.listed(*limits.binding)}, so they "
+            "are judged without any promise."
+        )
+        unpromised = replace(limits, min_recall=None, max_false_alarm_rate=None)
+        theirs = _held_out(ours, scores, trial, unpromised)
     if not np.array_equal(theirs.row, ours.held_out.row):
         raise InputError(
             "The other system's scores need a rule, and some class has too few rows or groups to "
             "make one on other rows. Add rows of it, or give that system's decisions."
         )
     return np.asarray(theirs._actions)
+
+
+def _held_out(ours: HeldOutCosts, scores: Array, trial: Trial, limits: Limits) -> HeldOut:
+    model, rows = rule_for(scores, ours._data, ours._table, calibrated=limits.bind_decisions)
+    set_limits(model, asdict(limits), len(rows))
+    return trial.run(rows, model, ours._table, ours.prevalence).held_out

@@ -277,6 +277,8 @@ class HeldOutCosts:
         figures, terms = self.profile._at(point), self._table.box.terms(point)
         stakes, constant = self._stakes(terms), self._ledger.best_constant(terms)
         saving = figures.constant_cost - figures.cost
+        if abs(saving) <= 1e-12 * np.abs(stakes.by_row).mean():  # Rounding must not claim one.
+            saving = 0.0
         return CostEstimate(
             fn_cost=figures.fn_cost,
             fp_cost=figures.fp_cost,

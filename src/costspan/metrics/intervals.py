@@ -100,7 +100,7 @@ class Sampling:
         stretch = self.widening * self._small_sample
         margins = np.array(
             [
-                _gamma_margins(part.amounts.sum(), stretch * error, part.unseen)[:: part.sign]
+                _gamma_margins(part, stretch * error)[:: part.sign]
                 for part, error in zip(parts, errors, strict=True)
             ]
         )
@@ -149,9 +149,11 @@ class Sampling:
         return np.zeros_like(deviations) if is_rounding else deviations
 
 
-def _gamma_margins(total: float, error: float, unseen: Unseen) -> tuple[float, float]:
-    """How far the interval reaches below the total, and above it."""
-    low = _gamma_quantile(0.025, total, error)
+def _gamma_margins(part: Part, error: float) -> tuple[float, float]:
+    """How far the interval reaches below the part's sum, and above it."""
+    total, unseen = part.amounts.sum(), part.unseen
+    # A few rows may all cost the same by luck, so the sum is unsure by one row's worth at least.
+    low = _gamma_quantile(0.025, total, max(error, part.amounts.mean()))
     wider = np.hypot(error, np.sqrt(unseen.number) * unseen.size)
     high = _gamma_quantile(0.975, total + unseen.mean, wider)
     return total - low, max(high - total, Z * wider)  # A very wide gamma piles up near zero.

@@ -101,7 +101,8 @@ def _by_value(values: Array) -> tuple[list[Label], Array]:
     ):
         values = values.astype(int)
     elif values.dtype.kind in "mM":
-        values = values.astype(str)
+        is_date = values.dtype.kind == "M"
+        values = np.datetime_as_string(values, "auto") if is_date else values.astype(str)
     names, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(names) <= _MOST_SEGMENTS:
         return names.tolist(), places

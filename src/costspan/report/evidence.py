@@ -50,7 +50,10 @@ def segment_table(name: str, lines: Lines) -> list[list[str]]:
 
 
 def _rate(share: float | None, low: float, high: float) -> str:
-    return "" if share is None else f"{share:.0%} ({100 * low:.0f} to {100 * high:.0f})"
+    if share is None:
+        return ""
+    digits = 1 if high - low < 0.1 else 0
+    return f"{share:.{digits}%} ({100 * low:.{digits}f} to {100 * high:.{digits}f})"
 
 
 def _cost(cost: float | None, low: float, high: float) -> str:

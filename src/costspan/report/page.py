@@ -108,7 +108,7 @@ def slider_data(estimate: HeldOutCosts) -> dict[str, Any]:
 
 def _shown(threshold: float | None) -> str:
     if threshold is None:
-        return "within the limits"
+        return "set by the limits"
     return "flag none" if threshold == np.inf else f"{threshold:.4g}"
 
 

@@ -149,7 +149,7 @@ def _totals(estimate: "HeldOutCosts") -> list[str]:
         return []
     totals = estimate.totals
     return [
-        f"For {estimate.volume:,} rows, that is a cost of {figure(totals.cost)} and a saving of "
+        f"For {estimate.volume:,} rows, the model costs {figure(totals.cost)} and saves "
         f"{figure(totals.saving)} (95% interval {between(totals.saving_ci)})."
     ]
 

@@ -1,0 +1,72 @@
+"""What ranking by value earns under a capacity, and the memory of ``predict`` with a count."""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.timing import isolated, options
+from costspan import CostSpanClassifier, estimate_cost, save
+from costspan.cli.app import app
+from studies.harness import mean_and_margin, table
+
+PLACES = 150
+CHURN = {
+    "cost_table": {
+        "call": {1: "offer + (1 - works) * 12 * MonthlyCharges", 0: "offer"},
+        "skip": {1: "12 * MonthlyCharges", 0: 0},
+    },
+    "unknowns": {"offer": (20, 40), "works": (0.2, 0.4)},
+    "capacity": {"call": PLACES},
+}
+
+
+def customers(count: int) -> tuple[pd.DataFrame, np.ndarray]:
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(count, 9)).round(3)).add_prefix("x")
+    X["MonthlyCharges"] = rng.uniform(20, 120, count).round(2)
+    return X, (X["x0"] + rng.logistic(size=count) > 1.5).to_numpy(int)
+
+
+def earnings(X: pd.DataFrame, y: np.ndarray, seed: int) -> tuple[float, float]:
+    """On held-out rows at the central costs: from our calls, and from calling the likeliest."""
+    model = CostSpanClassifier(**CHURN, random_state=seed)
+    held_out = estimate_cost(model, X, y, random_state=seed).predictions
+    earned = 0.3 * 12 * X["MonthlyCharges"] * y - 30
+    likeliest = held_out["probability"].nlargest(PLACES).index
+    return earned[held_out["prediction"] == "call"].sum(), earned[likeliest].sum()
+
+
+def run(*arguments: object) -> None:
+    app(list(map(str, arguments)), standalone_mode=False)
+
+
+def peaks(folder: Path, count: int) -> list[str]:
+    """With a count, whose rows wait on disk, and with a share, whose rows do not wait."""
+    customers(count)[0].to_csv(folder / "rows.csv", index=False)
+    command = "predict", folder / "model", folder / "rows.csv", "--out", folder / "out.csv"
+    return [f"{isolated(run, *command, '--capacity', room)[0]:.0f}" for room in (PLACES, "2%")]
+
+
+def main() -> None:
+    args = options(__doc__, ["telco-churn"])
+    warnings.simplefilter("ignore")
+    if args.data is None:
+        X, y = customers(args.rows)
+    else:
+        X = pd.read_csv(args.data / f"{args.sets[0]}.csv")
+        y = X.pop("class").to_numpy()
+    ours, likeliest = np.transpose([earnings(X, y, seed) for seed in range(args.repeats)])
+    line = [*(mean_and_margin(v, 0) for v in (ours, likeliest)), mean_and_margin(ours / likeliest)]
+    print(table(f"Earned by {PLACES} calls", ["by value", "the likeliest", "ratio"], [line]))
+
+    with tempfile.TemporaryDirectory() as folder:
+        save(CostSpanClassifier(**CHURN).fit(*customers(2000)), Path(folder, "model"))
+        lines = [[f"{count:,}", *peaks(Path(folder), count)] for count in (10**6, 4 * 10**6)]
+    print(table("Peak megabytes of predict", ["rows", "a count", "a share"], lines))
+
+
+if __name__ == "__main__":
+    main()
