@@ -7,6 +7,7 @@ column ``class``. The rivals are slow, so their results are kept between runs; o
 
 import argparse
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,12 @@ def halves(path: Path, seed: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series
     X = pd.read_csv(path)
     y = X.pop("class")
     return train_test_split(X, y, test_size=1 / 3, stratify=y, random_state=seed)
+
+
+def new_rows(X: pd.DataFrame, X_test: pd.DataFrame) -> np.ndarray:
+    """Which test rows have no copy among the training rows."""
+    training, test = (pd.util.hash_pandas_object(rows, index=False) for rows in (X, X_test))
+    return ~test.isin(training).to_numpy()
 
 
 def over_best_constant(costs: np.ndarray, actions: np.ndarray) -> float:
@@ -91,29 +98,32 @@ def class_tables(y: pd.Series) -> dict[str, list[np.ndarray]]:
     }
 
 
-def class_costs(path: Path, seed: int, probabilities: np.ndarray) -> dict[str, float]:
-    """The cost of taking the cheapest expected action, for each kind of table."""
-    _, _, y, y_test = halves(path, seed)
-    column = np.searchsorted(np.unique(y), y_test)
-    return {
-        kind: np.mean(
-            [over_best_constant(t.T[column], (probabilities @ t.T).argmin(axis=1)) for t in tables]
-        )
-        for kind, tables in class_tables(y).items()
-    }
+def class_costs(path: Path, seed: int, decide: Callable) -> dict[str, float]:
+    """The test cost of ``decide(table)`` for each kind of table, and their mean."""
+    X, X_test, y, y_test = halves(path, seed)
+    column, new = np.searchsorted(np.unique(y), y_test), new_rows(X, X_test)
+    on_all, on_new = {}, {}
+    for kind, tables in class_tables(y).items():
+        decided = [(costs.T[column], decide(costs)) for costs in tables]
+        on_all[kind] = np.mean([over_best_constant(c, actions) for c, actions in decided])
+        on_new[kind] = np.mean([over_best_constant(c[new], actions[new]) for c, actions in decided])
+    return on_all | {"mean": np.mean([*on_all.values()]), "new rows": np.mean([*on_new.values()])}
+
+
+def catboost_by_class(path: Path, seed: int, probabilities: np.ndarray) -> dict[str, float]:
+    return class_costs(path, seed, lambda costs: (probabilities @ costs.T).argmin(axis=1))
 
 
 def ours_by_class(path: Path, seed: int) -> dict[str, float]:
-    X, X_test, y, y_test = halves(path, seed)
+    X, X_test, y, _ = halves(path, seed)
     classes = np.unique(y)
     model = CostSpanClassifier(random_state=seed, n_jobs=1).fit(X, y)
 
-    def cost(costs: np.ndarray) -> float:
+    def decide(costs: np.ndarray) -> np.ndarray:
         named = {action: dict(zip(classes, row, strict=True)) for action, row in enumerate(costs)}
-        actions = model.with_costs(cost_table=named).predict(X_test)
-        return over_best_constant(costs.T[np.searchsorted(classes, y_test)], actions)
+        return model.with_costs(cost_table=named).predict(X_test)
 
-    return {kind: np.mean(list(map(cost, tables))) for kind, tables in class_tables(y).items()}
+    return class_costs(path, seed, decide)
 
 
 def quietly(unit, path: Path, seed: int) -> dict[str, float]:
@@ -152,15 +162,11 @@ def main() -> None:
 
     calls = calls_for("multiclass")
     probabilities = harness.run_all(catboost_probabilities, calls, args)
-    rivals = [class_costs(*call, np.array(p)) for call, p in zip(calls, probabilities, strict=True)]
-    own = ours(ours_by_class, calls)
-    print(summary("Several classes: costspan", calls, own))
-    print(summary("Several classes: bagged CatBoost", calls, rivals))
-    means = [
-        {"costspan": np.mean(list(a.values())), "bagged CatBoost": np.mean(list(b.values()))}
-        for a, b in zip(own, rivals, strict=True)
+    rivals = [
+        catboost_by_class(*call, np.array(p)) for call, p in zip(calls, probabilities, strict=True)
     ]
-    print(summary("Several classes: the mean of the kinds", calls, means))
+    print(summary("Several classes: costspan", calls, ours(ours_by_class, calls)))
+    print(summary("Several classes: bagged CatBoost", calls, rivals))
 
 
 if __name__ == "__main__":

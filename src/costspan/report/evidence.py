@@ -36,7 +36,7 @@ def segment_table(name: str, lines: Lines) -> list[list[str]]:
         for key, heading in (("recall", "Recall"), ("false_alarm_rate", "False alarms"))
         if any(line[key] is not None for line in lines)
     }
-    actions = [f"Share {key.removeprefix('share_')}" for key in shares]
+    actions = [f"Decided {key.removeprefix('share_')!r}" for key in shares]
     return [[name, "Rows", *actions, *rates.values(), "Cost per row"]] + [
         [
             str(line["segment"]),
