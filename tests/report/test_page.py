@@ -47,10 +47,14 @@ def test_the_sliders_show_the_librarys_numbers(tmp_path):
                 expected, rel=5e-3
             )
         assert page.title() == page.inner_text("h1") == MARKUP
-        assert (
-            page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)")
-            == [True] * 4
-        )
+        drawn = page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth && i.alt)")
+        assert drawn == [
+            "Cost across the range",
+            "Regret against the best threshold",
+            "ROC envelope",
+            "Calibration",
+            "Decision curve",
+        ]
     assert all(url.startswith(("file:", "data:")) for url in requests)
 
 
