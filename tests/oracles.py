@@ -1,5 +1,7 @@
 """Independent answers to test against, and data to test on."""
 
+import re
+from html import unescape
 from typing import NamedTuple
 
 import clarabel
@@ -77,3 +79,8 @@ def orders(n=120, seed=0):
         "note": [f'asked, "again"\nfor invoice {k}' for k in rng.permutation(n)],
         "outcome": np.where(y, "fraud", "ok"),
     })  # fmt: skip
+
+
+def findings(estimate):
+    """The summary of an estimate, as a notebook shows it."""
+    return unescape(re.sub("<.*?>", "", estimate._repr_html_()))

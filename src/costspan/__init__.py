@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from costspan.evaluation.comparison import compare
     from costspan.evaluation.estimate import estimate_cost
     from costspan.evaluation.evaluate import evaluate
+    from costspan.evaluation.importance import importance
     from costspan.evaluation.roc import asymmetry_roc
     from costspan.evaluation.scorer import make_cost_scorer
     from costspan.evaluation.scores import evaluate_scores
@@ -51,6 +52,7 @@ __all__ = [
     "estimate_cost",
     "evaluate",
     "evaluate_scores",
+    "importance",
     "linear_path",
     "load",
     "make_cost_scorer",
@@ -82,6 +84,7 @@ _HOMES = {
     "estimate_cost": "evaluation.estimate",
     "evaluate": "evaluation.evaluate",
     "evaluate_scores": "evaluation.scores",
+    "importance": "evaluation.importance",
     "linear_path": "solver.newton",
     "load": "model_file.store",
     "make_cost_scorer": "evaluation.scorer",

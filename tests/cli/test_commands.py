@@ -82,7 +82,7 @@ def test_groups_time_and_prevalence(cli):
 
 
 def test_a_useless_model_is_said_first(cli):
-    assert cli(f"{QUICK} --fn-cost 500").stdout.startswith("The model does not beat flag-all")
+    assert cli(f"{QUICK} --fn-cost 500").stdout.startswith("Do not use the model.")
 
 
 def test_costs_are_echoed_and_a_lone_small_one_is_queried(cli):

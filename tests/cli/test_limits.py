@@ -85,7 +85,7 @@ def test_segments_and_another_system(cli):
     assert against["difference"] == pytest.approx(against["their_cost"] - central["cost"])
     page = Path("r.html").read_text(encoding="utf-8")
     assert all(text in page for text in ("By age", "risk, whose scores", "Decision curve", "Brier"))
-    assert "Decided 'ok'" in unescape(page)
+    assert "flag as fraud" in page and "(the other system's column)" in unescape(page)
 
     wrong = (ORDERS["old"] == "ok") != (ORDERS["outcome"] == "ok")
     cost = np.mean(wrong.to_numpy() * np.where(ORDERS["outcome"] == "ok", 1, 4))

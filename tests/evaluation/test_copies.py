@@ -11,10 +11,9 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 
 import costspan as cs
-from costspan.report.words import findings
 from costspan.rows import memory
 from costspan.rows.hashing import row_hashes
-from tests.oracles import logistic_rows, orders
+from tests.oracles import findings, logistic_rows, orders
 
 NOISE, LABELS, _ = logistic_rows(120, signal=0)
 TWICE = np.random.default_rng(0).permutation(np.arange(120).repeat(2))
@@ -62,7 +61,7 @@ def test_given_splits_and_time_stay_with_a_notice(given, kept):
     with pytest.warns(cs.CostSpanWarning, match=kept):
         estimate = cs.estimate_cost(KNeighborsClassifier(1), NOISE[TWICE], LABELS[TWICE], **given)
     assert (np.diff(estimate.held_out.fold) >= 0).all()
-    assert "were seen in training" in findings(estimate)[0]
+    assert "were seen in training" in findings(estimate)
 
 
 @pytest.mark.parametrize("columns, levels", [(3, 2), (6, 2), (3, 5)])
@@ -100,8 +99,8 @@ def test_evaluate_counts_the_rows_of_training_and_calls_none_unseen(tmp_path):
     with pytest.warns(cs.CostSpanWarning, match="150 of these 350 rows were seen in training"):
         mixed = cs.evaluate(model, X[:249:-1], Y[:249:-1])
     assert mixed.as_dict()["rows_seen_in_training"] == 150
-    assert "150 of these 350 rows were seen" in page(mixed) and "unseen" not in page(mixed)
-    assert "Cost on unseen rows" in page(cs.evaluate(model, X[400:], Y[400:]))
+    assert "150 of these 350 cases were seen" in page(mixed) and "unseen" not in page(mixed)
+    assert f"From {len(Y) - 400} unseen cases" in page(cs.evaluate(model, X[400:], Y[400:]))
     foreign = cs.evaluate(LogisticRegression().fit(X, Y), X, Y)
     assert foreign.rows_seen_in_training is None and "unseen" not in page(foreign)
 
@@ -123,7 +122,7 @@ def test_a_bounded_memory_estimates_the_count(monkeypatch):
     estimate = cs.evaluate(model, many[4000:], y[4000:])
     assert len(model._memory_.hashes) == 1000
     assert estimate.rows_seen_in_training == pytest.approx(4000, rel=0.1)
-    assert findings(estimate)[0].startswith("About ")
+    assert findings(estimate).startswith("Test the model on new cases first. About ")
 
 
 def test_the_hashes_that_model_files_hold_never_change():

@@ -9,9 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import costspan as cs
-from costspan.report.words import findings
 from tests.costs.test_capacity import CHURN
-from tests.oracles import logistic_rows
+from tests.oracles import findings, logistic_rows
 
 X, Y, _ = logistic_rows(1000)
 
@@ -92,7 +91,7 @@ def test_ranking_by_value_earns_more_than_taking_the_likeliest(light_recipe):
     assert called.sum() == 150 and earned[called].sum() > 1.1 * earned[likeliest].sum()
     assert estimate.totals.cost == pytest.approx(12 * charges @ left - earned[called].sum())
     assert estimate.central.constant_rule == "call at random"
-    assert "One more place would save about" in " ".join(findings(estimate))
+    assert "One more place would save about" in findings(estimate)
 
 
 def test_the_price_of_a_promise_is_against_the_same_model_without_it():
@@ -103,7 +102,10 @@ def test_the_price_of_a_promise_is_against_the_same_model_without_it():
     assert kept.price_of_promise == pytest.approx(kept.central.cost - free.central.cost)
     assert kept.price_of_promise > 0.05 and free.price_of_promise is None
     assert kept.predictions.columns == free.predictions.columns
-    assert "flag-none, would not keep it" in " ".join(findings(kept))
+    assert findings(kept).startswith(
+        "Use the model. It costs more than the best constant rule, flagging no case, but that "
+        "would not keep the promise."
+    )
 
 
 def test_compare_scales_a_count():

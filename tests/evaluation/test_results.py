@@ -89,7 +89,7 @@ def test_python_gives_what_the_command_line_gives(cli, light_recipe):
     assert_frame_equal(estimate.predictions, pl.read_csv("rows.csv"))
     estimate.to_html("python.html")
     pages = [Path(f"{name}.html").read_text() for name in ("python", "cli")]
-    assert len({page.partition("<h2>")[2] for page in pages}) == 1
+    assert len({page.partition("</h1>")[2].partition("What went in")[0] for page in pages}) == 1
     for name in ("python.costspan", "cli.costspan"):
         written = pl.read_csv(io.StringIO(cli(f"predict {name} orders.csv --fn-cost 3:30").stdout))
         assert_frame_equal(cs.load("python.costspan").with_costs((3, 30)).decide(frame), written)
@@ -165,4 +165,4 @@ def test_results_print_in_a_line_and_show_in_a_notebook(light_recipe):
     ]
     assert [text for text in map(repr, results) if len(text) > 160 or " at 0x" in text] == []
     assert f"{estimate.central.cost:.4g} per row" in repr(estimate)
-    assert f"The model costs {estimate.central.cost:.3f} per row" in estimate._repr_html_()
+    assert f"it costs {estimate.central.cost:.3f} per case" in estimate._repr_html_()

@@ -1,5 +1,6 @@
 """What a release promised: its interface, its model files and its joblib dumps."""
 
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -82,3 +83,18 @@ def test_a_released_regret_threshold_becomes_the_costs_that_break_even_there():
     alarm = decided["gain"] / (decided["probability"] / model.threshold_ - 1).abs()
     assert np.ptp(alarm.to_numpy()) < 1e-9
     assert model.span_.fp.low - 1e-9 <= alarm[0] + model.span_.tn <= model.span_.fp.high + 1e-9
+
+
+def test_released_models_say_that_they_lack_the_summaries(cli):
+    dumped = joblib.load(FIXTURES / "threshold.joblib")
+    for model, X in (
+        (cs.load(FIXTURES / "regret.costspan"), NUMBERS),
+        (cs.load(FIXTURES / "scaled.costspan"), NUMBERS),
+        (dumped[-1], dumped[:-1].transform(ROWS)),
+    ):
+        for ask in (model.explain, model.monitor, partial(model.decide, reasons=1)):
+            with pytest.raises(cs.InputError, match="older release, so it lacks the summaries"):
+                ask(X)
+    files = str(FIXTURES / "auto.costspan"), str(FIXTURES / "rows.csv")
+    for command in ("monitor", "predict --reasons 1"):
+        assert "Run costspan fit again" in cli(command, *files, status=2).stderr

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from costspan.cli import compare, demo, evaluate, fit, inspect_, predict, roc, scores
+from costspan.cli import compare, demo, evaluate, fit, inspect_, monitor, predict, roc, scores
 from costspan.cli.console import notices, tell
 from costspan.cli.process import let_ctrl_c_end_a_wait
 from costspan.exceptions import InputError
@@ -38,7 +38,7 @@ def costspan(
     """Decisions whose costs are known only roughly."""
 
 
-def register(command: Callable[..., None]) -> None:
+def register(command: Callable[..., object]) -> None:
     """Add a command. A parameter whose type is a dataclass stands for that group of flags."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {
@@ -100,6 +100,7 @@ for _command in (
     fit.fit,
     predict.predict,
     evaluate.evaluate,
+    monitor.monitor,
     scores.scores,
     compare.compare,
     roc.roc,

@@ -68,7 +68,8 @@ def _verdict(result: "Comparison") -> str:
 
 
 def _table(result: "Comparison") -> str:
-    from costspan.report.words import aligned, figure
+    from costspan.report.words import aligned
+    from costspan.wording import figure
 
     best = result.ranking[0]
     points = _pairs(result) or ["Low", "Central", "High"]

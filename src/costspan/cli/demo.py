@@ -1,7 +1,7 @@
 """costspan demo"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from costspan.cli.console import show, tell
 from costspan.cli.cost_flags import CostFlags
@@ -9,7 +9,24 @@ from costspan.cli.evidence import EvidenceFlags
 from costspan.cli.fit import MethodFlags, fit
 from costspan.cli.flags import Features, Labels, Reading, Running, flag
 from costspan.cli.limit_flags import LimitFlags
+from costspan.cli.naming import Naming
 from costspan.cli.results import Outputs
+
+if TYPE_CHECKING:
+    import polars as pl
+    from sklearn.pipeline import Pipeline
+
+_STORY = (
+    "Wisconsin breast cancer data, with made-up costs. Each patient is discharged, treated, or "
+    "sent for a second test that settles the matter."
+)
+_COSTS = """action,malignant,benign
+discharge,missed_cancer,0
+retest,second_test,second_test
+treat,0,needless_treatment
+"""
+_MEASURES = ["radius", "texture", "smoothness", "concave points", "symmetry"]
+_UNKNOWNS = ["missed_cancer=10000:40000", "needless_treatment=3000:9000", "second_test=300:900"]
 
 
 def demo(
@@ -18,32 +35,62 @@ def demo(
     ),
     model: Annotated[Path | None, flag("FILE", "Save the model here.")] = None,
 ) -> None:
-    """Train on scikit-learn's breast cancer data, and write a report."""
+    """Train on scikit-learn's breast cancer data, write a report, and give some reasons."""
     import polars as pl
     from sklearn.datasets import load_breast_cancer
 
     from costspan.io.output import scratch_folder
 
-    tell("Wisconsin breast cancer data: say that missing a tumour costs 5 to 15 needless biopsies.")
+    tell(_STORY)
     data = load_breast_cancer()
-    frame = pl.DataFrame(data.data, schema=data.feature_names.tolist())
+    patients = pl.DataFrame(data.data, schema=data.feature_names.tolist())
+    # Most of the thirty columns repeat each other, and none of those would stand out as a reason.
+    patients = patients.select(f"worst {measure}" for measure in _MEASURES)
     with scratch_folder() as folder:
-        path = folder / "breast-cancer.csv"
-        frame.with_columns(diagnosis=pl.Series(data.target_names[data.target])).write_csv(path)
-        fit(
+        path, costs = folder / "breast-cancer.csv", folder / "costs.csv"
+        patients.with_columns(diagnosis=pl.Series(data.target_names[data.target])).write_csv(path)
+        costs.write_text(_COSTS)
+        fitted = fit(
             data=str(path),
             labels=Labels("diagnosis", "malignant"),
-            costs=CostFlags("5:15"),
-            limits=LimitFlags(),
+            costs=CostFlags(cost_table=costs, unknown=_UNKNOWNS),
+            limits=LimitFlags(volume=1000),
             choice=MethodFlags(),
             features=Features(),
             reading=Reading(),
             running=Running(),
             asked=EvidenceFlags(),
+            naming=Naming("$", "patient", "Discharge, retest or treat?"),
             outputs=Outputs(report),
             model=model,
         )
     show(
-        f"\nOpen {report} for the charts and the cost slider.\nFor your own file, start with: "
-        "costspan inspect FILE"
+        "\n" + _examples(fitted, patients),
+        f"Open {report} for the brief, the sliders and the charts.\n"
+        "For your own file, start with: costspan inspect FILE",
     )
+
+
+def _examples(fitted: "Pipeline", patients: "pl.DataFrame") -> str:
+    """For each action, the patient in the middle of those who get it, with two reasons."""
+    import polars as pl
+
+    from costspan.estimators.pipeline import DecisionPipeline
+    from costspan.report.words import aligned
+
+    model = DecisionPipeline(fitted.steps)
+    ordered = pl.DataFrame(model.decide(patients)).with_row_index().sort("probability")
+    middles = ordered.group_by("prediction", maintain_order=True).agg(
+        pl.col("index").get(pl.len() // 2)
+    )
+    decided = pl.DataFrame(model.decide(patients[middles["index"]], reasons=2))
+    lines = [
+        [
+            row["prediction"],
+            f"{row['probability']:.1%}",
+            row["reason_1"] or "",
+            row["reason_2"] or "",
+        ]
+        for row in decided.iter_rows(named=True)
+    ]
+    return aligned([["Example", "Chance of cancer", "First reason", "Second reason"], *lines])

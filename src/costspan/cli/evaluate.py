@@ -7,6 +7,7 @@ from costspan.cli.cost_flags import CostFlags
 from costspan.cli.evidence import EvidenceFlags
 from costspan.cli.flags import Data, Labels, ModelFile, Reading
 from costspan.cli.limit_flags import LimitFlags, announce
+from costspan.cli.naming import Naming
 from costspan.cli.results import Outputs
 from costspan.exceptions import notify
 
@@ -19,6 +20,7 @@ def evaluate(
     limits: LimitFlags,
     reading: Reading,
     asked: EvidenceFlags,
+    naming: Naming,
     outputs: Outputs,
 ) -> None:
     """Count what a saved model costs on labelled rows. Flags override the model's settings."""
@@ -57,12 +59,13 @@ def evaluate(
         **settings,
         **limited,
     )
-    estimate = replace(estimate, scheme="the given file")
     table.source.novelties.report()
-    facts = rows_sentence(dataset)
-    origin = Origin([facts], known.features, known.ignored)
-    evidence = questions.put_to(estimate)
-    outputs.write(estimate, dataset, f"{model.name} on {Path(data).name}", origin, evidence)
+    wording = naming.wording(estimate._origin.wording)
+    facts = rows_sentence(dataset, wording.rows)
+    origin = Origin([facts], known.features, known.ignored, wording=wording)
+    estimate = replace(estimate, scheme="the given file", _origin=origin)
+    evidence = questions.put_to(estimate, price_columns=outputs.report is not None)
+    outputs.write(estimate, dataset, naming.title or f"{model.name} on {Path(data).name}", evidence)
     details = {
         "features": known.features,
         "ignored": known.ignored,

@@ -1,6 +1,7 @@
 """The flags that ask an estimate for segments, or for a comparison with another system."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from costspan.costs import StatedCosts
     from costspan.evaluation.against import Against
     from costspan.evaluation.result import Estimate
+    from costspan.evaluation.worth import Worth
     from costspan.io.dataset import Dataset
     from costspan.io.frames import Frame
     from costspan.io.readers import Table
@@ -20,21 +22,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Evidence:
-    """The answers, each by its column's name."""
+    """The answers, each by its column's name, and what the columns are worth."""
 
     segments: "dict[str, Frame]" = field(default_factory=dict)
     against: "dict[str, Against]" = field(default_factory=dict)
+    worths: "Sequence[Worth]" = ()
 
     def as_json(self) -> dict[str, Any]:
+        from costspan.evaluation.worth import PRICE_FIELDS, changes_of
         from costspan.io.frames import lines_of
 
+        prices = [{key: getattr(line, key) for key in PRICE_FIELDS} for line in self.worths]
         segments = [
             {"column": name, **line}
             for name, table in self.segments.items()
             for line in lines_of(table)
         ]
         against = ({"column": name, **asdict(rival)} for name, rival in self.against.items())
-        return {"segments": segments or None, "against": next(against, None)}
+        return {
+            "segments": segments or None,
+            "against": next(against, None),
+            "importance": prices or None,
+            "decisions_changed": changes_of(self.worths),
+        }
 
 
 class Division(NamedTuple):
@@ -55,10 +65,11 @@ class Questions(NamedTuple):
         for values in self.against.values():
             read_rival(values, rows, CostTable.of(costs, rows))
 
-    def put_to(self, estimate: "Estimate") -> Evidence:
+    def put_to(self, estimate: "Estimate", price_columns: bool) -> Evidence:
         return Evidence(
             {name: estimate.by(*division) for name, division in self.by.items()},
             {name: estimate.against(values) for name, values in self.against.items()},
+            estimate._worths if price_columns else (),
         )
 
 

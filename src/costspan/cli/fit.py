@@ -1,6 +1,6 @@
 """costspan fit"""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,10 +12,13 @@ from costspan.cli.cost_flags import CostFlags
 from costspan.cli.evidence import Evidence, EvidenceFlags
 from costspan.cli.flags import Data, Features, Labels, Reading, Running, either, flag
 from costspan.cli.limit_flags import LimitFlags, announce
+from costspan.cli.naming import Naming
 from costspan.cli.results import Outputs
 from costspan.exceptions import InputError, notify, option
 
 if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
+
     from costspan.estimators.base import CostClassifier
 
 _SVMS = tuple(name for name in METHODS if name != "auto")
@@ -79,12 +82,13 @@ def fit(
     reading: Reading,
     running: Running,
     asked: EvidenceFlags,
+    naming: Naming,
     outputs: Outputs,
     model: Annotated[Path | None, flag("FILE", "Save the model here.")] = None,
     no_estimate: Annotated[
         bool, Option("--no-estimate", help="Skip the cost estimate, which refits.")
     ] = False,
-) -> None:
+) -> "Pipeline":
     """Train a model, and estimate what its decisions will cost."""
     from costspan.cli.loading import (
         columns_sentence,
@@ -98,7 +102,7 @@ def fit(
 
     if no_estimate:
         _check_needs_no_estimate(outputs, asked)
-    limited = limits.given()
+    limited, wording = limits.given(), naming.wording()
     tuning = choice.settings(costs.criterion, limited)
     check_outputs([model, *outputs.files], [data, *costs.files])
     stated = costs.for_training()
@@ -125,7 +129,9 @@ def fit(
     with running.backend():
         fitted = fit_clone(pipeline, rows, prevalence)
         if model:  # Saved first, so that stopping a long estimate loses nothing.
-            fitted.metadata_ = Metadata.of(dataset, labels.one_vs_rest, prevalence).as_dict()
+            fitted.metadata_ = Metadata.of(
+                dataset, labels.one_vs_rest, prevalence, wording
+            ).as_dict()
             save(fitted.set_params(model__verbose=0, model__n_jobs=None), model)
             tell(f"Model saved to {model}")
         else:
@@ -148,7 +154,7 @@ def fit(
     chosen = _chosen(fitted[-1])
     summary = ", ".join(f"{name} {value:.4g}" for name, value in chosen.items())
     facts = [
-        rows_sentence(dataset),
+        rows_sentence(dataset, wording.rows),
         columns_sentence(dataset),
         f"Method: {choice.method}, with {summary}." if chosen else f"Method: {choice.method}.",
     ]
@@ -158,12 +164,13 @@ def fit(
         facts.append(
             f"The probability of {dataset.labels.positive!r} never {never} as {name} grows."
         )
-    evidence = questions.put_to(estimate) if estimate else Evidence()
+    evidence = Evidence()
     if estimate:
+        origin = Origin(facts, dataset.features, dataset.ignored, wording=wording)
+        estimate = replace(estimate, _origin=origin)
+        evidence = questions.put_to(estimate, price_columns=True)
         job = "Choosing actions" if stated.is_table else f"Flagging {dataset.labels.positive!r}"
-        title = f"{job} in {Path(data).name}"
-        origin = Origin(facts, dataset.features, dataset.ignored)
-        outputs.write(estimate, dataset, title, origin, evidence)
+        outputs.write(estimate, dataset, naming.title or f"{job} in {Path(data).name}", evidence)
     details = {
         "features": dataset.features,
         "ignored": dataset.ignored,
@@ -173,6 +180,7 @@ def fit(
         "monotone": monotone,
     }
     outputs.show(estimate, rows_json(dataset) | details, "\n".join(facts), evidence=evidence)
+    return fitted
 
 
 def _check_needs_no_estimate(outputs: Outputs, asked: EvidenceFlags) -> None:

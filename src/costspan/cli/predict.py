@@ -9,6 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
+from typer import Option
+
 from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags
 from costspan.cli.flags import Data, Jobs, ModelFile, Reading, check_jobs, flag
@@ -27,6 +29,10 @@ def predict(
     keep: Annotated[
         list[str] | None, flag("COL", "Copy this column to the output. Repeatable.")
     ] = None,
+    reasons: Annotated[
+        int,
+        Option(min=0, metavar="N", help="Name so many columns that push towards each action."),
+    ] = 0,
     jobs: Jobs = None,
 ) -> None:
     """Decide for each row of a file of any size, in order."""
@@ -66,7 +72,7 @@ def predict(
             inputs = (
                 (saved.input_from(t), [t.frame[n] for n in kept]) for t in chain([first], tables)
             )
-            for found, copies in decide_in_batches(decider, inputs):
+            for found, copies in decide_in_batches(decider, inputs, reasons):
                 decided = pl.DataFrame(found)
                 counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
                 named = [c.alias(f"{c.name}_input") if c.name in decided else c for c in copies]

@@ -1,6 +1,6 @@
 """Printing an estimate, and writing its report and its rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +9,7 @@ from costspan.cli.evidence import Evidence
 from costspan.cli.flags import Json, flag
 
 if TYPE_CHECKING:
-    from costspan.evaluation.result import Estimate, Origin
+    from costspan.evaluation.result import Estimate
     from costspan.io.dataset import Dataset
 
 NO_EVIDENCE = Evidence()
@@ -40,7 +40,6 @@ class Outputs:
         estimate: "Estimate",
         dataset: "Dataset",
         title: str,
-        origin: "Origin",
         evidence: Evidence = NO_EVIDENCE,
     ) -> None:
         import polars as pl
@@ -48,7 +47,7 @@ class Outputs:
         from costspan.io.writers import write_batches
 
         if self.report:
-            replace(estimate, _origin=origin).to_html(
+            estimate.to_html(
                 self.report, title=title, segments=evidence.segments, against=evidence.against
             )
             tell(f"Report written to {self.report}")
@@ -74,15 +73,21 @@ class Outputs:
 
 def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
     from costspan.io.frames import lines_of
-    from costspan.report import words
+    from costspan.report import tables
+    from costspan.report.brief import Brief
     from costspan.report.evidence import against_sentence, segment_table
+    from costspan.report.words import aligned
 
-    verdict, *findings = words.findings(estimate)
-    rivals = [against_sentence(name, rival) for name, rival in evidence.against.items()]
-    basis = f"From {estimate.profile.rows:,} rows: {estimate.scheme}."
-    segments = [segment_table(name, lines_of(table)) for name, table in evidence.segments.items()]
+    wording, table = estimate._origin.wording, estimate._table
+    rivals = [against_sentence(*rival, wording) for rival in evidence.against.items()]
+    further = [tables.price_table(estimate, wording)]
+    if table.stated.is_table or not table.has_flag:
+        further.append(tables.outcome_table(estimate, wording))
+    further.append(tables.worth_table(evidence.worths, estimate.volume, wording))
+    for name, segments in evidence.segments.items():
+        further.append(segment_table(name, lines_of(segments), table, wording))
     return [
-        "\n".join([verdict, *rivals, *findings]),
-        f"{words.aligned(words.cost_table(estimate))}\n{basis}",
-        *map(words.aligned, [*words.further_tables(estimate).values(), *segments]),
+        "\n".join([*Brief(estimate, wording, evidence.worths).sentences(), *rivals]),
+        f"{aligned(tables.cost_table(estimate, wording))}\n{tables.basis(estimate, wording)}",
+        *map(aligned, further),
     ]

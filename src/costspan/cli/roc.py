@@ -97,7 +97,8 @@ def _as_json(result: "AsymmetryRoc") -> dict[str, Any]:
 
 
 def _describe(result: "AsymmetryRoc") -> list[str]:
-    from costspan.report.words import aligned, figure
+    from costspan.report.words import aligned
+    from costspan.wording import figure
 
     areas = ", ".join(f"{name} {area:.3f}" for name, area in _areas(result).items())
     lines = [

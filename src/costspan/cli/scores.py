@@ -1,11 +1,13 @@
 """costspan scores"""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from costspan.cli.cost_flags import CostFlags
 from costspan.cli.flags import Data, Labels, Reading, Running, Time, flag
+from costspan.cli.naming import Naming
 from costspan.cli.results import Outputs
 from costspan.exceptions import InputError, listing
 
@@ -24,6 +26,7 @@ def scores(
     costs: CostFlags,
     reading: Reading,
     running: Running,
+    naming: Naming,
     outputs: Outputs,
     time: Time = None,
 ) -> None:
@@ -58,11 +61,13 @@ def scores(
             n_jobs=running.jobs,
             random_state=running.seed,
         )
-    facts = [rows_sentence(dataset), _advice(profile, columns[0])]
+    wording = naming.wording()
+    facts = [rows_sentence(dataset, wording.rows), _advice(profile, columns[0])]
     if estimate:
         rule = "Actions from" if profile.threshold is None else "A threshold for"
-        title = f"{rule} {', '.join(columns)} in {Path(data).name}"
-        outputs.write(estimate, dataset, title, Origin(facts))
+        title = naming.title or f"{rule} {', '.join(columns)} in {Path(data).name}"
+        estimate = replace(estimate, _origin=Origin(facts, wording=wording))
+        outputs.write(estimate, dataset, title)
     found = rows_json(dataset) | _as_json(profile) | {"prevalence": settings.get("prevalence")}
     outputs.show(estimate, found, "\n".join(facts), _table(profile))
 

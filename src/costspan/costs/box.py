@@ -46,8 +46,8 @@ class Box:
         self.low, self.centre, self.high = np.reshape(ranges, (-1, 3)).T
         self.varying = np.flatnonzero(self.low < self.high)
         self.varying_names = [self.names[k] for k in self.varying]
-        self._holds = np.array([[name in term for name in unknowns] for term in terms], bool)
-        self._is_fixed = ~self._holds[:, self.varying].any(axis=1)
+        self.holds = np.array([[name in term for name in unknowns] for term in terms], bool)
+        self._is_fixed = ~self.holds[:, self.varying].any(axis=1)
         self.central_terms = self.terms(self.centre)
         self._fixed_values = self.central_terms[self._is_fixed]
         self._groups = self._separate()
@@ -58,7 +58,7 @@ class Box:
 
     def terms(self, points: Array) -> Array:
         """The value of each product of unknowns, at one point or at each of several."""
-        return _products(self._holds, points)
+        return _products(self.holds, points)
 
     def point(self, values: Mapping[str, float]) -> Array:
         """These values, and the centre for every other unknown."""
@@ -124,7 +124,7 @@ class Box:
                 yield groups, part, groups.values @ costs[groups.terms, part]
 
     def _separate(self) -> list[_Groups]:
-        holds = self._holds[:, self.varying].astype(float)
+        holds = self.holds[:, self.varying].astype(float)
         count, labels = connected_components(holds.T @ holds, directed=False)
         by_shape = defaultdict(list)
         for label in range(count):
@@ -139,9 +139,9 @@ class Box:
                 f"limit is {MOST_JOINED}: {listing(self.names[k] for k in unknowns)}. Give some of "
                 "them one value, or give a product its own name and range."
             )
-        terms = np.flatnonzero(self._holds[:, unknowns].any(axis=1))
+        terms = np.flatnonzero(self.holds[:, unknowns].any(axis=1))
         points = self.corners(unknowns)
-        return _Groups(unknowns, terms, points[:, unknowns], _products(self._holds[terms], points))
+        return _Groups(unknowns, terms, points[:, unknowns], _products(self.holds[terms], points))
 
 
 def _products(holds: Array, points: Array) -> Array:

@@ -159,15 +159,15 @@ class CostTable:
     @cached_property
     def span(self) -> CostSpan | None:
         """The table as a rectangle of the two errors' costs, if it is no more than that."""
-        if not self._four_names:
+        if not self.four_names:
             return None
-        fn, fp, tp, tn = (self.unknowns[name] for name in self._four_names)
+        fn, fp, tp, tn = (self.unknowns[name] for name in self.four_names)
         pairs = (fn, tp), (fp, tn)
         if not all(
             right.low == right.high and wrong.low > max(right.low, 0) for wrong, right in pairs
         ):
             return None
-        fn_form, fp_form, _, _ = (self.stated.forms[name] for name in self._four_names)
+        fn_form, fp_form, _, _ = (self.stated.forms[name] for name in self.four_names)
         return CostSpan(fn_form, fp_form, tp.low, tn.low)
 
     def plain_span(self, what: str) -> CostSpan:
@@ -184,16 +184,16 @@ class CostTable:
         if isinstance(costs, Mapping):
             return self.box.point(costs)
         self.plain_span("Four exact costs")
-        return self.box.point(dict(zip(self._four_names, costs, strict=True)))
+        return self.box.point(dict(zip(self.four_names, costs, strict=True)))
 
     def four_at(self, point: Array) -> Costs | None:
         """The four costs at a point, if the table is a span."""
         if self.span is None:
             return None
-        return Costs(*(float(point[self.box.names.index(name)]) for name in self._four_names))
+        return Costs(*(float(point[self.box.names.index(name)]) for name in self.four_names))
 
     @cached_property
-    def _four_names(self) -> list[str]:
+    def four_names(self) -> list[str]:
         """If fn, fp, tp and tn are each one unknown of its own, their names."""
         if not self.has_flag:
             return []

@@ -25,6 +25,9 @@ class Batch(NamedTuple):
     size: Array
     """How many rows in use each stands for."""
 
+    def decide(self, in_detail: bool) -> dict[str, Array]:
+        return self.rule.decide(self.log_proba, self.columns, in_detail)
+
     def in_blocks(self) -> list[Self]:
         return [
             self._replace(
@@ -38,13 +41,14 @@ class Batch(NamedTuple):
 
 def allot(
     batches: Iterable[Batch], limits: Limits, places: float, in_detail: bool
-) -> Iterator[dict[str, Array]]:
-    """Each batch's decisions. ``batches`` must start again each time that it is gone through."""
+) -> Iterator[Batch]:
+    """The batches, each with a rule that gives it its part of the places.
+
+    ``batches`` must start again each time that it is gone through.
+    """
     bars, first = find_bars(batches, limits, places, in_detail), 0
     for batch in batches:
-        yield replace(batch.rule, bars=bars).decide(
-            batch.log_proba, batch.columns, in_detail, first
-        )
+        yield batch._replace(rule=replace(batch.rule, bars=[bar.seen_from(first) for bar in bars]))
         first += len(batch.size)
 
 

@@ -44,6 +44,10 @@ class Bar(NamedTuple):
     priority: float = -np.inf
     position: int = 0
 
+    def seen_from(self, first: int) -> "Bar":
+        """For rows that are counted from that position."""
+        return Bar(self.priority, self.position - first)
+
     def admits(self, claims: Claims, first: int) -> Array:
         """For rows whose positions start at ``first``."""
         is_earlier = first + np.arange(len(claims.gain)) < self.position
@@ -88,22 +92,15 @@ class Rule:
         return self.promised.forced(log_odds, *self.table.preference)
 
     def decide(
-        self,
-        log_proba: Array,
-        columns: Mapping[str, Array],
-        in_detail: bool = False,
-        first: int = 0,
+        self, log_proba: Array, columns: Mapping[str, Array], in_detail: bool = False
     ) -> dict[str, Array]:
-        """Each row's ``action``, by its place, and ``score``: the flag's, or minus each cost.
-
-        ``first`` is the position of these rows among all that compete for a capacity.
-        """
+        """Each row's ``action``, by its place, and ``score``: the flag's, or minus each cost."""
         if self.threshold is not None and not in_detail:
-            return self._decide(log_proba, columns, in_detail, first)
+            return self._decide(log_proba, columns, in_detail, first=0)
         parts = []
         for rows in self.blocks(len(log_proba)):
             own = {name: values[rows] for name, values in columns.items()}
-            parts.append(self._decide(log_proba[rows], own, in_detail, first + (rows.start or 0)))
+            parts.append(self._decide(log_proba[rows], own, in_detail, rows.start or 0))
         return joined(parts)
 
     def _decide(

@@ -21,14 +21,15 @@ from costspan.costs import (
     Unknowns,
 )
 from costspan.costs.arguments import DEFAULTS, without_defaults
-from costspan.costs.columns import check_unscaled, priced, read_cost_columns
+from costspan.costs.columns import check_unscaled, priced
 from costspan.decision.rule import for_users
 from costspan.docstrings import with_shared_parameters
+from costspan.estimators.explaining import Explains
 from costspan.estimators.inputs import (
     class_labels,
     labelled_rows,
 )
-from costspan.estimators.reading import ReadsInput
+from costspan.estimators.lens import Lens
 from costspan.estimators.settings import check_settings, setting
 from costspan.exceptions import InputError, listing, notify
 from costspan.io.comparable import comparable
@@ -59,7 +60,7 @@ def _check_encoder(value: object, name: str) -> None:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class CostClassifier(ClassifierMixin, ReadsInput, ABC):
+class CostClassifier(ClassifierMixin, Explains, ABC):
     """Subclasses give ``_fit`` and ``_choose``.
 
     Parameters are dataclass fields: the generated ``__init__`` is just what scikit-learn asks
@@ -118,6 +119,7 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
             if self.encoder_ is not None:
                 rows = rows.with_features(self._fit_encoder(self.encoder_, rows))
             rows = self._remember(rows)
+            self._portray(rows)
             if self.encoder_ is not None:
                 rows = rows.with_features(self._encoded(rows.X))
             self.classes_, self.pos_label_ = rows.classes, rows.pos_label
@@ -139,13 +141,15 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
         places = self._decide(X)["action"]
         return self.actions_[places]
 
-    def decide(self, X: Features) -> Frame:
+    def decide(self, X: Features, reasons: int = 0) -> Frame:
         """The table that ``costspan predict`` writes.
 
         Parameters
         ----------
         X : array, sparse matrix, data frame, dict or list of dicts
             Rows with the training columns. A dict is one row.
+        reasons : int
+            How many columns to name, at most, that push each row towards its action.
 
         Returns
         -------
@@ -155,9 +159,12 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
             :meth:`flag_score`. Calibrated models add the ``probability`` of ``pos_label`` (or a
             ``probability_LABEL`` for each of several classes), ``break_even_ratio`` beside a
             score, ``depends_on_cost``, ``expected_cost``, and the ``gain`` over the next best,
-            which is negative where a limit forbids the better action.
+            which is negative where a limit forbids the better action. ``reason_1`` and on read
+            like ``tenure = 2``, and end in ``(through the costs)`` where a formula's column makes
+            the difference.
         """
-        return result_table(self._decisions(X), index_of(X), self.actions_)
+        columns = self._decisions(X) | self._reasons(Lens([], self), X, reasons)
+        return result_table(columns, index_of(X), self.actions_)
 
     def flag_score(self, X: Features) -> Array:
         """For two classes and two actions, a score that is positive exactly where a row is flagged.
@@ -246,12 +253,6 @@ class CostClassifier(ClassifierMixin, ReadsInput, ABC):
 
     def _decide(self, X: Input, in_detail: bool = False) -> dict[str, Array]:
         return self._choose(*self._read(X), in_detail)
-
-    def _read(self, X: Input) -> tuple[Matrix, Columns]:
-        """The features, and the formulas' columns."""
-        self._check_fitted()
-        columns = read_cost_columns(self._table_.stated, X, self.encoder_)
-        return self._features(X), columns
 
     def _decisions(self, X: Input) -> dict[str, Array]:
         decided = self._decide(X, in_detail=True)

@@ -21,9 +21,12 @@ from costspan.decision.policy import Restraint, fit_policy
 from costspan.decision.promises import Witnesses, set_aside
 from costspan.decision.rule import Rule, break_even_ratio
 from costspan.estimators.base import CostClassifier
+from costspan.estimators.lens import Lens
 from costspan.estimators.released import with_outlook
 from costspan.estimators.settings import check_settings, one_of, setting
 from costspan.exceptions import InputError, listing, notify
+from costspan.explanation.figures import Past, action_shares
+from costspan.explanation.reasons import Decided, Usual
 from costspan.probability.model import ProbabilityModel
 from costspan.rows import Rows
 from costspan.rows.held_out import Columns, HeldOut
@@ -219,12 +222,11 @@ class CalibratedClassifier(CostClassifier):
         return model
 
     def _fit_rule(self) -> None:
-        outlook, shares = self._outlook_, self._shares_in_use
         self._mixture_, self.threshold_, self._restraint_ = fit_policy(
             self._table_,
             self.criterion,
             Limits.of(self),
-            outlook if shares is None else outlook.at(shares),
+            self._outlook_in_use,
             self._witnesses_,
             self._shift,
         )
@@ -281,14 +283,46 @@ class CalibratedClassifier(CostClassifier):
         return flag_scores + logit(self.threshold_)
 
     def _choose(self, X: Matrix, columns: Columns, in_detail: bool) -> dict[str, Array]:
-        limits = self._limits
+        return self._placed(self._log_proba(X), columns, in_detail).decide(in_detail)
+
+    def _placed(self, log_proba: Array, columns: Columns, in_detail: bool) -> Batch:
+        """These rows, with the rule that shares any count of places among them."""
+        batch, limits = Batch(self._rule, log_proba, columns, np.ones(len(log_proba))), self._limits
         if limits.count is None:
-            return self._rule.decide(self._log_proba(X), columns, in_detail)
-        return next(allot([self._batch(X, columns)], limits, limits.count, in_detail))
+            return batch
+        return next(allot([batch], limits, limits.count, in_detail))
 
     def _batch(self, X: Matrix, columns: Columns) -> Batch:
         log_proba = self._log_proba(X)
         return Batch(self._rule, log_proba, columns, np.ones(len(log_proba)))
+
+    def _decided(self, log_proba: Array, columns: Columns) -> Decided:
+        return Decided.of(self._placed(log_proba, columns, in_detail=False))
+
+    @property
+    def _outlook_in_use(self) -> Outlook:
+        shares = self._shares_in_use
+        return self._outlook_ if shares is None else self._outlook_.at(shares)
+
+    def _usual(self, lens: Lens) -> Usual:
+        outlook = self._outlook_in_use
+        medians = {
+            name: float(np.quantile(values, 0.5, weights=outlook.size, method="inverted_cdf"))
+            for name, values in outlook.columns.items()
+        }
+        return Usual(outlook.class_shares, {**super()._usual(lens).columns, **medians})
+
+    def _past(self, lens: Lens, class_shares: Array | None) -> Past:
+        outlook, limits = self._outlook_in_use, self._limits
+        if not outlook.columns.keys() >= set(self._table_.stated.columns):
+            return Past(outlook.class_shares, None, outlook)
+        batch = Batch(self._rule, outlook.log_proba, outlook.columns, outlook.size)
+        if limits.count is not None:
+            places = limits.count / (limits.volume or outlook.rows or 1) * outlook.size.sum()
+            batch = next(allot([batch], limits, places, in_detail=False))
+        actions = batch.decide(in_detail=False)["action"]
+        shares = action_shares(self._table_, actions, outlook.size)
+        return Past(outlook.class_shares, shares, outlook, actions)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

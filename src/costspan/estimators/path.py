@@ -16,7 +16,7 @@ from costspan.estimators.settings import one_of, setting
 from costspan.estimators.svm import Grid, KernelClassifier, Setting
 from costspan.exceptions import by_interface, the_default
 from costspan.rows import Rows
-from costspan.rows.splits import Split, plan_splits
+from costspan.rows.splits import Split, plan_splits, tested_rows
 from costspan.runtime.parallel import on_workers, thread_count
 from costspan.runtime.progress import progress
 from costspan.solver.newton import LinearPath
@@ -99,6 +99,9 @@ class AsymmetryPathClassifier(KernelClassifier):
         ).guarded()
         self.total_, self.shift_ = self._total(chosen.C), rule.shift
         self.asymmetry_ = float(asymmetries[rule.column])
+        if splits:
+            flagged = np.vstack(scores)[:, rule.column] + rule.shift > 0
+            self._note_flags(rows.with_features(None).take(tested_rows(splits)), flagged)
         if self.loss == "hinge":
             self._fit_hinge(rows, chosen)
         else:

@@ -1,7 +1,7 @@
 """The pipeline that ``load`` returns, and a way through any fitted wrapper to its classifier."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
@@ -9,17 +9,23 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
-from costspan.arrays import Array, Features, Label
+from costspan.arrays import Array, Features, Label, Values
 from costspan.costs import Cell, StatedCosts
 from costspan.costs.columns import OWN_UNITS, check_unchanged
 from costspan.estimators.base import CostClassifier
+from costspan.estimators.explaining import Unlabelled
 from costspan.estimators.inputs import as_trained_numbers
+from costspan.estimators.lens import Lens
 from costspan.exceptions import InputError, listing
+from costspan.explanation.monitoring import Monitoring
+from costspan.io.by_name import ByName
 from costspan.io.cells.reading import Cells
 from costspan.io.encoder import ColumnEncoder, TableEncoder
 from costspan.io.frames import Frame, Input, index_of, result_table
 from costspan.rows.foreign import naming_the_failed_step
 from costspan.rows.nesting import flat_steps, is_resampler, last_step
+from costspan.rows.shares import class_shares
+from costspan.wording import Wording
 
 
 def fitted_steps(model: BaseEstimator) -> list[BaseEstimator]:
@@ -126,6 +132,35 @@ def _for_first_step(model: BaseEstimator, X: Input) -> Input:
     return X if isinstance(first, TableEncoder | CostClassifier) else as_trained_numbers(first, X)
 
 
+def lens_of(model: BaseEstimator) -> Lens:
+    *transformers, classifier = fitted_steps(model)
+    return Lens(transformers, classifier)
+
+
+def monitor_batches(model: BaseEstimator, batches: Iterable[Unlabelled]) -> Monitoring:
+    """With the weights, the prevalence and the words that ``costspan fit`` was given."""
+    classifier = last_step(model)
+    batches = (
+        Unlabelled(X, remembered_weight(model, X) if weight is None else weight)
+        for X, weight in batches
+    )
+    shares = getattr(model, "metadata_", {}).get("prevalence")
+    if shares is not None:
+        shares = class_shares(shares, classifier.classes_, classifier.pos_label_)
+    return classifier._monitor(lens_of(model), batches, shares, wording_of(model))
+
+
+def remembered_weight(model: BaseEstimator, X: Input) -> Array | None:
+    """The column that ``costspan fit --weight`` named."""
+    column = getattr(model, "metadata_", {}).get("weight")
+    return ByName({}).amounts(X, [column])[:, 0] if column else None
+
+
+def wording_of(model: BaseEstimator) -> Wording:
+    remembered = getattr(model, "metadata_", {})
+    return Wording(remembered.get("unit"), remembered.get("row_name"))
+
+
 def _classifier_has(name: str) -> Callable[[Pipeline], bool]:
     return lambda pipeline: hasattr(last_step(pipeline), name)
 
@@ -149,9 +184,20 @@ class DecisionPipeline(Pipeline):
         return super().decision_function(_for_first_step(self, X), **params)
 
     @available_if(_classifier_has("decide"))
-    def decide(self, X: Features) -> Frame:
+    def decide(self, X: Features, reasons: int = 0) -> Frame:
         """The table that ``costspan predict`` writes."""
-        return result_table(self._ask("_decisions", X), index_of(X), self.actions_)
+        columns = self._ask("_decisions", X) | last_step(self)._reasons(lens_of(self), X, reasons)
+        return result_table(columns, index_of(X), self.actions_)
+
+    @available_if(_classifier_has("explain"))
+    def explain(self, X: Features, label: Label | None = None) -> Frame:
+        """What each column adds to each row's log odds."""
+        return last_step(self)._explain(lens_of(self), X, label)
+
+    @available_if(_classifier_has("monitor"))
+    def monitor(self, X: Features, sample_weight: Values | None = None) -> Monitoring:
+        """Compare rows that have no labels yet with those of training."""
+        return monitor_batches(self, [Unlabelled(X, sample_weight)])
 
     @available_if(_classifier_has("flag_score"))
     def flag_score(self, X: Features) -> Array:

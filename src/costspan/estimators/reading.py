@@ -6,27 +6,34 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from costspan.arrays import Array, Features, Matrix, is_sparse
 from costspan.costs import CostTable
+from costspan.costs.columns import read_cost_columns
 from costspan.estimators.inputs import as_trained_frame, as_trained_matrix
 from costspan.exceptions import InputError, notify
 from costspan.io.cells.names import find_column
 from costspan.io.cells.reading import Cells
 from costspan.io.comparable import comparable
+from costspan.io.deck import as_columns
 from costspan.io.encoder import TableEncoder
 from costspan.io.frames import (
     Input,
     as_array,
     column_names,
+    counting_novelties,
     is_records,
     needs_encoding,
     only_columns,
 )
+from costspan.io.portrait import Portrait, sampled_rows
 from costspan.io.typed_columns import TypedColumns
 from costspan.rows import Rows
+from costspan.rows.held_out import Columns
 from costspan.rows.memory import Memory
+from costspan.rows.record import take
 from costspan.solver.kernels import AS_MATRIX
 from costspan.validation import check_finite
 
@@ -42,6 +49,8 @@ class ReadsInput(BaseEstimator):
     _table_: CostTable
     _memory_: Memory | None = None
     """Models of release 0.1.0 have none."""
+    _portrait_: Portrait | None = None
+    """Nor have they this. Where an encoder reads the columns, it is the encoder's."""
 
     @property
     def _wraps_estimator(self) -> bool:
@@ -76,9 +85,40 @@ class ReadsInput(BaseEstimator):
     def _features(self, X: Input) -> Any:
         """A matrix or, for a wrapped estimator, whatever that takes."""
         self._check_fitted()
-        if self.encoder_ is None:
-            return self._unencoded(self._without_new_cost_columns(X), reset=False)
-        return self._encoded(self.encoder_._typed(X))
+        if self.encoder_ is not None:
+            return self._encoded(self.encoder_._typed(X))
+        features = self._unencoded(self._without_new_cost_columns(X), reset=False)
+        if hasattr(self, "feature_names_in_") and not self._wraps_estimator:
+            self._report_unusual(X, features)
+        return features
+
+    def _read(self, X: Input) -> tuple[Matrix, Columns]:
+        """The features, and the formulas' columns."""
+        self._check_fitted()
+        columns = self._cost_columns(X)
+        return self._features(X), columns
+
+    def _cost_columns(self, X: Input) -> Columns:
+        return read_cost_columns(self._table_.stated, X, self.encoder_)
+
+    def _as_trained(self, X: Input) -> Any:
+        """The features of a classifier without an encoder, gaps and all."""
+        X = self._without_new_cost_columns(X)
+        return self._untouched(X, reset=False) if self._wraps_estimator else self._matrix(X, False)
+
+    def _portray(self, rows: Rows) -> None:
+        if get_tags(self).input_tags.pairwise or isinstance(rows.X, TypedColumns):
+            return
+        if (table := as_columns(rows.X)) is not None and table.shape[1]:
+            chosen = rows.weighted[sampled_rows(len(rows.weighted), table.shape[1])]
+            self._portrait_ = Portrait.of(take(table, chosen), rows.codes[chosen])
+
+    def _report_unusual(self, X: Input, features: Matrix) -> None:
+        portrait = self._portrait_
+        if portrait is None or portrait.background is None or is_sparse(features):
+            return
+        with counting_novelties(X, len(features)) as novelties:
+            portrait.note_unusual(novelties, self.feature_names_in_.tolist(), features)
 
     def _comparable(self, X: Input) -> Matrix:
         """The cells by which training told one row from another."""
@@ -102,15 +142,18 @@ class ReadsInput(BaseEstimator):
             return self._untouched(X, reset)
         if isinstance(X, TypedColumns) and self._reads_typed_columns:
             return self._typed(X, reset)
+        matrix = self._matrix(X, reset)
+        check_finite(matrix)
+        return matrix
+
+    def _matrix(self, X: Input, reset: bool) -> Matrix:
         try:
-            matrix = self._numbers(X, reset)
+            return self._numbers(X, reset)
         except ValueError:
             if reset or not hasattr(self, "feature_names_in_") or not needs_encoding(X):
                 raise
             # A raw frame for a model of plain numbers: read its columns, or name the bad cell.
-            matrix = as_trained_matrix(self, X)
-        check_finite(matrix)
-        return matrix
+            return as_trained_matrix(self, X)
 
     def _typed(self, X: TypedColumns, reset: bool) -> TypedColumns:
         if not len(X):

@@ -8,7 +8,9 @@ from sklearn.base import BaseEstimator
 from costspan.decision.allotment import Batch, allot
 from costspan.decision.rule import for_users
 from costspan.estimators.calibrated import CalibratedClassifier
-from costspan.estimators.pipeline import reach_classifier
+from costspan.estimators.pipeline import lens_of, reach_classifier
+from costspan.explanation.cases import Cases
+from costspan.explanation.reasons import Decided
 from costspan.io.frames import Frame, Input, result_table
 from costspan.io.output import scratch_folder
 from costspan.io.spool import Spool
@@ -18,7 +20,7 @@ Extra = TypeVar("Extra")
 
 
 def decide_in_batches(
-    model: BaseEstimator, batches: Iterable[tuple[Input, Extra]]
+    model: BaseEstimator, batches: Iterable[tuple[Input, Extra]], reasons: int = 0
 ) -> Iterator[tuple[Frame, Extra]]:
     """The table of ``decide`` for each batch, beside whatever came with it.
 
@@ -26,15 +28,19 @@ def decide_in_batches(
     """
     classifier = last_step(model)
     if not isinstance(classifier, CalibratedClassifier) or classifier._limits.count is None:
-        yield from ((model.decide(X), extra) for X, extra in batches)
+        yield from ((model.decide(X, reasons), extra) for X, extra in batches)
         return
-    table, limits = classifier._table_, classifier._limits
+    table, limits, lens = classifier._table_, classifier._limits, lens_of(model)
     with scratch_folder() as folder:
-        scored, extras = Spool[Batch](folder / "scored"), Spool[Extra](folder / "extras")
+        scored = Spool[Batch](folder / "scored")
+        waiting = Spool[tuple[Cases | None, Extra]](folder / "waiting")
         for X, extra in batches:
             _, features = reach_classifier(model, X)
             scored.append(classifier._batch(*classifier._read(features)))
-            extras.append(extra)
-        decisions = allot(scored, limits, classifier._limits.count, in_detail=True)
-        for decided, extra in zip(decisions, extras, strict=True):
-            yield result_table(for_users(table, decided), None, table.actions), extra
+            waiting.append((lens.cases(X) if reasons else None, extra))
+        placed = allot(scored, limits, classifier._limits.count, in_detail=True)
+        for batch, (cases, extra) in zip(placed, waiting, strict=True):
+            columns = for_users(table, batch.decide(in_detail=True))
+            if cases is not None:
+                columns |= classifier._reasons_for(lens, cases, Decided.of(batch), reasons)
+            yield result_table(columns, None, table.actions), extra

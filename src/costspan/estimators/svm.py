@@ -7,14 +7,17 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.stats import rankdata
 
-from costspan.arrays import Array, Matrix, first_minimum
+from costspan.arrays import Array, Matrix, first_minimum, log_odds_of, log_proba_of
 from costspan.catalogue import KERNELS
 from costspan.costs import CostTable
 from costspan.costs.errors import ErrorCosts, settled
 from costspan.decision.rule import by_score
 from costspan.estimators.base import CostClassifier
+from costspan.estimators.lens import Lens
 from costspan.estimators.settings import one_of, setting
 from costspan.exceptions import InputError, listing, the_default
+from costspan.explanation.figures import Past
+from costspan.explanation.reasons import Decided
 from costspan.rows import Rows
 from costspan.rows.held_out import Columns
 from costspan.rows.splits import Split, plan_splits, tested_rows
@@ -71,6 +74,8 @@ class KernelClassifier(CostClassifier):
     A method says how costs enter by overriding ``_error_costs``, and ``_member_costs``,
     ``_margins`` or ``_combine``.
     """
+
+    _flag_rates_ = None  # For each class. Models of release 0.1.0 lack them.
 
     kernel: str = setting("rbf", one_of(KERNELS))
     C: Candidates = setting(None, _candidates)
@@ -144,7 +149,7 @@ class KernelClassifier(CostClassifier):
         if not self.cv_results_:
             scores = self._combine(np.column_stack([fit.scores for fit in fits]))
             decided = self._act(scores, settled(self._table_, rows.cost_columns))
-            self._compare_with_constant(rows, decided["action"])
+            self._review(rows, decided["action"])
 
     def _grid(self, rows: Rows[Matrix]) -> Grid:
         mean_weight = rows.weight[rows.weighted].mean()
@@ -187,8 +192,16 @@ class KernelClassifier(CostClassifier):
         errors = {"mean_test_misses": np.mean(misses, 1), "mean_test_alarms": np.mean(alarms, 1)}
         self.cv_results_ = _results(grid.settings, costs) | errors
         best = first_minimum(costs.mean(axis=1))
-        self._compare_with_constant(tested, actions[best])
+        self._review(tested, actions[best])
         return grid.settings[best]
+
+    def _review(self, rows: Rows, actions: Array) -> None:
+        self._compare_with_constant(rows, actions)
+        self._note_flags(rows, actions == self._table_.flag)
+
+    def _note_flags(self, rows: Rows, flagged: Array) -> None:
+        flags = np.bincount(rows.codes[rows.weighted], flagged[rows.weighted], minlength=2)
+        self._flag_rates_ = flags / rows.class_counts if rows.class_counts.all() else None
 
     def _held_out_scores(
         self, rows: Rows[Matrix], members: list[Array], grid: Grid, splits: list[Split]
@@ -234,6 +247,25 @@ class KernelClassifier(CostClassifier):
     def _act(self, scores: Array, sides: Array) -> dict[str, Array]:
         """A row for which one action is never dearer gets that action, whatever its margin."""
         return by_score(self._table_, np.where(sides, sides * np.maximum(abs(scores), 1), scores))
+
+    def _log_proba(self, X: Matrix) -> Array:
+        return log_proba_of(self._margin(X), self._pos_column)
+
+    def _decided(self, log_proba: Array, columns: Columns) -> Decided:
+        def rule(log_proba: Array, columns: Columns) -> Array:
+            margins = log_odds_of(log_proba, self._pos_column)
+            return self._act(margins, settled(self._table_, columns))["action"]
+
+        return Decided(self._table_, log_proba, columns, rule)
+
+    def _past(self, lens: Lens, class_shares: Array | None) -> Past:
+        counts = lens.portrait.class_counts
+        if class_shares is None and len(counts) == 2:
+            class_shares = counts / counts.sum()
+        if class_shares is None or self._flag_rates_ is None:
+            return Past(class_shares, None)
+        flagged = float(class_shares @ self._flag_rates_)
+        return Past(class_shares, np.where(np.arange(2) == self._table_.flag, flagged, 1 - flagged))
 
     def _margin(self, X: Matrix) -> Array:
         """Positive always means ``pos_label``."""

@@ -166,7 +166,7 @@ def _actions(
     rows: Rows, table: CostTable, prevalence: Prevalence | None, task: tuple[BaseEstimator, Split]
 ) -> Array:
     estimator, split = task
-    part = score_held_out(rows, prevalence, estimator, split)
+    part = score_held_out(rows, prevalence, estimator, split).scored
     (decided,) = decide_held_out(rows, prevalence, [split], [part])
     return table.places_of(decided["prediction"])
 

@@ -66,28 +66,25 @@ def settled(parts: Sequence[Scored], size: Array, volume: int) -> list[Columns]:
     limits = limits_of(parts, Limits())
     sizes = np.split(size, np.cumsum([len(part.batch.size) for part in pending])[:-1])
     batches = [part.batch._replace(size=own) for part, own in zip(pending, sizes, strict=True)]
-    results = _decided(batches, limits, volume, in_detail=True)
+    results = decided_together(batches, limits, volume, in_detail=True)
     freed = [
         batch._replace(rule=part.unpromised)
         for batch, part in zip(batches, pending, strict=True)
         if part.unpromised is not None
     ]
     if freed:
-        others = _decided(freed, limits, volume, in_detail=False)
+        others = decided_together(freed, limits, volume, in_detail=False)
         for result, batch, other in zip(results, batches, others, strict=True):
             result[IS_PROMISED] = np.asarray(batch.rule.forced(batch.log_proba)) != FREE
             result[UNPROMISED] = other["prediction"]
     return list(results)
 
 
-def _decided(
+def decided_together(
     batches: list[Batch], limits: Limits, volume: int, in_detail: bool
 ) -> list[dict[str, Array]]:
-    if limits.count is None:
-        decided = [
-            batch.rule.decide(batch.log_proba, batch.columns, in_detail) for batch in batches
-        ]
-    else:
+    """``volume`` applies if the limits give none."""
+    if limits.count is not None:
         places = limits.places(sum(batch.size.sum() for batch in batches), volume)
-        decided = list(allot(batches, limits, places, in_detail))
-    return [for_users(b.rule.table, own) for b, own in zip(batches, decided, strict=True)]
+        batches = list(allot(batches, limits, places, in_detail))
+    return [for_users(batch.rule.table, batch.decide(in_detail)) for batch in batches]

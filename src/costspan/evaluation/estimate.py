@@ -12,6 +12,7 @@ from costspan.costs.columns import priced
 from costspan.costs.limits import CapacityForm, Limits, given_limits
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
+from costspan.estimators.pipeline import wording_of
 from costspan.estimators.terms import (
     costs_for,
     own_pos_label,
@@ -97,6 +98,7 @@ def estimate_cost(
         prevalence = own_setting([estimator], "prevalence")
     rows = labelled_rows(X, y, pos_label, sample_weight, groups, time, several=True)
     warn_if_relabelled(estimator, rows)
+    wording = wording_of(estimator)
     estimator, encoder = with_column_types(estimator, rows)
     rows, table = priced(with_copies_noted(rows, encoder), costs, X, encoder)
     return estimate_on(
@@ -104,8 +106,9 @@ def estimate_cost(
         estimator,
         table,
         prevalence,
-        Origin.of(rows, encoder),
+        Origin.of(rows, encoder, wording),
         limited=limited,
+        has_columns=True,
         cv=cv,
         n_jobs=n_jobs,
         random_state=random_state,
@@ -121,6 +124,7 @@ def estimate_on(
     origin: Origin,
     *,
     limited: Mapping[str, Any] | None = None,
+    has_columns: bool = False,
     cv: Folds = None,
     n_jobs: int | None = None,
     random_state: int = 0,
@@ -131,7 +135,9 @@ def estimate_on(
     stated.check_against(table)
     trial = Trial.of(rows, cv, random_state, stated)
     warn_if_weights_are_lost(estimator, rows, prevalence)
-    held_out, obeyed = trial.run(rows, estimator, table, prevalence, n_jobs, verbose)
+    held_out, obeyed, appraisal = trial.run(
+        rows, estimator, table, prevalence, n_jobs, verbose, keep_fits=has_columns
+    )
     warn_if_few_groups(held_out._rows)
     return Estimate(
         held_out,
@@ -144,4 +150,5 @@ def estimate_on(
         _seen=trial.seen(rows),
         _origin=origin,
         _trial=trial,
+        _appraisal=appraisal,
     )

@@ -16,7 +16,14 @@ from costspan.docstrings import with_shared_parameters
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.inputs import labelled_rows
-from costspan.estimators.pipeline import encoder_of, ending_in, fitted_steps, reach_classifier
+from costspan.estimators.pipeline import (
+    encoder_of,
+    ending_in,
+    fitted_steps,
+    reach_classifier,
+    remembered_weight,
+    wording_of,
+)
 from costspan.estimators.terms import (
     fitted_costs,
     fitted_pos_label,
@@ -25,10 +32,11 @@ from costspan.estimators.terms import (
     without_obeying,
 )
 from costspan.evaluation.deciding import scored, settled
+from costspan.evaluation.probes import Probe
 from costspan.evaluation.refitting import warn_if_few_groups
 from costspan.evaluation.result import Estimate, Origin
+from costspan.evaluation.worth import Appraisal, probed_rows
 from costspan.exceptions import InputError, listing, notify, without_notices
-from costspan.io.by_name import ByName
 from costspan.io.comparable import comparable
 from costspan.io.labels import matching
 from costspan.metrics.estimate import gathered
@@ -97,7 +105,9 @@ def evaluate(
     """
     check_is_fitted(model)
     remembered = getattr(model, "metadata_", {})
-    steps = fitted_steps(model)
+    if sample_weight is None:
+        sample_weight = remembered_weight(model, X)
+    steps, wording = fitted_steps(model), wording_of(model)
     classifier = steps[-1]
     given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
     costs = fitted_costs(classifier, given)
@@ -124,8 +134,6 @@ def evaluate(
             prevalence = remembered.get("prevalence", prevalence)
     if pos_label is None:
         pos_label = fitted_pos_label(classifier)
-    if sample_weight is None and (column := remembered.get("weight")):
-        sample_weight = ByName({}).amounts(X, [column])[:, 0]
 
     negative = (
         other_class(classifier.classes_, pos_label) if remembered.get("one_vs_rest") else None
@@ -144,10 +152,12 @@ def evaluate(
     rows = replace(rows, classes=np.unique(classifier.classes_))  # These rows may lack some.
     rows, table = priced(rows, costs, X, encoder_of(model))
     warn_if_relabelled(classifier, rows)
-    origin = Origin.of(rows, steps[0])
+    origin = Origin.of(rows, steps[0], wording)
     with naming_the_failed_step(model):
         classifier, features = reach_classifier(model, rows.X)
         part = scored(classifier, features, pos_label)
+    probed = probed_rows(rows, rows.numbers)
+    appraisal = Appraisal.of([Probe.of(model, rows.X, probed)], [rows.numbers], probed)
     rows, seen = _recognised(rows.with_features(features), classifier)
     warn_if_few_groups(rows)
     decided = settled([part], rows.sizes_at(prevalence), len(rows))
@@ -160,6 +170,7 @@ def evaluate(
         _data=rows.with_features(None),
         _seen=seen,
         _origin=origin,
+        _appraisal=appraisal,
     )
 
 

@@ -1,6 +1,7 @@
 """Training an estimator on one part of the rows and deciding on another."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -10,6 +11,7 @@ from costspan.arrays import Array
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.pipeline import reach_classifier
 from costspan.evaluation.deciding import Scored, scored, settled
+from costspan.evaluation.probes import Probe
 from costspan.exceptions import by_interface, notify, without_notices
 from costspan.io.comparable import comparable
 from costspan.io.encoder import TableEncoder
@@ -36,14 +38,27 @@ def can_be_priced(rows: Rows, tested: Array, prevalence: Prevalence | None) -> b
     return rows.has_every_class(counted)
 
 
+class Tested(NamedTuple):
+    scored: Scored
+    probe: Probe | None
+
+
 def score_held_out(
-    rows: Rows, prevalence: Prevalence | None, estimator: BaseEstimator, split: Split
-) -> Scored:
+    rows: Rows,
+    prevalence: Prevalence | None,
+    estimator: BaseEstimator,
+    split: Split,
+    probed: Array | None = None,
+) -> Tested:
+    """With a probe for those of the split's test rows that are among ``probed``."""
     train, test = cut_for(estimator, rows, split)
     with without_notices():
         model = fit_clone(estimator, train, prevalence)
         with naming_the_failed_step(model):
-            return scored(*reach_classifier(model, test.X), rows.pos_label)
+            found = scored(*reach_classifier(model, test.X), rows.pos_label)
+    if probed is None:
+        return Tested(found, None)
+    return Tested(found, Probe.of(model, test.X, np.flatnonzero(np.isin(split.test, probed))))
 
 
 def decide_held_out(

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ from sklearn.base import BaseEstimator
 from costspan.arrays import Values
 from costspan.evaluation.against import Against, judge_rival
 from costspan.evaluation.trial import Trial
+from costspan.evaluation.worth import Appraisal, Worth, changes_of
+from costspan.exceptions import InputError, notify
 from costspan.io.encoder import TableEncoder
 from costspan.io.frames import Frame, index_of, lines_of, result_table, summary_table
 from costspan.io.output import check_outputs
@@ -18,28 +21,34 @@ from costspan.metrics.estimate import HeldOutCosts
 from costspan.metrics.segments import segment_figures
 from costspan.rows import Rows
 from costspan.rows.held_out import IS_PROMISED, UNPROMISED
+from costspan.wording import Wording
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MOST_PRICED = 200  # Columns. More take minutes, so they are priced only by ``importance``.
 
 
 @dataclass(frozen=True)
 class Origin:
     """What an estimate remembers of the data, for its table and its report."""
 
-    facts: Sequence[str]
+    facts: Sequence[str] = ()
     features: Sequence[str] = ()
     ignored: Mapping[str, str] = field(default_factory=dict)
     index: "pd.Index | None" = None
+    wording: Wording = field(default_factory=Wording)
 
     @classmethod
-    def of(cls, rows: Rows, reader: BaseEstimator | None = None) -> "Origin":
+    def of(
+        cls, rows: Rows, reader: BaseEstimator | None = None, wording: Wording | None = None
+    ) -> "Origin":
         """``reader`` is the fitted step that read X, if there is one."""
-        facts = [f"{rows.census}."]
+        origin = cls(index=index_of(rows.X), wording=wording or Wording())
         encoder = getattr(reader, "encoder_", reader)
         if isinstance(encoder, TableEncoder):
-            return cls(facts, encoder.features_, encoder.ignored_, index_of(rows.X))
-        return cls(facts, index=index_of(rows.X))
+            return replace(origin, features=encoder.features_, ignored=encoder.ignored_)
+        return origin
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,10 +62,18 @@ class Estimate(HeldOutCosts):
         with its 95% ``ci``, and the saving against the best constant rule.
     beats_constant : bool
         Whether the central saving is more than chance would explain.
+    doing_nothing : DoingNothing
+        The ``action`` that stands for that, its ``cost``, and the model's saving against it.
+    action_shares : dict
+        The share of the rows that gets each action.
     totals : Totals
         The central figures for the ``volume`` rows of one period.
     value_of_one_more, price_of_promise : float or None
         What one more place of a capacity would save, and what the promises cost per row.
+    cost_by_capacity : data frame or None
+        What a period would cost with other capacities.
+    importance, decisions_changed : data frame, dict or None
+        What each column saves per row, and the share of the decisions that rest on it.
     recall_ci, precision_ci : (float, float) or None
         The 95% intervals for ``counts.recall`` and ``counts.precision``.
     calibration : Calibration or None
@@ -83,6 +100,7 @@ class Estimate(HeldOutCosts):
 
     _origin: Origin = field(kw_only=True)
     _trial: Trial | None = field(default=None, kw_only=True)
+    _appraisal: Appraisal | None = field(default=None, kw_only=True)
 
     @property
     def predictions(self) -> Frame:
@@ -106,6 +124,42 @@ class Estimate(HeldOutCosts):
         """
         curve = self._decision_curve
         return curve and summary_table(curve._asdict(), self._origin.index is not None)
+
+    @property
+    def cost_by_capacity(self) -> Frame | None:
+        """The central ``cost`` of a period for each ``capacity``, if the decisions have one."""
+        curve = self._capacity_curve
+        return curve and summary_table(curve._asdict(), self._origin.index is not None)
+
+    @property
+    def importance(self) -> Frame | None:
+        """The table of :func:`importance` for these fits and rows, worked out when first asked for.
+
+        None without columns, with more than 200, with more than 25 splits, or after pickling.
+        """
+        return self._worth_table(self._worths) if self._worths else None
+
+    @property
+    def decisions_changed(self) -> dict[str, float] | None:
+        """For each column, the share of decisions that would be others without it; largest first.
+
+        None where ``importance`` is.
+        """
+        return changes_of(self._worths)
+
+    @cached_property
+    def _worths(self) -> list[Worth]:
+        if self._appraisal is None or len(self._appraisal.names) > _MOST_PRICED:
+            return []
+        try:
+            return self._appraisal.worths(self)
+        except InputError as error:  # Rows that lack a column may break a promise, or a model.
+            notify(f"The columns cannot be priced. {error}")
+            return []
+
+    def _worth_table(self, worths: list[Worth]) -> Frame:
+        assert self._appraisal is not None
+        return summary_table(self._appraisal.table(worths), self._origin.index is not None)
 
     def by(self, values: Values, cuts: Sequence[float] | None = None) -> Frame:
         """The figures for each segment of the rows, at the central costs.
@@ -163,6 +217,8 @@ class Estimate(HeldOutCosts):
         path: str | os.PathLike[str],
         *,
         title: str | None = None,
+        unit: str | None = None,
+        row_name: str | None = None,
         segments: Mapping[str, Frame] | None = None,
         against: Mapping[str, Against] | None = None,
     ) -> None:
@@ -174,30 +230,35 @@ class Estimate(HeldOutCosts):
             The file, which is replaced only once the page is complete.
         title : str or None
             The heading. None names the label that is flagged, or the actions.
+        unit : str or None
+            That of the costs, such as ``"€"`` or ``"hours"``.
+        row_name : str or None
+            What one row is, such as ``"customer"``, or ``"person/people"`` with its plural. For
+            both, None is what ``costspan fit`` was given, if anything.
         segments : dict or None
             Results of :meth:`by` to show, each under the name of what divides the rows.
         against : dict or None
             Results of :meth:`against` to show, each under the other system's name.
         """
-        from costspan.report.page import write_report
+        from costspan.report.page import Extras, write_report
 
         check_outputs([Path(path)], inputs=[])
         origin = self._origin
-        write_report(
-            path,
-            self,
-            title=title,
+        wording = origin.wording.changed(unit, row_name)
+        extras = Extras(
             facts=origin.facts,
             features=origin.features,
             ignored=origin.ignored,
+            worths=self._worths,
             segments={name: lines_of(table) for name, table in (segments or {}).items()},
             against=against or {},
         )
+        write_report(path, self, title, wording, extras)
 
     def _repr_html_(self) -> str:
         from costspan.report.page import summary_html
 
-        return summary_html(self)
+        return summary_html(self, self._origin.wording)
 
     def __repr__(self) -> str:
         at = self.central

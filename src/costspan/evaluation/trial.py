@@ -11,6 +11,7 @@ from costspan.costs import CostTable
 from costspan.costs.limits import CannotHold, Limits
 from costspan.evaluation.deciding import limits_of
 from costspan.evaluation.refitting import can_be_priced, decide_held_out, score_held_out
+from costspan.evaluation.worth import Appraisal, probed_rows
 from costspan.exceptions import InputError
 from costspan.metrics.estimate import gathered
 from costspan.rows import Rows
@@ -33,6 +34,7 @@ _HOLD_OUT_FROM = 5000  # With this many rows, one fold is test enough,
 _HOLD_OUT_CLASS = 1000  # provided that the rarest class has this many,
 _HOLD_OUT_PLACES = 1000  # and that the fold has this many places of any capacity.
 _SIDE_BY_SIDE = 5000  # Beyond this, folds take turns, so that they do not multiply the memory.
+_MOST_KEPT = 25  # Fits, for the same reason.
 
 
 class TooFewRows(InputError):
@@ -43,6 +45,7 @@ class Outcome(NamedTuple):
     held_out: HeldOut
     limits: Limits
     """Those that the fits obeyed."""
+    appraisal: Appraisal | None
 
 
 @dataclass(frozen=True)
@@ -83,26 +86,36 @@ class Trial:
         prevalence: Prevalence | None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        keep_fits: bool = False,
     ) -> Outcome:
-        """Refit on each split, and decide for the rows that it tests."""
+        """Refit on each split, and decide for the rows that it tests.
+
+        The fits are needed only for pricing the columns.
+        """
         splits = self.splits
         if not can_be_priced(rows, tested_rows(splits), prevalence):
             raise TooFewRows(
                 "Cost cannot be estimated: too few rows or groups of each class can be held out. "
                 "Add rows of the rarer class."
             )
+        probed = None
+        if keep_fits and len(splits) <= _MOST_KEPT:
+            probed = probed_rows(rows, tested_rows(splits))
         try:
             with progress("Estimating cost", len(splits), verbose) as advance:
-                score = partial(score_held_out, rows, prevalence, estimator)
+                score = partial(score_held_out, rows, prevalence, estimator, probed=probed)
                 take_turns = len(rows) > _SIDE_BY_SIDE
-                parts = on_workers(score, splits, n_jobs, advance, take_turns=take_turns)
+                tested = on_workers(score, splits, n_jobs, advance, take_turns=take_turns)
+            parts, probes = zip(*tested, strict=True)
             results = decide_held_out(rows, prevalence, splits, parts)
         except CannotHold as error:
             raise TooFewRows(
                 f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
             ) from None
         held_out = gathered(table, rows, [split.test for split in splits], results)
-        return Outcome(held_out, limits_of(parts, Limits()))
+        tests = [split.test for split in splits]
+        appraisal = None if probed is None else Appraisal.of(probes, tests, probed)
+        return Outcome(held_out, limits_of(parts, Limits()), appraisal)
 
 
 def _is_large(rows: Rows, limits: Limits) -> bool:

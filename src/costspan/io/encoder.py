@@ -1,5 +1,6 @@
 """From a data frame with text and gaps to a numeric matrix."""
 
+from contextlib import suppress
 from typing import Self
 
 import numpy as np
@@ -12,14 +13,17 @@ from costspan.arrays import Array, Values
 from costspan.exceptions import InputError, notify
 from costspan.io.by_name import ByName, values_of
 from costspan.io.cells.guessing import Given, guess_types
-from costspan.io.cells.novelties import Novelties
 from costspan.io.cells.reading import Cells, ignored_columns
-from costspan.io.codes import CategoryCode, NumberCode
-from costspan.io.frames import Input, as_cells
+from costspan.io.codes import CategoryCode, Codes, NumberCode
+from costspan.io.deck import Deck
+from costspan.io.frames import Input, as_cells, counting_novelties
 from costspan.io.leaks import warn_of_leaks
+from costspan.io.portrait import UNSEEN, Portrait, sampled_rows
 from costspan.io.sparse_encoder import SparseEncoder  # noqa: F401  (Released dumps refer to it here.)
 from costspan.io.typed_columns import TypedColumns
 from costspan.validation import all_or_nothing, check_count
+
+_MOST_CLASSES = 20
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -58,6 +62,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ['age', 'age is missing', 'city=oslo', 'city=rome']
     """
 
+    _portrait_: Portrait | None = None
+    """Encoders of release 0.1.0 have none."""
+
     def __init__(
         self,
         *,
@@ -79,7 +86,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         X : data frame, array or list of dicts
             The training rows.
         y : array-like of shape (n_rows,) or None
-            Used only to give a notice of any column that alone separates the classes.
+            For a notice of any column that alone separates the classes, and for the summaries
+            that a model's ``monitor`` compares with. It has no effect on the encoding.
 
         Returns
         -------
@@ -98,6 +106,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             self._report_left_out(wishes)
             parsed = self.parse(cells)
             self.codes_ = {values.name: _code_for(values, most) for values in parsed}
+            self._portrait_ = _portrait_of(parsed, self.codes_, y)
         if y is not None:
             warn_of_leaks(parsed, y)
         return self
@@ -136,20 +145,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _typed(self, X: Input) -> TypedColumns:
         """The rows as read, after a notice of what is new in them."""
+        if isinstance(X, TypedColumns) and X.codes is self.codes_:  # They were read before.
+            return X
         if not hasattr(self, "codes_"):  # scikit-learn's check takes as long as reading a row.
             check_is_fitted(self)
         values = self._by_name.values(X, self.codes_)
-        of_file = X.conventions.novelties if isinstance(X, Cells) else None
-        novelties = of_file or Novelties()
-        novelties.rows += len(values)
-        novelties.unseen.update(self._unseen(values))
-        for name, count in zip(self.codes_, np.isnan(values).sum(axis=0).tolist(), strict=True):
-            if count:
-                novelties.gaps[name] += count
-                if self.codes_[name].marks_gaps:
-                    novelties.had_gaps.add(name)
-        if of_file is None:
-            novelties.report()
+        gaps = zip(self.codes_, np.isnan(values).sum(axis=0).tolist(), strict=True)
+        with counting_novelties(X, len(values)) as novelties:
+            novelties.unseen.update(self._unseen(values))
+            for name, count in gaps:
+                if count:
+                    novelties.gaps[name] += count
+                    if self.codes_[name].marks_gaps:
+                        novelties.had_gaps.add(name)
+            if self._portrait_ is not None:
+                self._portrait_.note_unusual(novelties, list(self.codes_), values)
         return TypedColumns.of(values, self.codes_)
 
     def _reread(self, X: Input) -> TypedColumns:
@@ -157,7 +167,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return TypedColumns.of(self._by_name.values(X, self.codes_), self.codes_)
 
     def _unseen(self, values: Array) -> dict[str, int]:
-        counts = zip(self.codes_.items(), (values == -1).sum(axis=0).tolist(), strict=True)
+        counts = zip(self.codes_.items(), (values == UNSEEN).sum(axis=0).tolist(), strict=True)
         return {name: n for (name, code), n in counts if n and isinstance(code, CategoryCode)}
 
     @property
@@ -250,3 +260,27 @@ def _code_for(values: pl.Series, most_categories: int) -> NumberCode | CategoryC
     if values.dtype == pl.String:
         return CategoryCode.fit(values, most_categories)
     return NumberCode.fit(values)
+
+
+def _portrait_of(parsed: pl.DataFrame, codes: Codes, y: Values | None) -> Portrait:
+    rows = sampled_rows(*parsed.shape)
+    values = values_of(parsed if len(rows) == len(parsed) else parsed[rows], codes)
+    deck = Deck(values.copy())
+    is_category = np.array([isinstance(code, CategoryCode) for code in codes.values()])
+    for code, column in zip(codes.values(), values.T, strict=True):
+        if isinstance(code, CategoryCode):
+            # A new row is of an unseen category about as often as a training row was the only one
+            # of its own. Those come last among the keys.
+            column[column >= np.count_nonzero(code.counts > 1)] = UNSEEN
+    return Portrait.of_values(values, is_category, _class_numbers(y, len(parsed), rows), deck)
+
+
+def _class_numbers(y: Values | None, count: int, rows: Array) -> Array:
+    """For these of ``count`` rows. They are all zero unless y holds classes."""
+    labels = np.asarray(y)
+    if labels.shape == (count,):
+        with suppress(TypeError):  # They cannot be sorted.
+            classes, numbers = np.unique(labels[rows], return_inverse=True)
+            if len(classes) <= _MOST_CLASSES:
+                return numbers
+    return np.zeros(len(rows), int)

@@ -1,7 +1,8 @@
 """Between the user's frames and dicts, and the polars frames that we work on."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import narwhals as nw
@@ -13,6 +14,7 @@ from costspan.arrays import Array, Features, SupportsArray, Values, dense, is_sp
 from costspan.exceptions import InputError, listing
 from costspan.io.cells.conventions import Conventions
 from costspan.io.cells.guessing import guess_type, written_kind
+from costspan.io.cells.novelties import Novelties
 from costspan.io.cells.reading import Cells, as_floats
 from costspan.io.cells.typed import column_of, shown
 from costspan.rows.held_out import Columns
@@ -62,6 +64,17 @@ def as_array(X: Features) -> Array:
 
 def as_cells(X: Input, decimal: str | None = None, date_order: str | None = None) -> Cells:
     return X if isinstance(X, Cells) else Cells(as_polars(X), Conventions(decimal, date_order))
+
+
+@contextmanager
+def counting_novelties(X: Input, rows: int) -> Iterator[Novelties]:
+    """A file's add up until its reader reports them. Any others are reported at once."""
+    of_file = X.conventions.novelties if isinstance(X, Cells) else None
+    novelties = of_file or Novelties()
+    novelties.rows += rows
+    yield novelties
+    if of_file is None:
+        novelties.report()
 
 
 def as_polars(X: Features) -> pl.DataFrame:
@@ -117,15 +130,24 @@ def index_of(X: object) -> "pd.Index | None":
     return X.index if is_pandas_dataframe(X) or is_pandas_series(X) else None
 
 
-def result_table(columns: Columns, index: "pd.Index | None", actions: Array) -> Frame:
+def result_table(columns: Columns, index: "pd.Index | None", actions: Array | None = None) -> Frame:
     """As pandas if the input was pandas and so had an index, and otherwise as polars."""
     if index is not None:
         import pandas as pd
 
         return pd.DataFrame(dict(columns), index=index)
-    if len(set(map(type, actions.tolist()))) > 1:  # A column of polars cannot mix types.
+    if actions is not None and len(set(map(type, actions.tolist()))) > 1:
+        # A column of polars cannot mix types.
         columns = {**columns, "prediction": columns["prediction"].astype(str)}
-    return pl.DataFrame({k: v.tolist() if v.dtype == object else v for k, v in columns.items()})
+    return pl.DataFrame({k: _for_polars(v) for k, v in columns.items()})
+
+
+def _for_polars(values: Array) -> Array | pl.Series:
+    """Text stays text, also where every cell is a gap."""
+    if values.dtype != object:
+        return values
+    column = pl.Series(values.tolist())
+    return pl.Series(values.tolist(), dtype=pl.String) if column.dtype == pl.Null else column
 
 
 def summary_table(columns: Columns, as_pandas: bool) -> Frame:

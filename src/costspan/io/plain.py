@@ -61,7 +61,7 @@ def numbers(column: Column, or_truths: bool = False) -> Array | list[float]:
         if (np.abs(values) > LARGEST).any():
             raise NotPlain
         return values
-    cells = _listed(column)
+    cells = listed(column)
     types = set(map(type, cells)) - {_NONE}
     if not (types <= _NUMBERS or (or_truths and types <= _TRUTHS)):
         raise NotPlain
@@ -76,7 +76,7 @@ def days(column: Column) -> Array:
         moments = column.to_numpy().astype("M8[ms]")
     else:
         try:
-            moments = np.array(list(map(_moment, _listed(column))), "M8[ms]")
+            moments = np.array(list(map(_moment, listed(column))), "M8[ms]")
         except ValueError:  # There is no such day.
             raise NotPlain from None
     return np.where(np.isnat(moments), np.nan, moments.view(np.int64) / DAY)
@@ -93,7 +93,7 @@ def _moment(cell: object) -> object:
 
 def places(column: Column, type_: ColumnType, known: Mapping[str, int]) -> Array | list[float]:
     """Of each cell's category among the ``known`` ones: -1 if it is not, and NaN for a gap."""
-    cells, case_sensitive = _listed(column), type_.detail == CASE_SENSITIVE
+    cells, case_sensitive = listed(column), type_.detail == CASE_SENSITIVE
 
     def place(cell: object) -> float:
         key = _key(cell, case_sensitive)
@@ -143,5 +143,5 @@ def _kind(column: "pl.Series | pd.Series") -> str:
     return "O"
 
 
-def _listed(column: Column) -> list:
+def listed(column: Column) -> list:
     return column if isinstance(column, list) else column.to_list()

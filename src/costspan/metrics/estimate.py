@@ -13,7 +13,7 @@ from costspan.costs.limits import Limits
 from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
 from costspan.metrics.intervals import REFIT_WIDENING, Interval, Sampling
 from costspan.metrics.ledger import Ledger
-from costspan.metrics.limited import Limited
+from costspan.metrics.limited import CapacityCurve, Limited
 from costspan.metrics.prices import Prices
 from costspan.metrics.profile import Confusion, CostProfile, quarter_points
 from costspan.metrics.stakes import Stakes
@@ -42,6 +42,16 @@ class CostEstimate:
 
 
 @dataclass(frozen=True)
+class DoingNothing:
+    """Giving every row ``action``: per row at the central costs, with what the model saves."""
+
+    action: Label
+    cost: float
+    saving_per_row: float
+    saving_ci: tuple[float, float]
+
+
+@dataclass(frozen=True)
 class Totals:
     """The central figures for the ``volume`` rows of one period, with their 95% intervals."""
 
@@ -50,6 +60,11 @@ class Totals:
     constant_cost: float
     saving: float
     saving_ci: tuple[float, float]
+    least_saving: float
+    """Against the best constant rule, at the least favourable costs in the range."""
+    nothing_cost: float
+    saving_against_nothing: float
+    saving_against_nothing_ci: tuple[float, float]
 
 
 class WhatIf(NamedTuple):
@@ -153,17 +168,49 @@ class HeldOutCosts:
         """The figures for the corner at which the decisions cost most."""
         return self._at(self._table.box.dearest(self._ledger.own))
 
-    @property
+    @cached_property
     def totals(self) -> Totals:
         """The central figures for ``volume`` rows."""
-        at, volume = self.central, self.volume
+        at, nothing, ledger, volume = self.central, self.doing_nothing, self._ledger, self.volume
+        least = self._table.box.lowest((ledger.outcomes.constants - ledger.own).T).min()
         return Totals(
             cost=at.cost * volume,
             ci=(at.ci[0] * volume, at.ci[1] * volume),
             constant_cost=at.constant_cost * volume,
             saving=at.saving_per_row * volume,
             saving_ci=(at.saving_ci[0] * volume, at.saving_ci[1] * volume),
+            least_saving=float(least) * volume,
+            nothing_cost=nothing.cost * volume,
+            saving_against_nothing=nothing.saving_per_row * volume,
+            saving_against_nothing_ci=(
+                nothing.saving_ci[0] * volume,
+                nothing.saving_ci[1] * volume,
+            ),
         )
+
+    @cached_property
+    def doing_nothing(self) -> DoingNothing:
+        """The ``action`` that stands for doing nothing, its ``cost``, and the saving against it."""
+        ledger, terms = self._ledger, self._table.box.central_terms
+        action, stakes = ledger.idle_action, self._stakes(terms)
+        cost = float(ledger.outcomes.constants[action] @ terms)
+        saving = stakes.beyond_rounding(cost - self.central.cost)
+        ci = stakes.interval_against_constant(saving, action)
+        return DoingNothing(self._table.actions.tolist()[action], cost, saving, ci)
+
+    @property
+    def action_shares(self) -> dict[Label, float]:
+        """The share of the rows that gets each action, at the prevalence in use."""
+        shares = self._shares_of(self._ledger.actions)
+        return dict(zip(self._table.actions.tolist(), shares.tolist(), strict=True))
+
+    def _shares_of(self, actions: Array) -> Array:
+        counts = np.bincount(actions, self.row_weight, minlength=len(self._table.actions))
+        return counts / counts.sum()
+
+    @cached_property
+    def _capacity_curve(self) -> CapacityCurve | None:
+        return self._limited.curve(self._table.box.central_terms)
 
     @property
     def value_of_one_more(self) -> float | None:
@@ -256,18 +303,21 @@ class HeldOutCosts:
 
     def what_if(self, costs: Costs | Mapping[str, float]) -> WhatIf:
         """The rule for exact costs or unknowns: by probability, or else the best on these rows."""
+        terms = self._table.box.terms(self._table.point_of(costs))
+        threshold, actions = self._decided_for(terms)
+        cost = float(self._ledger.outcomes.total(actions) @ terms)
+        return WhatIf(threshold, self._confusion(actions), cost)
+
+    def _decided_for(self, terms: Array) -> tuple[float | None, Array]:
+        """The threshold, if there is one, and the actions."""
         table, ledger = self._table, self._ledger
-        terms = table.box.terms(table.point_of(costs))
         if ledger.expectations is not None:
             threshold = None if self._limits.bind_decisions else table.threshold(terms)
-            actions = ledger.expectations.cheapest(terms)
-        elif table.has_flag:
-            threshold = ledger.best_cut(terms)
-            actions = np.take(table.preference, ledger.ranks >= threshold)
-        else:
-            threshold, actions = None, ledger.actions
-        cost = float(ledger.outcomes.total(actions) @ terms)
-        return WhatIf(threshold, self._confusion(actions), cost)
+            return threshold, ledger.expectations.cheapest(terms)
+        if table.has_flag:
+            cut = ledger.best_cut(terms)
+            return cut, np.take(table.preference, ledger.ranks >= cut)
+        return None, ledger.actions
 
     def at(self, costs: Costs | Mapping[str, float]) -> CostEstimate:
         """The figures for the same decisions at any exact costs, or values of some unknowns."""
@@ -276,9 +326,7 @@ class HeldOutCosts:
     def _at(self, point: Array) -> CostEstimate:
         figures, terms = self.profile._at(point), self._table.box.terms(point)
         stakes, constant = self._stakes(terms), self._ledger.best_constant(terms)
-        saving = figures.constant_cost - figures.cost
-        if abs(saving) <= 1e-12 * np.abs(stakes.by_row).mean():  # Rounding must not claim one.
-            saving = 0.0
+        saving = stakes.beyond_rounding(figures.constant_cost - figures.cost)
         return CostEstimate(
             fn_cost=figures.fn_cost,
             fp_cost=figures.fp_cost,
@@ -308,10 +356,13 @@ class HeldOutCosts:
             "copied_rows": self.held_out._rows.copy_count,
             **{name: asdict(getattr(self, name)) for name in ("low", "central", "high")},
             "beats_constant": self.beats_constant,
+            "doing_nothing": asdict(self.doing_nothing),
+            "action_shares": self.action_shares,
             "volume": self.volume,
             "totals": asdict(self.totals),
             "limits": self._limits.as_dict(),
             "value_of_one_more": self.value_of_one_more,
+            "cost_by_capacity": self._capacity_curve and self._capacity_curve.as_records(),
             "price_of_promise": self.price_of_promise,
             "max_regret": self.profile.max_regret,
             "price_of_uncertainty": self.price_of_uncertainty,

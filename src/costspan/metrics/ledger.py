@@ -84,6 +84,21 @@ class Ledger:
         order = sorted(self.table.preference, key=self._is_rationed)
         return order[first_minimum(self.outcomes.constants[order] @ terms)]
 
+    @cached_property
+    def idle_action(self) -> int:
+        """What doing nothing means: passing or, in a table, the action that is most often free.
+
+        If none ever is, it is the one that suits the commonest class.
+        """
+        table, rows = self.table, self.rows
+        order = [action for action in table.preference if not self._is_rationed(action)]
+        if table.has_flag and not table.stated.is_table:
+            return order[0]
+        costs = self.outcomes.at(table.box.central_terms)
+        is_commonest = rows.codes == np.bincount(rows.codes, rows.weight).argmax()
+        times_free, usual_cost = (costs == 0) @ rows.weight, costs @ (rows.weight * is_commonest)
+        return min(order, key=lambda action: (-times_free[action], usual_cost[action]))
+
     def rule_name(self, action: int) -> str:
         """What the constant rule for this action is called."""
         table = self.table

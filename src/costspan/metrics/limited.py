@@ -2,17 +2,30 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.costs.capacity import Capacity
+from costspan.costs.capacity import Capacity, queue
 from costspan.costs.limits import Limits
 from costspan.costs.prospects import FREE
 from costspan.metrics.ledger import Ledger
 from costspan.rows.held_out import IS_PROMISED, UNPROMISED, Columns
 
 _NEIGHBOURS = 50  # Rows at the head of the queue, whose mean weight the next one is given.
+_CURVE_POINTS = 41
+
+
+class CapacityCurve(NamedTuple):
+    """For one period: numbers of places, and what the decisions cost with each."""
+
+    capacity: Array
+    cost: Array
+
+    def as_records(self) -> list[dict[str, float]]:
+        points = zip(self.capacity.tolist(), self.cost.tolist(), strict=True)
+        return [{"capacity": capacity, "cost": cost} for capacity, cost in points]
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,25 @@ class Limited:
         ledger = self.free
         unpromised = ledger.table.places_of(self.results[UNPROMISED])
         return float((ledger.own - ledger.outcomes.total(unpromised)) @ terms)
+
+    def curve(self, terms: Array) -> CapacityCurve | None:
+        """From the places that promises need to as many as there are rows that gain."""
+        ledger, capacity = self.ledger, self._capacity
+        if capacity is None or (expectations := ledger.expectations) is None:
+            return None
+        claims = expectations.claims(terms, capacity.action)
+        turns, _ = queue(claims.priority, self.size, np.inf)
+        costs = ledger.outcomes.at(terms) * ledger.rows.weight
+        without = costs[claims.otherwise, np.arange(len(self.size))]
+        saved = np.r_[0.0, (without - costs[capacity.action])[turns].cumsum()]
+        taken = np.r_[0.0, self.size[turns].cumsum()]
+        least = taken[np.count_nonzero(claims.priority == np.inf)]
+        asked = np.r_[np.linspace(least, taken[-1], _CURVE_POINTS), capacity.places]
+        served = np.unique(np.searchsorted(taken, asked * (1 + 1e-9), side="right") - 1)
+        return CapacityCurve(
+            capacity=taken[served] * self.volume / self.size.sum(),
+            cost=(without.sum() - saved[served]) * self.volume / len(without),
+        )
 
     @cached_property
     def _action(self) -> int | None:

@@ -27,6 +27,10 @@ class Stakes:
         """What each row does cost."""
         return self._own[self._codes, np.arange(len(self._codes))]
 
+    def beyond_rounding(self, saving: float) -> float:
+        """Rounding must not claim a saving."""
+        return saving if abs(saving) > 1e-12 * np.abs(self.by_row).mean() else 0.0
+
     def cost_interval(self, cost: float, rows: Array | slice = slice(None)) -> Interval:
         """What errors cost is one part. What even perfect decisions cost varies too."""
         sampling = self.sampling if isinstance(rows, slice) else self.sampling.within(rows)

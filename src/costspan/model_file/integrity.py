@@ -17,6 +17,7 @@ from costspan.estimators.svm import KernelClassifier
 from costspan.io.cells.reading import ColumnType
 from costspan.io.codes import CategoryCode, Codes, NumberCode
 from costspan.io.encoder import ColumnEncoder, TableEncoder
+from costspan.io.portrait import Portrait
 from costspan.io.sparse_encoder import SparseEncoder
 from costspan.io.typed_columns import TypedColumns
 from costspan.rows.nesting import flat_steps
@@ -70,7 +71,24 @@ def _check_encoder(encoder: TableEncoder) -> int:
     for name, code in encoder.codes_.items():
         is_category = encoder.types_[name].kind == "category"
         require(isinstance(code, CategoryCode if is_category else NumberCode), "column codes")
+    if (portrait := encoder._portrait_) is not None:
+        _check_portrait(portrait, len(encoder.codes_))
+        _check_background(portrait, encoder.codes_)
     return len(encoder.get_feature_names_out())
+
+
+def _check_portrait(portrait: Portrait, width: int) -> None:
+    if portrait.background is None:
+        require((portrait.columns < width).all(), "summaries")
+    else:
+        require(np.array_equal(portrait.columns, np.arange(width)), "summaries")
+
+
+def _check_background(portrait: Portrait, codes: Codes) -> None:
+    require(portrait.background is not None, "background")
+    for code, cells in zip(codes.values(), portrait.background.T, strict=True):
+        if isinstance(code, CategoryCode):
+            require(not ((cells < 0) | (cells >= len(code.keys))).any(), "background")
 
 
 def _check_classifier(model: CostClassifier, codes: Codes | None) -> None:
@@ -81,7 +99,10 @@ def _check_classifier(model: CostClassifier, codes: Codes | None) -> None:
     require(len(getattr(model, "feature_names_in_", range(columns))) == columns, "feature names")
     check_settings(model, only=_USED_IN_PREDICTING)
     width = columns if model.encoder_ is None else _check_encoder(model.encoder_)
+    if model._portrait_ is not None:
+        _check_portrait(model._portrait_, width)
     if isinstance(model, KernelClassifier):
+        require(model._flag_rates_ is None or model._flag_rates_.shape == (2,), "rates")
         _check_expansion(model, width)
         require(np.isfinite(model._margin(sp.csr_array((1, width)))).all(), "predictions")
     if isinstance(model, CostSpanClassifier):

@@ -7,6 +7,7 @@ from typing import Any, Self
 from costspan.arrays import require
 from costspan.io.dataset import Dataset
 from costspan.rows.shares import Prevalence
+from costspan.wording import Wording
 
 
 @dataclass(frozen=True)
@@ -20,18 +21,21 @@ class Metadata:
     columns: list[str] = field(default_factory=list)
     features: list[str] = field(default_factory=list)
     ignored: dict[str, str] = field(default_factory=dict)
+    unit: str | None = None
+    row_name: str | None = None
 
     def __post_init__(self) -> None:
         require(isinstance(self.columns, list) and isinstance(self.features, list), "metadata")
         require(all(isinstance(name, str) for name in self.columns + self.features), "metadata")
-        require(
-            all(isinstance(name, str | None) for name in (self.target, self.weight)), "metadata"
-        )
+        texts = self.target, self.weight, self.unit, self.row_name
+        require(all(isinstance(text, str | None) for text in texts), "metadata")
         require(isinstance(self.prevalence, float | None), "metadata")
         require(isinstance(self.one_vs_rest, bool) and isinstance(self.ignored, dict), "metadata")
 
     @classmethod
-    def of(cls, dataset: Dataset, one_vs_rest: bool, prevalence: Prevalence | None) -> Self:
+    def of(
+        cls, dataset: Dataset, one_vs_rest: bool, prevalence: Prevalence | None, wording: Wording
+    ) -> Self:
         """Of a share for each class, only that of two classes' ``pos_label`` is noted."""
         if isinstance(prevalence, Mapping):
             prevalence = prevalence[dataset.rows.pos_label] if dataset.rows.is_binary else None
@@ -43,6 +47,8 @@ class Metadata:
             columns=list(dataset.table.file_columns),
             features=[] if dataset.is_sparse else dataset.features,
             ignored=dataset.ignored,
+            unit=wording.unit,
+            row_name=wording.row_name,
         )
 
     @classmethod

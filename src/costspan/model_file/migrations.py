@@ -33,6 +33,7 @@ _ADDED_IN_2: dict[str, dict[str, Node]] = {
     "Blend": {"layout": None},
     "ColumnType": {"unit": None, "size": 0.0, "last_year": 2068},
     "Pipeline": {"verbose": False},
+    "TableEncoder": {"portrait": None},
 }
 _SPLITTERS_OF_1 = {
     "KFold": "folds",
@@ -75,12 +76,14 @@ def _from_1(node: Any) -> Any:
     estimator = {"settings": fields["params"], "output": None}
     estimator |= {"n_features_in": None, "feature_names_in": None} | fitted
     if kind in _TRANSFORMERS_OF_1:
-        return {"record": _TRANSFORMERS_OF_1[kind], **estimator}
+        return {"record": _TRANSFORMERS_OF_1[kind], **estimator, **_ADDED_IN_2.get(kind, {})}
     settings = _unzipped(fields["params"])
     costs = {name: settings[name] for name in ("fn_cost", "fp_cost", "tp_cost", "tn_cost")}
     labels = {"classes": fitted["classes"], "pos_label": fitted["pos_label"]}
     table = {"record": "cost table", "costs": _zipped(costs), **labels, "preference": None}
-    added = {"table": table, "encoder": None, "memory": None}
+    added = {"table": table, "encoder": None, "memory": None, "portrait": None}
+    if kind != "CostSpanClassifier":
+        added["flag_rates"] = None
     return {"record": _CLASSIFIERS_OF_1[kind], **estimator, **added}
 
 

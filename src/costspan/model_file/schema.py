@@ -33,6 +33,7 @@ from costspan.exceptions import notify
 from costspan.io.cells.reading import ColumnType
 from costspan.io.codes import CategoryCode, NumberCode
 from costspan.io.encoder import ColumnEncoder, TableEncoder
+from costspan.io.portrait import Portrait
 from costspan.io.sparse_encoder import SparseEncoder
 from costspan.model_file.records import Record, Types, Unsavable, Writer
 from costspan.probability.blend import Blend, ClassBlends, Member
@@ -55,7 +56,10 @@ SPLITTERS = {
     "group shuffles": model_selection.GroupShuffleSplit,
     "time series": model_selection.TimeSeriesSplit,
 }
-_PRIVATE = ("table", "memory", "outlook", "mixture", "restraint", "witnesses")
+_PRIVATE = (
+    *("table", "memory", "portrait", "flag_rates"),
+    *("outlook", "mixture", "restraint", "witnesses"),
+)
 _INPUT: dict[str, Types] = {"n_features_in": int | None, "feature_names_in": Array | None}
 _CLASSIFIER: dict[str, Types] = {
     "table": CostTable,
@@ -63,6 +67,7 @@ _CLASSIFIER: dict[str, Types] = {
     "classes": Array,
     "pos_label": Label,
     "memory": Memory | None,
+    "portrait": Portrait | None,
 }
 _SVM: dict[str, Types] = _CLASSIFIER | {
     "C": float,
@@ -74,7 +79,10 @@ _SVM: dict[str, Types] = _CLASSIFIER | {
     "intercept": Array,
     "n_iter": int,
     "cv_results": dict,
+    "flag_rates": Array | None,
 }
+_ENCODER: dict[str, Types] = {"types": dict, "codes": dict, "portrait": Portrait | None}
+_SUMMARIES = ("columns", "is_category", "marks", "usual", "counts")
 
 
 @cache
@@ -124,6 +132,13 @@ def _records() -> list[Record]:
             chance=float,
             chance_error=float,
             digest=int,
+        ),
+        Record(
+            "portrait",
+            {**dict.fromkeys(_SUMMARIES, Array), "background": Array | None, "gaps": Array | None},
+            _is(Portrait),
+            _portrait_fields,
+            _portrait,
         ),
         _plain(
             "limits",
@@ -177,8 +192,8 @@ def _records() -> list[Record]:
             lambda encoder: {"settings": encoder.get_params(deep=False)},
             lambda settings: TableEncoder(**settings),
         ),
-        _fitted("table encoder", TableEncoder, types=dict, codes=dict),
-        _fitted("column encoder", ColumnEncoder, types=dict, codes=dict),
+        _fitted("table encoder", TableEncoder, **_ENCODER),
+        _fitted("column encoder", ColumnEncoder, **_ENCODER),
         _fitted("sparse encoder", SparseEncoder, columns=Array, scale=Array),
         _fitted(
             "standardiser",
@@ -289,6 +304,23 @@ def _table(
 ) -> CostTable:
     """Formulas are parsed and checked as they were when the user gave them."""
     return CostTable(StatedCosts(without_defaults(costs)), classes, pos_label, preference)
+
+
+def _portrait_fields(portrait: Portrait) -> dict[str, object]:
+    """Arrays in the file are finite, so the background's gaps are marked apart."""
+    fields = {name: getattr(portrait, name) for name in _SUMMARIES}
+    if portrait.background is None:
+        return fields | {"background": None, "gaps": None}
+    gaps = np.isnan(portrait.background)
+    return fields | {"background": np.where(gaps, 0.0, portrait.background), "gaps": gaps}
+
+
+def _portrait(background: Array | None, gaps: Array | None, **summaries: Array) -> Portrait:
+    if background is not None:
+        require(background.shape[1:] == summaries["columns"].shape, "background")
+        require(len(background) and np.asarray(gaps).shape == background.shape, "background")
+        background = np.where(np.asarray(gaps), np.nan, background.astype(float))
+    return Portrait(background=background, **summaries)
 
 
 def _storable_settings(estimator: BaseEstimator) -> dict[str, object]:

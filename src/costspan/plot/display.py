@@ -1,13 +1,14 @@
 """What the displays share."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 from matplotlib.axes import Axes
 
 from costspan.docstrings import with_shared_parameters
 
 BLUE, ORANGE, GREEN, GREY = "#0b61a4", "#d55e00", "#009e73", "#7a7a7a"
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small"}
 ROC_AXES: dict[str, object] = {
     "xlabel": "False positive rate",
     "ylabel": "True positive rate",
@@ -38,7 +39,7 @@ class Display(ABC):
             ax = pyplot.subplots(layout="constrained")[1]
         self._draw(ax)
         ax.spines[["top", "right"]].set_visible(False)
-        ax.legend(frameon=False, fontsize="small")
+        ax.legend(**LEGEND)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 

@@ -154,8 +154,8 @@ class CostDisplay(CurveDisplay):
     profile : CostProfile
         From :func:`costspan.cost_profile`, or an estimate's ``profile``.
     unknown : str or None
-        The unknown to draw along. None is the ratio of two plain errors' costs or, for formulas
-        and tables, the unknown that moves the cost most.
+        The unknown to draw along. None is the cost of a miss or, for formulas and tables, the
+        unknown that moves the cost most.
 
     Examples
     --------
@@ -164,6 +164,14 @@ class CostDisplay(CurveDisplay):
     >>> CostDisplay(profile).plot(Figure().subplots()).ax_.get_ylabel()
     'Cost per row'
     """
+
+    def _along_ratio(self, span: CostSpan) -> tuple[Array, Array, str]:
+        """If a false alarm got cheaper along the axis, the cost could fall as misses get dearer."""
+        if span.fn.low == span.fn.high or span.fp.low == span.fp.high:
+            return super()._along_ratio(span)
+        held = CostSpan((span.fn.low, span.fn.high), span.fp.centre, span.tp, span.tn)
+        x, points, label = super()._along_ratio(held)
+        return x, points, f"{label} (with a false alarm at {span.fp.centre:.3g})"
 
     def _draw(self, ax: Axes) -> None:
         x, line = self._across(ax)

@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from costspan.costs import CostTable
 from costspan.evaluation.against import Against
 from costspan.metrics.estimate import HeldOutCosts
-from costspan.report.words import between, figure
+from costspan.report.words import action_names, capitalised
+from costspan.wording import Wording, figure
 
 Lines: TypeAlias = Sequence[Mapping[str, Any]]
 """A table of segments, as plain data."""
 
 
-def against_sentence(name: str, rival: Against) -> str:
+def against_sentence(name: str, rival: Against, wording: Wording) -> str:
     low, high = rival.ci
     if low > 0:
         verdict = f"The model beats {name}"
@@ -21,29 +23,30 @@ def against_sentence(name: str, rival: Against) -> str:
         verdict = f"The model does not clearly differ from {name}"
     whose = "whose decisions cost"
     if rival.read_as == "scores":
-        whose = "whose scores, with a rule made on other rows, cost"
+        whose = f"whose scores, with a rule made on other {wording.rows}, cost"
     return (
-        f"{verdict}, {whose} {figure(rival.their_cost)} per row. That minus the model's cost is "
-        f"{figure(rival.difference)} (95% interval {between(rival.ci)})."
+        f"{verdict}, {whose} {wording.per_row(rival.their_cost)}. That minus the model's cost is "
+        f"{wording.amount(rival.difference)} (95% interval {wording.between(rival.ci)})."
     )
 
 
-def segment_table(name: str, lines: Lines) -> list[list[str]]:
+def segment_table(name: str, lines: Lines, table: CostTable, wording: Wording) -> list[list[str]]:
     """The figures in brackets are 95% intervals."""
-    shares = [key for key in lines[0] if key.startswith("share_")]
+    shares = {f"share_{action}": shown for action, shown in action_names(table).items()}
+    shares = {key: shares.get(key, key) for key in lines[0] if key.startswith("share_")}
     rates = {
         key: heading
         for key, heading in (("recall", "Recall"), ("false_alarm_rate", "False alarms"))
         if any(line[key] is not None for line in lines)
     }
-    actions = [f"Decided {key.removeprefix('share_')!r}" for key in shares]
-    return [[name, "Rows", *actions, *rates.values(), "Cost per row"]] + [
+    header = [name, capitalised(wording.rows), *shares.values(), *rates.values()]
+    return [[*header, f"Cost per {wording.row}"]] + [
         [
             str(line["segment"]),
             f"{line['rows']:,}",
             *("" if line[key] is None else f"{line[key]:.1%}" for key in shares),
             *(_rate(line[key], line[f"{key}_low"], line[f"{key}_high"]) for key in rates),
-            _cost(line["cost"], line["cost_low"], line["cost_high"]),
+            _cost(line["cost"], line["cost_low"], line["cost_high"], wording),
         ]
         for line in lines
     ]
@@ -56,16 +59,23 @@ def _rate(share: float | None, low: float, high: float) -> str:
     return f"{share:.{digits}%} ({100 * low:.{digits}f} to {100 * high:.{digits}f})"
 
 
-def _cost(cost: float | None, low: float, high: float) -> str:
-    return "" if cost is None else f"{figure(cost)} ({between((low, high))})"
+def _cost(cost: float | None, low: float, high: float, wording: Wording) -> str:
+    return "" if cost is None else f"{wording.amount(cost)} ({figure(low)} to {figure(high)})"
 
 
 def rates_sentences(estimate: HeldOutCosts) -> list[str]:
     if (counts := estimate.counts) is None:
         return []
+    table = estimate._table
+    action, label = table.actions.tolist()[table.preference[1]], table.pos_label
+    get = f"get {action!r}" if table.stated.is_table else "are flagged"
     found = (
-        ("Recall, the share of positives that are flagged,", counts.recall, estimate.recall_ci),
-        ("Precision, the share of flags that are right,", counts.precision, estimate.precision_ci),
+        (f"Recall, the share of class {label!r} that {get},", counts.recall, estimate.recall_ci),
+        (
+            f"Precision, the share of class {label!r} among those that {get},",
+            counts.precision,
+            estimate.precision_ci,
+        ),
     )
     return [
         f"{name} is {share:.1%} (95% interval {ci[0]:.1%} to {ci[1]:.1%})."

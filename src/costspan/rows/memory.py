@@ -21,9 +21,9 @@ class Seen(NamedTuple):
     rows: int
     is_exact: bool = True
 
-    def sentence(self, total: int) -> str:
+    def sentence(self, total: int, rows: str = "rows") -> str:
         count = f"{self.rows:,}" if self.is_exact else f"About {self.rows:,}"
-        return f"{count} of these {total:,} rows were seen in training, which flatters the model."
+        return f"{count} of these {total:,} {rows} were seen in training, which flatters the model."
 
 
 @dataclass(frozen=True, repr=False)

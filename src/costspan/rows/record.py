@@ -94,14 +94,13 @@ class Rows(Generic[Held]):
         return len(self.y)
 
     def __repr__(self) -> str:
-        return f"<Rows: {self.census}>"
+        return f"<Rows: {self.census()}>"
 
-    @property
-    def census(self) -> str:
+    def census(self, rows: str = "rows") -> str:
         """How many rows there are, and of which classes."""
         named = [self.pos_label] if self.is_binary else self.classes.tolist()
         counts = ", ".join(f"{(self.y == label).sum():,} are {label!r}" for label in named)
-        return f"{len(self):,} rows, of which {counts}"
+        return f"{len(self):,} {rows}, of which {counts}"
 
     @property
     def is_binary(self) -> bool:

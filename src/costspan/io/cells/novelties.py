@@ -1,11 +1,14 @@
-"""What new rows hold that training did not: unseen categories, and columns gone empty."""
+"""What new rows hold that training did not: unseen categories, emptied columns, far numbers."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
-from costspan.exceptions import listing, notify
+from costspan.exceptions import by_interface, listing, notify
 
-_ENOUGH_ROWS = 20  # With fewer, a column that had some gaps may well be all gaps by chance.
+ENOUGH_ROWS = 20
+"""With fewer, a column may well be all gaps, or unusual, by chance."""
+_MUCH = 0.2  # Of the rows. One in fifty is unusual by definition.
+_BY_CHANCE = 8  # Rows, in training or in use, by which a share may be off.
 
 
 @dataclass
@@ -17,6 +20,9 @@ class Novelties:
     gaps: Counter[str] = field(default_factory=Counter)
     had_gaps: set[str] = field(default_factory=set)
     """The columns that had gaps in training too."""
+    unusual: Counter[str] = field(default_factory=Counter)
+    """Numbers beyond the first or the last percentile of training."""
+    training_rows: int = 1
 
     def report(self) -> None:
         if self.unseen:
@@ -31,8 +37,20 @@ class Novelties:
                 f"Column {first!r} is empty in {self.gaps[first]:,} of {self.rows:,} rows, but was "
                 f"filled in training. Those rows are decided without it.{likewise}"
             )
+        if far := [name for name, _ in self.unusual.most_common() if self._is_far(name)]:
+            first, *others = far
+            likewise = f" The same goes for {listing(others, 3)}." if others else ""
+            check = by_interface(python="the model's monitor", command_line="costspan monitor")
+            notify(
+                f"In {self.unusual[first] / self.rows:.0%} of the rows, {first!r} lies outside the "
+                f"range that held 98% of training.{likewise} Check the units, and see {check}."
+            )
 
     def _is_emptied(self, name: str) -> bool:
         if name in self.had_gaps:
-            return self.gaps[name] == self.rows >= _ENOUGH_ROWS
+            return self.gaps[name] == self.rows >= ENOUGH_ROWS
         return 2 * self.gaps[name] >= self.rows
+
+    def _is_far(self, name: str) -> bool:
+        chance = _BY_CHANCE / self.rows + _BY_CHANCE / self.training_rows
+        return self.unusual[name] / self.rows >= max(_MUCH, chance)

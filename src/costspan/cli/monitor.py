@@ -1,0 +1,57 @@
+"""costspan monitor"""
+
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+from costspan.cli.console import show, show_json, tell
+from costspan.cli.flags import Data, Jobs, Json, ModelFile, Reading, check_jobs, flag
+from costspan.cli.naming import Naming
+
+
+def monitor(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    naming: Naming,
+    report: Annotated[Path | None, flag("FILE.html", "Write a self-contained report.")] = None,
+    json: Json = False,
+    jobs: Jobs = None,
+) -> None:
+    """Compare a file that has no labels yet with the model's training data."""
+    from costspan.io.inspection import unusual_guesses
+    from costspan.io.output import check_outputs
+    from costspan.io.readers import open_table
+    from costspan.model_file.applying import SavedModel
+
+    check_jobs(jobs)
+    check_outputs([report], [model, data])
+    saved = SavedModel(model)
+    with open_table(data, reading.options(saved.metadata.columns)) as unnamed:
+        tables = saved.named(unnamed)
+        first = next(tables)
+        tell(*unusual_guesses(first))
+
+        from costspan.estimators.explaining import Unlabelled
+        from costspan.estimators.pipeline import monitor_batches
+
+        saved.classifier.set_params(n_jobs=jobs)
+        batches = (Unlabelled(saved.input_from(table)) for table in chain([first], tables))
+        found = monitor_batches(saved.model, batches)
+
+    from costspan.report.monitoring import Bulletin
+    from costspan.report.words import aligned
+
+    if report:
+        title = naming.title or f"{Path(data).name} against the training of {model.name}"
+        found.to_html(report, title=title, unit=naming.unit, row_name=naming.row_name)
+        tell(f"Report written to {report}")
+    if json:
+        show_json(found.as_dict())
+        return
+    bulletin = Bulletin(found, naming.wording(found._wording))
+    show(
+        f"{bulletin.headline} {bulletin.advice}",
+        *map(aligned, (bulletin.shifts, bulletin.figures)),
+        "\n".join(bulletin.caveats),
+    )

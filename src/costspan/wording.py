@@ -1,0 +1,99 @@
+"""Figures in the user's unit, and rows by the user's name for them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from costspan.exceptions import InputError, given_option
+
+_PLURALS = ((r"(?<![aeiou])y$", "ies"), (r"(?<=[sxz])$|(?<=[cs]h)$", "es"), ("$", "s"))
+_SINGULARS = (("ies$", "y"), (r"(?<=ss)es$|(?<=x)es$|(?<=[cs]h)es$", ""), ("s$", ""))
+_IS_PLURAL = r"[^sui]s$"
+_LONGEST = 60
+
+
+def figure(value: float) -> str:
+    """Three significant digits, or all the whole ones, without an exponent where that is short."""
+    if not value or not 1e-6 < abs(value) < 1e15:
+        return f"{value:z.3g}"
+    return f"{value:,.{max(2 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def percent(share: float) -> str:
+    """With a decimal where a whole number would hide most of it, or of the rest."""
+    return f"{share:.{1 if 0 < min(share, 1 - share) < 0.095 else 0}%}"
+
+
+def whole_rows(shares: Sequence[float], total: int) -> list[int]:
+    """Counts that add up to the total, each within one of its share."""
+    ends = [0, *(round(share * total) for share in accumulate(shares))]
+    return [end - start for start, end in pairwise(ends)]
+
+
+@dataclass(frozen=True)
+class Wording:
+    unit: str | None = None
+    row_name: str | None = None
+    """An English noun, or its singular and plural with a slash between."""
+
+    def __post_init__(self) -> None:
+        for name, text in (("unit", self.unit), ("row_name", self.row_name)):
+            if text is not None and not (isinstance(text, str) and len(text) <= _LONGEST):
+                raise InputError(
+                    f"{given_option(name, text)} is not a name. Give text of at most {_LONGEST} "
+                    "characters, such as 'EUR' or 'customer'."
+                )
+
+    def changed(self, unit: str | None, row_name: str | None) -> "Wording":
+        """None keeps one as it is."""
+        return Wording(
+            self.unit if unit is None else unit, self.row_name if row_name is None else row_name
+        )
+
+    @property
+    def row(self) -> str:
+        return self._forms[0]
+
+    @property
+    def rows(self) -> str:
+        return self._forms[1]
+
+    def count(self, rows: float) -> str:
+        return f"{rows:,.0f} {self.row if round(rows) == 1 else self.rows}"
+
+    @property
+    def affixes(self) -> tuple[str, str]:
+        """What stands before a figure and after it: a currency's sign, or any other unit."""
+        unit = (self.unit or "").strip()
+        if unit and unicodedata.category(unit[-1]) == "Sc":
+            return unit, ""
+        return "", unit and f" {unit}"
+
+    def amount(self, value: float) -> str:
+        before, after = self.affixes
+        return f"{'-' * (value < 0)}{before}{figure(abs(value))}{after}"
+
+    def between(self, ends: tuple[float, float]) -> str:
+        low, high = map(self.amount, ends)
+        return f"{low.removesuffix(self.affixes[1])} to {high}"
+
+    def per_row(self, value: float) -> str:
+        return f"{self.amount(value)} per {self.row}"
+
+    @property
+    def _forms(self) -> tuple[str, str]:
+        name, _, plural = (part.strip() for part in (self.row_name or "").partition("/"))
+        name = name or "case"
+        if plural:
+            return name, plural
+        if re.search(_IS_PLURAL, name):
+            return _inflected(name, _SINGULARS), name
+        return name, _inflected(name, _PLURALS)
+
+
+def _inflected(noun: str, endings: tuple[tuple[str, str], ...]) -> str:
+    pattern, ending = next(rule for rule in endings if re.search(rule[0], noun))
+    return re.sub(pattern, ending, noun, count=1)

@@ -1,0 +1,183 @@
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from sklearn.linear_model import LogisticRegression
+
+import costspan as cs
+from benchmarks.monitoring import drawn, watcher
+from tests.oracles import logistic_rows, orders
+
+
+def customers(count, seed):
+    rng = np.random.default_rng(seed)
+    amount, plan = rng.lognormal(4, 0.8, count), rng.choice(["a", "b", "c"], count)
+    frame = pl.DataFrame(
+        {
+            "amount": amount.round(2),
+            "refund": rng.lognormal(3, 0.5, count).round(2) * (rng.random(count) < 0.2),
+            "age": pl.Series(rng.integers(18, 80, count)).scatter(range(0, count, 20), None),
+            "plan": plan,
+            "shop": [f"shop {k}" for k in rng.integers(0, 150, count)],
+            "town": [f"town {k}" for k in rng.zipf(1.4, count) % 300],
+        }
+    )
+    return frame, (rng.random(count) < amount / (amount + 200)).astype(int)
+
+
+TRAINING, LABELS = customers(2000, seed=0)
+NEW, _ = customers(2000, seed=1)
+EVERY_FIFTH = pl.int_range(pl.len()) % 5 == 0
+
+
+def logistic(**settings):
+    return cs.CostThresholdClassifier(LogisticRegression(), **settings)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return logistic(fn_cost=4, encoder=cs.TableEncoder()).fit(TRAINING, LABELS)
+
+
+@pytest.mark.parametrize(("trained", "new"), [(60, 3000), (300, 300), (3000, 15)])
+def test_rows_like_those_of_training_raise_no_alarm(trained, new):
+    alarms = 0
+    for seed in range(20):
+        frame, labels = customers(trained + new, seed)
+        alarms += bool(watcher(frame[:trained], labels[:trained]).monitor(frame[trained:]).shifted)
+    assert alarms <= 1
+
+
+@pytest.mark.parametrize(
+    ("change", "what"),
+    [
+        (pl.col("amount") * 2, "above "),
+        (pl.col("refund") * 2, "above "),
+        (pl.col("refund") * 0, "exactly 0"),
+        (pl.col("age") * None, "empty"),
+        (pl.when(False).then("plan"), "empty"),
+        (pl.when(~EVERY_FIFTH).then("plan").otherwise(pl.lit("Gold")), "such as 'Gold'"),
+        (pl.when(~EVERY_FIFTH).then("town").otherwise(pl.lit("Oslo")), "such as 'Oslo'"),
+        (pl.when(~EVERY_FIFTH).then("shop").otherwise(pl.lit("shop 7")), "such as 'shop 7'"),
+        (pl.col("plan").replace("a", "b"), "'b'"),
+    ],
+)
+def test_a_planted_change_is_found_in_its_column_alone(model, change, what):
+    found = model.monitor(NEW.with_columns(change))
+    assert found.shifted == [change.meta.output_name()] and what in found.shifts[0].what
+
+
+def test_a_shifts_shares_are_those_of_the_two_tables(model):
+    doubled = NEW.with_columns(pl.col("amount") * 2)
+    (shift,) = model.monitor(doubled).shifts
+    cut = float(shift.what.removeprefix("above "))
+    assert [shift.training, shift.now] == pytest.approx(
+        [(frame["amount"] > cut).mean() for frame in (TRAINING, doubled)]
+    )
+    assert not shift.follows_class_shares
+
+
+def test_a_small_shift_is_not_flagged_however_many_rows_prove_it():
+    numbers, labels, _ = logistic_rows(20_000)
+    model, new = logistic(cv=2).fit(numbers, labels), logistic_rows(100_000, seed=1)[0]
+    assert model.monitor(new + np.array([0, 0.1, 0.5, 0])).shifted == ["x2"]
+
+
+def test_rows_that_the_model_refuses_are_still_compared():
+    numbers, labels, _ = logistic_rows(300)
+    model = cs.CSSVM(C=1, gamma=0.1).fit(numbers, labels)
+    with pytest.warns(cs.CostSpanWarning, match="only columns are compared"):
+        found = model.monitor(numbers * [1, np.nan, 1, 1])
+    assert found.shifted == ["x1"] and found.action_shares is None
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [([0.7, 0.3], [0.88, 0.12]), ([0.8, 0.2], [0.5, 0.5]), ([0.6, 0.3, 0.1], [0.3, 0.4, 0.3])],
+)
+def test_new_class_shares_and_their_cost_are_estimated_without_labels(before, after):
+    rng, classes = np.random.default_rng(0), range(len(before))
+    costs = np.array([[(y != k) * (1 + 4 * (y > k)) for y in classes] for k in classes])
+    table = {k: dict(enumerate(line.tolist())) for k, line in enumerate(costs)}
+    model = logistic(cost_table=table).fit(*drawn(10_000, before, rng))
+    for shares, side in ((after, lambda found: found), (before, lambda found: found.training)):
+        rows, labels = drawn(20_000, shares, rng)
+        found, actions = model.monitor(rows), model.predict(rows)
+        figures = side(found)
+        assert list(figures.class_shares.values()) == pytest.approx(shares, rel=0.1)
+        assert figures.expected_cost == pytest.approx(costs[actions, labels].mean(), rel=0.1)
+        taken = np.bincount(actions) / len(actions)
+        assert list(figures.action_shares.values()) == pytest.approx(taken, abs=0.02)
+        assert list(found.action_shares.values()) == taken.tolist()
+        assert all(shift.follows_class_shares for shift in found.shifts)
+
+
+def test_training_is_taken_at_the_prevalence_in_use():
+    rng = np.random.default_rng(1)
+    model = logistic(fn_cost=5, prevalence=0.05).fit(*drawn(6000, [0.5, 0.5], rng))
+    found = model.monitor(drawn(10_000, [0.95, 0.05], rng)[0])
+    low, high = found.class_shares_ci[1]
+    assert found.shifted == [] and found.training.class_shares[1] == pytest.approx(0.05)
+    assert low < 0.05 < high < low + 0.03
+    assert found.expected_cost == pytest.approx(found.training.expected_cost, rel=0.15)
+
+
+def test_weights_count_in_the_cost_and_not_in_the_shares():
+    rng = np.random.default_rng(2)
+    (old, known), (new, labels) = drawn(8000, [0.7, 0.3], rng), drawn(8000, [0.5, 0.5], rng)
+    model = logistic(fn_cost=2).fit(old, known, sample_weight=np.exp(old[:, 1] / 2))
+    found = model.monitor(new, sample_weight=np.exp(new[:, 1] / 2))
+    counted = cs.evaluate(model, new, labels, sample_weight=np.exp(new[:, 1] / 2)).central.cost
+    assert found.class_shares[1] == pytest.approx(0.5, rel=0.1)
+    assert found.expected_cost == pytest.approx(counted, rel=0.1)
+
+
+def test_a_model_that_knows_nothing_claims_no_shares():
+    found = watcher(TRAINING, LABELS).monitor(NEW)
+    assert found.class_shares_ci[1] == (0, 1)
+
+
+@pytest.mark.parametrize("kind", [cs.CISVM, cs.AsymmetryPathClassifier])
+def test_an_svm_counts_its_actions_and_estimates_nothing(kind):
+    numbers, labels, _ = logistic_rows(400)
+    rows = sp.csr_array(numbers * (numbers > -0.5))
+    model = kind(fn_cost=(2, 4), kernel="linear", C=1).fit(rows, labels)
+    found = model.monitor(sp.csr_array(rows.multiply([[1, 1, 0, 1]])))
+    assert found.shifted == ["x2"] and found.class_shares is found.expected_cost is None
+    assert found.training.action_shares[1] == pytest.approx(model.predict(rows).mean(), abs=0.05)
+
+
+def test_the_command_gives_pythons_findings_in_any_batches(cli, light_recipe, batches_of):
+    orders(300).write_csv("orders.csv")
+    later = orders(300, seed=5).drop("outcome").with_columns(pl.col("amount") * 30)
+    later.write_csv("later.csv")
+    cli("fit orders.csv --target outcome --positive fraud --no-estimate --model m --row-name order")
+    batches_of(70)
+    printed, found = cli("monitor m later.csv --json"), cs.load("m").monitor(later)
+    assert printed["shifted"] == found.shifted == ["amount"] and printed["rows"] == 300
+    for key in ("action_shares", "class_shares", "expected_cost"):
+        assert printed[key] == pytest.approx(getattr(found, key))
+        assert printed["training"][key] == pytest.approx(getattr(found.training, key))
+    said = cli("monitor m later.csv --report r.html").stdout
+    for text in (said, Path("r.html").read_text(encoding="utf-8")):
+        assert "amount has shifted." in text and "300 orders" in text
+        assert "They assume that each class" in text and "do not rely on them" in text
+    later.clear().write_csv("empty.csv")
+    assert "no data rows" in cli("monitor m empty.csv", status=2).stderr
+    assert cli("predict m later.csv").stderr.count("'amount' lies outside the range") == 1
+    assert "outside" not in cli("predict m orders.csv").stderr
+
+
+@pytest.mark.parametrize("columns", [NEW.columns, ["amount", "refund"]], ids=["typed", "numbers"])
+def test_predicting_gives_a_notice_when_much_lies_outside_training(columns, light_recipe):
+    model = cs.CostSpanClassifier().fit(TRAINING[:300, columns], LABELS[:300])
+    far = NEW[columns].with_columns(pl.col("amount") * 30)
+    with pytest.warns(cs.CostSpanWarning, match=r"In 9\d% of the rows, 'amount' lies outside"):
+        model.predict(far)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.predict(NEW[columns]), model.predict(far[:3])
+    assert not any("outside" in str(notice.message) for notice in caught)
