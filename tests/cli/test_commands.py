@@ -242,5 +242,9 @@ def test_roc(cli):
 
 
 def test_demo(cli):
-    assert "a saving of" in cli("demo").stdout
+    printed = cli("demo").stdout
+    assert printed.startswith("Use the model.") and "most worth finding out" in printed
+    examples = printed.partition("First reason")[2].splitlines()[1:4]
+    assert [line.split()[0] for line in examples] == ["discharge", "retest", "treat"]
+    assert all(line.count(" = ") == 2 for line in examples)
     assert "Calibration" in Path("costspan-demo.html").read_text(encoding="utf-8")

@@ -95,8 +95,11 @@ class Charts:
 
     def _draw_decision_curve(self, ax: Axes) -> None:
         DecisionCurveDisplay._of(self.estimate).plot(ax)
-        row = self.wording.row
-        ours = {"Flag-all": f"Flagging every {row}", "Flag-none": f"Flagging no {row}"}
+        row, label = self.wording.row, self.estimate._table.pos_label
+        ours = {
+            "Flag-all": f"Taking every {row} as {label}",
+            "Flag-none": f"Taking none as {label}",
+        }
         lines, labels = ax.get_legend_handles_labels()
         ax.legend(lines, [_label(ours.get(own, own)) for own in labels], **LEGEND)
         ax.set_ylabel(_label(f"Net benefit per {row}"))
