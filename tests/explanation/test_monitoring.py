@@ -115,6 +115,15 @@ def test_new_class_shares_and_their_cost_are_estimated_without_labels(before, af
         assert all(shift.follows_class_shares for shift in found.shifts)
 
 
+@pytest.mark.parametrize("share", [0.1, 0.16])
+def test_the_summary_tells_of_new_shares_that_shift_no_column(share, tmp_path):
+    rng = np.random.default_rng(0)
+    model = logistic().fit(*drawn(5000, [0.9, 0.1], rng))
+    model.monitor(drawn(5000, [1 - share, share], rng)[0]).to_html(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "No column has shifted" in page and ("seem to have changed" in page) == (share > 0.1)
+
+
 def test_training_is_taken_at_the_prevalence_in_use():
     rng = np.random.default_rng(1)
     model = logistic(fn_cost=5, prevalence=0.05).fit(*drawn(6000, [0.5, 0.5], rng))

@@ -72,6 +72,25 @@ def test_a_forked_worker_decides_as_its_parent(saved):
         worker.kill()
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_explains_and_monitors_as_its_parent(saved):
+    model, context = cs.load(saved), multiprocessing.get_context("fork")
+    few = [ROWS.row(0, named=True), WRITTEN.row(0, named=True), ROWS[:5], WRITTEN[:5]]
+
+    def answers():
+        reasons = [model.decide(X, reasons=2)["reason_1"].to_list() for X in few]
+        return reasons, model.explain(few[2]).rows(), model.monitor(WRITTEN).as_dict()
+
+    expected, replies = answers(), context.Queue()
+    worker = context.Process(target=lambda: replies.put(answers()), daemon=True)
+    worker.start()
+    try:
+        assert replies.get(timeout=120) == expected
+    finally:
+        worker.kill()
+
+
 def test_loading_and_predicting_import_nothing_for_training_or_reports(saved):
     script = (
         f"import sys, costspan; costspan.load({str(saved)!r}).decide({ROWS.row(0, named=True)!r});"

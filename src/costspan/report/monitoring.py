@@ -30,7 +30,8 @@ class Bulletin:
         found = self.found
         compared = f"{self.wording.count(found.rows)} were compared with training"
         if not found.shifts:
-            return f"{compared}, and no change is both large and beyond chance."
+            moved = " But the classes' shares seem to have changed." * self._shares_have_moved
+            return f"{compared}, and no column's change is both large and beyond chance.{moved}"
         if self._is_explained:
             return (
                 f"{compared}. A change in the classes' shares would account for it. If those have "
@@ -89,6 +90,13 @@ class Bulletin:
         if any(high - low > _TELLS_NOTHING for low, high in found.class_shares_ci.values()):
             caveats.append("The intervals are so wide that the estimates tell almost nothing.")
         return caveats
+
+    @property
+    def _shares_have_moved(self) -> bool:
+        before, intervals = self.found.training.class_shares, self.found.class_shares_ci
+        if before is None or intervals is None:
+            return False
+        return any(not low <= before[label] <= high for label, (low, high) in intervals.items())
 
     @property
     def _is_explained(self) -> bool:
