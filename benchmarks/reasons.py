@@ -18,7 +18,7 @@ from costspan import CostSpanClassifier
 from studies.harness import table
 
 MOST_COLUMNS = 10
-EXPLAINED, BACKGROUND = 100, 250
+EXPLAINED, BACKGROUND = 100, 1000
 TIMED, TIMED_FOR_RIVAL, RIVALS_BACKGROUND = 1000, 20, 100
 
 

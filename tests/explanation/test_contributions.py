@@ -87,6 +87,23 @@ def test_a_column_that_the_model_ignores_gets_zero_and_is_no_reason():
     assert not any(str(reason).startswith("x4") for reason in reasons.ravel())
 
 
+def test_columns_of_many_categories_are_measured_from_pairs_that_occur():
+    class Pairs(Tangled):
+        def predict_proba(self, X):
+            chance = np.where(X["team"].str[4:] == X["manager"].str[7:], 0.1, 0.8)
+            return np.c_[1 - chance, chance]
+
+    teams = np.random.default_rng(0).integers(0, 300, 2000).astype(str)
+    frame = pd.DataFrame(
+        {"team": np.char.add("team", teams), "manager": np.char.add("manager", teams)}
+    )
+    labels = (np.arange(2000) % 10 == 0).astype(int)
+    frame.loc[:39, "manager"], labels[:40] = "manager", 1
+    model = cs.CostThresholdClassifier(FrozenEstimator(Pairs().fit(frame, labels)))
+    baseline = model.fit(frame, labels).explain(frame[:1])["baseline"][0]
+    assert baseline == pytest.approx(log_odds(model, frame).mean(), abs=0.15)
+
+
 def test_a_linear_margin_gives_each_weight_times_the_distance_from_the_mean():
     model = cs.CSSVM(kernel="linear", C=1, fn_cost=3).fit(X, Y)
     weights = model.decision_function(np.eye(4)) - model.decision_function(np.zeros((1, 4)))

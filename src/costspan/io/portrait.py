@@ -40,7 +40,7 @@ class Portrait:
     counts: Array
     """By class, column and bin."""
     background: Any = None
-    """Made-up rows, in which each column is spread as in training. None for a sparse matrix."""
+    """A few rows, in which each column is spread as in training. None for a sparse matrix."""
 
     def __post_init__(self) -> None:
         width = len(self.columns)
@@ -79,7 +79,7 @@ class Portrait:
             marks=marks,
             usual=_quantiles(values, np.array([0.01, 0.5, 0.99])),
             counts=np.array(counts, np.uint16),
-            background=deck.deal(_background(deck.values, classes)),
+            background=deck.deal(_background(deck.values, is_category, classes)),
         )
 
     @cached_property
@@ -161,22 +161,30 @@ def _set_apart(categories: Array) -> Array:
     return marks
 
 
-def _background(values: Array, classes: Array) -> Array:
+def _background(values: Array, is_category: Array, classes: Array) -> Array:
     """The sources for a ``Deck``, of a Latin hypercube that keeps the ranks of some real rows.
 
-    So few real rows would misplace each column's mean, and every contribution with it.
+    So few real rows would misplace each column's mean, and every contribution with it. But a column
+    of many categories keeps the real rows' cells: others would make pairs that never occur.
     """
     count, width = values.shape
-    steps = (np.arange(size := _background_size(width)) + 0.5) / size
-    places = (steps * count).astype(int)
+    stays_real = is_category.copy()
+    stays_real[is_category] = [len(np.unique(own)) > MARKS for own in values.T[is_category]]
+    size = _background_size(width, stays_real.any())
+    places = ((np.arange(size) + 0.5) / size * count).astype(int)
     rng = np.random.default_rng(0)
     by_class = np.argsort(classes + rng.random(count))
     real = rng.permutation(by_class[places])
     ranks = values[real].argsort(axis=0, kind="stable").argsort(axis=0)
-    return np.take_along_axis(values.argsort(axis=0)[places], ranks, axis=0)
+    evened = np.take_along_axis(values.argsort(axis=0)[places], ranks, axis=0)
+    return np.where(stays_real, real[:, None], evened)
 
 
-def _background_size(width: int) -> int:
-    """Explaining a row scores two others for each cell of the background, so width costs twice."""
+def _background_size(width: int, has_real_cells: bool) -> int:
+    """Explaining a row scores two others for each cell of the background, so width costs twice.
+
+    Real cells are spread less evenly, so it takes more of them.
+    """
+    cells, most_rows = (2560, 256) if has_real_cells else (1280, 64)
     affordable = 4_000_000 // width**2
-    return int(np.clip(affordable, 1, np.clip(1280 // width, 16, 64)))
+    return int(np.clip(affordable, 1, np.clip(cells // width, 16, most_rows)))
