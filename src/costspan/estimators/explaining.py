@@ -46,7 +46,7 @@ class Explains(ReadsInput):
         """What each column adds to each row's log odds, as estimated Shapley values.
 
         They are measured from rows that are typical of training, and a row's do not depend on the
-        others in X. A row takes about as long as predicting a thousand, or more if X is wide.
+        others in X. A row takes about as long as predicting a few thousand.
 
         Parameters
         ----------

@@ -170,7 +170,7 @@ def _background(values: Array, is_category: Array, classes: Array) -> Array:
     count, width = values.shape
     stays_real = is_category.copy()
     stays_real[is_category] = [len(np.unique(own)) > MARKS for own in values.T[is_category]]
-    size = _background_size(width, stays_real.any())
+    size = _background_size(width, bool(stays_real.any()))
     places = ((np.arange(size) + 0.5) / size * count).astype(int)
     rng = np.random.default_rng(0)
     by_class = np.argsort(classes + rng.random(count))
