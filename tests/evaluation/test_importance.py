@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 
 import costspan as cs
 from tests.oracles import logistic_rows, orders
@@ -92,3 +92,12 @@ def test_fit_prints_what_python_finds_with_any_jobs(cli, light_recipe):
     found = cs.estimate_cost(cs.load("m"), orders().drop("outcome"), orders()["outcome"]).importance
     assert printed[0]["column"] == "amount"
     assert printed == found.filter(~pl.col("column").is_in(["order_id", "note"])).to_dicts()
+
+
+def test_dicts_that_the_users_own_step_reads_are_judged_with_a_formula():
+    rows = pl.DataFrame({"risk": X[:200, 0], "stake": np.exp(X[:200, 2])}).to_dicts()
+    model = make_pipeline(FunctionTransformer(pl.DataFrame), logistic(fn_cost="stake"))
+    estimate = cs.evaluate(model.fit(rows[:100], Y[:100]), rows[100:], Y[100:200])
+    flagged, stake = model.predict(rows[100:]) == 1, np.exp(X[100:200, 2])
+    cost = np.where(Y[100:200], stake * ~flagged, flagged).mean()
+    assert estimate.central.cost == pytest.approx(cost) and estimate.importance is None

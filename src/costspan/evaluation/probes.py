@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from costspan.arrays import Array, Features, blocks
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.lens import Lens
-from costspan.estimators.pipeline import fitted_steps
+from costspan.estimators.pipeline import fitted_steps, reach_classifier
 from costspan.exceptions import without_notices
 from costspan.io.cells.names import find_column
 from costspan.io.deck import Deck, as_columns
@@ -56,7 +56,7 @@ class Probe:
         if is_pairwise(model) or not len(rows):
             return None
         with without_notices():
-            columns = classifier._cost_columns(lens.reach(X)) if _has_formulas(classifier) else {}
+            columns = _cost_columns(model, X)
             is_ours = isinstance(classifier, CostClassifier)
             is_ours = is_ours and all(isinstance(step, known) for step in steps)
             if is_ours:
@@ -132,5 +132,9 @@ class Probe:
             return np.exp(classifier._log_proba(classifier._features(lens.reach(table))))
 
 
-def _has_formulas(classifier: BaseEstimator) -> bool:
-    return isinstance(classifier, CostClassifier) and classifier._table_.varies_by_row
+def _cost_columns(model: BaseEstimator, X: Input) -> Columns:
+    classifier = fitted_steps(model)[-1]
+    if not (isinstance(classifier, CostClassifier) and classifier._table_.varies_by_row):
+        return {}
+    _, features = reach_classifier(model, X)
+    return classifier._cost_columns(features)
