@@ -9,6 +9,8 @@ from itertools import accumulate, pairwise
 
 from costspan.exceptions import InputError, given_option
 
+MISSING = "(missing)"
+"""How a gap is shown."""
 _PLURALS = ((r"(?<![aeiou])y$", "ies"), (r"(?<=[sxz])$|(?<=[cs]h)$", "es"), ("$", "s"))
 _SINGULARS = (("ies$", "y"), (r"(?<=ss)es$|(?<=x)es$|(?<=[cs]h)es$", ""), ("s$", ""))
 _IS_PLURAL = r"[^sui]s$"

@@ -38,6 +38,7 @@ Data = Annotated[
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Report = Annotated[Path | None, flag("FILE.html", "Write a self-contained report.")]
 Jobs = Annotated[int | None, flag("N", "Threads to use; all cores by default.")]
 Time = Annotated[str | None, flag("COL", "Validate on later rows only.")]
 

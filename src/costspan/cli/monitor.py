@@ -2,10 +2,9 @@
 
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
 
 from costspan.cli.console import show, show_json, tell
-from costspan.cli.flags import Data, Jobs, Json, ModelFile, Reading, check_jobs, flag
+from costspan.cli.flags import Data, Jobs, Json, ModelFile, Reading, Report, check_jobs
 from costspan.cli.naming import Naming
 
 
@@ -14,7 +13,7 @@ def monitor(
     data: Data,
     reading: Reading,
     naming: Naming,
-    report: Annotated[Path | None, flag("FILE.html", "Write a self-contained report.")] = None,
+    report: Report = None,
     json: Json = False,
     jobs: Jobs = None,
 ) -> None:

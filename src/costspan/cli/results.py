@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from costspan.cli.console import show, show_json, tell
 from costspan.cli.evidence import Evidence
-from costspan.cli.flags import Json, flag
+from costspan.cli.flags import Json, Report, flag
 
 if TYPE_CHECKING:
     from costspan.evaluation.result import Estimate
@@ -19,7 +19,7 @@ NO_EVIDENCE = Evidence()
 class Outputs:
     """The flags that say where an estimate goes."""
 
-    report: Annotated[Path | None, flag("FILE.html", "Write a self-contained report.")] = None
+    report: Report = None
     predictions: Annotated[
         Path | None, flag("FILE", "Write each held-out row's result: CSV, or Parquet by its name.")
     ] = None
@@ -81,7 +81,7 @@ def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
     wording, table = estimate._origin.wording, estimate._table
     rivals = [against_sentence(*rival, wording) for rival in evidence.against.items()]
     further = [tables.price_table(estimate, wording)]
-    if table.stated.is_table or not table.has_flag:
+    if not table.only_flags:
         further.append(tables.outcome_table(estimate, wording))
     further.append(tables.worth_table(evidence.worths, estimate.volume, wording))
     for name, segments in evidence.segments.items():

@@ -78,6 +78,11 @@ class CostTable:
         return len(self.classes) == len(self.actions) == 2
 
     @property
+    def only_flags(self) -> bool:
+        """Whether the actions are flagging and passing, for which the user gave no names."""
+        return self.has_flag and not self.stated.is_table
+
+    @property
     def flag(self) -> int | None:
         """The place of the action that a positive score stands for."""
         return self.preference[1] if self.has_flag else None
@@ -88,9 +93,14 @@ class CostTable:
 
     def rule_name(self, action: int) -> str:
         """What the rule is called that gives every row this action."""
-        if self.has_flag and not self.stated.is_table:
+        if self.only_flags:
             return "flag-all" if action == self.flag else "flag-none"
         return f"always {self.actions[action]}"
+
+    def action_shares(self, actions: Array, size: Array | None = None) -> dict[Label, float]:
+        """The share of the rows that gets each action. ``size`` is how many each stands for."""
+        counts = np.bincount(actions, size, minlength=len(self.actions))
+        return dict(zip(self.actions.tolist(), (counts / counts.sum()).tolist(), strict=True))
 
     def prospects(
         self, proba: Array, columns: Mapping[str, Array], weight: Array | None = None
@@ -213,7 +223,7 @@ class CostTable:
         ]
 
     def _preference(self, typical: Mapping[str, Array]) -> list[int]:
-        if self.has_flag and not self.stated.is_table:
+        if self.only_flags:
             return [1 - self.pos_column, self.pos_column]
         means = np.zeros((len(self.actions), len(self.classes)))
         for piece in self._pieces(_complete(typical, self.stated.columns)):

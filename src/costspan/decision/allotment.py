@@ -25,6 +25,11 @@ class Batch(NamedTuple):
     size: Array
     """How many rows in use each stands for."""
 
+    @classmethod
+    def of(cls, rule: Rule, log_proba: Array, columns: Mapping[str, Array]) -> Self:
+        """Of rows that each stand for one."""
+        return cls(rule, log_proba, columns, np.ones(len(log_proba)))
+
     def decide(self, in_detail: bool) -> dict[str, Array]:
         return self.rule.decide(self.log_proba, self.columns, in_detail)
 

@@ -48,9 +48,8 @@ class Bar(NamedTuple):
         """For rows that are counted from that position."""
         return Bar(self.priority, self.position - first)
 
-    def admits(self, claims: Claims, first: int) -> Array:
-        """For rows whose positions start at ``first``."""
-        is_earlier = first + np.arange(len(claims.gain)) < self.position
+    def admits(self, claims: Claims) -> Array:
+        is_earlier = np.arange(len(claims.gain)) < self.position
         return (claims.priority > self.priority) | ((claims.priority == self.priority) & is_earlier)
 
 
@@ -96,15 +95,16 @@ class Rule:
     ) -> dict[str, Array]:
         """Each row's ``action``, by its place, and ``score``: the flag's, or minus each cost."""
         if self.threshold is not None and not in_detail:
-            return self._decide(log_proba, columns, in_detail, first=0)
+            return self._decide(log_proba, columns, in_detail, self.bars)
         parts = []
         for rows in self.blocks(len(log_proba)):
             own = {name: values[rows] for name, values in columns.items()}
-            parts.append(self._decide(log_proba[rows], own, in_detail, rows.start or 0))
+            bars = [bar.seen_from(rows.start or 0) for bar in self.bars]
+            parts.append(self._decide(log_proba[rows], own, in_detail, bars))
         return joined(parts)
 
     def _decide(
-        self, log_proba: Array, columns: Mapping[str, Array], in_detail: bool, first: int
+        self, log_proba: Array, columns: Mapping[str, Array], in_detail: bool, bars: Sequence[Bar]
     ) -> dict[str, Array]:
         score_decides = self.table.has_flag and self.limited is None
         if score_decides and not in_detail:
@@ -117,7 +117,7 @@ class Rule:
             decided = {"action": prospects.cheapest(self.terms), "score": -costs}
         else:
             claims = prospects.claims(self.terms, self.limited)
-            actions = claims.actions(self.bars[0].admits(claims, first))
+            actions = claims.actions(bars[0].admits(claims))
             scores = self._margins(claims, actions, log_proba) if self.table.has_flag else -costs
             decided = {"action": actions, "score": scores}
         if not in_detail:
@@ -130,20 +130,20 @@ class Rule:
         return {
             **decided,
             **self._probabilities(log_proba),
-            "depends_on_cost": self._depends_on_cost(prospects, first),
+            "depends_on_cost": self._depends_on_cost(prospects, bars),
             "expected_cost": own,
             "gain": gain,
         }
 
-    def _depends_on_cost(self, prospects: Prospects, first: int) -> Array:
+    def _depends_on_cost(self, prospects: Prospects, bars: Sequence[Bar]) -> Array:
         if self.limited is None:
             return prospects.depends_on_cost()
 
         def actions_at(terms: Array, bar: Bar, action: int = self.limited) -> Array:
             claims = prospects.claims(terms, action)
-            return claims.actions(bar.admits(claims, first))
+            return claims.actions(bar.admits(claims))
 
-        decisions = map(actions_at, self.table.box.probed_terms, self.bars[1:])
+        decisions = map(actions_at, self.table.box.probed_terms, bars[1:])
         central, depends = next(decisions), np.zeros(len(prospects), bool)
         for at_corner in decisions:
             depends |= at_corner != central

@@ -25,8 +25,9 @@ from costspan.estimators.lens import Lens
 from costspan.estimators.released import with_outlook
 from costspan.estimators.settings import check_settings, one_of, setting
 from costspan.exceptions import InputError, listing, notify
-from costspan.explanation.figures import Past, action_shares
+from costspan.explanation.figures import Past
 from costspan.explanation.reasons import Decided, Usual
+from costspan.explanation.shares import Mixing
 from costspan.probability.model import ProbabilityModel
 from costspan.rows import Rows
 from costspan.rows.held_out import Columns, HeldOut
@@ -287,14 +288,13 @@ class CalibratedClassifier(CostClassifier):
 
     def _placed(self, log_proba: Array, columns: Columns, in_detail: bool) -> Batch:
         """These rows, with the rule that shares any count of places among them."""
-        batch, limits = Batch(self._rule, log_proba, columns, np.ones(len(log_proba))), self._limits
+        batch, limits = Batch.of(self._rule, log_proba, columns), self._limits
         if limits.count is None:
             return batch
         return next(allot([batch], limits, limits.count, in_detail))
 
     def _batch(self, X: Matrix, columns: Columns) -> Batch:
-        log_proba = self._log_proba(X)
-        return Batch(self._rule, log_proba, columns, np.ones(len(log_proba)))
+        return Batch.of(self._rule, self._log_proba(X), columns)
 
     def _decided(self, log_proba: Array, columns: Columns) -> Decided:
         return Decided.of(self._placed(log_proba, columns, in_detail=False))
@@ -314,15 +314,16 @@ class CalibratedClassifier(CostClassifier):
 
     def _past(self, lens: Lens, class_shares: Array | None) -> Past:
         outlook, limits = self._outlook_in_use, self._limits
+        mixing = Mixing.of(outlook)
         if not outlook.columns.keys() >= set(self._table_.stated.columns):
-            return Past(outlook.class_shares, None, outlook)
+            return Past(outlook.class_shares, None, mixing)
         batch = Batch(self._rule, outlook.log_proba, outlook.columns, outlook.size)
         if limits.count is not None:
             places = limits.count / (limits.volume or outlook.rows or 1) * outlook.size.sum()
             batch = next(allot([batch], limits, places, in_detail=False))
         actions = batch.decide(in_detail=False)["action"]
-        shares = action_shares(self._table_, actions, outlook.size)
-        return Past(outlook.class_shares, shares, outlook, actions)
+        shares = self._table_.action_shares(actions, outlook.size)
+        return Past(outlook.class_shares, shares, mixing, actions)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

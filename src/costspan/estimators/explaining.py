@@ -168,7 +168,7 @@ class Explains(ReadsInput):
         if refusal is None:
             log_proba, columns = zip(*scored, strict=True)
             decided = self._decided(np.vstack(log_proba), joined(columns))
-            present = Present.of(decided, np.concatenate(weights), past.outlook)
+            present = Present.of(decided, np.concatenate(weights), past.mixing)
         else:
             notify(f"The model cannot decide these rows, so only columns are compared. {refusal}")
         return Monitoring(

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from costspan.arrays import Array, Features, Matrix, is_sparse
@@ -31,6 +30,7 @@ from costspan.io.frames import (
 from costspan.io.portrait import Portrait, sampled_rows
 from costspan.io.typed_columns import TypedColumns
 from costspan.rows import Rows
+from costspan.rows.foreign import is_pairwise
 from costspan.rows.held_out import Columns
 from costspan.rows.memory import Memory
 from costspan.rows.record import take
@@ -107,7 +107,7 @@ class ReadsInput(BaseEstimator):
         return self._untouched(X, reset=False) if self._wraps_estimator else self._matrix(X, False)
 
     def _portray(self, rows: Rows) -> None:
-        if get_tags(self).input_tags.pairwise or isinstance(rows.X, TypedColumns):
+        if is_pairwise(self) or isinstance(rows.X, TypedColumns):
             return
         if (table := as_columns(rows.X)) is not None and table.shape[1]:
             chosen = rows.weighted[sampled_rows(len(rows.weighted), table.shape[1])]

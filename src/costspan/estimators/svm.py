@@ -265,7 +265,8 @@ class KernelClassifier(CostClassifier):
         if class_shares is None or self._flag_rates_ is None:
             return Past(class_shares, None)
         flagged = float(class_shares @ self._flag_rates_)
-        return Past(class_shares, np.where(np.arange(2) == self._table_.flag, flagged, 1 - flagged))
+        shares = np.where(np.arange(2) == self._table_.flag, flagged, 1 - flagged).tolist()
+        return Past(class_shares, dict(zip(self._table_.actions.tolist(), shares, strict=True)))
 
     def _margin(self, X: Matrix) -> Array:
         """Positive always means ``pos_label``."""

@@ -108,7 +108,7 @@ def estimate_cost(
         prevalence,
         Origin.of(rows, encoder, wording),
         limited=limited,
-        has_columns=True,
+        keep_fits=True,
         cv=cv,
         n_jobs=n_jobs,
         random_state=random_state,
@@ -124,7 +124,7 @@ def estimate_on(
     origin: Origin,
     *,
     limited: Mapping[str, Any] | None = None,
-    has_columns: bool = False,
+    keep_fits: bool = False,
     cv: Folds = None,
     n_jobs: int | None = None,
     random_state: int = 0,
@@ -136,7 +136,7 @@ def estimate_on(
     trial = Trial.of(rows, cv, random_state, stated)
     warn_if_weights_are_lost(estimator, rows, prevalence)
     held_out, obeyed, appraisal = trial.run(
-        rows, estimator, table, prevalence, n_jobs, verbose, keep_fits=has_columns
+        rows, estimator, table, prevalence, n_jobs, verbose, keep_fits=keep_fits
     )
     warn_if_few_groups(held_out._rows)
     return Estimate(

@@ -112,8 +112,8 @@ class Trial:
             raise TooFewRows(
                 f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
             ) from None
-        held_out = gathered(table, rows, [split.test for split in splits], results)
         tests = [split.test for split in splits]
+        held_out = gathered(table, rows, tests, results)
         appraisal = None if probed is None else Appraisal.of(probes, tests, probed)
         return Outcome(held_out, limits_of(parts, Limits()), appraisal)
 

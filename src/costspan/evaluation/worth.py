@@ -82,8 +82,10 @@ class Appraisal:
 
     def worths(self, estimate: HeldOutCosts) -> list[Worth]:
         """The dearest first."""
+        size = estimate._data.take(np.concatenate(self.tests)).sizes_at(estimate.prevalence)
+        sizes = np.split(size, np.cumsum([len(test) for test in self.tests])[:-1])
         own = HeldOutCosts(
-            self._held_out(estimate, None),
+            self._held_out(estimate, sizes, None),
             estimate._table,
             estimate.scheme,
             estimate.prevalence,
@@ -95,7 +97,7 @@ class Appraisal:
         stakes, ledger = own._stakes(terms), own._ledger
 
         def worth_of(name: str) -> Worth:
-            actions = np.asarray(self._held_out(estimate, name)._actions)
+            actions = np.asarray(self._held_out(estimate, sizes, name)._actions)
             worth = float((ledger.outcomes.total(actions) - ledger.own) @ terms)
             low, high = stakes.interval_against_actions(worth, actions)
             changes = np.average(actions != ledger.actions, weights=own.row_weight)
@@ -112,11 +114,9 @@ class Appraisal:
         lines = _dearest_first([*worths, *(Worth(name, 0.0, 0.0, 0.0, 0.0) for name in unused)])
         return {key: np.array([getattr(line, key) for line in lines]) for key in PRICE_FIELDS}
 
-    def _held_out(self, estimate: HeldOutCosts, without: str | None) -> HeldOut:
+    def _held_out(self, estimate: HeldOutCosts, sizes: list[Array], without: str | None) -> HeldOut:
         known = [probe.known(without) for probe in self.probes]
         rows = estimate._data
-        size = rows.take(np.concatenate(self.tests)).sizes_at(estimate.prevalence)
-        sizes = np.split(size, np.cumsum([len(test) for test in self.tests])[:-1])
         results = _decisions(self.probes, known, sizes, len(rows), in_detail=without is None)
         return gathered(estimate._table, rows, self.tests, results)
 

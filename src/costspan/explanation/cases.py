@@ -10,8 +10,8 @@ import numpy as np
 from costspan.arrays import Array, Features, Matrix
 from costspan.rows.record import take
 from costspan.validation import is_gap
+from costspan.wording import MISSING
 
-MISSING = "(missing)"
 _IN_FULL = 10_000  # From here on, six digits would round an amount's cents away.
 _EPOCH, _DAY = datetime(1970, 1, 1), 86_400
 

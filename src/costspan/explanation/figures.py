@@ -6,7 +6,6 @@ import numpy as np
 
 from costspan.arrays import Array, Label
 from costspan.costs import CostTable
-from costspan.decision.outlook import Outlook
 from costspan.explanation.findings import Figures
 from costspan.explanation.reasons import Decided
 from costspan.explanation.shares import Mixing
@@ -19,23 +18,21 @@ class Past(NamedTuple):
     """What a model knows of training, at the class shares in use. None is what it does not."""
 
     class_shares: Array | None
-    action_shares: Array | None
-    outlook: Outlook | None = None
+    action_shares: dict[Label, float] | None
+    mixing: Mixing | None = None
     actions: Array | None = None
-    """Those of the outlook's rows."""
+    """Those of the rows of the mixing's outlook."""
 
     def figures(self, table: CostTable, weighted: bool) -> Figures:
-        outlook, cost = self.outlook, None
-        if outlook is not None and self.actions is not None:
-            proba = Mixing.of(outlook).posterior(outlook.log_proba, outlook.class_shares)
+        cost = None
+        if self.mixing is not None and self.actions is not None:
+            outlook = self.mixing.outlook
+            proba = self.mixing.posterior(outlook.log_proba, outlook.class_shares)
             weight = (outlook.weight if weighted else outlook.size) / outlook.size.mean()
             cost = _expected_cost(table, proba, outlook.columns, self.actions, weight)
-        actions, classes = self.action_shares, self.class_shares
-        return Figures(
-            None if actions is None else _named(table.actions, actions.tolist()),
-            None if classes is None else _named(table.classes, classes.tolist()),
-            cost,
-        )
+        classes = self.class_shares
+        named = None if classes is None else _named(table.classes, classes.tolist())
+        return Figures(self.action_shares, named, cost)
 
 
 class Present(NamedTuple):
@@ -44,12 +41,11 @@ class Present(NamedTuple):
     class_shares_ci: dict[Label, tuple[float, float]] | None = None
 
     @classmethod
-    def of(cls, decided: Decided, weight: Array, outlook: Outlook | None) -> "Present":
+    def of(cls, decided: Decided, weight: Array, mixing: Mixing | None) -> "Present":
         table, log_proba, actions = decided.table, decided.log_proba, decided.actions
-        taken = _named(table.actions, action_shares(table, actions).tolist())
-        if outlook is None:
+        taken = table.action_shares(actions)
+        if mixing is None:
             return cls(Figures(taken))
-        mixing = Mixing.of(outlook)
         shares = mixing.likeliest(log_proba)
         proba = mixing.posterior(log_proba, shares)
         cost = _expected_cost(table, proba, decided.columns, actions, weight)
@@ -60,11 +56,6 @@ class Present(NamedTuple):
             shares,
             _named(table.classes, list(zip(low, high, strict=True))),
         )
-
-
-def action_shares(table: CostTable, actions: Array, size: Array | None = None) -> Array:
-    counts = np.bincount(actions, size, minlength=len(table.actions))
-    return counts / counts.sum()
 
 
 def _expected_cost(

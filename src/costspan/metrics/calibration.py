@@ -90,7 +90,3 @@ class DecisionCurve(NamedTuple):
         )
         odds = _THRESHOLDS / (1 - _THRESHOLDS)
         return cls(_THRESHOLDS.copy(), caught[1:] - odds * alarms[1:], caught[0] - odds * alarms[0])
-
-    def as_records(self) -> list[dict[str, float]]:
-        lines = np.column_stack(self).tolist()
-        return [dict(zip(self._fields, line, strict=True)) for line in lines]

@@ -201,12 +201,7 @@ class HeldOutCosts:
     @property
     def action_shares(self) -> dict[Label, float]:
         """The share of the rows that gets each action, at the prevalence in use."""
-        shares = self._shares_of(self._ledger.actions)
-        return dict(zip(self._table.actions.tolist(), shares.tolist(), strict=True))
-
-    def _shares_of(self, actions: Array) -> Array:
-        counts = np.bincount(actions, self.row_weight, minlength=len(self._table.actions))
-        return counts / counts.sum()
+        return self._table.action_shares(self._ledger.actions, self.row_weight)
 
     @cached_property
     def _capacity_curve(self) -> CapacityCurve | None:
@@ -362,7 +357,7 @@ class HeldOutCosts:
             "totals": asdict(self.totals),
             "limits": self._limits.as_dict(),
             "value_of_one_more": self.value_of_one_more,
-            "cost_by_capacity": self._capacity_curve and self._capacity_curve.as_records(),
+            "cost_by_capacity": _as_records(self._capacity_curve),
             "price_of_promise": self.price_of_promise,
             "max_regret": self.profile.max_regret,
             "price_of_uncertainty": self.price_of_uncertainty,
@@ -376,5 +371,11 @@ class HeldOutCosts:
             "precision_ci": self.precision_ci,
             "recall_ci": self.recall_ci,
             "calibration": calibration and asdict(calibration),
-            "net_benefit": curve and curve.as_records(),
+            "net_benefit": _as_records(curve),
         }
+
+
+def _as_records(curve: CapacityCurve | DecisionCurve | None) -> list[dict[str, float]] | None:
+    if curve is None:
+        return None
+    return [dict(zip(curve._fields, line, strict=True)) for line in np.column_stack(curve).tolist()]

@@ -92,7 +92,7 @@ class Ledger:
         """
         table, rows = self.table, self.rows
         order = [action for action in table.preference if not self._is_rationed(action)]
-        if table.has_flag and not table.stated.is_table:
+        if table.only_flags:
             return order[0]
         costs = self.outcomes.at(table.box.central_terms)
         is_commonest = rows.codes == np.bincount(rows.codes, rows.weight).argmax()
@@ -104,7 +104,7 @@ class Ledger:
         table = self.table
         if not self._is_rationed(action):
             return table.rule_name(action)
-        if table.has_flag and not table.stated.is_table:
+        if table.only_flags:
             return "flagging at random" if action == table.flag else "passing at random"
         return f"{table.actions[action]} at random"
 

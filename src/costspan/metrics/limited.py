@@ -23,10 +23,6 @@ class CapacityCurve(NamedTuple):
     capacity: Array
     cost: Array
 
-    def as_records(self) -> list[dict[str, float]]:
-        points = zip(self.capacity.tolist(), self.cost.tolist(), strict=True)
-        return [{"capacity": capacity, "cost": cost} for capacity, cost in points]
-
 
 @dataclass(frozen=True)
 class Limited:

@@ -13,10 +13,11 @@ from costspan.metrics.estimate import HeldOutCosts
 from costspan.metrics.intervals import Interval
 from costspan.metrics.stakes import Stakes
 from costspan.validation import check_length, check_numbers, gaps_in
+from costspan.wording import MISSING
 
 _MOST_NUMBERS = 20  # More distinct numbers are a measure, and not a code.
 _MOST_SEGMENTS = 50
-_MISSING, _OTHERS = "(missing)", "(others)"
+_OTHERS = "(others)"
 
 
 class Segment(NamedTuple):
@@ -90,7 +91,7 @@ def _segments(values: Array, cuts: Sequence[float] | None) -> list[Segment]:
             f"Cuts divide numbers, but the values are such as {str(known[0])!r}. Leave them out."
         )
     found = [Segment(name, rows[places == k]) for k, name in enumerate(names)]
-    return [own for own in [*found, Segment(_MISSING, np.flatnonzero(gaps))] if len(own.rows)]
+    return [own for own in [*found, Segment(MISSING, np.flatnonzero(gaps))] if len(own.rows)]
 
 
 def _by_value(values: Array) -> tuple[list[Label], Array]:

@@ -97,7 +97,7 @@ def _anew(estimate: HeldOutCosts, point: Array) -> list[float | str | None]:
     terms = table.box.terms(point)
     threshold, actions = estimate._decided_for(terms)
     cost = float(estimate._ledger.outcomes.total(actions) @ terms) * volume
-    shares = dict(zip(table.actions.tolist(), estimate._shares_of(actions).tolist(), strict=True))
+    shares = table.action_shares(actions, estimate.row_weight)
     shown = None if threshold is None or threshold == np.inf else f"{threshold:.4g}"
     counts = whole_rows([shares[action] for action in action_names(table)], volume)
     return [float(f"{cost:.12g}"), shown, *counts]

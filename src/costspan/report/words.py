@@ -85,7 +85,7 @@ def promised(limits: Limits) -> str:
 
 
 def job_name(table: CostTable, wording: Wording) -> str:
-    if _only_flags(table):
+    if table.only_flags:
         return f"Flagging {wording.rows} as {table.pos_label!r}"
     return f"Choosing among {listing(table.actions.tolist())}"
 
@@ -93,7 +93,7 @@ def job_name(table: CostTable, wording: Wording) -> str:
 def action_names(table: CostTable) -> dict[Label, str]:
     """For each of the table's actions. Four costs name none, so those are named by their class."""
     actions = table.actions.tolist()
-    if not _only_flags(table):
+    if not table.only_flags:
         return {action: str(action) for action in actions}
     return {
         actions[table.preference[1]]: f"flag as {table.pos_label}",
@@ -103,7 +103,7 @@ def action_names(table: CostTable) -> dict[Label, str]:
 
 def rule_phrase(rule: str, table: CostTable, wording: Wording) -> str:
     """For the name that a constant rule has in the figures."""
-    if not _only_flags(table):
+    if not table.only_flags:
         return rule
     phrases = {"flag-all": "flagging every {}", "flag-none": "flagging no {}"}
     return phrases[rule].format(wording.row) if rule in phrases else rule
@@ -120,10 +120,6 @@ def unknown_phrase(name: str, costs: StatedCosts) -> str:
             if own_name(action, label) == name:
                 return f"the cost of {action!r} for class {label!r}"
     return next(f"the cost of {action!r}" for action in costs.cells if own_name(action) == name)
-
-
-def _only_flags(table: CostTable) -> bool:
-    return table.has_flag and not table.stated.is_table
 
 
 def capitalised(text: str) -> str:
