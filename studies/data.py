@@ -66,8 +66,9 @@ class DataSet:
     def subset(self, most: int | None, seed: int) -> np.ndarray:
         return np.random.default_rng(seed).permutation(len(self.second))[:most]
 
-    def balanced_subset(self, most_per_class: int, seed: int) -> np.ndarray:
-        rng, size = np.random.default_rng(seed), min(self.rarer.sum(), most_per_class)
+    def balanced_subset(self, most_per_class: int | None, seed: int) -> np.ndarray:
+        """All of the rarer class and as many of the other, unless that is over the limit."""
+        rng, size = np.random.default_rng(seed), min(self.rarer.sum(), most_per_class or np.inf)
         classes = np.flatnonzero(self.second), np.flatnonzero(~self.second)
         return np.concatenate([rng.choice(rows, size, replace=False) for rows in classes])
 

@@ -18,7 +18,7 @@ DISTRIBUTIONS = {f"U({a}, {b})": stats.uniform(a, b - a) for a, b in UNIFORM} | 
 }
 
 
-def distribution_task(name: str, folder: Path | None, seed: int, most: int) -> dict:
+def distribution_task(name: str, folder: Path | None, seed: int, most: int | None) -> dict:
     """Cost per row at the expected cost: SVM, CSSVM and CODIS by distribution, and CISVM once."""
     dataset = data.load(name, folder)
     fits = SharedFits(
@@ -83,7 +83,7 @@ def summary(costs: np.ndarray, cisvm: np.ndarray) -> list[str]:
 
 def main() -> None:
     parser = harness.parser(__doc__, data.LIU_ZHOU)
-    parser.add_argument("--per-class", type=int, default=400, help="the most rows of each class")
+    parser.add_argument("--per-class", type=int, help="the most rows of each class, for a trial")
     args = harness.parse(parser)
     calls = [
         (n, args.data, seed, args.per_class) for seed in range(args.repetitions) for n in args.sets

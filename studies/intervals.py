@@ -25,7 +25,9 @@ METHODS = [*PAPERS, "flag-all", "default"]
 POINTS = ["P1", "P2", "P3", "P4", "P5"]
 
 
-def interval_task(name: str, folder: Path | None, variant: int, seed: int, most: int) -> list:
+def interval_task(
+    name: str, folder: Path | None, variant: int, seed: int, most: int | None
+) -> list:
     """Misses and false alarms by interval and method. Variant 1 has the first class negative."""
     dataset = data.load(name, folder)
     y = dataset.second if variant == 1 else ~dataset.second
@@ -163,7 +165,7 @@ def figure_4(costs: dict, tasks: list[str], path: Path) -> None:
 
 def main() -> None:
     parser = harness.parser(__doc__, data.LIU_ZHOU)
-    parser.add_argument("--per-class", type=int, default=400, help="the most rows of each class")
+    parser.add_argument("--per-class", type=int, help="the most rows of each class, for a trial")
     args = harness.parse(parser)
     tasks = [(name, variant) for name in args.sets for variant in (1, 2)]
     calls = [

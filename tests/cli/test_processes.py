@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import numba
 import polars as pl
 import pytest
 
@@ -80,6 +81,12 @@ def test_a_cache_file_that_cannot_be_replaced_is_passed_over(tmp_path):
     index.unlink()
     index.mkdir()  # A folder in its place stops even root.
     assert subprocess.check_output([sys.executable, "loop.py"], env=environment) == b"42\n"
+
+
+def test_other_peoples_generated_code_still_compiles():
+    import costspan.runtime.jit  # noqa: F401  (It listens to every compilation.)
+
+    assert numba.njit(eval("lambda x: 2 * x", {}))(21) == 42
 
 
 @posix_only

@@ -50,8 +50,8 @@ class _CompilationNotice(event.Listener):
     announced = False
 
     def on_start(self, event: Any) -> None:
-        ours = event.data["dispatcher"].py_func.__module__.startswith("costspan.")
-        if ours and not self.announced:
+        module = event.data["dispatcher"].py_func.__module__ or ""  # Generated code has none.
+        if module.startswith("costspan.") and not self.announced:
             self.announced = True
             logging.getLogger("costspan").info(
                 "Compiling the fast loops for this machine. Later runs reuse them."

@@ -14,11 +14,10 @@ from costspan.arrays import Array
 from costspan.runtime.parallel import checkpoint
 from costspan.solver import smo
 from costspan.solver.finish import newton_steps
-from costspan.solver.matrices import KernelMatrix
+from costspan.solver.matrices import FullMatrix, KernelMatrix
 
-_WORKING_SET = 384
-_PATIENCE = 100  # Pair updates per row of a working set, before Newton steps take over.
-_INNER_REDUCTION = 0.05  # A working set is solved until its violation shrinks to this share.
+# A part is dearer to set up than a working set in memory, so its violation must shrink further.
+_PART_REDUCTION = 0.05
 
 
 class Dual:
@@ -31,6 +30,7 @@ class Dual:
         self.residual = self.target.copy()
         self.coef, self.lower, self.upper = np.zeros(n), np.zeros(n), np.zeros(n)
         self.n_iter = 0
+        self._working_set, self._count = np.empty(smo.WORKING_SET, np.int64), 0
 
     def set_bounds(self, bounds: Array) -> None:
         """Change u, keeping as much of the solution as is useful."""
@@ -71,41 +71,50 @@ class Dual:
 
     def solve(self, tol: float, max_iter: int) -> bool:
         """Take at most ``max_iter`` pair updates, and say whether the violation fell to ``tol``."""
-        n, dtype = len(self.coef), self.matrix.dtype
-        size = min(_WORKING_SET, (n + 31) // 32 * 32)
-        rows, keys, change = np.empty(size, np.int64), np.empty((2, n), np.int32), np.empty(size)
-        block, work = np.empty((size, size), dtype), np.empty((5, size), dtype)
-        state = (self.residual, self.coef, self.lower, self.upper)
-        count = self.n_iter = 0
-        while True:
+        self.n_iter = 0
+        while self._violation() > tol:
             checkpoint()
-            top, bottom = smo.extremes(*state)
-            if top - bottom <= tol:
-                return True
-            count = smo.choose_rows(*state, top, bottom, rows, count, keys)
-            chosen = rows[:count]
-            goal = max(_INNER_REDUCTION * (top - bottom), 0.8 * tol)
-            budget = min(_PATIENCE * size, max_iter - self.n_iter)
-            centre, scratch = (top + bottom) / 2, (block, work, change)
-            steps = smo.solve_rows(
-                *self.matrix.view(chosen), chosen, *state, centre, goal, budget, *scratch
-            )
+            if isinstance(self.matrix, FullMatrix):
+                steps = self._descend(self.matrix.values, tol, max_iter - self.n_iter)
+            else:
+                steps = self._solve_part(tol, max_iter - self.n_iter)
             if steps == 0:
                 return False
-            self.matrix.subtract(chosen, change[:count], self.residual)
             self.n_iter += steps
-            if steps == _PATIENCE * size:
-                self._finish(chosen)
+        return True
 
-    def _finish(self, rows: Array) -> None:
-        rows = rows[(self.lower[rows] < self.coef[rows]) & (self.coef[rows] < self.upper[rows])]
-        if len(rows) > 1:
-            matrix, index = self.matrix.view(rows)
-            block = matrix[np.ix_(index, index)].astype(np.float64)
-            state = (values[rows] for values in (self.residual, self.coef, self.lower, self.upper))
-            better = newton_steps(block, *state)
-            self.matrix.subtract(rows, better - self.coef[rows], self.residual)
-            self.coef[rows] = better
+    @property
+    def _state(self) -> tuple[Array, Array, Array, Array]:
+        return self.residual, self.coef, self.lower, self.upper
+
+    def _violation(self) -> float:
+        top, bottom = smo.extremes(*self._state)
+        return top - bottom
+
+    def _descend(self, values: Array, tol: float, budget: int) -> int:
+        steps, self._count, crawled = smo.descend(
+            values, *self._state, tol, budget, self._working_set, self._count
+        )
+        if crawled:
+            rows = self._working_set[: self._count]
+            block = self.matrix.block(rows).astype(np.float64)
+            self._assign(rows, newton_steps(block, *(own[rows] for own in self._state)))
+        return steps
+
+    def _solve_part(self, tol: float, budget: int) -> int:
+        """Solve the next working set as a problem of its own, whose matrix does fit in memory."""
+        top, bottom = smo.extremes(*self._state)
+        self._count = smo.choose_rows(*self._state, top, bottom, self._working_set, self._count)
+        rows = self._working_set[: self._count]
+        part = Dual(FullMatrix(self.matrix.block(rows)), self.signs[rows])
+        part.residual, part.coef, part.lower, part.upper = (own[rows] for own in self._state)
+        part.solve(max(_PART_REDUCTION * (top - bottom), 0.8 * tol), min(smo.PATIENCE, budget))
+        self._assign(rows, part.coef)
+        return part.n_iter
+
+    def _assign(self, rows: Array, coef: Array) -> None:
+        self.matrix.subtract(rows, coef - self.coef[rows], self.residual)
+        self.coef[rows] = coef
 
     def intercept(self) -> float:
         """The free rows' b or, when no row is free, the midpoint of its optimal interval."""

@@ -17,11 +17,8 @@ _PANEL = 2048  # Columns of the row cache that one thread handles at a time.
 
 
 class KernelMatrix(Protocol):
-    @property
-    def dtype(self) -> DTypeLike: ...
-
-    def view(self, rows: Array) -> tuple[Array, Array]:
-        """An array and an index, such that ``array[index][:, index]`` is ``K[rows][:, rows]``."""
+    def block(self, rows: Array) -> Array:
+        """``K[rows][:, rows]``."""
 
     def subtract(self, rows: Array, weights: Array, out: Array) -> None:
         """``out -= weights @ K[rows]``."""
@@ -31,10 +28,10 @@ class FullMatrix:
     """Every value, in memory. Any number of threads can share it."""
 
     def __init__(self, values: Array) -> None:
-        self.values, self.dtype = values, values.dtype
+        self.values = values
 
-    def view(self, rows: Array) -> tuple[Array, Array]:
-        return self.values, rows
+    def block(self, rows: Array) -> Array:
+        return self.values[np.ix_(rows, rows)]
 
     def subtract(self, rows: Array, weights: Array, out: Array) -> None:
         subtract_rows(self.values, rows, weights, out)
@@ -43,14 +40,12 @@ class FullMatrix:
 class LinearMatrix:
     """``X @ X.T``, never formed. Any number of threads can share it."""
 
-    dtype = np.float64
-
     def __init__(self, X: Matrix) -> None:
         self.X = compact(X)
 
-    def view(self, rows: Array) -> tuple[Array, Array]:
+    def block(self, rows: Array) -> Array:
         chosen = self.X[rows]
-        return np.ascontiguousarray(dense(chosen @ chosen.T)), np.arange(len(rows))
+        return np.ascontiguousarray(dense(chosen @ chosen.T))
 
     def subtract(self, rows: Array, weights: Array, out: Array) -> None:
         chosen = self.X if len(rows) == len(out) and (np.diff(rows) == 1).all() else self.X[rows]
@@ -67,7 +62,7 @@ class RowCache:
         self, X: Matrix, kernel: Kernel, dtype: DTypeLike, megabytes: float, n_jobs: int | None
     ) -> None:
         n = X.shape[0]
-        self.X, self.kernel, self.dtype, self.n_jobs = X, kernel, dtype, n_jobs
+        self.X, self.kernel, self.n_jobs = X, kernel, n_jobs
         self.products = Products(X, kernel.name, dtype)
         capacity = max(int(megabytes * MEGABYTE) // (n * np.dtype(dtype).itemsize), 2)
         self.panels = [
@@ -78,9 +73,8 @@ class RowCache:
         self.owner = np.full(capacity, n)
         self.last_used = np.zeros(capacity, np.int64)
 
-    def view(self, rows: Array) -> tuple[Array, Array]:
-        tile = self._values(self.products.left(self.X[rows]), rows)
-        return tile, np.arange(len(rows))
+    def block(self, rows: Array) -> Array:
+        return self._values(self.products.left(self.X[rows]), rows)
 
     def subtract(self, rows: Array, weights: Array, out: Array) -> None:
         moved = np.flatnonzero(weights)

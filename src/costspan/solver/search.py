@@ -124,12 +124,15 @@ class Search:
 
         kernels, jobs = share
         done: list[list[Fit]] = []
+        # The last kernels are the narrowest and slowest. Threads idle less if those go first.
         with serial_blas():
-            for group in kernel_matrices(self.X, kernels, dtype, self.cache_size, self.n_jobs):
+            for group in kernel_matrices(
+                self.X, kernels[::-1], dtype, self.cache_size, self.n_jobs
+            ):
                 threads = 1 if isinstance(group[0], RowCache) else self.n_jobs
                 done += on_threads(run_job, [(K, job) for K in group for job in jobs], threads)
                 del group  # A row cache must be freed before the next is filled.
-        return [done[start : start + len(jobs)] for start in range(0, len(done), len(jobs))]
+        return [done[start : start + len(jobs)] for start in range(0, len(done), len(jobs))][::-1]
 
     def _solve_each_C(
         self, matrix: KernelMatrix, job: Job, Cs: Sequence[float], largest: float

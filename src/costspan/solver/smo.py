@@ -13,10 +13,51 @@ import numpy as np
 from costspan.arrays import Array
 from costspan.runtime.jit import compiled
 
-MAX_WORKING_SET = 1024
-_POSITION = MAX_WORKING_SET - 1  # The low bits of a packed key.
+WORKING_SET = 384
+PATIENCE = 100 * WORKING_SET  # Pair updates on one working set, before Newton steps take over.
+_REDUCTION = 0.15  # A working set is solved until its violation shrinks to this share.
+_KEPT_SHARE = 0.65  # Of a working set, the most that stays for the next.
+_OVERSHOOT = 1.3  # Going past the best point on each line saves a quarter of a slow set's updates.
+_EXACT_STEPS = 16  # The first updates do not, so that a tiny problem is solved exactly.
+_SETS_PER_CALL = 32  # Compiled code cannot be interrupted, so it returns this often.
+_POSITION = (1 << 10) - 1  # The low bits of a packed key, which must hold a working set's places.
 _HUGE = 1e30
 _MIN_CURVATURE = 1e-12
+
+
+@compiled
+def descend(
+    matrix: Array,
+    residual: Array,
+    coef: Array,
+    lower: Array,
+    upper: Array,
+    tol: float,
+    budget: int,
+    rows: Array,
+    count: int,
+) -> tuple[int, int, bool]:
+    """Solve one working set after another, starting from ``rows[:count]``.
+
+    Returns the pair updates taken, the last set's count, and whether its updates crawled.
+    """
+    block = np.empty((WORKING_SET, WORKING_SET), matrix.dtype)
+    change, steps = np.empty(WORKING_SET), 0
+    for _ in range(_SETS_PER_CALL):
+        top, bottom = extremes(residual, coef, lower, upper)
+        if top - bottom <= tol:
+            break
+        count = choose_rows(residual, coef, lower, upper, top, bottom, rows, count)
+        chosen, centre = rows[:count], (top + bottom) / 2
+        goal, allowed = max(_REDUCTION * (top - bottom), 0.8 * tol), min(PATIENCE, budget - steps)
+        taken = _solve_rows(
+            matrix, chosen, residual, coef, lower, upper, centre, goal, allowed, block, change
+        )
+        subtract_rows(matrix, chosen, change[:count], residual)
+        steps += taken
+        if taken == 0 or taken == PATIENCE:
+            return steps, count, taken == PATIENCE
+    return steps, count, False
 
 
 @compiled
@@ -42,7 +83,6 @@ def choose_rows(
     bottom: float,
     rows: Array,
     count: int,
-    keys: Array,
 ) -> int:
     """Refill ``rows``, of which ``count`` are in use, and return the new count.
 
@@ -50,6 +90,7 @@ def choose_rows(
     the other places, found by bisecting on a cut-off in place of sorting.
     """
     n, size = len(residual), len(rows)
+    keys = np.empty((2, n), np.int32)
     rising, falling = keys[0], keys[1]
     scale = (1 << 30) / (top - bottom)
     for i in range(n):
@@ -59,7 +100,7 @@ def choose_rows(
         rising[i] = level if coef[i] < upper[i] else 0
         falling[i] = (1 << 30) - level if coef[i] > lower[i] else 0
 
-    surplus = -(size // 2)
+    surplus = -int(_KEPT_SHARE * size)
     for k in range(count):
         surplus += lower[rows[k]] < coef[rows[k]] < upper[rows[k]]
     kept = np.int64(0)
@@ -98,9 +139,8 @@ def choose_rows(
 
 
 @compiled
-def solve_rows(
+def _solve_rows(
     matrix: Array,
-    index: Array,
     rows: Array,
     residual: Array,
     coef: Array,
@@ -110,17 +150,16 @@ def solve_rows(
     tol: float,
     budget: int,
     block: Array,
-    work: Array,
     change: Array,
 ) -> int:
     """Optimise ``coef[rows]`` by second-order SMO; return the number of pair updates.
 
-    The kernel of ``rows[s]`` and ``rows[t]`` is ``matrix[index[s], index[t]]``, copied into
-    ``block`` when first needed. ``offset`` centres the residuals, to keep their precision.
-    ``change`` receives how far each row moved.
+    The rows' kernel values are copied into ``block`` when first needed. ``offset`` centres the
+    residuals, to keep their precision. ``change`` receives how far each row moved.
     """
     count = len(rows)
     padded = (count + 31) // 32 * 32
+    work = np.empty((5, padded), matrix.dtype)
     local, diagonal, no_rise, no_fall, copied = work[0], work[1], work[2], work[3], work[4]
     real = work.dtype.type
     for t in range(padded):
@@ -129,7 +168,7 @@ def solve_rows(
     for t in range(count):
         row = rows[t]
         local[t] = residual[row] - offset
-        diagonal[t] = matrix[index[t], index[t]]
+        diagonal[t] = matrix[row, row]
         no_rise[t] = 0.0 if coef[row] < upper[row] else -_HUGE
         no_fall[t] = 0.0 if coef[row] > lower[row] else -_HUGE
         change[t] = coef[row]
@@ -150,7 +189,7 @@ def solve_rows(
         if no_rise[i] < 0:
             break
         if copied[i] == 0:
-            _copy_row(matrix, index, i, padded, block, copied)
+            _copy_row(matrix, rows, i, padded, block, copied)
 
         # Its partner j is the row whose fall gains most.
         best, widest = np.int32(0), np.int32(0)
@@ -168,11 +207,12 @@ def solve_rows(
         if best <= _POSITION or np.int32(widest).view(np.float32) < tol:
             break
         if copied[j] == 0:
-            _copy_row(matrix, index, j, padded, block, copied)
+            _copy_row(matrix, rows, j, padded, block, copied)
 
         up, down = rows[i], rows[j]
         curvature = np.float64(own) + diagonal[j] - 2.0 * block[i, j]
         step = (height - local[j]) / (curvature if curvature > _MIN_CURVATURE else _MIN_CURVATURE)
+        step = step if steps < _EXACT_STEPS else _OVERSHOOT * step
         room_up, room_down = upper[up] - coef[up], coef[down] - lower[down]
         step = step if step < room_up else room_up
         step = step if step < room_down else room_down
@@ -192,27 +232,31 @@ def solve_rows(
 
 
 @compiled
-def _copy_row(matrix: Array, index: Array, s: int, end: int, block: Array, copied: Array) -> None:
-    source = matrix[index[s]]
-    for t in range(len(index)):
-        block[s, t] = source[np.uint64(index[t])]
-    for t in range(len(index), end):
+def _copy_row(matrix: Array, rows: Array, s: int, end: int, block: Array, copied: Array) -> None:
+    source = matrix[rows[s]]
+    for t in range(len(rows)):
+        block[s, t] = source[np.uint64(rows[t])]
+    for t in range(len(rows), end):
         block[s, t] = 0.0
     copied[s] = 1.0
 
 
 @compiled
 def subtract_rows(matrix: Array, rows: Array, weights: Array, out: Array) -> None:
-    """``out -= weights @ matrix[rows]``, skipping zero weights, four rows to a pass."""
-    i0 = i1 = i2 = i3 = np.int64(0)
-    w0 = w1 = w2 = w3 = 0.0
+    """``out -= weights @ matrix[rows]``, skipping zero weights, eight rows to a pass."""
+    sources, factors, count = np.empty(8, np.int64), np.empty(8), 0
     for k in range(len(rows)):
-        if weights[k] != 0.0:
-            i0, i1, i2, i3 = rows[k], i0, i1, i2
-            w0, w1, w2, w3 = weights[k], w0, w1, w2
-        if w3 != 0.0 or (k == len(rows) - 1 and w0 != 0.0):
+        sources[count], factors[count] = rows[k], weights[k]
+        count += weights[k] != 0.0
+        if count == 8 or (count > 0 and k == len(rows) - 1):
+            for unused in range(count, 8):
+                sources[unused], factors[unused] = sources[0], 0.0
+            i0, i1, i2, i3, i4, i5, i6, i7 = sources
+            w0, w1, w2, w3, w4, w5, w6, w7 = factors
             for t in range(len(out)):
-                out[t] -= (w0 * matrix[i0, t] + w1 * matrix[i1, t]) + (
-                    w2 * matrix[i2, t] + w3 * matrix[i3, t]
-                )
-            w0 = w1 = w2 = w3 = 0.0
+                total = w0 * matrix[i0, t] + w1 * matrix[i1, t]
+                total += w2 * matrix[i2, t] + w3 * matrix[i3, t]
+                total += w4 * matrix[i4, t] + w5 * matrix[i5, t]
+                total += w6 * matrix[i6, t] + w7 * matrix[i7, t]
+                out[t] -= total
+            count = 0
