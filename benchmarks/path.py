@@ -1,17 +1,28 @@
 """The whole asymmetry path against single SVC fits; its exactness; and its growth with rows."""
 
+import argparse
+import sys
 import time
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from benchmarks.timing import isolated, options, timed
+from benchmarks.timing import in_turns, isolated, parser
 from costspan import svm_path
 from studies import data
 from studies.harness import table
 
 KERNELS = ("linear", "rbf")
+SIZES = (1250, 2500, 5000, 10_000, 20_000)
+
+
+def problem(name, args):
+    dataset = data.load(name, args.data, args.rows)
+    order = dataset.subset(None, 0)
+    return dataset.standardised()[order], dataset.rarer[order].astype(int)
 
 
 def whole_path(X, y, kernel, jobs, total=2.0):
@@ -23,10 +34,18 @@ def nine_fits(X, y, kernel):
         SVC(kernel=kernel, C=2, gamma=1 / X.shape[1], class_weight={0: 1 - a, 1: a}).fit(X, y)
 
 
-def kinks_and_time(X, y, jobs):
-    whole_path(X[:200], y[:200], "linear", jobs)
+def kinks_and_time(X, y, jobs, checkout: Path | None = None):
+    """For a process of its own, since it may swap the package for that of another checkout."""
+    if checkout:
+        sys.path.insert(0, str(checkout / "src"))
+        for module in [name for name in sys.modules if name.partition(".")[0] == "costspan"]:
+            del sys.modules[module]
+    from costspan import svm_path
+
+    for rows in (200, 2100):  # Some loops are compiled only for one of these sizes.
+        svm_path(X[:rows], y[:rows], n_jobs=jobs)
     start = time.perf_counter()
-    return len(whole_path(X, y, "linear", jobs).kinks), time.perf_counter() - start
+    return len(svm_path(X, y, n_jobs=jobs).kinks), time.perf_counter() - start
 
 
 def largest_gap(X, y, kernel, total, jobs):
@@ -44,52 +63,48 @@ def largest_gap(X, y, kernel, total, jobs):
     return ((np.abs(primal - alpha.sum(axis=1) + half_norm) + outside) / primal).max()
 
 
-def main() -> None:
-    args = options(__doc__, ["diabetes", "credit-g", "spambase"])
-
-    def problem(name):
-        dataset = data.load(name, args.data, args.rows)
-        order = dataset.subset(None, 0)
-        return dataset.standardised()[order], dataset.rarer[order].astype(int)
-
+def against_fits(args: argparse.Namespace) -> str:
     rows = []
     for name in args.sets:
-        X, y = problem(name)
+        X, y = problem(name, args)
         for kernel in KERNELS:
-            small = X[:200], y[:200], kernel
-            own, path = timed(whole_path, (X, y, kernel, args.jobs), args.repeats, (*small, 1))
-            single = timed(whole_path, (X, y, kernel, 1), args.repeats, (*small, 1))[0]
-            one = timed(nine_fits, (X, y, kernel), args.repeats, small)[0] / 9
-            rows.append(
-                [name, kernel, len(path.kinks), own, one, f"{own / one:.1f}", f"{single / one:.1f}"]
-            )
-    print(
-        table(
-            "Total 2",
-            ["set", "kernel", "kinks", "path, s", "one SVC, s", "path in fits", "on one core"],
-            rows,
-        )
-    )
+            paths = [partial(whole_path, X, y, kernel, jobs) for jobs in (args.jobs, 1)]
+            own, single, nine = in_turns([*paths, partial(nine_fits, X, y, kernel)], args.repeats)
+            ratios = (f"{9 * seconds / nine:.1f}" for seconds in (own, single))
+            rows.append([name, kernel, len(paths[0]().kinks), own, nine / 9, *ratios])
+    header = ["set", "kernel", "kinks", "path, s", "one SVC, s", "path in fits", "on one core"]
+    return table("Total 2", header, rows)
 
-    cases = [
-        (*problem(name), k) for name in (data.LIU_ZHOU if args.data else args.sets) for k in KERNELS
-    ]
-    gaps = [
-        [total, f"{max(largest_gap(*case, total, args.jobs) for case in cases):.1e}"]
+
+def exactness(args: argparse.Namespace) -> str:
+    sets = [problem(name, args) for name in (data.LIU_ZHOU if args.data else args.sets)]
+    rows = [
+        [total, f"{max(largest_gap(*own, kernel, total, args.jobs) for own in sets):.1e}", kernel]
         for total in (0.2, 2, 20)
+        for kernel in KERNELS
     ]
-    print(table("Exactness", ["total", "largest relative gap"], gaps))
+    return table("Exactness", ["total", "largest relative gap", "kernel"], rows)
 
-    X, y = problem("adult")
-    sizes = [size for size in (1250, 2500, 5000, 10_000, 20_000) if size <= len(y)]
-    found = [(size, *isolated(kinks_and_time, X[:size], y[:size], args.jobs)) for size in sizes]
-    print(
-        table(
-            "adult, linear",
-            ["rows", "kinks", "seconds", "peak MB"],
-            [[n, *r, round(mb)] for n, mb, r in found],
-        )
-    )
+
+def growth(args: argparse.Namespace) -> str:
+    X, y = problem("adult", args)
+    sizes = [size for size in SIZES if size < len(y)]
+    runs = [(size, None) for size in (*sizes, len(y))]
+    if args.against:
+        runs.append((sizes[-1], args.against))
+    rows = []
+    for size, checkout in runs:
+        peak, (kinks, seconds) = isolated(kinks_and_time, X[:size], y[:size], args.jobs, checkout)
+        rows.append([checkout or "this one", size, kinks, seconds, round(peak)])
+    return table("adult, linear", ["checkout", "rows", "kinks", "seconds", "peak MB"], rows)
+
+
+def main() -> None:
+    options = parser(__doc__, ["diabetes", "credit-g", "spambase"])
+    options.add_argument("--against", type=Path, help="another checkout, to time on adult")
+    args = options.parse_args()
+    for part in (against_fits, exactness, growth):
+        print(part(args), flush=True)
 
 
 if __name__ == "__main__":

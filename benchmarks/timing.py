@@ -15,14 +15,18 @@ from sklearn.metrics.pairwise import rbf_kernel
 CACHE = 1024  # Megabytes, for every contender.
 
 
+def parser(description: str, sets: Sequence[str]) -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(description=description)
+    common.add_argument("--data", type=Path, help="folder of CSV files; generated data if left out")
+    common.add_argument("--sets", nargs="+", default=sets)
+    common.add_argument("--rows", type=int, default=2000, help="of generated data")
+    common.add_argument("--repeats", type=int, default=3)
+    common.add_argument("--jobs", type=int, default=2)
+    return common
+
+
 def options(description: str, sets: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="folder of CSV files; generated data if left out")
-    parser.add_argument("--sets", nargs="+", default=sets)
-    parser.add_argument("--rows", type=int, default=2000, help="of generated data")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--jobs", type=int, default=2)
-    return parser.parse_args()
+    return parser(description, sets).parse_args()
 
 
 def timed(run: Callable, arguments: tuple, repeats: int, warm_up: tuple | None = None) -> tuple:

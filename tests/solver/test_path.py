@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -9,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 
 from costspan import InputError, linear_path, svm_line, svm_path
-from costspan.solver import tracer
+from costspan.solver import kinks, survey
 from tests.oracles import awkward_problem, logistic_rows, objectives, solve_primal
 
 
@@ -21,11 +23,18 @@ def assert_optimal(path, K, y, bounds, position):
     return primal
 
 
+def watching(count):
+    """Stretches that see so few rows, and go so far, that the others often cross."""
+    return patch.multiple(survey, _LEAST_WATCHED=count, _WATCHED_PER_ROOT=0, _STEPS_PER_WATCHED=4)
+
+
+@pytest.mark.parametrize("watched", [3, 100])
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 @given(seed=st.integers(0, 10**6), total=st.sampled_from([0.2, 2, 20]))
-def test_exact_at_kinks_and_between_on_degenerate_data(kernel, seed, total):
+def test_exact_at_kinks_and_between_on_degenerate_data(kernel, watched, seed, total):
     X, y, weight = awkward_problem(seed)
-    path = svm_path(X, y, total=total, kernel=kernel, gamma=0.5, sample_weight=weight)
+    with watching(watched):
+        path = svm_path(X, y, total=total, kernel=kernel, gamma=0.5, sample_weight=weight)
     K = pairwise_kernels(X, metric=kernel, filter_params=True, gamma=0.5)
     kinks = path.asymmetries[(path.asymmetries > 1e-3) & (path.asymmetries < 0.999)]
     for a in [0.001, 0.999, *kinks, *np.random.default_rng(seed).uniform(0.001, 0.999, 10)]:
@@ -34,13 +43,38 @@ def test_exact_at_kinks_and_between_on_degenerate_data(kernel, seed, total):
     assert objective == pytest.approx(solve_primal(K, 2.0 * y - 1, 1.0, bounds).objective, rel=1e-6)
 
 
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize("watched", [3, 100])
 @given(seed=st.integers(0, 10**6), start=st.sampled_from([(0, 0), (0, 2), (1, 1), (5, 0.2)]))
-def test_any_straight_line(seed, start):
+def test_any_straight_line(watched, backwards, seed, start):
     X, y, weight = awkward_problem(seed)
-    path = svm_line(X, y, start=start, end=(0.5, 3), sample_weight=weight)
-    for t in (0.01, 0.3, 0.77, 1):
-        plus, minus = (1 - t) * np.array(start) + t * np.array([0.5, 3])
+    start, end = ((0.5, 3), start) if backwards else (start, (0.5, 3))
+    with watching(watched):
+        path = svm_line(X, y, start=start, end=end, sample_weight=weight)
+    for t in (0.01, 0.3, 0.77, 0.99, 0 if backwards else 1):
+        plus, minus = (1 - t) * np.array(start) + t * np.array(end)
         assert_optimal(path, X @ X.T, y, weight * np.where(y, plus, minus), t)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_row_that_crosses_the_margin_and_returns_is_not_missed(kernel, seed, monkeypatch):
+    X, y, _ = logistic_rows(300, seed)
+    whole = svm_path(X, y, kernel=kernel, gamma=0.5)
+    monkeypatch.setattr(survey, "_STEPS_PER_KNOT", 10**6)  # Only the bound sees between the ends.
+    with watching(30):
+        pieced = svm_path(X, y, kernel=kernel, gamma=0.5)
+    at = whole.kinks
+    assert pieced.decision_function(X, at) == pytest.approx(
+        whole.decision_function(X, at), abs=1e-6
+    )
+
+
+def test_a_path_is_the_same_on_any_number_of_threads():
+    X, y, _ = logistic_rows(900)
+    one, two = (svm_path(X, y, n_jobs=n) for n in (1, 2))
+    assert np.array_equal(one.kinks, two.kinks)
+    assert np.array_equal(one.dual_coef(0.7), two.dual_coef(0.7))
 
 
 def test_two_pairs_of_duplicates():
@@ -60,10 +94,12 @@ def test_xor_has_no_slope_and_a_jump():
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_the_same_path_however_the_kernel_is_held(kernel):
     X, y, _ = logistic_rows(150)
+    X = np.c_[X, np.zeros((len(y), 90))]  # Sparse enough to stay sparse.
     K, at = pairwise_kernels(X, metric=kernel, filter_params=True, gamma=2), [0.1, 0.5, 0.8]
     expected = svm_path(K, y, kernel="precomputed").decision_function(K, at)
     for form, cache_size in ((np.asarray, 1024), (np.asarray, 0.01), (sp.csr_array, 0.01)):
-        path = svm_path(form(X), y, kernel=kernel, gamma=2, cache_size=cache_size)
+        with watching(30):
+            path = svm_path(form(X), y, kernel=kernel, gamma=2, cache_size=cache_size)
         assert path.decision_function(form(X), at) == pytest.approx(expected, abs=1e-6)
 
 
@@ -88,18 +124,18 @@ def test_asymmetry_favours_pos_label_and_the_sign_favours_the_later_class():
 
 
 def test_drift_is_found_and_repaired(monkeypatch):
-    follow, faults = tracer._Tracer._follow, [1e-2]
+    follow, faults = kinks.follow, [1e-2]
 
-    def faulty(self, *arguments):
-        status = follow(self, *arguments)
-        if faults and 0 < self.reals[0] < arguments[2] and self.counts[0] > 20:
-            self.coef[0] += faults.pop()
-        return status
+    def faulty(near, log, end):
+        steps = follow(near, log, end)
+        if faults and log.times[0] > 0.2:
+            log.coefs[1:steps, 0] += faults.pop()
+        return steps
 
-    monkeypatch.setattr(tracer._Tracer, "_follow", faulty)
-    monkeypatch.setattr(tracer, "_KINKS_PER_CHECK", 16)
+    monkeypatch.setattr(kinks, "follow", faulty)
     X, y, _ = logistic_rows(120)
-    path = svm_path(X, y, kernel="rbf", gamma=1, n_jobs=1)
+    with watching(8):
+        path = svm_path(X, y, kernel="rbf", gamma=1, n_jobs=1)
     assert not faults
     for a in np.linspace(0.01, 0.99, 60):
         assert_optimal(path, rbf_kernel(X, gamma=1), y, 2 * np.where(y, a, 1 - a), a)

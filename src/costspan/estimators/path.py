@@ -23,7 +23,7 @@ from costspan.solver.newton import LinearPath
 from costspan.solver.search import Job
 
 _CANDIDATES = expit(np.linspace(-5, 5, 41))  # Cost ratios from about 1:150 to 150:1.
-_SLOW_FROM = 10_000
+_SLOW_FROM = 20_000
 
 
 @with_shared_parameters
@@ -147,8 +147,8 @@ class AsymmetryPathClassifier(KernelClassifier):
     ) -> list[Array]:
         if self.loss == "hinge" and len(rows) > _SLOW_FROM:
             logging.getLogger("costspan").info(
-                f"The exact path takes minutes or more beyond {_SLOW_FROM:,} rows, since its time "
-                "grows with their square. The logistic loss is much quicker."
+                f"The exact path takes a minute or more beyond {_SLOW_FROM:,} rows, since it is "
+                "followed once for each fold. The logistic loss is much quicker."
             )
         cache_per_thread = self.cache_size / thread_count(self.n_jobs)
         family = Family(self.loss, chosen.kernel, self._total(chosen.C), cache_per_thread)

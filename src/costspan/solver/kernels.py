@@ -62,6 +62,13 @@ class Kernel:
                 "rows, in the same order on both axes."
             )
 
+    def diagonal(self, X: Matrix) -> Array:
+        """Each row's kernel value with itself."""
+        if self.name == "precomputed":
+            return X.diagonal()
+        products = np.zeros(X.shape[0]) if self.name == "rbf" else squared_norms(X)
+        return self.finish(products, products)
+
     def finish(self, products: Array, out: Array) -> Array:
         """Turn the output of :class:`Products` into kernel values."""
         if self.name == "rbf":

@@ -6,226 +6,251 @@ free rows must stay on the margin and keep Σa = 0:
 
     K_FF da + db = −pull_F,    Σ da = −push
 
-Adding a constant ``ridge`` to every kernel value leaves that solution unchanged, and makes the
-matrix positive definite whenever the system is regular. ``factor`` is its upper Cholesky factor,
-updated as rows come and go. Exactly one row changes state per kink.
+The other rows are *watched*, in case they reach the margin. Exactly one row changes state per kink.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from costspan.arrays import Array
 from costspan.runtime.jit import compiled
+from costspan.solver import cholesky
+from costspan.solver.smo import subtract_rows
 
 ZERO, BOUND, FREE = 0, 1, 2
-ARRIVED, LOG_FULL, NEEDS_ROW, NEEDS_ROOM, STUCK = range(5)
-# Places in the two arrays of scalars that survive between calls.
-TIME, INTERCEPT, PUSH = range(3)
-N_FREE, N_KINKS, N_VALUES, PENDING, NEW_STATE, LAST, LAST_STATE = range(7)
+_ONES, _PULL = 0, 1  # The right-hand sides that the factor keeps: 1 and −pull_F.
 _NEVER = 1e300
 
 
-@compiled
-def follow(
-    end: float,
-    ridge: float,
-    signs: Array,
-    base: Array,
-    rate: Array,
-    store: Array,
-    slot_of: Array,
-    state: Array,
-    side: Array,
-    error: Array,
-    pull: Array,
-    free: Array,
-    coef: Array,
-    factor: Array,
-    reals: Array,
-    counts: Array,
-    log: Array,
-    values: Array,
-) -> int:
-    """Advance towards ``t = end``, logging each kink, and return why it stopped.
+class Source(NamedTuple):
+    """The kernel of rows i and j is ``values[rows[i], rows[j]] + constant``.
 
-    Kernel row i is ``store[slot_of[i]]``. ``error`` is f − ym, and ``side * error`` is how far a
-    row is from the margin (``side`` is 0 for rows that are not watched). ``coef`` lists the free
-    rows' coefficients. A line of ``log`` is (t, b, row, new state), and ``values`` receives
-    ``coef`` as it stood just before that change.
+    The constant changes no solution, but it lets K_FF have a Cholesky factor.
     """
-    n = len(signs)
-    speed, step_of, work = np.empty(n), np.empty(len(free)), np.empty(len(free))
-    balanced = 0.0
-    for i in range(n):
-        balanced += 1e-13 * abs(rate[i])
+
+    values: Array
+    rows: Array
+    constant: float
+
+
+class Near(NamedTuple):
+    """The rows that are followed, with the free ones first. ``error`` and ``pull`` get changed."""
+
+    source: Source
+    K: Array
+    """Their kernel values. A row is copied from ``source`` only once it is free."""
+    factor: Array
+    """As large as K, with the Cholesky factor of K_FF in its corner."""
+    signs: Array
+    base: Array
+    rate: Array
+    error: Array
+    """f − ym, which is zero on the margin."""
+    pull: Array
+    push: float
+    least_push: float
+    """A push up to this is rounding."""
+
+
+class Log(NamedTuple):
+    """The solution at the start and at each kink, which are the *steps*."""
+
+    times: Array
+    intercepts: Array
+    states: Array
+    """Each row's, as it is on the way to that step."""
+    coefs: Array
+    """The loop writes only those of free rows."""
+
+
+class _Free(NamedTuple):
+    """The first m places of each array are in use, in the order of the factor."""
+
+    rows: Array
+    coef: Array
+    da: Array
+    solved: Array
+
+
+class _Watched(NamedTuple):
+    """The first n − m places of ``rows``, ``fall`` and the lines of ``K`` are in use."""
+
+    rows: Array
+    fall: Array
+    """−df/dt."""
+    K: Array
+    """For each free row, its kernel values with these. Side by side, they are quick to add up."""
+    side: Array
+    """By row: the sign that its error must keep, or zero if it is passed over."""
+
+
+@compiled
+def follow(near: Near, log: Log, end: float) -> int:
+    """Go from the log's first step towards ``t = end``, and return how many steps are in use."""
+    signs, rate, push = near.signs, near.rate, near.push
+    t, b, state = log.times[0], log.intercepts[0], log.states[0].copy()
+    free, watched, m = _sort_rows(near, state, log.coefs[0])
+    step, last, came_from = 1, -1, FREE
     while True:
-        m, row = counts[N_FREE], counts[PENDING]
-        if row >= 0:
-            if slot_of[row] < 0:
-                return NEEDS_ROW
-            if m == len(free):
-                return NEEDS_ROOM
-            kernel_row, old, new = store[slot_of[row]], state[row], counts[NEW_STATE]
-            counts[PENDING] = -1
-            if new != FREE:
-                _remove(factor, free, coef, m, row)
-                m -= 1
-                for i in range(n):  # Rows that depended on F may no longer do so.
-                    side[i] = signs[i] * ((state[i] == ZERO) - (state[i] == BOUND))
-            elif _append(factor, free, m, row, kernel_row, ridge, work):
-                coef[m] = old * signs[row] * (base[row] + reals[TIME] * rate[row])
-                m += 1
-            else:  # The row depends on F, so only rounding brought it to the margin.
-                new = old
-                log[counts[N_KINKS] - 1, 3] = old
-            joined = ((new == BOUND) - (old == BOUND)) * signs[row] * rate[row]
-            if joined != 0.0:
-                reals[PUSH] += joined
-                _add(joined, kernel_row, pull)
-            state[row], counts[N_FREE] = new, m
-            side[row] = 0.0  # It moves away from the margin, so it cannot be the next to enter.
-            if counts[LAST] >= 0 and counts[LAST_STATE] == FREE and counts[LAST] != row:
-                last = counts[LAST]
-                side[last] = signs[last] * ((state[last] == ZERO) - (state[last] == BOUND))
-            counts[LAST], counts[LAST_STATE] = row, old
-        if counts[N_KINKS] == len(log) or counts[N_VALUES] + m > len(values):
-            return LOG_FULL
-
         # With no free row to balance the bound ones, b jumps while t stands still.
-        jumping = m == 0 and abs(reals[PUSH]) > balanced
-        db = 0.0
+        jumping, count = m == 0 and abs(push) > near.least_push, len(state) - m
+        db = np.sign(push) if jumping else _direction(near.factor, free, m, push)
+        for p in range(count):
+            watched.fall[p] = -db if jumping else -db - near.pull[watched.rows[p]]
+        subtract_rows(watched.K, free.rows[:m], free.da[:m], watched.fall[:count])
+
+        length, place, new = _next_kink(near, free, watched, m, t, last, came_from)
         if jumping:
-            db = 1.0 if reals[PUSH] > 0 else -1.0
-        elif m > 0:
-            db = _direction(factor, free, m, pull, reals[PUSH], ridge, step_of, work)
-        for i in range(n):
-            speed[i] = db if jumping else db + pull[i]
-        _add_rows(store, slot_of, free, step_of, m, speed)
-
-        step, row = _first_to_margin(error, speed, side, free, m)
-        new = FREE
+            length = length if place >= 0 else 1 + abs(b)  # A row that is not near will end it.
+        elif length >= end - t:
+            length, t, place = end - t, end, -1
+        else:
+            t += length
+        b += length * db
+        for p in range(count):
+            near.error[watched.rows[p]] -= length * watched.fall[p]
         for k in range(m):
-            i = free[k]
-            alpha, moving = signs[i] * coef[k], signs[i] * step_of[k]
-            room = base[i] + reals[TIME] * rate[i] - alpha
-            came_from = counts[LAST_STATE] if i == counts[LAST] else FREE
-            if moving < 0 and came_from != ZERO and alpha < -moving * step:
-                step, row, new = max(alpha, 0.0) / -moving, i, ZERO
-            if moving > rate[i] and came_from != BOUND and room < (moving - rate[i]) * step:
-                step, row, new = max(room, 0.0) / (moving - rate[i]), i, BOUND
-        if jumping and row < 0:
-            return STUCK
-        if not jumping:
-            if step >= end - reals[TIME]:
-                step, row = end - reals[TIME], -1
-            reals[TIME] = end if row < 0 else reals[TIME] + step
+            free.coef[k] += length * free.da[k]
+            log.coefs[step, free.rows[k]] = free.coef[k]
+        for i in range(len(state)):
+            log.states[step, i] = state[i]
+        log.times[step], log.intercepts[step] = t, b
+        if place < 0 or step + 1 == len(log.times):
+            return step + 1
 
-        reals[INTERCEPT] += step * db
-        _add(step, speed, error)
-        for k in range(m):
-            coef[k] += step * step_of[k]
-            values[counts[N_VALUES] + k] = coef[k]
-        line = log[counts[N_KINKS]]
-        line[0], line[1], line[2], line[3] = reals[TIME], reals[INTERCEPT], row, new
-        counts[N_KINKS] += 1
-        counts[N_VALUES] += m
-        counts[PENDING], counts[NEW_STATE] = row, new
-        if row < 0:
-            return ARRIVED
-
-
-@compiled
-def _first_to_margin(
-    error: Array, speed: Array, side: Array, free: Array, m: int
-) -> tuple[float, int]:
-    """How long until a watched row reaches the margin, and which row."""
-    noise = 1e-15  # Free rows should not move at all, so their speed measures the rounding.
-    for k in range(m):
-        noise = max(noise, 4 * abs(speed[free[k]]))
-    step, row = _NEVER, -1
-    for i in range(len(error)):
-        closing, distance = -side[i] * speed[i], side[i] * error[i]
-        if (closing > noise) & (distance < closing * step):
-            step, row = distance / closing, i
-    return max(step, 0.0), row
+        row = watched.rows[place] if new == FREE else free.rows[place]
+        old = state[row]
+        if new == FREE:
+            if not _set_free(near, free, watched, m, place):
+                watched.side[row] = 0.0  # It depends on F, so only rounding brought it here.
+                continue
+            free.coef[m] = (old == BOUND) * signs[row] * (near.base[row] + t * rate[row])
+            place, m = m, m + 1
+        joined = ((new == BOUND) - (old == BOUND)) * signs[row] * rate[row]
+        if joined != 0.0:
+            push += joined
+            _add_pull(near, free, place, joined)
+        if new != FREE:
+            _set_watched(near, free, watched, m, place)
+            m -= 1
+        state[row] = new
+        for i in range(len(state)):  # Rows that depended on F may no longer do so.
+            if new != FREE or i == last:
+                watched.side[i] = signs[i] * ((state[i] == ZERO) - (state[i] == BOUND))
+        watched.side[row] = 0.0  # It moves away from the margin, so it cannot be the next to enter.
+        step, last, came_from = step + 1, row, old
 
 
 @compiled
-def _direction(
-    factor: Array, free: Array, m: int, pull: Array, push: float, ridge: float, da: Array, q: Array
-) -> float:
-    """Fill ``da`` and return db."""
-    for k in range(m):
-        da[k], q[k] = -pull[free[k]], 1.0
-    across, squared = push, 0.0
-    for k in range(m):
-        da[k] /= factor[k, k]
-        q[k] /= factor[k, k]
-        across += da[k] * q[k]
-        squared += q[k] * q[k]
-        _add(-da[k], factor[k, k + 1 : m], da[k + 1 : m])
-        _add(-q[k], factor[k, k + 1 : m], q[k + 1 : m])
-    multiplier = across / squared
-    for k in range(m - 1, -1, -1):
-        total = da[k] - multiplier * q[k]
-        later, solved = factor[k, k + 1 : m], da[k + 1 : m]
-        for j in range(len(later)):
-            total -= later[j] * solved[j]
-        da[k] = total / factor[k, k]
-    return multiplier - ridge * push
+def copy_rows(source: Source, first: int, stop: int, K: Array) -> None:
+    for i in range(first, stop):
+        values = source.values[source.rows[i]]
+        for j in range(len(K)):
+            K[i, j] = values[np.uint64(source.rows[j])] + source.constant
 
 
 @compiled
-def _append(
-    factor: Array, free: Array, m: int, row: int, kernel_row: Array, ridge: float, column: Array
-) -> bool:
-    """Extend the factor by ``row``, unless that would make it singular."""
+def _sort_rows(near: Near, state: Array, coef: Array) -> tuple[_Free, _Watched, int]:
+    n, m = len(state), 0
+    free = _Free(np.empty(n, np.int64), np.empty(n), np.empty(n), np.empty((2, n)))
+    watched = _Watched(np.empty(n, np.int64), np.empty(n), np.empty((n, n)), np.empty(n))
+    for i in range(n):
+        watched.side[i] = near.signs[i] * ((state[i] == ZERO) - (state[i] == BOUND))
+        if state[i] == FREE:
+            free.rows[i], free.coef[i] = i, coef[i]
+            free.solved[_ONES, i], free.solved[_PULL, i] = 1.0, -near.pull[i]
+            m += 1
+        else:
+            watched.rows[i - m] = i
+    for i in range(m):
+        _gather(near.K[i], watched.rows[: n - m], watched.K[i])
+    for line in range(2):
+        cholesky.solve_forwards(near.factor, free.solved[line, :m])
+    return free, watched, m
+
+
+@compiled
+def _direction(factor: Array, free: _Free, m: int, push: float) -> float:
+    """Fill ``free.da`` and return db."""
+    ones, pull = free.solved[_ONES], free.solved[_PULL]
+    surplus, weight = push, 0.0
     for k in range(m):
-        column[k] = kernel_row[free[k]] + ridge
-    pivot = kernel_row[row] + ridge
+        surplus += ones[k] * pull[k]
+        weight += ones[k] * ones[k]
+    db = surplus / weight if m else 0.0
     for k in range(m):
-        value = column[k] / factor[k, k]
-        factor[k, m] = value
-        pivot -= value * value
-        _add(-value, factor[k, k + 1 : m], column[k + 1 : m])
-    if pivot <= 1e-13 * (kernel_row[row] + ridge):
+        free.da[k] = pull[k] - db * ones[k]
+    cholesky.solve_backwards(factor, free.da[:m])
+    return db
+
+
+@compiled
+def _next_kink(
+    near: Near, free: _Free, watched: _Watched, m: int, t: float, last: int, came_from: int
+) -> tuple[float, int, int]:
+    """How far it is, the place of the row that changes, and its new state."""
+    noise = 1e-15  # About what rounding adds to a row's speed.
+    for k in range(m):
+        noise += 1e-15 * abs(free.da[k]) * near.K[free.rows[k], free.rows[k]]
+    length, place, new = _NEVER, -1, FREE
+    for p in range(len(watched.rows) - m):
+        i = np.uint64(watched.rows[p])
+        closing, distance = watched.side[i] * watched.fall[p], watched.side[i] * near.error[i]
+        if (max(distance, 0.0) < closing * length) and (closing > noise):
+            length, place = max(distance, 0.0) / closing, p
+    for k in range(m):
+        i = np.uint64(free.rows[k])
+        alpha, rising = near.signs[i] * free.coef[k], near.signs[i] * free.da[k]
+        room, closing = max(near.base[i] + t * near.rate[i] - alpha, 0.0), rising - near.rate[i]
+        barred = came_from if i == last else FREE  # Only rounding could send it straight back.
+        if max(alpha, 0.0) < -rising * length and barred != ZERO:
+            length, place, new = max(alpha, 0.0) / -rising, k, ZERO
+        if room < closing * length and barred != BOUND:
+            length, place, new = room / closing, k, BOUND
+    return length, place, new
+
+
+@compiled
+def _set_free(near: Near, free: _Free, watched: _Watched, m: int, place: int) -> bool:
+    """Make a watched row the last free one, unless the factor would become singular."""
+    row, others = watched.rows[place], len(watched.rows) - m - 1
+    column = np.empty(m)
+    copy_rows(near.source, row, row + 1, near.K)
+    _gather(near.K[row], free.rows[:m], column)
+    free.solved[_ONES, m], free.solved[_PULL, m] = 1.0, -near.pull[row]
+    if not cholesky.append(near.factor, free.solved, column, near.K[row, row]):
         return False
-    factor[m, m], free[m] = np.sqrt(pivot), row
+    free.rows[m], watched.rows[place] = row, watched.rows[others]
+    for i in free.rows[:m]:
+        watched.K[i, place] = watched.K[i, others]
+    _gather(near.K[row], watched.rows[:others], watched.K[row])
     return True
 
 
 @compiled
-def _remove(factor: Array, free: Array, coef: Array, m: int, row: int) -> None:
-    """Drop ``row``'s column from the factor, and rotate it back to triangular form."""
-    gone = 0
-    while free[gone] != row:
-        gone += 1
-    for k in range(m):
-        tail = factor[k, max(gone, k - 1) : m]
-        for j in range(len(tail) - 1):
-            tail[j] = tail[j + 1]
-    for k in range(gone, m - 1):
-        free[k], coef[k] = free[k + 1], coef[k + 1]
-        upper, lower = factor[k, k : m - 1], factor[k + 1, k : m - 1]
-        length = np.sqrt(upper[0] * upper[0] + lower[0] * lower[0])
-        cos, sin = upper[0] / length, lower[0] / length
-        for j in range(len(upper)):
-            upper[j], lower[j] = cos * upper[j] + sin * lower[j], cos * lower[j] - sin * upper[j]
+def _set_watched(near: Near, free: _Free, watched: _Watched, m: int, place: int) -> None:
+    """Make a free row the last watched one."""
+    row, others = free.rows[place], len(watched.rows) - m
+    cholesky.remove(near.factor, free.solved, m, place)
+    for k in range(place, m - 1):
+        free.rows[k], free.coef[k] = free.rows[k + 1], free.coef[k + 1]
+    watched.rows[others] = row
+    for i in free.rows[: m - 1]:
+        watched.K[i, others] = near.K[row, i]
 
 
 @compiled
-def _add_rows(store: Array, slot_of: Array, free: Array, da: Array, m: int, out: Array) -> None:
-    """``out += da @ K[free]``, four rows to a pass."""
-    for k in range(0, m - 3, 4):
-        r0, r1 = store[slot_of[free[k]]], store[slot_of[free[k + 1]]]
-        r2, r3 = store[slot_of[free[k + 2]]], store[slot_of[free[k + 3]]]
-        w0, w1, w2, w3 = da[k], da[k + 1], da[k + 2], da[k + 3]
-        for i in range(len(out)):
-            out[i] += (w0 * r0[i] + w1 * r1[i]) + (w2 * r2[i] + w3 * r3[i])
-    for k in range(m - m % 4, m):
-        _add(da[k], store[slot_of[free[k]]], out)
+def _add_pull(near: Near, free: _Free, place: int, rate: float) -> None:
+    """A free row has just left its bound, or is about to join it."""
+    values = near.K[free.rows[place]]
+    for i in range(len(values)):
+        near.pull[i] += rate * values[i]
+    for k in range(place + 1):  # R⁻ᵀ turns its kernel values into its column of R.
+        free.solved[_PULL, k] -= rate * near.factor[k, place]
 
 
 @compiled
-def _add(scale: float, source: Array, out: Array) -> None:
-    for i in range(len(out)):
-        out[i] += scale * source[i]
+def _gather(source: Array, places: Array, out: Array) -> None:
+    for k in range(len(places)):
+        out[k] = source[np.uint64(places[k])]

@@ -1,4 +1,4 @@
-"""Three ways to hold a training set's kernel matrix, behind the two calls the solver makes."""
+"""Three ways to hold a training set's kernel matrix, behind the calls that the solvers make."""
 
 from collections.abc import Iterator, Sequence
 from typing import Protocol
@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from costspan.arrays import Array, Matrix, blocks, dense, is_sparse
 from costspan.exceptions import InputError
+from costspan.runtime.jit import compiled
 from costspan.runtime.parallel import on_threads, thread_count
 from costspan.solver.kernels import TILE, Kernel, Products, compact, squared_norms
 from costspan.solver.smo import subtract_rows
@@ -23,6 +24,9 @@ class KernelMatrix(Protocol):
     def subtract(self, rows: Array, weights: Array, out: Array) -> None:
         """``out -= weights @ K[rows]``."""
 
+    def combine(self, rows: Array, weights: Array, columns: Array | None = None) -> Array:
+        """``weights @ K[rows][:, columns]``, for several lines of weights and from any thread."""
+
 
 class FullMatrix:
     """Every value, in memory. Any number of threads can share it."""
@@ -31,10 +35,37 @@ class FullMatrix:
         self.values = values
 
     def block(self, rows: Array) -> Array:
-        return self.values[np.ix_(rows, rows)]
+        return _gather(self.values, rows, rows)
 
     def subtract(self, rows: Array, weights: Array, out: Array) -> None:
         subtract_rows(self.values, rows, weights, out)
+
+    def combine(self, rows: Array, weights: Array, columns: Array | None = None) -> Array:
+        if columns is not None:
+            return weights @ _gather(self.values, rows, columns)
+        total = np.zeros((len(weights), len(self.values)))
+        _add_rows(self.values, rows, weights, total)
+        return total
+
+
+@compiled
+def _add_rows(values: Array, rows: Array, weights: Array, out: Array) -> None:
+    """``out += weights @ values[rows]``. A batch of rows stays in the cache for all lines."""
+    for first in range(0, len(rows), 8):
+        for line in range(len(out)):
+            own = -weights[line, first : first + 8]
+            subtract_rows(values, rows[first : first + 8], own, out[line])
+
+
+@compiled
+def _gather(values: Array, rows: Array, columns: Array) -> Array:
+    """NumPy's own indexing takes three times as long."""
+    out = np.empty((len(rows), len(columns)), values.dtype)
+    for s in range(len(rows)):
+        source = values[rows[s]]
+        for t in range(len(columns)):
+            out[s, t] = source[np.uint64(columns[t])]
+    return out
 
 
 class LinearMatrix:
@@ -50,6 +81,12 @@ class LinearMatrix:
     def subtract(self, rows: Array, weights: Array, out: Array) -> None:
         chosen = self.X if len(rows) == len(out) and (np.diff(rows) == 1).all() else self.X[rows]
         out -= self.X @ (chosen.T @ weights)
+
+    def combine(self, rows: Array, weights: Array, columns: Array | None = None) -> Array:
+        chosen, others = self.X[rows], self.X if columns is None else self.X[columns]
+        if columns is not None and is_sparse(chosen):  # A w for every line may be very wide.
+            return weights @ dense(chosen @ others.T)
+        return (weights @ chosen) @ others.T
 
 
 class RowCache:
@@ -80,6 +117,12 @@ class RowCache:
         moved = np.flatnonzero(weights)
         for batch in blocks(len(moved), min(len(self.owner), 1024)):
             self._subtract_batch(rows[moved[batch]], weights[moved[batch]], out)
+
+    def combine(self, rows: Array, weights: Array, columns: Array | None = None) -> Array:
+        left = self.products.left(self.X[rows])
+        columns = np.arange(self.X.shape[0]) if columns is None else columns
+        panels = blocks(len(columns), max(TILE // max(len(rows), 1), 16))
+        return np.hstack([weights @ self._values(left, columns[panel]) for panel in panels])
 
     def _subtract_batch(self, rows: Array, weights: Array, out: Array) -> None:
         missing = self._reserve(rows)

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 from sklearn.exceptions import ConvergenceWarning
 
 from costspan.arrays import Array, Features, Label, Matrix, Values, dense, is_sparse
@@ -13,11 +14,14 @@ from costspan.rows import Rows
 from costspan.runtime.parallel import on_threads, serial_blas
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import Kernel, check_matrix, mean_squared_distance
-from costspan.solver.matrices import FullMatrix, kernel_matrices, largest_value, matrices_that_fit
-from costspan.solver.tracer import KernelRows, Piece, trace
+from costspan.solver.matrices import kernel_matrices, largest_value
+from costspan.solver.stretch import Line
+from costspan.solver.tracer import Piece, trace
 from costspan.validation import check_numbers, check_position, check_positive
 
-_SMALL = 2000  # Up to this many rows, even a linear kernel is quicker to look up than to compute.
+_STEP = np.dtype(
+    [("position", float), ("intercept", float), ("is_kink", bool), ("piece", int), ("step", int)]
+)
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,31 @@ class _Leg:
     """Part of a line: it starts at position ``origin`` and runs in ``direction`` (±1)."""
 
     origin: float
-    direction: float
+    direction: int
     length: float
+
+    def steps(self, pieces: list[Piece], first: int) -> Array:
+        """A ``_STEP`` for each step, by rising position. The pieces are numbered from ``first``."""
+        counts = [len(piece.times) for piece in pieces]
+        steps = np.empty(sum(counts), _STEP)
+        times = np.concatenate([piece.times for piece in pieces])
+        steps["position"] = self.origin + self.direction * times
+        steps["intercept"] = np.concatenate([piece.intercepts for piece in pieces])
+        steps["is_kink"] = np.concatenate([piece.is_kink for piece in pieces])
+        steps["piece"] = first + np.repeat(np.arange(len(pieces)), counts)
+        steps["step"] = np.concatenate([np.arange(count) for count in counts])
+        return steps[:: self.direction]
+
+
+def _legs(line: Array, positive_share: float) -> list[_Leg]:
+    """Where either C is zero, a = 0. All rows tie there, so a leg may start but not end there."""
+    starts_on_axis, ends_on_axis = line.min(axis=1) == 0
+    if not (starts_on_axis and ends_on_axis):
+        return [_Leg(1.0, -1, 1.0) if ends_on_axis else _Leg(0.0, 1, 1.0)]
+    # Two threads work inwards. They share the work best a little short of where classes balance.
+    balance = 1 - positive_share if line[0, 1] else positive_share
+    meeting = float(np.clip(round(64 * expit(0.7 * logit(balance))), 1, 63)) / 64
+    return [_Leg(0.0, 1, meeting), _Leg(1.0, -1, 1 - meeting)]
 
 
 class SvmPath:
@@ -56,19 +83,16 @@ class SvmPath:
         self._side, self._rows = rows.side, rows.weighted
         with serial_blas():
             traced = self._trace(rows, line, cache_size, verbose)
-        self._lines: list[tuple[Piece, int]] = []
-        positions, intercepts = [], []
+        self._pieces: list[Piece] = []
+        steps = []
         for leg, pieces in traced:
-            order = int(leg.direction)
-            for piece in pieces[::order]:
-                self._lines += [(piece, k) for k in range(len(piece.log))[::order]]
-                positions.append(leg.origin + leg.direction * piece.log[::order, 0])
-                intercepts.append(piece.log[::order, 1])
-        self._positions, self._intercepts = np.concatenate(positions), np.concatenate(intercepts)
-        changes = np.array([piece.log[k, 2] >= 0 for piece, k in self._lines])
+            steps.append(leg.steps(pieces, first=len(self._pieces)))
+            self._pieces += pieces
+        self._steps = np.concatenate(steps)
+        self._positions = self._steps["position"].copy()  # Searching needs them side by side.
         inside = (self._positions > 0) & (self._positions < 1)
-        self.kinks = self.asymmetries = np.unique(self._positions[changes & inside])
-        self.max_gap = max(piece.gap for _, pieces in traced for piece in pieces)
+        self.kinks = self.asymmetries = np.unique(self._positions[self._steps["is_kink"] & inside])
+        self.max_gap = max(piece.gap for piece in self._pieces)
         if self.max_gap > 1e-6:
             warnings.warn(
                 f"The path is complete, but its relative duality gap reaches {self.max_gap:.1e}. "
@@ -85,19 +109,15 @@ class SvmPath:
     ) -> list[tuple[_Leg, list[Piece]]]:
         X, kernel = self._training_rows(), self._kernel
         largest_value(X, kernel)
-        full = self._full_matrix(X, cache_size)
+        [matrix] = next(kernel_matrices(X, [kernel], np.float64, cache_size, self._n_jobs))
+        lengths = np.sqrt(np.abs(kernel.diagonal(X)))
         signs, weight = rows.signs[self._rows], rows.weight[self._rows]
         first, last = (weight * np.where(signs > 0, *point) for point in line)
-        legs = [_Leg(0.0, 1.0, 1.0)]
-        if line[0].min() == line[1].min() == 0:
-            # Both ends are trivial, so two threads can work inwards and meet where classes balance.
-            balance = weight[signs == (-1 if line[0, 1] else 1)].sum() / weight.sum()
-            meeting = float(np.clip(round(64 * balance), 1, 63)) / 64
-            legs = [_Leg(0.0, 1.0, meeting), _Leg(1.0, -1.0, 1 - meeting)]
+        legs = _legs(line, positive_share=weight[signs > 0].sum() / weight.sum())
 
         def run(leg: _Leg) -> tuple[_Leg, list[Piece]]:
             base, rate = last if leg.origin else first, leg.direction * (last - first)
-            return leg, trace(KernelRows(X, kernel, full), signs, base, rate, leg.length, advance)
+            return leg, trace(Line(matrix, lengths, signs, base, rate), leg.length, advance)
 
         with progress("Following the path", 1.0, verbose) as advance:
             return on_threads(run, legs, self._n_jobs)
@@ -113,29 +133,19 @@ class SvmPath:
             self._shift = X @ centre
         return X
 
-    def _full_matrix(self, X: Matrix, cache_size: float) -> Array | None:
-        n, name = X.shape[0], self._kernel.name
-        fits = matrices_that_fit(n, np.float64, cache_size)
-        if name == "linear":
-            return np.ascontiguousarray(dense(X @ X.T)) if fits and n <= _SMALL else None
-        if not fits and name != "precomputed":
-            return None
-        [matrix] = next(kernel_matrices(X, [self._kernel], np.float64, cache_size, self._n_jobs))
-        assert isinstance(matrix, FullMatrix)
-        return matrix.values
+    def _coef(self, place: int) -> Array:
+        return self._pieces[self._steps["piece"][place]].coef(self._steps["step"][place])
 
     def _solution(self, position: float) -> tuple[Array, float, float]:
         """The coefficients, and the intercept as reached from below and from above."""
         position = check_position(position)
         first = int(np.searchsorted(self._positions, position, "left"))
         after = int(np.searchsorted(self._positions, position, "right"))
-        piece, line = self._lines[first]
-        coef, below, above = piece.coef(line), self._intercepts[first], self._intercepts[after - 1]
+        coef, below, above = self._coef(first), *self._steps["intercept"][[first, after - 1]]
         if first == after:
-            piece, line = self._lines[first - 1]
             start, stop = self._positions[first - 1 : first + 1]
             share = (stop - position) / (stop - start)
-            coef += share * (piece.coef(line) - coef)
+            coef += share * (self._coef(first - 1) - coef)
             below = above = below + share * (above - below)
         full = np.zeros(self._X.shape[0])
         full[self._rows] = self._side * coef
