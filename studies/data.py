@@ -39,6 +39,7 @@ class DataSet:
     frame: pl.DataFrame
     second: np.ndarray
     """Which rows belong to the second class."""
+    labels: tuple[str, str] = ("0", "1")
 
     @property
     def rarer(self) -> np.ndarray:
@@ -86,4 +87,6 @@ def load(name: str, folder: Path | None, generated_rows: int = 120) -> DataSet:
         raise SystemExit(f"{folder} has no {name}.csv or {name}.csv.gz. See studies/README.md.")
     frame = pl.read_csv(path, infer_schema_length=None)
     labels = frame[:, -1].cast(pl.String).to_numpy()
-    return DataSet(name, frame[:, :-1], labels != FIRST_CLASS.get(name, min(labels)))
+    first = FIRST_CLASS.get(name, min(labels))
+    second = labels != first
+    return DataSet(name, frame[:, :-1], second, (first, labels[second][0]))
