@@ -83,6 +83,17 @@ def test_a_cache_file_that_cannot_be_replaced_is_passed_over(tmp_path):
     assert subprocess.check_output([sys.executable, "loop.py"], env=environment) == b"42\n"
 
 
+def test_a_change_in_a_neighbouring_file_reaches_compiled_code():
+    header = "from costspan.runtime.jit import compiled\n"
+    Path("outer.py").write_text(
+        f"{header}from inner import inner\n"
+        "@compiled\ndef outer():\n    return inner()\nprint(outer())"
+    )
+    for value in ("1", "22"):
+        Path("inner.py").write_text(f"{header}@compiled\ndef inner():\n    return {value}")
+        assert subprocess.check_output([sys.executable, "outer.py"], text=True).strip() == value
+
+
 def test_other_peoples_generated_code_still_compiles():
     import costspan.runtime.jit  # noqa: F401  (It listens to every compilation.)
 

@@ -1,8 +1,11 @@
 """The one way in which hot loops are compiled."""
 
+import inspect
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -31,6 +34,10 @@ def compiled(function: Function) -> Function:
 class _ForgivingCache(FunctionCache):
     """Numba's own fails on every run once a file in it is cut short, or cannot be replaced."""
 
+    def _index_key(self, sig: object, codegen: object) -> object:
+        """Numba also misses changes to the functions that this one calls in other files."""
+        return super()._index_key(sig, codegen), _stamp(Path(inspect.getfile(self._py_func)).parent)
+
     def load_overload(self, sig: object, target_context: object) -> object:
         try:
             return super().load_overload(sig, target_context)
@@ -42,6 +49,12 @@ class _ForgivingCache(FunctionCache):
     def save_overload(self, sig: object, data: object) -> None:
         with suppress(Exception):  # Saving reads the index too, which may still be damaged.
             super().save_overload(sig, data)
+
+
+@cache
+def _stamp(folder: Path) -> float:
+    """When a source file in the folder last changed."""
+    return max((file.stat().st_mtime for file in folder.glob("*.py")), default=0.0)
 
 
 class _CompilationNotice(event.Listener):
