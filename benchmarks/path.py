@@ -3,14 +3,13 @@
 import argparse
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from benchmarks.timing import in_turns, isolated, parser
+from benchmarks.timing import isolated, parser, timed
 from costspan import svm_path
 from studies import data
 from studies.harness import table
@@ -68,10 +67,11 @@ def against_fits(args: argparse.Namespace) -> str:
     for name in args.sets:
         X, y = problem(name, args)
         for kernel in KERNELS:
-            paths = [partial(whole_path, X, y, kernel, jobs) for jobs in (args.jobs, 1)]
-            own, single, nine = in_turns([*paths, partial(nine_fits, X, y, kernel)], args.repeats)
+            own, path = timed(whole_path, (X, y, kernel, args.jobs), args.repeats)
+            single, _ = timed(whole_path, (X, y, kernel, 1), args.repeats)
+            nine, _ = timed(nine_fits, (X, y, kernel), args.repeats)
             ratios = (f"{9 * seconds / nine:.1f}" for seconds in (own, single))
-            rows.append([name, kernel, len(paths[0]().kinks), own, nine / 9, *ratios])
+            rows.append([name, kernel, len(path.kinks), own, nine / 9, *ratios])
     header = ["set", "kernel", "kinks", "path, s", "one SVC, s", "path in fits", "on one core"]
     return table("Total 2", header, rows)
 
@@ -79,11 +79,11 @@ def against_fits(args: argparse.Namespace) -> str:
 def exactness(args: argparse.Namespace) -> str:
     sets = [problem(name, args) for name in (data.LIU_ZHOU if args.data else args.sets)]
     rows = [
-        [total, f"{max(largest_gap(*own, kernel, total, args.jobs) for own in sets):.1e}", kernel]
+        [kernel, total, f"{max(largest_gap(*own, kernel, total, args.jobs) for own in sets):.1e}"]
         for total in (0.2, 2, 20)
         for kernel in KERNELS
     ]
-    return table("Exactness", ["total", "largest relative gap", "kernel"], rows)
+    return table("Exactness", ["kernel", "total", "largest relative gap"], rows)
 
 
 def growth(args: argparse.Namespace) -> str:

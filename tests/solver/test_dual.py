@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -9,7 +11,9 @@ from sklearn.svm import SVC
 
 from costspan import CISVM, CSSVM, InputError
 from costspan.solver.dual import Dual
+from costspan.solver.kernels import Kernel
 from costspan.solver.matrices import FullMatrix
+from costspan.solver.search import Job, Search
 from tests.oracles import awkward_problem, logistic_rows, objectives, solve_primal
 
 
@@ -62,6 +66,32 @@ def test_every_storage_agrees_with_libsvm_beyond_one_working_set(kernel, cache_s
     ours = CSSVM(fn_cost=3, cache_size=cache_size, **settings).fit(form(X), y)
     theirs = SVC(class_weight={1: 3}, **settings).fit(X, y)
     assert ours.decision_function(form(X)) == pytest.approx(theirs.decision_function(X), abs=5e-3)
+
+
+# Rows as far out as 1e12 differ only in bits that their hashes overlook.
+@pytest.mark.parametrize(
+    ("form", "shift"), [(np.asarray, 0), (np.asarray, 1e12), (sp.csr_array, 0)]
+)
+def test_a_search_that_merges_equal_rows_scores_them_as_libsvm_does(form, shift):
+    X, y, _ = logistic_rows(300)
+    X, tested = X[:, :2].round(), np.arange(0, 300, 3)
+    trained = np.setdiff1d(np.arange(300), tested)
+    weight = np.random.default_rng(0).uniform(0.5, 2, 300)
+    search = Search(form(X + shift), 2.0 * y - 1, tol=1e-6)
+    [fit] = search.run_one(Kernel("rbf", 0.5), [Job.on(trained, weight, tested)], 3.0)
+    theirs = SVC(C=3, gamma=0.5, tol=1e-6).fit(X[trained], y[trained], weight[trained])
+    assert fit.scores == pytest.approx(theirs.decision_function(X[tested]), abs=1e-3)
+
+
+def test_equal_rows_with_different_margins_stay_apart():
+    X, y, _ = logistic_rows(200)
+    margins, rows = np.random.default_rng(0).choice([1.0, 4.0], 200), np.arange(200)
+    search = Search(X[:, :2].round(), 2.0 * y - 1, margins, tol=1e-8)
+    merged, whole = (
+        replace(search, keep_coef=keep).run_one(Kernel("rbf"), [Job(np.ones(200), rows)], 1.0)[0]
+        for keep in (False, True)
+    )
+    assert merged.scores == pytest.approx(whole.scores, abs=1e-5)
 
 
 def test_the_row_cache_gives_one_result_on_any_number_of_threads():

@@ -180,10 +180,10 @@ class KernelClassifier(CostClassifier):
         ]
         terms = self._table_.box.terms(self._selection_point())
         by_action = self._table_.outcomes(tested).at(terms) * tested.weight
-        ends = np.cumsum([len(split.test) for split in splits])[:-1]
+        sizes = np.array([len(split.test) for split in splits])
 
-        def by_split(values: Array) -> list[float]:
-            return [part.mean() for part in np.split(values, ends)]
+        def by_split(values: Array) -> Array:
+            return np.add.reduceat(values, sizes.cumsum() - sizes) / sizes
 
         costs = np.array([by_split(np.choose(own, by_action)) for own in actions])
         flagged = [own == self._table_.flag for own in actions]

@@ -30,7 +30,7 @@ class Dual:
         self.residual = self.target.copy()
         self.coef, self.lower, self.upper = np.zeros(n), np.zeros(n), np.zeros(n)
         self.n_iter = 0
-        self._working_set, self._count = np.empty(smo.WORKING_SET, np.int64), 0
+        self._working_set, self._count = np.empty(smo.LARGEST_SET, np.int64), 0
 
     def set_bounds(self, bounds: Array) -> None:
         """Change u, keeping as much of the solution as is useful."""
@@ -104,7 +104,9 @@ class Dual:
     def _solve_part(self, tol: float, budget: int) -> int:
         """Solve the next working set as a problem of its own, whose matrix does fit in memory."""
         top, bottom = smo.extremes(*self._state)
-        self._count = smo.choose_rows(*self._state, top, bottom, self._working_set, self._count)
+        self._count = smo.choose_rows(
+            *self._state, top, bottom, self._working_set, self._count, smo.WORKING_SET, smo.KEPT
+        )
         rows = self._working_set[: self._count]
         part = Dual(FullMatrix(self.matrix.block(rows)), self.signs[rows])
         part.residual, part.coef, part.lower, part.upper = (own[rows] for own in self._state)

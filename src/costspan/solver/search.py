@@ -7,14 +7,15 @@ save no more than that, and would chain tasks that can otherwise run side by sid
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.exceptions import ConvergenceWarning
 
-from costspan.arrays import Array, Matrix
+from costspan.arrays import Array, Matrix, blocks
+from costspan.rows.hashing import row_hashes, with_labels
 from costspan.runtime.parallel import is_distributed, on_threads, on_workers, serial_blas
 from costspan.solver import linear
 from costspan.solver.dual import Dual
@@ -45,6 +46,10 @@ class Job:
         """The job that trains on ``rows`` only. A row listed twice counts twice."""
         return cls(bounds * np.bincount(rows, minlength=len(bounds)), scored)
 
+    def merged(self, kinds: Array) -> "Job":
+        """The same job, where all rows of a kind have become one."""
+        return Job(np.bincount(kinds, self.bounds), kinds[self.scored])
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -72,8 +77,6 @@ class Search:
     cache_size: float = 1024
     n_jobs: int | None = None
     keep_coef: bool = False
-    quiet: bool = False
-    """No warnings: for callers that scale the features and judge each fit on held-out rows."""
 
     def run(
         self,
@@ -83,6 +86,25 @@ class Search:
         advance: Callable[..., None] = lambda steps=1: None,
     ) -> Fits:
         """Solve every combination, calling ``advance`` for each kernel and job that is done."""
+        # Equal rows act as one with the sum of their bounds, which gives the same scores sooner.
+        if not self.keep_coef and kernels[0].name != "precomputed":
+            first, kinds = _equal_rows(self.X, self.signs * self.margins)
+            if len(first) < len(kinds):
+                jobs = [job.merged(kinds) for job in jobs]
+                return self._of(first)._run(kernels, jobs, Cs, advance)
+        return self._run(kernels, jobs, Cs, advance)
+
+    def _of(self, rows: Array) -> "Search":
+        margins = np.broadcast_to(self.margins, len(self.signs))[rows]
+        return replace(self, X=self.X[rows], signs=self.signs[rows], margins=margins)
+
+    def _run(
+        self,
+        kernels: Sequence[Kernel],
+        jobs: Sequence[Job],
+        Cs: Sequence[float],
+        advance: Callable[..., None],
+    ) -> Fits:
         largest = max(largest_value(self.X, kernel) for kernel in kernels)
         dtype = precision(self.X, kernels, self.tol, max(Cs) * max(j.bounds.max() for j in jobs))
         solve = partial(self._run_here, Cs=Cs, dtype=dtype, largest=largest)
@@ -132,7 +154,7 @@ class Search:
                 threads = 1 if isinstance(group[0], RowCache) else self.n_jobs
                 done += on_threads(run_job, [(K, job) for K in group for job in jobs], threads)
                 del group  # A row cache must be freed before the next is filled.
-        return [done[start : start + len(jobs)] for start in range(0, len(done), len(jobs))][::-1]
+        return [done[own] for own in reversed(blocks(len(done), len(jobs)))]
 
     def _solve_each_C(
         self, matrix: KernelMatrix, job: Job, Cs: Sequence[float], largest: float
@@ -159,7 +181,7 @@ class Search:
 
     def _warn_if_unconverged(self, fits: Fits) -> None:
         converged = [fit.converged for kernel in fits for job in kernel for fit in job]
-        if not all(converged) and not self.quiet:
+        if not all(converged):
             warnings.warn(
                 f"{converged.count(False)} of {len(converged)} SVM fits stopped before reaching "
                 f"tol={self.tol:g}. Scaling the features (StandardScaler) usually cures this; "
@@ -167,3 +189,16 @@ class Search:
                 ConvergenceWarning,
                 stacklevel=2,
             )
+
+
+def _equal_rows(X: Matrix, targets: Array) -> tuple[Array, Array]:
+    """The first row of each kind, in order, and each row's kind."""
+    hashes = with_labels(row_hashes(X), targets > 0)
+    _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
+    own, originals = np.arange(len(targets)), first[kinds]
+    # The hashes overlook the margins, and the last few bits of a number.
+    later = np.flatnonzero(originals != own)
+    is_unequal = np.ravel((X[later] != X[originals[later]]).sum(axis=1)) > 0
+    is_unequal |= targets[later] != targets[originals[later]]
+    originals[later[is_unequal]] = later[is_unequal]
+    return np.unique(originals, return_inverse=True)

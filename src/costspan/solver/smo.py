@@ -13,10 +13,12 @@ import numpy as np
 from costspan.arrays import Array
 from costspan.runtime.jit import compiled
 
-WORKING_SET = 384
+WORKING_SET, LARGEST_SET = 384, 768
+KEPT = 250  # Of a working set's rows, the most that stay for the next.
 PATIENCE = 100 * WORKING_SET  # Pair updates on one working set, before Newton steps take over.
-_REDUCTION = 0.15  # A working set is solved until its violation shrinks to this share.
-_KEPT_SHARE = 0.65  # Of a working set, the most that stays for the next.
+_NEWCOMERS = 128  # A set grows to hold every free row, if that leaves places for so many others.
+# A set is solved until its violation shrinks to this share: further, if it holds every free row.
+_ROUGHLY, _CLOSELY = 0.15, 0.05
 _OVERSHOOT = 1.3  # Going past the best point on each line saves a quarter of a slow set's updates.
 _EXACT_STEPS = 16  # The first updates do not, so that a tiny problem is solved exactly.
 _SETS_PER_CALL = 32  # Compiled code cannot be interrupted, so it returns this often.
@@ -41,17 +43,22 @@ def descend(
 
     Returns the pair updates taken, the last set's count, and whether its updates crawled.
     """
-    block = np.empty((WORKING_SET, WORKING_SET), matrix.dtype)
-    change, steps = np.empty(WORKING_SET), 0
+    change, steps = np.empty(LARGEST_SET), 0
     for _ in range(_SETS_PER_CALL):
         top, bottom = extremes(residual, coef, lower, upper)
         if top - bottom <= tol:
             break
-        count = choose_rows(residual, coef, lower, upper, top, bottom, rows, count)
+        free = 0
+        for i in range(len(coef)):
+            free += (lower[i] < coef[i]) & (coef[i] < upper[i])
+        size, kept, share = WORKING_SET, KEPT, _ROUGHLY
+        if free + _NEWCOMERS <= LARGEST_SET:
+            size, kept, share = max(_padded(free + _NEWCOMERS), size), free, _CLOSELY
+        count = choose_rows(residual, coef, lower, upper, top, bottom, rows, count, size, kept)
         chosen, centre = rows[:count], (top + bottom) / 2
-        goal, allowed = max(_REDUCTION * (top - bottom), 0.8 * tol), min(PATIENCE, budget - steps)
+        goal, allowed = max(share * (top - bottom), 0.8 * tol), min(PATIENCE, budget - steps)
         taken = _solve_rows(
-            matrix, chosen, residual, coef, lower, upper, centre, goal, allowed, block, change
+            matrix, chosen, residual, coef, lower, upper, centre, goal, allowed, change
         )
         subtract_rows(matrix, chosen, change[:count], residual)
         steps += taken
@@ -83,13 +90,15 @@ def choose_rows(
     bottom: float,
     rows: Array,
     count: int,
+    size: int,
+    most_kept: int,
 ) -> int:
-    """Refill ``rows``, of which ``count`` are in use, and return the new count.
+    """Refill ``rows``, of which ``count`` are in use, up to ``size``, and return the new count.
 
     The newest free rows stay, which prevents zigzagging. The worst violators on each side take
     the other places, found by bisecting on a cut-off in place of sorting.
     """
-    n, size = len(residual), len(rows)
+    n = len(residual)
     keys = np.empty((2, n), np.int32)
     rising, falling = keys[0], keys[1]
     scale = (1 << 30) / (top - bottom)
@@ -100,7 +109,7 @@ def choose_rows(
         rising[i] = level if coef[i] < upper[i] else 0
         falling[i] = (1 << 30) - level if coef[i] > lower[i] else 0
 
-    surplus = -int(_KEPT_SHARE * size)
+    surplus = -most_kept
     for k in range(count):
         surplus += lower[rows[k]] < coef[rows[k]] < upper[rows[k]]
     kept = np.int64(0)
@@ -149,7 +158,6 @@ def _solve_rows(
     offset: float,
     tol: float,
     budget: int,
-    block: Array,
     change: Array,
 ) -> int:
     """Optimise ``coef[rows]`` by second-order SMO; return the number of pair updates.
@@ -158,8 +166,8 @@ def _solve_rows(
     residuals, to keep their precision. ``change`` receives how far each row moved.
     """
     count = len(rows)
-    padded = (count + 31) // 32 * 32
-    work = np.empty((5, padded), matrix.dtype)
+    padded = _padded(count)
+    block, work = np.empty((padded, padded), matrix.dtype), np.empty((5, padded), matrix.dtype)
     local, diagonal, no_rise, no_fall, copied = work[0], work[1], work[2], work[3], work[4]
     real = work.dtype.type
     for t in range(padded):
@@ -229,6 +237,12 @@ def _solve_rows(
     for t in range(count):
         change[t] = coef[rows[t]] - change[t]
     return steps
+
+
+@compiled
+def _padded(count: int) -> int:
+    """Loops of such a length leave no remainder to take one at a time."""
+    return (count + 31) // 32 * 32
 
 
 @compiled
