@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from costspan import CSSVM, AsymmetryPathClassifier, TableEncoder, asymmetry_roc, svm_path
+from costspan import CSSVM, AsymmetryPathClassifier, asymmetry_roc, svm_path
 from studies import data, harness
 from studies.harness import errors, mean_and_margin, table
 from studies.populations import population_figure
@@ -49,8 +49,8 @@ def whole_set(name: str, folder: Path | None, seed: int, most: int | None) -> li
     """The slides' protocol: for each asymmetry, the costs of one, of all and of a constant rule."""
     dataset = data.load(name, folder)
     rows = dataset.subset(most, seed)
-    encoder = TableEncoder(types=dict.fromkeys(dataset.frame.columns, "use"))
-    costs = Validation(encoder.fit_transform(dataset.frame[rows]), dataset.second[rows], seed)
+    X = dataset.encoder().fit_transform(dataset.frame[rows])
+    costs = Validation(X, dataset.second[rows], seed)
     return np.column_stack([costs.one, costs.all, costs.constant]).tolist()
 
 

@@ -49,12 +49,16 @@ class DataSet:
         """All rows as a matrix in which every column, indicators too, has unit variance."""
         return StandardScaler().fit_transform(TableEncoder().fit_transform(self.frame))
 
+    def encoder(self) -> TableEncoder:
+        """One that leaves no column out."""
+        return TableEncoder(types=dict.fromkeys(self.frame.columns, "use"))
+
     def hold_out(
         self, y: np.ndarray, rows: np.ndarray, seed: int, scaler: object = None, raw: bool = False
     ) -> tuple:
         """X, y, X_test and y_test from a stratified 2:1 split, encoded by the training rows."""
         train, test = train_test_split(rows, test_size=1 / 3, stratify=y[rows], random_state=seed)
-        encoder = TableEncoder(types=dict.fromkeys(self.frame.columns, "use"))
+        encoder = self.encoder()
         X, X_test = encoder.fit_transform(self.frame[train]), encoder.transform(self.frame[test])
         if raw:
             names = encoder.get_feature_names_out()

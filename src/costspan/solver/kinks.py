@@ -16,7 +16,7 @@ import numpy as np
 from costspan.arrays import Array
 from costspan.runtime.jit import compiled
 from costspan.solver import cholesky
-from costspan.solver.smo import subtract_rows
+from costspan.solver.loops import gather, subtract_rows
 
 ZERO, BOUND, FREE = 0, 1, 2
 _ONES, _PULL = 0, 1  # The right-hand sides that the factor keeps: 1 and −pull_F.
@@ -47,6 +47,8 @@ class Near(NamedTuple):
     rate: Array
     error: Array
     """f − ym, which is zero on the margin."""
+    side: Array
+    """The sign that a row's error must keep at the start, or zero if it is free."""
     pull: Array
     push: float
     least_push: float
@@ -154,9 +156,8 @@ def copy_rows(source: Source, first: int, stop: int, K: Array) -> None:
 def _sort_rows(near: Near, state: Array, coef: Array) -> tuple[_Free, _Watched, int]:
     n, m = len(state), 0
     free = _Free(np.empty(n, np.int64), np.empty(n), np.empty(n), np.empty((2, n)))
-    watched = _Watched(np.empty(n, np.int64), np.empty(n), np.empty((n, n)), np.empty(n))
+    watched = _Watched(np.empty(n, np.int64), np.empty(n), np.empty((n, n)), near.side.copy())
     for i in range(n):
-        watched.side[i] = near.signs[i] * ((state[i] == ZERO) - (state[i] == BOUND))
         if state[i] == FREE:
             free.rows[i], free.coef[i] = i, coef[i]
             free.solved[_ONES, i], free.solved[_PULL, i] = 1.0, -near.pull[i]
@@ -164,7 +165,7 @@ def _sort_rows(near: Near, state: Array, coef: Array) -> tuple[_Free, _Watched, 
         else:
             watched.rows[i - m] = i
     for i in range(m):
-        _gather(near.K[i], watched.rows[: n - m], watched.K[i])
+        gather(near.K[i], watched.rows[: n - m], watched.K[i])
     for line in range(2):
         cholesky.solve_forwards(near.factor, free.solved[line, :m])
     return free, watched, m
@@ -217,14 +218,14 @@ def _set_free(near: Near, free: _Free, watched: _Watched, m: int, place: int) ->
     row, others = watched.rows[place], len(watched.rows) - m - 1
     column = np.empty(m)
     copy_rows(near.source, row, row + 1, near.K)
-    _gather(near.K[row], free.rows[:m], column)
+    gather(near.K[row], free.rows[:m], column)
     free.solved[_ONES, m], free.solved[_PULL, m] = 1.0, -near.pull[row]
     if not cholesky.append(near.factor, free.solved, column, near.K[row, row]):
         return False
     free.rows[m], watched.rows[place] = row, watched.rows[others]
     for i in free.rows[:m]:
         watched.K[i, place] = watched.K[i, others]
-    _gather(near.K[row], watched.rows[:others], watched.K[row])
+    gather(near.K[row], watched.rows[:others], watched.K[row])
     return True
 
 
@@ -248,9 +249,3 @@ def _add_pull(near: Near, free: _Free, place: int, rate: float) -> None:
         near.pull[i] += rate * values[i]
     for k in range(place + 1):  # R⁻ᵀ turns its kernel values into its column of R.
         free.solved[_PULL, k] -= rate * near.factor[k, place]
-
-
-@compiled
-def _gather(source: Array, places: Array, out: Array) -> None:
-    for k in range(len(places)):
-        out[k] = source[np.uint64(places[k])]

@@ -11,7 +11,7 @@ from costspan.exceptions import InputError
 from costspan.runtime.jit import compiled
 from costspan.runtime.parallel import on_threads, thread_count
 from costspan.solver.kernels import TILE, Kernel, Products, compact, squared_norms
-from costspan.solver.smo import subtract_rows
+from costspan.solver.loops import gather, subtract_rows
 
 MEGABYTE = 1 << 20
 _PANEL = 2048  # Columns of the row cache that one thread handles at a time.
@@ -35,14 +35,14 @@ class FullMatrix:
         self.values = values
 
     def block(self, rows: Array) -> Array:
-        return _gather(self.values, rows, rows)
+        return _submatrix(self.values, rows, rows)
 
     def subtract(self, rows: Array, weights: Array, out: Array) -> None:
         subtract_rows(self.values, rows, weights, out)
 
     def combine(self, rows: Array, weights: Array, columns: Array | None = None) -> Array:
         if columns is not None:
-            return weights @ _gather(self.values, rows, columns)
+            return weights @ _submatrix(self.values, rows, columns)
         total = np.zeros((len(weights), len(self.values)))
         _add_rows(self.values, rows, weights, total)
         return total
@@ -58,13 +58,10 @@ def _add_rows(values: Array, rows: Array, weights: Array, out: Array) -> None:
 
 
 @compiled
-def _gather(values: Array, rows: Array, columns: Array) -> Array:
-    """NumPy's own indexing takes three times as long."""
+def _submatrix(values: Array, rows: Array, columns: Array) -> Array:
     out = np.empty((len(rows), len(columns)), values.dtype)
     for s in range(len(rows)):
-        source = values[rows[s]]
-        for t in range(len(columns)):
-            out[s, t] = source[np.uint64(columns[t])]
+        gather(values[rows[s]], columns, out[s])
     return out
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.runtime.jit import compiled
+from costspan.solver.loops import gather, subtract_rows
 
 WORKING_SET, LARGEST_SET = 384, 768
 KEPT = 250  # Of a working set's rows, the most that stay for the next.
@@ -247,30 +248,7 @@ def _padded(count: int) -> int:
 
 @compiled
 def _copy_row(matrix: Array, rows: Array, s: int, end: int, block: Array, copied: Array) -> None:
-    source = matrix[rows[s]]
-    for t in range(len(rows)):
-        block[s, t] = source[np.uint64(rows[t])]
+    gather(matrix[rows[s]], rows, block[s])
     for t in range(len(rows), end):
         block[s, t] = 0.0
     copied[s] = 1.0
-
-
-@compiled
-def subtract_rows(matrix: Array, rows: Array, weights: Array, out: Array) -> None:
-    """``out -= weights @ matrix[rows]``, skipping zero weights, eight rows to a pass."""
-    sources, factors, count = np.empty(8, np.int64), np.empty(8), 0
-    for k in range(len(rows)):
-        sources[count], factors[count] = rows[k], weights[k]
-        count += weights[k] != 0.0
-        if count == 8 or (count > 0 and k == len(rows) - 1):
-            for unused in range(count, 8):
-                sources[unused], factors[unused] = sources[0], 0.0
-            i0, i1, i2, i3, i4, i5, i6, i7 = sources
-            w0, w1, w2, w3, w4, w5, w6, w7 = factors
-            for t in range(len(out)):
-                total = w0 * matrix[i0, t] + w1 * matrix[i1, t]
-                total += w2 * matrix[i2, t] + w3 * matrix[i3, t]
-                total += w4 * matrix[i4, t] + w5 * matrix[i5, t]
-                total += w6 * matrix[i6, t] + w7 * matrix[i7, t]
-                out[t] -= total
-            count = 0

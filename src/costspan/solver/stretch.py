@@ -50,6 +50,11 @@ class Point:
         return self.line.signs * ((self.state == ZERO).astype(np.int8) - (self.state == BOUND))
 
     @cached_property
+    def distance(self) -> Array:
+        """From the margin, for the rows that are not free."""
+        return self.side * self.error
+
+    @cached_property
     def held_rate(self) -> Array:
         """da/dt of the bound rows, and zero for the others."""
         return self.line.signs * self.line.rate * (self.state == BOUND)
@@ -164,6 +169,7 @@ def _near_problem(point: Point, near: Array) -> kinks.Near:
         base=line.base[near],
         rate=line.rate[near],
         error=point.error[near],
+        side=point.side[near],
         pull=point.pull[near] + source.constant * push,
         push=push,
         least_push=1e-13 * np.abs(line.rate).sum(),

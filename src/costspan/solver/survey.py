@@ -36,11 +36,13 @@ class Survey:
         self._knots = np.arange(spans + 1) * stretch.last // spans
         self.retreats = stretch.changes(self._knots[1:])
         self.retreats *= self._side
-        self._room = np.maximum(self._side * stretch.start.error, 0) + tolerance
+        self._room = np.maximum(stretch.start.distance, 0) + tolerance
         self._room[watched] = self._room[stretch.rows] = np.inf
 
     def first_crossing(self) -> float:
         """Its place among the steps, or the last step if no row crosses."""
+        if np.isinf(self._room).all():  # Every row was followed.
+            return self._stretch.last
         lengths, before = self._stretch.start.line.lengths, np.zeros_like(self._room)
         spans = zip(pairwise(self._knots), self.retreats, *self._strays(), strict=True)
         for (first, last), after, stray_w, stray_b in spans:
@@ -92,7 +94,7 @@ class Watchlist:
         self._pace = self._restlessness = np.ones(count)
 
     def choose(self, point: Point) -> Array:
-        distance, is_held = point.side * point.error, point.state != FREE
+        distance, is_held = point.distance, point.state != FREE
         wait = distance / self._pace
         watched = _least(wait, is_held, self._size)
         # Where w is zero or nearly, thousands of rows tie on the margin and would take every place.
