@@ -12,7 +12,7 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.runtime.parallel import checkpoint
-from costspan.solver import smo
+from costspan.solver import boxes, smo
 from costspan.solver.finish import newton_steps
 from costspan.solver.matrices import FullMatrix, KernelMatrix
 
@@ -34,40 +34,28 @@ class Dual:
 
     def set_bounds(self, bounds: Array) -> None:
         """Change u, keeping as much of the solution as is useful."""
-        previous = (self.upper - self.lower).max()
-        held = (self.coef == self.lower) | (self.coef == self.upper)
-        mostly_bound = 2 * np.abs(self.coef[held]).sum() > np.abs(self.coef).sum()
-        self.lower = np.minimum(self.signs * bounds, 0.0)
-        self.upper = np.maximum(self.signs * bounds, 0.0)
-        if mostly_bound:
-            # Such a solution grows with its bounds. A mostly free one has stopped growing.
-            growth = bounds.max() / previous
-            self.coef *= growth
-            self.residual = self.target - growth * (self.target - self.residual)
+        boxes.change(self.signs * bounds, self.target, *self._state)
         self.move_to(self.coef)
 
     def move_to(self, coef: Array) -> None:
         """Start from the feasible point next to ``coef``."""
-        coef = np.where(coef >= self.upper * (1 - 1e-12), self.upper, coef)
-        coef = np.where(coef <= self.lower * (1 - 1e-12), self.lower, coef)
-        change = self._balanced(coef) - self.coef
-        moved = np.flatnonzero(np.abs(change) > 1e-14 * np.abs(coef))
-        if len(moved):
-            self.matrix.subtract(moved, change[moved], self.residual)
+        coef = coef.copy()
+        if excess := boxes.clip(coef, self.lower, self.upper):
+            self._balance(coef, excess)
+        rows, steps = boxes.moves(self.coef, coef)
+        if len(rows):
+            self.matrix.subtract(rows, steps, self.residual)
         self.coef = coef
 
-    def _balanced(self, coef: Array) -> Array:
+    def _balance(self, coef: Array, excess: float) -> None:
         """Restore Σ a = 0 in place, moving the rows that lose least by it."""
-        excess = coef.sum()
-        if abs(excess) > 1e-13 * np.abs(coef).sum():
-            limit = self.lower if excess > 0 else self.upper
-            order = np.argsort(np.sign(excess) * self.residual, kind="stable")
-            reached = np.cumsum(np.abs(coef - limit)[order])
-            last = min(int(np.searchsorted(reached, abs(excess))), len(order) - 1)
-            coef[order[:last]] = limit[order[:last]]
-            coef[order[last]] -= coef.sum()
-            np.clip(coef, self.lower, self.upper, out=coef)
-        return coef
+        limit = self.lower if excess > 0 else self.upper
+        order = np.argsort(np.sign(excess) * self.residual, kind="stable")
+        reached = np.cumsum(np.abs(coef - limit)[order])
+        last = min(int(np.searchsorted(reached, abs(excess))), len(order) - 1)
+        coef[order[:last]] = limit[order[:last]]
+        coef[order[last]] -= coef.sum()
+        np.clip(coef, self.lower, self.upper, out=coef)
 
     def solve(self, tol: float, max_iter: int) -> bool:
         """Take at most ``max_iter`` pair updates, and say whether the violation fell to ``tol``."""
@@ -119,15 +107,7 @@ class Dual:
         self.coef[rows] = coef
 
     def intercept(self) -> float:
-        """The free rows' b or, when no row is free, the midpoint of its optimal interval."""
-        slack = 1e-10 * np.abs(self.coef).max()  # Rounding in Σ a = 0 must not free a row.
-        slack = np.minimum(slack, 1e-6 * (self.upper - self.lower))
-        can_rise, can_fall = self.coef < self.upper - slack, self.coef > self.lower + slack
-        if (free := can_rise & can_fall).any():
-            return float(self.residual[free].mean())
-        ends = [self.residual[can_rise].max()] if can_rise.any() else []
-        ends += [self.residual[can_fall].min()] if can_fall.any() else []
-        return float(np.mean(ends))
+        return boxes.intercept(*self._state)
 
     def scores(self, rows: Array, intercept: float) -> Array:
         """f at the given rows."""

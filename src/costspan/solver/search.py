@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from costspan.arrays import Array, Matrix, blocks
 from costspan.rows.hashing import row_hashes, with_labels
 from costspan.runtime.parallel import is_distributed, on_threads, on_workers, serial_blas
-from costspan.solver import linear
+from costspan.solver import boxes, linear
 from costspan.solver.dual import Dual
 from costspan.solver.kernels import Kernel
 from costspan.solver.matrices import (
@@ -172,7 +172,7 @@ class Search:
                 steps = linear.seed(dual, matrix.X, self.tol)
             converged = dual.solve(self.tol, max_iter)
             # With huge kernel values the residuals are rounding noise, however small they look.
-            converged &= 1e-16 * largest * np.abs(dual.coef).max() < max(self.tol, 1e-6)
+            converged &= 1e-16 * largest * boxes.largest(dual.coef) < max(self.tol, 1e-6)
             b = dual.intercept()
             coef = side * dual.coef if self.keep_coef else np.empty(0)
             scores = side * dual.scores(job.scored, b)
