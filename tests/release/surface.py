@@ -1,6 +1,7 @@
 """Lists what a program can reach: names, parameters, attributes, flags and JSON keys.
 
-With a release installed, ``python -m tests.release.surface > tests/release/COMMIT.txt`` pins it.
+With a release installed, ``python -m tests.release.surface > tests/release/RELEASE.txt`` pins it.
+Lines that an earlier file has may be left out.
 """
 
 import contextlib
@@ -25,6 +26,7 @@ COMMANDS = {
     "fit": f"fit orders.csv {LABELS} --fn-cost 2:6 --method path --kernel rbf --C 1 --model m",
     "fit auto": f"fit orders.csv {LABELS} --no-estimate",
     "evaluate": "evaluate m orders.csv",
+    "monitor": "monitor m orders.csv",
     "scores": f"scores orders.csv {LABELS} --score amount --fn-cost 2:6",
     "compare": f"compare orders.csv {LABELS} --fn-cost 2:6 --method cisvm --splits 2",
     "roc": f"roc orders.csv {LABELS} --loss square",
@@ -107,6 +109,7 @@ def results():
         "CostSpan": cs.CostSpan(**costs),
         "estimate_cost": estimate,
         "what_if": estimate.what_if(estimate.span.low),
+        "monitor": models["CostThresholdClassifier"].monitor(X + 1),
         "cost_profile": cs.cost_profile(y, scores=X[:, 0], **costs),
         "roc_envelope": cs.roc_envelope(y, X),
         "best": cs.roc_envelope(y, X).best(),

@@ -95,12 +95,8 @@ def given_directions(dataset: Dataset, pairs: Sequence[str]) -> dict[str, int]:
 
 
 def rows_sentence(dataset: Dataset, noun: str = "rows") -> str:
-    rows = dataset.rows
     weighted = f", weighted by {dataset.roles.weight}" if dataset.roles.weight else ""
-    if not rows.is_binary:
-        return f"{rows.census(noun)}{weighted}."
-    positive = dataset.labels.positive
-    return f"{len(rows):,} {noun}, of which {rows.positive.sum():,} are {positive!r}{weighted}."
+    return f"{dataset.rows.census(noun)}{weighted}."
 
 
 def columns_sentence(dataset: Dataset) -> str:

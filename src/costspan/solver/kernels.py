@@ -62,13 +62,6 @@ class Kernel:
                 "rows, in the same order on both axes."
             )
 
-    def diagonal(self, X: Matrix) -> Array:
-        """Each row's kernel value with itself."""
-        if self.name == "precomputed":
-            return X.diagonal()
-        products = np.zeros(X.shape[0]) if self.name == "rbf" else squared_norms(X)
-        return self.finish(products, products)
-
     def finish(self, products: Array, out: Array) -> Array:
         """Turn the output of :class:`Products` into kernel values."""
         if self.name == "rbf":
@@ -146,6 +139,14 @@ def compact(X: Matrix) -> Matrix:
     if is_sparse(X) and 16 * X.nnz < X.shape[0] * X.shape[1]:
         return sp.csr_array(X)
     return dense(X)
+
+
+def diagonal(X: Matrix, kernel: Kernel) -> Array:
+    """Each row's kernel value with itself."""
+    if kernel.name == "precomputed":
+        return X.diagonal()
+    products = np.zeros(X.shape[0]) if kernel.name == "rbf" else squared_norms(X)
+    return kernel.finish(products, products)
 
 
 def squared_norms(X: Matrix) -> Array:

@@ -13,7 +13,7 @@ from costspan.exceptions import InputError
 from costspan.rows import Rows
 from costspan.runtime.parallel import on_threads, serial_blas
 from costspan.runtime.progress import progress
-from costspan.solver.kernels import Kernel, check_matrix, mean_squared_distance
+from costspan.solver.kernels import Kernel, check_matrix, diagonal, mean_squared_distance
 from costspan.solver.matrices import kernel_matrices, largest_value
 from costspan.solver.stretch import Line
 from costspan.solver.tracer import Piece, trace
@@ -110,7 +110,7 @@ class SvmPath:
         X, kernel = self._training_rows(), self._kernel
         largest_value(X, kernel)
         [matrix] = next(kernel_matrices(X, [kernel], np.float64, cache_size, self._n_jobs))
-        lengths = np.sqrt(np.abs(kernel.diagonal(X)))
+        lengths = np.sqrt(np.abs(diagonal(X, kernel)))
         signs, weight = rows.signs[self._rows], rows.weight[self._rows]
         first, last = (weight * np.where(signs > 0, *point) for point in line)
         legs = _legs(line, positive_share=weight[signs > 0].sum() / weight.sum())
