@@ -117,7 +117,8 @@ def test_a_leak_is_noticed_from_python():
 
 @pytest.mark.parametrize("frame", [PANDAS, POLARS], ids=["pandas", "polars"])
 def test_a_wrapped_pipeline_gets_dicts_as_the_frame_that_it_knows(frame):
-    columns = make_column_transformer((OneHotEncoder(), ["channel"]), ("passthrough", ["amount"]))
+    indicators = OneHotEncoder(sparse_output=False)
+    columns = make_column_transformer((indicators, ["channel"]), ("passthrough", ["amount"]))
     model = cs.CostThresholdClassifier(make_pipeline(columns, LogisticRegression())).fit(frame, Y)
     row = dict(reversed(POLARS.row(5, named=True).items()))
     assert model.predict_proba(row) == pytest.approx(model.predict_proba(frame)[5:6])

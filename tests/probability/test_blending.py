@@ -66,7 +66,7 @@ def test_a_gap_is_not_taken_for_the_median(light_recipe):
 
 def test_wide_sparse_rows_are_learnt_as_well_as_by_logistic_regression(light_recipe):
     rng = np.random.default_rng(0)
-    words = sp.random_array((4000, 3000), density=0.01, rng=rng, format="csr").sign()
+    words = sp.random_array((4000, 3000), density=0.01, random_state=rng, format="csr").sign()
     y = rng.random(4000) < expit(words @ rng.normal(size=3000) * 0.7)
     rivals = [LogisticRegression(C=C).fit(words[:3000], y[:3000]) for C in (0.1, 0.3, 1, 3)]
     least = min(log_loss(y[3000:], rival.predict_proba(words[3000:])) for rival in rivals)

@@ -18,14 +18,13 @@ def progress(title: str, total: float, verbose: int | bool) -> Iterator[Callable
         from rich.progress import Progress
 
         console = Console(stderr=True)
-        drawn = console.is_terminal or console.is_jupyter
-        if not drawn:
+        if console.is_terminal or console.is_jupyter:
+            with Progress(console=console, transient=True, redirect_stdout=False) as bar:
+                task = bar.add_task(title, total=total)
+                yield lambda steps=1: bar.advance(task, steps)
+        else:
             console.print(f"{title}...", markup=False, highlight=False)
-        with Progress(
-            console=console, transient=True, redirect_stdout=False, disable=not drawn
-        ) as bar:
-            task = bar.add_task(title, total=total)
-            yield lambda steps=1: bar.advance(task, steps)
+            yield lambda steps=1: None
     finally:
         _showing.release()
 
