@@ -103,7 +103,7 @@ VARIANTS = {
     "backslashes": text(escapechar="\\", doublequote=False),
     "crlf": text(lineterminator="\r\n"),
     "cr": text(lineterminator="\r"),
-    "trailing separators": text(lineterminator=",\n"),
+    "trailing separators": text(lineterminator="\r\n").replace("\r\n", ",\n"),
     "empty rows": text(lineterminator="\n\n  \n") + ",,,,,,\n" * 3,
     "titles": "Orders\nExported, 1 May\n\n" + text(),
     "padded title": "Orders;;;;;;\nBy;me;;;;;\n" + text(delimiter=";"),
