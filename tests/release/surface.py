@@ -9,6 +9,7 @@ import inspect
 import json
 import tempfile
 import warnings
+from functools import partial
 
 import matplotlib
 import numpy as np
@@ -76,7 +77,8 @@ def attributes(path, value, depth=3):
         if name.startswith("_") or not hasattr(value, name):
             continue
         member = getattr(value, name)
-        if not inspect.isroutine(member):
+        # From Python 3.14 a partial counts as a routine.
+        if isinstance(member, partial) or not inspect.isroutine(member):
             yield f"{path}.{name}"
             if name not in LISTED_APART:
                 yield from attributes(f"{path}.{name}", member, depth - 1)
