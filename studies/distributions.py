@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from costspan import CISVM, CODIS, CSSVM, CostSpan
-from costspan.metrics.significance import Tally, verdict
+from costspan.metrics.comparison import Tally, verdict
 from studies import data, harness
 from studies.fits import SharedFits
 from studies.harness import mean_and_margin, table

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from costspan import CISVM, CSSVM, CostSpanClassifier
-from costspan.metrics.significance import Tally, significantly_best, verdict
+from costspan.metrics.comparison import Tally, significantly_best, verdict
 from studies import data, harness
 from studies.fits import SharedFits
 from studies.harness import errors, mean_and_margin, table

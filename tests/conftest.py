@@ -67,3 +67,13 @@ def cli(tmp_path, monkeypatch):
         return json.loads(result.stdout) if "--json" in line and status == 0 else result
 
     return run
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        path = tmp_path / "no-telling-name"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return str(path)
+
+    return save

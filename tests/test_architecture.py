@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 import costspan as cs
 from costspan import catalogue
-from costspan.costs.criterion import Criterion, Verdict
+from costspan.costs.criteria import Criterion, Verdict
 from costspan.io.readers.table import Format, Table
 from costspan.probability.members.learner import Learner, Trained
 from tests.oracles import logistic_rows
@@ -33,7 +33,7 @@ def test_no_import_cycle_even_inside_functions_or_for_types():
 
 def test_probabilities_and_decisions_know_nothing_of_each_other():
     graph = grimp.build_graph("costspan", cache_dir=None)
-    for importer, imported in (("probability", "costs"), ("decision", "probability")):
+    for importer, imported in (("probability", "costs"), ("policy", "probability")):
         assert not graph.chain_exists(
             f"costspan.{importer}", f"costspan.{imported}", as_packages=True
         )

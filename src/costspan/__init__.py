@@ -6,15 +6,16 @@ Names are imported on first use, so that the command line starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from costspan._compat import paths as _old_paths
 from costspan.version import __version__ as __version__
+
+_old_paths.install()
 
 if TYPE_CHECKING:
     from costspan import plot, theory
     from costspan.costs import CostSamples, CostSpan
-    from costspan.costs.file import read_cost_table
-    from costspan.estimators.cisvm import CISVM
+    from costspan.estimators.cisvm import CISVM, CSSVM
     from costspan.estimators.codis import CODIS
-    from costspan.estimators.cssvm import CSSVM
     from costspan.estimators.default import CostSpanClassifier
     from costspan.estimators.path import AsymmetryPathClassifier
     from costspan.estimators.threshold import CostThresholdClassifier
@@ -26,11 +27,12 @@ if TYPE_CHECKING:
     from costspan.evaluation.scorer import make_cost_scorer
     from costspan.evaluation.scores import evaluate_scores
     from costspan.exceptions import CostSpanWarning, InputError
-    from costspan.io.encoder import TableEncoder
+    from costspan.io.cost_file import read_cost_table
     from costspan.io.typed_table import read_table
-    from costspan.metrics.envelope import roc_envelope
     from costspan.metrics.profile import cost_profile
+    from costspan.metrics.roc import roc_envelope
     from costspan.model_file.store import load, save
+    from costspan.preprocessing.encoder import TableEncoder
     from costspan.solver.newton import linear_path
     from costspan.solver.path import svm_line, svm_path
 
@@ -69,7 +71,7 @@ __all__ = [
 _HOMES = {
     "CISVM": "estimators.cisvm",
     "CODIS": "estimators.codis",
-    "CSSVM": "estimators.cssvm",
+    "CSSVM": "estimators.cisvm",
     "AsymmetryPathClassifier": "estimators.path",
     "CostSamples": "costs",
     "CostSpan": "costs",
@@ -77,7 +79,7 @@ _HOMES = {
     "CostSpanWarning": "exceptions",
     "CostThresholdClassifier": "estimators.threshold",
     "InputError": "exceptions",
-    "TableEncoder": "io.encoder",
+    "TableEncoder": "preprocessing.encoder",
     "asymmetry_roc": "evaluation.roc",
     "compare": "evaluation.comparison",
     "cost_profile": "metrics.profile",
@@ -88,9 +90,9 @@ _HOMES = {
     "linear_path": "solver.newton",
     "load": "model_file.store",
     "make_cost_scorer": "evaluation.scorer",
-    "read_cost_table": "costs.file",
+    "read_cost_table": "io.cost_file",
     "read_table": "io.typed_table",
-    "roc_envelope": "metrics.envelope",
+    "roc_envelope": "metrics.roc",
     "save": "model_file.store",
     "svm_line": "solver.path",
     "svm_path": "solver.path",

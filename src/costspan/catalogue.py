@@ -6,7 +6,7 @@ An entry is imported when it is looked up, so listing them, as ``--help`` does, 
 METHODS = {
     "auto": "costspan.estimators.default:CostSpanClassifier",
     "cisvm": "costspan.estimators.cisvm:CISVM",
-    "cssvm": "costspan.estimators.cssvm:CSSVM",
+    "cssvm": "costspan.estimators.cisvm:CSSVM",
     "codis": "costspan.estimators.codis:CODIS",
     "path": "costspan.estimators.path:AsymmetryPathClassifier",
 }
@@ -19,9 +19,9 @@ MEMBERS = {
 """The members of the default method, each a sequence of ``Learner``."""
 
 CRITERIA = {
-    "expected": "costspan.decision.criteria.expected:Expected",
-    "worst": "costspan.decision.criteria.worst:Worst",
-    "regret": "costspan.decision.criteria.regret:Regret",
+    "expected": "costspan.costs.criteria:Expected",
+    "worst": "costspan.costs.criteria:Worst",
+    "regret": "costspan.costs.criteria:Regret",
 }
 """Subclasses of ``costs.Criterion``."""
 

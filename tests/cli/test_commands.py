@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import costspan
-from costspan.costs.text import parse_cost
+from costspan.io.cost_file import parse_cost
 from tests.oracles import orders
 
 FIT = "fit orders.csv --target outcome --positive fraud --fn-cost 2:6"

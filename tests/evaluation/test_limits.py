@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import costspan as cs
-from tests.costs.test_capacity import CHURN
 from tests.oracles import findings, logistic_rows
+from tests.policy.test_capacity import CHURN
 
 X, Y, _ = logistic_rows(1000)
 

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from costspan import CostSpan, InputError, load, save
-from costspan.costs.text import parse_cost
-from costspan.io.cells.conventions import Conventions
-from costspan.io.cells.reading import Cells, ColumnType
+from costspan.io.cost_file import parse_cost
+from costspan.preprocessing.cells.conventions import Conventions
+from costspan.preprocessing.cells.reading import Cells, ColumnType
 from tests.io.test_readers import VARIANTS, read
 from tests.model_file.test_model_file import FIXTURES
 

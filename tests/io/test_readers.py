@@ -17,8 +17,8 @@ from costspan import CostSpanWarning, InputError, TableEncoder
 from costspan.cli.flags import Features, Labels, Reading
 from costspan.cli.loading import read_dataset
 from costspan.exceptions import Audience, addressing
-from costspan.io import limits
 from costspan.io.readers import ReadOptions, read_file
+from costspan.runtime import size_limits
 from tests.oracles import orders
 
 TABLE = orders()
@@ -287,6 +287,6 @@ def test_batches_keep_every_row_and_its_line(saved, batches_of):
     ids=["columns", "line", "gzip", "workbook", "memory"],
 )
 def test_limits(saved, monkeypatch, limit, value, content, message):
-    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(size_limits, limit, value)
     with pytest.raises(InputError, match=message):
         read(saved(content))

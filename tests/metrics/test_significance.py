@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from costspan.metrics.significance import Tally, paired_t_test, significantly_best, verdict
+from costspan.metrics.comparison import Tally, paired_t_test, significantly_best, verdict
 
 FIRST, SECOND = np.random.default_rng(0).normal([[1.0], [1.9]], size=(2, 30))
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from costspan.probability.members import boosting, forests
-from costspan.probability.members.growing import Binned, Habit, Nodes, Sample, grow, shares_of
-from costspan.probability.trees import LEAF, Trees, vote_odds
+from costspan.probability.members.forests import Binned, Habit, Nodes, Sample, grow, shares_of
+from costspan.probability.tree_ensemble import LEAF, Trees, vote_odds
 from tests.oracles import logistic_rows
 
 

@@ -22,7 +22,7 @@ from typer.testing import CliRunner
 
 import costspan as cs
 from costspan.cli.app import app
-from costspan.io.sparse_encoder import SparseEncoder
+from costspan.preprocessing.encoder import SparseEncoder
 from costspan.probability.members import boosting, forests
 from tests.oracles import orders
 

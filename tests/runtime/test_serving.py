@@ -100,4 +100,4 @@ def test_loading_and_predicting_import_nothing_for_training_or_reports(saved):
     loaded = set(done.stdout.decode().split())
     needless = {"lightgbm", "matplotlib", "jinja2", "typer", "chardet", "python_calamine"}
     needless |= {f"sklearn.{name}" for name in ("ensemble", "svm", "tree", "linear_model")}
-    assert "costspan.probability.blend" in loaded and not loaded & needless
+    assert "costspan.probability.blending" in loaded and not loaded & needless

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 
 from costspan import InputError, linear_path, svm_line, svm_path
-from costspan.solver import kinks, survey
+from costspan.solver import kinks, stretch
 from tests.oracles import awkward_problem, logistic_rows, objectives, solve_primal
 
 
@@ -25,7 +25,7 @@ def assert_optimal(path, K, y, bounds, position):
 
 def watching(count):
     """Stretches that see so few rows, and go so far, that the others often cross."""
-    return patch.multiple(survey, _LEAST_WATCHED=count, _WATCHED_PER_ROOT=0, _STEPS_PER_WATCHED=4)
+    return patch.multiple(stretch, _LEAST_WATCHED=count, _WATCHED_PER_ROOT=0, _STEPS_PER_WATCHED=4)
 
 
 @pytest.mark.parametrize("watched", [3, 100])
@@ -61,7 +61,7 @@ def test_any_straight_line(watched, backwards, seed, start):
 def test_a_row_that_crosses_the_margin_and_returns_is_not_missed(kernel, seed, monkeypatch):
     X, y, _ = logistic_rows(300, seed)
     whole = svm_path(X, y, kernel=kernel, gamma=0.5)
-    monkeypatch.setattr(survey, "_STEPS_PER_KNOT", 10**6)  # Only the bound sees between the ends.
+    monkeypatch.setattr(stretch, "_STEPS_PER_KNOT", 10**6)  # Only the bound sees between the ends.
     with watching(30):
         pieced = svm_path(X, y, kernel=kernel, gamma=0.5)
     at = whole.kinks

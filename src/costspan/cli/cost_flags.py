@@ -1,4 +1,4 @@
-"""The flags that say what decisions cost."""
+"""The flags that give the costs of decisions and the limits on them."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,8 @@ from costspan.exceptions import InputError, notify, option
 if TYPE_CHECKING:
     from costspan.arrays import Array, Label
     from costspan.costs import CostArguments, CostForm, StatedCosts
-    from costspan.rows.shares import Prevalence
+    from costspan.model_selection.prevalence import Prevalence
+    from costspan.policy.limits import CapacityForm, Limits
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,7 @@ class CostFlags:
     def given(self) -> "CostArguments":
         """The costs that were given, as the library takes them."""
         from costspan.costs.arguments import given_costs
-        from costspan.costs.file import read_cost_table
-        from costspan.costs.text import is_formula, parse_cell
+        from costspan.io.cost_file import is_formula, parse_cell, read_cost_table
 
         has_formula = any(map(is_formula, self._four.values()))
         four = {
@@ -110,7 +110,7 @@ class CostFlags:
         return {name: text for name in COST_NAMES if (text := getattr(self, name)) is not None}
 
     def _unknowns(self) -> "dict[str, CostForm]":
-        from costspan.costs.text import parse_cost
+        from costspan.io.cost_file import parse_cost
 
         pairs = _pairs(self.unknown or [], "--unknown", example="loss=0.4:0.75")
         return {
@@ -119,13 +119,13 @@ class CostFlags:
         }
 
     def _shares(self, classes: "Array | None") -> "Prevalence | None":
-        from costspan.io.labels import matching
-        from costspan.rows.shares import check_prevalence
+        from costspan.model_selection.prevalence import check_prevalence
+        from costspan.preprocessing.labels import matching
 
         if not self.prevalence:
             return None
         if not any("=" in text for text in self.prevalence):
-            return _share(self.prevalence[-1])
+            return _prevalence(self.prevalence[-1])
         # A comma after a share starts the next pair.
         texts = [part for text in self.prevalence for part in re.split(r"(?<=\d),(?=.*=)", text)]
         pairs = _pairs(texts, "--prevalence", example="normal=0.9")
@@ -136,7 +136,7 @@ class CostFlags:
             labels = [
                 name if at is None else known[at] for name, at in zip(labels, places, strict=True)
             ]
-        shares = dict(zip(labels, map(_share, pairs.values()), strict=True))
+        shares = dict(zip(labels, map(_prevalence, pairs.values()), strict=True))
         check_prevalence(shares, "--prevalence")
         return shares
 
@@ -155,7 +155,7 @@ def _pairs(texts: list[str], flag_name: str, example: str) -> dict[str, str]:
     return pairs
 
 
-def _share(text: str) -> float:
+def _prevalence(text: str) -> float:
     from costspan.validation import check_share
 
     try:
@@ -163,3 +163,70 @@ def _share(text: str) -> float:
     except ValueError:
         value = text
     return check_share(value, "--prevalence")
+
+
+@dataclass(frozen=True)
+class LimitFlags:
+    capacity: Annotated[
+        list[str] | None,
+        flag("ROOM", "The most rows to flag, as 150 or 5%, or to give an action, as call=150."),
+    ] = None
+    volume: Annotated[
+        int | None, flag("ROWS", "The rows in one period of use; by default, as many as in DATA.")
+    ] = None
+    min_recall: Annotated[
+        str | None, flag("SHARE", "Promise to flag at least this share of new positives.")
+    ] = None
+    max_false_alarm_rate: Annotated[
+        str | None, flag("SHARE", "Promise to flag at most this share of new negatives.")
+    ] = None
+    confidence: Annotated[
+        str | None, flag("SHARE", "The chance that the promises hold; 0.95 by default.")
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        """The limits that were given, as the library takes them."""
+        from costspan.policy.limits import given_limits
+
+        names = "min_recall", "max_false_alarm_rate", "confidence"
+        shares = [_share(getattr(self, name), name) for name in names]
+        return given_limits(_capacity(self.capacity), self.volume, *shares)
+
+
+def announce(limits: "Limits") -> None:
+    from costspan.report.words import limits_sentences
+
+    tell(*limits_sentences(limits))
+
+
+def _capacity(texts: list[str] | None) -> "CapacityForm | None":
+    if not texts:
+        return None
+    if len(texts) > 1:
+        raise InputError(
+            f"--capacity is given as {' and as '.join(texts)}, and just one action can be limited. "
+            "Keep the scarcest, and raise the cost of any other."
+        )
+    action, _, amount = (part.strip() for part in texts[0].rpartition("="))
+    room = int(amount) if amount.isdecimal() else _number(amount)
+    # Neither 1.0 nor 1.000 may pass for all of the rows.
+    if room is None or (isinstance(room, float) and room >= 1 and not amount.endswith("%")):
+        raise InputError(
+            f"--capacity {texts[0]!r} is no count or share. Write it like 1500, 5% or call=150."
+        )
+    return {action: room} if action else room
+
+
+def _share(text: str | None, name: str) -> float | None:
+    if text is None:
+        return None
+    if (share := _number(text)) is None:
+        raise InputError(f"{option(name)} {text!r} is not a share. Write it like 0.95 or 95%.")
+    return share
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text[:-1].strip() + "e-2") if text.endswith("%") else float(text)
+    except ValueError:
+        return None

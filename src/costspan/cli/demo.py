@@ -4,12 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from costspan.cli.console import show, tell
-from costspan.cli.cost_flags import CostFlags
+from costspan.cli.cost_flags import CostFlags, LimitFlags
 from costspan.cli.evidence import EvidenceFlags
 from costspan.cli.fit import MethodFlags, fit
-from costspan.cli.flags import Features, Labels, Reading, Running, flag
-from costspan.cli.limit_flags import LimitFlags
-from costspan.cli.naming import Naming
+from costspan.cli.flags import Features, Labels, Naming, Reading, Running, flag
 from costspan.cli.results import Outputs
 
 if TYPE_CHECKING:

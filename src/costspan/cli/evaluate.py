@@ -3,11 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from costspan.cli.cost_flags import CostFlags
+from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.evidence import EvidenceFlags
-from costspan.cli.flags import Data, Labels, ModelFile, Reading
-from costspan.cli.limit_flags import LimitFlags, announce
-from costspan.cli.naming import Naming
+from costspan.cli.flags import Data, Labels, ModelFile, Naming, Reading
 from costspan.cli.results import Outputs
 from costspan.exceptions import notify
 

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from costspan.evaluation.result import Estimate
     from costspan.evaluation.worth import Worth
     from costspan.io.dataset import Dataset
-    from costspan.io.frames import Frame
     from costspan.io.readers import Table
-    from costspan.rows import Rows
+    from costspan.model_selection.rows import Rows
+    from costspan.preprocessing.frames import Frame
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Evidence:
 
     def as_json(self) -> dict[str, Any]:
         from costspan.evaluation.worth import PRICE_FIELDS, changes_of
-        from costspan.io.frames import lines_of
+        from costspan.preprocessing.frames import lines_of
 
         prices = [{key: getattr(line, key) for key in PRICE_FIELDS} for line in self.worths]
         segments = [

@@ -8,11 +8,9 @@ from typer import Option
 
 from costspan.catalogue import FEATURE_KERNELS, LOSSES, METHODS
 from costspan.cli.console import tell
-from costspan.cli.cost_flags import CostFlags
+from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.evidence import Evidence, EvidenceFlags
-from costspan.cli.flags import Data, Features, Labels, Reading, Running, either, flag
-from costspan.cli.limit_flags import LimitFlags, announce
-from costspan.cli.naming import Naming
+from costspan.cli.flags import Data, Features, Labels, Naming, Reading, Running, either, flag
 from costspan.cli.results import Outputs
 from costspan.exceptions import InputError, notify, option
 
@@ -97,8 +95,8 @@ def fit(
         rows_json,
         rows_sentence,
     )
-    from costspan.costs.limits import Limits
     from costspan.io.output import check_outputs
+    from costspan.policy.limits import Limits
 
     if no_estimate:
         _check_needs_no_estimate(outputs, asked)
@@ -117,10 +115,10 @@ def fit(
     from costspan import estimate_cost, save
     from costspan.estimators.methods import make_method
     from costspan.estimators.pipeline import behind
+    from costspan.evaluation.cross_validation import TooFewRows
     from costspan.evaluation.result import Origin
-    from costspan.evaluation.trial import TooFewRows
     from costspan.model_file.metadata import Metadata
-    from costspan.rows.prevalence import fit_clone
+    from costspan.model_selection.fitting import fit_clone
 
     rows, estimate = dataset.rows, None
     questions.check(rows, stated)

@@ -11,6 +11,7 @@ from typer.models import OptionInfo
 
 from costspan.catalogue import FORMATS
 from costspan.exceptions import InputError
+from costspan.wording import Wording
 
 if TYPE_CHECKING:
     from costspan.io.readers import ReadOptions
@@ -131,3 +132,18 @@ def check_jobs(jobs: int | None) -> None:
         raise InputError(
             "--jobs 0 would do nothing. Give 1 or more, or leave it out for all cores."
         )
+
+
+@dataclass(frozen=True)
+class Naming:
+    unit: Annotated[str | None, flag("TEXT", "That of the costs, such as EUR or hours.")] = None
+    row_name: Annotated[
+        str | None, flag("NOUN", "What one row is, such as customer, or person/people.")
+    ] = None
+    title: Annotated[str | None, flag("TEXT", "The report's heading.")] = None
+
+    def __post_init__(self) -> None:
+        self.wording()  # Checked before anything slow.
+
+    def wording(self, remembered: Wording | None = None) -> Wording:
+        return (remembered or Wording()).changed(self.unit, self.row_name)

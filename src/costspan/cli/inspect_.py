@@ -8,7 +8,7 @@ from costspan.cli.console import show, show_json
 from costspan.cli.flags import Data, Features, Json, Reading, flag
 
 if TYPE_CHECKING:
-    from costspan.io.inspection import ColumnSummary
+    from costspan.io.column_summary import ColumnSummary
     from costspan.io.readers import Table
 
 
@@ -23,7 +23,7 @@ def inspect(
 ) -> None:
     """Show how a file is read, and suggest a fit command."""
     from costspan.cli.loading import given_types
-    from costspan.io.inspection import likely_target, summarise
+    from costspan.io.column_summary import likely_target, summarise
     from costspan.io.readers import read_file
     from costspan.report.words import aligned
 
@@ -65,7 +65,7 @@ def _cells(column: "ColumnSummary") -> list[object]:
 
 def _label_flags(table: "Table", target: str | None) -> list[str]:
     """The rarest label is the usual one to flag."""
-    from costspan.io.labels import spellings
+    from costspan.preprocessing.labels import spellings
 
     if target is None:
         return ["--target", "COLUMN", "--positive", "LABEL"]

@@ -9,13 +9,13 @@ import numpy as np
 from costspan.cli.console import tell
 from costspan.cli.flags import Features, Labels, Reading
 from costspan.costs import StatedCosts
-from costspan.costs.columns import find_cost_columns, priced
 from costspan.exceptions import InputError
-from costspan.io.cells.guessing import Given
+from costspan.io.column_summary import unusual_conventions, unusual_guesses
+from costspan.io.cost_columns import find_cost_columns, priced
 from costspan.io.dataset import Dataset, Roles
-from costspan.io.inspection import unusual_conventions, unusual_guesses
-from costspan.io.labels import LabelWishes
 from costspan.io.readers import Table, read_file
+from costspan.preprocessing.cells.guessing import Given
+from costspan.preprocessing.labels import LabelWishes
 from costspan.validation import check_choice
 
 _DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}

@@ -4,8 +4,7 @@ from itertools import chain
 from pathlib import Path
 
 from costspan.cli.console import show, show_json, tell
-from costspan.cli.flags import Data, Jobs, Json, ModelFile, Reading, Report, check_jobs
-from costspan.cli.naming import Naming
+from costspan.cli.flags import Data, Jobs, Json, ModelFile, Naming, Reading, Report, check_jobs
 
 
 def monitor(
@@ -18,7 +17,7 @@ def monitor(
     jobs: Jobs = None,
 ) -> None:
     """Compare a file that has no labels yet with the model's training data."""
-    from costspan.io.inspection import unusual_guesses
+    from costspan.io.column_summary import unusual_guesses
     from costspan.io.output import check_outputs
     from costspan.io.readers import open_table
     from costspan.model_file.applying import SavedModel

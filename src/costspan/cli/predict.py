@@ -12,9 +12,8 @@ from typing import Annotated
 from typer import Option
 
 from costspan.cli.console import tell
-from costspan.cli.cost_flags import CostFlags
+from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.flags import Data, Jobs, ModelFile, Reading, check_jobs, flag
-from costspan.cli.limit_flags import LimitFlags, announce
 
 
 def predict(
@@ -38,7 +37,7 @@ def predict(
     """Decide for each row of a file of any size, in order."""
     import polars as pl
 
-    from costspan.io.inspection import unusual_guesses
+    from costspan.io.column_summary import unusual_guesses
     from costspan.io.output import check_outputs
     from costspan.io.readers import open_table
     from costspan.io.writers import check_table_name, write_batches

@@ -72,10 +72,10 @@ class Outputs:
 
 
 def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
-    from costspan.io.frames import lines_of
+    from costspan.preprocessing.frames import lines_of
     from costspan.report import tables
     from costspan.report.brief import Brief
-    from costspan.report.evidence import against_sentence, segment_table
+    from costspan.report.tables import against_sentence, segment_table
     from costspan.report.words import aligned
 
     wording, table = estimate._origin.wording, estimate._table

@@ -10,7 +10,7 @@ from costspan.cli.flags import Data, Features, Json, Labels, Reading, Running, e
 from costspan.exceptions import InputError
 
 if TYPE_CHECKING:
-    from costspan.metrics.asymmetry import AsymmetryRoc
+    from costspan.metrics.roc import AsymmetryRoc
 
 _TESTING = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from costspan.cli.cost_flags import CostFlags
-from costspan.cli.flags import Data, Labels, Reading, Running, Time, flag
-from costspan.cli.naming import Naming
+from costspan.cli.flags import Data, Labels, Naming, Reading, Running, Time, flag
 from costspan.cli.results import Outputs
 from costspan.exceptions import InputError, listing
 
@@ -74,7 +73,7 @@ def scores(
 
 def _by_class(pairs: list[str], classes: "list[Label]") -> list[str]:
     """The column of scores for each class, from LABEL=COL."""
-    from costspan.io.labels import matching
+    from costspan.preprocessing.labels import matching
 
     labels, _, columns = zip(*(pair.partition("=") for pair in pairs), strict=True)
     places = [at for at in matching(classes, labels) if at is not None]

@@ -1,7 +1,7 @@
 """What decisions cost: unknowns, formulas, and the table of each action under each class."""
 
 from costspan.costs.arguments import COST_NAMES, Cell, CostArguments, TableForm, Unknowns
-from costspan.costs.criterion import Criterion, criterion_named
+from costspan.costs.criteria import Criterion, criterion_named
 from costspan.costs.forms import (
     Cost,
     CostForm,
@@ -9,8 +9,7 @@ from costspan.costs.forms import (
     _truncated_quantile,  # noqa: F401  (Released joblib dumps refer to it here.)
     as_cost,
 )
-from costspan.costs.outcomes import Costs
-from costspan.costs.span import CostSpan
+from costspan.costs.span import Costs, CostSpan
 from costspan.costs.stated import StatedCosts
 from costspan.costs.table import CostTable
 

@@ -8,8 +8,7 @@ import numpy as np
 from costspan.arrays import Label
 from costspan.costs.arguments import COST_NAMES, DEFAULTS, CostArguments, own_name
 from costspan.costs.forms import Cost, as_cost
-from costspan.costs.formula import LIKE_A_RANGE, Formula, Step
-from costspan.costs.polynomial import Arithmetic
+from costspan.costs.formula import LIKE_A_RANGE, Arithmetic, Formula, Step
 from costspan.costs.span import CostSpan
 from costspan.exceptions import InputError, by_interface, listing, option
 from costspan.validation import is_number

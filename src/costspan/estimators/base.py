@@ -21,8 +21,6 @@ from costspan.costs import (
     Unknowns,
 )
 from costspan.costs.arguments import DEFAULTS, without_defaults
-from costspan.costs.columns import check_unscaled, priced
-from costspan.decision.rule import for_users
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.explaining import Explains
 from costspan.estimators.inputs import (
@@ -30,23 +28,18 @@ from costspan.estimators.inputs import (
     labelled_rows,
 )
 from costspan.estimators.lens import Lens
-from costspan.estimators.settings import check_settings, setting
+from costspan.estimators.parameters import check_settings, setting
 from costspan.exceptions import InputError, listing, notify
-from costspan.io.comparable import comparable
-from costspan.io.encoder import TableEncoder
-from costspan.io.frames import (
-    Frame,
-    Input,
-    index_of,
-    result_table,
-)
-from costspan.metrics.ledger import Ledger
-from costspan.rows import Rows
-from costspan.rows.copies import with_copies
-from costspan.rows.hashing import row_hashes
-from costspan.rows.held_out import Columns
-from costspan.rows.memory import Memory
-from costspan.rows.splits import FOLDS, Folds
+from costspan.io.cost_columns import check_unscaled, priced
+from costspan.metrics.realised_costs import Ledger
+from costspan.model_selection.duplicates import Memory, row_hashes, with_copies
+from costspan.model_selection.held_out import Columns
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import FOLDS, Folds
+from costspan.policy.rule import for_users
+from costspan.preprocessing.column_sampler import comparable
+from costspan.preprocessing.encoder import TableEncoder
+from costspan.preprocessing.frames import Frame, Input, index_of, result_table
 from costspan.runtime.parallel import check_jobs, serial_blas
 from costspan.validation import all_or_nothing
 

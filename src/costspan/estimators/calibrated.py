@@ -9,29 +9,28 @@ import numpy as np
 from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
+from costspan._compat.models import with_outlook
 from costspan.arrays import Array, Features, Matrix, log_odds_of
 from costspan.catalogue import CRITERIA
 from costspan.costs import Cell, CostTable, StatedCosts
 from costspan.costs.arguments import DEFAULTS, given_costs, merged
-from costspan.costs.columns import check_names
-from costspan.costs.limits import CONFIDENCE, LIMIT_NAMES, CapacityForm, Limits
-from costspan.decision.allotment import Batch, allot
-from costspan.decision.outlook import Outlook
-from costspan.decision.policy import Restraint, fit_policy
-from costspan.decision.promises import Witnesses, set_aside
-from costspan.decision.rule import Rule, break_even_ratio
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.lens import Lens
-from costspan.estimators.released import with_outlook
-from costspan.estimators.settings import check_settings, one_of, setting
+from costspan.estimators.parameters import check_settings, one_of, setting
 from costspan.exceptions import InputError, listing, notify
-from costspan.explanation.figures import Past
-from costspan.explanation.reasons import Decided, Usual
-from costspan.explanation.shares import Mixing
-from costspan.probability.model import ProbabilityModel
-from costspan.rows import Rows
-from costspan.rows.held_out import Columns, HeldOut
-from costspan.rows.shares import Prevalence, check_prevalence, class_shares
+from costspan.inspection.reasons import Decided, Usual
+from costspan.io.cost_columns import check_names
+from costspan.model_selection.held_out import Columns, HeldOut
+from costspan.model_selection.prevalence import Prevalence, check_prevalence, class_shares
+from costspan.model_selection.rows import Rows
+from costspan.monitoring.label_shift import Mixing, Past
+from costspan.policy.allocation import Batch, allot
+from costspan.policy.calibration_sample import Outlook
+from costspan.policy.limits import CONFIDENCE, LIMIT_NAMES, CapacityForm, Limits
+from costspan.policy.policy import Restraint, fit_policy
+from costspan.policy.promises import Witnesses, set_aside
+from costspan.policy.rule import Rule, break_even_ratio
+from costspan.probability.base import ProbabilityModel
 
 DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence", *LIMIT_NAMES)
 

@@ -1,10 +1,15 @@
-"""Liu and Zhou's cost-interval SVM."""
+"""Liu and Zhou's cost-interval SVM, and the cost-weighted SVM that they compare it with."""
+
+from dataclasses import dataclass
 
 from costspan.arrays import Array
-from costspan.costs.errors import ErrorCosts
+from costspan.costs.error_costs import ErrorCosts
 from costspan.docstrings import with_shared_parameters
+from costspan.estimators.parameters import one_of, setting
 from costspan.estimators.svm import KernelClassifier
-from costspan.rows import Rows
+from costspan.model_selection.rows import Rows
+
+_POINTS = {"min": "low", "mean": "central", "max": "high"}
 
 
 @with_shared_parameters
@@ -36,3 +41,37 @@ class CISVM(KernelClassifier):
 
     def _margins(self, rows: Rows) -> Array:
         return self._relative_costs(rows)
+
+
+@with_shared_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class CSSVM(KernelClassifier):
+    """The SVM whose hinge loss is weighted by each row's cost of error (Liu and Zhou's Eq. 9).
+
+    Scale numeric features first.
+
+    Parameters
+    ----------
+    at : {"min", "mean", "max"}
+        The costs to train with: CSMIN, CSMEAN or CSMAX. Settings are always chosen at the centre.
+    $shared_parameters
+
+    Attributes
+    ----------
+    $fitted_attributes
+    $svm_attributes
+
+    Examples
+    --------
+    >>> X, y = [[0], [2], [2], [2], [4]], [0, 0, 0, 1, 1]
+    >>> CSSVM(fn_cost=(5, 15), kernel="linear", C=1).fit(X, y).predict([[0], [2]]).tolist()
+    [0, 1]
+    """
+
+    at: str = setting("mean", one_of(_POINTS))
+
+    def _error_costs(self, errors: ErrorCosts) -> Array:
+        return getattr(errors, _POINTS[self.at])
+
+    def _member_costs(self, rows: Rows, seed: int) -> list[Array]:
+        return [self._relative_costs(rows)]

@@ -9,14 +9,20 @@ from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 
 from costspan.arrays import Array, Matrix
-from costspan.costs.errors import ErrorCosts
+from costspan.costs.error_costs import ErrorCosts
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.settings import setting
+from costspan.estimators.parameters import setting
 from costspan.estimators.svm import KernelClassifier
 from costspan.exceptions import InputError
-from costspan.rows import Rows
-from costspan.rows.fitting import fit_on, obstacle_to_weights
-from costspan.rows.foreign import is_pairwise, labelled_for, naming_the_failed_step, seeded_clone
+from costspan.model_selection.fitting import (
+    fit_on,
+    is_pairwise,
+    labelled_for,
+    naming_the_failed_step,
+    obstacle_to_weights,
+    seeded_clone,
+)
+from costspan.model_selection.rows import Rows
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 from costspan.validation import check_count

@@ -8,21 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from costspan.arrays import Array, Features, Label, Matrix, Values
-from costspan.decision.rule import joined
 from costspan.estimators.lens import Lens
 from costspan.estimators.reading import ReadsInput
 from costspan.exceptions import InputError, listing, notify, without_notices
-from costspan.explanation.cases import Cases
-from costspan.explanation.census import Census
-from costspan.explanation.figures import Past, Present
-from costspan.explanation.monitoring import Monitoring
-from costspan.explanation.reasons import Decided, Usual, reasons_for
-from costspan.explanation.shapley import Shapley
-from costspan.io.cells.names import find_column
-from costspan.io.cells.reading import Cells
-from costspan.io.frames import Frame, Input, index_of, result_table
-from costspan.io.limits import check_memory
-from costspan.rows.held_out import Columns
+from costspan.inspection.cases import Cases
+from costspan.inspection.reasons import Decided, Usual, reasons_for
+from costspan.inspection.shapley import Shapley
+from costspan.model_selection.held_out import Columns
+from costspan.monitoring.drift import Census
+from costspan.monitoring.label_shift import Past, Present
+from costspan.monitoring.result import Monitoring
+from costspan.policy.rule import joined
+from costspan.preprocessing.cells.names import find_column
+from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.frames import Frame, Input, index_of, result_table
+from costspan.runtime.size_limits import check_memory
 from costspan.validation import check_count, check_weights
 from costspan.wording import Wording
 

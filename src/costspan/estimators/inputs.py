@@ -10,11 +10,11 @@ from sklearn.utils.multiclass import type_of_target
 
 from costspan.arrays import Array, Features, Label, Values
 from costspan.exceptions import InputError
-from costspan.io.by_name import ByName
-from costspan.io.cells.names import find_columns
-from costspan.io.cells.reading import Cells
-from costspan.io.frames import Input, Records, as_times, column_names, is_records
-from costspan.rows import Rows
+from costspan.model_selection.rows import Rows
+from costspan.preprocessing.cells.names import find_columns
+from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.column_reader import ByName
+from costspan.preprocessing.frames import Input, Records, as_times, column_names, is_records
 from costspan.validation import check_labels
 
 _FEW_CLASSES = 20

@@ -15,17 +15,16 @@ from costspan.arrays import Features, dense
 from costspan.estimators.inputs import as_trained_numbers
 from costspan.estimators.reading import ReadsInput
 from costspan.exceptions import InputError, by_interface, without_notices
-from costspan.explanation.cases import Cases, Headings
-from costspan.io import plain
-from costspan.io.cells.names import find_columns
-from costspan.io.cells.reading import Cells, ColumnType
-from costspan.io.cells.typed import shown
-from costspan.io.deck import Deck, as_columns
-from costspan.io.encoder import TableEncoder
-from costspan.io.frames import Input, as_cells, as_narwhals
-from costspan.io.portrait import Portrait
-from costspan.io.sparse_encoder import SparseEncoder
-from costspan.io.typed_columns import TypedColumns
+from costspan.inspection.cases import Cases, Headings
+from costspan.preprocessing import column_reader
+from costspan.preprocessing.cells.names import find_columns
+from costspan.preprocessing.cells.reading import Cells, ColumnType
+from costspan.preprocessing.cells.typed import shown
+from costspan.preprocessing.column_sampler import Deck, as_columns
+from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
+from costspan.preprocessing.frames import Input, as_cells, as_narwhals
+from costspan.preprocessing.reference_profile import Portrait
+from costspan.preprocessing.typed_columns import TypedColumns
 
 
 @dataclass(frozen=True)
@@ -160,8 +159,10 @@ def _is_spelled(type_: ColumnType) -> bool:
 
 def _written(X: Input, names: list[str]) -> list[Sequence[object]]:
     if not isinstance(X, Cells):
-        with suppress(plain.NotPlain):
-            return [plain.listed(column) for column in plain.columns_named(X, names)]
+        with suppress(column_reader.NotPlain):
+            return [
+                column_reader.listed(column) for column in column_reader.columns_named(X, names)
+            ]
     cells = as_cells(X)
     found = find_columns(names, cells.frame.columns).values()
     return [shown(cells.columns[name]).to_list() for name in found]

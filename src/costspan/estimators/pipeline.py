@@ -11,20 +11,20 @@ from sklearn.utils.metaestimators import available_if
 
 from costspan.arrays import Array, Features, Label, Values
 from costspan.costs import Cell, StatedCosts
-from costspan.costs.columns import OWN_UNITS, check_unchanged
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.explaining import Unlabelled
 from costspan.estimators.inputs import as_trained_numbers
 from costspan.estimators.lens import Lens
 from costspan.exceptions import InputError, listing
-from costspan.explanation.monitoring import Monitoring
-from costspan.io.by_name import ByName
-from costspan.io.cells.reading import Cells
-from costspan.io.encoder import ColumnEncoder, TableEncoder
-from costspan.io.frames import Frame, Input, index_of, result_table
-from costspan.rows.foreign import naming_the_failed_step
-from costspan.rows.nesting import flat_steps, is_resampler, last_step
-from costspan.rows.shares import class_shares
+from costspan.io.cost_columns import OWN_UNITS, check_unchanged
+from costspan.model_selection.fitting import naming_the_failed_step
+from costspan.model_selection.meta_estimators import flat_steps, is_resampler, last_step
+from costspan.model_selection.prevalence import class_shares
+from costspan.monitoring.result import Monitoring
+from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.column_reader import ByName
+from costspan.preprocessing.encoder import ColumnEncoder, TableEncoder
+from costspan.preprocessing.frames import Frame, Input, index_of, result_table
 from costspan.wording import Wording
 
 

@@ -10,15 +10,18 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from costspan.arrays import Array, Features, Matrix, is_sparse
 from costspan.costs import CostTable
-from costspan.costs.columns import read_cost_columns
 from costspan.estimators.inputs import as_trained_frame, as_trained_matrix
 from costspan.exceptions import InputError, notify
-from costspan.io.cells.names import find_column
-from costspan.io.cells.reading import Cells
-from costspan.io.comparable import comparable
-from costspan.io.deck import as_columns
-from costspan.io.encoder import TableEncoder
-from costspan.io.frames import (
+from costspan.io.cost_columns import read_cost_columns
+from costspan.model_selection.duplicates import Memory
+from costspan.model_selection.fitting import is_pairwise
+from costspan.model_selection.held_out import Columns
+from costspan.model_selection.rows import Rows, take
+from costspan.preprocessing.cells.names import find_column
+from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.column_sampler import as_columns, comparable
+from costspan.preprocessing.encoder import TableEncoder
+from costspan.preprocessing.frames import (
     Input,
     as_array,
     column_names,
@@ -27,13 +30,8 @@ from costspan.io.frames import (
     needs_encoding,
     only_columns,
 )
-from costspan.io.portrait import Portrait, sampled_rows
-from costspan.io.typed_columns import TypedColumns
-from costspan.rows import Rows
-from costspan.rows.foreign import is_pairwise
-from costspan.rows.held_out import Columns
-from costspan.rows.memory import Memory
-from costspan.rows.record import take
+from costspan.preprocessing.reference_profile import Portrait, sampled_rows
+from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.solver.kernels import AS_MATRIX
 from costspan.validation import check_finite
 

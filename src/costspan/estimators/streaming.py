@@ -5,16 +5,15 @@ from typing import TypeVar
 
 from sklearn.base import BaseEstimator
 
-from costspan.decision.allotment import Batch, allot
-from costspan.decision.rule import for_users
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.pipeline import lens_of, reach_classifier
-from costspan.explanation.cases import Cases
-from costspan.explanation.reasons import Decided
-from costspan.io.frames import Frame, Input, result_table
-from costspan.io.output import scratch_folder
-from costspan.io.spool import Spool
-from costspan.rows.nesting import last_step
+from costspan.inspection.cases import Cases
+from costspan.inspection.reasons import Decided
+from costspan.io.output import Spool, scratch_folder
+from costspan.model_selection.meta_estimators import last_step
+from costspan.policy.allocation import Batch, allot
+from costspan.policy.rule import for_users
+from costspan.preprocessing.frames import Frame, Input, result_table
 
 Extra = TypeVar("Extra")
 

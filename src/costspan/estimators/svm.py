@@ -10,17 +10,17 @@ from scipy.stats import rankdata
 from costspan.arrays import Array, Matrix, first_minimum, log_odds_of, log_proba_of
 from costspan.catalogue import KERNELS
 from costspan.costs import CostTable
-from costspan.costs.errors import ErrorCosts, settled
-from costspan.decision.rule import by_score
+from costspan.costs.error_costs import ErrorCosts, settled
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.lens import Lens
-from costspan.estimators.settings import one_of, setting
+from costspan.estimators.parameters import one_of, setting
 from costspan.exceptions import InputError, listing, the_default
-from costspan.explanation.figures import Past
-from costspan.explanation.reasons import Decided
-from costspan.rows import Rows
-from costspan.rows.held_out import Columns
-from costspan.rows.splits import Split, plan_splits, tested_rows
+from costspan.inspection.reasons import Decided
+from costspan.model_selection.held_out import Columns
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import Split, plan_splits, tested_rows
+from costspan.monitoring.label_shift import Past
+from costspan.policy.rule import by_score
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import WIDTHS, Kernel, mean_squared_distance
 from costspan.solver.search import C_GRID, Job, Search

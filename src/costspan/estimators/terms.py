@@ -9,12 +9,10 @@ from sklearn.base import BaseEstimator
 from costspan.arrays import Label, Values
 from costspan.costs import CostArguments, StatedCosts, as_cost
 from costspan.costs.arguments import DEFAULTS, given_costs, merged, without_defaults
-from costspan.costs.limits import Limits
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.exceptions import InputError, by_interface, notify
-from costspan.rows import Rows
-from costspan.rows.nesting import (
+from costspan.model_selection.meta_estimators import (
     has_setting,
     is_committee,
     is_estimator,
@@ -22,6 +20,8 @@ from costspan.rows.nesting import (
     last_step,
     parts,
 )
+from costspan.model_selection.rows import Rows
+from costspan.policy.limits import Limits
 from costspan.validation import check_labels
 
 

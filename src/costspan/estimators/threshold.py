@@ -6,17 +6,16 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
 from costspan.arrays import Features
-from costspan.costs.limits import Limits
-from costspan.decision.promises import check_enough
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.exceptions import InputError
-from costspan.probability.model import ProbabilityModel, TwoClasses
-from costspan.probability.wrapped import ClassScorer, Scorer, Wrapped, WrappedClasses, fit_wrapped
-from costspan.rows import Rows
-from costspan.rows.fitting import obstacle_to_weights
-from costspan.rows.foreign import is_pairwise
-from costspan.rows.held_out import HeldOut
+from costspan.model_selection.fitting import is_pairwise, obstacle_to_weights
+from costspan.model_selection.held_out import HeldOut
+from costspan.model_selection.rows import Rows
+from costspan.policy.limits import Limits
+from costspan.policy.promises import check_enough
+from costspan.probability.base import ProbabilityModel, TwoClasses
+from costspan.probability.wrapping import ClassScorer, Scorer, Wrapped, WrappedClasses, fit_wrapped
 
 
 @with_shared_parameters

@@ -8,15 +8,15 @@ import numpy as np
 
 from costspan.arrays import Array, Values, as_given, other_class
 from costspan.costs import CostTable
-from costspan.costs.limits import Limits
 from costspan.estimators.terms import set_limits
+from costspan.evaluation.cross_validation import TooFewRows, Trial
+from costspan.evaluation.held_out_costs import HeldOutCosts
 from costspan.evaluation.score_rules import checked_scores, rule_for, run_backwards
-from costspan.evaluation.trial import TooFewRows, Trial
 from costspan.exceptions import InputError, listing, notify, without_notices
-from costspan.metrics.estimate import HeldOutCosts
-from costspan.rows import Rows
-from costspan.rows.held_out import HeldOut
-from costspan.rows.splits import FOLDS
+from costspan.model_selection.held_out import HeldOut
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import FOLDS
+from costspan.policy.limits import Limits
 from costspan.validation import check_length, gaps_in
 
 

@@ -12,7 +12,6 @@ from costspan.arrays import Array, Features, Label, Values, is_sparse
 from costspan.catalogue import METHODS
 from costspan.costs import Cell, CostTable, StatedCosts, TableForm, Unknowns
 from costspan.costs.arguments import given_costs
-from costspan.costs.columns import priced
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
 from costspan.estimators.methods import make_method, method_class
@@ -27,13 +26,14 @@ from costspan.evaluation.refitting import (
     with_copies_noted,
 )
 from costspan.exceptions import InputError
-from costspan.io.encoder import TableEncoder
-from costspan.io.frames import needs_encoding
+from costspan.io.cost_columns import priced
 from costspan.metrics.comparison import Comparison
 from costspan.metrics.profile import quarter_points
-from costspan.rows import Rows
-from costspan.rows.shares import Prevalence
-from costspan.rows.splits import Folds, Split, kept_together, plan_splits
+from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import Folds, Split, kept_together, plan_splits
+from costspan.preprocessing.encoder import TableEncoder
+from costspan.preprocessing.frames import needs_encoding
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 from costspan.validation import check_count

@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from costspan.arrays import Array, Label
-from costspan.costs.limits import PROMISES, Limits
-from costspan.costs.prospects import FREE
-from costspan.decision.allotment import Batch, allot
-from costspan.decision.rule import Rule, for_users
+from costspan.costs.action_costs import FREE
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.pipeline import classifier_decisions
 from costspan.exceptions import InputError, without_notices
-from costspan.io.frames import Input
-from costspan.rows.held_out import IS_PROMISED, UNPROMISED, Columns
+from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED, Columns
+from costspan.policy.allocation import Batch, allot
+from costspan.policy.limits import PROMISES, Limits
+from costspan.policy.rule import Rule, for_users
+from costspan.preprocessing.frames import Input
 
 
 class Pending(NamedTuple):

@@ -8,8 +8,6 @@ from sklearn.base import BaseEstimator
 from costspan.arrays import Features, Label, Values
 from costspan.costs import Cell, CostTable, TableForm, Unknowns
 from costspan.costs.arguments import given_costs
-from costspan.costs.columns import priced
-from costspan.costs.limits import CapacityForm, Limits, given_limits
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
 from costspan.estimators.pipeline import wording_of
@@ -21,6 +19,7 @@ from costspan.estimators.terms import (
     warn_if_relabelled,
     warn_if_repriced,
 )
+from costspan.evaluation.cross_validation import Trial
 from costspan.evaluation.refitting import (
     warn_if_few_groups,
     warn_if_weights_are_lost,
@@ -28,10 +27,11 @@ from costspan.evaluation.refitting import (
     with_copies_noted,
 )
 from costspan.evaluation.result import Estimate, Origin
-from costspan.evaluation.trial import Trial
-from costspan.rows import Rows
-from costspan.rows.shares import Prevalence
-from costspan.rows.splits import Folds
+from costspan.io.cost_columns import priced
+from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import Folds
+from costspan.policy.limits import CapacityForm, Limits, given_limits
 
 
 @with_shared_parameters

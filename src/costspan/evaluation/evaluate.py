@@ -10,8 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from costspan.arrays import Array, Features, Label, Values, other_class
 from costspan.costs import Cell, TableForm, Unknowns, criterion_named
 from costspan.costs.arguments import given_costs
-from costspan.costs.columns import priced
-from costspan.costs.limits import CapacityForm, given_limits
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
@@ -32,21 +30,21 @@ from costspan.estimators.terms import (
     without_obeying,
 )
 from costspan.evaluation.deciding import scored, settled
+from costspan.evaluation.held_out_costs import gathered
 from costspan.evaluation.probes import Probe
 from costspan.evaluation.refitting import warn_if_few_groups
 from costspan.evaluation.result import Estimate, Origin
 from costspan.evaluation.worth import Appraisal, probed_rows
 from costspan.exceptions import InputError, listing, notify, without_notices
-from costspan.io.comparable import comparable
-from costspan.io.labels import matching
-from costspan.metrics.estimate import gathered
-from costspan.rows import Rows
-from costspan.rows.copies import with_copies
-from costspan.rows.foreign import naming_the_failed_step
-from costspan.rows.hashing import row_hashes
-from costspan.rows.memory import Seen
-from costspan.rows.shares import Prevalence
-from costspan.rows.splits import copies_sentence
+from costspan.io.cost_columns import priced
+from costspan.model_selection.duplicates import Seen, row_hashes, with_copies
+from costspan.model_selection.fitting import naming_the_failed_step
+from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import copies_sentence
+from costspan.policy.limits import CapacityForm, given_limits
+from costspan.preprocessing.column_sampler import comparable
+from costspan.preprocessing.labels import matching
 from costspan.validation import check_labels
 
 

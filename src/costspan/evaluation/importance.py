@@ -11,7 +11,7 @@ from costspan.evaluation.estimate import estimate_cost
 from costspan.evaluation.evaluate import evaluate
 from costspan.evaluation.result import Estimate
 from costspan.exceptions import InputError, notify, without_notices
-from costspan.io.frames import Frame
+from costspan.preprocessing.frames import Frame
 
 
 @with_shared_parameters

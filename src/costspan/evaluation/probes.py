@@ -14,14 +14,13 @@ from costspan.estimators.base import CostClassifier
 from costspan.estimators.lens import Lens
 from costspan.estimators.pipeline import fitted_steps, reach_classifier
 from costspan.exceptions import without_notices
-from costspan.io.cells.names import find_column
-from costspan.io.deck import Deck, as_columns
-from costspan.io.encoder import TableEncoder
-from costspan.io.frames import Input, as_polars, column_names, is_records
-from costspan.io.sparse_encoder import SparseEncoder
-from costspan.rows.foreign import is_pairwise, naming_the_failed_step
-from costspan.rows.held_out import Columns
-from costspan.rows.record import take
+from costspan.model_selection.fitting import is_pairwise, naming_the_failed_step
+from costspan.model_selection.held_out import Columns
+from costspan.model_selection.rows import take
+from costspan.preprocessing.cells.names import find_column
+from costspan.preprocessing.column_sampler import Deck, as_columns
+from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
+from costspan.preprocessing.frames import Input, as_polars, column_names, is_records
 
 _DRAWS = 8  # Values that stand in for an unknown cell.
 _CELLS = 2**21  # Bounds the memory for the rows that are scored together.

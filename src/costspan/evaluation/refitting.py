@@ -13,18 +13,21 @@ from costspan.estimators.pipeline import reach_classifier
 from costspan.evaluation.deciding import Scored, scored, settled
 from costspan.evaluation.probes import Probe
 from costspan.exceptions import by_interface, notify, without_notices
-from costspan.io.comparable import comparable
-from costspan.io.encoder import TableEncoder
-from costspan.rows import Rows
-from costspan.rows.copies import with_copies
-from costspan.rows.fitting import obstacle_to_weights
-from costspan.rows.foreign import cut_for, naming_the_failed_step
-from costspan.rows.hashing import row_hashes
-from costspan.rows.held_out import Columns
-from costspan.rows.nesting import flat_steps, is_committee, is_search, parts
-from costspan.rows.prevalence import fit_clone, needs_weights
-from costspan.rows.shares import Prevalence, class_shares
-from costspan.rows.splits import Split, tested_rows
+from costspan.model_selection.duplicates import row_hashes, with_copies
+from costspan.model_selection.fitting import (
+    cut_for,
+    fit_clone,
+    naming_the_failed_step,
+    needs_weights,
+    obstacle_to_weights,
+)
+from costspan.model_selection.held_out import Columns
+from costspan.model_selection.meta_estimators import flat_steps, is_committee, is_search, parts
+from costspan.model_selection.prevalence import Prevalence, class_shares
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import Split, tested_rows
+from costspan.preprocessing.column_sampler import comparable
+from costspan.preprocessing.encoder import TableEncoder
 
 _FEW_GROUPS = 10
 

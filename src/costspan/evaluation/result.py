@@ -11,16 +11,16 @@ from sklearn.base import BaseEstimator
 
 from costspan.arrays import Values
 from costspan.evaluation.against import Against, judge_rival
-from costspan.evaluation.trial import Trial
+from costspan.evaluation.cross_validation import Trial
+from costspan.evaluation.held_out_costs import HeldOutCosts
+from costspan.evaluation.segments import segment_figures
 from costspan.evaluation.worth import Appraisal, Worth, changes_of
 from costspan.exceptions import InputError, notify
-from costspan.io.encoder import TableEncoder
-from costspan.io.frames import Frame, index_of, lines_of, result_table, summary_table
 from costspan.io.output import check_outputs
-from costspan.metrics.estimate import HeldOutCosts
-from costspan.metrics.segments import segment_figures
-from costspan.rows import Rows
-from costspan.rows.held_out import IS_PROMISED, UNPROMISED
+from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED
+from costspan.model_selection.rows import Rows
+from costspan.preprocessing.encoder import TableEncoder
+from costspan.preprocessing.frames import Frame, index_of, lines_of, result_table, summary_table
 from costspan.wording import Wording
 
 if TYPE_CHECKING:

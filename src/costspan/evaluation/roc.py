@@ -9,16 +9,16 @@ from sklearn.base import TransformerMixin, clone
 
 from costspan.arrays import Array, Features, Label, Values
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.family import DECIMALS, Family
 from costspan.estimators.inputs import labelled_rows
+from costspan.estimators.path import DECIMALS, Family
 from costspan.evaluation.refitting import with_column_types, with_copies_noted
 from costspan.exceptions import InputError, without_notices
-from costspan.io.encoder import TableEncoder
-from costspan.io.frames import needs_encoding
-from costspan.metrics.asymmetry import AsymmetryRoc
-from costspan.rows import Rows
-from costspan.rows.held_out import HeldOut
-from costspan.rows.splits import FOLDS, Folds, Split, plan_splits, tested_rows
+from costspan.metrics.roc import AsymmetryRoc
+from costspan.model_selection.held_out import HeldOut
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import FOLDS, Folds, Split, plan_splits, tested_rows
+from costspan.preprocessing.encoder import TableEncoder
+from costspan.preprocessing.frames import needs_encoding
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import Kernel, check_matrix, mean_squared_distance

@@ -10,14 +10,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from costspan.arrays import Array, Matrix, Values
 from costspan.costs import CostTable
-from costspan.decision.rule import by_score
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.threshold import CostThresholdClassifier
 from costspan.exceptions import InputError, listing
-from costspan.metrics.envelope import check_scores, roc_curve
-from costspan.metrics.ledger import best_threshold
-from costspan.rows import Rows
-from costspan.rows.held_out import Columns
+from costspan.metrics.realised_costs import best_threshold
+from costspan.metrics.roc import check_scores, roc_curve
+from costspan.model_selection.held_out import Columns
+from costspan.model_selection.rows import Rows
+from costspan.policy.rule import by_score
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

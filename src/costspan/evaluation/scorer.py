@@ -21,14 +21,14 @@ from costspan.costs import (
     criterion_named,
 )
 from costspan.costs.arguments import given_costs, without_defaults
-from costspan.costs.columns import read_cost_columns
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.pipeline import encoder_of, fitted_steps
 from costspan.estimators.terms import fitted_costs, fitted_pos_label, own_setting
 from costspan.exceptions import InputError, listing
-from costspan.rows import Rows
-from costspan.rows.held_out import Columns
-from costspan.rows.shares import Prevalence, check_prevalence
+from costspan.io.cost_columns import read_cost_columns
+from costspan.model_selection.held_out import Columns
+from costspan.model_selection.prevalence import Prevalence, check_prevalence
+from costspan.model_selection.rows import Rows
 from costspan.validation import check_labels, check_weights
 
 _CORRECT = {"tp_cost", "tn_cost"}

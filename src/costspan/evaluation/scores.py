@@ -5,18 +5,18 @@ from typing import NamedTuple
 from costspan.arrays import Features, Label, Values, other_class
 from costspan.costs import Cell, StatedCosts, TableForm, Unknowns
 from costspan.costs.arguments import given_costs, without_defaults
-from costspan.costs.columns import priced
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
+from costspan.evaluation.cross_validation import TooFewRows
 from costspan.evaluation.estimate import estimate_on
 from costspan.evaluation.evaluate import evaluate
 from costspan.evaluation.result import Estimate, Origin
 from costspan.evaluation.score_rules import BestCut, checked_scores, rule_for, run_backwards
-from costspan.evaluation.trial import TooFewRows
 from costspan.exceptions import by_interface, notify, without_notices
+from costspan.io.cost_columns import priced
 from costspan.metrics.profile import CostProfile, cost_profile
-from costspan.rows.prevalence import fit_clone
-from costspan.rows.shares import Prevalence
+from costspan.model_selection.fitting import fit_clone
+from costspan.model_selection.prevalence import Prevalence
 
 
 class ScoreEvaluation(NamedTuple):

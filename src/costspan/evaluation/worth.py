@@ -9,15 +9,15 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from costspan.arrays import Array
-from costspan.decision.allotment import Batch
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.evaluation.deciding import decided_together
+from costspan.evaluation.held_out_costs import HeldOutCosts, gathered
 from costspan.evaluation.probes import Known, Probe
-from costspan.io.frames import column_names
-from costspan.metrics.estimate import HeldOutCosts, gathered
-from costspan.rows import Rows
-from costspan.rows.held_out import Columns, HeldOut
+from costspan.model_selection.held_out import Columns, HeldOut
+from costspan.model_selection.rows import Rows
+from costspan.policy.allocation import Batch
+from costspan.preprocessing.frames import column_names
 from costspan.runtime.parallel import on_threads
 
 _MOST_CELLS, _LEAST_ROWS = 200_000, 1000  # Each cell is scored up to eight times.

@@ -1,1 +1,1 @@
-"""Files and frames in, typed columns and features out. Nothing here knows a model."""
+"""Read files into tables and data sets, and write tables and files safely."""

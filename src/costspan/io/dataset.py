@@ -9,17 +9,16 @@ import polars as pl
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError, notify, option
-from costspan.io.cells.guessing import Given, guess_type, guess_types, written_kind
-from costspan.io.cells.reading import Cells, ColumnType, as_floats, ignored_columns
-from costspan.io.cells.written import categories
-from costspan.io.labels import LabelSet, LabelWishes, spellings
 from costspan.io.readers import Table
-from costspan.rows import Rows
+from costspan.model_selection.rows import Rows
+from costspan.preprocessing.cells.guessing import Given, guess_type, guess_types, written_kind
+from costspan.preprocessing.cells.reading import Cells, ColumnType, as_floats, ignored_columns
+from costspan.preprocessing.cells.text_column import categories
+from costspan.preprocessing.labels import LabelSet, LabelWishes, spellings
 from costspan.validation import gaps_in
 
 if TYPE_CHECKING:  # These need scikit-learn, which reading and checking a file does not.
-    from costspan.io.encoder import TableEncoder
-    from costspan.io.sparse_encoder import SparseEncoder
+    from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
 
 
 @dataclass(frozen=True)
@@ -134,8 +133,7 @@ class Dataset:
 
     def encoder(self) -> "TableEncoder | SparseEncoder":
         """An unfitted encoder that keeps to the types found here."""
-        from costspan.io.encoder import TableEncoder
-        from costspan.io.sparse_encoder import SparseEncoder
+        from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
 
         if self.is_sparse:
             return SparseEncoder()

@@ -1,19 +1,22 @@
-"""Writing files so that a failure leaves the old one intact."""
+"""Temporary files, and writing a file so that a failure leaves the old one intact."""
 
 import os
+import pickle
 import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import BinaryIO, Generic, TypeVar
 
 from costspan.exceptions import InputError
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
 _STANDARD = {"/dev/stdout": 1, "/dev/stderr": 2}
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+Item = TypeVar("Item")
 
 
 @contextmanager
@@ -100,3 +103,20 @@ def _descriptor(path: Path) -> int | None:
     if str(path) not in _STANDARD and path.is_symlink() and path.exists():
         return _descriptor(path.parent / path.readlink())
     return _STANDARD.get(str(path))
+
+
+class Spool(Generic[Item]):
+    """It can be gone through many times, with one item in memory. ``path`` must be our own."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._count = path, 0
+
+    def append(self, item: Item) -> None:
+        with self._path.open("ab") as stream:
+            pickle.dump(item, stream, pickle.HIGHEST_PROTOCOL)
+        self._count += 1
+
+    def __iter__(self) -> Iterator[Item]:
+        with self._path.open("rb") as stream:
+            for _ in range(self._count):
+                yield pickle.load(stream)

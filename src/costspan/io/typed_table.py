@@ -10,15 +10,15 @@ import polars as pl
 
 from costspan.arrays import dense
 from costspan.exceptions import notify, without_notices
-from costspan.io.cells.guessing import guess_type, guess_types, has_any
-from costspan.io.cells.reading import CASE_SENSITIVE, Cells, ColumnType
-from costspan.io.cells.typed import MIXED, shown
-from costspan.io.cells.units import TIME
-from costspan.io.cells.written import Text
-from costspan.io.inspection import unusual_conventions, unusual_guesses
-from costspan.io.limits import check_columns, check_memory
+from costspan.io.column_summary import unusual_conventions, unusual_guesses
 from costspan.io.readers import ReadOptions, Table, read_file
 from costspan.io.readers.table import column_names
+from costspan.preprocessing.cells.guessing import guess_type, guess_types, has_any
+from costspan.preprocessing.cells.numbers import TIME
+from costspan.preprocessing.cells.reading import CASE_SENSITIVE, Cells, ColumnType
+from costspan.preprocessing.cells.text_column import Text
+from costspan.preprocessing.cells.typed import MIXED, shown
+from costspan.runtime.size_limits import check_columns, check_memory
 
 
 def read_table(

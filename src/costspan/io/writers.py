@@ -11,8 +11,8 @@ from typing import BinaryIO
 import polars as pl
 
 from costspan.exceptions import InputError
-from costspan.io.cells.typed import MIXED, shown
 from costspan.io.output import atomic, for_terminal, scratch_folder
+from costspan.preprocessing.cells.typed import MIXED, shown
 
 _FORMULA = r"^\s*[-=+@]."
 _NUMBER = r"^\s*[-+]\p{Sc}?[\d., ']+(?:[eE][-+]?\d+)? ?[%\p{Sc}]?\s*$"

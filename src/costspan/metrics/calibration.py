@@ -8,7 +8,7 @@ from scipy.optimize import brentq, root
 from scipy.special import expit, logit
 
 from costspan.arrays import Array
-from costspan.rows import Rows
+from costspan.model_selection.rows import Rows
 
 _THRESHOLDS = np.arange(1, 100) / 100
 _INSIDE = 1e-15  # A probability of 0 or 1 would have infinite log odds.

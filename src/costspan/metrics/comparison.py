@@ -1,17 +1,67 @@
-"""Costs of several methods on the same splits, and tests of their differences."""
+"""Compare the costs of several methods on the same splits.
 
-from collections.abc import Mapping, Sequence
+The significance tests are those of Liu and Zhou's section 6.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from costspan.arrays import Array
 from costspan.costs import Costs
-from costspan.metrics import significance
-from costspan.metrics.significance import Tally
+
+LEVEL = 0.05
 
 CENTRE = 2  # The middle one of the five points, which is the central costs.
+
+
+def paired_t_test(first: Array, second: Array, overlap: float = 0.0) -> float:
+    """The two-sided p-value.
+
+    Splits of one data set share rows, which the plain test ignores. Setting ``overlap`` to test
+    rows over training rows applies Nadeau and Bengio's correction.
+    """
+    differences = np.subtract(first, second)
+    n, mean = len(differences), differences.mean()
+    if n < 2 or abs(mean) <= 1e-12 * np.abs(first).max():
+        return 1.0
+    error = np.sqrt((1 / n + overlap) * differences.var(ddof=1))
+    return float(2 * stats.t.sf(abs(mean) / error, n - 1)) if error else 0.0
+
+
+def verdict(first: Array, second: Array, overlap: float = 0.0) -> int:
+    """1 if ``first`` is significantly cheaper, -1 if dearer, and 0 otherwise."""
+    significant = paired_t_test(first, second, overlap) < LEVEL
+    return int(np.sign(np.mean(second) - np.mean(first))) * significant
+
+
+class Tally(NamedTuple):
+    wins: int
+    ties: int
+    losses: int
+
+    @classmethod
+    def of(cls, verdicts: Iterable[float]) -> "Tally":
+        signs = np.sign(list(verdicts))
+        return cls(*(int((signs == sign).sum()) for sign in (1, 0, -1)))
+
+    @property
+    def sign_test(self) -> float:
+        """The two-sided p-value of wins against losses; ties are dropped."""
+        decided = self.wins + self.losses
+        return float(stats.binomtest(self.wins, decided).pvalue) if decided else 1.0
+
+    def __str__(self) -> str:
+        return f"{self.wins}/{self.ties}/{self.losses}"
+
+
+def significantly_best(costs: Mapping[str, Array], overlap: float = 0.0) -> list[str]:
+    """The method with the least mean cost, and those that it does not significantly beat."""
+    best = min(costs.values(), key=np.mean)
+    return [name for name, own in costs.items() if verdict(own, best, overlap) == 0]
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,11 +85,11 @@ class Comparison:
 
     def p_value(self, first: str, second: str, point: int = CENTRE) -> float:
         """Of the two-sided t-test between two methods."""
-        return significance.paired_t_test(*self._pair(first, second, point), self.overlap)
+        return paired_t_test(*self._pair(first, second, point), self.overlap)
 
     def verdict(self, first: str, second: str, point: int = CENTRE) -> int:
         """1 if ``first`` is significantly cheaper, -1 if dearer, and 0 otherwise."""
-        return significance.verdict(*self._pair(first, second, point), self.overlap)
+        return verdict(*self._pair(first, second, point), self.overlap)
 
     def tally(self, first: str, second: str) -> Tally:
         """The verdicts at the five points."""
@@ -53,7 +103,7 @@ class Comparison:
     def significantly_best(self, point: int = CENTRE) -> list[str]:
         """The cheapest method, and those that it does not significantly beat."""
         at_point = {name: costs[:, point] for name, costs in self.costs.items()}
-        return significance.significantly_best(at_point, self.overlap)
+        return significantly_best(at_point, self.overlap)
 
     @property
     def ranking(self) -> list[str]:

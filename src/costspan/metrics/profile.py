@@ -19,13 +19,13 @@ from costspan.costs import (
     criterion_named,
 )
 from costspan.costs.arguments import given_costs, without_defaults
-from costspan.costs.columns import priced
 from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
-from costspan.metrics.envelope import RocEnvelope, check_scores, envelope, roc_curve
-from costspan.metrics.ledger import Ledger, best_threshold
-from costspan.rows import Rows
-from costspan.rows.shares import Prevalence
+from costspan.io.cost_columns import priced
+from costspan.metrics.realised_costs import Ledger, best_threshold
+from costspan.metrics.roc import RocEnvelope, check_scores, envelope, roc_curve
+from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.rows import Rows
 from costspan.validation import check_length
 
 

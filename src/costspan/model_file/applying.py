@@ -10,25 +10,24 @@ import polars as pl
 
 from costspan.arrays import other_class
 from costspan.costs import CostArguments, StatedCosts
-from costspan.costs.limits import Limits
 from costspan.exceptions import InputError, given_option, option
-from costspan.io.cells.names import find_columns
-from costspan.io.cells.text import folding_loses, written_keys
-from costspan.io.cells.typed import shown
 from costspan.io.dataset import Dataset, Roles
-from costspan.io.labels import LabelSet, LabelWishes, key_of, spellings
 from costspan.io.readers import Table
 from costspan.io.readers.opening import check_exists
 from costspan.model_file.archive import read_archive, refusing
-from costspan.model_file.metadata import Metadata
-from costspan.model_file.positions import names_by_position
-from costspan.rows.shares import Prevalence
+from costspan.model_file.metadata import Metadata, names_by_position
+from costspan.model_selection.prevalence import Prevalence
+from costspan.policy.limits import Limits
+from costspan.preprocessing.cells.names import find_columns
+from costspan.preprocessing.cells.text import folding_loses, written_keys
+from costspan.preprocessing.cells.typed import shown
+from costspan.preprocessing.labels import LabelSet, LabelWishes, key_of, spellings
 
 if TYPE_CHECKING:  # A file and its columns are checked before scikit-learn is loaded.
     from sklearn.base import BaseEstimator
 
     from costspan.estimators.base import CostClassifier
-    from costspan.io.frames import Input
+    from costspan.preprocessing.frames import Input
 
 
 class SavedModel:
@@ -53,7 +52,7 @@ class SavedModel:
 
     @property
     def classifier(self) -> "CostClassifier":
-        from costspan.rows.nesting import last_step
+        from costspan.model_selection.meta_estimators import last_step
 
         return last_step(self.model)
 
@@ -108,9 +107,8 @@ class SavedModel:
 
     def input_from(self, table: Table) -> "Input":
         """The table as the model takes it. Unseen categories are counted in ``table.source``."""
-        from costspan.io.encoder import TableEncoder
-        from costspan.io.sparse_encoder import SparseEncoder
-        from costspan.rows.nesting import flat_steps
+        from costspan.model_selection.meta_estimators import flat_steps
+        from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
 
         first = flat_steps(self.model)[0]
         reader = getattr(first, "encoder_", first)

@@ -13,10 +13,10 @@ import numpy as np
 
 from costspan.arrays import Array, require
 from costspan.exceptions import InputError
-from costspan.io.limits import MAX_IN_MEMORY, check_unpacked
 from costspan.io.output import atomic
 from costspan.model_file.migrations import VERSION, upgraded
 from costspan.model_file.records import ARRAY_KINDS, Node
+from costspan.runtime.size_limits import MAX_IN_MEMORY, check_unpacked
 from costspan.version import __version__
 
 FORMAT = "costspan-model"

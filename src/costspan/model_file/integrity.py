@@ -12,15 +12,13 @@ from sklearn.preprocessing import StandardScaler
 from costspan.arrays import require
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.default import CostSpanClassifier
-from costspan.estimators.settings import check_settings
+from costspan.estimators.parameters import check_settings
 from costspan.estimators.svm import KernelClassifier
-from costspan.io.cells.reading import ColumnType
-from costspan.io.codes import CategoryCode, Codes, NumberCode
-from costspan.io.encoder import ColumnEncoder, TableEncoder
-from costspan.io.portrait import Portrait
-from costspan.io.sparse_encoder import SparseEncoder
-from costspan.io.typed_columns import TypedColumns
-from costspan.rows.nesting import flat_steps
+from costspan.model_selection.meta_estimators import flat_steps
+from costspan.preprocessing.cells.reading import ColumnType
+from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
+from costspan.preprocessing.reference_profile import Portrait
+from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode, TypedColumns
 
 _USED_IN_PREDICTING = ("n_jobs", "criterion", "prevalence")
 

@@ -18,32 +18,29 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from costspan._compat.models import with_outlook
 from costspan.arrays import Array, Label, Matrix, is_sparse, require
 from costspan.costs import CostForm, CostSamples, CostTable, StatedCosts
 from costspan.costs.arguments import without_defaults
-from costspan.costs.limits import Limits
-from costspan.decision.mixture import Mixture
-from costspan.decision.outlook import Outlook
-from costspan.decision.policy import Restraint
-from costspan.decision.promises import Witnesses
 from costspan.estimators.methods import method_class
 from costspan.estimators.pipeline import DecisionPipeline
-from costspan.estimators.released import with_outlook
 from costspan.exceptions import notify
-from costspan.io.cells.reading import ColumnType
-from costspan.io.codes import CategoryCode, NumberCode
-from costspan.io.encoder import ColumnEncoder, TableEncoder
-from costspan.io.portrait import Portrait
-from costspan.io.sparse_encoder import SparseEncoder
 from costspan.model_file.records import Record, Types, Unsavable, Writer
-from costspan.probability.blend import Blend, ClassBlends, Member
-from costspan.probability.layout import Layout
+from costspan.model_selection.duplicates import Memory
+from costspan.policy.calibration_sample import Outlook
+from costspan.policy.least_favourable import Mixture
+from costspan.policy.limits import Limits
+from costspan.policy.policy import Restraint
+from costspan.policy.promises import Witnesses
+from costspan.preprocessing.cells.reading import ColumnType
+from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
+from costspan.preprocessing.reference_profile import Portrait
+from costspan.preprocessing.typed_columns import CategoryCode, NumberCode
+from costspan.probability.blending import Blend, ClassBlends, Member
+from costspan.probability.calibration import Sigmoid, Softmax
+from costspan.probability.features import Layout, Tallies
 from costspan.probability.members.learner import all_learners
-from costspan.probability.scaling import Scaling
-from costspan.probability.sigmoid import Sigmoid
-from costspan.probability.softmax import Softmax
-from costspan.probability.tallies import Tallies
-from costspan.rows.memory import Memory
+from costspan.probability.scalers import Scaling
 from costspan.solver.kernels import Kernel
 
 SPLITTERS = {

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from costspan.metrics.asymmetry import AsymmetryRoc
+from costspan.metrics.roc import AsymmetryRoc
 from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, ROC_AXES, Display
 
 _BELOW_THE_AXIS = -0.03

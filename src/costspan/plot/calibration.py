@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 
 from costspan.arrays import Array, Label, Values
 from costspan.docstrings import with_shared_parameters
-from costspan.metrics.envelope import check_scores
+from costspan.metrics.roc import check_scores
+from costspan.model_selection.rows import Rows
 from costspan.plot.display import BLUE, GREY, Display
-from costspan.rows import Rows
 
 _HEADROOM = 1.15  # The axes reach this far beyond the largest share, to leave room for its bar.
 

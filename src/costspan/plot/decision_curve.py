@@ -6,12 +6,12 @@ from matplotlib.axes import Axes
 
 from costspan.arrays import Array, Label, Values
 from costspan.docstrings import with_shared_parameters
+from costspan.evaluation.held_out_costs import HeldOutCosts
 from costspan.exceptions import InputError
 from costspan.metrics.calibration import DecisionCurve
-from costspan.metrics.envelope import check_scores
-from costspan.metrics.estimate import HeldOutCosts
+from costspan.metrics.roc import check_scores
+from costspan.model_selection.rows import Rows
 from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, Display
-from costspan.rows import Rows
 
 _BELOW, _ABOVE = 0.15, 1.1  # The y axis's reach, as shares of the greatest net benefit.
 _LEAST_HEIGHT = 1e-4  # For a model that never gains anything.

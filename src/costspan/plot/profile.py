@@ -15,8 +15,8 @@ from costspan.estimators.pipeline import decisions_of, fitted_steps
 from costspan.estimators.terms import fitted_costs, fitted_pos_label, own_setting
 from costspan.exceptions import InputError
 from costspan.metrics.profile import CostProfile, cost_profile
+from costspan.model_selection.prevalence import Prevalence
 from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, ROC_AXES, Display
-from costspan.rows.shares import Prevalence
 from costspan.validation import check_choice
 
 _HEADROOM = 1.3  # The y axis reaches this far beyond the curves, to leave room for the legend.

@@ -1,32 +1,105 @@
-"""Training the members of the default, and weighing them.
+"""The default's probability model: a weighted mean of calibrated members, and its training.
 
-docs/methods.md gives the measurements behind these choices.
+docs/methods.md gives the measurements behind the choices made here.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, log_softmax, softmax
 
-from costspan.arrays import Array, Matrix, dense, log_proba_of
-from costspan.exceptions import notify
-from costspan.io.typed_columns import TypedColumns
-from costspan.probability.blend import Blend, ClassBlends, Member, mix
-from costspan.probability.members.learner import Learner, Trained, all_learners
-from costspan.probability.model import held_out_proba
-from costspan.probability.sigmoid import Sigmoid
-from costspan.probability.softmax import Softmax
+from costspan.arrays import Array, Matrix, blocks, dense, log_proba_of, require
+from costspan.exceptions import InputError, notify
+from costspan.model_selection.held_out import HeldOut
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import Folds, Split
+from costspan.preprocessing.typed_columns import TypedColumns
+from costspan.probability.base import held_out_proba
+from costspan.probability.calibration import Sigmoid, Softmax
+from costspan.probability.features import Layout
+from costspan.probability.members.learner import Learner, MemberModel, Trained, all_learners
+from costspan.probability.scalers import Scaling
 from costspan.probability.task import MANY_ROWS, Task, plan_tasks
-from costspan.rows import Rows
-from costspan.rows.held_out import HeldOut
-from costspan.rows.splits import Folds, Split
-from costspan.runtime.parallel import on_workers
+from costspan.runtime.parallel import on_threads, on_workers
 from costspan.runtime.progress import progress
+
+_BLOCK = 2048  # Rows per task. It is fixed, so that the threads change no result.
 
 _SHARPNESS = 16  # A member's prior weight falls with this power of its log loss.
 _PRIOR_ROWS = 10  # How firmly the weights are held to their prior.
 _NEGLIGIBLE = 0.04  # A lighter member is not worth its time when predicting.
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    model: MemberModel
+    sigmoid: Sigmoid
+    weight: float
+
+
+@dataclass(frozen=True, repr=False)
+class Blend:
+    scaling: Scaling
+    members: list[Member]
+    sigmoid: Sigmoid
+    layout: Layout | None = None
+    """How features are made of typed columns. Without one, the input is the features."""
+
+    def __post_init__(self) -> None:
+        width = len(self.scaling.scale)
+        require(all(member.model.fits(width) for member in self.members), "member widths")
+        require(self.layout is None or self.layout.size == width, "layout")
+
+    def __repr__(self) -> str:
+        weights = ", ".join(f"{member.name} {member.weight:.0%}" for member in self.members)
+        return f"<Blend: {weights or 'no members'}>"
+
+    def log_odds(self, X: Matrix | TypedColumns, n_jobs: int | None) -> Array:
+        weights = np.array([member.weight for member in self.members])
+        if self.layout is None:
+            cells = np.asarray(X) if isinstance(X, TypedColumns) else X
+        elif isinstance(X, TypedColumns):
+            cells = X.values
+        else:
+            raise InputError(
+                "This model reads typed columns, and a matrix has lost their gaps and categories. "
+                "Give it what its encoder puts out, unconverted, or give the whole model the rows."
+            )
+
+        def score(rows: slice) -> Array:
+            features = self.layout.features(cells[rows]) if self.layout else cells[rows]
+            standard = self.scaling.standard(features)
+            ranked = self.scaling.ranked(standard)
+            odds = [m.sigmoid(m.model.scores(standard, ranked)) for m in self.members]
+            return self.sigmoid(mix(np.reshape(odds, (len(odds), standard.shape[0])), weights))
+
+        return np.concatenate(on_threads(score, blocks(cells.shape[0], _BLOCK), n_jobs))
+
+
+@dataclass(frozen=True, repr=False)
+class ClassBlends:
+    """For several classes: a blend for each against the rest, and their joint calibration."""
+
+    blends: list[Blend]
+    softmax: Softmax
+
+    def __post_init__(self) -> None:
+        require(all(isinstance(blend, Blend) for blend in self.blends), "blends")
+        require(len(self.blends) == len(self.softmax.offsets) > 2, "blends")
+
+    def __repr__(self) -> str:
+        return f"<ClassBlends: {len(self.blends)} classes>"
+
+    def log_proba(self, X: Matrix | TypedColumns, n_jobs: int | None) -> Array:
+        odds = np.column_stack([blend.log_odds(X, n_jobs) for blend in self.blends])
+        return self.softmax(log_expit(odds))
+
+
+def mix(odds: Array, weights: Array) -> Array:
+    """The log odds of the members' mean probability; zero if there are no members."""
+    return np.log(weights @ expit(odds) + 1e-300) - np.log(weights @ expit(-odds) + 1e-300)
 
 
 def fit_blend(

@@ -8,15 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from costspan.arrays import Array, Label, Matrix, is_sparse
-from costspan.io.typed_columns import TypedColumns
-from costspan.probability.layout import NUMBER, Layout, tallied_columns
-from costspan.probability.model import calibration_splits
-from costspan.probability.scaling import Scaling, without_gaps
-from costspan.probability.sigmoid import Sigmoid
-from costspan.probability.tallies import Counter
-from costspan.rows import Rows
-from costspan.rows.held_out import mean_by_row
-from costspan.rows.splits import Folds, Split, is_shuffled, tested_rows
+from costspan.model_selection.held_out import mean_by_row
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import Folds, Split, is_shuffled, tested_rows
+from costspan.preprocessing.typed_columns import TypedColumns
+from costspan.probability.base import calibration_splits
+from costspan.probability.calibration import Sigmoid
+from costspan.probability.features import NUMBER, Counter, Layout, tallied_columns
+from costspan.probability.scalers import Scaling, without_gaps
 from costspan.solver.kernels import compact
 
 MANY_ROWS = 100_000

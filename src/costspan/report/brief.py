@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from costspan.evaluation.held_out_costs import HeldOutCosts
 from costspan.evaluation.worth import Worth, changes_of
-from costspan.metrics.estimate import HeldOutCosts
 from costspan.report.words import (
     action_names,
     in_turn,

@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from costspan.evaluation.held_out_costs import HeldOutCosts
 from costspan.io.output import for_terminal
-from costspan.metrics.estimate import HeldOutCosts
 from costspan.plot import CalibrationDisplay, DecisionCurveDisplay, RocEnvelopeDisplay
 from costspan.plot.display import BLUE, GREEN, LEGEND, ORANGE
 from costspan.report.words import capitalised, rule_phrase, unknown_phrase

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from costspan.explanation.findings import Findings
+from costspan.monitoring.findings import Findings
 from costspan.report.html import write_page
 from costspan.report.words import action_names, in_turn
 from costspan.wording import Wording

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from costspan.evaluation.against import Against
+from costspan.evaluation.held_out_costs import HeldOutCosts
 from costspan.evaluation.worth import Worth
-from costspan.metrics.estimate import HeldOutCosts
-from costspan.report import evidence, tables, words
+from costspan.report import tables, words
 from costspan.report.brief import Brief
 from costspan.report.charts import Charts
 from costspan.report.html import rendered, write_page
@@ -23,7 +23,7 @@ class Extras:
     features: Sequence[str] = ()
     ignored: Mapping[str, str] = field(default_factory=dict)
     worths: Sequence[Worth] = ()
-    segments: Mapping[str, evidence.Lines] = field(default_factory=dict)
+    segments: Mapping[str, tables.Lines] = field(default_factory=dict)
     against: Mapping[str, Against] = field(default_factory=dict)
 
 
@@ -45,19 +45,19 @@ def write_report(
         extras=extras,
         brief=Brief(estimate, wording, extras.worths),
         basis=tables.basis(estimate, wording),
-        rivals=[evidence.against_sentence(*rival, wording) for rival in extras.against.items()],
+        rivals=[tables.against_sentence(*rival, wording) for rival in extras.against.items()],
         sliders=slider_data(estimate, wording),
         is_calibrated=estimate._ledger.proba is not None,
         charts=Charts(estimate, wording),
         segments={
-            name: evidence.segment_table(name, lines, table, wording)
+            name: tables.segment_table(name, lines, table, wording)
             for name, lines in extras.segments.items()
         },
         outcomes=tables.outcome_table(estimate, wording),
         costs=tables.cost_table(estimate, wording),
         prices=tables.price_table(estimate, wording),
         worths=tables.worth_table(extras.worths, estimate.volume, wording),
-        quality=[*evidence.rates_sentences(estimate), *evidence.calibration_sentences(estimate)],
+        quality=[*tables.rates_sentences(estimate), *tables.calibration_sentences(estimate)],
         facts=extras.facts or [f"{estimate._data.census(wording.rows)}."],
         left_out=[f"{name} ({reason})" for name, reason in extras.ignored.items()],
         terms=[

@@ -11,7 +11,7 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.costs import CostTable
-from costspan.metrics.estimate import HeldOutCosts
+from costspan.evaluation.held_out_costs import HeldOutCosts
 from costspan.report.words import action_names, rule_phrase, unknown_phrase
 from costspan.wording import Wording, whole_rows
 

@@ -1,16 +1,21 @@
-"""An estimate's tables, as lines of text cells under a header."""
+"""The tables of an estimate's report, and the sentences that go with them."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
+from costspan.costs import CostTable
+from costspan.evaluation.against import Against
+from costspan.evaluation.held_out_costs import CostEstimate, HeldOutCosts
 from costspan.evaluation.worth import Worth
-from costspan.metrics.estimate import CostEstimate, HeldOutCosts
-from costspan.report.words import action_names, rule_phrase, unknown_phrase
-from costspan.wording import Wording
+from costspan.report.words import action_names, capitalised, rule_phrase, unknown_phrase
+from costspan.wording import Wording, figure
 
 Grid: TypeAlias = list[list[str]]
 _MOST_COLUMNS = 4
 _MOST_LINES = 10
+
+Lines: TypeAlias = Sequence[Mapping[str, Any]]
+"""A table of segments, as plain data."""
 
 
 def basis(estimate: HeldOutCosts, wording: Wording) -> str:
@@ -97,3 +102,85 @@ def _first(lines: Grid) -> Grid:
         *lines[:_MOST_LINES],
         [f"and {len(lines) - _MOST_LINES:,} more", *[""] * len(lines[0][1:])],
     ]
+
+
+def against_sentence(name: str, rival: Against, wording: Wording) -> str:
+    low, high = rival.ci
+    if low > 0:
+        verdict = f"The model beats {name}"
+    elif high < 0:
+        verdict = f"The model does worse than {name}"
+    else:
+        verdict = f"The model does not clearly differ from {name}"
+    whose = "whose decisions cost"
+    if rival.read_as == "scores":
+        whose = f"whose scores, with a rule made on other {wording.rows}, cost"
+    return (
+        f"{verdict}, {whose} {wording.per_row(rival.their_cost)}. That minus the model's cost is "
+        f"{wording.amount(rival.difference)} (95% interval {wording.between(rival.ci)})."
+    )
+
+
+def segment_table(name: str, lines: Lines, table: CostTable, wording: Wording) -> list[list[str]]:
+    """The figures in brackets are 95% intervals."""
+    shares = {f"share_{action}": shown for action, shown in action_names(table).items()}
+    shares = {key: shares.get(key, key) for key in lines[0] if key.startswith("share_")}
+    rates = {
+        key: heading
+        for key, heading in (("recall", "Recall"), ("false_alarm_rate", "False alarms"))
+        if any(line[key] is not None for line in lines)
+    }
+    header = [name, capitalised(wording.rows), *shares.values(), *rates.values()]
+    return [[*header, f"Cost per {wording.row}"]] + [
+        [
+            str(line["segment"]),
+            f"{line['rows']:,}",
+            *("" if line[key] is None else f"{line[key]:.1%}" for key in shares),
+            *(_rate(line[key], line[f"{key}_low"], line[f"{key}_high"]) for key in rates),
+            _cost(line["cost"], line["cost_low"], line["cost_high"], wording),
+        ]
+        for line in lines
+    ]
+
+
+def _rate(share: float | None, low: float, high: float) -> str:
+    if share is None:
+        return ""
+    digits = 1 if high - low < 0.1 else 0
+    return f"{share:.{digits}%} ({100 * low:.{digits}f} to {100 * high:.{digits}f})"
+
+
+def _cost(cost: float | None, low: float, high: float, wording: Wording) -> str:
+    return "" if cost is None else f"{wording.amount(cost)} ({figure(low)} to {figure(high)})"
+
+
+def rates_sentences(estimate: HeldOutCosts) -> list[str]:
+    if (counts := estimate.counts) is None:
+        return []
+    table = estimate._table
+    action, label = table.actions.tolist()[table.preference[1]], table.pos_label
+    get = f"get {action!r}" if table.stated.is_table else "are flagged"
+    found = (
+        (f"Recall, the share of class {label!r} that {get},", counts.recall, estimate.recall_ci),
+        (
+            f"Precision, the share of class {label!r} among those that {get},",
+            counts.precision,
+            estimate.precision_ci,
+        ),
+    )
+    return [
+        f"{name} is {share:.1%} (95% interval {ci[0]:.1%} to {ci[1]:.1%})."
+        for name, share, ci in found
+        if share is not None and ci is not None
+    ]
+
+
+def calibration_sentences(estimate: HeldOutCosts) -> list[str]:
+    if (found := estimate.calibration) is None:
+        return []
+    sentences = [f"The Brier score is {figure(found.brier)}."]
+    if found.slope is not None:
+        sentences.append(f"The calibration slope is {found.slope:.2f} (ideally 1).")
+    if found.intercept is not None:
+        sentences.append(f"The calibration intercept is {found.intercept:z.2f} (ideally 0).")
+    return sentences

@@ -6,10 +6,10 @@ from costspan.arrays import Label
 from costspan.costs import CostTable, StatedCosts
 from costspan.costs.arguments import own_name
 from costspan.costs.formula import Formula
-from costspan.costs.limits import Limits
 from costspan.costs.stated import PLACES
 from costspan.exceptions import listing
-from costspan.rows.shares import Prevalence
+from costspan.model_selection.prevalence import Prevalence
+from costspan.policy.limits import Limits
 from costspan.wording import Wording
 
 OF_A_FILE = Wording(row_name="row")

@@ -5,19 +5,55 @@ With signs y, margins m, bounds u and signed coefficients a, it solves
     minimise ½ aᵀKa − Σ mᵢ yᵢ aᵢ    subject to Σ aᵢ = 0 and 0 ≤ yᵢ aᵢ ≤ uᵢ
 
 for f(x) = Σ aᵢ k(xᵢ, x) + b. A row with uᵢ = 0 takes no part, but its residual is kept up to
-date with the others, so held-out rows are scored for free.
+date with the others, so held-out rows are scored at no extra cost.
+
+Pair updates (SMO) converge slowly when C is large and the kernel is nearly singular. They still
+find which rows are free, and :func:`newton_steps` then solves a linear system for those rows.
 """
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from costspan.arrays import Array
 from costspan.runtime.parallel import checkpoint
 from costspan.solver import boxes, smo
-from costspan.solver.finish import newton_steps
 from costspan.solver.matrices import FullMatrix, KernelMatrix
+
+_STEPS = 24
 
 # A part is dearer to set up than a working set in memory, so its violation must shrink further.
 _PART_REDUCTION = 0.05
+
+
+def newton_steps(K: Array, residual: Array, coef: Array, lower: Array, upper: Array) -> Array:
+    """Better coefficients for these rows, with the same sum. A row that meets its bound stays."""
+    coef, residual = coef.copy(), residual.copy()
+    for _ in range(_STEPS):
+        free = np.flatnonzero((lower < coef) & (coef < upper))
+        if len(free) < 2:
+            break
+        block, wish = K[np.ix_(free, free)], residual[free] - residual[free].mean()
+        ridge = 1e-13 * np.abs(block.diagonal()).max() + 1e-100
+        *_, solved, singular = dgesv(
+            block + ridge * np.eye(len(free)), np.c_[wish, np.ones(len(free))]
+        )
+        direction = solved[:, 0] * solved[:, 1].sum() - solved[:, 1] * solved[:, 0].sum()
+        direction -= direction.mean()
+        if singular or not abs(gain := direction @ wish) > 0:
+            break
+        # A line search on the true quadratic keeps this a descent, whatever rounding did to K.
+        direction /= gain
+        curvature = direction @ block @ direction
+        limit = np.where(direction > 0, upper[free], lower[free])
+        with np.errstate(divide="ignore"):
+            room = np.abs((limit - coef[free]) / direction)
+        length = min(room.min(), 1 / curvature if curvature > 0 else np.inf)
+        moved = np.where(room <= length, limit, coef[free] + length * direction)
+        residual -= (moved - coef[free]) @ K[free]
+        coef[free] = moved
+        if length < room.min():
+            break
+    return coef.clip(lower, upper)
 
 
 class Dual:

@@ -1,6 +1,13 @@
-"""Kernel functions, and the products of rows from which they are computed."""
+"""Kernel functions, and the products of rows from which they are computed.
 
+A search spends a fifth of its time on the RBF kernel's exponential. Numba would call the scalar
+``exp`` and NumPy would need two passes, so :func:`exponential` scales and exponentiates in one
+vectorised pass. It raises values below 2⁻⁶⁰ to that, to keep slow denormal numbers out.
+"""
+
+import math
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,8 +17,8 @@ from sklearn.utils import check_array
 from costspan.arrays import Array, Features, Matrix, blocks, dense, is_sparse
 from costspan.catalogue import KERNELS
 from costspan.exceptions import InputError
+from costspan.runtime.jit import compiled
 from costspan.runtime.parallel import on_threads
-from costspan.solver.exponential import exponential
 from costspan.validation import (
     check_choice,
     check_count,
@@ -20,12 +27,53 @@ from costspan.validation import (
     check_positive,
 )
 
+Real: TypeAlias = np.float32 | np.float64
+# The Taylor series of 2**x, highest power first, to the precision of each type for |x| ≤ ½.
+_SERIES = {
+    np.dtype(real): tuple(real(math.log(2) ** k / math.factorial(k)) for k in range(degree, -1, -1))
+    for real, degree in ((np.float32, 7), (np.float64, 12))
+}
+
 WIDTHS = (10.0, 2.0, 1.0, 0.5, 0.1)
 """Liu and Zhou's kernel widths, smoothest first, in mean squared distances between rows."""
 TILE = 1 << 19
 """Kernel values computed at a time: enough for BLAS, and few enough to stay in the CPU's cache."""
 AS_MATRIX = {"accept_sparse": "csr", "dtype": np.float64, "order": "C", "ensure_all_finite": False}
 """For scikit-learn's checks of X. Gaps are left to ``check_finite``, which says where they are."""
+
+
+def exponential(values: Array, scale: float, out: Array) -> Array:
+    """``out = exp(scale * values)``, for contiguous arrays and values up to about zero."""
+    factor, series = out.dtype.type(scale / math.log(2)), _SERIES[out.dtype]
+    if out is values:
+        _in_place(out.reshape(-1), factor, series)
+    else:
+        _into(out.reshape(-1), values.reshape(-1), factor, series)
+    return out
+
+
+@compiled
+def _into(out: Array, values: Array, factor: Real, series: tuple[Real, ...]) -> None:
+    for i in range(len(values)):
+        out[i] = _power_of_two(values[i] * factor, series, values.dtype.type)
+
+
+@compiled
+def _in_place(values: Array, factor: Real, series: tuple[Real, ...]) -> None:
+    """``_into`` would notice that its arrays overlap, and take one value at a time."""
+    for i in range(len(values)):
+        values[i] = _power_of_two(values[i] * factor, series, values.dtype.type)
+
+
+@compiled
+def _power_of_two(x: Real, series: tuple[Real, ...], real: type[Real]) -> Real:
+    x = x if x > real(-60) else real(-60)
+    x = x if x < real(0) else real(0)
+    whole = np.floor(x + real(0.5))
+    total = real(0)
+    for k in range(len(series)):
+        total = total * (x - whole) + series[k]
+    return total * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
 
 
 @dataclass(frozen=True)

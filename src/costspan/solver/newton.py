@@ -18,7 +18,7 @@ from costspan.arrays import Array, Features, Label, Matrix, Values, dense, is_sp
 from costspan.catalogue import SMOOTH_LOSSES
 from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
-from costspan.rows import Rows
+from costspan.model_selection.rows import Rows
 from costspan.runtime.parallel import checkpoint
 from costspan.solver.kernels import check_matrix
 from costspan.validation import check_positive, check_share, look_up

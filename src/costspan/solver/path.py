@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from costspan.arrays import Array, Features, Label, Matrix, Values, dense, is_sparse
 from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
-from costspan.rows import Rows
+from costspan.model_selection.rows import Rows
 from costspan.runtime.parallel import on_threads, serial_blas
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import Kernel, check_matrix, diagonal, mean_squared_distance

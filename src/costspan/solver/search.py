@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike
 from sklearn.exceptions import ConvergenceWarning
 
 from costspan.arrays import Array, Matrix, blocks
-from costspan.rows.hashing import row_hashes, with_labels
+from costspan.model_selection.duplicates import row_hashes, with_labels
 from costspan.runtime.parallel import is_distributed, on_threads, on_workers, serial_blas
 from costspan.solver import boxes, linear
 from costspan.solver.dual import Dual

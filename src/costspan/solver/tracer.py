@@ -13,8 +13,7 @@ from costspan.arrays import Array
 from costspan.exceptions import InputError
 from costspan.runtime.parallel import checkpoint
 from costspan.solver.kinks import BOUND, FREE, ZERO
-from costspan.solver.stretch import Line, Point, Stretch
-from costspan.solver.survey import Survey, Watchlist
+from costspan.solver.stretch import Line, Point, Stretch, Survey, Watchlist
 
 _NUDGES = (1e-8, 1e-8, 3e-8, 1e-7, 1e-6, 1e-5, 1e-4)  # One per attempt.
 _MOST_KINKS_PER_ROW = 200  # Real paths take under ten, so this many must be going in circles.

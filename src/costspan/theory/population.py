@@ -14,7 +14,7 @@ from sklearn import mixture
 from costspan.arrays import Array, Features, Label, Seed, Values, dense
 from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
-from costspan.rows import Rows
+from costspan.model_selection.rows import Rows
 from costspan.solver.kernels import check_matrix
 from costspan.solver.newton import Derivatives, minimise
 from costspan.theory.densities import GaussianMixture

@@ -13,8 +13,8 @@ from costspan.arrays import Array, Label, Values
 from costspan.costs import CostForm, as_cost
 from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
-from costspan.metrics.envelope import check_scores
-from costspan.rows import Rows
+from costspan.metrics.roc import check_scores
+from costspan.model_selection.rows import Rows
 from costspan.validation import check_numbers, check_positive
 
 Numbers = Array | Sequence[float] | float

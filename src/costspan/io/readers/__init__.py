@@ -5,11 +5,10 @@ from contextlib import contextmanager
 
 from costspan.catalogue import FORMATS
 from costspan.exceptions import InputError, by_interface, notify, option
-from costspan.io.limits import check_memory
-from costspan.io.readers.foreign import refuse_foreign
-from costspan.io.readers.opening import open_source
+from costspan.io.readers.opening import open_source, refuse_foreign
 from costspan.io.readers.source import ReadOptions, Source
 from costspan.io.readers.table import Format, Table
+from costspan.runtime.size_limits import check_memory
 from costspan.validation import look_up
 
 __all__ = ["ReadOptions", "Table", "open_table", "read_file"]

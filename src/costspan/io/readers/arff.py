@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from costspan.exceptions import InputError
-from costspan.io.cells import centuries
-from costspan.io.cells.text import first_row
 from costspan.io.readers.source import Source
 from costspan.io.readers.table import Format, Table, batch_rows, column_names, text_columns
+from costspan.preprocessing.cells.dates import in_window
+from costspan.preprocessing.cells.text import first_row
 
 Line = tuple[int, str]
 # Commas and white space both separate. A lone quote is one that is never closed.
@@ -215,7 +215,7 @@ def _dates(texts: pl.Series, format: str) -> pl.Series:
         return texts.clear(len(texts))
     if "%y" in format:
         last_year = date.today().year + _JAVA_YEARS_AHEAD
-        moved = centuries.in_window(dates.fill_null(0).to_numpy(), last_year)
+        moved = in_window(dates.fill_null(0).to_numpy(), last_year)
         dates = pl.Series(texts.name, moved).set(dates.is_null(), None)
     return dates.cast(pl.Datetime("ms"))
 

@@ -8,11 +8,10 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError, notify, option
-from costspan.io.readers.dialect import Dialect, find_dialect
-from costspan.io.readers.ending import MOST_NOTES, report_notes, up_to_the_end
-from costspan.io.readers.layout import Row, find_layout, is_empty, sample_rows
+from costspan.io.readers.footer import MOST_NOTES, report_notes, up_to_the_end
+from costspan.io.readers.header import Row, find_layout, is_empty, sample_rows
 from costspan.io.readers.source import Source
-from costspan.io.readers.splitting import Grid, Numbered, Splitter, numbered
+from costspan.io.readers.splitting import Dialect, Grid, Numbered, Splitter, find_dialect, numbered
 from costspan.io.readers.table import Format, Table, batch_rows
 
 _LARGEST_BLOCK = 64 << 20

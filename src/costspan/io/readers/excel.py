@@ -14,16 +14,15 @@ import numpy as np
 import polars as pl
 
 from costspan.exceptions import InputError, closest, given_option, listing, notify
-from costspan.io import limits
-from costspan.io.cells.names import folded
-from costspan.io.cells.reading import errors_sentence
-from costspan.io.cells.stacks import Numbers
-from costspan.io.cells.typed import column_of
-from costspan.io.readers.binary import refusing_damage
-from costspan.io.readers.ending import up_to_the_end
-from costspan.io.readers.layout import Layout, Row, find_layout, is_empty, sample_rows
-from costspan.io.readers.source import ReadOptions, Source
+from costspan.io.readers.footer import up_to_the_end
+from costspan.io.readers.header import Layout, Row, find_layout, is_empty, sample_rows
+from costspan.io.readers.source import ReadOptions, Source, refusing_damage
 from costspan.io.readers.table import Format, Table, batch_rows
+from costspan.preprocessing.cells.names import folded
+from costspan.preprocessing.cells.reading import errors_sentence
+from costspan.preprocessing.cells.stacks import Numbers
+from costspan.preprocessing.cells.typed import column_of
+from costspan.runtime import size_limits
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -108,8 +107,8 @@ def _content(source: Source) -> io.BytesIO:
         return io.BytesIO(source.path.read_bytes())
     with zipfile.ZipFile(source.path) as book, zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
         unpacked = sum(entry.file_size for entry in book.infolist())
-        limits.check_unpacked(
-            unpacked, source.path.stat().st_size, limits.MAX_IN_MEMORY, source.name
+        size_limits.check_unpacked(
+            unpacked, source.path.stat().st_size, size_limits.MAX_IN_MEMORY, source.name
         )
         for name in dict.fromkeys(book.namelist()):
             part = book.read(name)

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from costspan.exceptions import InputError
-from costspan.io.cells.typed import column_of
-from costspan.io.limits import check_columns
 from costspan.io.readers.source import Source
 from costspan.io.readers.table import Format, Table
+from costspan.preprocessing.cells.typed import column_of
+from costspan.runtime.size_limits import check_columns
 
 Record = dict[str, object]
 _LINES = 20_000

@@ -10,9 +10,9 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from costspan.exceptions import InputError
-from costspan.io.limits import MAX_SPARSE_INDEX
 from costspan.io.readers.source import Source
 from costspan.io.readers.table import Format, Table
+from costspan.runtime.size_limits import MAX_SPARSE_INDEX
 
 _LINES = 20_000
 _JUDGED_FIELDS = 50

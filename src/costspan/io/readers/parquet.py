@@ -5,18 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from costspan.io import limits
-from costspan.io.cells.typed import shown
-from costspan.io.readers.binary import refusing_damage
-from costspan.io.readers.source import Source
+from costspan.io.readers.source import Source, refusing_damage
 from costspan.io.readers.table import Format, Table, batch_rows
+from costspan.preprocessing.cells.typed import shown
+from costspan.runtime import size_limits
 
 
 def read(source: Source) -> Iterator[Table]:
     with refusing_damage(source, "Parquet", OSError):
         scan = pl.scan_parquet(source.path, glob=False)
         width, height = len(scan.collect_schema()), scan.select(pl.len()).collect().item()
-        limits.check_columns(width)
+        size_limits.check_columns(width)
         size = batch_rows(width)
         for start in range(0, height, size):
             frame = scan.slice(start, size).collect()

@@ -1,25 +1,61 @@
-"""A file on disk, as bytes and as text."""
+"""A file on disk, read as bytes or as text in the encoding that chardet detects."""
 
 import codecs
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+import polars as pl
+
 from costspan.exceptions import InputError, given_option, notify, option
-from costspan.io import limits
-from costspan.io.cells.novelties import Novelties
-from costspan.io.readers import encodings
+from costspan.preprocessing.cells.input_warnings import Novelties
+from costspan.runtime import size_limits
+
+_UNICODE = [
+    *("utf-8", "utf-8-sig"),
+    *("utf-16", "utf-16-le", "utf-16-be"),
+    *("utf-32", "utf-32-le", "utf-32-be"),
+]
+CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030"]
+_SAMPLE, _CHUNK = 1 << 16, 1 << 17
+# Part of a letter. A lone €, £ or dash belongs to no language, and would mislead.
+_TELLING = re.compile(rb"[\xc0-\xff]|[\x81-\x9f][\x40-\xbf]")
 
 _BLOCK = 1 << 16  # Larger blocks are slower to decode, because they outgrow the cache.
 _TOP_LINES, _TOP_SIZE = 300, 1 << 18
 _PADDING = "\0\x1a"  # What fixed-size exports, and DOS, leave at the end of a file.
 _FOREIGN_WORD = re.compile(r"[^\W_]{0,20}[^\x00-\x7f]+[^\W_]{0,20}")
+
+
+def detect(path: Path) -> str:
+    sample, is_ascii = bytearray(), True
+    with path.open("rb") as stream:
+        for chunk in iter(partial(stream.read, _CHUNK), b""):
+            chunk += stream.readline(_CHUNK)
+            if b"\0" in chunk.rstrip(b"\0"):  # UTF-16 cannot be cut into lines before decoding.
+                sample += chunk
+            elif not chunk.isascii():
+                is_ascii = False
+                sample += b"".join(filter(_TELLING.search, chunk.splitlines(keepends=True)))
+            if len(sample) >= _SAMPLE:
+                break
+
+    import chardet
+
+    guess = chardet.detect(
+        sample,
+        max_bytes=_SAMPLE,
+        include_encodings=_UNICODE + CODE_PAGES,
+        empty_input_encoding="utf-8" if is_ascii else "cp1252",
+        compat_names=False,
+    )
+    return guess["encoding"] or "utf-8"  # It is not text, and decoding it will name the line.
 
 
 @dataclass(frozen=True)
@@ -62,9 +98,9 @@ class Source:
         length = self.path.stat().st_size
         try:
             with self._open(self.encoding) as stream:
-                while skip_lines and (line := stream.readline(limits.MAX_LINE)):
+                while skip_lines and (line := stream.readline(size_limits.MAX_LINE)):
                     skip_lines -= line.endswith("\n")
-                while block := stream.read(_BLOCK) + stream.readline(limits.MAX_LINE):
+                while block := stream.read(_BLOCK) + stream.readline(size_limits.MAX_LINE):
                     self.reached(stream.buffer.tell() / length)
                     yield self._checked(block)
         except UnicodeError:
@@ -99,8 +135,8 @@ class Source:
             raise InputError(
                 f"{given_option('encoding', given)} is unknown. Try utf-8, utf-16 or cp1252."
             ) from None
-        encoding = codecs.lookup(given or encodings.detect(self.path)).name.removesuffix("-sig")
-        if not given and encoding in encodings.CODE_PAGES:
+        encoding = codecs.lookup(given or detect(self.path)).name.removesuffix("-sig")
+        if not given and encoding in CODE_PAGES:
             self._show_a_word(encoding)
         return self.guesses.setdefault("encoding", encoding)
 
@@ -120,11 +156,11 @@ class Source:
             )
 
     def _checked(self, block: str) -> str:
-        if len(block) - block.rfind("\n", 0, -1) > limits.MAX_LINE:
-            line = self._first_line_that(lambda text: len(text) >= limits.MAX_LINE)
+        if len(block) - block.rfind("\n", 0, -1) > size_limits.MAX_LINE:
+            line = self._first_line_that(lambda text: len(text) >= size_limits.MAX_LINE)
             raise InputError(
                 f"Line {line} of {self.name} is longer than the limit of "
-                f"{limits.MAX_LINE >> 20} MB. Save the table with one row on each line."
+                f"{size_limits.MAX_LINE >> 20} MB. Save the table with one row on each line."
             )
         block = block.rstrip(_PADDING)
         if "\0" in block:
@@ -142,7 +178,7 @@ class Source:
     def _first_line_that(self, is_faulty: Callable[[str], bool]) -> int:
         # UTF-16 that lacks its byte-order mark fails even with replacement, on its first line.
         with suppress(UnicodeError), self._open(self.encoding, errors="replace") as stream:
-            lines = iter(partial(stream.readline, limits.MAX_LINE), "")
+            lines = iter(partial(stream.readline, size_limits.MAX_LINE), "")
             return next((k for k, text in enumerate(lines, 1) if is_faulty(text)), 1)
         return 1
 
@@ -150,3 +186,16 @@ class Source:
 def lines_of(block: str) -> Iterator[str]:
     """Unlike ``str.splitlines``, this breaks at line feeds alone."""
     return io.StringIO(block)
+
+
+@contextmanager
+def refusing_damage(source: Source, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+    errors += (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+    try:
+        yield
+    except errors as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"{source.name} cannot be read as {kind} ({cause}). "
+            "Export it again, or save it as CSV; if it is an archive, unpack it."
+        ) from None

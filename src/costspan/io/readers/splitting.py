@@ -1,33 +1,115 @@
-"""Delimited text to cells, with the line on which each row starts.
+"""Find the separator and quoting of delimited text, and split the text into cells.
 
-Polars does the splitting. It pads short rows and tells no line numbers, so we count each row's
-separators beside it. Python's ``csv`` takes what polars cannot: other dialects, and loose quotes.
+Polars does the splitting. It pads short rows and gives no line numbers, so this module counts each
+row's separators too. Python's ``csv`` takes what polars cannot: other dialects and loose quotes.
 """
 
 import codecs
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from costspan.arrays import Array
-from costspan.exceptions import InputError
-from costspan.io.limits import MAX_LINE
-from costspan.io.readers.dialect import Dialect
-from costspan.io.readers.layout import Row, is_empty
+from costspan.exceptions import InputError, given_option
+from costspan.io.readers.header import Row, is_empty
 from costspan.io.readers.source import lines_of
 from costspan.io.readers.table import batch_rows, text_columns
+from costspan.runtime.size_limits import MAX_LINE
+
+# On a tie the earlier wins, because a comma may be a decimal mark.
+_SEPARATORS = ("\t", ";", "|", ",")
+_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
+_ESCAPED_QUOTE = re.compile(r'\\"(?![,;|\t\n])|\\""[,;|\t\n]')
+_DOUBLED_QUOTE = re.compile(r'[^\\,;|\t\n]""[^,;|\t\n]')
+_IN_SINGLE_QUOTES = re.compile(r"(?m)(?:^|[,;|\t ])'[^'\n]*'(?=[,;|\t ]|$)")
 
 Numbered = tuple[int, Row]
 _END = "\0\n"  # A row of its own, unless a quote is still open. No text holds NUL.
 _GLANCE = 1 << 16  # The bytes at the start of a block that are taken to show its habits.
 _NEWLINE = ord("\n")
 _SWALLOWED_SEPARATORS = 8  # Fewer may well stand in a cell's own text.
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quote: str = '"'
+    backslash_escapes: bool = False
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether polars can read it. It has no escapes, and does not merge runs of spaces."""
+        return self.separator.isascii() and self.separator != " " and not self.backslash_escapes
+
+    def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[Row]:
+        """Takes no more lines than each row needs. ``strict`` refuses text after a last quote."""
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+        if self.separator == " ":
+            lines = (line.strip() + "\n" for line in lines)
+        if self.backslash_escapes:
+            lines = map(self._with_literal_backslashes, lines)
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            quotechar=self.quote,
+            escapechar="\\" if self.backslash_escapes else None,
+            skipinitialspace=True,
+            strict=strict,
+        )
+
+    def _with_literal_backslashes(self, line: str) -> str:
+        r"""A backslash before an ordinary character, as in the gap \N, must stay."""
+        special = ("\\", "\n", '"', "'", self.separator)
+        return re.sub(r"(?s)\\(.)", lambda pair: "\\" * (pair[1] not in special) + pair[0], line)
+
+
+def find_dialect(lines: list[str], separator: str | None) -> Dialect:
+    """The one under which the most rows have the same width."""
+    text = "".join(lines)
+    quotings = [Dialect(",")]
+    if '\\"' in text and _ESCAPED_QUOTE.search(text) and not _DOUBLED_QUOTE.search(text):
+        quotings.insert(0, Dialect(",", backslash_escapes=True))
+    if "'" in text and len(_IN_SINGLE_QUOTES.findall(text)) > max(text.count('"'), len(lines) // 4):
+        quotings.insert(0, Dialect(",", quote="'"))
+
+    def agreement(dialect: Dialect) -> float:
+        if dialect.separator not in text:
+            return 0.0
+        try:
+            widths = [len(row) for row in dialect.split(lines) if not is_empty(row)]
+        except csv.Error:
+            return 0.0
+        counts = Counter(width for width in widths if width > 1)
+        return max(counts.values()) / len(widths) if counts else 0.0
+
+    def best(separators: Iterable[str]) -> tuple[Dialect, float]:
+        dialects = [replace(quoting, separator=s) for s in separators for quoting in quotings]
+        return max(((dialect, agreement(dialect)) for dialect in dialects), key=itemgetter(1))
+
+    if separator:
+        return best(_usable(separator))[0]
+    (usual, usual_fit), (spaced, spaced_fit) = best(_SEPARATORS), best(" ")
+    if usual_fit < 0.5 and spaced_fit > 0.9:
+        return spaced
+    return usual if usual_fit else best(",")[0]
+
+
+def _usable(given: str) -> str:
+    separator = _NAMES.get(given, given)
+    if len(separator) != 1 or separator in "\"'\r\n\\":
+        raise InputError(
+            f"{given_option('separator', given)} is not usable. Give one character, 'tab' or "
+            "'space'."
+        )
+    return separator
 
 
 class Grid(NamedTuple):

@@ -11,12 +11,12 @@ from scipy.sparse import csr_array, vstack
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError, by_interface, closest, given_option, notify
-from costspan.io.cells.conventions import Conventions
-from costspan.io.cells.names import find_column, is_positional, positional_name
-from costspan.io.cells.reading import Cells
-from costspan.io.cells.typed import MIXED, joined, shown
-from costspan.io.limits import check_columns
 from costspan.io.readers.source import Source
+from costspan.preprocessing.cells.conventions import Conventions
+from costspan.preprocessing.cells.names import find_column, is_positional, positional_name
+from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.cells.typed import MIXED, joined, shown
+from costspan.runtime.size_limits import check_columns
 
 _BATCH_CELLS = 1_000_000
 _LEAST_ROWS = 1_000  # Each batch has a cost for each column, so a wide table needs larger ones.

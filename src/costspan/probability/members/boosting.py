@@ -12,7 +12,7 @@ import numpy as np
 from costspan.arrays import Array
 from costspan.probability.members.learner import Learner, Trained
 from costspan.probability.task import Task
-from costspan.probability.trees import LEAF, Trees
+from costspan.probability.tree_ensemble import LEAF, Trees
 from costspan.runtime.parallel import checkpoint, on_threads, thread_count
 
 if TYPE_CHECKING:  # Importing LightGBM fails where there is no OpenMP, so it waits until needed.

@@ -1,25 +1,124 @@
-"""Logistic regression, on the features themselves or on an RBF kernel of low rank."""
+"""Logistic regression, on the features themselves or on a low-rank RBF kernel."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import eigh
 
-from costspan.arrays import Array, Matrix, is_sparse
-from costspan.probability.expansion import Expansion
-from costspan.probability.members.bases import Basis, Landmarks, LinearBasis
+from costspan.arrays import Array, Matrix, blocks, dense, is_sparse
+from costspan.model_selection.held_out import mean_by_row
+from costspan.probability.calibration import Sigmoid
+from costspan.probability.kernel_expansion import Expansion
 from costspan.probability.members.learner import Learner, Trained
-from costspan.probability.sigmoid import Sigmoid
 from costspan.probability.task import Task
-from costspan.rows.held_out import mean_by_row
 from costspan.runtime.parallel import on_threads
+from costspan.solver.kernels import Products, exponential, mean_squared_distance
 from costspan.solver.logistic import Regressions
+
+_SMALLEST_EIGENVALUE = 1e-4  # Whitening a smaller one would only magnify single-precision noise.
 
 _CS = 0.3 * 4.0 ** np.arange(7)  # For features whose rows are about 1 apart.
 _WIDTHS = (4.0, 1.0, 0.25)  # In mean squared distances between rows.
 _TUNING_ROWS, _TUNING_RANK = 1500, 200
 _TRAINING_ROWS, _LARGEST_RANK = 30_000, 400
 _AVERAGED = 2  # The best settings, whose mean is steadier than either.
+
+
+class Basis(Protocol):
+    width: float
+    """The kernel's, in mean squared distances between rows. A linear one's is infinite."""
+    signs: Array
+    """The sign that each coefficient must keep, or 0."""
+
+    def features(self, X: Matrix) -> Matrix: ...
+
+    def expansion(self, coef: Array) -> Expansion:
+        """From the features' coefficients, followed by the intercept."""
+
+
+class LinearBasis:
+    """The features themselves, shrunk so that rows are about 1 apart."""
+
+    width = np.inf
+
+    def __init__(self, X: Matrix, directions: Array) -> None:
+        self.signs = directions
+        self._factor = mean_squared_distance(X, np.ones(X.shape[0])) ** -0.5
+
+    def features(self, X: Matrix) -> Matrix:
+        return X * self._factor
+
+    def expansion(self, coef: Array) -> Expansion:
+        none = np.empty((0, len(self.signs)))
+        return Expansion(
+            True, none, np.empty(0), np.empty((0, 0)), self._factor * coef[:-1], float(coef[-1])
+        )
+
+
+class Landmarks:
+    """The rows on which a kernel is expanded. Features with a direction stay out of distances."""
+
+    def __init__(self, rows: Matrix, directions: Array, ranked: bool) -> None:
+        self.directions, self.ranked = directions, ranked
+        self.straight = np.flatnonzero(directions)
+        self.curved = np.flatnonzero(directions == 0) if len(self.straight) else None
+        self.vectors = self.curved_part(rows)
+        exact = self.vectors.astype(np.float64)
+        self.distance = mean_squared_distance(exact, np.ones(exact.shape[0]))
+        self.products = Products(exact, "rbf")
+        self.among_themselves = self.products.of(exact)
+
+    def curved_part(self, X: Matrix) -> Matrix:
+        return X if self.curved is None else X[:, self.curved]
+
+    def basis(self, width: float) -> "KernelBasis":
+        return KernelBasis(self, width)
+
+
+class KernelBasis:
+    """Nyström's features, whose products approximate the kernel; then those with a direction.
+
+    They are nearly uncorrelated, which is what makes the solver quick.
+    """
+
+    def __init__(self, landmarks: Landmarks, width: float) -> None:
+        self._landmarks, self.width = landmarks, width
+        self._gamma = 1 / (width * landmarks.distance)
+        kernel = np.exp(self._gamma * landmarks.among_themselves)
+        # Centring keeps the intercept from standing in for the largest feature.
+        self._centre = kernel.mean(axis=0)
+        centred = kernel - self._centre - self._centre[:, None] + self._centre.mean()
+        values, vectors = eigh(centred, driver="evd", check_finite=False)
+        kept = values > _SMALLEST_EIGENVALUE
+        self._whitening = vectors[:, kept] / np.sqrt(values[kept])
+        self.signs = np.r_[np.zeros(kept.sum()), landmarks.directions[landmarks.straight]]
+
+    def features(self, X: Matrix) -> Array:
+        landmarks, whitening = self._landmarks, self._whitening.astype(np.float32)
+        features = np.empty((X.shape[0], len(self.signs)), np.float32)
+        curved, straight = np.hsplit(features, [whitening.shape[1]])
+        for block in blocks(len(features), 1024):
+            tile = landmarks.products.of(landmarks.curved_part(X[block]).astype(np.float64))
+            kernel = exponential(tile, self._gamma, tile) - self._centre
+            curved[block] = kernel.astype(np.float32) @ whitening
+        straight[:] = dense(X[:, landmarks.straight])
+        return features
+
+    def expansion(self, coef: Array) -> Expansion:
+        landmarks = self._landmarks
+        curved, straight = np.split(coef[:-1], [self._whitening.shape[1]])
+        on_vectors, linear = self._whitening @ curved, np.zeros(len(landmarks.directions))
+        linear[landmarks.straight] = straight
+        return Expansion(
+            ranked=landmarks.ranked,
+            vectors=landmarks.vectors,
+            gammas=np.array([self._gamma]),
+            coef=on_vectors[None],
+            linear=linear,
+            intercept=float(coef[-1] - self._centre @ on_vectors),
+            curved=landmarks.curved,
+        )
 
 
 class _Trial(NamedTuple):

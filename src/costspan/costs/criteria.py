@@ -1,0 +1,143 @@
+"""The criteria that choose among decision rules: expected cost, worst case and regret."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from costspan.arrays import Array, blocks
+from costspan.catalogue import CRITERIA
+from costspan.costs.action_costs import Rivals
+from costspan.costs.uncertainty import Box
+from costspan.validation import look_up
+
+_ALWAYS_LISTED = 2**6  # Corners.
+_MOST_LISTED = 2**12
+_MOST_WORK = 2.5e7  # Corners times rows: a second or two.
+_CLIMBERS = 8  # Of many rules, only so many get a search of their own.
+_LIGHT = 1e-3  # A cost with this weight settles only the unknowns that another leaves open.
+_CELLS = 2**22
+
+
+class Verdict(NamedTuple):
+    """For each rule, the point that it is judged at, and its loss there."""
+
+    points: Array
+    losses: Array
+    is_exact: bool = True
+    """False if the points come from a search, so that the true losses may be greater."""
+
+
+@dataclass
+class Criterion(ABC):
+    """A rule's loss is its cost at some point, less an amount that depends on the point alone."""
+
+    is_relative: ClassVar[bool] = False
+    """Whether that amount is the cost of the best rival. Otherwise it is zero."""
+
+    box: Box
+    rivals: Rivals
+
+    @abstractmethod
+    def judge(self, rules: Array) -> Verdict:
+        """``rules`` has a line for each rule, with the coefficients of its cost."""
+
+
+def criterion_named(name: object) -> type[Criterion]:
+    return look_up(name, "criterion", CRITERIA)
+
+
+class Expected(Criterion):
+    """A cost is linear in each of the independent unknowns, so its mean is at their centres."""
+
+    def judge(self, rules: Array) -> Verdict:
+        centre = self.box.centre
+        return Verdict(np.tile(centre, (len(rules), 1)), rules @ self.box.terms(centre))
+
+
+class Worst(Criterion):
+    """Each rule is judged at the corner where it is dearest."""
+
+    def judge(self, rules: Array) -> Verdict:
+        return Verdict(self.box.dearest(rules.T), self.box.highest(rules.T))
+
+
+class _Corner(NamedTuple):
+    point: Array
+    terms: Array
+    best: Array
+    """The cheapest rival there."""
+
+    def regret(self, rule: Array) -> float:
+        return float((rule - self.best) @ self.terms)
+
+
+@dataclass
+class Regret(Criterion):
+    """Regret is the excess over the best rule for the true costs.
+
+    It is convex in each unknown, so it peaks at a corner, but it does not separate into groups of
+    unknowns as cost does. All corners are tried while that is quick, and searched beyond.
+    """
+
+    is_relative = True
+
+    _seen: dict[bytes, _Corner] = field(default_factory=dict, init=False)
+
+    def judge(self, rules: Array) -> Verdict:
+        if self._is_quick:
+            points, terms, least = self._all_corners
+        else:
+            for rule in rules[:: math.ceil(len(rules) / _CLIMBERS)]:
+                self._search(rule)
+            points, terms, least = _stacked(list(self._seen.values()))
+        worst, losses = np.empty(len(rules), int), np.empty(len(rules))
+        for part in blocks(len(rules), _CELLS // len(points)):
+            regrets = rules[part] @ terms.T - least
+            worst[part], losses[part] = regrets.argmax(axis=1), regrets.max(axis=1)
+        return Verdict(points[worst], losses, self._is_quick)
+
+    @property
+    def _is_quick(self) -> bool:
+        affordable = np.clip(_MOST_WORK / len(self.rivals), _ALWAYS_LISTED, _MOST_LISTED)
+        return bool(len(self.box.varying) <= np.log2(affordable))
+
+    @cached_property
+    def _all_corners(self) -> tuple[Array, Array, Array]:
+        return _stacked([self._visit(point) for point in self.box.corners(self.box.varying)])
+
+    def _search(self, rule: Array) -> None:
+        """Climb from corners that favour or spite one action, then vary the worst in those ways."""
+        constants = self.rivals.constants
+        for spite in constants - constants.mean(axis=0):
+            self._climb(rule, spite)
+            self._climb(rule, -spite)
+        varied = None
+        while (worst := self._worst_seen(rule)) is not varied:
+            varied = worst
+            for constant in np.vstack([constants, -constants]):
+                self._climb(rule, constant + _LIGHT * (rule - worst.best))
+
+    def _worst_seen(self, rule: Array) -> _Corner:
+        return max(self._seen.values(), key=lambda corner: corner.regret(rule))
+
+    def _climb(self, rule: Array, cost: Array) -> None:
+        """Start where ``cost`` peaks. Alternate between the best rival and the worst corner."""
+        highest = -np.inf
+        while (corner := self._visit(self.box.dearest(cost))).regret(rule) > highest:
+            highest, cost = corner.regret(rule), rule - corner.best
+
+    def _visit(self, point: Array) -> _Corner:
+        if (key := point.tobytes()) not in self._seen:
+            terms = self.box.terms(point)
+            self._seen[key] = _Corner(point, terms, self.rivals.best(terms))
+        return self._seen[key]
+
+
+def _stacked(corners: list[_Corner]) -> tuple[Array, Array, Array]:
+    """The corners' points, their terms, and the least cost at each."""
+    points, terms, best = map(np.array, zip(*corners, strict=True))
+    return points, terms, (terms * best).sum(axis=1)

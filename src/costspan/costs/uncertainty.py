@@ -1,0 +1,150 @@
+"""The box of values that the unknowns can take, and the extremes of a cost within it.
+
+A *point* has a value for each unknown. A cost is a vector of *coefficients*, one for each product
+of unknowns, so that its value at a point is ``coefficients @ box.terms(point)``. It is linear in
+each unknown, and so has its extremes at corners.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from costspan.arrays import Array, blocks
+from costspan.costs.forms import Cost
+from costspan.costs.formula import Term
+from costspan.exceptions import InputError, listing
+from costspan.validation import check_choice, check_number
+
+MOST_JOINED = 12  # The corners of unknowns that multiply each other are all tried.
+_CELLS = 2**21  # Bounds the memory for that.
+_MOST_PROBED = 6  # Unknowns. Each corner takes a pass over the rows.
+
+
+class _Groups(NamedTuple):
+    """Varying unknowns that products join form a group, whose extremes can be found by themselves.
+
+    Groups of one shape are stacked along the first axis, so that they are worked on together.
+    """
+
+    unknowns: Array
+    terms: Array
+    corners: Array
+    """A line for each corner, from all high to all low, with the group's unknowns in it."""
+    values: Array
+    """A line for each corner, with the group's terms in it."""
+
+
+class Box:
+    def __init__(self, unknowns: Mapping[str, Cost], terms: Sequence[Term]) -> None:
+        self.names = list(unknowns)
+        ranges = [(cost.low, cost.centre, cost.high) for cost in unknowns.values()]
+        self.low, self.centre, self.high = np.reshape(ranges, (-1, 3)).T
+        self.varying = np.flatnonzero(self.low < self.high)
+        self.varying_names = [self.names[k] for k in self.varying]
+        self.holds = np.array([[name in term for name in unknowns] for term in terms], bool)
+        self._is_fixed = ~self.holds[:, self.varying].any(axis=1)
+        self.central_terms = self.terms(self.centre)
+        self._fixed_values = self.central_terms[self._is_fixed]
+        self._groups = self._separate()
+
+    @property
+    def is_exact(self) -> bool:
+        return not len(self.varying)
+
+    def terms(self, points: Array) -> Array:
+        """The value of each product of unknowns, at one point or at each of several."""
+        return _products(self.holds, points)
+
+    def point(self, values: Mapping[str, float]) -> Array:
+        """These values, and the centre for every other unknown."""
+        point = self.centre.copy()
+        for name, value in values.items():
+            place = self.names.index(check_choice(name, "unknown", self.names))
+            point[place] = check_number(value, name)
+        return point
+
+    def corners(self, unknowns: Iterable[int]) -> Array:
+        """Every combination of these unknowns' ends, with the others at their centres."""
+        places = list(unknowns)
+        ends = np.array(list(product(*((self.high[k], self.low[k]) for k in places))))
+        points = np.tile(self.centre, (len(ends), 1))
+        points[:, places] = ends
+        return points
+
+    @cached_property
+    def probed_terms(self) -> Array:
+        """The terms at the centre and then at every corner or, of too many, at a fixed sample."""
+        if len(self.varying) <= _MOST_PROBED:
+            return self.terms(np.vstack([self.centre, self.corners(self.varying)]))
+        is_high = np.random.default_rng(0).random((2**_MOST_PROBED, len(self.names))) < 0.5
+        return self.terms(np.vstack([self.centre, np.where(is_high, self.high, self.low)]))
+
+    def diagonal(self) -> Array:
+        """Five points from every unknown's low end, through the centre, to the high ends."""
+        halves = np.linspace(self.low, self.centre, 3), np.linspace(self.centre, self.high, 3)[1:]
+        return np.vstack(halves)
+
+    def highest(self, costs: Array) -> Array:
+        """The greatest value in the box of each column of costs."""
+        total = self._fixed_values @ costs[self._is_fixed]
+        for _, part, values in self._at_corners(costs):
+            total[part] += values.max(axis=1).sum(axis=0)
+        return total
+
+    def lowest(self, costs: Array) -> Array:
+        return -self.highest(-costs)
+
+    def dearest(self, costs: Array) -> Array:
+        """The corner at which a cost peaks, or one for each column. A tie goes to the high end."""
+        return self._peak(costs, order=slice(None))
+
+    def cheapest(self, costs: Array) -> Array:
+        """As ``dearest``, for the least cost. A tie goes to the low end."""
+        return self._peak(-costs, order=slice(None, None, -1))
+
+    def _peak(self, costs: Array, order: slice) -> Array:
+        columns = costs.reshape(len(costs), -1)
+        points = np.tile(self.centre[:, None], columns.shape[1])
+        for groups, part, values in self._at_corners(columns):
+            peaks = values[:, order].argmax(axis=1)
+            corners = np.take_along_axis(groups.corners[:, order], peaks[:, :, None], axis=1)
+            points[groups.unknowns, part] = corners.swapaxes(1, 2)
+        return points.T.reshape(*costs.shape[1:], len(self.names))
+
+    def _at_corners(self, costs: Array) -> Iterator[tuple[_Groups, slice, Array]]:
+        """For some of the columns at a time, their values by group, corner and column."""
+        for groups in self._groups:
+            count, corners, _ = groups.values.shape
+            for part in blocks(costs.shape[1], _CELLS // (count * corners)):
+                yield groups, part, groups.values @ costs[groups.terms, part]
+
+    def _separate(self) -> list[_Groups]:
+        holds = self.holds[:, self.varying].astype(float)
+        count, labels = connected_components(holds.T @ holds, directed=False)
+        by_shape = defaultdict(list)
+        for label in range(count):
+            group = self._group(self.varying[labels == label])
+            by_shape[group.values.shape].append(group)
+        return [_Groups(*map(np.array, zip(*alike, strict=True))) for alike in by_shape.values()]
+
+    def _group(self, unknowns: Array) -> _Groups:
+        if len(unknowns) > MOST_JOINED:
+            raise InputError(
+                f"{len(unknowns)} unknowns are joined by being multiplied with each other, and the "
+                f"limit is {MOST_JOINED}: {listing(self.names[k] for k in unknowns)}. Give some of "
+                "them one value, or give a product its own name and range."
+            )
+        terms = np.flatnonzero(self.holds[:, unknowns].any(axis=1))
+        points = self.corners(unknowns)
+        return _Groups(unknowns, terms, points[:, unknowns], _products(self.holds[terms], points))
+
+
+def _products(holds: Array, points: Array) -> Array:
+    """``holds`` has a line for each product, which marks the unknowns in it."""
+    factors = np.broadcast_to(points[..., None, :], (*points.shape[:-1], *holds.shape))
+    return np.prod(factors, axis=-1, where=holds)

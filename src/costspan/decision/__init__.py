@@ -1,1 +1,0 @@
-"""Probabilities and costs in, actions out. Nothing here sees a feature."""

@@ -1,0 +1,381 @@
+"""What held-out decisions cost, with confidence intervals."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from costspan.arrays import Array, Label
+from costspan.costs import Costs, CostSpan, CostTable
+from costspan.evaluation.cost_intervals import Stakes
+from costspan.evaluation.limit_effects import CapacityCurve, Limited
+from costspan.evaluation.value_of_information import Prices
+from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
+from costspan.metrics.intervals import REFIT_WIDENING, Interval, Sampling
+from costspan.metrics.profile import Confusion, CostProfile, quarter_points
+from costspan.metrics.realised_costs import Ledger
+from costspan.model_selection.duplicates import Seen
+from costspan.model_selection.held_out import Columns, HeldOut
+from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.rows import Rows
+from costspan.policy.limits import Limits
+
+
+@dataclass(frozen=True)
+class CostEstimate:
+    """Figures per row at exact costs. Intervals are at 95%."""
+
+    fn_cost: float | None
+    fp_cost: float | None
+    """Both are None for formulas, and for tables that are more than two errors."""
+    cost: float
+    ci: tuple[float, float]
+    constant_rule: str
+    constant_cost: float
+    savings: float
+    saving_ci: tuple[float, float]
+    saving_per_row: float
+    """``constant_cost`` minus ``cost``, which ``saving_ci`` brackets."""
+    unknowns: dict[str, float] = field(compare=False)
+
+
+@dataclass(frozen=True)
+class DoingNothing:
+    """Giving every row ``action``: per row at the central costs, with what the model saves."""
+
+    action: Label
+    cost: float
+    saving_per_row: float
+    saving_ci: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The central figures for the ``volume`` rows of one period, with their 95% intervals."""
+
+    cost: float
+    ci: tuple[float, float]
+    constant_cost: float
+    saving: float
+    saving_ci: tuple[float, float]
+    least_saving: float
+    """Against the best constant rule, at the least favourable costs in the range."""
+    nothing_cost: float
+    saving_against_nothing: float
+    saving_against_nothing_ci: tuple[float, float]
+
+
+class WhatIf(NamedTuple):
+    """``threshold`` is None if no one threshold decides, and ``counts`` if there is no flag."""
+
+    threshold: float | None
+    counts: Confusion | None
+    cost: float
+
+
+def gathered(
+    table: CostTable, rows: Rows, tests: Sequence[Array], results: Sequence[Columns]
+) -> HeldOut:
+    """Each split's results, with the actions that they stand for."""
+    held_out = HeldOut._gather(rows, tests, results)
+    actions = table.places_of(held_out._results["prediction"])
+    return replace(held_out, _actions=actions, _flag=table.flag)
+
+
+@dataclass(frozen=True, repr=False)
+class HeldOutCosts:
+    """The figures of an estimate. ``refitted`` says that the results come from several fits."""
+
+    held_out: HeldOut
+    _table: CostTable
+    scheme: str
+    prevalence: Prevalence | None = None
+    refitted: bool = False
+    _limits: Limits = field(default_factory=Limits, kw_only=True)
+    """Those that the decisions obey."""
+    _data: Rows[None] = field(kw_only=True)
+    """All the rows that were given, held out or not."""
+    _seen: Seen | None = field(default=None, kw_only=True)
+
+    @property
+    def span(self) -> CostSpan | None:
+        """The costs, if they are just two plain errors."""
+        return self._table.span
+
+    @property
+    def volume(self) -> int:
+        """The rows in one period of use: as given, or else as many as in the data."""
+        return int(self._limits.volume or len(self._data))
+
+    @property
+    def rows_seen_in_training(self) -> int | None:
+        """How many of the rows, or their copies, were in training. None if that is not known."""
+        return None if self._seen is None else self._seen.rows
+
+    @cached_property
+    def _limited(self) -> Limited:
+        held_out = self.held_out
+        rows = held_out._rows.at_prevalence(self.prevalence)
+        actions = np.asarray(held_out._actions)
+        ledger = Ledger(self._table, rows, actions, held_out.scores, held_out._proba)
+        return Limited(self._limits, ledger, held_out._results, self.row_weight, self.volume)
+
+    @property
+    def _ledger(self) -> Ledger:
+        return self._limited.ledger
+
+    @cached_property
+    def _sampling(self) -> Sampling:
+        return Sampling(
+            self.row_weight,
+            self.held_out.groups,
+            strata=None if self.prevalence is None else self._ledger.rows.codes,
+            widening=REFIT_WIDENING if self.refitted else 1.0,
+        )
+
+    def _stakes(self, terms: Array) -> Stakes:
+        charge = self._limited.value_of_one_more(terms) if self._limits.count is not None else 0.0
+        return Stakes(self._ledger, terms, self._sampling, charge or 0.0)
+
+    @cached_property
+    def _prices(self) -> Prices:
+        return Prices(self._ledger)
+
+    @property
+    def weight(self) -> Array:
+        """Each held-out row's weight, at the prevalence in use."""
+        return self._ledger.rows.weight
+
+    @cached_property
+    def profile(self) -> CostProfile:
+        """The held-out decisions' cost and regret across the range of the costs."""
+        return CostProfile(self._ledger, None, quarter_points(self._table))
+
+    @cached_property
+    def low(self) -> CostEstimate:
+        """The figures for the corner at which the decisions cost least."""
+        return self._at(self._table.box.cheapest(self._ledger.own))
+
+    @cached_property
+    def central(self) -> CostEstimate:
+        """The figures for the central costs."""
+        return self._at(self._table.box.centre)
+
+    @cached_property
+    def high(self) -> CostEstimate:
+        """The figures for the corner at which the decisions cost most."""
+        return self._at(self._table.box.dearest(self._ledger.own))
+
+    @cached_property
+    def totals(self) -> Totals:
+        """The central figures for ``volume`` rows."""
+        at, nothing, ledger, volume = self.central, self.doing_nothing, self._ledger, self.volume
+        least = self._table.box.lowest((ledger.outcomes.constants - ledger.own).T).min()
+        return Totals(
+            cost=at.cost * volume,
+            ci=(at.ci[0] * volume, at.ci[1] * volume),
+            constant_cost=at.constant_cost * volume,
+            saving=at.saving_per_row * volume,
+            saving_ci=(at.saving_ci[0] * volume, at.saving_ci[1] * volume),
+            least_saving=float(least) * volume,
+            nothing_cost=nothing.cost * volume,
+            saving_against_nothing=nothing.saving_per_row * volume,
+            saving_against_nothing_ci=(
+                nothing.saving_ci[0] * volume,
+                nothing.saving_ci[1] * volume,
+            ),
+        )
+
+    @cached_property
+    def doing_nothing(self) -> DoingNothing:
+        """The ``action`` that stands for doing nothing, its ``cost``, and the saving against it."""
+        ledger, terms = self._ledger, self._table.box.central_terms
+        action, stakes = ledger.idle_action, self._stakes(terms)
+        cost = float(ledger.outcomes.constants[action] @ terms)
+        saving = stakes.beyond_rounding(cost - self.central.cost)
+        ci = stakes.interval_against_constant(saving, action)
+        return DoingNothing(self._table.actions.tolist()[action], cost, saving, ci)
+
+    @property
+    def action_shares(self) -> dict[Label, float]:
+        """The share of the rows that gets each action, at the prevalence in use."""
+        return self._table.action_shares(self._ledger.actions, self.row_weight)
+
+    @cached_property
+    def _capacity_curve(self) -> CapacityCurve | None:
+        return self._limited.curve(self._table.box.central_terms)
+
+    @property
+    def value_of_one_more(self) -> float | None:
+        """What one more place in a period is expected to save. None without a capacity."""
+        return self._limited.value_of_one_more(self._table.box.central_terms)
+
+    @property
+    def price_of_promise(self) -> float | None:
+        """What keeping the promises added to the central cost per row. None without any."""
+        return self._limited.price_of_promise(self._table.box.central_terms)
+
+    @property
+    def beats_constant(self) -> bool:
+        """Whether, at the central costs, the saving is more than chance would explain."""
+        return self.central.saving_ci[0] > 0
+
+    @property
+    def price_of_uncertainty(self) -> float | None:
+        """The most per row that knowing the exact costs could save, anywhere in their range.
+
+        With probabilities it is the saving that they imply, which is free of hindsight. Without,
+        it is the worst regret of the best threshold for the central costs, or else None.
+        """
+        return self._prices.of_all.value
+
+    @property
+    def price_is_lower_bound(self) -> bool:
+        """Whether there were too many corners to try, so that the price is at least that."""
+        return not self._prices.of_all.is_exact
+
+    @property
+    def price_by_unknown(self) -> dict[str, float]:
+        """For each unknown, the most per row that learning it alone could save; dearest first."""
+        return self._prices.by_unknown
+
+    @cached_property
+    def share_depending_on_cost(self) -> float | None:
+        """The share of rows whose best decision changes within the range of the costs."""
+        changes = self._prices.depends_on_cost
+        return None if changes is None else float(np.mean(changes * self.row_weight))
+
+    @cached_property
+    def row_weight(self) -> Array:
+        """How many rows in use each row stands for."""
+        return self.held_out._rows.sizes_at(self.prevalence)
+
+    @cached_property
+    def counts(self) -> Confusion | None:
+        """For two classes and two actions, the rows with each outcome, at the prevalence in use."""
+        return self._confusion(self._ledger.actions)
+
+    @property
+    def recall_ci(self) -> Interval | None:
+        """The 95% interval for the share of positives that are flagged."""
+        held_out = self.held_out
+        return self._share_interval(held_out.flagged, among=held_out.positive)
+
+    @property
+    def precision_ci(self) -> Interval | None:
+        """The 95% interval for the share of flagged rows that are positive."""
+        held_out = self.held_out
+        return self._share_interval(held_out.positive, among=held_out.flagged)
+
+    def _share_interval(self, hits: Array | None, among: Array | None) -> Interval | None:
+        if hits is None or among is None:
+            return None
+        return self._sampling.within(among).of_share(hits[among])
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        """The ``brier`` score, ``slope`` and ``intercept``, if the model is calibrated."""
+        ledger = self._ledger
+        return None if ledger.proba is None else calibration_of(ledger.rows, ledger.proba)
+
+    @cached_property
+    def _decision_curve(self) -> DecisionCurve | None:
+        held_out = self.held_out
+        if held_out.probability is None:
+            return None
+        return DecisionCurve.of(held_out.positive, held_out.probability, self.weight)
+
+    @cached_property
+    def outcomes(self) -> dict[Label, dict[Label, float]]:
+        """For each action, the rows of each class that got it, at the prevalence in use."""
+        table, ledger = self._table, self._ledger
+        counts = np.zeros((len(table.actions), len(table.classes)))
+        np.add.at(counts, (ledger.actions, ledger.rows.codes), self.row_weight)
+        lines = [dict(zip(table.classes.tolist(), line, strict=True)) for line in counts.tolist()]
+        return dict(zip(table.actions.tolist(), lines, strict=True))
+
+    def what_if(self, costs: Costs | Mapping[str, float]) -> WhatIf:
+        """The rule for exact costs or unknowns: by probability, or else the best on these rows."""
+        terms = self._table.box.terms(self._table.point_of(costs))
+        threshold, actions = self._decided_for(terms)
+        cost = float(self._ledger.outcomes.total(actions) @ terms)
+        return WhatIf(threshold, self._confusion(actions), cost)
+
+    def _decided_for(self, terms: Array) -> tuple[float | None, Array]:
+        """The threshold, if there is one, and the actions."""
+        table, ledger = self._table, self._ledger
+        if ledger.expectations is not None:
+            threshold = None if self._limits.bind_decisions else table.threshold(terms)
+            return threshold, ledger.expectations.cheapest(terms)
+        if table.has_flag:
+            cut = ledger.best_cut(terms)
+            return cut, np.take(table.preference, ledger.ranks >= cut)
+        return None, ledger.actions
+
+    def at(self, costs: Costs | Mapping[str, float]) -> CostEstimate:
+        """The figures for the same decisions at any exact costs, or values of some unknowns."""
+        return self._at(self._table.point_of(costs))
+
+    def _at(self, point: Array) -> CostEstimate:
+        figures, terms = self.profile._at(point), self._table.box.terms(point)
+        stakes, constant = self._stakes(terms), self._ledger.best_constant(terms)
+        saving = stakes.beyond_rounding(figures.constant_cost - figures.cost)
+        return CostEstimate(
+            fn_cost=figures.fn_cost,
+            fp_cost=figures.fp_cost,
+            cost=figures.cost,
+            ci=stakes.cost_interval(figures.cost),
+            constant_rule=figures.constant_rule,
+            constant_cost=figures.constant_cost,
+            savings=figures.savings,
+            saving_ci=stakes.interval_against_constant(saving, constant),
+            saving_per_row=saving,
+            unknowns=figures.unknowns,
+        )
+
+    def _confusion(self, actions: Array) -> Confusion | None:
+        if not self._table.has_flag:
+            return None
+        flagged = actions == self._table.flag
+        return Confusion.of(self.held_out.positive, flagged, self.row_weight)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain data, ready for JSON."""
+        counts, calibration, curve = self.counts, self.calibration, self._decision_curve
+        return {
+            "scheme": self.scheme,
+            "rows": len(self.weight),
+            "rows_seen_in_training": self.rows_seen_in_training,
+            "copied_rows": self.held_out._rows.copy_count,
+            **{name: asdict(getattr(self, name)) for name in ("low", "central", "high")},
+            "beats_constant": self.beats_constant,
+            "doing_nothing": asdict(self.doing_nothing),
+            "action_shares": self.action_shares,
+            "volume": self.volume,
+            "totals": asdict(self.totals),
+            "limits": self._limits.as_dict(),
+            "value_of_one_more": self.value_of_one_more,
+            "cost_by_capacity": _as_records(self._capacity_curve),
+            "price_of_promise": self.price_of_promise,
+            "max_regret": self.profile.max_regret,
+            "price_of_uncertainty": self.price_of_uncertainty,
+            "price_is_lower_bound": self.price_is_lower_bound,
+            "price_by_unknown": self.price_by_unknown,
+            "share_depending_on_cost": self.share_depending_on_cost,
+            "outcomes": self.outcomes,
+            "confusion": None if counts is None else counts._asdict(),
+            "precision": None if counts is None else counts.precision,
+            "recall": None if counts is None else counts.recall,
+            "precision_ci": self.precision_ci,
+            "recall_ci": self.recall_ci,
+            "calibration": calibration and asdict(calibration),
+            "net_benefit": _as_records(curve),
+        }
+
+
+def _as_records(curve: CapacityCurve | DecisionCurve | None) -> list[dict[str, float]] | None:
+    if curve is None:
+        return None
+    return [dict(zip(curve._fields, line, strict=True)) for line in np.column_stack(curve).tolist()]

@@ -1,1 +1,0 @@
-"""Why a row got its action, and how new rows differ from those of training."""

@@ -1,0 +1,128 @@
+"""The columns that push each row most towards the action that it got."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from costspan.arrays import Array, blocks
+from costspan.costs import CostTable
+from costspan.exceptions import InputError
+from costspan.inspection.cases import Cases, shown_cell
+from costspan.inspection.shapley import Shapley
+from costspan.model_selection.held_out import Columns
+from costspan.policy.allocation import Batch
+from costspan.preprocessing.cells.names import find_column
+
+THROUGH_COSTS = "(through the costs)"
+_CELLS = 2**21  # Bounds the memory for the contributions of a block of rows.
+
+
+@dataclass(frozen=True)
+class Decided:
+    """Rows with their probabilities, and the rule that gave them their actions."""
+
+    table: CostTable
+    log_proba: Array
+    columns: Columns
+    rule: Callable[[Array, Columns], Array]
+    """From ``log_proba`` and ``columns``, or others in their place, to each row's action."""
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Decided":
+        rule = batch.rule
+        return cls(
+            rule.table, batch.log_proba, batch.columns, lambda *rows: rule.decide(*rows)["action"]
+        )
+
+    @cached_property
+    def actions(self) -> Array:
+        return self.rule(self.log_proba, self.columns)
+
+
+class Usual(NamedTuple):
+    """What is known of a row before its own cells are."""
+
+    class_shares: Array
+    columns: Mapping[str, float]
+    """The medians of the formulas' columns, where they are known."""
+
+
+def reasons_for(
+    cases: Cases, decided: Decided, shapley: Shapley, usual: Usual, count: int
+) -> dict[str, Array]:
+    """``reason_1`` and on, which are None where a row has no more."""
+    names, reasons = cases.headings.names, np.full((len(cases), count), None, object)
+    by_cost = _deciding_columns(decided, usual.columns)
+    favoured = _favoured_classes(decided, usual.class_shares)
+    has_sides = np.ptp(favoured.astype(int), axis=1) > 0
+    favoured[~has_sides] = np.arange(favoured.shape[1]) == 0  # Any would do: it is not used.
+    for rows in blocks(len(cases), _CELLS // len(names)):
+        pushes = shapley.of(cases.part(rows), favoured[rows]).columns * has_sides[rows, None]
+        strongest = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
+        for row, push, columns in zip(range(len(cases))[rows], pushes, strongest, strict=True):
+            found = {
+                find_column(name, names) or name: (
+                    f"{shown_cell(decided.columns[name][row])} {THROUGH_COSTS}"
+                )
+                for name, decides in by_cost.items()
+                if decides[row]
+            }
+            for j in columns[push[columns] > 0].tolist():
+                found.setdefault(names[j], cases.shown(row, j))
+            texts = [f"{name} = {value}" for name, value in found.items()][:count]
+            reasons[row, : len(texts)] = texts
+    return {f"reason_{k + 1}": reasons[:, k] for k in range(count)}
+
+
+def _favoured_classes(decided: Decided, class_shares: Array) -> Array:
+    """For each row, the classes whose odds speak for its action.
+
+    They are those for which that action is the best. An action that hedges, such as a referral, is
+    the best for none. It takes those for which it beats what a usual row would get instead.
+    """
+    table, actions, rows = decided.table, decided.actions, np.arange(len(decided.actions))
+    terms = table.box.central_terms
+    costs = np.stack(  # By action, row and class.
+        [
+            table.prospects(np.tile(known, (len(rows), 1)), decided.columns).at(terms)
+            for known in np.eye(len(table.classes))
+        ],
+        axis=-1,
+    )
+    own = costs[actions, rows]
+    is_best = own <= costs.min(axis=0)
+    hedges = ~is_best.any(axis=1)
+    if not hedges.any():
+        return is_best
+    for_usual_row = costs @ class_shares
+    for_usual_row[actions, rows] = np.inf
+    beats_usual = own < costs[for_usual_row.argmin(axis=0), rows]
+    return np.where(hedges[:, None], beats_usual, is_best)
+
+
+def _deciding_columns(decided: Decided, typical: Mapping[str, float]) -> dict[str, Array]:
+    """For each of the formulas' columns, the rows that typical costs would give another action.
+
+    A row names the columns that would do that alone or, if none would, all that are not typical.
+    """
+    names = [name for name in decided.columns if name in typical]
+    if not names:
+        return {}
+
+    def changes_without(dropped: list[str]) -> Array:
+        usual = {name: np.full(len(decided.actions), typical[name]) for name in dropped}
+        try:
+            return decided.rule(decided.log_proba, {**decided.columns, **usual}) != decided.actions
+        except InputError:  # A formula would divide by zero.
+            return np.zeros(len(decided.actions), bool)
+
+    together = changes_without(names)
+    alone = {name: together & changes_without([name]) for name in names}
+    only_together = together & ~np.any(list(alone.values()), axis=0)
+    return {
+        name: alone[name] | (only_together & (decided.columns[name] != typical[name]))
+        for name in names
+    }

@@ -1,1 +1,0 @@
-"""What the text in a column means: numbers, dates or categories."""

@@ -1,0 +1,130 @@
+"""Reading the columns that formulas name."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from costspan.arrays import Array
+from costspan.costs.formula import Arithmetic
+from costspan.costs.stated import StatedCosts
+from costspan.costs.table import CostTable
+from costspan.exceptions import InputError, by_interface, closest, listing, notify
+from costspan.model_selection.rows import Rows
+from costspan.preprocessing.cells.conventions import Conventions
+from costspan.preprocessing.cells.names import find_column
+from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.column_reader import ByName
+from costspan.preprocessing.frames import Input, column_names, only_columns
+from costspan.validation import check_length
+
+if TYPE_CHECKING:  # It needs scikit-learn, which checking a file does not.
+    from costspan.preprocessing.encoder import TableEncoder
+
+OWN_UNITS = (
+    "Columns must reach the classifier in their own units, so give it encoder=TableEncoder() in "
+    "place of earlier steps in a pipeline."
+)
+_NEEDS_NUMBERS = (
+    "A cost formula needs a number there in every row. Correct the cell, or drop the row."
+)
+
+
+def check_names(costs: StatedCosts, columns: Collection[str]) -> None:
+    """An unknown must not be mistaken for a column."""
+    for name in costs.named.keys() & set(columns):
+        raise InputError(
+            f"{name!r} is both a column and an unknown, so a formula could mean either. Rename the "
+            "unknown, or leave it out to use the column."
+        )
+
+
+def find_cost_columns(costs: StatedCosts, columns: Collection[str]) -> dict[str, str]:
+    """The column for each name in the formulas that is not an unknown."""
+    found = {}
+    for formula in costs.formulas():
+        for name in (name for name in formula.names if name not in costs.unknowns):
+            if (column := find_column(name, columns)) is None:
+                declare = by_interface(
+                    python=f"unknowns={{{name!r}: (low, high)}}",
+                    command_line=f"--unknown {name}=LOW:HIGH",
+                )
+                raise formula.fault(
+                    f"names {name!r}, which is neither an unknown nor a column that is known when "
+                    "deciding",
+                    f"{closest(name, [*costs.named, *columns])} To declare it, give {declare}.",
+                )
+            found[name] = column
+    return found
+
+
+def priced(
+    rows: Rows, costs: StatedCosts, X: Input | None, encoder: "TableEncoder | None" = None
+) -> tuple[Rows, CostTable]:
+    """The rows with the formulas' columns of X, and the costs matched with their classes."""
+    if costs.named:
+        check_names(costs, column_names(X))
+    columns = read_cost_columns(costs, X, encoder)
+    for values in columns.values():
+        check_length(values, len(rows), "X")
+    rows = replace(rows, cost_columns=columns)
+    return rows, CostTable.of(costs, rows)
+
+
+def read_cost_columns(
+    costs: StatedCosts, X: Input | None, encoder: "TableEncoder | None" = None
+) -> dict[str, Array]:
+    """The formulas' columns as numbers, read as the model's ``encoder`` would read them."""
+    if not costs.columns:
+        return {}
+    names = column_names(X)
+    if X is None or not names:
+        raise InputError(
+            f"The cost formulas name {listing(costs.columns)}, but these are not unknowns, and no "
+            f"columns with names came with the rows. Give X as a data frame. {OWN_UNITS}"
+        )
+    found = find_cost_columns(costs, names)
+    needed = list(dict.fromkeys(found.values()))
+    if encoder is None:
+        amounts = ByName({}).amounts(only_columns(X, needed), needed, _NEEDS_NUMBERS)
+    else:
+        amounts = encoder._by_name.amounts(X, needed, _NEEDS_NUMBERS)
+    where = (X.conventions if isinstance(X, Cells) else Conventions()).where
+    columns = {name: amounts[:, needed.index(column)] for name, column in found.items()}
+    for name, values in columns.items():
+        if (gaps := np.isnan(values)).any():
+            place = f"In {where(int(gaps.argmax()))}, column {found[name]!r}"
+            raise InputError(f"{place} is empty. {_NEEDS_NUMBERS}")
+    arithmetic = Arithmetic(costs.unknowns, columns, where)
+    for formula in costs.formulas():  # For a division by zero, while rows still have their places.
+        arithmetic.expand(formula)
+    return columns
+
+
+def check_unscaled(columns: Mapping[str, Array]) -> None:
+    """A classifier cannot see the steps before it, but a scaler leaves its mark on a column."""
+    for name, values in columns.items():
+        if len(np.unique(values)) <= 2:
+            continue
+        if abs(values.std() - 1) < 1e-7:
+            raise InputError(
+                f"A cost formula names {name!r}, which has been standardised. {OWN_UNITS}"
+            )
+        if values.min() == 0 and abs(values.max() - 1) < 1e-12:
+            notify(
+                f"A cost formula names {name!r}, which runs from exactly 0 to 1, as if it had been "
+                f"scaled. {OWN_UNITS}"
+            )
+
+
+def check_unchanged(costs: StatedCosts, X: Input, transformed: Input) -> None:
+    """The steps before a classifier may make a formula's column, but may not change one."""
+    names = column_names(X) if costs.columns else []
+    if not names or not all(find_column(name, names) for name in costs.columns):
+        return
+    before, after = read_cost_columns(costs, X), read_cost_columns(costs, transformed)
+    if changed := [name for name in before if not np.allclose(before[name], after[name], atol=0)]:
+        raise InputError(
+            f"A cost formula names {listing(changed)}, which the pipeline changes. {OWN_UNITS}"
+        )

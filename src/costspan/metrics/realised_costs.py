@@ -1,0 +1,136 @@
+"""Decisions on labelled rows, ready to be priced at any values of the unknowns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from costspan.arrays import Array, first_minimum
+from costspan.costs import CostTable, criterion_named
+from costspan.costs.action_costs import Capacity, ListedRules, Prospects, Rivals
+from costspan.metrics.roc import RocCurve, ranking, roc_curve
+from costspan.model_selection.rows import Rows
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Costs are coefficients, as ``costs.box`` explains. Weights are at the prevalence in use."""
+
+    table: CostTable
+    rows: Rows
+    actions: Array
+    scores: Array | None = None
+    """For the flag, in one column or several."""
+    proba: Array | None = None
+    capacity: Capacity | None = None
+    """It binds the constant rules and every other yardstick too."""
+    forced: Array | None = None
+    """As for ``Prospects``."""
+
+    @cached_property
+    def outcomes(self) -> Prospects:
+        return replace(self.table.outcomes(self.rows), capacity=self.capacity)
+
+    @cached_property
+    def expectations(self) -> Prospects | None:
+        if self.proba is None:
+            return None
+        prospects = self.table.prospects(self.proba, self.rows.cost_columns, self.rows.weight)
+        return replace(prospects, capacity=self.capacity, forced=self.forced)
+
+    @cached_property
+    def own(self) -> Array:
+        """The cost per row of the decisions."""
+        return self.outcomes.total(self.actions)
+
+    @property
+    def flagged(self) -> Array:
+        return self.actions == self.table.flag
+
+    @property
+    def ranks(self) -> Array:
+        """The scores or, without any, the flags themselves."""
+        return self.flagged.astype(float) if self.scores is None else self.scores
+
+    @cached_property
+    def thresholds(self) -> ListedRules:
+        """Every threshold on the scores, from flagging no row to flagging all, that has room."""
+        columns = self.ranks.reshape(len(self.rows), -1).T
+        rules = np.vstack([threshold_rules(self.outcomes, scores) for scores in columns])
+        if self.capacity is not None:
+            rules = rules[self._has_room(self.capacity)]
+        return ListedRules(rules, self.outcomes.constants)
+
+    def _has_room(self, capacity: Capacity) -> Array:
+        order, ends = ranking(self.ranks, self.rows.weight)
+        flagged = np.r_[0.0, capacity.size[order].cumsum()[ends]]
+        return capacity.holds(
+            flagged if capacity.action == self.table.flag else flagged[-1] - flagged
+        )
+
+    @cached_property
+    def yardstick(self) -> tuple[Rivals, Array]:
+        """The rules that regret is measured against, and the decisions' cost by that measure."""
+        if self.table.has_flag:
+            return self.thresholds, self.own
+        if self.expectations is not None:
+            return self.expectations, self.expectations.total(self.actions)
+        constants = self.outcomes.constants
+        return ListedRules(constants, constants), self.own
+
+    def best_constant(self, terms: Array) -> int:
+        """The action that is cheapest for all rows together."""
+        order = sorted(self.table.preference, key=self._is_rationed)
+        return order[first_minimum(self.outcomes.constants[order] @ terms)]
+
+    @cached_property
+    def idle_action(self) -> int:
+        """What doing nothing means: passing or, in a table, the action that is most often free.
+
+        If none ever is, it is the one that suits the commonest class.
+        """
+        table, rows = self.table, self.rows
+        order = [action for action in table.preference if not self._is_rationed(action)]
+        if table.only_flags:
+            return order[0]
+        costs = self.outcomes.at(table.box.central_terms)
+        is_commonest = rows.codes == np.bincount(rows.codes, rows.weight).argmax()
+        times_free, usual_cost = (costs == 0) @ rows.weight, costs @ (rows.weight * is_commonest)
+        return min(order, key=lambda action: (-times_free[action], usual_cost[action]))
+
+    def rule_name(self, action: int) -> str:
+        """What the constant rule for this action is called."""
+        table = self.table
+        if not self._is_rationed(action):
+            return table.rule_name(action)
+        if table.only_flags:
+            return "flagging at random" if action == table.flag else "passing at random"
+        return f"{table.actions[action]} at random"
+
+    def _is_rationed(self, action: int) -> bool:
+        capacity = self.capacity
+        return capacity is not None and capacity.action == action and capacity.share < 1
+
+    def best_cut(self, terms: Array) -> float:
+        """The threshold on one column of scores that is cheapest on these very rows."""
+        return float(self._curve.thresholds[first_minimum(self.thresholds.rules @ terms)])
+
+    @cached_property
+    def _curve(self) -> RocCurve:
+        return roc_curve(self.rows.positive, self.ranks, self.rows.weight)
+
+
+def threshold_rules(outcomes: Prospects, scores: Array) -> Array:
+    """The cost of each rule of the scores' ROC curve."""
+    passes, flags = outcomes.preference
+    order, ends = ranking(scores, outcomes.weight)
+    steps = outcomes.excess(flags, passes, order) * outcomes.weight[order] / len(outcomes)
+    none = outcomes.always[passes]
+    return np.vstack([none, none + steps.cumsum(axis=1).T[ends]])
+
+
+def best_threshold(table: CostTable, rows: Rows, scores: Array, criterion: str) -> int:
+    """The place, on the scores' ROC curve, of the rule that is best on these very rows."""
+    outcomes = table.outcomes(rows)
+    rivals = ListedRules(threshold_rules(outcomes, scores), outcomes.constants)
+    return first_minimum(criterion_named(criterion)(table.box, rivals).judge(rivals.rules).losses)

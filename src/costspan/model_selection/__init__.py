@@ -1,0 +1,1 @@
+"""Labelled rows, their splits for cross-validation, and fitting any estimator on them."""

@@ -1,0 +1,240 @@
+"""Fit any scikit-learn estimator on ``Rows``, with their weights, groups and prevalence.
+
+Weights, groups and time go to the classifiers that take them, however those are wrapped, and
+never to transformers.
+"""
+
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Self
+
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from costspan.arrays import Array, Label
+from costspan.exceptions import InputError
+from costspan.model_selection.meta_estimators import (
+    estimators_inside,
+    final_estimators,
+    has_setting,
+    is_resampler,
+    is_search,
+    is_stack,
+    is_vote,
+    is_wrapper,
+    last_step,
+    parts,
+    passes_on_unasked,
+    receivers,
+    request,
+    settings_inside,
+    substitutes,
+    takes,
+)
+from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import Split, is_fold_count, plan_splits
+
+_NAME_A_LABEL = ("pos_label", "constant")
+_LISTED_BY_CLASS = ("priors", "class_prior", "class_weights")
+
+
+def seeded_clone(estimator: BaseEstimator, seed: int) -> BaseEstimator:
+    """A clone in which every ``random_state`` that the user left open is ``seed``."""
+    model = clone(estimator)
+    settings = model.get_params()
+    unset = [name for name in settings if name.endswith("random_state") and settings[name] is None]
+    return model.set_params(**dict.fromkeys(unset, seed)) if unset else model
+
+
+def labelled_for(estimator: BaseEstimator, rows: Rows) -> Rows:
+    """The user's labels if a setting refers to them, and otherwise numbers, which all accept."""
+    labels = rows.classes.tolist()
+    if any(_refers_to(labels, name, value) for name, value in settings_inside(estimator)):
+        return rows
+    return rows.renumbered()
+
+
+def _refers_to(labels: list[Label], name: str, value: object) -> bool:
+    if name in _LISTED_BY_CLASS and not isinstance(value, Mapping):
+        return value is not None
+    if name in _NAME_A_LABEL:
+        return isinstance(value, Label) and value in labels
+    if isinstance(value, Mapping):  # Such as class_weight={"fraud": 20}.
+        return bool(value) and all(key in labels for key in value)
+    scorer_settings = getattr(value, "_kwargs", {})
+    return any(scorer_settings.get(key) in labels for key in ("pos_label", "positive"))
+
+
+def is_pairwise(estimator: BaseEstimator) -> bool:
+    """Whether X has a column for each training row, as a precomputed kernel does."""
+    return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
+
+
+def cut_for(estimator: BaseEstimator, rows: Rows, split: Split) -> tuple[Rows, Rows]:
+    """The training rows and the test rows, as ``estimator`` needs them."""
+    train, test = rows.take(split.train), rows.take(split.test)
+    if not is_pairwise(estimator):
+        return train, test
+    return train.with_features(train.X[:, split.train]), test.with_features(test.X[:, split.train])
+
+
+class _InputTypeError(InputError, TypeError):
+    """scikit-learn's conventions ask for a ``TypeError`` where its own estimators raise one."""
+
+
+@contextmanager
+def naming_the_failed_step(model: BaseEstimator) -> Iterator[None]:
+    """Turn what a foreign estimator raises at input that it cannot take into an ``InputError``."""
+    try:
+        yield
+    except (InputError, NotFittedError):
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        kind = _InputTypeError if isinstance(error, TypeError) else InputError
+        raise kind(
+            f"{_failed_step(model, error)} failed on this input: {str(error).rstrip('. ')}. "
+            "Check its settings and what it needs. For a frame with text or gaps, put a "
+            "TableEncoder before it, or pass encoder=TableEncoder() to the classifier around it."
+        ) from error
+
+
+def _failed_step(model: BaseEstimator, error: Exception) -> str:
+    """The innermost part of the model that was running. Wrappers fit clones, so match by type."""
+    kinds = {type(part) for part in estimators_inside(model)}
+    running = [
+        type(frame.f_locals.get("self")) for frame, _ in traceback.walk_tb(error.__traceback__)
+    ]
+    failed = next((kind for kind in reversed(running) if kind in kinds), type(model))
+    names = [name for name, value in model.get_params().items() if type(value) is failed]
+    return f"The step {names[0]!r} ({failed.__name__})" if len(names) == 1 else failed.__name__
+
+
+def fit_on(model: BaseEstimator, rows: Rows) -> BaseEstimator:
+    """Fit ``model``, whose settings may change on the way. Give it a clone."""
+    arguments, step = _arguments_for(model, rows), last_step(model)
+    if is_wrapper(step):
+        _respect_groups_and_time(step, rows)
+    routed = bool(arguments) and not passes_on_unasked(step, arguments)
+    with config_context(enable_metadata_routing=routed), naming_the_failed_step(model):
+        if routed:
+            request(model, arguments)
+            with _final_estimator_choosing(step):
+                model.fit(rows.X, rows.y, **arguments)
+        else:
+            path = _path_to_last_step(model)
+            model.fit(rows.X, rows.y, **{path + name: value for name, value in arguments.items()})
+    return model
+
+
+def obstacle_to_weights(model: BaseEstimator) -> str | None:
+    """Why weights would not reach every classifier in ``model``, or None if they would."""
+    for part in estimators_inside(model):
+        if is_resampler(part):
+            return f"{type(part).__name__} resamples the rows"
+    finals = [receiver for final in final_estimators(model) for receiver in receivers(final)]
+    for receiver in receivers(model) + finals:
+        if not takes(receiver, "sample_weight"):
+            return f"{type(receiver).__name__} takes no sample_weight"
+    return None
+
+
+def _arguments_for(model: BaseEstimator, rows: Rows) -> dict[str, Array]:
+    if any(map(is_resampler, estimators_inside(model))):
+        return {}  # The rows that come out are not those that went in.
+    offered = {"sample_weight": rows.weight if rows.has_weights else None}
+    # A stack deeper inside would hand these to its final estimator, which may not take them.
+    if not _holds_stack(last_step(model)):
+        offered |= {"groups": rows.groups, "time": rows.time}
+    return {
+        name: values
+        for name, values in offered.items()
+        if values is not None and any(takes(receiver, name) for receiver in receivers(model))
+    }
+
+
+def _holds_stack(model: BaseEstimator) -> bool:
+    inside = parts(model) if is_wrapper(model) else []
+    return any(is_stack(part) or _holds_stack(part) for part in inside)
+
+
+class _Choosing(ClassifierMixin, BaseEstimator):
+    """Takes every argument, and passes on those that ``estimator`` takes."""
+
+    def __init__(self, estimator: BaseEstimator) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Array, y: Array, **arguments: Array) -> Self:
+        self.estimator_ = fit_on(self.estimator, Rows.of(X, y, None, **arguments, several=True))
+        return self
+
+
+@contextmanager
+def _final_estimator_choosing(step: BaseEstimator) -> Iterator[None]:
+    """A stack routes nothing to its final estimator, but hands it every argument."""
+    if not is_stack(step):
+        yield
+        return
+    from sklearn.linear_model import LogisticRegression  # Predicting should not wait for this.
+
+    final = step.final_estimator
+    step.final_estimator = _Choosing(LogisticRegression() if final is None else final)
+    yield
+    step.final_estimator, step.final_estimator_ = final, step.final_estimator_.estimator_
+
+
+def _respect_groups_and_time(wrapper: BaseEstimator, rows: Rows) -> None:
+    """Plan the splits of a search or a stack."""
+    cv = getattr(wrapper, "cv", "prefit")
+    # A stack needs every row tested once, which splits in time do not give.
+    if not (is_search(wrapper) and is_fold_count(cv)):
+        rows = replace(rows, time=None)
+    plannable = is_fold_count(cv) or hasattr(cv, "get_n_splits")
+    if not plannable or (rows.groups is None and rows.time is None):
+        return
+    if splits := plan_splits(rows.unweighted(), cv, seed=0):
+        wrapper.set_params(cv=splits)
+
+
+def _path_to_last_step(model: BaseEstimator) -> str:
+    if not isinstance(model, Pipeline):
+        return ""
+    name, step = model.steps[-1]
+    return f"{name}__{_path_to_last_step(step)}"
+
+
+def fit_clone(estimator: BaseEstimator, rows: Rows, prevalence: Prevalence | None) -> BaseEstimator:
+    """Train for a prevalence: by the setting of that name if there is one, or else by weights."""
+    model = clone(estimator)
+    if prevalence is None:
+        return fit_on(model, rows)
+    if _follows_prevalence(model):
+        _set_prevalence(model, prevalence)
+        return fit_on(model, rows)
+    _set_prevalence(model, None)
+    return fit_on(model, rows.at_prevalence(prevalence))
+
+
+def needs_weights(model: BaseEstimator, rows: Rows, prevalence: Prevalence | None) -> bool:
+    """Whether :func:`fit_clone` will have weights to pass."""
+    return rows.has_weights or (prevalence is not None and not _follows_prevalence(model))
+
+
+def _follows_prevalence(model: BaseEstimator) -> bool:
+    if isinstance(model, Pipeline) or is_vote(model) or is_search(model):
+        return all(map(_follows_prevalence, parts(model) + substitutes(model)))
+    return has_setting(model, "prevalence")
+
+
+def _set_prevalence(model: BaseEstimator, prevalence: Prevalence | None) -> None:
+    if has_setting(model, "prevalence"):
+        model.set_params(prevalence=prevalence)
+    elif not isinstance(model, FrozenEstimator):
+        for part in parts(model) + substitutes(model) + final_estimators(model):
+            _set_prevalence(part, prevalence)

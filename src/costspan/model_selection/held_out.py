@@ -1,0 +1,120 @@
+"""The one record of results on held-out rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from costspan.arrays import Array
+from costspan.model_selection.rows import Rows
+
+Columns: TypeAlias = Mapping[str, Array]
+"""Arrays by name, each with an entry for every row."""
+
+IS_PROMISED = "_is_promised"
+"""The name of a result that users do not see: whether a promise demanded the row's action."""
+UNPROMISED = "_unpromised"
+"""Another: the prediction that the row would get without the promises."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class HeldOut:
+    """What a model said of rows that took no part in making it, in the order of the data.
+
+    A row that several splits tested appears once for each.
+
+    Attributes
+    ----------
+    row : ndarray
+        Each result's position in the data, from 0.
+    fold : ndarray
+        The split that tested it, from 0.
+    label, positive, weight : ndarray
+        The row's label, whether that is ``pos_label``, and its weight.
+    flagged, scores : ndarray or None
+        For two classes and two actions, the decision and the score for the flag.
+    probability : ndarray or None
+        The probability of ``pos_label``, if the model is calibrated and there are two classes.
+    groups : ndarray or None
+        Results with the same value are not independent. None if all are.
+    """
+
+    _rows: Rows[None]
+    fold: Array
+    _results: Columns
+    _actions: Array | None = None
+    """The place of each prediction among the actions, once the results are priced."""
+    _flag: int | None = None
+
+    @classmethod
+    def _gather(cls, rows: Rows, tests: Sequence[Array], results: Sequence[Columns]) -> Self:
+        """From each split's test indices and its results on them."""
+        tested = np.concatenate(tests)
+        order = np.argsort(tested, kind="stable")
+        return cls(
+            rows.with_features(None).take(tested[order]),
+            np.repeat(np.arange(len(tests)), [len(test) for test in tests])[order],
+            {name: np.concatenate([part[name] for part in results])[order] for name in results[0]},
+        )
+
+    def __repr__(self) -> str:
+        return f"<HeldOut: {len(self.fold):,} results from {self.fold.max() + 1} splits>"
+
+    @property
+    def row(self) -> Array:
+        return self._rows.numbers
+
+    @property
+    def label(self) -> Array:
+        return self._rows.y
+
+    @property
+    def positive(self) -> Array:
+        return self._rows.positive
+
+    @property
+    def weight(self) -> Array:
+        return self._rows.weight
+
+    @property
+    def groups(self) -> Array | None:
+        if self._rows.units is not None:
+            return self._rows.units
+        return self.row if (np.diff(self.row) == 0).any() else None
+
+    @property
+    def flagged(self) -> Array | None:
+        return None if self._flag is None else np.asarray(self._actions) == self._flag
+
+    @property
+    def scores(self) -> Array | None:
+        return self._results.get("score")
+
+    @property
+    def probability(self) -> Array | None:
+        return self._results.get("probability")
+
+    @property
+    def _proba(self) -> Array | None:
+        """A column for each class."""
+        if (p := self.probability) is not None:
+            return np.column_stack([1 - p, p] if self._rows.pos_column else [p, 1 - p])
+        names = probability_names(self._rows.classes)
+        if names[0] not in self._results:
+            return None
+        return np.column_stack([self._results[name] for name in names])
+
+
+def probability_names(classes: Array) -> list[str]:
+    """The columns that hold the probabilities of several classes."""
+    return [f"probability_{label}" for label in classes.tolist()]
+
+
+def mean_by_row(tests: Sequence[Array], scores: Sequence[Array]) -> Array:
+    """Each tested row's mean score over the splits that tested it, in the order of the data."""
+    _, place, counts = np.unique(np.concatenate(tests), return_inverse=True, return_counts=True)
+    joined = np.concatenate(scores)
+    if joined.ndim == 1:
+        return np.bincount(place, joined) / counts
+    return np.column_stack([np.bincount(place, column) / counts for column in joined.T])

@@ -1,0 +1,283 @@
+"""The one record of labelled rows."""
+
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Generic, Self, TypedDict, TypeVar, cast
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from costspan.arrays import Array, Label, Values, is_sparse
+from costspan.exceptions import InputError, listing, the_default
+from costspan.model_selection.prevalence import Prevalence, class_shares
+from costspan.validation import (
+    check_labels,
+    check_length,
+    check_one_type,
+    check_weights,
+    gaps_in,
+)
+
+Held = TypeVar("Held")
+Other = TypeVar("Other")
+
+
+class RowKeywords(TypedDict):
+    pos_label: Label
+    sample_weight: Array
+    groups: Array | None
+    time: Array | None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Rows(Generic[Held]):
+    """Features with their labels, weights, groups and times.
+
+    ``X`` is whatever the user gave until it is encoded, and None where only labels matter.
+    """
+
+    X: Held
+    y: Array
+    classes: Array
+    pos_label: Label
+    """With several classes it matters only to a learner of one class against the rest."""
+    weight: Array
+    numbers: Array
+    """Each row's position in the user's data, which a subset keeps."""
+    groups: Array | None = None
+    time: Array | None = None
+    cost_columns: Mapping[str, Array] = field(default_factory=dict)
+    """The columns that cost formulas name, in their own units."""
+    copies: Array | None = None
+    """If rows were copied, a number that each row shares with its copies alone."""
+
+    @staticmethod
+    def of(
+        X: Other,
+        y: Values,
+        pos_label: Label | None = None,
+        sample_weight: Values | float | None = None,
+        groups: Values | None = None,
+        time: Values | None = None,
+        *,
+        several: bool = False,
+    ) -> "Rows[Other]":
+        """Check the user's arguments. Each of two classes, or of ``several``, needs weight."""
+        labels = check_labels(y)
+        n = len(labels)
+        if X is not None and _count_rows(X) != n:
+            raise InputError(
+                f"X and y have inconsistent numbers of samples: {_count_rows(X)} and {n}. "
+                "Give one label for each row."
+            )
+        classes, pos_label = _check_classes(labels, pos_label, several)
+        weight = check_weights(sample_weight, n)
+        for label in classes.tolist():
+            if not weight[labels == label].any():
+                raise InputError(
+                    f"Every weight of class {label!r} is zero, so that class is absent. "
+                    "Give some of its rows a positive weight."
+                )
+        return Rows(
+            X.tocsr() if is_sparse(X) else X,
+            labels,
+            classes,
+            pos_label,
+            weight,
+            np.arange(n),
+            _check_complete(groups, n, "groups"),
+            _check_complete(time, n, "time"),
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __repr__(self) -> str:
+        return f"<Rows: {self.census()}>"
+
+    def census(self, rows: str = "rows") -> str:
+        """How many rows there are, and of which classes."""
+        named = [self.pos_label] if self.is_binary else self.classes.tolist()
+        counts = ", ".join(f"{(self.y == label).sum():,} are {label!r}" for label in named)
+        return f"{len(self):,} {rows}, of which {counts}"
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
+
+    @cached_property
+    def codes(self) -> Array:
+        """The place of each row's label among the classes."""
+        return np.searchsorted(self.classes, self.y)
+
+    @property
+    def indicators(self) -> Array:
+        """A column for each class, which is true in the rows of that class."""
+        return self.codes[:, None] == np.arange(len(self.classes))
+
+    @property
+    def class_counts(self) -> Array:
+        """How many rows of each class have weight."""
+        return np.bincount(self.codes[self.weighted], minlength=len(self.classes))
+
+    @cached_property
+    def positive(self) -> Array:
+        return self.y == self.pos_label
+
+    @property
+    def signs(self) -> Array:
+        return np.where(self.positive, 1.0, -1.0)
+
+    @property
+    def pos_column(self) -> int:
+        """The place of ``pos_label`` among the classes."""
+        return self.classes.tolist().index(self.pos_label)
+
+    @property
+    def side(self) -> float:
+        """Turns a score for ``pos_label`` into scikit-learn's score for the later class."""
+        return 1.0 if self.pos_column else -1.0
+
+    @property
+    def weighted(self) -> Array:
+        """The indices of the rows that have weight. The others take no part in anything."""
+        return np.flatnonzero(self.weight)
+
+    @property
+    def has_weights(self) -> bool:
+        return bool((self.weight != 1).any())
+
+    @cached_property
+    def units(self) -> Array | None:
+        """A number that rows share if a group or copying joins them. None if nothing does."""
+        if self.groups is None or self.copies is None:
+            return self.copies if self.groups is None else self.groups
+        from scipy.sparse.csgraph import connected_components
+
+        count = len(self)
+        group, copy = (np.unique(v, return_inverse=True)[1] for v in (self.groups, self.copies))
+        links = coo_array((np.ones(count), (group, count + copy)), (2 * count, 2 * count))
+        return connected_components(links, directed=False)[1][group]
+
+    @property
+    def copy_count(self) -> int:
+        """How many rows are copies of an earlier one."""
+        return 0 if self.copies is None else len(self) - len(np.unique(self.copies))
+
+    def keywords(self) -> RowKeywords:
+        """All but X and y, under the names by which the public functions take them."""
+        return {
+            "pos_label": self.pos_label,
+            "sample_weight": self.weight,
+            "groups": self.groups,
+            "time": self.time,
+        }
+
+    def has_both_classes(self, indices: Array) -> bool:
+        """Whether these rows hold two classes at least."""
+        return int(np.count_nonzero(np.bincount(self.codes[indices]))) > 1
+
+    def has_every_class(self, indices: Array) -> bool:
+        return bool(np.bincount(self.codes[indices], minlength=len(self.classes)).all())
+
+    def take(self, indices: Array) -> Self:
+        """The rows at these positions."""
+        return replace(
+            self,
+            X=take(self.X, indices),
+            y=self.y[indices],
+            weight=self.weight[indices],
+            numbers=self.numbers[indices],
+            groups=take(self.groups, indices),
+            time=take(self.time, indices),
+            copies=take(self.copies, indices),
+            cost_columns={name: values[indices] for name, values in self.cost_columns.items()},
+        )
+
+    def with_features(self, X: Other) -> "Rows[Other]":
+        return replace(cast("Rows[Other]", self), X=X)
+
+    def with_weight(self, weight: Array) -> Self:
+        return replace(self, weight=weight)
+
+    def unweighted(self) -> Self:
+        return self.with_weight(np.ones(len(self)))
+
+    def renumbered(self) -> Self:
+        """The same rows, with classes numbered from 0. Of two, the positive one is 1."""
+        y = self.positive.astype(int) if self.is_binary else self.codes
+        count = len(self.classes)
+        return replace(self, y=y, classes=np.arange(count), pos_label=count - 1)
+
+    def at_prevalence(self, prevalence: Prevalence | None) -> Self:
+        """Reweighted so that each class stands for its share of the rows in use.
+
+        Rows without weight stand for none, so a mean over all rows is what it is without them.
+        """
+        if prevalence is None:
+            return self
+        in_use, counts = class_shares(prevalence, self.classes, self.pos_label), self.class_counts
+        if not counts.all():
+            raise InputError(
+                f"No row to count has the class {listing(self.classes[counts == 0].tolist())}, so "
+                "its prevalence cannot be followed. Add rows of that class."
+            )
+        return self.with_weight(self.weight * (in_use / (counts / len(self)))[self.codes])
+
+    def sizes_at(self, prevalence: Prevalence | None) -> Array:
+        """How many rows in use each row stands for, whatever its weight."""
+        if prevalence is None:
+            return np.ones(len(self))
+        return self.with_weight((self.weight > 0).astype(float)).at_prevalence(prevalence).weight
+
+
+def take(values: Other, indices: Array) -> Other:
+    """Rows of an array, sparse matrix, list or data frame. None stays None."""
+    if values is None:
+        return values
+    from sklearn.utils import _safe_indexing  # Documented as public, despite its name.
+
+    return _safe_indexing(values, indices)
+
+
+def _count_rows(X: object) -> int:
+    shape = getattr(X, "shape", None)
+    if shape:
+        return shape[0]
+    if shape is None and isinstance(X, Sized):
+        return len(X)
+    raise InputError(f"X is a {type(X).__name__}, which has no rows. Give an array or a frame.")
+
+
+def _check_classes(y: Array, pos_label: Label | None, several: bool) -> tuple[Array, Label]:
+    classes, counts = np.unique(y, return_counts=True)
+    names = classes.tolist()
+    if len(names) > 2 and not several:
+        found = listing(zip(names, counts.tolist(), strict=True))
+        raise InputError(
+            f"Only binary classification is supported, but y has {len(names)} labels, with "
+            f"counts {found}. Merge them into two, for example with y == label, or use "
+            f"{the_default()} with a cost table."
+        )
+    if len(names) < 2:
+        absent = "the other" if pos_label is None or pos_label in names else repr(pos_label)
+        raise InputError(
+            f"y has one class only, {listing(names)}; {absent} is absent. Add rows of both classes."
+        )
+    if pos_label is not None and pos_label not in names:
+        raise InputError(f"pos_label={pos_label!r} is not in y. Choose from {listing(names)}.")
+    return classes, names[-1 if pos_label is None else names.index(pos_label)]
+
+
+def _check_complete(values: Values | None, n: int, name: str) -> Array | None:
+    if values is None:
+        return None
+    array = check_length(values, n, name)
+    if array.size != n:
+        raise InputError(f"{name} has shape {array.shape}. Give one value per row, as a 1d array.")
+    array = array.ravel()
+    if (gaps := gaps_in(array)).any():
+        raise InputError(f"{name} is missing at row {gaps.argmax()}. Fill or drop that row.")
+    check_one_type(array, name)
+    return array

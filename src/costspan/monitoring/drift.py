@@ -1,0 +1,193 @@
+"""Find the columns whose distribution in new rows differs from that in training.
+
+The same shares are computed on both sides, such as the share of a column that lies above a quantile
+or is missing. A column has drifted if the change in one share is both significant and large.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri, rel_entr
+
+from costspan.arrays import Array, dense
+from costspan.exceptions import listing
+from costspan.inspection.cases import Cases, Headings
+from costspan.monitoring.findings import Shift
+from costspan.preprocessing.reference_profile import (
+    BINS,
+    FIRST,
+    GAP,
+    MARKS,
+    SPECIAL,
+    UNSEEN,
+    Portrait,
+    histograms,
+)
+
+FALSE_ALARMS = 0.01
+"""The chance that any change at all is taken for real when there is none."""
+_LARGE = 0.2  # In Cohen's h: from 50% to 60%, or from 5% to 10%.
+_LEAST = 0.05  # In shares. Near zero, h alone would call 1% large.
+_SIZEABLE = 0.02  # A question about some of the rows counts only if they are this share of all.
+
+_NAMED_ROWS = 500  # Of each batch, whose categories are read in order to name those that grew.
+_MOST_KEPT = 1000  # Spellings for a column, which bounds the memory.
+_MOST_NAMED = 3
+
+
+class Question(NamedTuple):
+    """What share of the rows in the bins ``among`` lies in the bins ``hits``?"""
+
+    kind: str
+    hits: Array
+    among: Array
+
+
+class Change(NamedTuple):
+    question: Question
+    training: float
+    now: float
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The training columns, as they would be with the classes in given shares."""
+
+    portrait: Portrait
+    shares: Array
+    """By column and bin."""
+    rows: float
+    """How many independent rows those are worth."""
+
+    @classmethod
+    def of(cls, portrait: Portrait, class_shares: Array | None) -> "Reference":
+        counts = portrait.class_counts
+        if class_shares is None or len(class_shares) != len(counts) or not counts.all():
+            class_shares = counts / counts.sum()
+        per_row = class_shares / counts.clip(1)
+        shares = np.tensordot(per_row, portrait.counts, axes=1)
+        return cls(portrait, shares, 1 / float(class_shares @ per_row))
+
+    def changes(self, counts: Array) -> dict[int, Change]:
+        """By its place, each shifted column's clearest change, with the clearest first."""
+        level = FALSE_ALARMS / (len(counts) * (BINS + 1))
+        found = {}
+        for j, is_category in enumerate(self.portrait.is_category):
+            before, now = self.shares[j] * self.rows, counts[j]
+            questions = _OF_CATEGORIES if is_category else _OF_NUMBERS
+            candidates = [*_real_and_large(questions, before, now, chdtri(1, level))]
+            if is_category and not candidates:  # Many categories may each have moved a little.
+                grown = Question("category", now / now.sum() > self.shares[j], _ALL)
+                # It was chosen by looking, so it must pass the test of all the bins at once.
+                freedom = max(np.count_nonzero(before + now) - 1, 1)
+                candidates = [*_real_and_large([grown], before, now, chdtri(freedom, level))]
+            if candidates:
+                found[j] = max(candidates, key=_clarity)
+        return dict(sorted(found.items(), key=lambda item: -_size(item[1])))
+
+
+def _real_and_large(
+    questions: list[Question], before: Array, now: Array, critical: float
+) -> Iterator[Change]:
+    sides = np.array([before, now], float)
+    hits = sides @ np.transpose([question.hits for question in questions])
+    among = sides @ np.transpose([question.among for question in questions])
+    is_asked = (among >= _SIZEABLE * sides.sum(axis=1, keepdims=True)).all(axis=0)
+    for k in np.flatnonzero(is_asked):
+        shares = (hits[:, k] / among[:, k]).clip(0, 1)
+        change = Change(questions[k], *shares.tolist())
+        is_large = abs(change.now - change.training) >= _LEAST and _size(change) >= _LARGE
+        # Training's share of unseen categories is a guess, and to meet fewer is no cause for alarm.
+        is_relief = change.question is _UNSEEN and change.now < change.training
+        if is_large and not is_relief and _deviance(shares, among[:, k]) >= critical:
+            yield change
+
+
+def _deviance(shares: Array, rows: Array) -> float:
+    """The G statistic for two samples having the same share, with Yates's half row."""
+    pooled = np.average(shares, weights=rows)
+    shares = shares + (pooled - shares).clip(-0.5 / rows, 0.5 / rows)
+    return float(2 * rows @ (rel_entr(shares, pooled) + rel_entr(1 - shares, 1 - pooled)))
+
+
+def _size(change: Change) -> float:
+    return float(2 * abs(np.arcsin(change.now**0.5) - np.arcsin(change.training**0.5)))
+
+
+def _clarity(change: Change) -> tuple[bool, float]:
+    """What has grown is easier to name than what has gone."""
+    return change.question.kind != "category" or change.now > change.training, _size(change)
+
+
+_BIN = np.arange(BINS)
+_ALL, _IS_NUMBER = _BIN >= GAP, _BIN >= FIRST
+_GAPS = Question("gaps", _BIN == GAP, _ALL)
+_OF_NUMBERS = [
+    _GAPS,
+    Question("zeros", _BIN == SPECIAL, _BIN != GAP),
+    # Zeros are left out, so that a change shows also in an amount that most rows lack.
+    *(Question("above", FIRST + k < _BIN, _IS_NUMBER) for k in range(MARKS)),
+]
+_UNSEEN = Question("category", _BIN == SPECIAL, _ALL)
+_OF_CATEGORIES = [_GAPS, _UNSEEN, *(Question("category", k == _BIN, _ALL) for k in _BIN[FIRST:])]
+
+
+class Census:
+    def __init__(self, portrait: Portrait, headings: Headings) -> None:
+        self._portrait, self._headings = portrait, headings
+        self._counts = np.zeros((len(portrait.columns), BINS), int)
+        self._spellings: dict[int, Counter[tuple[int, str]]] = defaultdict(Counter)
+
+    def add(self, cases: Cases) -> None:
+        portrait = self._portrait
+        bins = portrait.bins(dense(cases.values[:, portrait.columns]))
+        self._counts += histograms(bins)
+        rows = range(0, len(cases), len(cases) // _NAMED_ROWS + 1)
+        for j in np.flatnonzero(portrait.is_category).tolist():
+            spellings = self._spellings[j]
+            spellings.update((int(bins[row, j]), cases.shown(row, j)) for row in rows)
+            self._spellings[j] = Counter(dict(spellings.most_common(_MOST_KEPT)))
+
+    def shifts(self, in_use: Array | None, estimated: Array | None) -> list[Shift]:
+        """Against training with the classes in the shares ``in_use``."""
+        changes = Reference.of(self._portrait, in_use).changes(self._counts)
+        unexplained = changes
+        if changes and estimated is not None:
+            unexplained = Reference.of(self._portrait, estimated).changes(self._counts)
+        return [
+            Shift(
+                column=self._headings.names[self._portrait.columns[j]],
+                what=self._described(j, change),
+                training=change.training,
+                now=change.now,
+                follows_class_shares=j not in unexplained,
+            )
+            for j, change in changes.items()
+        ]
+
+    def _described(self, j: int, change: Change) -> str:
+        kind, hits, _ = change.question
+        place = int(self._portrait.columns[j])
+        if kind == "gaps":
+            return "empty"
+        if kind == "zeros":
+            return f"exactly {self._headings.shown(place, 0.0)}"
+        if kind == "above":
+            mark = self._portrait.marks[j, hits.argmax() - FIRST - 1]
+            has_zeros = self._counts[j, SPECIAL] or self._portrait.counts[:, j, SPECIAL].any()
+            among = ", of those not 0" if has_zeros else ""
+            return f"above {self._headings.shown(place, mark)}{among}"
+        found = [text for (own, text), _ in self._spellings[j].most_common() if hits[own]]
+        names = listing(found[:_MOST_NAMED])
+        if hits.sum() > 1:
+            kinds = "of the categories that grew"
+        elif hits[SPECIAL]:
+            kinds = "of new categories"
+        elif (self._portrait.marks[j, hits[FIRST:-1]] != UNSEEN).any():
+            return names or "of one category"
+        else:
+            kinds = "of a group of categories"
+        return f"{kinds}, such as {names}" if names else kinds

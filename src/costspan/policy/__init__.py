@@ -1,0 +1,1 @@
+"""Turn class probabilities and costs into actions, within limits. No code here sees a feature."""

@@ -1,0 +1,182 @@
+"""The costs to decide by, under a criterion.
+
+The rule with the least worst loss takes each row's cheapest action under some mixture of corners.
+That mixture is the best strategy of an adversary who picks the corner, so it is found by solving
+the game between the rules and the corners seen so far, and adding each side's best reply.
+"""
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import linprog
+
+from costspan.arrays import Array, require
+from costspan.costs import Criterion
+from costspan.costs.action_costs import Prospects
+from costspan.costs.uncertainty import Box
+
+_MOST_STEPS = 300
+_MOST_SEARCHES = 30  # Steps, where each needs a search among too many corners to list.
+_GAP = 1e-4  # Close enough, as a share of the central rule's loss over the first lower bound.
+_STRIDE = 0.5  # Going only part of the way to the game's solution stops zigzags.
+_NUDGE = 1e-6
+_NEIGHBOURS = 250
+_NEARNESS = (-3.0, -0.5)  # How far a neighbour lies, in powers of ten.
+_SPARSITY = 0.3  # Below 1, a neighbour leans towards few corners.
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Points with their shares. ``values`` has each unknown's value at each of the points."""
+
+    values: dict[str, Array]
+    shares: Array
+
+    def __post_init__(self) -> None:
+        require(all(np.shape(v) == self.shares.shape for v in self.values.values()), "mixture")
+        require(self.shares.ndim == 1 and np.isclose(self.shares.sum(), 1), "mixture")
+
+    @classmethod
+    def of(cls, box: Box, points: Array, shares: Array) -> Self:
+        used = shares > 0
+        return cls(dict(zip(box.names, points[used].T, strict=True)), shares[used])
+
+    @classmethod
+    def central(cls, box: Box) -> Self:
+        return cls.of(box, box.centre[None], np.ones(1))
+
+    def terms(self, box: Box) -> Array:
+        """The mean of each product of unknowns."""
+        points = np.reshape([self.values[name] for name in box.names], (-1, len(self.shares))).T
+        return self.shares @ box.terms(points)
+
+
+class _Trial(NamedTuple):
+    shares: Array
+    """Of the game's points, as many as there were."""
+    rule: Array
+    bound: float
+    """No rule's loss is less."""
+
+
+class _Game:
+    """The points and the rules so far. The first point is the centre, and the rest are corners."""
+
+    def __init__(self, prospects: Prospects, criterion: Criterion) -> None:
+        self.prospects, self.criterion, box = prospects, criterion, prospects.box
+        self.points, self.terms = box.centre[None], box.terms(box.centre[None])
+        central = prospects.best(self.terms[0])
+        self.baselines = self.terms @ central
+        """At each point, a rule's cost less this is its loss."""
+        self.trials: list[_Trial] = []
+        self.add(_Trial(np.ones(1), central, 0.0 if criterion.is_relative else -np.inf))
+        if not criterion.is_relative:  # The first bound then comes from the first corner.
+            self.add(self.reply(np.array([0.0, 1.0])))
+        self.gap = _GAP * (self.loss(central) - self.strongest.bound)
+
+    def loss(self, rule: Array) -> float:
+        """The worst at the corners so far."""
+        return float((self.terms[1:] @ rule - self.baselines[1:]).max())
+
+    def is_optimal(self, rule: Array) -> bool:
+        return self.loss(rule) <= self.strongest.bound + self.gap
+
+    @property
+    def strongest(self) -> _Trial:
+        return max(self.trials, key=lambda trial: trial.bound)
+
+    @property
+    def best(self) -> _Trial:
+        """Of equal rules, the one from the stronger mixture will suit new rows better."""
+        losses = self._losses().max(axis=1)
+        is_least = losses <= losses.min() + 1e-12 * np.abs(losses).max()
+        return max(compress(self.trials, is_least), key=lambda trial: trial.bound)
+
+    def between(self, start: Array, end: Array, step: float) -> Array:
+        """Shares of all the points, ``step`` of the way from one mixture to another."""
+        start, end = (
+            np.pad(shares, (0, len(self.points) - len(shares))) for shares in (start, end)
+        )
+        return (1 - step) * start + step * end
+
+    def reply(self, shares: Array) -> _Trial:
+        """The rule that does best under this mixture."""
+        terms = shares @ self.terms
+        rule = self.prospects.best(terms)
+        return _Trial(shares, rule, rule @ terms - shares @ self.baselines)
+
+    def add(self, trial: _Trial) -> None:
+        self.trials.append(trial)
+        self.challenge(trial.rule)
+
+    def challenge(self, rule: Array) -> None:
+        """Add the corner at which this rule does worst."""
+        (point,), (loss,), self.is_exact = self.criterion.judge(rule[None])
+        if not (self.points[1:] == point).all(axis=1).any():
+            terms = self.prospects.box.terms(point)
+            self.points = np.vstack([self.points, point])
+            self.terms = np.vstack([self.terms, terms])
+            self.baselines = np.append(self.baselines, rule @ terms - loss)
+
+    def solve(self) -> tuple[Array, Array]:
+        """The adversary's best shares of the points, and the best random choice of a rule."""
+        losses = self._losses()
+        rules, corners = losses.shape
+        scaled = (losses - losses.min()) / (np.ptp(losses) or 1.0)
+        # The variables are the shares, and last the loss that they force on every rule.
+        solution = linprog(
+            c=np.r_[np.zeros(corners), -1.0],
+            A_ub=np.column_stack([-scaled, np.ones(rules)]),
+            b_ub=np.zeros(rules),
+            A_eq=[np.r_[np.ones(corners), 0.0]],
+            b_eq=[1.0],
+            bounds=[(0, None)] * corners + [(None, None)],
+        )
+        shares, chances = solution.x[:-1].clip(0), -solution.ineqlin.marginals
+        return np.r_[0.0, shares / shares.sum()], chances @ [trial.rule for trial in self.trials]
+
+    def _losses(self) -> Array:
+        """A line for each rule, with its loss at each corner."""
+        rules = np.array([trial.rule for trial in self.trials])
+        return rules @ self.terms[1:].T - self.baselines[1:]
+
+
+def best_mixture(prospects: Prospects, kind: type[Criterion]) -> Mixture:
+    """The mixture whose rule has the least loss on these rows, among those that are tried."""
+    game = _Game(prospects, kind(prospects.box, prospects))
+    _close_gap(game)
+    if game.is_exact:
+        _polish(game)
+    shares = game.best.shares
+    return Mixture.of(prospects.box, game.points[: len(shares)], shares)
+
+
+def _close_gap(game: _Game) -> None:
+    """Go on until some choice among the rules, if only a random one, reaches the bound."""
+    for _ in range(_MOST_STEPS if game.is_exact else _MOST_SEARCHES):
+        if game.is_optimal(game.best.rule):
+            return
+        shares, randomised = game.solve()
+        # That rule is exactly indifferent between some corners. Rounding must not choose for it.
+        game.challenge(randomised + _NUDGE * (game.trials[0].rule - randomised))
+        if game.is_optimal(randomised):
+            return
+        game.add(game.reply(game.between(game.strongest.shares, shares, _STRIDE)))
+
+
+def _polish(game: _Game) -> None:
+    """The best random rule splits a few rows between actions, and ours must give each row one.
+
+    Mixtures close to the best one round those rows in different ways.
+    """
+    rng, best = np.random.default_rng(0), game.best
+    for _ in range(_NEIGHBOURS):
+        if game.is_optimal(best.rule):
+            return
+        corners = np.r_[0.0, rng.dirichlet(np.full(len(game.points) - 1, _SPARSITY))]
+        trial = game.reply(game.between(best.shares, corners, 10 ** rng.uniform(*_NEARNESS)))
+        if game.loss(trial.rule) < game.loss(best.rule) - game.gap:
+            game.add(trial)
+            best = game.best

@@ -1,0 +1,1 @@
+"""Turn data frames and dicts into typed columns and numeric features."""

@@ -1,0 +1,107 @@
+"""Decimal marks and date orders: which of them can read a column."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from costspan.arrays import Array
+from costspan.preprocessing.cells import dates, numbers
+from costspan.preprocessing.cells.input_warnings import Novelties
+from costspan.preprocessing.cells.stacks import Numbers, in_stacks
+from costspan.preprocessing.cells.text_column import Text
+from costspan.validation import check_choice
+
+_RIVALS = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy", "ymd": "dmy"}
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What is known about a file, and how to name one of its rows in a message."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+    separator: str | None = None
+    where: Callable[[int], str] = field(default="row {}".format)
+    settled: dict[str, str] = field(default_factory=dict)
+    """The convention under which each column has been read so far, in this batch or an earlier."""
+    novelties: Novelties | None = None
+    """For a file: where its batches are counted, to be reported at its end."""
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            check_choice(self.decimal, "decimal", numbers.MARKS)
+        if self.date_order is not None:
+            check_choice(self.date_order, "date_order", dates.ORDERS)
+
+
+class Readings:
+    """A text column's values under each convention that could apply to it."""
+
+    def __init__(self, text: Text, kind: str, given: str | None = None) -> None:
+        vocabulary, self.text = text.vocabulary, text
+        self._by_spelling = (vocabulary.figures if kind == "number" else vocabulary.dates).values
+        self._is_filled = ~vocabulary.figures.is_gap[text.used]
+        self.used = text.used[self._is_filled]
+        """The places of the column's spellings that are not gaps."""
+        self.values = {name: values[self.used] for name, values in self._by_spelling.items()}
+        self._candidates = [given] if given else list(self.values)
+
+    @property
+    def counts(self) -> Array:
+        return self.text.counts[self._is_filled]
+
+    @cached_property
+    def valid(self) -> list[str]:
+        """The conventions that read every cell."""
+        return [name for name in self._candidates if not np.isnan(self.values[name]).any()]
+
+    @cached_property
+    def likely(self) -> list[str]:
+        """One for each distinct result. A two-digit year comes last unless nothing else fits."""
+        fitting = [name for name in self.valid if name != "ymd"] or self.valid
+        return fitting if len(fitting) < 2 or self.depends_on(fitting[0]) else fitting[:1]
+
+    def depends_on(self, convention: str) -> bool:
+        """Whether the column shows this convention, because its rival would read it otherwise."""
+        return bool((self.values[convention] != self.values[_RIVALS[convention]]).any())
+
+    def is_readable(self) -> Array:
+        """For each of ``used``, whether any convention reads it."""
+        return np.logical_or.reduce([~np.isnan(values) for values in self.values.values()])
+
+    def rows(self, convention: str) -> Array:
+        """Each row's value, with NaN for gaps."""
+        return self._by_spelling[convention].take(self.text.places)
+
+    def first_stray(self, settled: str | None = None) -> int:
+        """The first row that the settled convention, or else the best one, cannot read."""
+        candidates = [settled] if settled in self._candidates else self._candidates
+        best = min(candidates, key=lambda name: np.isnan(self.values[name]) @ self.counts)
+        is_gap = self.text.vocabulary.figures.is_gap[self.text.places]
+        return int((np.isnan(self.rows(best)) & ~is_gap).argmax())
+
+
+def plain_numbers(texts: Sequence[Text], rows: int) -> dict[str, tuple[Numbers, str]]:
+    """The columns that hold only numbers as programs write them, with no dot in doubt.
+
+    Each comes with "." if it has a dot. It is what :class:`Readings` would find, but found for a
+    stack of columns at a time.
+    """
+    found = {}
+    likely = [text for text in texts if text.starts_as_number()]
+    for vocabulary, sharing in groupby(likely, lambda text: text.vocabulary):
+        figures = vocabulary.figures
+        for stack in in_stacks(list(sharing), rows):
+            used = np.array([t.places for t in stack]) if len(stack) > 1 else stack[0].used[None]
+            dot, comma = figures.values["."].take(used), figures.values[","].take(used)
+            has_dot = (~np.isnan(dot) & (dot != comma)).any(axis=1)
+            refuses_comma = (~np.isnan(dot) & np.isnan(comma)).any(axis=1)
+            is_clear = figures.is_plain.take(used).all(axis=1) & (refuses_comma | ~has_dot)
+            values = dot if len(stack) > 1 else stack[0].plain_numbers()[None]
+            for k, column in enumerate(Numbers.of_each(values)):
+                if is_clear[k] and column.known:
+                    found[stack[k].name] = column, "." if has_dot[k] else ""
+    return found

@@ -1,0 +1,195 @@
+"""Deciding what each column is, and whether it is worth learning from."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from costspan.arrays import Array
+from costspan.exceptions import InputError, closest, notify
+from costspan.preprocessing.cells.conventions import Readings
+from costspan.preprocessing.cells.names import is_positional, positional_name
+from costspan.preprocessing.cells.reading import (
+    KINDS,
+    Cells,
+    ColumnType,
+    is_opaque,
+    is_written,
+    reading_as,
+)
+from costspan.preprocessing.cells.stacks import Numbers
+from costspan.preprocessing.cells.text import is_case_sensitive
+from costspan.preprocessing.cells.text_column import Text, categories
+from costspan.preprocessing.cells.typed import LARGEST_EXACT, is_quantity
+from costspan.validation import check_choice
+
+Given = Mapping[str, str | ColumnType]
+"""Column names with a type, a kind, or ``"use"`` to keep the column whatever it holds."""
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|idx|key|row|no|nr|number|identifier|serial|unnamed: ?\d+)\.?$|^index$"
+    r"|(^|[\W_])id[\W_]"
+    r"|^(cust|customer|client|user|member|patient|emp|employee|account|order|loan|record|row|case)"
+    r"(id|no|nr|num|number|key)$)"
+    r"|[a-z](I[dD]|No|Nr|Number|Key)$"
+)
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_ROW_NUMBER = "row number or identifier"
+_PILE = 0.1  # Of zeros. An even spread over the values must give less than half as many.
+_FEW_ROWS = 10  # With fewer, distinct values say nothing about being an identifier.
+# A row counter skips the rows that were deleted or held out, which may be a third of them.
+# Measurements as close together as that would repeat by chance.
+_COUNTER_SPREAD = 1.55
+
+
+def guess_types(cells: Cells, given: Given) -> dict[str, ColumnType]:
+    for name in given.keys() - cells.columns.keys():
+        raise InputError(f"There is no column {name!r}. {closest(name, cells.columns)}")
+    return {name: guess_type(cells, name, given.get(name)) for name in cells.columns}
+
+
+def guess_type(cells: Cells, name: str, wish: str | ColumnType | None = None) -> ColumnType:
+    if isinstance(wish, ColumnType):
+        return wish
+    if wish is None and _PANDAS_INDEX.fullmatch(name):
+        return ColumnType("ignore", _ROW_NUMBER)
+    kind = written_kind(cells, name) if wish is None or wish == "use" else wish
+    if check_choice(kind, "type", KINDS) == "ignore":
+        return ColumnType(kind, "left out on request" if wish == kind else "lists or binary data")
+    if kind == "category":
+        type_ = cells.category_type(name)
+        return type_ if wish else _unless_useless(type_, _useless_text(cells, name))
+    type_, numbers = cells.learn(name, kind)
+    if kind == "number" and wish != "number" and (why := _why_codes(cells, name, numbers)):
+        return _type_of_codes(cells, name, why, keep=wish is not None)
+    return type_ if wish else _unless_useless(type_, _useless_values(cells, name, numbers, kind))
+
+
+def written_kind(cells: Cells, name: str) -> str:
+    """What the cells look like, whether or not they are codes or of any use."""
+    column = cells.columns[name]
+    if is_quantity(column) or (is_written(column) and cells.is_plain(name)):
+        return "number"
+    if column.dtype in (pl.Date, pl.Datetime):
+        return "date"
+    if is_opaque(column):
+        return "ignore"
+    if is_written(column):
+        text = cells.text(name)
+        return next((kind for kind in ("number", "date") if _spells(text, kind)), "category")
+    return "category"
+
+
+def has_any(text: Text, kind: str) -> bool:
+    """Whether any cell reads as a number, or as a date."""
+    return text.any(text.vocabulary.has_digits) and bool(Readings(text, kind).is_readable().any())
+
+
+def _spells(text: Text, kind: str) -> bool:
+    """Whether the cells are of this kind, apart from what can be taken for faults."""
+    if not has_any(text.sampled(), kind):
+        return False
+    readings = Readings(text, kind)
+    if readings.valid:
+        return True
+    readable = readings.is_readable()
+    good, odd = readings.counts[readable].sum(), readings.counts[~readable].sum()
+    if good <= odd:
+        return False
+    # Many values beside a word or two are measurements with faults, not categories.
+    keys = text.vocabulary.key_numbers[readings.used]
+    if odd <= max(1, good // 20) or _distinct(keys[readable]) > 10 * _distinct(keys[~readable]):
+        return True
+    notify(
+        f"Column {text.name!r} mixes {kind}s with text such as "
+        f"{text.cell(readings.first_stray())!r}, and is read as categories."
+    )
+    return False
+
+
+def _is_zero_padded(cells: Cells, name: str) -> bool:
+    if not is_written(cells.columns[name]):
+        return False
+    text = cells.text(name)
+    return text.any(text.vocabulary.is_zero_padded)
+
+
+def _piles_up_at_zero(numbers: Numbers) -> bool:
+    """Counts and amounts do, padded or not, whereas one code among many does not."""
+    known = numbers.values[~np.isnan(numbers.values)]
+    return (known == 0).mean() >= _PILE and _distinct(known) > 2 / _PILE
+
+
+def _why_codes(cells: Cells, name: str, numbers: Numbers) -> str:
+    """Why these whole numbers are no amounts, if they are not."""
+    if not numbers.are_whole:
+        return ""
+    if _is_zero_padded(cells, name) and not _piles_up_at_zero(numbers):
+        return "its leading zeros mark it as codes"
+    column = cells.columns[name]
+    if numbers.magnitude < LARGEST_EXACT or column.dtype.is_float():
+        return ""
+    huge = np.abs(numbers.values) >= LARGEST_EXACT
+    merge = categories(column.filter(huge)).n_unique() > _distinct(numbers.values[huge])
+    return "as numbers, its long codes would merge" if merge else ""
+
+
+def _type_of_codes(cells: Cells, name: str, why: str, keep: bool) -> ColumnType:
+    if not keep and (reason := _useless_text(cells, name)):
+        return ColumnType("ignore", _ROW_NUMBER if reason == "identifier" else reason)
+    notify(
+        f"Column {name!r} is read as categories: {why}. If it holds amounts, give "
+        f"{reading_as(name, 'number')}."
+    )
+    return ColumnType("category")
+
+
+def _unless_useless(type_: ColumnType, reason: str) -> ColumnType:
+    return ColumnType("ignore", reason) if reason else type_
+
+
+def _useless_text(cells: Cells, name: str) -> str:
+    """The reason to leave a column of categories out, if there is one."""
+    text = cells.text(name)
+    if is_case_sensitive(cells.columns[name]):
+        return "constant" if text.keys(case_sensitive=True).n_unique() == 1 else ""
+    keys = text.vocabulary.key_numbers[text.used]
+    distinct = _distinct(keys[keys >= 0])
+    filled = len(text) - (text.counts[keys < 0].sum() if (keys < 0).any() else 0)
+    if not filled:
+        return "empty"
+    if distinct == 1 and filled == len(cells):
+        return "constant"
+    if filled < _FEW_ROWS or 2 * distinct <= filled:
+        return ""
+    if text.count(text.vocabulary.spaces) > filled:
+        return "free text"
+    return "identifier" if distinct > 0.9 * filled or _is_named_as_id(name, cells) else ""
+
+
+def _useless_values(cells: Cells, name: str, numbers: Numbers, kind: str) -> str:
+    """The reason to leave a column of numbers or dates out, if there is one."""
+    known, spread = numbers.known, numbers.high - numbers.low
+    if not known:
+        return "empty"
+    if not spread and known == len(cells):
+        return "constant"
+    # Whole numbers cannot all differ unless they spread this far.
+    if kind != "number" or not numbers.are_whole or known < _FEW_ROWS or spread < known - 1:
+        return ""
+    if spread >= known * _COUNTER_SPREAD and not _is_named_as_id(name, cells):
+        return ""
+    return _ROW_NUMBER if _distinct(numbers.values[~np.isnan(numbers.values)]) == known else ""
+
+
+def _is_named_as_id(name: str, cells: Cells) -> bool:
+    # pandas and R write the index as a first column without a name, beside others that have one.
+    if name == positional_name(1) and not all(map(is_positional, cells.columns)):
+        return True
+    return bool(_ID_NAME.search(name))
+
+
+def _distinct(values: Array) -> int:
+    ordered = np.sort(values)
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(values))

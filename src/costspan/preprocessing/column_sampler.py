@@ -1,0 +1,151 @@
+"""Compare rows of any input type, and make new rows by mixing the cells of given ones."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, TypeAlias
+from zlib import crc32
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from narwhals.dependencies import is_pandas_dataframe
+from scipy.sparse import csr_array
+
+from costspan.arrays import Array, Features, Matrix, Values, dense, is_sparse
+from costspan.preprocessing.frames import as_narwhals
+from costspan.preprocessing.typed_columns import TypedColumns
+from costspan.validation import is_gap
+
+
+def comparable(X: Features | TypedColumns) -> Matrix:
+    if isinstance(X, TypedColumns):
+        return X.values
+    if is_sparse(X):
+        return X
+    if (frame := as_narwhals(X)) is not None:
+        return np.column_stack([_of_column(column) for column in frame.iter_columns()])
+    try:
+        cells = np.asarray(X)
+    except ValueError:  # The rows differ in length, so each is one cell.
+        cells = np.fromiter(X, object)  # type: ignore[arg-type]
+    cells = cells.reshape(len(cells), -1)
+    if cells.dtype.kind in "biuf":
+        return cells
+    return _of_objects(cells.ravel().tolist()).reshape(cells.shape)
+
+
+def _of_column(column: nw.Series) -> Array:
+    if column.dtype.is_numeric():
+        return column.cast(nw.Float64).to_numpy()
+    return _of_objects(column.to_list())
+
+
+def _of_objects(cells: list[object]) -> Array:
+    return np.fromiter(map(_number_for, cells), float, len(cells))
+
+
+def _number_for(cell: object) -> float:
+    if isinstance(cell, str):
+        return crc32(cell.encode(errors="replace"))
+    if isinstance(cell, Real):
+        return float(cell)
+    return np.nan if is_gap(cell) else _number_for(str(cell))
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+Tabular: TypeAlias = "TypedColumns | Matrix | pl.DataFrame | pd.DataFrame"
+
+
+def as_columns(X: object) -> "Tabular | None":
+    """X as something that a ``Deck`` takes. None if its rows are texts, dicts or images."""
+    if isinstance(X, TypedColumns | pl.DataFrame) or is_pandas_dataframe(X) or is_sparse(X):
+        return X
+    try:
+        cells = np.asarray(X)
+    except ValueError:  # The rows differ in length.
+        return None
+    if cells.dtype.kind == "U" and not isinstance(X, np.ndarray):  # NumPy made text of numbers.
+        cells = np.asarray(X, object)
+    return cells if cells.ndim == 2 else None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Deck:
+    table: Tabular
+
+    @cached_property
+    def values(self) -> Array:
+        """The cells as numbers, which are equal where the cells are. A gap is NaN."""
+        return np.asarray(dense(comparable(self.table)), float)
+
+    @cached_property
+    def holds_text(self) -> Array:
+        """For each column of a frame or a matrix, whether ``values`` only stands in for it."""
+        if (frame := as_narwhals(self.table)) is not None:
+            return np.array([not dtype.is_numeric() for dtype in frame.schema.dtypes()])
+        if isinstance(self.table, np.ndarray) and self.table.dtype.kind not in "biuf":
+            return np.array([any(isinstance(cell, str) for cell in own) for own in self.table.T])
+        return np.zeros(self.values.shape[1], bool)
+
+    def cells(self, column: int) -> list[object]:
+        frame = as_narwhals(self.table)
+        return (
+            np.asarray(self.table)[:, column].tolist()
+            if frame is None
+            else frame[:, column].to_list()
+        )
+
+    def deal(self, sources: Array) -> Tabular:
+        """New rows, whose cell in column j is that of the row ``sources[:, j]``."""
+        table = self.table
+        if isinstance(table, TypedColumns):
+            return replace(table, values=np.take_along_axis(table.values, sources, axis=0))
+        if isinstance(table, pl.DataFrame):
+            return pl.DataFrame([column[own] for column, own in zip(table, sources.T, strict=True)])
+        if is_pandas_dataframe(table):
+            columns = [table.iloc[own, j].reset_index(drop=True) for j, own in enumerate(sources.T)]
+            return _pandas_of(columns)
+        if is_sparse(table):
+            return csr_array(np.take_along_axis(self.values, sources, axis=0))
+        return np.take_along_axis(table, sources, axis=0)
+
+    def after(self, first: Tabular) -> "Deck":
+        """With the rows of ``first`` before these, and in its form."""
+        table = self.table
+        if isinstance(first, TypedColumns):
+            return Deck(replace(first, values=np.vstack([first.values, self.values])))
+        if isinstance(first, np.ndarray):
+            return Deck(np.vstack([first, np.asarray(dense(table))]))
+        cells = _cells_by_column(table)
+        if isinstance(first, pl.DataFrame):
+            later = pl.DataFrame(dict(zip(first.columns, cells, strict=True)), strict=False)
+            return Deck(pl.concat([first, later], how="vertical_relaxed"))
+        return Deck(_pandas_of([_extended(first.iloc[:, j], own) for j, own in enumerate(cells)]))
+
+
+def _cells_by_column(table: Tabular) -> list[Values]:
+    if (frame := as_narwhals(table)) is None:
+        return [column.tolist() for column in dense(table).T]
+    return [nw.to_native(column) for column in frame.iter_columns()]
+
+
+def _extended(column: "pd.Series", cells: Values) -> "pd.Series":
+    """Categories stay categories, in the order that training gave them."""
+    import pandas as pd
+
+    joined = pd.concat([column, pd.Series(cells)], ignore_index=True).rename(column.name)
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return joined
+    known = column.cat.categories
+    categories = known.append(pd.Index(joined.dropna().tolist()).difference(known, sort=False))
+    return joined.astype(pd.CategoricalDtype(categories, column.cat.ordered))
+
+
+def _pandas_of(columns: "list[pd.Series]") -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.concat(columns, axis=1)

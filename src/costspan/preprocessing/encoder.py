@@ -1,0 +1,309 @@
+"""The transformers that turn a data frame, or a sparse matrix, into numeric features."""
+
+from contextlib import suppress
+from typing import Self
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from costspan.arrays import Array, Matrix, Values
+from costspan.exceptions import InputError, notify
+from costspan.preprocessing.cells.guessing import Given, guess_types
+from costspan.preprocessing.cells.reading import Cells, ignored_columns
+from costspan.preprocessing.column_reader import ByName, values_of
+from costspan.preprocessing.column_sampler import Deck
+from costspan.preprocessing.frames import Input, as_cells, counting_novelties
+from costspan.preprocessing.leaks import warn_of_leaks
+from costspan.preprocessing.reference_profile import UNSEEN, Portrait, sampled_rows
+from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode, TypedColumns
+from costspan.validation import all_or_nothing, check_count
+
+_MOST_CLASSES = 20
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Turns a pandas or polars frame, a dict or a list of dicts into a scaled numeric matrix.
+
+    Numbers and dates are standardised, and categories become indicators. Text is parsed as the
+    command line parses it. Constants, identifiers and free text are left out, with a notice. A
+    column of numbers counts as an identifier only if it counts the rows, or is unique and named
+    like an ID or an index.
+
+    Parameters
+    ----------
+    types : dict or None
+        Column name to ``"number"``, ``"date"``, ``"category"``, ``"ignore"``, or ``"use"`` to keep
+        a column that would be left out.
+    decimal : {".", ","} or None
+        The decimal mark. Needed only where the text allows two readings.
+    date_order : {"ymd", "dmy", "mdy"} or None
+        The order of year, month and day. Needed only where the text allows two readings.
+    max_categories : int
+        The most indicators for one column.
+
+    Attributes
+    ----------
+    features_ : list of str
+        The columns that are used.
+    ignored_ : dict
+        The others, each with the reason.
+    types_ : dict
+        How each column is read.
+
+    Examples
+    --------
+    >>> rows = [{"age": 30, "city": "Oslo"}, {"city": "Rome"}, {"age": 50, "city": "oslo"}]
+    >>> TableEncoder().fit(rows).get_feature_names_out().tolist()
+    ['age', 'age is missing', 'city=oslo', 'city=rome']
+    """
+
+    _portrait_: Portrait | None = None
+    """Encoders of release 0.1.0 have none."""
+
+    def __init__(
+        self,
+        *,
+        types: Given | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        max_categories: int = 50,
+    ) -> None:
+        self.types = types
+        self.decimal = decimal
+        self.date_order = date_order
+        self.max_categories = max_categories
+
+    def fit(self, X: Input, y: Values | None = None) -> Self:
+        """Find each column's type, scale and categories.
+
+        Parameters
+        ----------
+        X : data frame, array or list of dicts
+            The training rows.
+        y : array-like of shape (n_rows,) or None
+            For a notice of any column that alone separates the classes, and for the summaries
+            that a model's ``monitor`` compares with. It has no effect on the encoding.
+
+        Returns
+        -------
+        self
+        """
+        cells = self._cells(X)
+        frame = cells.frame
+        if frame.is_empty():
+            raise InputError(f"X has shape {frame.shape}. Give at least one row and one column.")
+        most = check_count(self.max_categories, "max_categories")
+        wishes = {str(name): wish for name, wish in (self.types or {}).items()}
+        with all_or_nothing(self):
+            self.types_ = guess_types(cells, wishes)
+            self.feature_names_in_ = np.array(frame.columns, object)
+            self.n_features_in_ = frame.width
+            self._report_left_out(wishes)
+            parsed = self.parse(cells)
+            self.codes_ = {values.name: _code_for(values, most) for values in parsed}
+            self._portrait_ = _portrait_of(parsed, self.codes_, y)
+        if y is not None:
+            warn_of_leaks(parsed, y)
+        return self
+
+    def _report_left_out(self, wishes: Given) -> None:
+        remedy = "Keep one with TableEncoder(types={name: 'use'})."
+        if not self.features_:
+            raise InputError(f"No column is usable: {self.ignored_}. {remedy}")
+        unasked = [f"{name!r} ({why})" for name, why in self.ignored_.items() if name not in wishes]
+        if unasked:
+            notify(f"Columns left out: {', '.join(unasked)}. {remedy}")
+
+    @property
+    def features_(self) -> list[str]:
+        """The columns that are used."""
+        return [name for name, type_ in self.types_.items() if type_.kind != "ignore"]
+
+    @property
+    def ignored_(self) -> dict[str, str]:
+        """The columns that are left out, each with the reason."""
+        return ignored_columns(self.types_)
+
+    def transform(self, X: Input) -> Array:
+        """Encode rows. Columns are found by name, and others are ignored.
+
+        Parameters
+        ----------
+        X : data frame, array, dict or list of dicts
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_out)
+        """
+        return np.asarray(self._typed(X))
+
+    def _typed(self, X: Input) -> TypedColumns:
+        """The rows as read, after a notice of what is new in them."""
+        if isinstance(X, TypedColumns) and X.codes is self.codes_:  # They were read before.
+            return X
+        if not hasattr(self, "codes_"):  # scikit-learn's check takes as long as reading a row.
+            check_is_fitted(self)
+        values = self._by_name.values(X, self.codes_)
+        gaps = zip(self.codes_, np.isnan(values).sum(axis=0).tolist(), strict=True)
+        with counting_novelties(X, len(values)) as novelties:
+            novelties.unseen.update(self._unseen(values))
+            for name, count in gaps:
+                if count:
+                    novelties.gaps[name] += count
+                    if self.codes_[name].marks_gaps:
+                        novelties.had_gaps.add(name)
+            if self._portrait_ is not None:
+                self._portrait_.note_unusual(novelties, list(self.codes_), values)
+        return TypedColumns.of(values, self.codes_)
+
+    def _reread(self, X: Input) -> TypedColumns:
+        """As ``_typed``, for rows whose novelties are counted elsewhere."""
+        return TypedColumns.of(self._by_name.values(X, self.codes_), self.codes_)
+
+    def _unseen(self, values: Array) -> dict[str, int]:
+        counts = zip(self.codes_.items(), (values == UNSEEN).sum(axis=0).tolist(), strict=True)
+        return {name: n for (name, code), n in counts if n and isinstance(code, CategoryCode)}
+
+    @property
+    def _by_name(self) -> ByName:
+        return ByName(getattr(self, "types_", {}), self.decimal, self.date_order)
+
+    def _cells(self, X: Input) -> Cells:
+        return as_cells(X, self.decimal, self.date_order)
+
+    def parse(self, cells: Cells) -> pl.DataFrame:
+        """The first half of ``transform``: find the used columns, and read them as in training.
+
+        Parameters
+        ----------
+        cells : Cells
+            A frame with what is known of its conventions.
+
+        Returns
+        -------
+        polars.DataFrame
+            Floats, and the keys of categories.
+        """
+        return self._by_name.parsed(cells, self.features_)
+
+    def unseen(self, parsed: pl.DataFrame) -> dict[str, int]:
+        """Count the cells that hold a category that training never saw.
+
+        Parameters
+        ----------
+        parsed : polars.DataFrame
+            From :meth:`parse`.
+
+        Returns
+        -------
+        dict
+            The count for each column that has any.
+        """
+        return self._unseen(values_of(parsed, self.codes_))
+
+    def encode(self, parsed: pl.DataFrame) -> Array:
+        """The second half of ``transform``: scale the numbers and spread out the categories.
+
+        Parameters
+        ----------
+        parsed : polars.DataFrame
+            From :meth:`parse`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_out)
+        """
+        return np.asarray(TypedColumns.of(values_of(parsed, self.codes_), self.codes_))
+
+    def get_feature_names_out(self, input_features: Values | None = None) -> Array:
+        """The name of each column that ``transform`` puts out.
+
+        Parameters
+        ----------
+        input_features : array-like or None
+            Ignored. It is there for scikit-learn's sake.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        check_is_fitted(self)
+        return np.array([n for name, code in self.codes_.items() for n in code.names(name)], object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+class ColumnEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """The step before the default in a pipeline of ours, which passes on the typed columns."""
+
+    def transform(self, X: Input) -> TypedColumns:  # type: ignore[override]
+        return self._typed(X)
+
+    def fit_transform(self, X: Input, y: Values | None = None) -> TypedColumns:
+        return self.fit(X, y).transform(X)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Changes nothing, since a frame of features would lose what the default needs."""
+        return self
+
+
+def _code_for(values: pl.Series, most_categories: int) -> NumberCode | CategoryCode:
+    if values.dtype == pl.String:
+        return CategoryCode.fit(values, most_categories)
+    return NumberCode.fit(values)
+
+
+def _portrait_of(parsed: pl.DataFrame, codes: Codes, y: Values | None) -> Portrait:
+    rows = sampled_rows(*parsed.shape)
+    values = values_of(parsed if len(rows) == len(parsed) else parsed[rows], codes)
+    deck = Deck(values.copy())
+    is_category = np.array([isinstance(code, CategoryCode) for code in codes.values()])
+    for code, column in zip(codes.values(), values.T, strict=True):
+        if isinstance(code, CategoryCode):
+            # A new row is of an unseen category about as often as a training row was the only one
+            # of its own. Those come last among the keys.
+            column[column >= np.count_nonzero(code.counts > 1)] = UNSEEN
+    return Portrait.of_values(values, is_category, _class_numbers(y, len(parsed), rows), deck)
+
+
+def _class_numbers(y: Values | None, count: int, rows: Array) -> Array:
+    """For these of ``count`` rows. They are all zero unless y holds classes."""
+    labels = np.asarray(y)
+    if labels.shape == (count,):
+        with suppress(TypeError):  # They cannot be sorted.
+            classes, numbers = np.unique(labels[rows], return_inverse=True)
+            if len(classes) <= _MOST_CLASSES:
+                return numbers
+    return np.zeros(len(rows), int)
+
+
+class SparseEncoder(TransformerMixin, BaseEstimator):
+    """Keeps the columns that training rows use, scaled to at most 1. Later widths may differ."""
+
+    def fit(self, X: Matrix, y: Values | None = None) -> Self:
+        rows = sp.csr_array(X)
+        self.columns_, place = np.unique(rows.indices[rows.data != 0], return_inverse=True)
+        if not len(self.columns_):
+            raise InputError(
+                "Every feature is zero in every row, so there is nothing to learn from."
+            )
+        self.scale_ = np.zeros(len(self.columns_))
+        np.maximum.at(self.scale_, place, np.abs(rows.data[rows.data != 0]))
+        return self
+
+    def transform(self, X: Matrix) -> Matrix:
+        cells = sp.coo_array(X)
+        place = np.searchsorted(self.columns_, cells.col).clip(max=len(self.columns_) - 1)
+        kept = self.columns_[place] == cells.col
+        values = cells.data[kept] / self.scale_[place[kept]]
+        return sp.csr_array(
+            (values, (cells.row[kept], place[kept])), shape=(X.shape[0], len(self.columns_))
+        )

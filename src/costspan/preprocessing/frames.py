@@ -1,0 +1,218 @@
+"""Between the user's frames and dicts, and the polars frames that we work on."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+
+from costspan.arrays import Array, Features, SupportsArray, Values, dense, is_sparse
+from costspan.exceptions import InputError, listing
+from costspan.model_selection.held_out import Columns
+from costspan.preprocessing.cells.conventions import Conventions
+from costspan.preprocessing.cells.guessing import guess_type, written_kind
+from costspan.preprocessing.cells.input_warnings import Novelties
+from costspan.preprocessing.cells.reading import Cells, as_floats
+from costspan.preprocessing.cells.typed import column_of, shown
+from costspan.validation import is_gap
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    Frame: TypeAlias = pl.DataFrame | pd.DataFrame
+else:  # pandas is optional.
+    Frame = SupportsArray
+
+Input: TypeAlias = Features | Cells
+"""What a model takes: the user's X, or the cells of a file."""
+Records: TypeAlias = Mapping[str, object] | Sequence[Mapping[str, object]]
+_NOT_NUMBERS = (nw.Categorical, nw.Enum, nw.Date, nw.Datetime, nw.Duration, nw.Time)
+
+
+def is_records(X: object) -> TypeGuard[Records]:
+    """Whether X is a dict, which is one row, or a list of them."""
+    if isinstance(X, list | tuple):
+        return bool(X) and all(isinstance(row, Mapping) for row in X)
+    return isinstance(X, Mapping) and not is_sparse(X)
+
+
+def needs_encoding(X: Input) -> bool:
+    """Whether X is a table with more in it than complete numbers."""
+    if is_records(X) or isinstance(X, Cells):
+        return True
+    frame = as_narwhals(X)
+    if frame is None or (is_pandas_dataframe(X) and hasattr(X, "sparse")):
+        return False
+    if any(dtype in _NOT_NUMBERS for dtype in frame.schema.dtypes()):
+        return True
+    try:
+        return bool(np.isnan(as_array(X).astype(float, copy=False)).any())
+    except (TypeError, ValueError):
+        return True
+
+
+def as_array(X: Features) -> Array:
+    """Polars gives one column at a time, since it would join them on threads that a fork lacks."""
+    if isinstance(X, pl.DataFrame) and X.width:
+        return np.column_stack([column.to_numpy() for column in X.get_columns()])
+    return np.asarray(X)
+
+
+def as_cells(X: Input, decimal: str | None = None, date_order: str | None = None) -> Cells:
+    return X if isinstance(X, Cells) else Cells(as_polars(X), Conventions(decimal, date_order))
+
+
+@contextmanager
+def counting_novelties(X: Input, rows: int) -> Iterator[Novelties]:
+    """A file's add up until its reader reports them. Any others are reported at once."""
+    of_file = X.conventions.novelties if isinstance(X, Cells) else None
+    novelties = of_file or Novelties()
+    novelties.rows += rows
+    yield novelties
+    if of_file is None:
+        novelties.report()
+
+
+def as_polars(X: Features) -> pl.DataFrame:
+    """Going by columns avoids needing PyArrow."""
+    if isinstance(X, pl.DataFrame):
+        return X
+    if is_records(X):
+        return _from_records([X] if isinstance(X, Mapping) else X)
+    if (frame := as_narwhals(X)) is not None:
+        return pl.DataFrame(
+            {name: _from_narwhals(frame.get_column(name)) for name in frame.columns}
+        )
+    array = dense(X) if is_sparse(X) else np.asarray(X)
+    if array.ndim != 2:
+        raise InputError(f"X has shape {array.shape}. Give a data frame or a 2d array.")
+    return pl.DataFrame({f"x{j}": _from_array(column) for j, column in enumerate(array.T)})
+
+
+def column_names(X: Input | None) -> list[str]:
+    """None at all, for an array."""
+    if isinstance(X, Cells):
+        return X.frame.columns
+    if is_records(X):
+        rows = [X] if isinstance(X, Mapping) else X
+        return list(dict.fromkeys(str(name) for row in rows for name in row))
+    frame = as_narwhals(X)
+    return [] if frame is None else frame.columns
+
+
+def only_columns(X: Input, names: Sequence[str]) -> Input:
+    """A frame without its other columns, which then need no converting. Any other X as it is."""
+    if isinstance(X, pl.DataFrame):
+        return pl.DataFrame([X.get_column(name) for name in names])
+    frame = None if isinstance(X, Cells) or is_records(X) else as_narwhals(X)
+    return X if frame is None else frame[:, list(names)].to_native()
+
+
+def as_times(time: Values | None) -> Values | None:
+    """Dates and numbers that are written as text would sort wrongly, so they are read."""
+    values = np.asarray(time)
+    if values.ndim != 1 or not any(isinstance(value, str) for value in values[:100]):
+        return time
+    cells = as_cells(pl.DataFrame({"time": _from_array(values)}))
+    try:
+        type_ = guess_type(cells, "time", written_kind(cells, "time"))
+    except InputError as error:  # Its remedy is for a column of X.
+        fault, _, _ = str(error).partition(". ")
+        raise InputError(f"{fault}. Convert time to numbers or dates first.") from None
+    return time if type_.kind == "category" else as_floats(cells.read("time", type_)).to_numpy()
+
+
+def index_of(X: object) -> "pd.Index | None":
+    return X.index if is_pandas_dataframe(X) or is_pandas_series(X) else None
+
+
+def result_table(columns: Columns, index: "pd.Index | None", actions: Array | None = None) -> Frame:
+    """As pandas if the input was pandas and so had an index, and otherwise as polars."""
+    if index is not None:
+        import pandas as pd
+
+        return pd.DataFrame(dict(columns), index=index)
+    if actions is not None and len(set(map(type, actions.tolist()))) > 1:
+        # A column of polars cannot mix types.
+        columns = {**columns, "prediction": columns["prediction"].astype(str)}
+    return pl.DataFrame({k: _for_polars(v) for k, v in columns.items()})
+
+
+def _for_polars(values: Array) -> Array | pl.Series:
+    """Text stays text, also where every cell is a gap."""
+    if values.dtype != object:
+        return values
+    column = pl.Series(values.tolist())
+    return pl.Series(values.tolist(), dtype=pl.String) if column.dtype == pl.Null else column
+
+
+def summary_table(columns: Columns, as_pandas: bool) -> Frame:
+    """For a table whose lines are not the rows of X. NaN stands for a gap."""
+    if as_pandas:
+        import pandas as pd
+
+        return pd.DataFrame(dict(columns))
+    return pl.DataFrame([pl.Series(k, v, nan_to_null=True) for k, v in columns.items()])
+
+
+def lines_of(table: Frame) -> list[dict[str, Any]]:
+    """A summary table as plain data, with None for a gap."""
+    lines = nw.from_native(table, eager_only=True).rows(named=True)
+    return [{name: None if is_gap(cell) else cell for name, cell in line.items()} for line in lines]
+
+
+def as_narwhals(X: object) -> nw.DataFrame | None:
+    if is_pandas_dataframe(X):
+        names = [str(name) for name in X.columns]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(
+                f"X has several columns named {listing(repeated)}. Rename or drop them."
+            )
+        X = X if names == list(X.columns) else X.set_axis(names, axis="columns")
+    if isinstance(X, pl.LazyFrame):
+        raise InputError("X is a LazyFrame, whose rows are not there yet. Give X.collect().")
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _from_records(records: Sequence[Mapping[str, object]]) -> pl.DataFrame:
+    names = dict.fromkeys(name for record in records for name in record)
+    columns = {str(name): [record.get(name) for record in records] for name in names}
+    return pl.DataFrame({name: _from_values(name, values) for name, values in columns.items()})
+
+
+def _from_values(name: str, values: list[object]) -> pl.Series:
+    for value in values:
+        if isinstance(value, Sized) and not isinstance(value, str | bytes):
+            raise InputError(
+                f"{name!r} holds a {type(value).__name__}, but a dict is one row, with one value "
+                "for each column. For several rows, give a list of dicts or a data frame."
+            )
+    return _from_objects(values)
+
+
+def _from_objects(values: Iterable[object]) -> pl.Series:
+    return column_of([None if is_gap(value) else value for value in values])
+
+
+def _from_array(column: Array) -> pl.Series:
+    return pl.Series(column) if column.dtype.kind in "fiub" else _from_objects(column)
+
+
+def _from_narwhals(column: nw.Series) -> pl.Series:
+    gaps = column.is_null().to_numpy()
+    if column.dtype.is_integer():  # Floats would merge long codes.
+        return pl.Series(column.fill_null(0).to_numpy()).scatter(np.flatnonzero(gaps), None)
+    if column.dtype.is_numeric():
+        return pl.Series(column.cast(nw.Float64).to_numpy())
+    if column.dtype in (nw.Datetime, nw.Duration):
+        unit = "M8[ms]" if column.dtype == nw.Datetime else "m8[ms]"
+        return pl.Series(column.to_numpy().astype(unit))
+    cells = np.fromiter(column.to_list(), object, len(column))
+    cells[gaps] = None
+    typed = column_of(cells.tolist())
+    return shown(typed).cast(pl.Categorical) if column.dtype in (nw.Categorical, nw.Enum) else typed

@@ -1,0 +1,135 @@
+"""The label column of a file."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from costspan.arrays import Array, Label
+from costspan.exceptions import InputError, closest, given_option, listing, option, the_default
+from costspan.preprocessing.cells.text import is_case_sensitive
+from costspan.preprocessing.cells.text_column import categories
+from costspan.preprocessing.cells.typed import shown
+
+OBVIOUS_PAIRS = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
+
+
+class Spelling(NamedTuple):
+    """A label's commonest spelling, and the rows that have the label in any spelling."""
+
+    text: str
+    rows: int
+
+
+class LabelWishes(NamedTuple):
+    """What the user said about the labels."""
+
+    positive: str | None = None
+    one_vs_rest: bool = False
+    by_table: bool = False
+    """A cost table names every class, so there may be several, and none need be the positive."""
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """The labels, as the training file spelled them."""
+
+    positive: str
+    others: tuple[str, ...]
+
+    @classmethod
+    def find(cls, column: pl.Series, wishes: LabelWishes) -> "LabelSet":
+        """From a column without gaps."""
+        spelled, positive = spellings(column), wishes.positive
+        counted = listing(map(tuple, spelled.values()))
+        if len(spelled) > 2 and not (wishes.one_vs_rest or wishes.by_table):
+            raise InputError(
+                f"Column {column.name!r} has {len(spelled)} labels, with counts {counted}. Check "
+                f"{option('target')}, give a {option('cost_table')} for {the_default()}, or add "
+                f"{option('one_vs_rest')} to set {option('positive')} against all the others."
+            )
+        if len(spelled) < 2:
+            absent = (
+                "the other class"
+                if positive is None or key_of(positive) in spelled
+                else repr(positive)
+            )
+            raise InputError(
+                f"Column {column.name!r} has one label only, {counted}: {absent} is absent. "
+                "Both are needed."
+            )
+        if positive is None:
+            needs_naming = wishes.one_vs_rest or not wishes.by_table
+            if needs_naming and tuple(sorted(spelled)) not in OBVIOUS_PAIRS:
+                raise InputError(
+                    f"Say which label to flag with {option('positive')}. "
+                    f"Column {column.name!r} has {counted}."
+                )
+            positive = max(spelled)
+        known = [label.text for label in spelled.values()]
+        (place,) = matching([positive], known)
+        if place is None:
+            raise InputError(
+                f"{given_option('positive', positive)} is not a label in column {column.name!r}. "
+                f"{closest(positive, known)}"
+            )
+        flagged = known.pop(place)
+        others = tuple(known)
+        return cls(flagged, (f"not {flagged}",) if wishes.one_vs_rest and others[1:] else others)
+
+    @property
+    def values(self) -> list[Label]:
+        """For the estimator, the positive first: integers if all are written so, or else text."""
+        texts = [self.positive, *self.others]
+        are_whole = all(map(is_whole, texts))
+        return [int(text) if are_whole else text for text in texts]
+
+    def of_rows(self, column: pl.Series) -> Array:
+        """Each row's value. A label that is not named belongs to the rest, which comes last."""
+        named = [self.positive, *self.others]
+        keys = named if is_case_sensitive(column) else keys_of(named)
+        places = {key: at for at, key in enumerate(keys)}
+        found = categories(column).replace_strict(places, default=len(self.others))
+        return np.array(self.values)[found.to_numpy()]
+
+
+def is_whole(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and len(text) < 10 and str(int(text)) == text
+
+
+def key_of(label: str) -> str:
+    return keys_of([label])[0]
+
+
+def keys_of(labels: Iterable[Label]) -> list[str]:
+    """What each label's spellings have in common."""
+    return categories(pl.Series([str(label) for label in labels], dtype=pl.String)).to_list()
+
+
+def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None]:
+    """Each label's place among the known ones, so that " yes" finds "Yes" and 1.0 finds "1"."""
+    places = {label: place for place, label in enumerate(known)}
+    if all(label in places for label in labels):
+        return [places[label] for label in labels]
+    keys = keys_of(known)
+    claims = Counter(keys)
+    by_key = {key: place for place, key in enumerate(keys) if key is not None and claims[key] == 1}
+    return [
+        places.get(label, by_key.get(key))
+        for label, key in zip(labels, keys_of(labels), strict=True)
+    ]
+
+
+def spellings(column: pl.Series) -> dict[str, Spelling]:
+    """Each label by its key, commonest first. Gaps are left out."""
+    frame = pl.DataFrame({"key": categories(column), "text": shown(column).str.strip_chars()})
+    counts = (
+        frame.drop_nulls("key").group_by("key", "text").len().sort(["len", "text"], descending=True)
+    )
+    labels = counts.group_by("key", maintain_order=True).agg(
+        pl.col("text").first(), pl.col("len").sum()
+    )
+    return {key: Spelling(text, count) for key, text, count in labels.rows()}

@@ -1,0 +1,190 @@
+"""What a model keeps of its training columns: a histogram of each, and a few typical rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from costspan.arrays import Array, Features, is_sparse, require
+from costspan.preprocessing.cells.input_warnings import ENOUGH_ROWS, Novelties
+from costspan.preprocessing.column_sampler import Deck
+
+GAP, SPECIAL, FIRST = 0, 1, 2
+"""A column's bins: gaps; zeros, or unseen categories; and then one for each mark, and the rest."""
+UNSEEN = -1
+"""The value of a category that training never saw."""
+_LEVELS = np.r_[0.01, np.arange(1, 20) / 20, 0.99]
+MARKS = len(_LEVELS)
+BINS = FIRST + MARKS + 1
+
+_MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 20_000, 1000, 2**21
+_MOST_SPARSE_COLUMNS = 200
+_MOST_APART = 14  # Of categories that do not all fit. It leaves eight bins for the others.
+_LARGEST = 1e300
+_SLACK = 1e-6  # A value that was stored in single precision must stay in its bin.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Portrait:
+    """Arrays have a line for each of ``columns``, which are all but for a sparse matrix."""
+
+    columns: Array
+    is_category: Array
+    marks: Array
+    """Quantiles of the numbers that are not zero. Or the categories that have a bin of their own,
+    padded with ``UNSEEN``; the others are dealt out among the remaining bins."""
+    usual: Array
+    """The first, middle and last percentile of the numbers."""
+    counts: Array
+    """By class, column and bin."""
+    background: Any = None
+    """A few rows, in which each column is spread as in training. None for a sparse matrix."""
+
+    def __post_init__(self) -> None:
+        width = len(self.columns)
+        require(self.columns.shape == self.is_category.shape == (width,), "summaries")
+        require(self.columns.dtype == np.int64 and (self.columns >= 0).all(), "summaries")
+        require(self.marks.shape == (width, MARKS) and self.usual.shape == (width, 3), "summaries")
+        require(self.is_category.dtype == bool and self.counts.dtype == np.uint16, "summaries")
+        require(self.counts.shape[1:] == (width, BINS) and self.counts.any(), "summaries")
+
+    def __repr__(self) -> str:
+        return f"<Portrait: {len(self.columns):,} columns>"
+
+    @classmethod
+    def of(cls, sample: Features, classes: Array) -> Self:
+        """Of a matrix or a frame, as a classifier gets it. ``classes`` are numbered from 0."""
+        if is_sparse(sample):
+            entries = np.bincount(sample.indices[sample.data != 0], minlength=sample.shape[1])
+            columns = np.sort(np.argsort(-entries, kind="stable")[:_MOST_SPARSE_COLUMNS])
+            portrait = cls.of(sample[:, columns].toarray(), classes)
+            return replace(portrait, columns=columns.astype(np.int64), background=None)
+        deck = Deck(sample)
+        return cls.of_values(deck.values, deck.holds_text, classes, deck)
+
+    @classmethod
+    def of_values(cls, values: Array, is_category: Array, classes: Array, deck: Deck) -> Self:
+        """The histograms are of ``values``, and the background is dealt from ``deck``."""
+        values = values.clip(-_LARGEST, _LARGEST)
+        marks = _quantiles(np.where(values == 0, np.nan, values), _LEVELS)
+        for j in np.flatnonzero(is_category):
+            marks[j] = _set_apart(values[:, j])
+        bins = _bins(values, is_category, marks)
+        counts = [histograms(bins[classes == k]) for k in range(classes.max() + 1)]
+        return cls(
+            columns=np.arange(values.shape[1], dtype=np.int64),
+            is_category=is_category,
+            marks=marks,
+            usual=_quantiles(values, np.array([0.01, 0.5, 0.99])),
+            counts=np.array(counts, np.uint16),
+            background=deck.deal(_background(deck.values, is_category, classes)),
+        )
+
+    @cached_property
+    def class_counts(self) -> Array:
+        return self.counts[:, 0].sum(axis=1, dtype=int)
+
+    def bins(self, values: Array) -> Array:
+        return _bins(values, self.is_category, self.marks)
+
+    def note_unusual(self, novelties: Novelties, names: Sequence[str], values: Array) -> None:
+        """Count the numbers that lie beyond the first or the last percentile."""
+        if novelties.rows < ENOUGH_ROWS:
+            return
+        low, _, high = self.usual.T
+        is_beyond = (values < low - _SLACK * np.abs(low)) | (values > _raised(high))
+        counts = is_beyond.sum(axis=0) * ~self.is_category
+        novelties.unusual.update({names[j]: int(counts[j]) for j in counts.nonzero()[0].tolist()})
+        novelties.training_rows = int(self.class_counts.sum())
+
+
+def sampled_rows(count: int, width: int) -> Array:
+    """The positions of the rows that a portrait is made of."""
+    most = np.clip(_MOST_CELLS // max(width, 1), _LEAST_ROWS, _MOST_ROWS)
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def histograms(bins: Array) -> Array:
+    """A line of counts for each column."""
+    width = bins.shape[1]
+    cells = (bins + BINS * np.arange(width)).ravel(order="K")
+    return np.bincount(cells, minlength=BINS * width).reshape(width, BINS)
+
+
+def _bins(values: Array, is_category: Array, marks: Array) -> Array:
+    numbers, categories = values[:, ~is_category], values[:, is_category]
+    above = np.zeros(numbers.shape, np.uint8)
+    for cuts in _raised(marks[~is_category]).T:
+        above += numbers > cuts
+    apart = np.count_nonzero(marks[is_category] != UNSEEN, axis=1)
+    places = apart + np.nan_to_num(categories) % (MARKS + 1 - apart) // 1
+    for place, keys in enumerate(marks[is_category].T):
+        places[categories == keys] = place
+    bins = np.empty(values.shape, np.uint8)
+    bins[:, ~is_category] = np.where(numbers == 0, SPECIAL, FIRST + above)
+    bins[:, is_category] = np.where(categories == UNSEEN, SPECIAL, FIRST + places)
+    bins[np.isnan(values)] = GAP
+    return bins
+
+
+def _raised(cuts: Array) -> Array:
+    return cuts + _SLACK * np.abs(cuts)
+
+
+def _quantiles(values: Array, levels: Array) -> Array:
+    """For each column, values that occur in it; zeros if it has only gaps."""
+    known = np.count_nonzero(~np.isnan(values), axis=0)
+    places = np.outer(levels, np.maximum(known - 1, 0)).round().astype(int)
+    found = np.take_along_axis(np.sort(values, axis=0), places, axis=0)  # NaN sorts last.
+    return np.nan_to_num(found.T)
+
+
+def _set_apart(categories: Array) -> Array:
+    """All categories if they fit, and otherwise those that are clearly commoner than the rest.
+
+    Any that were merely lucky in training would shrink in new rows, which looks like a shift. A
+    category with a single row suggests that there are others, which may not fit.
+    """
+    is_seen = ~np.isnan(categories) & (categories != UNSEEN)
+    keys, counts = np.unique(categories[is_seen], return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    counts = counts[order]
+    if len(keys) > MARKS or 1 in counts or UNSEEN in categories:
+        next_most = counts[_MOST_APART:].max(initial=1)
+        order = order[counts - 3 * np.sqrt(counts) > next_most]
+    marks = np.full(MARKS, float(UNSEEN))
+    marks[: len(order)] = keys[order]
+    return marks
+
+
+def _background(values: Array, is_category: Array, classes: Array) -> Array:
+    """The sources for a ``Deck``, of a Latin hypercube that keeps the ranks of some real rows.
+
+    So few real rows would misplace each column's mean, and every contribution with it. But a column
+    of many categories keeps the real rows' cells: others would make pairs that never occur.
+    """
+    count, width = values.shape
+    stays_real = is_category.copy()
+    stays_real[is_category] = [len(np.unique(own)) > MARKS for own in values.T[is_category]]
+    size = _background_size(width, bool(stays_real.any()))
+    places = ((np.arange(size) + 0.5) / size * count).astype(int)
+    rng = np.random.default_rng(0)
+    by_class = np.argsort(classes + rng.random(count))
+    real = rng.permutation(by_class[places])
+    ranks = values[real].argsort(axis=0, kind="stable").argsort(axis=0)
+    evened = np.take_along_axis(values.argsort(axis=0)[places], ranks, axis=0)
+    return np.where(stays_real, real[:, None], evened)
+
+
+def _background_size(width: int, has_real_cells: bool) -> int:
+    """Explaining a row scores two others for each cell of the background, so width costs twice.
+
+    Real cells are spread less evenly, so it takes more of them.
+    """
+    cells, most_rows = (2560, 256) if has_real_cells else (1280, 64)
+    affordable = 4_000_000 // width**2
+    return int(np.clip(affordable, 1, np.clip(cells // width, 16, most_rows)))

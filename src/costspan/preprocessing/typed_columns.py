@@ -1,0 +1,187 @@
+"""Columns that an encoder has read, and how each one becomes numeric features."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import DTypeLike
+
+from costspan.arrays import Array, require, root_sum_of_squares
+from costspan.preprocessing.cells.text_column import factorised
+from costspan.runtime.size_limits import check_memory
+
+
+@dataclass(frozen=True)
+class NumberCode:
+    """A standardised value, with gaps at the median and, if training had any, an indicator."""
+
+    fill: float
+    centre: float
+    scale: float
+    marks_gaps: bool
+
+    def __post_init__(self) -> None:
+        require(self.scale > 0, "scale")
+
+    @classmethod
+    def fit(cls, values: pl.Series) -> "NumberCode":
+        floats = values.to_numpy()
+        ordered = np.sort(floats)
+        known = int(ordered.searchsorted(np.nan))  # NaN sorts last.
+        if not known:
+            return cls(0.0, 0.0, 1.0, len(floats) > 0)
+        fill = float(ordered[(known - 1) // 2] + ordered[known // 2]) / 2
+        has_gaps, varies = known < len(floats), ordered[0] < ordered[known - 1]
+        filled = np.where(np.isnan(floats), fill, floats) if has_gaps else floats
+        centre = float(filled.sum()) / len(filled)
+        scale = root_sum_of_squares(filled - centre) / math.sqrt(len(filled)) if varies else 0.0
+        return cls(fill, centre, float(scale) or 1.0, has_gaps)
+
+    def names(self, column: str) -> list[str]:
+        return [column, f"{column} is missing"] if self.marks_gaps else [column]
+
+    def write(self, values: pl.Series, out: Array) -> None:
+        self._write(values.to_numpy(), out)
+
+    @property
+    def _size(self) -> int:
+        return 1 + self.marks_gaps
+
+    @property
+    def _gap(self) -> float:
+        """What a gap becomes among typed columns."""
+        return math.nan if self.marks_gaps else self.fill
+
+    def _write(self, floats: Array, out: Array) -> None:
+        gaps = np.isnan(floats)
+        out[:, 0] = (np.where(gaps, self.fill, floats) - self.centre) / self.scale
+        if self.marks_gaps:
+            out[:, 1] = gaps
+
+
+@dataclass(frozen=True)
+class CategoryCode:
+    """An indicator for each of the first ``width`` categories. A gap is the category "".
+
+    If there are more, one further column holds how common each category is.
+    """
+
+    keys: list[str] = field(repr=False)
+    counts: Array = field(repr=False)
+    width: int
+
+    def __post_init__(self) -> None:
+        require(self.counts.shape == (len(set(self.keys)),) == (len(self.keys),), "categories")
+        require(
+            isinstance(self.keys, list) and all(isinstance(k, str) for k in self.keys), "categories"
+        )
+        require(0 < self.width <= len(self.keys) and (self.counts > 0).all(), "categories")
+
+    @classmethod
+    def fit(cls, values: pl.Series, most: int) -> "CategoryCode":
+        keys, places = factorised(values)
+        counts = np.bincount(places).astype(np.uint32)
+        order = sorted(range(len(keys)), key=lambda k: (-int(counts[k]), keys[k]))
+        return cls([keys[k] for k in order], counts[order], min(len(keys), most))
+
+    @property
+    def marks_gaps(self) -> bool:
+        return "" in self._places
+
+    def names(self, column: str) -> list[str]:
+        names = [
+            f"{column}={key}" if key else f"{column} is missing" for key in self.keys[: self.width]
+        ]
+        return [*names, f"{column} frequency"] if len(self.keys) > self.width else names
+
+    def places(self, values: pl.Series) -> Array:
+        """Each value's position among the keys, or -1 if training never saw it."""
+        distinct, places = factorised(values)
+        return np.array([self._places.get(key, -1) for key in distinct], int)[places]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        """Spreadsheets drop a code's leading zeros, so it is found without them too."""
+        places = {key: place for place, key in enumerate(self.keys)}
+        unpadded = {key: key.lstrip("0") or "0" for key in self.keys if key.isdecimal()}
+        claims = Counter(unpadded.values())
+        return places | {bare: places[key] for key, bare in unpadded.items() if claims[bare] == 1}
+
+    def write(self, values: pl.Series, out: Array) -> None:
+        self._write(self.places(values), out)
+
+    @property
+    def _size(self) -> int:
+        return min(len(self.keys), self.width + 1)
+
+    @property
+    def _gap(self) -> float:
+        return self._places.get("", -1)
+
+    def _write(self, places: Array, out: Array) -> None:
+        places = places.astype(int)
+        rows = np.flatnonzero((places >= 0) & (places < self.width))
+        out[rows, places[rows]] = 1.0
+        if len(self.keys) > self.width:
+            out[:, -1] = np.log1p(np.r_[self.counts, 0][places]) / np.log1p(self.counts[0])
+
+
+Codes: TypeAlias = Mapping[str, NumberCode | CategoryCode]
+"""For each column that is used, in order."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TypedColumns:
+    """The default reads ``values``. To anything else this is the encoded matrix, made on demand."""
+
+    values: Array
+    """A column for each code. Numbers are in their own units, with NaN for a gap if training had
+    any. A category is its place among the keys, or -1 if it is unseen."""
+    codes: Codes
+
+    @classmethod
+    def of(cls, values: Array, codes: Codes) -> Self:
+        """From values in which every gap is NaN, which are changed in place."""
+        if (gaps := np.isnan(values)).any():
+            np.copyto(values, [code._gap for code in codes.values()], where=gaps)
+        return cls(values, codes)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        return f"<TypedColumns: {len(self):,} rows of {len(self.codes):,} columns>"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), sum(code._size for code in self.codes.values())
+
+    def __getitem__(self, key: object) -> "TypedColumns | Array":
+        """Whole rows stay typed. Any other part is taken from the matrix."""
+        rows, *rest = key if isinstance(key, tuple) else (key,)
+        takes_all_columns = all(
+            k is ... or (isinstance(k, slice) and k == slice(None)) for k in rest
+        )
+        if takes_all_columns and (values := self.values[rows]).ndim == 2:
+            return replace(self, values=values)
+        return np.asarray(self)[(rows, *rest)]
+
+    def __getattr__(self, name: str) -> object:
+        """A released pipeline put out the matrix itself, so its attributes are still here."""
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        return getattr(np.asarray(self), name)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        rows, width = self.shape
+        check_memory(8 * rows * width, f"{rows:,} rows of {width:,} features")
+        matrix, start = np.zeros((rows, width)), 0
+        for code, column in zip(self.codes.values(), self.values.T, strict=True):
+            code._write(column, matrix[:, start : start + code._size])
+            start += code._size
+        return np.asarray(matrix, dtype)

@@ -1,0 +1,118 @@
+"""Calibrate scores into probabilities: a sigmoid for two classes, a softmax for more."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, logit
+
+from costspan.arrays import Array, require, root_sum_of_squares
+from costspan.solver.newton import Derivatives, logistic_loss, minimise
+
+_TAIL = 0.05  # The share of each class, at either end, that may be wild.
+_REACH = 3  # In widths of the bulk. Normal scores would have to be 11 deviations out.
+
+
+def is_tame(scores: Array, classes: Array) -> Array:
+    """Which rows lie near the bulk of the classes, with all their scores if they have several.
+
+    Each class is asked apart, so that a rare one which is well separated is not taken for wild.
+    """
+    scores = scores.reshape(len(scores), -1)
+    lows, highs = [], []
+    for label in np.unique(classes):
+        ordered = np.sort(scores[classes == label], axis=0)
+        tail = min(int(np.ceil(_TAIL * len(ordered))), (len(ordered) - 1) // 2)
+        lows.append(ordered[tail].min())
+        highs.append(ordered[-1 - tail].max())
+    low, high = min(lows), max(highs)
+    reach = _REACH * (high - low) or np.inf  # If the bulk is one value, the rest is all the news.
+    return ((low - reach <= scores) & (scores <= high + reach)).all(axis=1)
+
+
+@dataclass(frozen=True)
+class Sigmoid:
+    """Log odds as a rising straight line in a score."""
+
+    slope: float
+    offset: float
+
+    def __call__(self, scores: Array | float) -> Array:
+        return self.slope * np.asarray(scores) + self.offset
+
+    @classmethod
+    def fit(cls, scores: Array, positive: Array, weight: Array) -> tuple["Sigmoid", float]:
+        """Platt's fit, with its mean log loss.
+
+        Labels are softened by one imagined row of each class, so separable scores give a finite
+        slope. Scores that point the wrong way are noise, and give a flat line. Wild scores
+        take no part.
+        """
+        tame = is_tame(scores, positive)
+        scores, positive, weight = scores[tame], positive[tame], weight[tame]
+        share, positives = weight / weight.sum(), positive.sum()
+        soft = np.where(positive, 1 - 1 / (positives + 2), 1 / (len(positive) - positives + 2))
+        centre = share @ scores
+        spread = root_sum_of_squares(np.sqrt(share) * (scores - centre))
+        design = np.array([(scores - centre) / (spread or 1.0), np.ones(len(scores))])
+
+        def objective(line: Array) -> Derivatives:
+            z = line @ design
+            value, slope, curvature = logistic_loss(z)
+            gradient = design @ (share * (slope + 1 - soft))
+            return (
+                share @ (value + (1 - soft) * z),
+                gradient,
+                design * (share * curvature) @ design.T,
+            )
+
+        line = np.array([0.0, logit(np.clip(share @ positive, 1e-12, 1 - 1e-12))])
+        if spread > 1e-9 * np.abs(scores).max() and design[0] @ (share * soft) > 0:
+            line = minimise(objective, line)
+        slope = float(line[0] / (spread or 1.0))
+        return cls(slope, float(line[1] - slope * centre)), float(objective(line)[0])
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """Log probabilities from one rising slope for all scores, and an offset for each class."""
+
+    slope: float
+    offsets: Array
+
+    def __post_init__(self) -> None:
+        require(self.offsets.ndim == 1 and self.offsets.dtype == float, "offsets")
+
+    def __call__(self, scores: Array) -> Array:
+        return log_softmax(self.slope * scores + self.offsets, axis=1)
+
+    @classmethod
+    def fit(cls, scores: Array, indicators: Array, weight: Array) -> "Softmax":
+        """The least log loss, for labels that are given as a column for each class.
+
+        As in Platt's fit, each class lends an imagined row to the others. So separable scores give
+        a finite slope, and a class that was never tested keeps some probability. Rows with a wild
+        score take no part.
+        """
+        tame = is_tame(scores, indicators.argmax(axis=1))
+        scores, indicators, weight = scores[tame], indicators[tame], weight[tame]
+        share = weight / weight.sum()
+        doubt = (indicators @ (1 / (indicators.sum(axis=0) + 2)))[:, None]
+        soft = np.where(indicators, 1 - doubt, doubt / (indicators.shape[1] - 1))
+        centre = share @ scores
+        spread = np.sqrt(share @ (scores - centre).var(axis=1))
+        is_flat = spread <= 1e-9 * np.abs(scores).max()
+        standard = np.zeros_like(scores) if is_flat else (scores - centre) / spread
+
+        def objective(line: Array) -> tuple[float, Array]:
+            log_proba = log_softmax(line[0] * standard + line[1:], axis=1)
+            excess = share[:, None] * (np.exp(log_proba) - soft)
+            gradient = np.r_[(excess * standard).sum(), excess.sum(axis=0)]
+            return -share @ (soft * log_proba).sum(axis=1), gradient
+
+        start = np.r_[0.0, np.log(share @ soft)]
+        bounds = [(0, None)] + [(None, None)] * len(centre)
+        precise = {"ftol": 1e-15, "gtol": 1e-10}
+        line = minimize(objective, start, jac=True, bounds=bounds, options=precise).x
+        slope = 0.0 if is_flat else float(line[0] / spread)
+        return cls(slope, line[1:] - slope * centre)

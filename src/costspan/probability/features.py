@@ -1,0 +1,189 @@
+"""Turn typed columns into the features that the default's members are trained on.
+
+A column with too many categories for one-hot encoding gets target encoding: the frequency of each
+category, and the class shares among its rows. So do pairs of such columns. A training row is
+encoded from other rows only, since its own label would otherwise leak into its features.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy.special import logit
+
+from costspan.arrays import Array, require
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import Split, plan_cross_fitting, tested_rows
+from costspan.preprocessing.typed_columns import CategoryCode, Codes
+from costspan.probability.base import PickledWithoutCaches
+
+_PRIOR_ROWS = 2.0  # Each category is lent so many rows at the overall rate.
+_MOST_PAIRS = 45
+_MOST_CELLS = 5_000_000  # Rows times pairs, which bounds the size of the model.
+
+NUMBER, GAP = -2, -3
+"""In ``Layout.levels``: the number itself, with its gaps; and whether it is a gap."""
+_FEW = 16  # More categories than this are tallied, and only the common ones get an indicator.
+_COMMON = 0.02
+
+
+@dataclass(frozen=True, repr=False)
+class Tallies:
+    """What training saw of each combination of categories."""
+
+    pairs: Array
+    """The two typed columns of each tally. One column's own tally names it twice."""
+    base: int
+    """The most categories in a column, plus one for the unseen."""
+    keys: Array
+    """In rising order, numbers whose digits in that base are a tally and two categories."""
+    features: Array
+    """For each key, how it raises the log odds, and the logarithm of one plus its rows."""
+
+    def __post_init__(self) -> None:
+        require(self.pairs.dtype == self.keys.dtype == np.int64, "tallies")
+        require(self.pairs.shape[1:] == (2,) and (self.pairs >= 0).all(), "tallies")
+        require(self.features.shape == (*self.keys.shape, 2) and self.keys.ndim == 1, "tallies")
+        require(
+            len(self.keys) and (np.diff(self.keys) > 0).all() and 0 < self.base < 2**31, "tallies"
+        )
+
+    def __repr__(self) -> str:
+        return f"<Tallies: {len(self.pairs):,}, of {len(self.keys):,} combinations>"
+
+    def of(self, values: Array) -> Array:
+        """Two features for each tally, which are zero for what training never saw."""
+        keys = _keys(values, self.pairs, self.base)
+        at = np.searchsorted(self.keys, keys.T).T.clip(max=len(self.keys) - 1)
+        return (self.features[at] * (self.keys[at] == keys)[..., None]).reshape(len(keys), -1)
+
+
+class Counter:
+    """Makes the tallies of training rows, and those rows' own features."""
+
+    def __init__(self, rows: Rows[Array], columns: list[int], seed: int) -> None:
+        self._rows, self._seed = rows.with_features(None), seed
+        most = min(_MOST_PAIRS, _MOST_CELLS // len(rows))
+        largest_first = sorted(columns, key=lambda j: -rows.X[:, j].max())[:most]
+        pairs = sorted(combinations(largest_first, 2), key=lambda p: largest_first.index(p[1]))
+        self._pairs = np.array([(j, j) for j in columns] + pairs[:most], np.int64)
+        self._base = int(rows.X[:, columns].max()) + 2
+        keys = _keys(rows.X, self._pairs, self._base)
+        self._keys, places = np.unique(keys, return_inverse=True)
+        self._places = places.reshape(keys.shape)
+
+    def tallies(self) -> Tallies:
+        return Tallies(self._pairs, self._base, self._keys, self._from(np.arange(len(self._rows))))
+
+    def for_split(self, split: Split) -> Array:
+        """Features that know no label outside ``split.train``."""
+        return self._tested_by([split, *self._cross_fitting(split.train)])
+
+    def for_all(self, splits: list[Split]) -> Array:
+        """One set of features for all splits. A tested row's come from its training rows."""
+        untested = np.setdiff1d(np.arange(len(self._rows)), tested_rows(splits))
+        # A split that tests on its own training rows would show them their labels.
+        if any(np.intersect1d(*split).size for split in splits):
+            return self._tested_by(self._cross_fitting(np.arange(len(self._rows))))
+        return self._tested_by([*splits, *self._cross_fitting(untested)])
+
+    def _cross_fitting(self, indices: Array) -> list[Split]:
+        if not len(indices):
+            return []
+        inner = plan_cross_fitting(self._rows.take(indices), self._seed)
+        return [Split(indices[train], indices[test]) for train, test in inner]
+
+    def _tested_by(self, splits: list[Split]) -> Array:
+        features = np.zeros((*self._places.shape, 2), np.float32)
+        for train, test in splits:
+            if len(train) and len(test):
+                features[test] = self._from(train)[self._places[test]]
+        return features.reshape(len(features), -1)
+
+    def _from(self, train: Array) -> Array:
+        """Each key's features. Counts are scaled to all rows, so that any ``train`` gives alike."""
+        rows = self._rows
+
+        def total(indices: Array) -> Array:
+            weight = rows.weight[indices].repeat(len(self._pairs))
+            return np.bincount(self._places[indices].ravel(), weight, len(self._keys))
+
+        seen, positives = total(train), total(train[rows.positive[train]])
+        mass = rows.weight[train].sum()
+        rate = (rows.weight[train] @ rows.positive[train] + 0.5) / (mass + 1)
+        lift = logit((positives + _PRIOR_ROWS * rate) / (seen + _PRIOR_ROWS)) - logit(rate)
+        return np.column_stack([lift, np.log1p(seen * len(rows) / mass)]).astype(np.float32)
+
+
+def _keys(values: Array, pairs: Array, base: int) -> Array:
+    # A category that no weighted row had may lie beyond the base, and is as good as unseen.
+    places = values[:, pairs].astype(np.int64) + 1
+    places[places >= base] = 0
+    return (np.arange(len(pairs)) * base + places[..., 0]) * base + places[..., 1]
+
+
+@dataclass(frozen=True, repr=False)
+class Layout(PickledWithoutCaches):
+    """Each feature's typed column, and its level: ``NUMBER``, ``GAP`` or a category to indicate.
+
+    The features of the tallies come after those.
+    """
+
+    width: int
+    columns: Array
+    levels: Array
+    tallies: Tallies | None = None
+
+    def __post_init__(self) -> None:
+        require(self.columns.dtype == self.levels.dtype == np.int64, "layout")
+        require(self.columns.ndim == 1 and self.columns.shape == self.levels.shape, "layout")
+        require(((self.columns >= 0) & (self.columns < self.width)).all(), "layout")
+        require(self.tallies is None or (self.tallies.pairs < self.width).all(), "layout")
+
+    @classmethod
+    def of(cls, codes: Codes) -> "Layout":
+        """As yet without tallies."""
+        levels = [
+            _indicated(code) if isinstance(code, CategoryCode) else [NUMBER, GAP][: code._size]
+            for code in codes.values()
+        ]
+        columns = np.arange(len(codes), dtype=np.int64).repeat(list(map(len, levels)))
+        return cls(len(codes), columns, np.array([k for own in levels for k in own], np.int64))
+
+    def __repr__(self) -> str:
+        return f"<Layout: {self.size:,} features from {self.width:,} columns>"
+
+    @property
+    def size(self) -> int:
+        return len(self.columns) + (2 * len(self.tallies.pairs) if self.tallies else 0)
+
+    def features(self, values: Array) -> Array:
+        features = values[:, self.columns]
+        gaps, indicators = self._marks
+        features[:, gaps] = np.isnan(features[:, gaps])
+        features[:, indicators] = features[:, indicators] == self.levels[indicators]
+        return np.hstack([features, self.tallies.of(values)]) if self.tallies else features
+
+    @cached_property
+    def _marks(self) -> tuple[Array, Array]:
+        return np.flatnonzero(self.levels == GAP), np.flatnonzero(self.levels >= 0)
+
+
+def tallied_columns(codes: Codes) -> list[int]:
+    return [
+        j
+        for j, code in enumerate(codes.values())
+        if isinstance(code, CategoryCode) and _is_large(code)
+    ]
+
+
+def _is_large(code: CategoryCode) -> bool:
+    return len(code.keys) > min(_FEW, code.width)
+
+
+def _indicated(code: CategoryCode) -> list[int]:
+    if _is_large(code):
+        return np.flatnonzero(code.counts[: code.width] >= _COMMON * code.counts.sum()).tolist()
+    # One indicator tells two apart. It is the rarer one's, so an unseen value counts as the usual.
+    return [1] if len(code.keys) == 2 else list(range(len(code.keys)))
