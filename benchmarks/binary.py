@@ -88,9 +88,9 @@ def main() -> None:
 
     paths = sorted(path for name in args.sets for path in args.data.glob(f"{name}.csv*"))
     calls = [(path, seed) for seed in args.seeds for path in paths]
-    rivals = harness.run_all(catboosts, calls, args)
+    alternatives = harness.run_all(catboosts, calls, args)
     own = Parallel(args.jobs)(delayed(quietly)(ours, *call) for call in calls)
-    print(summary("Two classes", calls, [a | b for a, b in zip(own, rivals, strict=True)]))
+    print(summary("Two classes", calls, [a | b for a, b in zip(own, alternatives, strict=True)]))
 
 
 if __name__ == "__main__":

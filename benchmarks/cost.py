@@ -28,7 +28,7 @@ def ours(X, y, X_test, seed):
         }
 
 
-def rivals(X, y, X_test, seed):
+def alternatives(X, y, X_test, seed):
     from empulse.models import CSBoostClassifier, CSLogitClassifier, CSThresholdClassifier
 
     folds = StratifiedKFold(5, shuffle=True, random_state=seed)
@@ -62,7 +62,7 @@ def relative_costs(side: str, name: str, folder: Path | None, seed: int) -> dict
     )
     found = {}
     with warnings.catch_warnings(action="ignore"):
-        decided = {"ours": ours, "rivals": rivals}[side](X, y.astype(int), X_test, seed)
+        decided = {"ours": ours, "rivals": alternatives}[side](X, y.astype(int), X_test, seed)
         for cost, flags in zip(np.mean(INTERVALS, axis=1), decided, strict=True):
             constant = min(cost * y_test.mean(), 1 - y_test.mean())
             for method, flagged in flags.items():

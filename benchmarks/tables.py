@@ -156,17 +156,17 @@ def main() -> None:
         return Parallel(args.jobs)(delayed(quietly)(unit, *call) for call in calls)
 
     calls = calls_for("rowcosts")
-    rivals = harness.run_all(empulse_by_row, calls, args)
-    results = [a | b for a, b in zip(ours(ours_by_row, calls), rivals, strict=True)]
+    alternatives = harness.run_all(empulse_by_row, calls, args)
+    results = [a | b for a, b in zip(ours(ours_by_row, calls), alternatives, strict=True)]
     print(summary("Costs by row", calls, results))
 
     calls = calls_for("multiclass")
     probabilities = harness.run_all(catboost_probabilities, calls, args)
-    rivals = [
+    alternatives = [
         catboost_by_class(*call, np.array(p)) for call, p in zip(calls, probabilities, strict=True)
     ]
     print(summary("Several classes: costspan", calls, ours(ours_by_class, calls)))
-    print(summary("Several classes: bagged CatBoost", calls, rivals))
+    print(summary("Several classes: bagged CatBoost", calls, alternatives))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 import costspan as cs
 from costspan import catalogue
-from costspan.costs.criteria import Criterion, Verdict
+from costspan.costs.criteria import Criterion, Judgement
 from costspan.io.readers.table import Format, Table
 from costspan.probability.members.learner import Learner, Trained
 from tests.oracles import logistic_rows
@@ -88,7 +88,10 @@ def test_a_new_member_is_trained_and_saved(register, light_recipe, tmp_path):
 
 class BestCase(Criterion):
     def judge(self, rules):
-        return Verdict(np.tile(self.box.low, (len(rules), 1)), rules @ self.box.terms(self.box.low))
+        return Judgement(
+            np.tile(self.uncertainty.low, (len(rules), 1)),
+            rules @ self.uncertainty.terms(self.uncertainty.low),
+        )
 
 
 def test_a_new_criterion_works_everywhere(register, cli):

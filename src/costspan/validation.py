@@ -39,19 +39,19 @@ def check_one_type(values: Array, name: str) -> None:
 
 
 def _is_label(value: object) -> bool:
-    return isinstance(value, str | Real | np.bool_) and not is_gap(value)
+    return isinstance(value, str | Real | np.bool_) and not is_missing(value)
 
 
-def is_gap(value: object) -> bool:
+def is_missing(value: object) -> bool:
     # NaN and NaT differ from themselves, and pandas' NA compares as NA.
     same = value == value
     return value is None or not (isinstance(same, bool | np.bool_) and same)
 
 
-def gaps_in(values: Array) -> Array:
+def missing_mask(values: Array) -> Array:
     if values.dtype != object:
         return values != values
-    return np.fromiter(map(is_gap, values.flat), bool, values.size).reshape(values.shape)
+    return np.fromiter(map(is_missing, values.flat), bool, values.size).reshape(values.shape)
 
 
 def check_weights(sample_weight: Values | float | None, n: int) -> Array:

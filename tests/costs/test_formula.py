@@ -183,7 +183,7 @@ def test_cost_columns_are_read_as_the_features_are():
 def test_a_column_that_is_not_in_its_own_units_is_refused():
     numbers = FRAME[["amount", "term"]]
 
-    def behind(step):
+    def make_decision_pipeline(step):
         model = cs.CostThresholdClassifier(LogisticRegression(), fn_cost="amount")
         return make_pipeline(step, model)
 
@@ -193,9 +193,13 @@ def test_a_column_that_is_not_in_its_own_units_is_refused():
         StandardScaler().set_output(transform="pandas"),
     ):
         with pytest.raises(cs.InputError, match="in their own units"):
-            behind(step).fit(numbers, Y)
+            make_decision_pipeline(step).fit(numbers, Y)
     with pytest.warns(cs.CostSpanWarning, match="in their own units"):
-        behind(MinMaxScaler().set_output(transform="pandas")).fit(numbers, Y)
+        make_decision_pipeline(MinMaxScaler().set_output(transform="pandas")).fit(numbers, Y)
     with pytest.raises(cs.InputError, match="'amount', which the pipeline changes"):
-        cs.estimate_cost(behind(RobustScaler().set_output(transform="pandas")), numbers, Y)
-    assert cs.estimate_cost(behind(FunctionTransformer()), numbers, Y).central.cost > 0
+        cs.estimate_cost(
+            make_decision_pipeline(RobustScaler().set_output(transform="pandas")), numbers, Y
+        )
+    assert (
+        cs.estimate_cost(make_decision_pipeline(FunctionTransformer()), numbers, Y).central.cost > 0
+    )

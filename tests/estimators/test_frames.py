@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import costspan as cs
-from costspan.estimators.pipeline import behind
+from costspan.estimators.pipeline import make_decision_pipeline
 from tests.oracles import logistic_rows, orders
 
 pytestmark = pytest.mark.usefixtures("light_recipe")
@@ -43,7 +43,9 @@ every_method = pytest.mark.parametrize(
 @every_method
 def test_a_raw_frame_gives_what_an_encoder_in_front_gives(model):
     bare = sklearn.clone(model).set_params(encoder=None)
-    expected = behind(cs.TableEncoder(), bare).fit(POLARS, Y).decision_function(POLARS)
+    expected = (
+        make_decision_pipeline(cs.TableEncoder(), bare).fit(POLARS, Y).decision_function(POLARS)
+    )
     for frame in (POLARS, PANDAS):
         fitted = sklearn.clone(model).fit(frame, Y)
         assert fitted.decision_function(frame) == pytest.approx(expected, abs=1e-6)

@@ -28,7 +28,7 @@ def test_the_estimate_is_the_weighted_cost_of_held_out_decisions():
 
 @pytest.mark.parametrize("cost", [3, 10])
 def test_on_noise_the_interval_covers_is_tight_and_claims_nothing(cost):
-    covered, claims, widths, errors, share = [], [], [], [], 1 / (1 + np.e)
+    covered, gains, widths, errors, share = [], [], [], [], 1 / (1 + np.e)
     for seed in range(80):
         X, y, _ = logistic_rows(200, seed, signal=0)
         model = cs.CSSVM(fn_cost=cost, C=1, gamma=0.1, n_jobs=1)
@@ -37,11 +37,11 @@ def test_on_noise_the_interval_covers_is_tight_and_claims_nothing(cost):
         low, high = estimate.central.ci
         truth = cost * share * (1 - rate) + (1 - share) * rate
         covered.append(low <= truth <= high)
-        claims.append(estimate.beats_constant)
+        gains.append(estimate.beats_constant)
         widths.append(high - low)
         errors.append(estimate.central.cost - truth)
     assert np.mean(covered) >= 0.9
-    assert np.mean(claims) <= 0.05
+    assert np.mean(gains) <= 0.05
     # The yardstick is how far the estimates really fell from the truth, which the code cannot know.
     assert np.mean(widths) <= 1.6 * 2 * 1.96 * np.sqrt(np.mean(np.square(errors)))
 

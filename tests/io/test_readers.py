@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 
 from costspan import CostSpanWarning, InputError, TableEncoder
-from costspan.cli.flags import Features, Labels, Reading
+from costspan.cli.flags import FeatureFlags, LabelFlags, ReadingFlags
 from costspan.cli.loading import read_dataset
 from costspan.exceptions import Audience, addressing
 from costspan.io.readers import ReadOptions, read_file
@@ -142,9 +142,9 @@ VARIANTS = {
 
 
 def read(name, labels=None, features=None, **reading):
-    labels, features = labels or Labels("last", "fraud"), features or Features()
+    labels, features = labels or LabelFlags("last", "fraud"), features or FeatureFlags()
     with addressing(Audience(on_command_line=True)):
-        return read_dataset(name, Reading(**reading), labels, features)
+        return read_dataset(name, ReadingFlags(**reading), labels, features)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -178,19 +178,19 @@ def column(*cells, separator=","):
 )
 def test_a_real_ambiguity_names_the_flag_that_settles_it(saved, content, flag, expected):
     with pytest.raises(InputError, match="line 2.*--" + next(iter(flag)).replace("_", "-")):
-        read(saved(content), Labels("y"))
-    assert read(saved(content), Labels("y"), **flag).rows.X["x"].to_list() == expected
+        read(saved(content), LabelFlags("y"))
+    assert read(saved(content), LabelFlags("y"), **flag).rows.X["x"].to_list() == expected
 
 
 def test_one_column_settles_another(saved):
-    assert read(saved("x;z;y\n1.234;0,5;0\n56;2;1\n"), Labels("y")).rows.X["x"].to_list() == [
+    assert read(saved("x;z;y\n1.234;0,5;0\n56;2;1\n"), LabelFlags("y")).rows.X["x"].to_list() == [
         1234,
         56,
     ]
 
 
 def test_signs_as_accountants_write_them(saved):
-    found = read(saved(column("(1,200.50)", "3-", "−4", "-$5", "+6")), Labels("y"))
+    found = read(saved(column("(1,200.50)", "3-", "−4", "-$5", "+6")), LabelFlags("y"))
     assert found.rows.X["x"].to_list() == [-1200.5, -3, -4, -5, 6]
 
 
@@ -223,31 +223,31 @@ def test_signs_as_accountants_write_them(saved):
 )
 def test_a_faulty_file_gets_its_place_and_cause(saved, content, message):
     with pytest.raises(InputError, match=message):
-        read(saved(content), Labels("last"))
+        read(saved(content), LabelFlags("last"))
 
 
 def test_misspelt_names_get_the_closest(saved):
     with pytest.raises(InputError, match="Did you mean 'outcome'"):
-        read(saved(text()), Labels("outcom", "fraud"))
+        read(saved(text()), LabelFlags("outcom", "fraud"))
     with pytest.raises(InputError, match="Did you mean 'fraud'"):
-        read(saved(text()), Labels("outcome", "fruad"))
+        read(saved(text()), LabelFlags("outcome", "fruad"))
 
 
 def test_labels_are_merged_and_unlabelled_rows_counted(saved):
     with pytest.warns(CostSpanWarning, match="without a label are left out: 2"):
-        rows = read(saved("x,y\n1,1\n2,1.0\n3,\n4,0\n5,+1\ntotal,?\n7,1\n"), Labels("y")).rows
+        rows = read(saved("x,y\n1,1\n2,1.0\n3,\n4,0\n5,+1\ntotal,?\n7,1\n"), LabelFlags("y")).rows
     assert rows.y.tolist() == [1, 1, 0, 1, 1]
 
 
 def test_one_versus_the_rest(saved):
-    rows = read(saved("x,y\n1,a\n2,b\n3,c\n"), Labels("y", "b", one_vs_rest=True)).rows
+    rows = read(saved("x,y\n1,a\n2,b\n3,c\n"), LabelFlags("y", "b", one_vs_rest=True)).rows
     assert rows.y.tolist() == ["not b", "b", "not b"]
 
 
 def test_the_index_of_a_sorted_file_does_not_leak_unless_asked_for(saved):
     path = saved(",x,y\n" + "".join(f"{k},{k % 3},{k // 15}\n" for k in range(30)))
-    assert read(path, Labels("y")).features == ["x"]
-    dataset = read(path, Labels("y"), Features(use=["1"], types=["x=category"]))
+    assert read(path, LabelFlags("y")).features == ["x"]
+    dataset = read(path, LabelFlags("y"), FeatureFlags(use=["1"], types=["x=category"]))
     assert dataset.rows.X.dtypes == [pl.Float64, pl.String]
     with pytest.warns(CostSpanWarning, match="'column_1' alone separates the classes"):
         dataset.encoder().fit(dataset.rows.X, dataset.rows.y)
@@ -258,11 +258,11 @@ def test_the_index_of_a_sorted_file_does_not_leak_unless_asked_for(saved):
 )
 def test_a_nameless_first_column_is_an_index_only_among_named_ones(saved, header, features):
     content = header + "".join(f"{k * k},{k % 2},{k % 3}\n" for k in range(30))
-    assert read(saved(content), Labels("2")).features == features
+    assert read(saved(content), LabelFlags("2")).features == features
 
 
 def test_libsvm_stays_sparse(saved):
-    dataset = read(saved("# note\n+1 3:0.5 9000000:2\n-1 qid:4 1:1\n-1\n"), Labels())
+    dataset = read(saved("# note\n+1 3:0.5 9000000:2\n-1 qid:4 1:1\n-1\n"), LabelFlags())
     encoded = dataset.encoder().fit_transform(dataset.rows.X)
     assert encoded.toarray().tolist() == [[0, 1, 1], [1, 0, 0], [0, 0, 0]]
     assert dataset.rows.y.tolist() == ["+1", "-1", "-1"]

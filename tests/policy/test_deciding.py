@@ -139,8 +139,8 @@ def test_dozens_of_intervals_keep_the_worst_cost_exact():
     low, high = (job.expected(proba, {n: e[k] for n, e in job.ranges.items()}) for k in (0, 1))
     assert np.array_equal(job.places(model.predict(job.X)), high.argmin(axis=1))
     central = (low + high).argmin(axis=1)
-    rivals = np.where(np.arange(8) == central[:, None], np.inf, low).min(axis=1)
-    assert np.array_equal(model.depends_on_cost(job.X), rivals < taken(high, central))
+    alternatives = np.where(np.arange(8) == central[:, None], np.inf, low).min(axis=1)
+    assert np.array_equal(model.depends_on_cost(job.X), alternatives < taken(high, central))
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)

@@ -20,7 +20,7 @@ from costspan import (
 )
 from costspan.preprocessing.cells.conventions import Conventions, Readings, plain_numbers
 from costspan.preprocessing.cells.reading import Cells, ColumnType
-from costspan.preprocessing.cells.text_column import Text
+from costspan.preprocessing.cells.text_column import TextColumn
 from tests.io.files import csv, signal
 
 A, X, Y = signal()
@@ -63,7 +63,7 @@ def test_dates_that_python_writes_are_read_back(pattern, moments):
     )
 )
 def test_the_quick_way_to_numbers_agrees_with_the_full_one(columns):
-    texts = Text.of_all([pl.Series(str(k), cells) for k, cells in enumerate(columns)])
+    texts = TextColumn.from_columns([pl.Series(str(k), cells) for k, cells in enumerate(columns)])
     for name, (numbers, mark) in plain_numbers(list(texts.values()), 3).items():
         readings = Readings(texts[name], "number")
         assert readings.likely == ["."] and readings.depends_on(".") == bool(mark)

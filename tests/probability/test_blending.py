@@ -58,9 +58,9 @@ def test_a_member_that_is_clearly_best_takes_nearly_all_the_weight():
 
 def test_a_gap_is_not_taken_for_the_median(light_recipe):
     rng = np.random.default_rng(0)
-    is_gap = rng.random(400) < 0.2
-    level = np.where(is_gap, np.nan, rng.integers(3, size=400))
-    model = cs.CostSpanClassifier().fit(pl.DataFrame({"level": level}), is_gap)
+    is_missing = rng.random(400) < 0.2
+    level = np.where(is_missing, np.nan, rng.integers(3, size=400))
+    model = cs.CostSpanClassifier().fit(pl.DataFrame({"level": level}), is_missing)
     assert model.predict([{"level": None}, {"level": 1}]).tolist() == [True, False]
 
 
@@ -68,8 +68,8 @@ def test_wide_sparse_rows_are_learnt_as_well_as_by_logistic_regression(light_rec
     rng = np.random.default_rng(0)
     words = sp.random_array((4000, 3000), density=0.01, random_state=rng, format="csr").sign()
     y = rng.random(4000) < expit(words @ rng.normal(size=3000) * 0.7)
-    rivals = [LogisticRegression(C=C).fit(words[:3000], y[:3000]) for C in (0.1, 0.3, 1, 3)]
-    least = min(log_loss(y[3000:], rival.predict_proba(words[3000:])) for rival in rivals)
+    alternatives = [LogisticRegression(C=C).fit(words[:3000], y[:3000]) for C in (0.1, 0.3, 1, 3)]
+    least = min(log_loss(y[3000:], rival.predict_proba(words[3000:])) for rival in alternatives)
     assert log_loss(y[3000:], chances(words[:3000], words[3000:], y[:3000])) < 1.02 * least
 
 

@@ -9,14 +9,14 @@ from sklearn.metrics import roc_auc_score
 import costspan as cs
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import plan_splits
-from costspan.probability.features import Counter
+from costspan.probability.features import TargetEncoder
 
 N = 120
 
 
 def labelled(seed, groups=False, time=False):
     rng = np.random.default_rng(seed)
-    return Rows.of(
+    return Rows.from_arrays(
         rng.integers(4, size=(N, 2)).astype(float),
         rng.integers(2, size=N),
         1,
@@ -37,7 +37,7 @@ def test_a_tally_is_the_smoothed_odds_and_the_count_of_its_rows():
     for alike in (rows.X[:, 0] == 2, rows.X[:, 1] == 3, (rows.X == [2, 3]).all(axis=1)):
         own = (rows.y[alike].sum() + 2 * rate) / (alike.sum() + 2)
         expected += [logit(own) - logit(rate), np.log1p(alike.sum())]
-    found = Counter(rows, [0, 1], 0).tallies().of(np.array([[2.0, 3], [2, -1], [9, 9]]))
+    found = TargetEncoder(rows, [0, 1], 0).tallies().of(np.array([[2.0, 3], [2, -1], [9, 9]]))
     assert found == pytest.approx(np.array([expected, expected[:2] + [0] * 4, [0] * 6]), abs=1e-6)
 
 
@@ -48,7 +48,7 @@ def test_features_know_no_label_of_their_own_row_or_group_or_of_a_later_time(gro
     splits = plan_splits(rows, 3, 0)
 
     def features(rows):
-        counter = Counter(rows, [0, 1], 0)
+        counter = TargetEncoder(rows, [0, 1], 0)
         return np.array([counter.for_all(splits), *map(counter.for_split, splits)])
 
     before = features(rows)
@@ -64,7 +64,7 @@ def test_features_for_a_split_know_none_of_its_held_out_labels():
     rows = labelled(2)
     split = plan_splits(rows, 3, 0)[0]
     other = flipped(rows, np.isin(np.arange(N), split.test))
-    assert np.array_equal(*(Counter(r, [0, 1], 0).for_split(split) for r in (rows, other)))
+    assert np.array_equal(*(TargetEncoder(r, [0, 1], 0).for_split(split) for r in (rows, other)))
 
 
 def shops(n, seed):

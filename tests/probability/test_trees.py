@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from costspan.probability.members import boosting, forests
-from costspan.probability.members.forests import Binned, Habit, Nodes, Sample, grow, shares_of
+from costspan.probability.members.forests import Binned, Nodes, Sample, TreeParams, grow, shares_of
 from costspan.probability.tree_ensemble import LEAF, Trees, vote_odds
 from tests.oracles import logistic_rows
 
@@ -74,9 +74,9 @@ def test_a_thread_that_takes_over_a_booster_prints_nothing(capfd):
 
 
 def grown(X, y, weight, random_cuts=False, seed=0):
-    binned, room = Binned.of(X, np.random.default_rng(0)), Nodes.room_for(2 * len(X))
+    binned, room = Binned.from_matrix(X, np.random.default_rng(0)), Nodes.room_for(2 * len(X))
     sample = Sample(binned.bins, y.astype(np.uint8), weight, np.zeros(X.shape[1], np.int64))
-    habit = Habit(X.shape[1], random_cuts, least=2, parent_rows=0.0 if random_cuts else 2.0)
+    habit = TreeParams(X.shape[1], random_cuts, least=2, parent_rows=0.0 if random_cuts else 2.0)
     count = grow(sample, np.arange(len(X), dtype=np.uint32), habit, seed, room)
     return binned, Nodes(*(field[:count] for field in room))
 

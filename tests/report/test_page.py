@@ -156,8 +156,8 @@ def test_the_brief_fills_a_phones_first_screen_with_the_figures_of_the_json(open
     counts = 5000 * np.array(list(figures["action_shares"].values()))
     assert numbers(page, "#plan .bars")[::2] == pytest.approx(counts, abs=1)
     assert numbers(page, "#plan p") == [shown(figures["value_of_one_more"])]
-    dearest, price = next(iter(figures["price_by_unknown"].items()))
-    assert f"finding out is {dearest}" in page.inner_text("#finding-out")
+    costliest, price = next(iter(figures["price_by_unknown"].items()))
+    assert f"finding out is {costliest}" in page.inner_text("#finding-out")
     assert numbers(page, "#finding-out")[2] == shown(5000 * price)
     changed = [round(5000 * share) for share in estimate.decisions_changed.values()]
     assert numbers(page, "#drivers .bars") == changed[:4]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from costspan.arrays import log_proba_of, require
-from costspan.policy.calibration_sample import Outlook
-from costspan.policy.least_favourable import Mixture
+from costspan.policy.calibration_sample import CalibrationSample
+from costspan.policy.least_favourable import LeastFavourablePrior
 
 
 def with_outlook(model: object) -> None:
@@ -15,7 +15,7 @@ def with_outlook(model: object) -> None:
     require(table.span is not None and 0 < threshold < 1, "threshold")
     shares = np.where(table.classes == table.pos_label, share, 1 - share)
     log_proba = log_proba_of(odds, table.pos_column)
-    state["_outlook_"] = Outlook(log_proba, mass, {}, shares, size=mass.copy(), rows=None)
+    state["_outlook_"] = CalibrationSample(log_proba, mass, {}, shares, size=mass.copy(), rows=None)
 
     span = table.span
     if state["criterion"] != "regret" or span.is_exact:
@@ -25,4 +25,4 @@ def with_outlook(model: object) -> None:
         gains = np.abs([threshold * at.miss - (1 - threshold) * at.alarm for at in ends])
         chances = gains[::-1] / gains.sum()
     points = np.array([table.point_of(at) for at in ends])
-    state["_mixture_"] = Mixture.of(table.box, points, chances)
+    state["_mixture_"] = LeastFavourablePrior.from_points(table.uncertainty, points, chances)

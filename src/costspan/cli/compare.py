@@ -9,11 +9,11 @@ from costspan.cli.console import show, show_json
 from costspan.cli.cost_flags import CostFlags
 from costspan.cli.flags import (
     Data,
-    Features,
+    FeatureFlags,
     Json,
-    Labels,
-    Reading,
-    Running,
+    LabelFlags,
+    ReadingFlags,
+    RunFlags,
     either,
     flag,
 )
@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
 def compare(
     data: Data,
-    labels: Labels,
+    labels: LabelFlags,
     costs: CostFlags,
-    features: Features,
-    reading: Reading,
-    running: Running,
+    features: FeatureFlags,
+    reading: ReadingFlags,
+    running: RunFlags,
     method: Annotated[
         list[str] | None,
         flag("NAME", f"{either(METHODS)}. Repeatable; by default all that take the costs."),
@@ -62,8 +62,10 @@ def _verdict(result: "Comparison") -> str:
     best, equals = result.ranking[0], result.significantly_best()
     if constants := [name for name in equals if name.startswith(("flag-", "always "))]:
         return f"No method clearly beats {constants[0]} at the central costs."
-    rivals = ", ".join(name for name in result.ranking[1:] if name in equals)
-    doubt = f"but not significantly cheaper than {rivals}" if rivals else "significantly so"
+    alternatives = ", ".join(name for name in result.ranking[1:] if name in equals)
+    doubt = (
+        f"but not significantly cheaper than {alternatives}" if alternatives else "significantly so"
+    )
     return f"{best} is the cheapest at the central costs, {doubt}."
 
 

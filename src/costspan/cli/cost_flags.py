@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from costspan.arrays import Array, Label
     from costspan.costs import CostArguments, CostForm, StatedCosts
     from costspan.model_selection.prevalence import Prevalence
-    from costspan.policy.limits import CapacityForm, Limits
+    from costspan.policy.limits import CapacityForm, LimitParams
 
 
 @dataclass(frozen=True)
@@ -193,7 +193,7 @@ class LimitFlags:
         return given_limits(_capacity(self.capacity), self.volume, *shares)
 
 
-def announce(limits: "Limits") -> None:
+def announce(limits: "LimitParams") -> None:
     from costspan.report.words import limits_sentences
 
     tell(*limits_sentences(limits))

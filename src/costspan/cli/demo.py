@@ -7,8 +7,8 @@ from costspan.cli.console import show, tell
 from costspan.cli.cost_flags import CostFlags, LimitFlags
 from costspan.cli.evidence import EvidenceFlags
 from costspan.cli.fit import MethodFlags, fit
-from costspan.cli.flags import Features, Labels, Naming, Reading, Running, flag
-from costspan.cli.results import Outputs
+from costspan.cli.flags import FeatureFlags, LabelFlags, NamingFlags, ReadingFlags, RunFlags, flag
+from costspan.cli.results import OutputFlags
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,16 +50,16 @@ def demo(
         costs.write_text(_COSTS)
         fitted = fit(
             data=str(path),
-            labels=Labels("diagnosis", "malignant"),
+            labels=LabelFlags("diagnosis", "malignant"),
             costs=CostFlags(cost_table=costs, unknown=_UNKNOWNS),
             limits=LimitFlags(volume=1000),
             choice=MethodFlags(),
-            features=Features(),
-            reading=Reading(),
-            running=Running(),
+            features=FeatureFlags(),
+            reading=ReadingFlags(),
+            running=RunFlags(),
             asked=EvidenceFlags(),
-            naming=Naming("$", "patient", "Discharge, retest or treat?"),
-            outputs=Outputs(report),
+            naming=NamingFlags("$", "patient", "Discharge, retest or treat?"),
+            outputs=OutputFlags(report),
             model=model,
         )
     show(

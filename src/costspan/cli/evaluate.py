@@ -5,21 +5,21 @@ from pathlib import Path
 
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.evidence import EvidenceFlags
-from costspan.cli.flags import Data, Labels, ModelFile, Naming, Reading
-from costspan.cli.results import Outputs
+from costspan.cli.flags import Data, LabelFlags, ModelFile, NamingFlags, ReadingFlags
+from costspan.cli.results import OutputFlags
 from costspan.exceptions import notify
 
 
 def evaluate(
     model: ModelFile,
     data: Data,
-    labels: Labels,
+    labels: LabelFlags,
     costs: CostFlags,
     limits: LimitFlags,
-    reading: Reading,
+    reading: ReadingFlags,
     asked: EvidenceFlags,
-    naming: Naming,
-    outputs: Outputs,
+    naming: NamingFlags,
+    outputs: OutputFlags,
 ) -> None:
     """Count what a saved model costs on labelled rows. Flags override the model's settings."""
     from costspan.cli.loading import read_cells, roles_of, rows_json, rows_sentence
@@ -57,7 +57,7 @@ def evaluate(
         **settings,
         **limited,
     )
-    table.source.novelties.report()
+    table.source.input_warnings.report()
     wording = naming.wording(estimate._origin.wording)
     facts = rows_sentence(dataset, wording.rows)
     origin = Origin([facts], known.features, known.ignored, wording=wording)

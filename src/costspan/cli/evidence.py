@@ -30,13 +30,13 @@ class Evidence:
 
     def as_json(self) -> dict[str, Any]:
         from costspan.evaluation.worth import PRICE_FIELDS, changes_of
-        from costspan.preprocessing.frames import lines_of
+        from costspan.preprocessing.frames import to_records
 
         prices = [{key: getattr(line, key) for key in PRICE_FIELDS} for line in self.worths]
         segments = [
             {"column": name, **line}
             for name, table in self.segments.items()
-            for line in lines_of(table)
+            for line in to_records(table)
         ]
         against = ({"column": name, **asdict(rival)} for name, rival in self.against.items())
         return {
@@ -63,7 +63,7 @@ class Questions(NamedTuple):
         from costspan.evaluation.against import read_rival
 
         for values in self.against.values():
-            read_rival(values, rows, CostTable.of(costs, rows))
+            read_rival(values, rows, CostTable.from_rows(costs, rows))
 
     def put_to(self, estimate: "Estimate", price_columns: bool) -> Evidence:
         return Evidence(

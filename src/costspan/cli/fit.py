@@ -10,8 +10,17 @@ from costspan.catalogue import FEATURE_KERNELS, LOSSES, METHODS
 from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.evidence import Evidence, EvidenceFlags
-from costspan.cli.flags import Data, Features, Labels, Naming, Reading, Running, either, flag
-from costspan.cli.results import Outputs
+from costspan.cli.flags import (
+    Data,
+    FeatureFlags,
+    LabelFlags,
+    NamingFlags,
+    ReadingFlags,
+    RunFlags,
+    either,
+    flag,
+)
+from costspan.cli.results import OutputFlags
 from costspan.exceptions import InputError, notify, option
 
 if TYPE_CHECKING:
@@ -72,16 +81,16 @@ class MethodFlags:
 
 def fit(
     data: Data,
-    labels: Labels,
+    labels: LabelFlags,
     costs: CostFlags,
     limits: LimitFlags,
     choice: MethodFlags,
-    features: Features,
-    reading: Reading,
-    running: Running,
+    features: FeatureFlags,
+    reading: ReadingFlags,
+    running: RunFlags,
     asked: EvidenceFlags,
-    naming: Naming,
-    outputs: Outputs,
+    naming: NamingFlags,
+    outputs: OutputFlags,
     model: Annotated[Path | None, flag("FILE", "Save the model here.")] = None,
     no_estimate: Annotated[
         bool, Option("--no-estimate", help="Skip the cost estimate, which refits.")
@@ -96,7 +105,7 @@ def fit(
         rows_sentence,
     )
     from costspan.io.output import check_outputs
-    from costspan.policy.limits import Limits
+    from costspan.policy.limits import LimitParams
 
     if no_estimate:
         _check_needs_no_estimate(outputs, asked)
@@ -104,7 +113,7 @@ def fit(
     tuning = choice.settings(costs.criterion, limited)
     check_outputs([model, *outputs.files], [data, *costs.files])
     stated = costs.for_training()
-    announce(Limits(**limited))
+    announce(LimitParams(**limited))
     dataset = read_dataset(data, reading, labels, features, stated, asked.against)
     questions = asked.questions(dataset)
     settings = {**stated.arguments, **costs.settings(dataset.rows.classes), **tuning}
@@ -114,7 +123,7 @@ def fit(
 
     from costspan import estimate_cost, save
     from costspan.estimators.methods import make_method
-    from costspan.estimators.pipeline import behind
+    from costspan.estimators.pipeline import make_decision_pipeline
     from costspan.evaluation.cross_validation import TooFewRows
     from costspan.evaluation.result import Origin
     from costspan.model_file.metadata import Metadata
@@ -123,11 +132,11 @@ def fit(
     rows, estimate = dataset.rows, None
     questions.check(rows, stated)
     method = make_method(choice.method, **settings, **running.settings, pos_label=rows.pos_label)
-    pipeline = behind(dataset.encoder(), method)
+    pipeline = make_decision_pipeline(dataset.encoder(), method)
     with running.backend():
         fitted = fit_clone(pipeline, rows, prevalence)
         if model:  # Saved first, so that stopping a long estimate loses nothing.
-            fitted.metadata_ = Metadata.of(
+            fitted.metadata_ = Metadata.from_dataset(
                 dataset, labels.one_vs_rest, prevalence, wording
             ).as_dict()
             save(fitted.set_params(model__verbose=0, model__n_jobs=None), model)
@@ -181,7 +190,7 @@ def fit(
     return fitted
 
 
-def _check_needs_no_estimate(outputs: Outputs, asked: EvidenceFlags) -> None:
+def _check_needs_no_estimate(outputs: OutputFlags, asked: EvidenceFlags) -> None:
     shown = {"report": outputs.report, "predictions": outputs.predictions, **asdict(asked)}
     if given := [name for name, value in shown.items() if value]:
         raise InputError(

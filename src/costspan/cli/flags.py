@@ -45,7 +45,7 @@ Time = Annotated[str | None, flag("COL", "Validate on later rows only.")]
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingFlags:
     format: Annotated[str | None, flag("NAME", f"{either(sorted(FORMATS))}.")] = None
     separator: Annotated[
         str | None, flag("CHAR", "Between cells: one character, tab or space.")
@@ -69,7 +69,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelFlags:
     target: Annotated[
         str | None, flag("COL", "The label's column: a name, a position from 1, or last.")
     ] = None
@@ -87,7 +87,7 @@ class Labels:
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureFlags:
     time: Time = None
     ignore: Annotated[list[str] | None, flag("COL", "Leave a column out. Repeatable.")] = None
     use: Annotated[
@@ -100,7 +100,7 @@ class Features:
 
 
 @dataclass(frozen=True)
-class Running:
+class RunFlags:
     seed: Annotated[
         int, Option(min=0, max=2**31 - 1, metavar="N", help="For splits and draws.")
     ] = 0
@@ -135,7 +135,7 @@ def check_jobs(jobs: int | None) -> None:
 
 
 @dataclass(frozen=True)
-class Naming:
+class NamingFlags:
     unit: Annotated[str | None, flag("TEXT", "That of the costs, such as EUR or hours.")] = None
     row_name: Annotated[
         str | None, flag("NOUN", "What one row is, such as customer, or person/people.")

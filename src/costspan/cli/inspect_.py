@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 from costspan.cli.console import show, show_json
-from costspan.cli.flags import Data, Features, Json, Reading, flag
+from costspan.cli.flags import Data, FeatureFlags, Json, ReadingFlags, flag
 
 if TYPE_CHECKING:
     from costspan.io.column_summary import ColumnSummary
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 def inspect(
     data: Data,
-    features: Features,
-    reading: Reading,
+    features: FeatureFlags,
+    reading: ReadingFlags,
     target: Annotated[
         str | None, flag("COL", "The label's column, for the suggested command.")
     ] = None,
@@ -75,7 +75,7 @@ def _label_flags(table: "Table", target: str | None) -> list[str]:
     return [*flags, "--one-vs-rest"] if len(labels) > 2 else flags
 
 
-def _repeated(reading: Reading, features: Features) -> list[str]:
+def _repeated(reading: ReadingFlags, features: FeatureFlags) -> list[str]:
     """The flags that were given here, which fit will need too."""
     words = []
     for name, value in (asdict(reading) | asdict(features)).items():

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from costspan.cli.console import tell
-from costspan.cli.flags import Features, Labels, Reading
+from costspan.cli.flags import FeatureFlags, LabelFlags, ReadingFlags
 from costspan.costs import StatedCosts
 from costspan.exceptions import InputError
 from costspan.io.column_summary import unusual_conventions, unusual_guesses
-from costspan.io.cost_columns import find_cost_columns, priced
+from costspan.io.cost_columns import find_cost_columns, match_costs
 from costspan.io.dataset import Dataset, Roles
 from costspan.io.readers import Table, read_file
 from costspan.preprocessing.cells.guessing import Given
@@ -21,29 +21,29 @@ from costspan.validation import check_choice
 _DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
 
 
-def roles_of(labels: Labels, time: str | None = None, against: str | None = None) -> Roles:
+def roles_of(labels: LabelFlags, time: str | None = None, against: str | None = None) -> Roles:
     return Roles(labels.target, labels.weight, labels.group, time, against)
 
 
-def read_cells(name: str, reading: Reading, expected: Sequence[str | None]) -> Table:
+def read_cells(name: str, reading: ReadingFlags, expected: Sequence[str | None]) -> Table:
     table = read_file(name, reading.options(expected))
     tell(*unusual_guesses(table))
     return table
 
 
-def read_labelled(table: Table, roles: Roles, labels: Labels, costs: StatedCosts) -> Dataset:
+def read_labelled(table: Table, roles: Roles, labels: LabelFlags, costs: StatedCosts) -> Dataset:
     """The rows with their labels and their formulas' columns, whose faults are named by line."""
     wishes = LabelWishes(labels.positive, labels.one_vs_rest, by_table=costs.is_table)
-    dataset = Dataset.of(table, roles, wishes)
-    rows, _ = priced(dataset.rows, costs, dataset.inputs)
+    dataset = Dataset.from_table(table, roles, wishes)
+    rows, _ = match_costs(dataset.rows, costs, dataset.inputs)
     return replace(dataset, rows=rows)
 
 
 def read_dataset(
     name: str,
-    reading: Reading,
-    labels: Labels,
-    features: Features,
+    reading: ReadingFlags,
+    labels: LabelFlags,
+    features: FeatureFlags,
     costs: StatedCosts | None = None,
     against: str | None = None,
 ) -> Dataset:
@@ -59,7 +59,7 @@ def read_dataset(
     return dataset
 
 
-def given_types(table: Table, features: Features) -> Given:
+def given_types(table: Table, features: FeatureFlags) -> Given:
     given = {table.column(name, "use"): "use" for name in features.use or []}
     for pair in features.types or []:
         name, _, kind = pair.rpartition("=")
@@ -96,7 +96,7 @@ def given_directions(dataset: Dataset, pairs: Sequence[str]) -> dict[str, int]:
 
 def rows_sentence(dataset: Dataset, noun: str = "rows") -> str:
     weighted = f", weighted by {dataset.roles.weight}" if dataset.roles.weight else ""
-    return f"{dataset.rows.census(noun)}{weighted}."
+    return f"{dataset.rows.describe(noun)}{weighted}."
 
 
 def columns_sentence(dataset: Dataset) -> str:

@@ -4,14 +4,23 @@ from itertools import chain
 from pathlib import Path
 
 from costspan.cli.console import show, show_json, tell
-from costspan.cli.flags import Data, Jobs, Json, ModelFile, Naming, Reading, Report, check_jobs
+from costspan.cli.flags import (
+    Data,
+    Jobs,
+    Json,
+    ModelFile,
+    NamingFlags,
+    ReadingFlags,
+    Report,
+    check_jobs,
+)
 
 
 def monitor(
     model: ModelFile,
     data: Data,
-    reading: Reading,
-    naming: Naming,
+    reading: ReadingFlags,
+    naming: NamingFlags,
     report: Report = None,
     json: Json = False,
     jobs: Jobs = None,
@@ -37,7 +46,7 @@ def monitor(
         batches = (Unlabelled(saved.input_from(table)) for table in chain([first], tables))
         found = monitor_batches(saved.model, batches)
 
-    from costspan.report.monitoring import Bulletin
+    from costspan.report.monitoring import MonitoringSummary
     from costspan.report.words import aligned
 
     if report:
@@ -47,7 +56,7 @@ def monitor(
     if json:
         show_json(found.as_dict())
         return
-    bulletin = Bulletin(found, naming.wording(found._wording))
+    bulletin = MonitoringSummary(found, naming.wording(found._wording))
     show(
         f"{bulletin.headline} {bulletin.advice}",
         *map(aligned, (bulletin.shifts, bulletin.figures)),

@@ -13,7 +13,7 @@ from typer import Option
 
 from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
-from costspan.cli.flags import Data, Jobs, ModelFile, Reading, check_jobs, flag
+from costspan.cli.flags import Data, Jobs, ModelFile, ReadingFlags, check_jobs, flag
 
 
 def predict(
@@ -21,7 +21,7 @@ def predict(
     data: Data,
     costs: CostFlags,
     limits: LimitFlags,
-    reading: Reading,
+    reading: ReadingFlags,
     out: Annotated[
         Path | None, flag("FILE", "CSV, or Parquet by its name; standard output by default.")
     ] = None,
@@ -80,7 +80,7 @@ def predict(
         with closing(batches()) as decided:  # A failed write leaves no scored rows on disk.
             write_batches(decided, out)
 
-    first.source.novelties.report()
+    first.source.input_warnings.report()
     written = f" Predictions written to {out}" if out else ""
     if stated.is_table or len(counts) > 2:
         shares = ", ".join(f"{action} {count:,}" for action, count in counts.items())

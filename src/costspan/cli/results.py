@@ -16,7 +16,7 @@ NO_EVIDENCE = Evidence()
 
 
 @dataclass(frozen=True)
-class Outputs:
+class OutputFlags:
     """The flags that say where an estimate goes."""
 
     report: Report = None
@@ -72,22 +72,22 @@ class Outputs:
 
 
 def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
-    from costspan.preprocessing.frames import lines_of
+    from costspan.preprocessing.frames import to_records
     from costspan.report import tables
-    from costspan.report.brief import Brief
+    from costspan.report.brief import Summary
     from costspan.report.tables import against_sentence, segment_table
     from costspan.report.words import aligned
 
     wording, table = estimate._origin.wording, estimate._table
-    rivals = [against_sentence(*rival, wording) for rival in evidence.against.items()]
+    alternatives = [against_sentence(*rival, wording) for rival in evidence.against.items()]
     further = [tables.price_table(estimate, wording)]
     if not table.only_flags:
         further.append(tables.outcome_table(estimate, wording))
     further.append(tables.worth_table(evidence.worths, estimate.volume, wording))
     for name, segments in evidence.segments.items():
-        further.append(segment_table(name, lines_of(segments), table, wording))
+        further.append(segment_table(name, to_records(segments), table, wording))
     return [
-        "\n".join([*Brief(estimate, wording, evidence.worths).sentences(), *rivals]),
+        "\n".join([*Summary(estimate, wording, evidence.worths).sentences(), *alternatives]),
         f"{aligned(tables.cost_table(estimate, wording))}\n{tables.basis(estimate, wording)}",
         *map(aligned, further),
     ]

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from costspan.catalogue import FEATURE_KERNELS, LOSSES
 from costspan.cli.console import show, show_json, tell
-from costspan.cli.flags import Data, Features, Json, Labels, Reading, Running, either, flag
+from costspan.cli.flags import (
+    Data,
+    FeatureFlags,
+    Json,
+    LabelFlags,
+    ReadingFlags,
+    RunFlags,
+    either,
+    flag,
+)
 from costspan.exceptions import InputError
 
 if TYPE_CHECKING:
@@ -17,10 +26,10 @@ _TESTING = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 
 def roc(
     data: Data,
-    labels: Labels,
-    features: Features,
-    reading: Reading,
-    running: Running,
+    labels: LabelFlags,
+    features: FeatureFlags,
+    reading: ReadingFlags,
+    running: RunFlags,
     plot: Annotated[
         Path | None, flag("FILE", "Draw the curves and the mismatch: .png, .svg or .pdf.")
     ] = None,

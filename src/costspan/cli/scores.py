@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from costspan.cli.cost_flags import CostFlags
-from costspan.cli.flags import Data, Labels, Naming, Reading, Running, Time, flag
-from costspan.cli.results import Outputs
+from costspan.cli.flags import Data, LabelFlags, NamingFlags, ReadingFlags, RunFlags, Time, flag
+from costspan.cli.results import OutputFlags
 from costspan.exceptions import InputError, listing
 
 if TYPE_CHECKING:
@@ -21,12 +21,12 @@ def scores(
         list[str],
         flag("COL", "The scores; larger means more likely positive. Or LABEL=COL for each class."),
     ],
-    labels: Labels,
+    labels: LabelFlags,
     costs: CostFlags,
-    reading: Reading,
-    running: Running,
-    naming: Naming,
-    outputs: Outputs,
+    reading: ReadingFlags,
+    running: RunFlags,
+    naming: NamingFlags,
+    outputs: OutputFlags,
     time: Time = None,
 ) -> None:
     """Choose a threshold for the scores of someone else's model."""
@@ -92,7 +92,7 @@ def _advice(profile: "CostProfile", column: str) -> str:
             "its cheapest action. --predictions writes those. To decide new rows, run costspan fit "
             "with the scores as features."
         )
-    table = profile._ledger.table
+    table = profile._realised.table
     if table.stated.is_table:
         passes, flags = table.actions[list(table.preference)].tolist()
         if profile.threshold == math.inf:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.costs.uncertainty import Box
+from costspan.costs.uncertainty import UncertaintySet
 
 _KEPT_BITS = 36  # Of a gain's 53, so that rounding does not decide between equal rows.
 _SLACK = 1e-9  # For the rounding in a sum of sizes.
@@ -18,7 +18,7 @@ FREE = -1
 """In place of an action, for a row that no promise binds."""
 
 
-class Claims(NamedTuple):
+class Gains(NamedTuple):
     """Each row's claim to the limited action."""
 
     action: int
@@ -31,7 +31,7 @@ class Claims(NamedTuple):
     that would not get it anyway."""
 
     @classmethod
-    def of(
+    def from_costs(
         cls, action: int, gain: Array, otherwise: Array, wants: Array, forced: Array | None
     ) -> Self:
         fraction, exponent = np.frexp(gain)
@@ -49,7 +49,7 @@ class Claims(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Capacity:
+class Quota:
     """The room for an action among some rows."""
 
     action: int
@@ -79,8 +79,8 @@ def queue(priority: Array, size: Array, places: float) -> tuple[Array, Array]:
     return order[:count], order[count:]
 
 
-class Rivals(Protocol):
-    """A family of rules. A rule is known by the coefficients of its cost per row; see ``box``."""
+class Alternatives(Protocol):
+    """A family of decision rules, each known by the coefficients of its cost per row."""
 
     def __len__(self) -> int:
         """A measure of the work in ``best``."""
@@ -108,14 +108,14 @@ class ListedRules:
 
 
 @dataclass(frozen=True)
-class Prospects:
+class ActionCosts:
     """Row i's cost of action a is ``design[i] @ coefficients[a] @ terms``.
 
     ``design`` has each class's probability, and that times each amount that varies by row. As
     rivals, these are the rules that take each row's cheapest action, within any limits.
     """
 
-    box: Box
+    uncertainty: UncertaintySet
     coefficients: Array
     design: Array
     weight: Array
@@ -123,7 +123,7 @@ class Prospects:
     """The actions in the order in which they win a tie."""
     forced: Array | None = None
     """The action that a promise demands for each row, or ``FREE``."""
-    capacity: Capacity | None = None
+    capacity: Quota | None = None
 
     def __len__(self) -> int:
         return len(self.design)
@@ -136,17 +136,17 @@ class Prospects:
         """Each row's action."""
         if self.capacity is None:
             return self._or_forced(_cheapest(self.at(terms), self.preference))
-        claims = self.claims(terms, self.capacity.action)
-        served, _ = self.capacity.queue(claims.priority)
-        return claims.actions(served)
+        gains = self.gains(terms, self.capacity.action)
+        served, _ = self.capacity.queue(gains.priority)
+        return gains.actions(served)
 
-    def claims(self, terms: Array, action: int) -> Claims:
+    def gains(self, terms: Array, action: int) -> Gains:
         """What each row has to gain from an action that not all can have."""
         costs = self.at(terms)
         otherwise = _cheapest(costs, [other for other in self.preference if other != action])
         gain = np.take_along_axis(costs, otherwise[None], axis=0)[0] - costs[action]
         wants = self._or_forced(_cheapest(costs, self.preference)) == action
-        return Claims.of(action, gain, otherwise, wants, self.forced)
+        return Gains.from_costs(action, gain, otherwise, wants, self.forced)
 
     def _or_forced(self, actions: Array) -> Array:
         return (
@@ -186,7 +186,7 @@ class Prospects:
         """
         shares = np.eye(len(self.always))
         if (capacity := self.capacity) is not None:
-            costs = self.always @ self.box.central_terms
+            costs = self.always @ self.uncertainty.central_terms
             costs[capacity.action] = np.inf
             shares[capacity.action, [capacity.action, costs.argmin()]] = (
                 capacity.share,
@@ -204,17 +204,19 @@ class Prospects:
 
     def depends_on_cost(self) -> Array:
         """Whether some corner has a cheaper action for the row than the centre's."""
-        central = self.box.central_terms
+        central = self.uncertainty.central_terms
         actions, depends = self.cheapest(central), np.zeros(len(self), bool)
         if self.capacity is not None:  # Rows compete, so they cannot be judged one by one.
-            for terms in self.box.probed_terms:
+            for terms in self.uncertainty.probed_terms:
                 depends |= self.cheapest(terms) != actions
             return depends
         noise = _ROUNDING * np.abs(self.at(central)).max(axis=0)
         for action in np.flatnonzero(np.bincount(actions)).tolist():
             rows = np.flatnonzero(actions == action)
             for other in set(self.preference) - {action}:
-                depends[rows] |= self.box.highest(self.excess(action, other, rows)) > noise[rows]
+                depends[rows] |= (
+                    self.uncertainty.highest(self.excess(action, other, rows)) > noise[rows]
+                )
                 rows = rows[~depends[rows]]
         return depends if self.forced is None else depends & (self.forced == FREE)
 

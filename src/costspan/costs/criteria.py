@@ -10,8 +10,8 @@ import numpy as np
 
 from costspan.arrays import Array, blocks
 from costspan.catalogue import CRITERIA
-from costspan.costs.action_costs import Rivals
-from costspan.costs.uncertainty import Box
+from costspan.costs.action_costs import Alternatives
+from costspan.costs.uncertainty import UncertaintySet
 from costspan.validation import look_up
 
 _ALWAYS_LISTED = 2**6  # Corners.
@@ -22,7 +22,7 @@ _LIGHT = 1e-3  # A cost with this weight settles only the unknowns that another 
 _CELLS = 2**22
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     """For each rule, the point that it is judged at, and its loss there."""
 
     points: Array
@@ -38,11 +38,11 @@ class Criterion(ABC):
     is_relative: ClassVar[bool] = False
     """Whether that amount is the cost of the best rival. Otherwise it is zero."""
 
-    box: Box
-    rivals: Rivals
+    uncertainty: UncertaintySet
+    alternatives: Alternatives
 
     @abstractmethod
-    def judge(self, rules: Array) -> Verdict:
+    def judge(self, rules: Array) -> Judgement:
         """``rules`` has a line for each rule, with the coefficients of its cost."""
 
 
@@ -53,16 +53,16 @@ def criterion_named(name: object) -> type[Criterion]:
 class Expected(Criterion):
     """A cost is linear in each of the independent unknowns, so its mean is at their centres."""
 
-    def judge(self, rules: Array) -> Verdict:
-        centre = self.box.centre
-        return Verdict(np.tile(centre, (len(rules), 1)), rules @ self.box.terms(centre))
+    def judge(self, rules: Array) -> Judgement:
+        centre = self.uncertainty.centre
+        return Judgement(np.tile(centre, (len(rules), 1)), rules @ self.uncertainty.terms(centre))
 
 
 class Worst(Criterion):
     """Each rule is judged at the corner where it is dearest."""
 
-    def judge(self, rules: Array) -> Verdict:
-        return Verdict(self.box.dearest(rules.T), self.box.highest(rules.T))
+    def judge(self, rules: Array) -> Judgement:
+        return Judgement(self.uncertainty.costliest(rules.T), self.uncertainty.highest(rules.T))
 
 
 class _Corner(NamedTuple):
@@ -87,7 +87,7 @@ class Regret(Criterion):
 
     _seen: dict[bytes, _Corner] = field(default_factory=dict, init=False)
 
-    def judge(self, rules: Array) -> Verdict:
+    def judge(self, rules: Array) -> Judgement:
         if self._is_quick:
             points, terms, least = self._all_corners
         else:
@@ -98,20 +98,22 @@ class Regret(Criterion):
         for part in blocks(len(rules), _CELLS // len(points)):
             regrets = rules[part] @ terms.T - least
             worst[part], losses[part] = regrets.argmax(axis=1), regrets.max(axis=1)
-        return Verdict(points[worst], losses, self._is_quick)
+        return Judgement(points[worst], losses, self._is_quick)
 
     @property
     def _is_quick(self) -> bool:
-        affordable = np.clip(_MOST_WORK / len(self.rivals), _ALWAYS_LISTED, _MOST_LISTED)
-        return bool(len(self.box.varying) <= np.log2(affordable))
+        affordable = np.clip(_MOST_WORK / len(self.alternatives), _ALWAYS_LISTED, _MOST_LISTED)
+        return bool(len(self.uncertainty.varying) <= np.log2(affordable))
 
     @cached_property
     def _all_corners(self) -> tuple[Array, Array, Array]:
-        return _stacked([self._visit(point) for point in self.box.corners(self.box.varying)])
+        return _stacked(
+            [self._visit(point) for point in self.uncertainty.corners(self.uncertainty.varying)]
+        )
 
     def _search(self, rule: Array) -> None:
         """Climb from corners that favour or spite one action, then vary the worst in those ways."""
-        constants = self.rivals.constants
+        constants = self.alternatives.constants
         for spite in constants - constants.mean(axis=0):
             self._climb(rule, spite)
             self._climb(rule, -spite)
@@ -127,13 +129,13 @@ class Regret(Criterion):
     def _climb(self, rule: Array, cost: Array) -> None:
         """Start where ``cost`` peaks. Alternate between the best rival and the worst corner."""
         highest = -np.inf
-        while (corner := self._visit(self.box.dearest(cost))).regret(rule) > highest:
+        while (corner := self._visit(self.uncertainty.costliest(cost))).regret(rule) > highest:
             highest, cost = corner.regret(rule), rule - corner.best
 
     def _visit(self, point: Array) -> _Corner:
         if (key := point.tobytes()) not in self._seen:
-            terms = self.box.terms(point)
-            self._seen[key] = _Corner(point, terms, self.rivals.best(terms))
+            terms = self.uncertainty.terms(point)
+            self._seen[key] = _Corner(point, terms, self.alternatives.best(terms))
         return self._seen[key]
 
 

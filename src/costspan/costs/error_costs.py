@@ -25,29 +25,29 @@ class ErrorCosts:
 
     @property
     def low(self) -> Array:
-        return self.table.box.lowest(self._coefficients)
+        return self.table.uncertainty.lowest(self._coefficients)
 
     @cached_property
     def central(self) -> Array:
-        return self.table.box.central_terms @ self._coefficients
+        return self.table.uncertainty.central_terms @ self._coefficients
 
     @property
     def high(self) -> Array:
-        return self.table.box.highest(self._coefficients)
+        return self.table.uncertainty.highest(self._coefficients)
 
     def draws(self, rounds: int, rng: np.random.Generator) -> list[Array]:
         """For each round, the costs with the unknowns drawn anew for every row."""
-        box, positive = self.table.box, self.rows.positive
+        uncertainty, positive = self.table.uncertainty, self.rows.positive
         by_class = [(positive, self._unknowns(True)), (~positive, self._unknowns(False))]
         layers = max(len(names) for _, names in by_class)
         draws = []
         for uniform in rng.random((layers, rounds, len(positive))).swapaxes(0, 1):
-            points = np.tile(box.centre, (len(positive), 1))
+            points = np.tile(uncertainty.centre, (len(positive), 1))
             for members, names in by_class:
                 for name, numbers in zip(names, uniform, strict=False):
                     drawn = self.table.unknowns[name].quantile(numbers[members])
-                    points[members, box.names.index(name)] = drawn
-            draws.append((box.terms(points) * self._coefficients.T).sum(axis=1))
+                    points[members, uncertainty.names.index(name)] = drawn
+            draws.append((uncertainty.terms(points) * self._coefficients.T).sum(axis=1))
         return draws
 
     def relative(self, costs: Array, typical: Array) -> Array:
@@ -69,15 +69,15 @@ class ErrorCosts:
         names = dict.fromkeys(
             name for action in actions for name in table.cells[action][label].names
         )
-        return [name for name in names if name in table.box.varying_names]
+        return [name for name in names if name in table.uncertainty.varying_names]
 
 
 def settled(table: CostTable, columns: Mapping[str, Array]) -> Array:
     """-1 for a row where passing is never dearer, else 1 where flagging never is, and else 0."""
     if table.span is not None:  # Both errors always cost something.
         return np.zeros(1)
-    box = table.box
+    uncertainty = table.uncertainty
     miss, alarm = table.error_costs(columns)
-    passes = (box.highest(miss) <= 0) & (box.lowest(alarm) >= 0)
-    flags = (box.lowest(miss) >= 0) & (box.highest(alarm) <= 0)
+    passes = (uncertainty.highest(miss) <= 0) & (uncertainty.lowest(alarm) >= 0)
+    flags = (uncertainty.lowest(miss) >= 0) & (uncertainty.highest(alarm) <= 0)
     return np.select([passes, flags], [-1, 1], 0)

@@ -6,9 +6,9 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.costs.action_costs import ListedRules
-from costspan.costs.criteria import Verdict, criterion_named
+from costspan.costs.criteria import Judgement, criterion_named
 from costspan.costs.forms import Cost, CostForm, as_cost
-from costspan.costs.uncertainty import Box
+from costspan.costs.uncertainty import UncertaintySet
 from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
 from costspan.validation import is_number
@@ -220,13 +220,15 @@ class CostSpan:
         """
         return self._judge(misses, alarms, criterion).losses
 
-    def _judge(self, misses: Array, alarms: Array, criterion: str) -> Verdict:
+    def _judge(self, misses: Array, alarms: Array, criterion: str) -> Judgement:
         """Points are pairs of fn and fp. Losses leave out what perfect decisions would cost."""
-        box = Box(
+        uncertainty = UncertaintySet(
             {"fn": self.fn, "fp": self.fp}, [frozenset(), frozenset(["fn"]), frozenset(["fp"])]
         )
         rules = np.column_stack([-self.tp * misses - self.tn * alarms, misses, alarms])
-        return criterion_named(criterion)(box, ListedRules(rules, rules[[0, -1]])).judge(rules)
+        return criterion_named(criterion)(uncertainty, ListedRules(rules, rules[[0, -1]])).judge(
+            rules
+        )
 
     def _point(self, criterion: str) -> Costs:
         """The exact costs that rank rules as the criterion does or, if none do, the centre."""

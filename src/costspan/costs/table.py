@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from costspan.arrays import Array, Label, require
-from costspan.costs.action_costs import Prospects
+from costspan.costs.action_costs import ActionCosts
 from costspan.costs.formula import CONSTANT, Arithmetic, Formula, Term
 from costspan.costs.span import Costs, CostSpan
 from costspan.costs.stated import FLAG, NEGATIVE, PASS, POSITIVE, StatedCosts
-from costspan.costs.uncertainty import Box
+from costspan.costs.uncertainty import UncertaintySet
 from costspan.exceptions import InputError, listing, notify, option
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.labels import matching
@@ -109,13 +109,13 @@ class CostTable:
 
         pieces = self._pieces(dict.fromkeys(stated.columns, np.empty(0)))
         terms = list(dict.fromkeys([CONSTANT, *(piece.term for piece in pieces)]))
-        self.box = Box(self.unknowns, terms)
+        self.uncertainty = UncertaintySet(self.unknowns, terms)
         self._coefficients = _coefficients(pieces, terms, len(self.actions), len(classes))
         self.preference = tuple(preference or self._preference(typical or {}))
         require(sorted(self.preference) == list(range(len(self.actions))), "order of the actions")
 
     @classmethod
-    def of(cls, stated: StatedCosts, rows: Rows) -> Self:
+    def from_rows(cls, stated: StatedCosts, rows: Rows) -> Self:
         table = cls(stated, rows.classes, rows.pos_label, typical=rows.cost_columns)
         if stated.is_table and (spare := spare_classes(stated, rows.classes)):
             notify(
@@ -156,19 +156,19 @@ class CostTable:
         counts = np.bincount(actions, size, minlength=len(self.actions))
         return dict(zip(self.actions.tolist(), (counts / counts.sum()).tolist(), strict=True))
 
-    def prospects(
+    def action_costs(
         self, proba: Array, columns: Mapping[str, Array], weight: Array | None = None
-    ) -> Prospects:
+    ) -> ActionCosts:
         """For rows with these probabilities of the classes. A known label has probability 1."""
         pieces = self._pieces(columns) if self.varies_by_row else []
         by_row = [p.amount * proba[:, p.label] for p in pieces if isinstance(p.amount, np.ndarray)]
         design = np.column_stack([proba, *by_row]).astype(float, copy=False)
         weight = np.ones(len(proba)) if weight is None else weight
-        return Prospects(self.box, self._coefficients, design, weight, self.preference)
+        return ActionCosts(self.uncertainty, self._coefficients, design, weight, self.preference)
 
-    def outcomes(self, rows: Rows) -> Prospects:
+    def outcomes(self, rows: Rows) -> ActionCosts:
         """What each action does cost, given the rows' labels."""
-        return self.prospects(rows.indicators, rows.cost_columns, rows.weight)
+        return self.action_costs(rows.indicators, rows.cost_columns, rows.weight)
 
     def error_costs(self, columns: Mapping[str, Array]) -> tuple[Array, Array]:
         """What a miss and a false alarm cost beyond the right action, as coefficients.
@@ -178,8 +178,8 @@ class CostTable:
         count = max(map(len, columns.values()), default=1) if self.varies_by_row else 1
         is_positive = np.tile(self.classes == self.pos_label, (count, 1))
         passes, flags = self.preference
-        miss = self.prospects(is_positive, columns).excess(passes, flags)
-        alarm = self.prospects(~is_positive, columns).excess(flags, passes)
+        miss = self.action_costs(is_positive, columns).excess(passes, flags)
+        alarm = self.action_costs(~is_positive, columns).excess(flags, passes)
         return miss, alarm
 
     def threshold(self, terms: Array, charge: float = 0.0) -> float | None:
@@ -189,7 +189,7 @@ class CostTable:
         miss, alarm = (float(terms @ cost[:, 0]) for cost in self.error_costs({}))
         return (alarm + charge) / (miss + alarm) if min(miss, alarm) > 0 else None
 
-    def places_of(
+    def action_indices(
         self,
         predictions: Array,
         source: str = "The model predicts",
@@ -237,24 +237,27 @@ class CostTable:
     def plain_span(self, what: str) -> CostSpan:
         """The span, for ``what`` has no meaning without one."""
         if self.span is None:
+            unknowns = list(self.shown(self.uncertainty.centre))
             raise InputError(
                 f"{what} can be used only if the costs are just a miss and a false alarm. These "
-                f"have formulas or a table, with the unknowns {list(self.shown(self.box.centre))}."
+                f"have formulas or a table, with the unknowns {unknowns}."
             )
         return self.span
 
     def point_of(self, costs: Costs | Mapping[str, float]) -> Array:
         """From four exact costs, or from values of some unknowns."""
         if isinstance(costs, Mapping):
-            return self.box.point(costs)
+            return self.uncertainty.point(costs)
         self.plain_span("Four exact costs")
-        return self.box.point(dict(zip(self.four_names, costs, strict=True)))
+        return self.uncertainty.point(dict(zip(self.four_names, costs, strict=True)))
 
     def four_at(self, point: Array) -> Costs | None:
         """The four costs at a point, if the table is a span."""
         if self.span is None:
             return None
-        return Costs(*(float(point[self.box.names.index(name)]) for name in self.four_names))
+        return Costs(
+            *(float(point[self.uncertainty.names.index(name)]) for name in self.four_names)
+        )
 
     @cached_property
     def four_names(self) -> list[str]:
@@ -302,7 +305,7 @@ def _complete(typical: Mapping[str, Array], names: list[str]) -> dict[str, Array
 
 
 def _coefficients(pieces: list[_Piece], terms: list[Term], actions: int, classes: int) -> Array:
-    """See ``Prospects``. An amount that varies by row has a column of the design to itself."""
+    """See ``ActionCosts``. An amount that varies by row has a column of the design to itself."""
     width = classes + sum(isinstance(piece.amount, np.ndarray) for piece in pieces)
     check_memory(8 * actions * width * len(terms), "The cells and unknowns of the cost table")
     coefficients = np.zeros((actions, width, len(terms)))

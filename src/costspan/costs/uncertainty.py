@@ -1,7 +1,7 @@
 """The box of values that the unknowns can take, and the extremes of a cost within it.
 
 A *point* has a value for each unknown. A cost is a vector of *coefficients*, one for each product
-of unknowns, so that its value at a point is ``coefficients @ box.terms(point)``. It is linear in
+of unknowns, so that its value at a point is ``coefficients @ terms(point)``. It is linear in
 each unknown, and so has its extremes at corners.
 """
 
@@ -39,7 +39,7 @@ class _Groups(NamedTuple):
     """A line for each corner, with the group's terms in it."""
 
 
-class Box:
+class UncertaintySet:
     def __init__(self, unknowns: Mapping[str, Cost], terms: Sequence[Term]) -> None:
         self.names = list(unknowns)
         ranges = [(cost.low, cost.centre, cost.high) for cost in unknowns.values()]
@@ -99,12 +99,12 @@ class Box:
     def lowest(self, costs: Array) -> Array:
         return -self.highest(-costs)
 
-    def dearest(self, costs: Array) -> Array:
+    def costliest(self, costs: Array) -> Array:
         """The corner at which a cost peaks, or one for each column. A tie goes to the high end."""
         return self._peak(costs, order=slice(None))
 
     def cheapest(self, costs: Array) -> Array:
-        """As ``dearest``, for the least cost. A tie goes to the low end."""
+        """As ``costliest``, for the least cost. A tie goes to the low end."""
         return self._peak(-costs, order=slice(None, None, -1))
 
     def _peak(self, costs: Array, order: slice) -> Array:

@@ -28,16 +28,16 @@ from costspan.estimators.inputs import (
     labelled_rows,
 )
 from costspan.estimators.lens import Lens
-from costspan.estimators.parameters import check_settings, setting
+from costspan.estimators.parameters import check_parameters, parameter
 from costspan.exceptions import InputError, listing, notify
-from costspan.io.cost_columns import check_unscaled, priced
-from costspan.metrics.realised_costs import Ledger
-from costspan.model_selection.duplicates import Memory, row_hashes, with_copies
+from costspan.io.cost_columns import check_unscaled, match_costs
+from costspan.metrics.realised_costs import RealisedCosts
+from costspan.model_selection.duplicates import TrainingFingerprint, mark_duplicates, row_hashes
 from costspan.model_selection.held_out import Columns
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import FOLDS, Folds
 from costspan.policy.rule import for_users
-from costspan.preprocessing.column_sampler import comparable
+from costspan.preprocessing.column_sampler import to_comparable
 from costspan.preprocessing.encoder import TableEncoder
 from costspan.preprocessing.frames import Frame, Input, index_of, result_table
 from costspan.runtime.parallel import check_jobs, serial_blas
@@ -69,9 +69,9 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
     cost_table: TableForm | None = None
     unknowns: Unknowns | None = None
     pos_label: Label | None = None
-    encoder: TableEncoder | None = setting(None, _check_encoder)
+    encoder: TableEncoder | None = parameter(None, _check_encoder)
     cv: Folds = FOLDS
-    n_jobs: int | None = setting(None, check_jobs)
+    n_jobs: int | None = parameter(None, check_jobs)
     random_state: Seed = 0
     verbose: int = 0
 
@@ -96,7 +96,7 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
         """
         with all_or_nothing(self), serial_blas():
             costs = StatedCosts(self._cost_arguments)
-            self._check_settings()
+            self._check_parameters()
             if y is None:
                 raise InputError(
                     f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -105,7 +105,7 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
             features = self._unencoded(X, reset=True) if self.encoder_ is None else X
             labelling = class_labels(y), self.pos_label, sample_weight, groups, time
             rows = labelled_rows(features, *labelling, several=self._takes_several_classes)
-            rows, self._table_ = priced(rows, costs, X, self.encoder_)
+            rows, self._table_ = match_costs(rows, costs, X, self.encoder_)
             if obstacle := self._obstacle(self._table_):
                 raise InputError(obstacle)
             check_unscaled(rows.cost_columns)
@@ -221,8 +221,8 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
         """The costs that the model decides for, if they are just two plain errors."""
         return self._table_.span
 
-    def _check_settings(self) -> None:
-        check_settings(self)
+    def _check_parameters(self) -> None:
+        check_parameters(self)
 
     @classmethod
     def _obstacle(cls, table: CostTable) -> str | None:
@@ -238,10 +238,10 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
 
     def _remember(self, rows: Rows) -> Rows:
         """Keep what will recognise these rows, and return them with any copies noted."""
-        cells = comparable(rows.X)
+        cells = to_comparable(rows.X)
         hashes = row_hashes(cells)
-        rows = with_copies(rows, cells, hashes)
-        self._memory_ = Memory.of(rows, hashes)
+        rows = mark_duplicates(rows, cells, hashes)
+        self._memory_ = TrainingFingerprint.from_rows(rows, hashes)
         return rows
 
     def _decide(self, X: Input, in_detail: bool = False) -> dict[str, Array]:
@@ -273,11 +273,11 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
 
     def _compare_with_constant(self, rows: Rows, actions: Array) -> None:
         """Say so if these decisions are no cheaper than a constant rule."""
-        ledger = Ledger(self._table_, rows, actions)
-        terms = self._table_.box.central_terms
-        constant = ledger.best_constant(terms)
+        realised = RealisedCosts(self._table_, rows, actions)
+        terms = self._table_.uncertainty.central_terms
+        constant = realised.best_constant(terms)
         rule = self._table_.rule_name(constant)
-        ours, theirs = ledger.own @ terms, ledger.outcomes.constants[constant] @ terms
+        ours, theirs = realised.own @ terms, realised.outcomes.constants[constant] @ terms
         if np.isclose(ours, theirs, rtol=1e-9, atol=0):
             notify(
                 f"The features do not help at these costs: the model does no better than {rule}."

@@ -16,19 +16,19 @@ from costspan.costs import Cell, CostTable, StatedCosts
 from costspan.costs.arguments import DEFAULTS, given_costs, merged
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.lens import Lens
-from costspan.estimators.parameters import check_settings, one_of, setting
+from costspan.estimators.parameters import check_parameters, one_of, parameter
 from costspan.exceptions import InputError, listing, notify
 from costspan.inspection.reasons import Decided, Usual
 from costspan.io.cost_columns import check_names
 from costspan.model_selection.held_out import Columns, HeldOut
 from costspan.model_selection.prevalence import Prevalence, check_prevalence, class_shares
 from costspan.model_selection.rows import Rows
-from costspan.monitoring.label_shift import Mixing, Past
+from costspan.monitoring.label_shift import LabelShift, Past
 from costspan.policy.allocation import Batch, allot
-from costspan.policy.calibration_sample import Outlook
-from costspan.policy.limits import CONFIDENCE, LIMIT_NAMES, CapacityForm, Limits
+from costspan.policy.calibration_sample import CalibrationSample
+from costspan.policy.limits import CONFIDENCE, LIMIT_NAMES, CapacityForm, LimitParams
 from costspan.policy.policy import Restraint, fit_policy
-from costspan.policy.promises import Witnesses, set_aside
+from costspan.policy.promises import CalibrationScores, set_aside
 from costspan.policy.rule import Rule, break_even_ratio
 from costspan.probability.base import ProbabilityModel
 
@@ -41,10 +41,10 @@ class CalibratedClassifier(CostClassifier):
 
     _takes_several_classes = True
     _restraint_ = Restraint()  # These two stand in for what the models of release 0.1.0 lack.
-    _witnesses_ = Witnesses({})
+    _witnesses_ = CalibrationScores({})
 
-    criterion: str = setting("expected", one_of(CRITERIA))
-    prevalence: Prevalence | None = setting(None, check_prevalence)
+    criterion: str = parameter("expected", one_of(CRITERIA))
+    prevalence: Prevalence | None = parameter(None, check_prevalence)
     capacity: CapacityForm | None = None
     volume: int | None = None
     min_recall: float | None = None
@@ -59,21 +59,23 @@ class CalibratedClassifier(CostClassifier):
     @abstractmethod
     def _probability_model(self) -> ProbabilityModel: ...
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        Limits.of(self)
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        LimitParams.from_estimator(self)
 
     def _fit(self, rows: Rows, seed: int) -> None:
-        limits = Limits.of(self)
+        limits = LimitParams.from_estimator(self)
         limits.check_against(self._table_)
         in_use = rows.with_features(None).at_prevalence(self.prevalence)
         training, proof = self._divide(rows, limits, seed) if limits.promises else (rows, None)
         held_out = self._fit_probabilities(training, seed)
         log_proba, count = held_out._results["log_proba"], len(rows.weighted)
-        self._outlook_ = Outlook.of(log_proba, held_out._rows, training, count)
+        self._outlook_ = CalibrationSample.from_held_out(log_proba, held_out._rows, training, count)
         if proof is not None:
             found = self._probability_model.log_proba(proof.X, self.n_jobs)
-            self._witnesses_ = Witnesses.of(limits, proof, log_odds_of(found, rows.pos_column))
+            self._witnesses_ = CalibrationScores.from_rows(
+                limits, proof, log_odds_of(found, rows.pos_column)
+            )
         self._fit_rule()
         tested = in_use.take(held_out.row)
         actions = self._free_actions(log_proba, tested.cost_columns)
@@ -81,7 +83,7 @@ class CalibratedClassifier(CostClassifier):
             self._compare_with_constant(tested, actions)
         self._report_idle(actions)
 
-    def _divide(self, rows: Rows, limits: Limits, seed: int) -> tuple[Rows, Rows]:
+    def _divide(self, rows: Rows, limits: LimitParams, seed: int) -> tuple[Rows, Rows]:
         """The rows to train on and those that prove the promises, which lose their weight there."""
         aside = set_aside(limits, rows, seed)
         weight = rows.weight.copy()
@@ -213,7 +215,7 @@ class CalibratedClassifier(CostClassifier):
     def _deciding_for(self, costs: StatedCosts, **settings: object) -> Self:
         check_names(costs, list(getattr(self, "feature_names_in_", [])))
         model = copy.copy(self).set_params(**DEFAULTS | dict(costs.arguments), **settings)
-        check_settings(model, only=DECISION_PARAMETERS)
+        check_parameters(model, only=DECISION_PARAMETERS)
         outlook = self._outlook_
         model._table_ = CostTable(costs, self.classes_, self.pos_label_, typical=outlook.columns)
         model._fit_rule()
@@ -225,7 +227,7 @@ class CalibratedClassifier(CostClassifier):
         self._mixture_, self.threshold_, self._restraint_ = fit_policy(
             self._table_,
             self.criterion,
-            Limits.of(self),
+            LimitParams.from_estimator(self),
             self._outlook_in_use,
             self._witnesses_,
             self._shift,
@@ -249,7 +251,7 @@ class CalibratedClassifier(CostClassifier):
         return self._restraint_.rule(self._table_, self._mixture_, self.threshold_, self._shift)
 
     @property
-    def _limits(self) -> Limits:
+    def _limits(self) -> LimitParams:
         """Those that the model decides within."""
         return self._restraint_.limits
 
@@ -299,7 +301,7 @@ class CalibratedClassifier(CostClassifier):
         return Decided.of(self._placed(log_proba, columns, in_detail=False))
 
     @property
-    def _outlook_in_use(self) -> Outlook:
+    def _outlook_in_use(self) -> CalibrationSample:
         shares = self._shares_in_use
         return self._outlook_ if shares is None else self._outlook_.at(shares)
 
@@ -313,7 +315,7 @@ class CalibratedClassifier(CostClassifier):
 
     def _past(self, lens: Lens, class_shares: Array | None) -> Past:
         outlook, limits = self._outlook_in_use, self._limits
-        mixing = Mixing.of(outlook)
+        mixing = LabelShift.from_sample(outlook)
         if not outlook.columns.keys() >= set(self._table_.stated.columns):
             return Past(outlook.class_shares, None, mixing)
         batch = Batch(self._rule, outlook.log_proba, outlook.columns, outlook.size)

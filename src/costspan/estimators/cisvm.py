@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from costspan.arrays import Array
 from costspan.costs.error_costs import ErrorCosts
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.parameters import one_of, setting
+from costspan.estimators.parameters import one_of, parameter
 from costspan.estimators.svm import KernelClassifier
 from costspan.model_selection.rows import Rows
 
@@ -68,7 +68,7 @@ class CSSVM(KernelClassifier):
     [0, 1]
     """
 
-    at: str = setting("mean", one_of(_POINTS))
+    at: str = parameter("mean", one_of(_POINTS))
 
     def _error_costs(self, errors: ErrorCosts) -> Array:
         return getattr(errors, _POINTS[self.at])

@@ -11,16 +11,16 @@ from sklearn.dummy import DummyClassifier
 from costspan.arrays import Array, Matrix
 from costspan.costs.error_costs import ErrorCosts
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.parameters import setting
+from costspan.estimators.parameters import parameter
 from costspan.estimators.svm import KernelClassifier
 from costspan.exceptions import InputError
 from costspan.model_selection.fitting import (
-    fit_on,
+    encode_labels_for,
+    fit_estimator,
     is_pairwise,
-    labelled_for,
-    naming_the_failed_step,
-    obstacle_to_weights,
+    reraise_as_input_error,
     seeded_clone,
+    why_weights_are_lost,
 )
 from costspan.model_selection.rows import Rows
 from costspan.runtime.parallel import on_workers
@@ -70,7 +70,7 @@ class CODIS(KernelClassifier):
 
     estimator: BaseEstimator | None = None
     _: KW_ONLY
-    n_rounds: int = setting(9, check_count)
+    n_rounds: int = parameter(9, check_count)
 
     def _member_costs(self, rows: Rows, seed: int) -> list[Array]:
         errors = ErrorCosts(self._table_, rows)
@@ -90,7 +90,7 @@ class CODIS(KernelClassifier):
             _Round(drawn * relative, seed=(seed + 1 + k) % 2**31)
             for k, drawn in enumerate(self._member_costs(rows, seed))
         ]
-        rows = labelled_for(self.estimator, rows)
+        rows = encode_labels_for(self.estimator, rows)
         with progress("Training", len(rounds), self.verbose) as advance:
             fit = partial(_fit_member, self.estimator, rows)
             self.estimators_ = on_workers(fit, rounds, self.n_jobs, advance)
@@ -100,16 +100,16 @@ class CODIS(KernelClassifier):
     def _margin(self, X: Matrix) -> Array:
         if not hasattr(self, "estimators_"):
             return super()._margin(X)
-        with naming_the_failed_step(self.estimators_[0]):
+        with reraise_as_input_error(self.estimators_[0]):
             labels = np.column_stack([member.predict(X) for member in self.estimators_])
         flagged = labels == getattr(self, "_members_pos_label", 1)  # Always 1 in release 0.1.0.
         return self._combine(np.where(flagged, 1.0, -1.0))
 
 
 def _fit_member(estimator: BaseEstimator, rows: Rows, round_: _Round) -> BaseEstimator:
-    member, obstacle = seeded_clone(estimator, round_.seed), obstacle_to_weights(estimator)
+    member, obstacle = seeded_clone(estimator, round_.seed), why_weights_are_lost(estimator)
     if obstacle is None:
-        return fit_on(member, rows.with_weight(round_.costs))
+        return fit_estimator(member, rows.with_weight(round_.costs))
     if is_pairwise(estimator):
         raise InputError(
             f"{obstacle}, so CODIS would train it on samples, which a precomputed X does not "
@@ -119,4 +119,4 @@ def _fit_member(estimator: BaseEstimator, rows: Rows, round_: _Round) -> BaseEst
     kept = np.flatnonzero(np.random.default_rng(round_.seed).random(len(rows)) < chances)
     if not rows.has_both_classes(kept):  # Most classifiers refuse a sample of one class.
         member = DummyClassifier()
-    return fit_on(member, rows.take(kept).unweighted())
+    return fit_estimator(member, rows.take(kept).unweighted())

@@ -10,7 +10,7 @@ import numpy as np
 from costspan.arrays import Array, Matrix
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.calibrated import CalibratedClassifier
-from costspan.estimators.parameters import setting
+from costspan.estimators.parameters import parameter
 from costspan.exceptions import InputError, closest, option
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
@@ -126,7 +126,7 @@ class CostSpanClassifier(CalibratedClassifier):
 
     _reads_typed_columns = True
 
-    monotone: Monotone | None = setting(None, check_monotone)
+    monotone: Monotone | None = parameter(None, check_monotone)
 
     def _fit_probabilities(self, rows: Rows[Matrix | TypedColumns], seed: int) -> HeldOut:
         names = list(getattr(self, "feature_names_in_", getattr(rows.X, "codes", [])))

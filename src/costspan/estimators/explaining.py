@@ -11,11 +11,11 @@ from costspan.arrays import Array, Features, Label, Matrix, Values
 from costspan.estimators.lens import Lens
 from costspan.estimators.reading import ReadsInput
 from costspan.exceptions import InputError, listing, notify, without_notices
-from costspan.inspection.cases import Cases
+from costspan.inspection.cases import DisplayRows
 from costspan.inspection.reasons import Decided, Usual, reasons_for
 from costspan.inspection.shapley import Shapley
 from costspan.model_selection.held_out import Columns
-from costspan.monitoring.drift import Census
+from costspan.monitoring.drift import DriftCounter
 from costspan.monitoring.label_shift import Past, Present
 from costspan.monitoring.result import Monitoring
 from costspan.policy.rule import joined
@@ -129,7 +129,7 @@ class Explains(ReadsInput):
         return self._reasons_for(lens, cases, decided, count)
 
     def _reasons_for(
-        self, lens: Lens, cases: Cases, decided: Decided, count: int
+        self, lens: Lens, cases: DisplayRows, decided: Decided, count: int
     ) -> dict[str, Array]:
         most = len(lens.names) + len(decided.columns)
         return reasons_for(cases, decided, self._shapley(lens), self._usual(lens), min(count, most))
@@ -154,7 +154,7 @@ class Explains(ReadsInput):
         class_shares: Array | None = None,
         wording: Wording | None = None,
     ) -> Monitoring:
-        census, scored, weights, refusal = Census(lens.portrait, lens.headings), [], [], None
+        census, scored, weights, refusal = DriftCounter(lens.portrait, lens.headings), [], [], None
         for X, weight in batches:
             census.add(cases := lens.cases(X))
             weights.append(check_weights(weight, len(cases)))

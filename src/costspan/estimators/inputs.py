@@ -13,7 +13,7 @@ from costspan.exceptions import InputError
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.names import find_columns
 from costspan.preprocessing.cells.reading import Cells
-from costspan.preprocessing.column_reader import ByName
+from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.frames import Input, Records, as_times, column_names, is_records
 from costspan.validation import check_labels
 
@@ -30,8 +30,8 @@ def labelled_rows(
     *,
     several: bool = False,
 ) -> Rows:
-    """As ``Rows.of``, for a ``time`` that may be written as text."""
-    return Rows.of(X, y, pos_label, sample_weight, groups, as_times(time), several=several)
+    """As ``Rows.from_arrays``, for a ``time`` that may be written as text."""
+    return Rows.from_arrays(X, y, pos_label, sample_weight, groups, as_times(time), several=several)
 
 
 def class_labels(y: Values) -> Array:
@@ -53,7 +53,7 @@ def class_labels(y: Values) -> Array:
 def as_trained_matrix(model: BaseEstimator, X: Input) -> Array:
     """From named columns, the numbers that ``model`` was fitted on."""
     if hasattr(model, "feature_names_in_"):
-        return ByName({}).amounts(X, model.feature_names_in_.tolist())
+        return ColumnReader({}).amounts(X, model.feature_names_in_.tolist())
     names = column_names(X)
     if is_records(X) or len(names) != model.n_features_in_:
         raise InputError(
@@ -61,7 +61,7 @@ def as_trained_matrix(model: BaseEstimator, X: Input) -> Array:
             f"{len(names)} named ones. Give just those columns, in order, or train on a "
             "data frame to match them by name."
         )
-    return ByName({}).amounts(X, names)
+    return ColumnReader({}).amounts(X, names)
 
 
 def as_trained_numbers(step: BaseEstimator, X: Input) -> Features:

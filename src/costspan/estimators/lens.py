@@ -15,15 +15,15 @@ from costspan.arrays import Features, dense
 from costspan.estimators.inputs import as_trained_numbers
 from costspan.estimators.reading import ReadsInput
 from costspan.exceptions import InputError, by_interface, without_notices
-from costspan.inspection.cases import Cases, Headings
+from costspan.inspection.cases import ColumnHeadings, DisplayRows
 from costspan.preprocessing import column_reader
 from costspan.preprocessing.cells.names import find_columns
 from costspan.preprocessing.cells.reading import Cells, ColumnType
 from costspan.preprocessing.cells.typed import shown
-from costspan.preprocessing.column_sampler import Deck, as_columns
+from costspan.preprocessing.column_sampler import ColumnSampler, as_columns
 from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
 from costspan.preprocessing.frames import Input, as_cells, as_narwhals
-from costspan.preprocessing.reference_profile import Portrait
+from costspan.preprocessing.reference_profile import ReferenceProfile
 from costspan.preprocessing.typed_columns import TypedColumns
 
 
@@ -39,7 +39,7 @@ class Lens:
     classifier: ReadsInput
 
     @cached_property
-    def portrait(self) -> Portrait:
+    def portrait(self) -> ReferenceProfile:
         self.classifier._check_fitted()
         if (portrait := (self._encoder or self.classifier)._portrait_) is not None:
             return portrait
@@ -78,7 +78,9 @@ class Lens:
     @property
     def background(self) -> Features | None:
         background, encoder = self.portrait.background, self._encoder
-        return TypedColumns.of(background.copy(), encoder.codes_) if encoder else background
+        return (
+            TypedColumns.from_values(background.copy(), encoder.codes_) if encoder else background
+        )
 
     def reach(self, X: Input) -> Input:
         """X as the classifier gets it."""
@@ -100,7 +102,7 @@ class Lens:
             X = self._through(self._scalers, X)
             return self._encoder._reread(X) if self._encoder else self.classifier._as_trained(X)
 
-    def cases(self, X: Input) -> Cases:
+    def cases(self, X: Input) -> DisplayRows:
         is_sparse_model = self.portrait.background is None
         if self._encoder is not None:
             with without_notices():
@@ -108,24 +110,24 @@ class Lens:
         table = self.table(X)
         if is_sparse_model or not self.classifier._wraps_estimator:
             matrix = csr_array(table) if is_sparse_model else dense(table)
-            return Cases(self.headings, matrix, matrix, {})
-        deck = Deck(as_columns(table))
-        written = {j: deck.cells(j) for j in np.flatnonzero(deck.holds_text).tolist()}
-        return Cases(self.headings, deck.table, deck.values, written)
+            return DisplayRows(self.headings, matrix, matrix, {})
+        sampler = ColumnSampler(as_columns(table))
+        written = {j: sampler.cells(j) for j in np.flatnonzero(sampler.holds_text).tolist()}
+        return DisplayRows(self.headings, sampler.table, sampler.values, written)
 
     @cached_property
-    def headings(self) -> Headings:
+    def headings(self) -> ColumnHeadings:
         names, encoder = self.names, self._encoder
         if encoder is not None:
             is_date = np.array([encoder.types_[name].kind == "date" for name in names])
-            return Headings(names, np.ones(len(names)), np.zeros(len(names)), is_date)
+            return ColumnHeadings(names, np.ones(len(names)), np.zeros(len(names)), is_date)
         scale, offset = np.ones(len(names)), np.zeros(len(names))
         for step in self._scalers:
             if isinstance(step, StandardScaler) and step.with_mean:
                 offset = offset + scale * step.mean_
             if step.scale_ is not None:
                 scale = scale * step.scale_
-        return Headings(names, scale, offset, np.zeros(len(names), bool))
+        return ColumnHeadings(names, scale, offset, np.zeros(len(names), bool))
 
     @cached_property
     def _encoder(self) -> TableEncoder | None:
@@ -144,12 +146,12 @@ class Lens:
             X = step.transform(X)
         return X
 
-    def _encoded_cases(self, encoder: TableEncoder, X: Input) -> Cases:
+    def _encoded_cases(self, encoder: TableEncoder, X: Input) -> DisplayRows:
         values = encoder._by_name.values(X, encoder.codes_)
         places = [j for j, name in enumerate(self.names) if _is_spelled(encoder.types_[name])]
         cells = _written(X, [self.names[j] for j in places])
-        table = TypedColumns.of(values.copy(), encoder.codes_)
-        return Cases(self.headings, table, values, dict(zip(places, cells, strict=True)))
+        table = TypedColumns.from_values(values.copy(), encoder.codes_)
+        return DisplayRows(self.headings, table, values, dict(zip(places, cells, strict=True)))
 
 
 def _is_spelled(type_: ColumnType) -> bool:

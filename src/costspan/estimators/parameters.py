@@ -12,8 +12,8 @@ Check = Callable[[Any, str], object]
 """Takes a value and its name, and raises ``InputError`` if the value is not allowed."""
 
 
-def setting(default: Value, check: Check) -> Value:
-    """A dataclass field that :func:`check_settings` checks. A default of None is always allowed."""
+def parameter(default: Value, check: Check) -> Value:
+    """Declare a field that :func:`check_parameters` checks. A default of None is allowed."""
     return field(default=default, metadata={"check": check})
 
 
@@ -21,7 +21,7 @@ def one_of(choices: Collection[str]) -> Check:
     return partial(check_choice, choices=choices)
 
 
-def check_settings(estimator: Any, only: Collection[str] | None = None) -> None:
+def check_parameters(estimator: Any, only: Collection[str] | None = None) -> None:
     for declared in fields(estimator):
         value, check = getattr(estimator, declared.name), declared.metadata.get("check")
         left_open = value is None and declared.default is None

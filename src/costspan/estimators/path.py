@@ -13,8 +13,8 @@ from costspan.arrays import Array, Matrix, first_minimum
 from costspan.catalogue import CRITERIA, KERNELS, LOSSES
 from costspan.costs import Costs, CostSpan, CostTable
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.parameters import one_of, setting
-from costspan.estimators.svm import Grid, KernelClassifier, Setting
+from costspan.estimators.parameters import one_of, parameter
+from costspan.estimators.svm import KernelClassifier, SvmGrid, SvmParams
 from costspan.exceptions import InputError, by_interface, the_default
 from costspan.metrics.comparison import LEVEL
 from costspan.metrics.profile import Confusion
@@ -37,7 +37,7 @@ _SLOW_FROM = 20_000
 
 
 @dataclass(frozen=True)
-class Family:
+class AsymmetryPathCV:
     """The classifiers of one loss, kernel and total regularisation."""
 
     loss: str
@@ -64,18 +64,18 @@ class Family:
         return rows.side * path.decision_function(rows.X[split.test], asymmetries)
 
 
-class Rule(NamedTuple):
+class PathRule(NamedTuple):
     """Flag a row if its score in ``column``, plus ``shift``, is positive."""
 
     column: int
     shift: float
 
 
-FALLBACK = Rule(column=0, shift=0.0)
+FALLBACK = PathRule(column=0, shift=0.0)
 
 
 @dataclass(frozen=True)
-class Choice:
+class PathChoice:
     """Chooses a rule from each split's held-out ``scores``, as :meth:`Family.score` gives them."""
 
     rows: Rows
@@ -84,7 +84,7 @@ class Choice:
     span: CostSpan
     criterion: str
 
-    def guarded(self) -> tuple[Rule, float]:
+    def guarded(self) -> tuple[PathRule, float]:
         """The best rule if choosing beats ``FALLBACK`` fold by fold, and the p-value of that."""
         tests = [split.test for split in self.splits]
         folds = [k for k, test in enumerate(tests) if self.rows.has_both_classes(test)]
@@ -95,7 +95,7 @@ class Choice:
         )
         return self._best(folds) if p_value < LEVEL else FALLBACK, p_value
 
-    def _best(self, folds: list[int]) -> Rule:
+    def _best(self, folds: list[int]) -> PathRule:
         tested = tested_rows(self.splits[fold] for fold in folds)
         positive, weight = self.rows.positive[tested], self.rows.weight[tested]
         scores = np.vstack([self.scores[fold] for fold in folds]).round(DECIMALS)
@@ -104,7 +104,7 @@ class Choice:
             [(curve.misses, curve.alarms, curve.columns, curve.cuts) for curve in curves], axis=1
         )
         best = first_minimum(self.span.losses(misses, alarms, self.criterion))
-        return Rule(int(columns[best]), -float(cuts[best]))
+        return PathRule(int(columns[best]), -float(cuts[best]))
 
     def _gain(self, fold: int, folds: list[int]) -> float:
         """What the rule chosen on the other folds saves over the fallback on this one."""
@@ -158,9 +158,9 @@ class AsymmetryPathClassifier(KernelClassifier):
     0.75
     """
 
-    loss: str = setting("hinge", one_of(LOSSES))
-    criterion: str = setting("expected", one_of(CRITERIA))
-    kernel: str = setting("linear", one_of(KERNELS))
+    loss: str = parameter("hinge", one_of(LOSSES))
+    criterion: str = parameter("expected", one_of(CRITERIA))
+    kernel: str = parameter("linear", one_of(KERNELS))
 
     @classmethod
     def _obstacle(cls, table: CostTable) -> str | None:
@@ -192,7 +192,7 @@ class AsymmetryPathClassifier(KernelClassifier):
         chosen = self._select(rows, [bounds], self._grid(rows), splits)
         asymmetries = np.r_[self._own_asymmetry, _CANDIDATES]
         scores = self._path_scores(rows, chosen, asymmetries, splits, self.verbose)
-        rule, self.p_value_ = Choice(
+        rule, self.p_value_ = PathChoice(
             rows, splits, scores, self._plain_span, self.criterion
         ).guarded()
         self.total_, self.shift_ = self._total(chosen.C), rule.shift
@@ -205,14 +205,14 @@ class AsymmetryPathClassifier(KernelClassifier):
         else:
             self._fit_smooth(rows, chosen)
 
-    def _fit_hinge(self, rows: Rows[Matrix], chosen: Setting) -> None:
+    def _fit_hinge(self, rows: Rows[Matrix], chosen: SvmParams) -> None:
         bounds = rows.weight * np.where(rows.positive, self.asymmetry_, 1 - self.asymmetry_)
         search = self._search(rows, keep_coef=True)
         fit = search.run_one(chosen.kernel, [Job(bounds)], self.total_)[0]
         self._keep(rows, chosen, fit.coef[None], np.array([fit.intercept + self.shift_]))
         self.n_iter_ = fit.n_iter
 
-    def _fit_smooth(self, rows: Rows[Matrix], chosen: Setting) -> None:
+    def _fit_smooth(self, rows: Rows[Matrix], chosen: SvmParams) -> None:
         path = LinearPath(rows, self.loss, self.total_)
         intercept = rows.side * path.intercept(self.asymmetry_) + self.shift_
         self._keep(rows, chosen, np.zeros((1, len(rows))), np.array([intercept]))
@@ -225,8 +225,8 @@ class AsymmetryPathClassifier(KernelClassifier):
         return C * (costs.miss + costs.alarm) / min(costs.miss, costs.alarm)
 
     def _held_out_scores(
-        self, rows: Rows[Matrix], members: list[Array], grid: Grid, splits: list[Split]
-    ) -> dict[Setting, list[Array]]:
+        self, rows: Rows[Matrix], members: list[Array], grid: SvmGrid, splits: list[Split]
+    ) -> dict[SvmParams, list[Array]]:
         if self.loss == "hinge":
             return super()._held_out_scores(rows, members, grid, splits)
         own = np.array([self._own_asymmetry])
@@ -238,7 +238,7 @@ class AsymmetryPathClassifier(KernelClassifier):
     def _path_scores(
         self,
         rows: Rows[Matrix],
-        chosen: Setting,
+        chosen: SvmParams,
         asymmetries: Array,
         splits: list[Split],
         verbose: int = 0,
@@ -249,7 +249,7 @@ class AsymmetryPathClassifier(KernelClassifier):
                 "followed once for each fold. The logistic loss is much quicker."
             )
         cache_per_thread = self.cache_size / thread_count(self.n_jobs)
-        family = Family(self.loss, chosen.kernel, self._total(chosen.C), cache_per_thread)
+        family = AsymmetryPathCV(self.loss, chosen.kernel, self._total(chosen.C), cache_per_thread)
         with progress("Following the paths", len(splits), verbose) as advance:
             return on_workers(
                 partial(family.score, rows, asymmetries), splits, self.n_jobs, advance

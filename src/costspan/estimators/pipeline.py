@@ -17,12 +17,12 @@ from costspan.estimators.inputs import as_trained_numbers
 from costspan.estimators.lens import Lens
 from costspan.exceptions import InputError, listing
 from costspan.io.cost_columns import OWN_UNITS, check_unchanged
-from costspan.model_selection.fitting import naming_the_failed_step
+from costspan.model_selection.fitting import reraise_as_input_error
 from costspan.model_selection.meta_estimators import flat_steps, is_resampler, last_step
 from costspan.model_selection.prevalence import class_shares
 from costspan.monitoring.result import Monitoring
 from costspan.preprocessing.cells.reading import Cells
-from costspan.preprocessing.column_reader import ByName
+from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.encoder import ColumnEncoder, TableEncoder
 from costspan.preprocessing.frames import Frame, Input, index_of, result_table
 from costspan.wording import Wording
@@ -42,7 +42,7 @@ def fitted_steps(model: BaseEstimator) -> list[BaseEstimator]:
 
 def decisions_of(model: BaseEstimator, X: Input, pos_label: Label) -> dict[str, Array]:
     """The columns of ``decide`` for any fitted classifier, with any score for ``pos_label``."""
-    with naming_the_failed_step(model):
+    with reraise_as_input_error(model):
         return classifier_decisions(*reach_classifier(model, X), pos_label)
 
 
@@ -74,7 +74,7 @@ def encoder_of(model: BaseEstimator) -> TableEncoder | None:
     return encoder if isinstance(encoder, TableEncoder) else None
 
 
-def behind(encoder: BaseEstimator, classifier: CostClassifier) -> Pipeline:
+def make_decision_pipeline(encoder: BaseEstimator, classifier: CostClassifier) -> Pipeline:
     """The two unfitted steps. Formulas need the raw columns, so then the classifier encodes."""
     columns = StatedCosts(classifier._cost_arguments).columns
     if not columns:
@@ -153,7 +153,7 @@ def monitor_batches(model: BaseEstimator, batches: Iterable[Unlabelled]) -> Moni
 def remembered_weight(model: BaseEstimator, X: Input) -> Array | None:
     """The column that ``costspan fit --weight`` named."""
     column = getattr(model, "metadata_", {}).get("weight")
-    return ByName({}).amounts(X, [column])[:, 0] if column else None
+    return ColumnReader({}).amounts(X, [column])[:, 0] if column else None
 
 
 def wording_of(model: BaseEstimator) -> Wording:

@@ -13,24 +13,24 @@ from costspan.costs import CostTable
 from costspan.estimators.inputs import as_trained_frame, as_trained_matrix
 from costspan.exceptions import InputError, notify
 from costspan.io.cost_columns import read_cost_columns
-from costspan.model_selection.duplicates import Memory
+from costspan.model_selection.duplicates import TrainingFingerprint
 from costspan.model_selection.fitting import is_pairwise
 from costspan.model_selection.held_out import Columns
 from costspan.model_selection.rows import Rows, take
 from costspan.preprocessing.cells.names import find_column
 from costspan.preprocessing.cells.reading import Cells
-from costspan.preprocessing.column_sampler import as_columns, comparable
+from costspan.preprocessing.column_sampler import as_columns, to_comparable
 from costspan.preprocessing.encoder import TableEncoder
 from costspan.preprocessing.frames import (
     Input,
     as_array,
     column_names,
-    counting_novelties,
+    counting_warnings,
     is_records,
     needs_encoding,
     only_columns,
 )
-from costspan.preprocessing.reference_profile import Portrait, sampled_rows
+from costspan.preprocessing.reference_profile import ReferenceProfile, sampled_rows
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.solver.kernels import AS_MATRIX
 from costspan.validation import check_finite
@@ -45,9 +45,9 @@ class ReadsInput(BaseEstimator):
     encoder: TableEncoder | None
     encoder_: TableEncoder | None
     _table_: CostTable
-    _memory_: Memory | None = None
+    _memory_: TrainingFingerprint | None = None
     """Models of release 0.1.0 have none."""
-    _portrait_: Portrait | None = None
+    _portrait_: ReferenceProfile | None = None
     """Nor have they this. Where an encoder reads the columns, it is the encoder's."""
 
     @property
@@ -109,18 +109,20 @@ class ReadsInput(BaseEstimator):
             return
         if (table := as_columns(rows.X)) is not None and table.shape[1]:
             chosen = rows.weighted[sampled_rows(len(rows.weighted), table.shape[1])]
-            self._portrait_ = Portrait.of(take(table, chosen), rows.codes[chosen])
+            self._portrait_ = ReferenceProfile.from_sample(take(table, chosen), rows.codes[chosen])
 
     def _report_unusual(self, X: Input, features: Matrix) -> None:
         portrait = self._portrait_
         if portrait is None or portrait.background is None or is_sparse(features):
             return
-        with counting_novelties(X, len(features)) as novelties:
-            portrait.note_unusual(novelties, self.feature_names_in_.tolist(), features)
+        with counting_warnings(X, len(features)) as input_warnings:
+            portrait.note_unusual(input_warnings, self.feature_names_in_.tolist(), features)
 
     def _comparable(self, X: Input) -> Matrix:
         """The cells by which training told one row from another."""
-        return comparable(self._features(X) if self.encoder_ is None else self.encoder_._reread(X))
+        return to_comparable(
+            self._features(X) if self.encoder_ is None else self.encoder_._reread(X)
+        )
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "classes_"):  # scikit-learn's check takes as long as scoring a row.

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.pipeline import lens_of, reach_classifier
-from costspan.inspection.cases import Cases
+from costspan.inspection.cases import DisplayRows
 from costspan.inspection.reasons import Decided
 from costspan.io.output import Spool, scratch_folder
 from costspan.model_selection.meta_estimators import last_step
@@ -32,7 +32,7 @@ def decide_in_batches(
     table, limits, lens = classifier._table_, classifier._limits, lens_of(model)
     with scratch_folder() as folder:
         scored = Spool[Batch](folder / "scored")
-        waiting = Spool[tuple[Cases | None, Extra]](folder / "waiting")
+        waiting = Spool[tuple[DisplayRows | None, Extra]](folder / "waiting")
         for X, extra in batches:
             _, features = reach_classifier(model, X)
             scored.append(classifier._batch(*classifier._read(features)))

@@ -13,7 +13,7 @@ from costspan.costs import CostTable
 from costspan.costs.error_costs import ErrorCosts, settled
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.lens import Lens
-from costspan.estimators.parameters import one_of, setting
+from costspan.estimators.parameters import one_of, parameter
 from costspan.exceptions import InputError, listing, the_default
 from costspan.inspection.reasons import Decided
 from costspan.model_selection.held_out import Columns
@@ -30,23 +30,23 @@ Candidates: TypeAlias = float | Sequence[float] | Array | None
 """A number is fixed, a sequence is searched, and None searches the default grid."""
 
 
-class Setting(NamedTuple):
+class SvmParams(NamedTuple):
     C: float
     kernel: Kernel
 
 
-class Grid(NamedTuple):
+class SvmGrid(NamedTuple):
     Cs: list[float]
     kernels: list[Kernel]
 
     @property
-    def settings(self) -> list[Setting]:
+    def settings(self) -> list[SvmParams]:
         """Smoother settings come first, and so win ties."""
-        return [Setting(C, kernel) for C in self.Cs for kernel in self.kernels]
+        return [SvmParams(C, kernel) for C in self.Cs for kernel in self.kernels]
 
     @property
-    def middle(self) -> Setting:
-        return Setting(self.Cs[len(self.Cs) // 2], self.kernels[len(self.kernels) // 2])
+    def middle(self) -> SvmParams:
+        return SvmParams(self.Cs[len(self.Cs) // 2], self.kernels[len(self.kernels) // 2])
 
 
 def _candidates(given: Candidates, name: str) -> list[float]:
@@ -77,14 +77,14 @@ class KernelClassifier(CostClassifier):
 
     _flag_rates_ = None  # For each class. Models of release 0.1.0 lack them.
 
-    kernel: str = setting("rbf", one_of(KERNELS))
-    C: Candidates = setting(None, _candidates)
-    gamma: Candidates = setting(None, _candidates)
-    degree: int = setting(3, check_count)
-    coef0: float = setting(0.0, check_number)
-    tol: float = setting(1e-3, check_positive)
-    max_iter: int | None = setting(None, _iteration_limit)
-    cache_size: float = setting(1024, check_positive)
+    kernel: str = parameter("rbf", one_of(KERNELS))
+    C: Candidates = parameter(None, _candidates)
+    gamma: Candidates = parameter(None, _candidates)
+    degree: int = parameter(3, check_count)
+    coef0: float = parameter(0.0, check_number)
+    tol: float = parameter(1e-3, check_positive)
+    max_iter: int | None = parameter(None, _iteration_limit)
+    cache_size: float = parameter(1024, check_positive)
 
     def _error_costs(self, errors: ErrorCosts) -> Array:
         """The cost of error that each row is trained for."""
@@ -108,7 +108,7 @@ class KernelClassifier(CostClassifier):
 
     def _selection_point(self) -> Array:
         """The values of the unknowns at which settings are chosen."""
-        return self._table_.box.centre
+        return self._table_.uncertainty.centre
 
     @classmethod
     def _obstacle(cls, table: CostTable) -> str | None:
@@ -151,22 +151,24 @@ class KernelClassifier(CostClassifier):
             decided = self._act(scores, settled(self._table_, rows.cost_columns))
             self._review(rows, decided["action"])
 
-    def _grid(self, rows: Rows[Matrix]) -> Grid:
+    def _grid(self, rows: Rows[Matrix]) -> SvmGrid:
         mean_weight = rows.weight[rows.weighted].mean()
         Cs = _candidates(self.C, "C") or [C / mean_weight for C in C_GRID]
         kernel = Kernel(self.kernel, 1.0, self.degree, self.coef0)
         kernel.check_training_rows(rows.X)
         if not kernel.has_width:
-            return Grid(Cs, [kernel])
+            return SvmGrid(Cs, [kernel])
         gammas = _candidates(self.gamma, "gamma")
         if not gammas:
             distance = mean_squared_distance(rows.X, rows.weight)
             gammas = [1 / (width * distance) for width in WIDTHS]
-        return Grid(Cs, [Kernel(self.kernel, gamma, self.degree, self.coef0) for gamma in gammas])
+        return SvmGrid(
+            Cs, [Kernel(self.kernel, gamma, self.degree, self.coef0) for gamma in gammas]
+        )
 
     def _select(
-        self, rows: Rows[Matrix], members: list[Array], grid: Grid, splits: list[Split]
-    ) -> Setting:
+        self, rows: Rows[Matrix], members: list[Array], grid: SvmGrid, splits: list[Split]
+    ) -> SvmParams:
         """Algorithm 1: the setting with the least held-out cost at the central costs."""
         self.cv_results_: dict[str, Array | list[dict[str, float]]] = {}
         if len(grid.settings) == 1 or not splits:
@@ -178,7 +180,7 @@ class KernelClassifier(CostClassifier):
             self._act(np.concatenate(scores[candidate]), sides)["action"]
             for candidate in grid.settings
         ]
-        terms = self._table_.box.terms(self._selection_point())
+        terms = self._table_.uncertainty.terms(self._selection_point())
         by_action = self._table_.outcomes(tested).at(terms) * tested.weight
         sizes = np.array([len(split.test) for split in splits])
 
@@ -204,8 +206,8 @@ class KernelClassifier(CostClassifier):
         self._flag_rates_ = flags / rows.class_counts if rows.class_counts.all() else None
 
     def _held_out_scores(
-        self, rows: Rows[Matrix], members: list[Array], grid: Grid, splits: list[Split]
-    ) -> dict[Setting, list[Array]]:
+        self, rows: Rows[Matrix], members: list[Array], grid: SvmGrid, splits: list[Split]
+    ) -> dict[SvmParams, list[Array]]:
         """For each setting, the scores of each split's test rows."""
         jobs = [Job.on(train, bounds, test) for train, test in splits for bounds in members]
         with progress("Choosing settings", len(grid.kernels) * len(jobs), self.verbose) as advance:
@@ -214,7 +216,7 @@ class KernelClassifier(CostClassifier):
         for kernel, by_job in zip(grid.kernels, fits, strict=True):
             for c, C in enumerate(grid.Cs):
                 columns = [by_C[c].scores for by_C in by_job]
-                scores[Setting(C, kernel)] = [
+                scores[SvmParams(C, kernel)] = [
                     self._combine(np.column_stack(columns[first : first + len(members)]))
                     for first in range(0, len(jobs), len(members))
                 ]
@@ -232,7 +234,7 @@ class KernelClassifier(CostClassifier):
             keep_coef=keep_coef,
         )
 
-    def _keep(self, rows: Rows[Matrix], chosen: Setting, coef: Array, intercept: Array) -> None:
+    def _keep(self, rows: Rows[Matrix], chosen: SvmParams, coef: Array, intercept: Array) -> None:
         """Store the members, whose ``coef`` and ``intercept`` are for ``pos_label``."""
         self.C_, self.kernel_ = float(chosen.C), chosen.kernel
         self.gamma_ = chosen.kernel.gamma if chosen.kernel.has_width else None
@@ -285,7 +287,7 @@ class KernelClassifier(CostClassifier):
         return (self.support_vectors_.T @ self.dual_coef_.T).T
 
 
-def _results(settings: list[Setting], costs: Array) -> dict[str, Array | list[dict[str, float]]]:
+def _results(settings: list[SvmParams], costs: Array) -> dict[str, Array | list[dict[str, float]]]:
     """A table in the style of ``GridSearchCV.cv_results_``, in which a score is minus a cost."""
     params = [{"C": C} | ({"gamma": k.gamma} if k.has_width else {}) for C, k in settings]
     mean = costs.mean(axis=1)

@@ -13,15 +13,15 @@ from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.exceptions import InputError, by_interface, notify
 from costspan.model_selection.meta_estimators import (
-    has_setting,
-    is_committee,
+    has_parameter,
     is_estimator,
     is_stack,
+    is_vote_or_stack,
     last_step,
     parts,
 )
 from costspan.model_selection.rows import Rows
-from costspan.policy.limits import Limits
+from costspan.policy.limits import LimitParams
 from costspan.validation import check_labels
 
 
@@ -66,7 +66,7 @@ def fitted_pos_label(classifier: BaseEstimator) -> Label:
     return classifier.classes_.tolist()[-1] if own is None else own
 
 
-def set_limits(model: BaseEstimator, given: Mapping[str, Any], volume: int) -> Limits:
+def set_limits(model: BaseEstimator, given: Mapping[str, Any], volume: int) -> LimitParams:
     """Give an unfitted model these limits beside its own, and return them all.
 
     A fit on some of the rows must take a count to be for the ``volume`` of them all.
@@ -79,7 +79,7 @@ def set_limits(model: BaseEstimator, given: Mapping[str, Any], volume: int) -> L
     if not owners:
         return without_obeying(given, model)
     for owner, in_committee in owners:
-        limits = Limits.of(owner.set_params(**given))
+        limits = LimitParams.from_estimator(owner.set_params(**given))
         if limits.count is not None:
             owner.set_params(volume=limits.volume or volume)
             if in_committee:
@@ -90,9 +90,9 @@ def set_limits(model: BaseEstimator, given: Mapping[str, Any], volume: int) -> L
     return limits
 
 
-def without_obeying(given: Mapping[str, Any], model: BaseEstimator) -> Limits:
+def without_obeying(given: Mapping[str, Any], model: BaseEstimator) -> LimitParams:
     """For a model that cannot keep to limits. It can still be given a ``volume``."""
-    limits = Limits(**given)
+    limits = LimitParams(**given)
     if limits.bind_decisions:
         remedy = by_interface(
             python="Use CostSpanClassifier, or wrap it in CostThresholdClassifier",
@@ -133,9 +133,9 @@ def _owners(
     model: BaseEstimator, name: str, renumbered: bool = False
 ) -> list[tuple[BaseEstimator, bool]]:
     """The outermost estimators with this setting, and whether each sees the labels as 0 and 1."""
-    if is_estimator(model) and has_setting(model, name):
+    if is_estimator(model) and has_parameter(model, name):
         return [(model, renumbered)]
-    renumbered = renumbered or is_committee(model)
+    renumbered = renumbered or is_vote_or_stack(model)
     if is_stack(model) and (final := _owners(model.final_estimator, name, renumbered)):
         return final
     return [found for part in parts(model) for found in _owners(part, name, renumbered)]

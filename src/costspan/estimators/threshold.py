@@ -9,10 +9,10 @@ from costspan.arrays import Features
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.exceptions import InputError
-from costspan.model_selection.fitting import is_pairwise, obstacle_to_weights
+from costspan.model_selection.fitting import is_pairwise, why_weights_are_lost
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
-from costspan.policy.limits import Limits
+from costspan.policy.limits import LimitParams
 from costspan.policy.promises import check_enough
 from costspan.probability.base import ProbabilityModel, TwoClasses
 from costspan.probability.wrapping import ClassScorer, Scorer, Wrapped, WrappedClasses, fit_wrapped
@@ -65,11 +65,11 @@ class CostThresholdClassifier(CalibratedClassifier):
             self._softmax_ = model.softmax
         return held_out
 
-    def _divide(self, rows: Rows, limits: Limits, seed: int) -> tuple[Rows, Rows]:
+    def _divide(self, rows: Rows, limits: LimitParams, seed: int) -> tuple[Rows, Rows]:
         if isinstance(self.estimator, FrozenEstimator):
             check_enough(limits, rows)
             return rows, rows.take(rows.weighted)  # Calibration does not change their order.
-        if is_pairwise(self.estimator) and (obstacle := obstacle_to_weights(self.estimator)):
+        if is_pairwise(self.estimator) and (obstacle := why_weights_are_lost(self.estimator)):
             raise InputError(
                 f"{obstacle}, so rows of a precomputed X cannot be kept out of its training to "
                 f"prove {limits.listed(*limits.promises)}. Give it the features instead."

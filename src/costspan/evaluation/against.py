@@ -9,15 +9,15 @@ import numpy as np
 from costspan.arrays import Array, Values, as_given, other_class
 from costspan.costs import CostTable
 from costspan.estimators.terms import set_limits
-from costspan.evaluation.cross_validation import TooFewRows, Trial
+from costspan.evaluation.cross_validation import CrossValidation, TooFewRows
 from costspan.evaluation.held_out_costs import HeldOutCosts
 from costspan.evaluation.score_rules import checked_scores, rule_for, run_backwards
 from costspan.exceptions import InputError, listing, notify, without_notices
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import FOLDS
-from costspan.policy.limits import Limits
-from costspan.validation import check_length, gaps_in
+from costspan.policy.limits import LimitParams
+from costspan.validation import check_length, missing_mask
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Rival(NamedTuple):
 
 def read_rival(values: Values, rows: Rows, table: CostTable) -> Rival:
     theirs = check_length(as_given(values), len(rows), "values")
-    if (gaps := gaps_in(theirs).reshape(len(theirs), -1).any(axis=1)).any():
+    if (gaps := missing_mask(theirs).reshape(len(theirs), -1).any(axis=1)).any():
         raise InputError(
             f"The other system's value is missing at row {gaps.argmax()}. Fill in what it would "
             "have done, or drop such rows."
@@ -67,7 +67,7 @@ def read_rival(values: Values, rows: Rows, table: CostTable) -> Rival:
     return Rival("scores", checked_scores(theirs, rows))
 
 
-def judge_rival(ours: HeldOutCosts, values: Values, trial: Trial | None) -> Against:
+def judge_rival(ours: HeldOutCosts, values: Values, trial: CrossValidation | None) -> Against:
     """``trial`` is None if our model was not refitted."""
     read_as, theirs = read_rival(values, ours._data, ours._table)
     if read_as == "decisions":
@@ -75,10 +75,10 @@ def judge_rival(ours: HeldOutCosts, values: Values, trial: Trial | None) -> Agai
         _report_excess(ours, actions)
     else:
         actions = _from_scores(ours, theirs, trial)
-    terms = ours._table.box.central_terms
-    their_cost = float(ours._ledger.outcomes.total(actions) @ terms)
+    terms = ours._table.uncertainty.central_terms
+    their_cost = float(ours._realised.outcomes.total(actions) @ terms)
     difference = their_cost - ours.central.cost
-    ci = ours._stakes(terms).interval_against_actions(difference, actions)
+    ci = ours._intervals(terms).interval_against_actions(difference, actions)
     return Against(their_cost, difference, ci, read_as)
 
 
@@ -90,17 +90,17 @@ def _as_decisions(values: Array, table: CostTable) -> Array | None:
     distinct = set(values.tolist())
     if any(isinstance(value, str) for value in distinct):
         remedy = "Give its decisions under those names, or its scores as numbers."
-        return table.places_of(values, "The other system's values hold", remedy)
+        return table.action_indices(values, "The other system's values hold", remedy)
     if len(distinct) <= len(table.actions):
         with suppress(InputError):
-            return table.places_of(values)
+            return table.action_indices(values)
     if table.has_flag and all(isinstance(value, bool) for value in distinct):
         return np.take(table.preference, values.astype(int))
     return None
 
 
 def _report_excess(ours: HeldOutCosts, actions: Array) -> None:
-    if (capacity := ours._ledger.capacity) is None:
+    if (capacity := ours._realised.capacity) is None:
         return
     share = np.average(actions == capacity.action, weights=capacity.size)
     if round(share, 3) > round(capacity.share, 3):
@@ -111,7 +111,7 @@ def _report_excess(ours: HeldOutCosts, actions: Array) -> None:
         )
 
 
-def _from_scores(ours: HeldOutCosts, scores: Array, trial: Trial | None) -> Array:
+def _from_scores(ours: HeldOutCosts, scores: Array, trial: CrossValidation | None) -> Array:
     """The rule for the scores is made on other rows than it decides, within our limits."""
     rows, limits = ours._data, ours._limits
     if run_backwards(scores, rows):
@@ -119,7 +119,7 @@ def _from_scores(ours: HeldOutCosts, scores: Array, trial: Trial | None) -> Arra
         notify(f"The other system's higher scores go with {negative!r}, so they are reversed.")
         scores = 1 - scores if scores.min() >= 0 and scores.max() <= 1 else -scores
     with without_notices():
-        trial = trial or Trial.of(rows, FOLDS, 0, limits)
+        trial = trial or CrossValidation.plan(rows, FOLDS, 0, limits)
     try:
         theirs = _held_out(ours, scores, trial, limits)
     except TooFewRows:
@@ -139,7 +139,9 @@ def _from_scores(ours: HeldOutCosts, scores: Array, trial: Trial | None) -> Arra
     return np.asarray(theirs._actions)
 
 
-def _held_out(ours: HeldOutCosts, scores: Array, trial: Trial, limits: Limits) -> HeldOut:
+def _held_out(
+    ours: HeldOutCosts, scores: Array, trial: CrossValidation, limits: LimitParams
+) -> HeldOut:
     model, rows = rule_for(scores, ours._data, ours._table, calibrated=limits.bind_decisions)
     set_limits(model, asdict(limits), len(rows))
     return trial.run(rows, model, ours._table, ours.prevalence).held_out

@@ -15,18 +15,18 @@ from costspan.costs.arguments import given_costs
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
 from costspan.estimators.methods import make_method, method_class
-from costspan.estimators.pipeline import behind
+from costspan.estimators.pipeline import make_decision_pipeline
 from costspan.estimators.terms import costs_for, own_pos_label, set_limits
 from costspan.evaluation.refitting import (
     can_be_priced,
     decide_held_out,
+    find_duplicates,
     score_held_out,
     warn_if_weights_are_lost,
     with_column_types,
-    with_copies_noted,
 )
 from costspan.exceptions import InputError
-from costspan.io.cost_columns import priced
+from costspan.io.cost_columns import match_costs
 from costspan.metrics.comparison import Comparison
 from costspan.metrics.profile import quarter_points
 from costspan.model_selection.prevalence import Prevalence
@@ -110,7 +110,7 @@ def compare(
     count = check_count(n_splits, "n_splits", 2)
     first = _usual_preprocessor(X, costs) if preprocessor is None else preprocessor
     first, encoder = with_column_types(first, rows)
-    rows, table = priced(with_copies_noted(rows, encoder), costs, X, encoder)
+    rows, table = match_costs(find_duplicates(rows, encoder), costs, X, encoder)
     splits, scheme = _hold_outs(rows, prevalence, cv, count, random_state)
 
     shared = {"pos_label": rows.pos_label, "random_state": random_state, "n_jobs": n_jobs}
@@ -122,11 +122,11 @@ def compare(
             warn_if_weights_are_lost(method, rows, prevalence)
         elif (obstacle := method_class(method)._obstacle(table)) is None:
             built = make_method(method, **costs.arguments, **shared, criterion=criterion)
-            estimators[name] = behind(first, built)
+            estimators[name] = make_decision_pipeline(first, built)
         elif methods is not None:
             raise InputError(obstacle)
     if table.has_flag:
-        estimators.setdefault("svm", behind(first, make_method("cssvm", **shared)))
+        estimators.setdefault("svm", make_decision_pipeline(first, make_method("cssvm", **shared)))
 
     tasks = [(estimator, split) for estimator in estimators.values() for split in splits]
     with progress("Comparing", len(tasks), verbose) as advance:
@@ -137,7 +137,7 @@ def compare(
         actions[table.rule_name(action)] = [np.full(len(split.test), action) for split in splits]
 
     points = quarter_points(table) if table.span is None else table.span._ratio_points()
-    terms = table.box.terms(np.array([table.point_of(point) for point in points]))
+    terms = table.uncertainty.terms(np.array([table.point_of(point) for point in points]))
     labelled = rows.with_features(None)
     tests = [table.outcomes(labelled.take(test).at_prevalence(prevalence)) for _, test in splits]
     found = {
@@ -168,7 +168,7 @@ def _actions(
     estimator, split = task
     part = score_held_out(rows, prevalence, estimator, split).scored
     (decided,) = decide_held_out(rows, prevalence, [split], [part])
-    return table.places_of(decided["prediction"])
+    return table.action_indices(decided["prediction"])
 
 
 def _hold_outs(

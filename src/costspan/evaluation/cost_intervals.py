@@ -8,14 +8,14 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.metrics.intervals import Interval, Part, Sampling
-from costspan.metrics.realised_costs import Ledger
+from costspan.metrics.realised_costs import RealisedCosts
 
 
 @dataclass(frozen=True)
-class Stakes:
+class CostIntervals:
     """At exact costs. Arrays have a line for each class and a column for each row."""
 
-    ledger: Ledger
+    realised: RealisedCosts
     terms: Array
     sampling: Sampling
     charge: float = 0.0
@@ -46,7 +46,7 @@ class Stakes:
         return self._paired(saving, self._of(actions))
 
     def interval_against_constant(self, saving: float, rule: int) -> Interval:
-        shares = self.ledger.outcomes.constant_shares[rule]
+        shares = self.realised.outcomes.constant_shares[rule]
         return self._paired(saving, np.array([shares @ costs for costs in self._by_class()]))
 
     def _paired(self, saving: float, theirs: Array) -> Interval:
@@ -55,11 +55,11 @@ class Stakes:
 
     @property
     def _codes(self) -> Array:
-        return self.ledger.rows.codes
+        return self.realised.rows.codes
 
     @cached_property
     def _own(self) -> Array:
-        return self._of(self.ledger.actions)
+        return self._of(self.realised.actions)
 
     @cached_property
     def _perfect(self) -> Array:
@@ -70,10 +70,10 @@ class Stakes:
 
     def _by_class(self) -> Iterator[Array]:
         """For each class, every action's weighted cost on every row."""
-        table, rows, capacity = self.ledger.table, self.ledger.rows, self.ledger.capacity
+        table, rows, capacity = self.realised.table, self.realised.rows, self.realised.capacity
         for indicator in np.eye(len(table.classes)):
             proba = np.tile(indicator, (len(rows) if table.varies_by_row else 1, 1))
-            costs = table.prospects(proba, rows.cost_columns).at(self.terms) * rows.weight
+            costs = table.action_costs(proba, rows.cost_columns).at(self.terms) * rows.weight
             if capacity is not None:
                 costs[capacity.action] += self.charge * capacity.size * (rows.weight > 0)
             yield costs

@@ -13,7 +13,7 @@ from costspan.evaluation.held_out_costs import gathered
 from costspan.evaluation.refitting import can_be_priced, decide_held_out, score_held_out
 from costspan.evaluation.worth import Appraisal, probed_rows
 from costspan.exceptions import InputError
-from costspan.model_selection.duplicates import Seen
+from costspan.model_selection.duplicates import TrainingOverlap
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.prevalence import Prevalence
 from costspan.model_selection.rows import Rows
@@ -26,7 +26,7 @@ from costspan.model_selection.splits import (
     plan_splits,
     tested_rows,
 )
-from costspan.policy.limits import CannotHold, Limits
+from costspan.policy.limits import InfeasibleLimits, LimitParams
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 
@@ -43,19 +43,19 @@ class TooFewRows(InputError):
 
 class Outcome(NamedTuple):
     held_out: HeldOut
-    limits: Limits
+    limits: LimitParams
     """Those that the fits obeyed."""
     appraisal: Appraisal | None
 
 
 @dataclass(frozen=True)
-class Trial:
+class CrossValidation:
     splits: list[Split]
     scheme: str
     """Their description."""
 
     @classmethod
-    def of(cls, rows: Rows, cv: Folds, seed: int, limits: Limits) -> Self:
+    def plan(cls, rows: Rows, cv: Folds, seed: int, limits: LimitParams) -> Self:
         """Rows of zero weight are tested, but count nothing."""
         splits = plan_splits(rows.unweighted(), cv, seed)
         if not is_fold_count(cv):
@@ -71,10 +71,10 @@ class Trial:
             return cls(splits[:1], f"hold-out of one row in {FOLDS}{grouped}")
         return cls(splits, f"{len(splits)}-fold cross-validation{grouped}")
 
-    def seen(self, rows: Rows) -> Seen:
+    def seen(self, rows: Rows) -> TrainingOverlap:
         """The rows that a split tests after training on them, or on their copies."""
-        kinds = np.arange(len(rows)) if rows.copies is None else rows.copies
-        return Seen(
+        kinds = np.arange(len(rows)) if rows.duplicates is None else rows.duplicates
+        return TrainingOverlap(
             sum(int(np.isin(kinds[test], kinds[train]).sum()) for train, test in self.splits)
         )
 
@@ -108,17 +108,17 @@ class Trial:
                 tested = on_workers(score, splits, n_jobs, advance, take_turns=take_turns)
             parts, probes = zip(*tested, strict=True)
             results = decide_held_out(rows, prevalence, splits, parts)
-        except CannotHold as error:
+        except InfeasibleLimits as error:
             raise TooFewRows(
                 f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
             ) from None
         tests = [split.test for split in splits]
         held_out = gathered(table, rows, tests, results)
         appraisal = None if probed is None else Appraisal.of(probes, tests, probed)
-        return Outcome(held_out, limits_of(parts, Limits()), appraisal)
+        return Outcome(held_out, limits_of(parts, LimitParams()), appraisal)
 
 
-def _is_large(rows: Rows, limits: Limits) -> bool:
+def _is_large(rows: Rows, limits: LimitParams) -> bool:
     return (
         len(rows) >= _HOLD_OUT_FROM
         and np.bincount(rows.codes).min() >= _HOLD_OUT_CLASS

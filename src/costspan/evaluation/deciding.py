@@ -13,7 +13,7 @@ from costspan.estimators.pipeline import classifier_decisions
 from costspan.exceptions import InputError, without_notices
 from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED, Columns
 from costspan.policy.allocation import Batch, allot
-from costspan.policy.limits import PROMISES, Limits
+from costspan.policy.limits import PROMISES, LimitParams
 from costspan.policy.rule import Rule, for_users
 from costspan.preprocessing.frames import Input
 
@@ -21,7 +21,7 @@ from costspan.preprocessing.frames import Input
 class Pending(NamedTuple):
     """Rows that a model with limits has scored."""
 
-    limits: Limits
+    limits: LimitParams
     batch: Batch
     unpromised: Rule | None
     """The same model's rule without its promises, if it makes any."""
@@ -47,7 +47,7 @@ def scored(classifier: BaseEstimator, features: Input, pos_label: Label) -> Scor
     return Pending(limits, classifier._batch(*classifier._read(features)), unpromised)
 
 
-def limits_of(parts: Sequence[Scored], otherwise: Limits) -> Limits:
+def limits_of(parts: Sequence[Scored], otherwise: LimitParams) -> LimitParams:
     """Those that all the parts obey."""
     first, *others = (part.limits if isinstance(part, Pending) else otherwise for part in parts)
     if different := [other for other in others if other != first]:
@@ -63,7 +63,7 @@ def settled(parts: Sequence[Scored], size: Array, volume: int) -> list[Columns]:
     pending = [part for part in parts if isinstance(part, Pending)]
     if not pending:
         return [part for part in parts if not isinstance(part, Pending)]
-    limits = limits_of(parts, Limits())
+    limits = limits_of(parts, LimitParams())
     sizes = np.split(size, np.cumsum([len(part.batch.size) for part in pending])[:-1])
     batches = [part.batch._replace(size=own) for part, own in zip(pending, sizes, strict=True)]
     results = decided_together(batches, limits, volume, in_detail=True)
@@ -81,7 +81,7 @@ def settled(parts: Sequence[Scored], size: Array, volume: int) -> list[Columns]:
 
 
 def decided_together(
-    batches: list[Batch], limits: Limits, volume: int, in_detail: bool
+    batches: list[Batch], limits: LimitParams, volume: int, in_detail: bool
 ) -> list[dict[str, Array]]:
     """``volume`` applies if the limits give none."""
     if limits.count is not None:

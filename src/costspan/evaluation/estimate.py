@@ -19,19 +19,19 @@ from costspan.estimators.terms import (
     warn_if_relabelled,
     warn_if_repriced,
 )
-from costspan.evaluation.cross_validation import Trial
+from costspan.evaluation.cross_validation import CrossValidation
 from costspan.evaluation.refitting import (
+    find_duplicates,
     warn_if_few_groups,
     warn_if_weights_are_lost,
     with_column_types,
-    with_copies_noted,
 )
 from costspan.evaluation.result import Estimate, Origin
-from costspan.io.cost_columns import priced
+from costspan.io.cost_columns import match_costs
 from costspan.model_selection.prevalence import Prevalence
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds
-from costspan.policy.limits import CapacityForm, Limits, given_limits
+from costspan.policy.limits import CapacityForm, LimitParams, given_limits
 
 
 @with_shared_parameters
@@ -100,7 +100,7 @@ def estimate_cost(
     warn_if_relabelled(estimator, rows)
     wording = wording_of(estimator)
     estimator, encoder = with_column_types(estimator, rows)
-    rows, table = priced(with_copies_noted(rows, encoder), costs, X, encoder)
+    rows, table = match_costs(find_duplicates(rows, encoder), costs, X, encoder)
     return estimate_on(
         rows,
         estimator,
@@ -133,7 +133,7 @@ def estimate_on(
     """:func:`estimate_cost` for rows and terms that are settled. ``estimator`` is a clone."""
     stated = set_limits(estimator, limited or {}, len(rows))
     stated.check_against(table)
-    trial = Trial.of(rows, cv, random_state, stated)
+    trial = CrossValidation.plan(rows, cv, random_state, stated)
     warn_if_weights_are_lost(estimator, rows, prevalence)
     held_out, obeyed, appraisal = trial.run(
         rows, estimator, table, prevalence, n_jobs, verbose, keep_fits=keep_fits
@@ -145,7 +145,7 @@ def estimate_on(
         trial.scheme,
         prevalence,
         refitted=True,
-        _limits=obeyed if obeyed.bind_decisions else Limits(volume=stated.volume),
+        _limits=obeyed if obeyed.bind_decisions else LimitParams(volume=stated.volume),
         _data=rows.with_features(None),
         _seen=trial.seen(rows),
         _origin=origin,

@@ -36,14 +36,14 @@ from costspan.evaluation.refitting import warn_if_few_groups
 from costspan.evaluation.result import Estimate, Origin
 from costspan.evaluation.worth import Appraisal, probed_rows
 from costspan.exceptions import InputError, listing, notify, without_notices
-from costspan.io.cost_columns import priced
-from costspan.model_selection.duplicates import Seen, row_hashes, with_copies
-from costspan.model_selection.fitting import naming_the_failed_step
+from costspan.io.cost_columns import match_costs
+from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
+from costspan.model_selection.fitting import reraise_as_input_error
 from costspan.model_selection.prevalence import Prevalence
 from costspan.model_selection.rows import Rows
-from costspan.model_selection.splits import copies_sentence
+from costspan.model_selection.splits import duplicates_sentence
 from costspan.policy.limits import CapacityForm, given_limits
-from costspan.preprocessing.column_sampler import comparable
+from costspan.preprocessing.column_sampler import to_comparable
 from costspan.preprocessing.labels import matching
 from costspan.validation import check_labels
 
@@ -148,10 +148,10 @@ def evaluate(
         several=has_several,
     )
     rows = replace(rows, classes=np.unique(classifier.classes_))  # These rows may lack some.
-    rows, table = priced(rows, costs, X, encoder_of(model))
+    rows, table = match_costs(rows, costs, X, encoder_of(model))
     warn_if_relabelled(classifier, rows)
     origin = Origin.of(rows, steps[0], wording)
-    with naming_the_failed_step(model):
+    with reraise_as_input_error(model):
         classifier, features = reach_classifier(model, rows.X)
         part = scored(classifier, features, pos_label)
     probed = probed_rows(rows, rows.numbers)
@@ -172,15 +172,15 @@ def evaluate(
     )
 
 
-def _recognised(rows: Rows, classifier: BaseEstimator) -> tuple[Rows, Seen | None]:
+def _recognised(rows: Rows, classifier: BaseEstimator) -> tuple[Rows, TrainingOverlap | None]:
     """The rows with their copies noted, and how many the classifier was trained on."""
     is_ours = isinstance(classifier, CostClassifier)
     with without_notices():
-        cells = classifier._comparable(rows.X) if is_ours else comparable(rows.X)
+        cells = classifier._comparable(rows.X) if is_ours else to_comparable(rows.X)
     hashes = row_hashes(cells)
-    rows = with_copies(rows, cells, hashes)
-    if rows.copies is not None:
-        notify(f"{copies_sentence(rows)} The intervals count a row and its copies as one.")
+    rows = mark_duplicates(rows, cells, hashes)
+    if rows.duplicates is not None:
+        notify(f"{duplicates_sentence(rows)} The intervals count a row and its copies as one.")
     memory = classifier._memory_ if is_ours else None
     seen = None if memory is None else memory.seen(rows, hashes)
     if seen is not None and seen.rows:

@@ -9,18 +9,18 @@ import numpy as np
 
 from costspan.arrays import Array, Label
 from costspan.costs import Costs, CostSpan, CostTable
-from costspan.evaluation.cost_intervals import Stakes
+from costspan.evaluation.cost_intervals import CostIntervals
 from costspan.evaluation.limit_effects import CapacityCurve, Limited
-from costspan.evaluation.value_of_information import Prices
+from costspan.evaluation.value_of_information import ValueOfInformation
 from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
 from costspan.metrics.intervals import REFIT_WIDENING, Interval, Sampling
 from costspan.metrics.profile import Confusion, CostProfile, quarter_points
-from costspan.metrics.realised_costs import Ledger
-from costspan.model_selection.duplicates import Seen
+from costspan.metrics.realised_costs import RealisedCosts
+from costspan.model_selection.duplicates import TrainingOverlap
 from costspan.model_selection.held_out import Columns, HeldOut
 from costspan.model_selection.prevalence import Prevalence
 from costspan.model_selection.rows import Rows
-from costspan.policy.limits import Limits
+from costspan.policy.limits import LimitParams
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def gathered(
 ) -> HeldOut:
     """Each split's results, with the actions that they stand for."""
     held_out = HeldOut._gather(rows, tests, results)
-    actions = table.places_of(held_out._results["prediction"])
+    actions = table.action_indices(held_out._results["prediction"])
     return replace(held_out, _actions=actions, _flag=table.flag)
 
 
@@ -93,11 +93,11 @@ class HeldOutCosts:
     scheme: str
     prevalence: Prevalence | None = None
     refitted: bool = False
-    _limits: Limits = field(default_factory=Limits, kw_only=True)
+    _limits: LimitParams = field(default_factory=LimitParams, kw_only=True)
     """Those that the decisions obey."""
     _data: Rows[None] = field(kw_only=True)
     """All the rows that were given, held out or not."""
-    _seen: Seen | None = field(default=None, kw_only=True)
+    _seen: TrainingOverlap | None = field(default=None, kw_only=True)
 
     @property
     def span(self) -> CostSpan | None:
@@ -119,60 +119,65 @@ class HeldOutCosts:
         held_out = self.held_out
         rows = held_out._rows.at_prevalence(self.prevalence)
         actions = np.asarray(held_out._actions)
-        ledger = Ledger(self._table, rows, actions, held_out.scores, held_out._proba)
-        return Limited(self._limits, ledger, held_out._results, self.row_weight, self.volume)
+        realised = RealisedCosts(self._table, rows, actions, held_out.scores, held_out._proba)
+        return Limited(self._limits, realised, held_out._results, self.row_weight, self.volume)
 
     @property
-    def _ledger(self) -> Ledger:
-        return self._limited.ledger
+    def _realised(self) -> RealisedCosts:
+        return self._limited.realised
 
     @cached_property
     def _sampling(self) -> Sampling:
         return Sampling(
             self.row_weight,
             self.held_out.groups,
-            strata=None if self.prevalence is None else self._ledger.rows.codes,
+            strata=None if self.prevalence is None else self._realised.rows.codes,
             widening=REFIT_WIDENING if self.refitted else 1.0,
         )
 
-    def _stakes(self, terms: Array) -> Stakes:
+    def _intervals(self, terms: Array) -> CostIntervals:
         charge = self._limited.value_of_one_more(terms) if self._limits.count is not None else 0.0
-        return Stakes(self._ledger, terms, self._sampling, charge or 0.0)
+        return CostIntervals(self._realised, terms, self._sampling, charge or 0.0)
 
     @cached_property
-    def _prices(self) -> Prices:
-        return Prices(self._ledger)
+    def _prices(self) -> ValueOfInformation:
+        return ValueOfInformation(self._realised)
 
     @property
     def weight(self) -> Array:
         """Each held-out row's weight, at the prevalence in use."""
-        return self._ledger.rows.weight
+        return self._realised.rows.weight
 
     @cached_property
     def profile(self) -> CostProfile:
         """The held-out decisions' cost and regret across the range of the costs."""
-        return CostProfile(self._ledger, None, quarter_points(self._table))
+        return CostProfile(self._realised, None, quarter_points(self._table))
 
     @cached_property
     def low(self) -> CostEstimate:
         """The figures for the corner at which the decisions cost least."""
-        return self._at(self._table.box.cheapest(self._ledger.own))
+        return self._at(self._table.uncertainty.cheapest(self._realised.own))
 
     @cached_property
     def central(self) -> CostEstimate:
         """The figures for the central costs."""
-        return self._at(self._table.box.centre)
+        return self._at(self._table.uncertainty.centre)
 
     @cached_property
     def high(self) -> CostEstimate:
         """The figures for the corner at which the decisions cost most."""
-        return self._at(self._table.box.dearest(self._ledger.own))
+        return self._at(self._table.uncertainty.costliest(self._realised.own))
 
     @cached_property
     def totals(self) -> Totals:
         """The central figures for ``volume`` rows."""
-        at, nothing, ledger, volume = self.central, self.doing_nothing, self._ledger, self.volume
-        least = self._table.box.lowest((ledger.outcomes.constants - ledger.own).T).min()
+        at, nothing, realised, volume = (
+            self.central,
+            self.doing_nothing,
+            self._realised,
+            self.volume,
+        )
+        least = self._table.uncertainty.lowest((realised.outcomes.constants - realised.own).T).min()
         return Totals(
             cost=at.cost * volume,
             ci=(at.ci[0] * volume, at.ci[1] * volume),
@@ -191,31 +196,31 @@ class HeldOutCosts:
     @cached_property
     def doing_nothing(self) -> DoingNothing:
         """The ``action`` that stands for doing nothing, its ``cost``, and the saving against it."""
-        ledger, terms = self._ledger, self._table.box.central_terms
-        action, stakes = ledger.idle_action, self._stakes(terms)
-        cost = float(ledger.outcomes.constants[action] @ terms)
-        saving = stakes.beyond_rounding(cost - self.central.cost)
-        ci = stakes.interval_against_constant(saving, action)
+        realised, terms = self._realised, self._table.uncertainty.central_terms
+        action, intervals = realised.idle_action, self._intervals(terms)
+        cost = float(realised.outcomes.constants[action] @ terms)
+        saving = intervals.beyond_rounding(cost - self.central.cost)
+        ci = intervals.interval_against_constant(saving, action)
         return DoingNothing(self._table.actions.tolist()[action], cost, saving, ci)
 
     @property
     def action_shares(self) -> dict[Label, float]:
         """The share of the rows that gets each action, at the prevalence in use."""
-        return self._table.action_shares(self._ledger.actions, self.row_weight)
+        return self._table.action_shares(self._realised.actions, self.row_weight)
 
     @cached_property
     def _capacity_curve(self) -> CapacityCurve | None:
-        return self._limited.curve(self._table.box.central_terms)
+        return self._limited.curve(self._table.uncertainty.central_terms)
 
     @property
     def value_of_one_more(self) -> float | None:
         """What one more place in a period is expected to save. None without a capacity."""
-        return self._limited.value_of_one_more(self._table.box.central_terms)
+        return self._limited.value_of_one_more(self._table.uncertainty.central_terms)
 
     @property
     def price_of_promise(self) -> float | None:
         """What keeping the promises added to the central cost per row. None without any."""
-        return self._limited.price_of_promise(self._table.box.central_terms)
+        return self._limited.price_of_promise(self._table.uncertainty.central_terms)
 
     @property
     def beats_constant(self) -> bool:
@@ -255,7 +260,7 @@ class HeldOutCosts:
     @cached_property
     def counts(self) -> Confusion | None:
         """For two classes and two actions, the rows with each outcome, at the prevalence in use."""
-        return self._confusion(self._ledger.actions)
+        return self._confusion(self._realised.actions)
 
     @property
     def recall_ci(self) -> Interval | None:
@@ -277,60 +282,62 @@ class HeldOutCosts:
     @cached_property
     def calibration(self) -> Calibration | None:
         """The ``brier`` score, ``slope`` and ``intercept``, if the model is calibrated."""
-        ledger = self._ledger
-        return None if ledger.proba is None else calibration_of(ledger.rows, ledger.proba)
+        realised = self._realised
+        return None if realised.proba is None else calibration_of(realised.rows, realised.proba)
 
     @cached_property
     def _decision_curve(self) -> DecisionCurve | None:
         held_out = self.held_out
         if held_out.probability is None:
             return None
-        return DecisionCurve.of(held_out.positive, held_out.probability, self.weight)
+        return DecisionCurve.from_probabilities(
+            held_out.positive, held_out.probability, self.weight
+        )
 
     @cached_property
     def outcomes(self) -> dict[Label, dict[Label, float]]:
         """For each action, the rows of each class that got it, at the prevalence in use."""
-        table, ledger = self._table, self._ledger
+        table, realised = self._table, self._realised
         counts = np.zeros((len(table.actions), len(table.classes)))
-        np.add.at(counts, (ledger.actions, ledger.rows.codes), self.row_weight)
+        np.add.at(counts, (realised.actions, realised.rows.codes), self.row_weight)
         lines = [dict(zip(table.classes.tolist(), line, strict=True)) for line in counts.tolist()]
         return dict(zip(table.actions.tolist(), lines, strict=True))
 
     def what_if(self, costs: Costs | Mapping[str, float]) -> WhatIf:
         """The rule for exact costs or unknowns: by probability, or else the best on these rows."""
-        terms = self._table.box.terms(self._table.point_of(costs))
+        terms = self._table.uncertainty.terms(self._table.point_of(costs))
         threshold, actions = self._decided_for(terms)
-        cost = float(self._ledger.outcomes.total(actions) @ terms)
+        cost = float(self._realised.outcomes.total(actions) @ terms)
         return WhatIf(threshold, self._confusion(actions), cost)
 
     def _decided_for(self, terms: Array) -> tuple[float | None, Array]:
         """The threshold, if there is one, and the actions."""
-        table, ledger = self._table, self._ledger
-        if ledger.expectations is not None:
+        table, realised = self._table, self._realised
+        if realised.expectations is not None:
             threshold = None if self._limits.bind_decisions else table.threshold(terms)
-            return threshold, ledger.expectations.cheapest(terms)
+            return threshold, realised.expectations.cheapest(terms)
         if table.has_flag:
-            cut = ledger.best_cut(terms)
-            return cut, np.take(table.preference, ledger.ranks >= cut)
-        return None, ledger.actions
+            cut = realised.best_cut(terms)
+            return cut, np.take(table.preference, realised.ranks >= cut)
+        return None, realised.actions
 
     def at(self, costs: Costs | Mapping[str, float]) -> CostEstimate:
         """The figures for the same decisions at any exact costs, or values of some unknowns."""
         return self._at(self._table.point_of(costs))
 
     def _at(self, point: Array) -> CostEstimate:
-        figures, terms = self.profile._at(point), self._table.box.terms(point)
-        stakes, constant = self._stakes(terms), self._ledger.best_constant(terms)
-        saving = stakes.beyond_rounding(figures.constant_cost - figures.cost)
+        figures, terms = self.profile._at(point), self._table.uncertainty.terms(point)
+        intervals, constant = self._intervals(terms), self._realised.best_constant(terms)
+        saving = intervals.beyond_rounding(figures.constant_cost - figures.cost)
         return CostEstimate(
             fn_cost=figures.fn_cost,
             fp_cost=figures.fp_cost,
             cost=figures.cost,
-            ci=stakes.cost_interval(figures.cost),
+            ci=intervals.cost_interval(figures.cost),
             constant_rule=figures.constant_rule,
             constant_cost=figures.constant_cost,
             savings=figures.savings,
-            saving_ci=stakes.interval_against_constant(saving, constant),
+            saving_ci=intervals.interval_against_constant(saving, constant),
             saving_per_row=saving,
             unknowns=figures.unknowns,
         )
@@ -348,7 +355,7 @@ class HeldOutCosts:
             "scheme": self.scheme,
             "rows": len(self.weight),
             "rows_seen_in_training": self.rows_seen_in_training,
-            "copied_rows": self.held_out._rows.copy_count,
+            "copied_rows": self.held_out._rows.duplicate_count,
             **{name: asdict(getattr(self, name)) for name in ("low", "central", "high")},
             "beats_constant": self.beats_constant,
             "doing_nothing": asdict(self.doing_nothing),

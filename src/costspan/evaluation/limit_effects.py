@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.costs.action_costs import FREE, Capacity, queue
-from costspan.metrics.realised_costs import Ledger
+from costspan.costs.action_costs import FREE, Quota, queue
+from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED, Columns
-from costspan.policy.limits import Limits
+from costspan.policy.limits import LimitParams
 
 _NEIGHBOURS = 50  # Rows at the head of the queue, whose mean weight the next one is given.
 _CURVE_POINTS = 41
@@ -25,8 +25,8 @@ class CapacityCurve(NamedTuple):
 
 @dataclass(frozen=True)
 class Limited:
-    limits: Limits
-    free: Ledger
+    limits: LimitParams
+    free: RealisedCosts
     """The decisions, as yet without the limits on their yardsticks."""
     results: Columns
     size: Array
@@ -34,7 +34,7 @@ class Limited:
     volume: int
 
     @cached_property
-    def ledger(self) -> Ledger:
+    def realised(self) -> RealisedCosts:
         if not self.limits.bind_decisions:
             return self.free
         forced = np.where(self._is_promised, self.free.actions, FREE)
@@ -48,29 +48,29 @@ class Limited:
             return None
         if not len(head := self._waiting[:_NEIGHBOURS]):
             return 0.0
-        gain = expectations.claims(terms, self._action).gain[head[0]]
+        gain = expectations.gains(terms, self._action).gain[head[0]]
         return float(gain * self.free.rows.weight[head].sum() / self.size[head].sum())
 
     def price_of_promise(self, terms: Array) -> float | None:
         """Per row, against the same model's decisions without the promises."""
         if not self.limits.promises:
             return None
-        ledger = self.free
-        unpromised = ledger.table.places_of(self.results[UNPROMISED])
-        return float((ledger.own - ledger.outcomes.total(unpromised)) @ terms)
+        realised = self.free
+        unpromised = realised.table.action_indices(self.results[UNPROMISED])
+        return float((realised.own - realised.outcomes.total(unpromised)) @ terms)
 
     def curve(self, terms: Array) -> CapacityCurve | None:
         """From the places that promises need to as many as there are rows that gain."""
-        ledger, capacity = self.ledger, self._capacity
-        if capacity is None or (expectations := ledger.expectations) is None:
+        realised, capacity = self.realised, self._capacity
+        if capacity is None or (expectations := realised.expectations) is None:
             return None
-        claims = expectations.claims(terms, capacity.action)
-        turns, _ = queue(claims.priority, self.size, np.inf)
-        costs = ledger.outcomes.at(terms) * ledger.rows.weight
-        without = costs[claims.otherwise, np.arange(len(self.size))]
+        gains = expectations.gains(terms, capacity.action)
+        turns, _ = queue(gains.priority, self.size, np.inf)
+        costs = realised.outcomes.at(terms) * realised.rows.weight
+        without = costs[gains.otherwise, np.arange(len(self.size))]
         saved = np.r_[0.0, (without - costs[capacity.action])[turns].cumsum()]
         taken = np.r_[0.0, self.size[turns].cumsum()]
-        least = taken[np.count_nonzero(claims.priority == np.inf)]
+        least = taken[np.count_nonzero(gains.priority == np.inf)]
         asked = np.r_[np.linspace(least, taken[-1], _CURVE_POINTS), capacity.places]
         served = np.unique(np.searchsorted(taken, asked * (1 + 1e-9), side="right") - 1)
         return CapacityCurve(
@@ -96,7 +96,7 @@ class Limited:
         return rows[np.argsort(gain[rows], kind="stable")]
 
     @property
-    def _capacity(self) -> Capacity | None:
+    def _capacity(self) -> Quota | None:
         """A share is met only roughly. Yardsticks get as many places as the decisions took."""
         if self._action is None:
             return None
@@ -104,4 +104,4 @@ class Limited:
         if self.limits.share:
             taken = float(self.size[self.free.actions == self._action].sum())
             places = taken if len(self._waiting) else max(taken, places)
-        return Capacity(self._action, places, self.size)
+        return Quota(self._action, places, self.size)

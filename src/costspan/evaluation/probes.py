@@ -14,11 +14,11 @@ from costspan.estimators.base import CostClassifier
 from costspan.estimators.lens import Lens
 from costspan.estimators.pipeline import fitted_steps, reach_classifier
 from costspan.exceptions import without_notices
-from costspan.model_selection.fitting import is_pairwise, naming_the_failed_step
+from costspan.model_selection.fitting import is_pairwise, reraise_as_input_error
 from costspan.model_selection.held_out import Columns
 from costspan.model_selection.rows import take
 from costspan.preprocessing.cells.names import find_column
-from costspan.preprocessing.column_sampler import Deck, as_columns
+from costspan.preprocessing.column_sampler import ColumnSampler, as_columns
 from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
 from costspan.preprocessing.frames import Input, as_polars, column_names, is_records
 
@@ -100,9 +100,9 @@ class Probe:
 
     def _answers_without(self, column: int) -> Array:
         """The mean answer over values that are spread as the column is."""
-        deck, answers = self._deck, self._answers
-        cells = deck.values[:, column]
-        count, width = deck.values.shape
+        sampler, answers = self._sampler, self._answers
+        cells = sampler.values[:, column]
+        count, width = sampler.values.shape
         steps = (np.arange(_DRAWS) + np.random.default_rng(0).random((count, 1))) / _DRAWS
         _, holders, kinds = np.unique(cells, return_index=True, return_inverse=True)
         drawn = np.sort(kinds)[(steps * count).astype(int).clip(max=count - 1)]
@@ -114,16 +114,18 @@ class Probe:
         for part in blocks(len(row), _CELLS // width):
             sources = row[part, None].repeat(width, axis=1)
             sources[:, column] = holders[kind[part]]
-            np.add.at(mean, row[part], self._ask(deck.deal(sources)) * repeats[part, None] / _DRAWS)
+            np.add.at(
+                mean, row[part], self._ask(sampler.mix(sources)) * repeats[part, None] / _DRAWS
+            )
         return mean
 
     @cached_property
-    def _deck(self) -> Deck:
-        return Deck(self.table)
+    def _sampler(self) -> ColumnSampler:
+        return ColumnSampler(self.table)
 
     def _ask(self, table: Any) -> Array:
         lens, classifier = self.lens, self.lens.classifier
-        with without_notices(), naming_the_failed_step(classifier):
+        with without_notices(), reraise_as_input_error(classifier):
             if not isinstance(classifier, CostClassifier):
                 return classifier.predict(lens.reach(table))[:, None] == classifier.classes_
             if self.is_ours:

@@ -13,20 +13,20 @@ from costspan.estimators.pipeline import reach_classifier
 from costspan.evaluation.deciding import Scored, scored, settled
 from costspan.evaluation.probes import Probe
 from costspan.exceptions import by_interface, notify, without_notices
-from costspan.model_selection.duplicates import row_hashes, with_copies
+from costspan.model_selection.duplicates import mark_duplicates, row_hashes
 from costspan.model_selection.fitting import (
-    cut_for,
     fit_clone,
-    naming_the_failed_step,
     needs_weights,
-    obstacle_to_weights,
+    reraise_as_input_error,
+    split_rows,
+    why_weights_are_lost,
 )
 from costspan.model_selection.held_out import Columns
-from costspan.model_selection.meta_estimators import flat_steps, is_committee, is_search, parts
+from costspan.model_selection.meta_estimators import flat_steps, is_search, is_vote_or_stack, parts
 from costspan.model_selection.prevalence import Prevalence, class_shares
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Split, tested_rows
-from costspan.preprocessing.column_sampler import comparable
+from costspan.preprocessing.column_sampler import to_comparable
 from costspan.preprocessing.encoder import TableEncoder
 
 _FEW_GROUPS = 10
@@ -54,10 +54,10 @@ def score_held_out(
     probed: Array | None = None,
 ) -> Tested:
     """With a probe for those of the split's test rows that are among ``probed``."""
-    train, test = cut_for(estimator, rows, split)
+    train, test = split_rows(estimator, rows, split)
     with without_notices():
         model = fit_clone(estimator, train, prevalence)
-        with naming_the_failed_step(model):
+        with reraise_as_input_error(model):
             found = scored(*reach_classifier(model, test.X), rows.pos_label)
     if probed is None:
         return Tested(found, None)
@@ -75,7 +75,7 @@ def decide_held_out(
 def warn_if_weights_are_lost(
     estimator: BaseEstimator, rows: Rows, prevalence: Prevalence | None
 ) -> None:
-    if needs_weights(estimator, rows, prevalence) and (obstacle := obstacle_to_weights(estimator)):
+    if needs_weights(estimator, rows, prevalence) and (obstacle := why_weights_are_lost(estimator)):
         notify(f"{obstacle}, so weights and prevalence reach only the score, and not its training.")
 
 
@@ -112,11 +112,11 @@ def with_column_types(
     return model, found
 
 
-def with_copies_noted(rows: Rows, encoder: TableEncoder | None) -> Rows:
+def find_duplicates(rows: Rows, encoder: TableEncoder | None) -> Rows:
     """A fitted ``encoder`` leaves out identifiers, in which a copy may differ from its original."""
     with without_notices():
-        cells = comparable(rows.X if encoder is None else encoder._reread(rows.X))
-    return with_copies(rows, cells, row_hashes(cells))
+        cells = to_comparable(rows.X if encoder is None else encoder._reread(rows.X))
+    return mark_duplicates(rows, cells, row_hashes(cells))
 
 
 def _readers(model: BaseEstimator) -> list[TableEncoder | CostClassifier]:
@@ -125,7 +125,7 @@ def _readers(model: BaseEstimator) -> list[TableEncoder | CostClassifier]:
         return [model]
     if isinstance(model, CostClassifier) and (model.encoder or not model._wraps_estimator):
         return [model]
-    passes_X_on = isinstance(model, CostClassifier) or is_committee(model)
+    passes_X_on = isinstance(model, CostClassifier) or is_vote_or_stack(model)
     if isinstance(model, Pipeline):
         inside = flat_steps(model)[:1]
     else:

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 
 from costspan.arrays import Values
 from costspan.evaluation.against import Against, judge_rival
-from costspan.evaluation.cross_validation import Trial
+from costspan.evaluation.cross_validation import CrossValidation
 from costspan.evaluation.held_out_costs import HeldOutCosts
 from costspan.evaluation.segments import segment_figures
 from costspan.evaluation.worth import Appraisal, Worth, changes_of
@@ -20,7 +20,7 @@ from costspan.io.output import check_outputs
 from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.encoder import TableEncoder
-from costspan.preprocessing.frames import Frame, index_of, lines_of, result_table, summary_table
+from costspan.preprocessing.frames import Frame, index_of, result_table, summary_table, to_records
 from costspan.wording import Wording
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class Estimate(HeldOutCosts):
     """
 
     _origin: Origin = field(kw_only=True)
-    _trial: Trial | None = field(default=None, kw_only=True)
+    _trial: CrossValidation | None = field(default=None, kw_only=True)
     _appraisal: Appraisal | None = field(default=None, kw_only=True)
 
     @property
@@ -250,7 +250,7 @@ class Estimate(HeldOutCosts):
             features=origin.features,
             ignored=origin.ignored,
             worths=self._worths,
-            segments={name: lines_of(table) for name, table in (segments or {}).items()},
+            segments={name: to_records(table) for name, table in (segments or {}).items()},
             against=against or {},
         )
         write_report(path, self, title, wording, extras)

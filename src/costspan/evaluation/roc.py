@@ -10,8 +10,8 @@ from sklearn.base import TransformerMixin, clone
 from costspan.arrays import Array, Features, Label, Values
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
-from costspan.estimators.path import DECIMALS, Family
-from costspan.evaluation.refitting import with_column_types, with_copies_noted
+from costspan.estimators.path import DECIMALS, AsymmetryPathCV
+from costspan.evaluation.refitting import find_duplicates, with_column_types
 from costspan.exceptions import InputError, without_notices
 from costspan.metrics.roc import AsymmetryRoc
 from costspan.model_selection.held_out import HeldOut
@@ -87,11 +87,11 @@ def asymmetry_roc(
     encoder = None
     if preprocessor is not None:
         preprocessor, encoder = with_column_types(preprocessor, rows)
-    splits = plan_splits(with_copies_noted(rows, encoder), cv, random_state)
+    splits = plan_splits(find_duplicates(rows, encoder), cv, random_state)
     if not rows.has_both_classes(tested_rows(splits)):
         raise InputError("The held-out rows lack a class, so there is no ROC curve. Add more rows.")
     chosen = Kernel(kernel, 1.0 if gamma is None else gamma)
-    family = Family(loss, chosen, check_positive(total, "total"))
+    family = AsymmetryPathCV(loss, chosen, check_positive(total, "total"))
     score = _Scoring(rows, preprocessor, family, grid, fits_width=gamma is None)
     with progress("Following the paths", len(splits), verbose) as advance, without_notices():
         results = on_workers(score, splits, n_jobs, advance)
@@ -108,7 +108,7 @@ class _Scoring:
 
     rows: Rows
     preprocessor: TransformerMixin | None
-    family: Family
+    family: AsymmetryPathCV
     asymmetries: Array
     fits_width: bool
 

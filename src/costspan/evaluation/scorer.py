@@ -141,7 +141,7 @@ def cost_per_row(
         actual, predicted = _as_flags(actual, predicted, positive, costs)
         known, positive = np.array([False, True]), True
     rows = replace(
-        Rows.of(None, known, positive, several=True),
+        Rows.from_arrays(None, known, positive, several=True),
         y=actual,
         weight=check_weights(sample_weight, len(actual)),
         numbers=np.arange(len(actual)),
@@ -149,8 +149,8 @@ def cost_per_row(
     ).at_prevalence(prevalence)
     table = CostTable(costs, rows.classes, rows.pos_label, typical=rows.cost_columns)
     outcomes = table.outcomes(rows)
-    own = outcomes.total(table.places_of(predicted))
-    return float(criterion_named(criterion)(table.box, outcomes).judge(own[None]).losses[0])
+    own = outcomes.total(table.action_indices(predicted))
+    return float(criterion_named(criterion)(table.uncertainty, outcomes).judge(own[None]).losses[0])
 
 
 def _as_flags(

@@ -13,7 +13,7 @@ from costspan.evaluation.evaluate import evaluate
 from costspan.evaluation.result import Estimate, Origin
 from costspan.evaluation.score_rules import BestCut, checked_scores, rule_for, run_backwards
 from costspan.exceptions import by_interface, notify, without_notices
-from costspan.io.cost_columns import priced
+from costspan.io.cost_columns import match_costs
 from costspan.metrics.profile import CostProfile, cost_profile
 from costspan.model_selection.fitting import fit_clone
 from costspan.model_selection.prevalence import Prevalence
@@ -79,7 +79,7 @@ def evaluate_scores(
     given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
     costs = StatedCosts(without_defaults(given))
     rows = labelled_rows(scores, y, pos_label, sample_weight, groups, time, several=True)
-    rows, table = priced(rows, costs, X)
+    rows, table = match_costs(rows, costs, X)
     values, origin = checked_scores(scores, rows), Origin.of(rows)
     if run_backwards(values, rows):
         notify(

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from costspan.arrays import Array, Label, Values, as_given
-from costspan.evaluation.cost_intervals import Stakes
+from costspan.evaluation.cost_intervals import CostIntervals
 from costspan.evaluation.held_out_costs import HeldOutCosts
 from costspan.exceptions import InputError, notify
 from costspan.metrics.intervals import Interval
-from costspan.validation import check_length, check_numbers, gaps_in
+from costspan.validation import check_length, check_numbers, missing_mask
 from costspan.wording import MISSING
 
 _MOST_NUMBERS = 20  # More distinct numbers are a measure, and not a code.
@@ -34,11 +34,11 @@ def segment_figures(
     if check_length(given, len(estimate._data), "values").size != len(given):
         raise InputError(f"values has shape {given.shape}. Give one per row, as a 1d array.")
     segments = _segments(given.ravel()[estimate.held_out.row], cuts)
-    terms = estimate._table.box.central_terms
-    stakes = Stakes(
-        estimate._ledger, terms, estimate._sampling
+    terms = estimate._table.uncertainty.central_terms
+    intervals = CostIntervals(
+        estimate._realised, terms, estimate._sampling
     )  # A segment has no places of its own.
-    lines = [_figures(estimate, stakes, segment.rows) for segment in segments]
+    lines = [_figures(estimate, intervals, segment.rows) for segment in segments]
     names = [segment.name for segment in segments]
     return {
         "segment": np.array(names, str if any(isinstance(n, str) for n in names) else None),
@@ -47,10 +47,10 @@ def segment_figures(
     }
 
 
-def _figures(estimate: HeldOutCosts, stakes: Stakes, rows: Array) -> dict[str, float]:
-    ledger, size = estimate._ledger, estimate.row_weight
-    table, total = ledger.table, size[rows].sum() or np.nan
-    shares = np.bincount(ledger.actions[rows], size[rows], len(table.actions)) / total
+def _figures(estimate: HeldOutCosts, intervals: CostIntervals, rows: Array) -> dict[str, float]:
+    realised, size = estimate._realised, estimate.row_weight
+    table, total = realised.table, size[rows].sum() or np.nan
+    shares = np.bincount(realised.actions[rows], size[rows], len(table.actions)) / total
     figures = {f"share_{name}": share for name, share in zip(table.actions, shares, strict=True)}
 
     def add(name: str, value: float, interval: Interval | None) -> None:
@@ -59,18 +59,18 @@ def _figures(estimate: HeldOutCosts, stakes: Stakes, rows: Array) -> dict[str, f
             {name: value if interval else np.nan, f"{name}_low": low, f"{name}_high": high}
         )
 
-    is_positive = ledger.rows.positive[rows]
+    is_positive = realised.rows.positive[rows]
     for name, members in ("recall", rows[is_positive]), ("false_alarm_rate", rows[~is_positive]):
-        flagged = ledger.actions[members] == table.flag
-        interval = stakes.sampling.within(members).of_share(flagged) if table.has_flag else None
+        flagged = realised.actions[members] == table.flag
+        interval = intervals.sampling.within(members).of_share(flagged) if table.has_flag else None
         add(name, size[members] @ flagged / (size[members].sum() or np.nan), interval)
-    cost = stakes.by_row[rows].sum() / total
-    add("cost", cost, stakes.cost_interval(cost, rows) if total > 0 else None)
+    cost = intervals.by_row[rows].sum() / total
+    add("cost", cost, intervals.cost_interval(cost, rows) if total > 0 else None)
     return figures
 
 
 def _segments(values: Array, cuts: Sequence[float] | None) -> list[Segment]:
-    gaps = gaps_in(values)
+    gaps = missing_mask(values)
     rows, known = np.flatnonzero(~gaps), values[~gaps]
     if known.dtype == object:
         are_numbers = all(isinstance(value, Real | np.bool_) for value in known)

@@ -8,9 +8,9 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.costs import criterion_named
-from costspan.costs.action_costs import Rivals
+from costspan.costs.action_costs import Alternatives
 from costspan.costs.uncertainty import MOST_JOINED
-from costspan.metrics.realised_costs import Ledger
+from costspan.metrics.realised_costs import RealisedCosts
 
 
 class Price(NamedTuple):
@@ -19,57 +19,64 @@ class Price(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Prices:
+class ValueOfInformation:
     """A price needs a way to decide anew: probabilities, or else a threshold on scores."""
 
-    ledger: Ledger
+    realised: RealisedCosts
 
     @property
-    def _rivals(self) -> Rivals | None:
-        ledger = self.ledger
-        if ledger.expectations is not None:
-            return ledger.expectations
-        return ledger.thresholds if ledger.table.has_flag else None
+    def _rivals(self) -> Alternatives | None:
+        realised = self.realised
+        if realised.expectations is not None:
+            return realised.expectations
+        return realised.thresholds if realised.table.has_flag else None
 
     @cached_property
     def of_all(self) -> Price:
-        ledger, box, rivals = self.ledger, self.ledger.table.box, self._rivals
-        if box.is_exact:
+        realised, uncertainty, alternatives = (
+            self.realised,
+            self.realised.table.uncertainty,
+            self._rivals,
+        )
+        if uncertainty.is_exact:
             return Price(0.0)
-        if rivals is None:
+        if alternatives is None:
             return Price(None)
-        if ledger.expectations is None:
-            rule = rivals.best(box.central_terms)
+        if realised.expectations is None:
+            rule = alternatives.best(uncertainty.central_terms)
         else:
-            rule = ledger.expectations.total(ledger.actions)
-        verdict = criterion_named("regret")(box, rivals).judge(rule[None])
+            rule = realised.expectations.total(realised.actions)
+        verdict = criterion_named("regret")(uncertainty, alternatives).judge(rule[None])
         return Price(max(float(verdict.losses[0]), 0.0), verdict.is_exact)
 
     @cached_property
     def by_unknown(self) -> dict[str, float]:
         """The central rule's larger regret at an unknown's two ends, the rest being central."""
-        table, rivals = self.ledger.table, self._rivals
-        if rivals is None:
+        table, alternatives = self.realised.table, self._rivals
+        if alternatives is None:
             return {}
-        box, prices = table.box, {}
-        central = rivals.best(box.central_terms)
-        for name in table.shown(box.centre):
-            ends = box.terms(box.corners([box.names.index(name)]))
-            prices[name] = max(_regret(central, rivals, terms) for terms in ends)
+        uncertainty, prices = table.uncertainty, {}
+        central = alternatives.best(uncertainty.central_terms)
+        for name in table.shown(uncertainty.centre):
+            ends = uncertainty.terms(uncertainty.corners([uncertainty.names.index(name)]))
+            prices[name] = max(_regret(central, alternatives, terms) for terms in ends)
         return dict(sorted(prices.items(), key=lambda item: -item[1]))
 
     @cached_property
     def depends_on_cost(self) -> Array | None:
-        ledger, box = self.ledger, self.ledger.table.box
-        if ledger.expectations is not None:
-            return ledger.expectations.depends_on_cost()
-        if box.is_exact:
-            return np.zeros(len(ledger.rows), bool)
-        if not ledger.table.has_flag or len(box.varying) > MOST_JOINED:
+        realised, uncertainty = self.realised, self.realised.table.uncertainty
+        if realised.expectations is not None:
+            return realised.expectations.depends_on_cost()
+        if uncertainty.is_exact:
+            return np.zeros(len(realised.rows), bool)
+        if not realised.table.has_flag or len(uncertainty.varying) > MOST_JOINED:
             return None
-        cuts = [ledger.best_cut(terms) for terms in box.terms(box.corners(box.varying))]
-        return (min(cuts) <= ledger.ranks) & (ledger.ranks < max(cuts))
+        cuts = [
+            realised.best_cut(terms)
+            for terms in uncertainty.terms(uncertainty.corners(uncertainty.varying))
+        ]
+        return (min(cuts) <= realised.ranks) & (realised.ranks < max(cuts))
 
 
-def _regret(rule: Array, rivals: Rivals, terms: Array) -> float:
-    return max(float((rule - rivals.best(terms)) @ terms), 0.0)
+def _regret(rule: Array, alternatives: Alternatives, terms: Array) -> float:
+    return max(float((rule - alternatives.best(terms)) @ terms), 0.0)

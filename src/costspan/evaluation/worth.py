@@ -41,7 +41,7 @@ def changes_of(worths: Sequence[Worth]) -> dict[str, float] | None:
     return {line.column: line.changes for line in in_order} or None
 
 
-def _dearest_first(worths: Sequence[Worth]) -> list[Worth]:
+def _largest_first(worths: Sequence[Worth]) -> list[Worth]:
     return sorted(worths, key=lambda line: -line.worth)
 
 
@@ -93,25 +93,25 @@ class Appraisal:
             _limits=estimate._limits,
             _data=estimate._data,
         )
-        terms = estimate._table.box.central_terms
-        stakes, ledger = own._stakes(terms), own._ledger
+        terms = estimate._table.uncertainty.central_terms
+        intervals, realised = own._intervals(terms), own._realised
 
         def worth_of(name: str) -> Worth:
             actions = np.asarray(self._held_out(estimate, sizes, name)._actions)
-            worth = float((ledger.outcomes.total(actions) - ledger.own) @ terms)
-            low, high = stakes.interval_against_actions(worth, actions)
-            changes = np.average(actions != ledger.actions, weights=own.row_weight)
+            worth = float((realised.outcomes.total(actions) - realised.own) @ terms)
+            low, high = intervals.interval_against_actions(worth, actions)
+            changes = np.average(actions != realised.actions, weights=own.row_weight)
             return Worth(name, worth, low, high, float(changes))
 
         first = self.probes[0]  # Another library's model may not bear being asked on two threads.
         classifier = first.lens.classifier
         n_jobs = classifier.n_jobs if first.is_ours and not classifier._wraps_estimator else 1
-        return _dearest_first(on_threads(worth_of, self.names, n_jobs))
+        return _largest_first(on_threads(worth_of, self.names, n_jobs))
 
     def table(self, worths: list[Worth]) -> Columns:
         """With a line of zeros for each column that the encoder left out."""
         unused = [name for name in self.probes[0].left_out if name not in self.names]
-        lines = _dearest_first([*worths, *(Worth(name, 0.0, 0.0, 0.0, 0.0) for name in unused)])
+        lines = _largest_first([*worths, *(Worth(name, 0.0, 0.0, 0.0, 0.0) for name in unused)])
         return {key: np.array([getattr(line, key) for line in lines]) for key in PRICE_FIELDS}
 
     def _held_out(self, estimate: HeldOutCosts, sizes: list[Array], without: str | None) -> HeldOut:

@@ -9,7 +9,7 @@ import numpy as np
 
 from costspan.arrays import Array, Features, Matrix
 from costspan.model_selection.rows import take
-from costspan.validation import is_gap
+from costspan.validation import is_missing
 from costspan.wording import MISSING
 
 _IN_FULL = 10_000  # From here on, six digits would round an amount's cents away.
@@ -17,7 +17,7 @@ _EPOCH, _DAY = datetime(1970, 1, 1), 86_400
 
 
 @dataclass(frozen=True)
-class Headings:
+class ColumnHeadings:
     """The columns' names, and what turns the model's number for a cell back into the user's."""
 
     names: Sequence[str]
@@ -35,8 +35,8 @@ class Headings:
 
 
 @dataclass(frozen=True)
-class Cases:
-    headings: Headings
+class DisplayRows:
+    headings: ColumnHeadings
     table: Features
     """In the form of the model's background rows."""
     values: Matrix
@@ -59,7 +59,7 @@ class Cases:
 
 
 def shown_cell(cell: object) -> str:
-    if is_gap(cell):
+    if is_missing(cell):
         return MISSING
     if isinstance(cell, datetime) and cell.time() == time():
         return cell.date().isoformat()

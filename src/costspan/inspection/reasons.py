@@ -10,7 +10,7 @@ import numpy as np
 from costspan.arrays import Array, blocks
 from costspan.costs import CostTable
 from costspan.exceptions import InputError
-from costspan.inspection.cases import Cases, shown_cell
+from costspan.inspection.cases import DisplayRows, shown_cell
 from costspan.inspection.shapley import Shapley
 from costspan.model_selection.held_out import Columns
 from costspan.policy.allocation import Batch
@@ -51,7 +51,7 @@ class Usual(NamedTuple):
 
 
 def reasons_for(
-    cases: Cases, decided: Decided, shapley: Shapley, usual: Usual, count: int
+    cases: DisplayRows, decided: Decided, shapley: Shapley, usual: Usual, count: int
 ) -> dict[str, Array]:
     """``reason_1`` and on, which are None where a row has no more."""
     names, reasons = cases.headings.names, np.full((len(cases), count), None, object)
@@ -84,10 +84,10 @@ def _favoured_classes(decided: Decided, class_shares: Array) -> Array:
     the best for none. It takes those for which it beats what a usual row would get instead.
     """
     table, actions, rows = decided.table, decided.actions, np.arange(len(decided.actions))
-    terms = table.box.central_terms
+    terms = table.uncertainty.central_terms
     costs = np.stack(  # By action, row and class.
         [
-            table.prospects(np.tile(known, (len(rows), 1)), decided.columns).at(terms)
+            table.action_costs(np.tile(known, (len(rows), 1)), decided.columns).at(terms)
             for known in np.eye(len(table.classes))
         ],
         axis=-1,

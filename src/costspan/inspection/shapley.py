@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from costspan.arrays import Array, Features, blocks
-from costspan.preprocessing.column_sampler import Deck
+from costspan.preprocessing.column_sampler import ColumnSampler
 
 _CELLS = 2**21  # Bounds the memory for the rows that are scored together.
 _ROUNDING = 1e-12  # A matrix product may round equal rows differently.
@@ -38,8 +38,10 @@ class Shapley:
         if self.background is None:
             parts = list(map(self._of_sparse_row, _single_rows(table), favoured))
             return Contributions(*map(np.concatenate, zip(*parts, strict=True)))
-        deck = Deck(table).after(self.background)
-        return _Walks(self.log_proba, deck, len(deck.values) - len(favoured)).to_rows(favoured)
+        sampler = ColumnSampler(table).after(self.background)
+        return _Walks(self.log_proba, sampler, len(sampler.values) - len(favoured)).to_rows(
+            favoured
+        )
 
     def _of_sparse_row(self, row: csr_array, favoured: Array) -> Contributions:
         """Only its entries can contribute, so the walks are among those alone."""
@@ -61,15 +63,17 @@ class Shapley:
 class _Walks:
     """The first ``starts`` rows of the deck are the background. Two walks leave each of them."""
 
-    def __init__(self, log_proba: Callable[[Features], Array], deck: Deck, starts: int) -> None:
-        self._log_proba, self._deck, self._starts = log_proba, deck, starts
-        self._width = width = deck.values.shape[1]
+    def __init__(
+        self, log_proba: Callable[[Features], Array], sampler: ColumnSampler, starts: int
+    ) -> None:
+        self._log_proba, self._sampler, self._starts = log_proba, sampler, starts
+        self._width = width = sampler.values.shape[1]
         forward = np.random.default_rng(0).random((starts, width)).argsort(axis=1)
         self._orders = np.vstack([forward, forward[:, ::-1]])
         self._turns = self._orders.argsort(axis=1)
         self._origins = np.tile(np.arange(starts), 2)
         whole_rows = np.arange(starts)[:, None].repeat(width, axis=1)
-        self._at_origins = log_proba(deck.deal(whole_rows))[self._origins]
+        self._at_origins = log_proba(sampler.mix(whole_rows))[self._origins]
 
     def to_rows(self, favoured: Array) -> Contributions:
         rows = self._starts + np.arange(len(favoured))
@@ -79,7 +83,7 @@ class _Walks:
 
     def _to_block(self, rows: Array, favoured: Array) -> Contributions:
         """A step that would put in a cell that is there already is left out."""
-        values = self._deck.values
+        values = self._sampler.values
         own = values[rows][:, self._orders]
         theirs = values[self._origins[:, None], self._orders]
         differs = (own != theirs) & ~(np.isnan(own) & np.isnan(theirs))
@@ -90,7 +94,7 @@ class _Walks:
         for steps in blocks(len(row), _CELLS // self._width):
             is_own = self._turns[walk[steps]] <= turn[steps, None]
             sources = np.where(is_own, rows[row[steps], None], self._origins[walk[steps], None])
-            log_proba = self._log_proba(self._deck.deal(sources))
+            log_proba = self._log_proba(self._sampler.mix(sources))
             after[steps] = log_odds_for(log_proba, favoured[row[steps]])
 
         is_first = np.diff(row * len(self._orders) + walk, prepend=-1) != 0

@@ -15,7 +15,7 @@ from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.conventions import Conventions
 from costspan.preprocessing.cells.names import find_column
 from costspan.preprocessing.cells.reading import Cells
-from costspan.preprocessing.column_reader import ByName
+from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.frames import Input, column_names, only_columns
 from costspan.validation import check_length
 
@@ -59,7 +59,7 @@ def find_cost_columns(costs: StatedCosts, columns: Collection[str]) -> dict[str,
     return found
 
 
-def priced(
+def match_costs(
     rows: Rows, costs: StatedCosts, X: Input | None, encoder: "TableEncoder | None" = None
 ) -> tuple[Rows, CostTable]:
     """The rows with the formulas' columns of X, and the costs matched with their classes."""
@@ -69,7 +69,7 @@ def priced(
     for values in columns.values():
         check_length(values, len(rows), "X")
     rows = replace(rows, cost_columns=columns)
-    return rows, CostTable.of(costs, rows)
+    return rows, CostTable.from_rows(costs, rows)
 
 
 def read_cost_columns(
@@ -87,7 +87,7 @@ def read_cost_columns(
     found = find_cost_columns(costs, names)
     needed = list(dict.fromkeys(found.values()))
     if encoder is None:
-        amounts = ByName({}).amounts(only_columns(X, needed), needed, _NEEDS_NUMBERS)
+        amounts = ColumnReader({}).amounts(only_columns(X, needed), needed, _NEEDS_NUMBERS)
     else:
         amounts = encoder._by_name.amounts(X, needed, _NEEDS_NUMBERS)
     where = (X.conventions if isinstance(X, Cells) else Conventions()).where

@@ -15,7 +15,7 @@ from costspan.preprocessing.cells.guessing import Given, guess_type, guess_types
 from costspan.preprocessing.cells.reading import Cells, ColumnType, as_floats, ignored_columns
 from costspan.preprocessing.cells.text_column import categories
 from costspan.preprocessing.labels import LabelSet, LabelWishes, spellings
-from costspan.validation import gaps_in
+from costspan.validation import missing_mask
 
 if TYPE_CHECKING:  # These need scikit-learn, which reading and checking a file does not.
     from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
@@ -51,7 +51,7 @@ class Dataset:
     types: dict[str, ColumnType] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, table: Table, roles: Roles, wishes: LabelWishes) -> "Dataset":
+    def from_table(cls, table: Table, roles: Roles, wishes: LabelWishes) -> "Dataset":
         """The rows that have a label, as yet without features."""
         target = table.column(roles.target or _usual_target(table), "target")
         roles = Roles(
@@ -73,7 +73,7 @@ class Dataset:
         labelled = _find_labelled(table, target)
         table = table.rows(labelled)
         labels = LabelSet.find(table.frame[target], wishes)
-        rows = Rows.of(
+        rows = Rows.from_arrays(
             None,
             labels.of_rows(table.frame[target]),
             labels.values[0],
@@ -153,7 +153,7 @@ def complete_column(table: Table, name: str, role: str, or_dates: bool = False) 
 
 
 def check_complete(table: Table, values: Array, name: str, role: str) -> None:
-    if (gaps := gaps_in(values)).any():
+    if (gaps := missing_mask(values)).any():
         raise InputError(
             f"In {table.where(int(gaps.argmax()))}, column {name!r} is empty, and "
             f"{option(role)} needs a value in every row. Fill the cell or remove the row."

@@ -16,7 +16,7 @@ from costspan.io.readers.table import column_names
 from costspan.preprocessing.cells.guessing import guess_type, guess_types, has_any
 from costspan.preprocessing.cells.numbers import TIME
 from costspan.preprocessing.cells.reading import CASE_SENSITIVE, Cells, ColumnType
-from costspan.preprocessing.cells.text_column import Text
+from costspan.preprocessing.cells.text_column import TextColumn
 from costspan.preprocessing.cells.typed import MIXED, shown
 from costspan.runtime.size_limits import check_columns, check_memory
 
@@ -138,7 +138,7 @@ def _one_spelling_each(cells: Cells, name: str) -> pl.Series:
     return pl.Series(name, chosen, dtype)[text.used.searchsorted(text.places)]
 
 
-def _commonest_spellings(text: Text, spellings: list[str]) -> list[str | None]:
+def _commonest_spellings(text: TextColumn, spellings: list[str]) -> list[str | None]:
     """For each spelling that the column uses, the commonest of its category, or None for a gap."""
     pairs = list(zip(text.vocabulary.key_numbers[text.used].tolist(), spellings, strict=True))
     rising = pairs

@@ -80,7 +80,9 @@ class DecisionCurve(NamedTuple):
     flag_all: Array
 
     @classmethod
-    def of(cls, positive: Array, probability: Array, weight: Array) -> "DecisionCurve":
+    def from_probabilities(
+        cls, positive: Array, probability: Array, weight: Array
+    ) -> "DecisionCurve":
         reached = np.searchsorted(_THRESHOLDS, probability, side="right")
         shares = weight / weight.sum()
         # Place 0 counts all rows, and place k those that reach the k-th threshold.

@@ -21,8 +21,8 @@ from costspan.costs import (
 from costspan.costs.arguments import given_costs, without_defaults
 from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
-from costspan.io.cost_columns import priced
-from costspan.metrics.realised_costs import Ledger, best_threshold
+from costspan.io.cost_columns import match_costs
+from costspan.metrics.realised_costs import RealisedCosts, best_threshold
 from costspan.metrics.roc import RocEnvelope, check_scores, envelope, roc_curve
 from costspan.model_selection.prevalence import Prevalence
 from costspan.model_selection.rows import Rows
@@ -92,7 +92,7 @@ class CostPoint:
 class CostProfile:
     """The result of :func:`cost_profile`."""
 
-    _ledger: Ledger
+    _realised: RealisedCosts
     threshold: float | None
     grid: Sequence[Costs | Mapping[str, float]]
 
@@ -105,28 +105,32 @@ class CostProfile:
     @property
     def span(self) -> CostSpan | None:
         """The costs, if they are just two plain errors."""
-        return self._ledger.table.span
+        return self._realised.table.span
 
     @property
     def rows(self) -> int:
         """The number of rows."""
-        return len(self._ledger.rows)
+        return len(self._realised.rows)
 
     @cached_property
     def confusion(self) -> Confusion | None:
         """The weight of each outcome, for two classes and two actions."""
-        ledger, rows = self._ledger, self._ledger.rows
+        realised, rows = self._realised, self._realised.rows
         return (
-            Confusion.of(rows.positive, ledger.flagged, rows.weight)
-            if ledger.table.has_flag
+            Confusion.of(rows.positive, realised.flagged, rows.weight)
+            if realised.table.has_flag
             else None
         )
 
     @cached_property
     def envelope(self) -> RocEnvelope | None:
         """The ROC envelope of the scores, for two classes and two actions."""
-        ledger, rows = self._ledger, self._ledger.rows
-        return envelope(rows.positive, ledger.ranks, rows.weight) if ledger.table.has_flag else None
+        realised, rows = self._realised, self._realised.rows
+        return (
+            envelope(rows.positive, realised.ranks, rows.weight)
+            if realised.table.has_flag
+            else None
+        )
 
     def at(
         self,
@@ -136,7 +140,7 @@ class CostProfile:
         unknowns: Mapping[str, float] | None = None,
     ) -> CostPoint:
         """The figures at any exact costs, or values of unknowns. The rest stay at their centres."""
-        table = self._ledger.table
+        table = self._realised.table
         if fn_cost is None and fp_cost is None:
             return self._at(table.point_of(unknowns or {}))
         if unknowns:
@@ -147,24 +151,24 @@ class CostProfile:
         return self._at(table.point_of(CostSpan(fn, fp, span.tp, span.tn).central))
 
     def _at(self, point: Array) -> CostPoint:
-        ledger, table = self._ledger, self._ledger.table
-        terms, four = table.box.terms(point), table.four_at(point)
-        constant = ledger.best_constant(terms)
+        realised, table = self._realised, self._realised.table
+        terms, four = table.uncertainty.terms(point), table.four_at(point)
+        constant = realised.best_constant(terms)
         cost, constant_cost = (
-            float(ledger.own @ terms),
-            float(ledger.outcomes.constants[constant] @ terms),
+            float(realised.own @ terms),
+            float(realised.outcomes.constants[constant] @ terms),
         )
-        perfect = ledger.outcomes.least(terms)
-        rivals, own = ledger.yardstick
-        regret = float((own - rivals.best(terms)) @ terms)
-        noise = 1e-12 * float(np.abs(ledger.outcomes.constants).max(axis=0) @ np.abs(terms))
+        perfect = realised.outcomes.least(terms)
+        alternatives, own = realised.regret_baseline
+        regret = float((own - alternatives.best(terms)) @ terms)
+        noise = 1e-12 * float(np.abs(realised.outcomes.constants).max(axis=0) @ np.abs(terms))
         avoidable = constant_cost - perfect
         return CostPoint(
             fn_cost=None if four is None else four.fn,
             fp_cost=None if four is None else four.fp,
             cost=cost,
             total_cost=cost * self.rows,
-            constant_rule=ledger.rule_name(constant),
+            constant_rule=realised.rule_name(constant),
             constant_cost=constant_cost,
             savings=1 - (cost - perfect) / avoidable if avoidable > noise else 0.0,
             regret=regret if regret > noise else 0.0,
@@ -174,14 +178,14 @@ class CostProfile:
     @property
     def _avoidable(self) -> float:
         """What errors cost per row at the centre: the excess over perfect decisions."""
-        ledger = self._ledger
-        terms = ledger.table.box.central_terms
-        return max(float(ledger.own @ terms) - ledger.outcomes.least(terms), 0.0)
+        realised = self._realised
+        terms = realised.table.uncertainty.central_terms
+        return max(float(realised.own @ terms) - realised.outcomes.least(terms), 0.0)
 
     @property
     def points(self) -> list[CostPoint]:
         """The figures at each point of ``grid``."""
-        return [self._at(self._ledger.table.point_of(costs)) for costs in self.grid]
+        return [self._at(self._realised.table.point_of(costs)) for costs in self.grid]
 
     @property
     def central(self) -> CostPoint:
@@ -191,8 +195,8 @@ class CostProfile:
     @cached_property
     def worst_regret(self) -> CostPoint:
         """The corner at which regret peaks or, among very many, the worst that a search finds."""
-        rivals, own = self._ledger.yardstick
-        regret = criterion_named("regret")(self._ledger.table.box, rivals)
+        alternatives, own = self._realised.regret_baseline
+        regret = criterion_named("regret")(self._realised.table.uncertainty, alternatives)
         return self._at(regret.judge(own[None]).points[0])
 
     @property
@@ -265,8 +269,10 @@ def cost_profile(
     """
     given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
     costs = StatedCosts(without_defaults(given))
-    rows = Rows.of(None, y, pos_label, sample_weight, several=True).at_prevalence(prevalence)
-    rows, table = priced(rows, costs, X)
+    rows = Rows.from_arrays(None, y, pos_label, sample_weight, several=True).at_prevalence(
+        prevalence
+    )
+    rows, table = match_costs(rows, costs, X)
     checked = None if scores is None else check_scores(scores, len(rows))
     if checked is not None and not table.has_flag:
         raise InputError(
@@ -285,13 +291,13 @@ def cost_profile(
     else:
         raise InputError("Give either y_pred, or one column of scores with an optional threshold.")
     grid = quarter_points(table) if at is None else [_grid_point(table, place) for place in at]
-    return CostProfile(Ledger(table, rows, actions, checked), threshold, grid)
+    return CostProfile(RealisedCosts(table, rows, actions, checked), threshold, grid)
 
 
 def quarter_points(table: CostTable) -> Sequence[Costs | Mapping[str, float]]:
     if table.span is not None:
         return table.span.quarter_points()
-    return [table.shown(point) for point in table.box.diagonal()]
+    return [table.shown(point) for point in table.uncertainty.diagonal()]
 
 
 def _grid_point(
@@ -305,4 +311,4 @@ def _actions(y_pred: Values, table: CostTable, count: int) -> Array:
     if predicted.size != count:
         raise InputError(f"y_pred has shape {predicted.shape}. Give one per row, as a 1d array.")
     remedy = "If these are scores or probabilities, pass them as scores=."
-    return table.places_of(predicted.ravel(), "y_pred holds", remedy)
+    return table.action_indices(predicted.ravel(), "y_pred holds", remedy)

@@ -7,14 +7,14 @@ import numpy as np
 
 from costspan.arrays import Array, first_minimum
 from costspan.costs import CostTable, criterion_named
-from costspan.costs.action_costs import Capacity, ListedRules, Prospects, Rivals
+from costspan.costs.action_costs import ActionCosts, Alternatives, ListedRules, Quota
 from costspan.metrics.roc import RocCurve, ranking, roc_curve
 from costspan.model_selection.rows import Rows
 
 
 @dataclass(frozen=True)
-class Ledger:
-    """Costs are coefficients, as ``costs.box`` explains. Weights are at the prevalence in use."""
+class RealisedCosts:
+    """Costs are coefficients, as ``costs.uncertainty`` explains. Weights follow the prevalence."""
 
     table: CostTable
     rows: Rows
@@ -22,21 +22,21 @@ class Ledger:
     scores: Array | None = None
     """For the flag, in one column or several."""
     proba: Array | None = None
-    capacity: Capacity | None = None
+    capacity: Quota | None = None
     """It binds the constant rules and every other yardstick too."""
     forced: Array | None = None
-    """As for ``Prospects``."""
+    """As for ``ActionCosts``."""
 
     @cached_property
-    def outcomes(self) -> Prospects:
+    def outcomes(self) -> ActionCosts:
         return replace(self.table.outcomes(self.rows), capacity=self.capacity)
 
     @cached_property
-    def expectations(self) -> Prospects | None:
+    def expectations(self) -> ActionCosts | None:
         if self.proba is None:
             return None
-        prospects = self.table.prospects(self.proba, self.rows.cost_columns, self.rows.weight)
-        return replace(prospects, capacity=self.capacity, forced=self.forced)
+        action_costs = self.table.action_costs(self.proba, self.rows.cost_columns, self.rows.weight)
+        return replace(action_costs, capacity=self.capacity, forced=self.forced)
 
     @cached_property
     def own(self) -> Array:
@@ -61,7 +61,7 @@ class Ledger:
             rules = rules[self._has_room(self.capacity)]
         return ListedRules(rules, self.outcomes.constants)
 
-    def _has_room(self, capacity: Capacity) -> Array:
+    def _has_room(self, capacity: Quota) -> Array:
         order, ends = ranking(self.ranks, self.rows.weight)
         flagged = np.r_[0.0, capacity.size[order].cumsum()[ends]]
         return capacity.holds(
@@ -69,7 +69,7 @@ class Ledger:
         )
 
     @cached_property
-    def yardstick(self) -> tuple[Rivals, Array]:
+    def regret_baseline(self) -> tuple[Alternatives, Array]:
         """The rules that regret is measured against, and the decisions' cost by that measure."""
         if self.table.has_flag:
             return self.thresholds, self.own
@@ -93,7 +93,7 @@ class Ledger:
         order = [action for action in table.preference if not self._is_rationed(action)]
         if table.only_flags:
             return order[0]
-        costs = self.outcomes.at(table.box.central_terms)
+        costs = self.outcomes.at(table.uncertainty.central_terms)
         is_commonest = rows.codes == np.bincount(rows.codes, rows.weight).argmax()
         times_free, usual_cost = (costs == 0) @ rows.weight, costs @ (rows.weight * is_commonest)
         return min(order, key=lambda action: (-times_free[action], usual_cost[action]))
@@ -120,7 +120,7 @@ class Ledger:
         return roc_curve(self.rows.positive, self.ranks, self.rows.weight)
 
 
-def threshold_rules(outcomes: Prospects, scores: Array) -> Array:
+def threshold_rules(outcomes: ActionCosts, scores: Array) -> Array:
     """The cost of each rule of the scores' ROC curve."""
     passes, flags = outcomes.preference
     order, ends = ranking(scores, outcomes.weight)
@@ -132,5 +132,7 @@ def threshold_rules(outcomes: Prospects, scores: Array) -> Array:
 def best_threshold(table: CostTable, rows: Rows, scores: Array, criterion: str) -> int:
     """The place, on the scores' ROC curve, of the rule that is best on these very rows."""
     outcomes = table.outcomes(rows)
-    rivals = ListedRules(threshold_rules(outcomes, scores), outcomes.constants)
-    return first_minimum(criterion_named(criterion)(table.box, rivals).judge(rivals.rules).losses)
+    alternatives = ListedRules(threshold_rules(outcomes, scores), outcomes.constants)
+    return first_minimum(
+        criterion_named(criterion)(table.uncertainty, alternatives).judge(alternatives.rules).losses
+    )

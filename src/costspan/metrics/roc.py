@@ -131,7 +131,7 @@ def roc_envelope(
     >>> envelope.auc, envelope.best(fn_cost=5).threshold
     (0.875, 0.4)
     """
-    rows = Rows.of(None, y, pos_label, sample_weight).at_prevalence(prevalence)
+    rows = Rows.from_arrays(None, y, pos_label, sample_weight).at_prevalence(prevalence)
     return envelope(rows.positive, check_scores(scores, len(rows)), rows.weight)
 
 

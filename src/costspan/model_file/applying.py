@@ -17,7 +17,7 @@ from costspan.io.readers.opening import check_exists
 from costspan.model_file.archive import read_archive, refusing
 from costspan.model_file.metadata import Metadata, names_by_position
 from costspan.model_selection.prevalence import Prevalence
-from costspan.policy.limits import Limits
+from costspan.policy.limits import LimitParams
 from costspan.preprocessing.cells.names import find_columns
 from costspan.preprocessing.cells.text import folding_loses, written_keys
 from costspan.preprocessing.cells.typed import shown
@@ -67,7 +67,7 @@ class SavedModel:
 
         return fitted_costs(self.classifier, changes)
 
-    def limits(self, changes: Mapping[str, Any]) -> Limits:
+    def limits(self, changes: Mapping[str, Any]) -> LimitParams:
         """Those that the model decides within, with these changes."""
         from costspan.estimators.calibrated import CalibratedClassifier
         from costspan.estimators.terms import without_obeying
@@ -132,7 +132,7 @@ class SavedModel:
         if roles.target and folding_loses(classes.astype(str)):
             table = _with_labels_as_written(table, table.column(roles.target, "target"))
         if len(classes) > 2:  # The library matches these labels with the model's.
-            dataset = Dataset.of(table, roles, LabelWishes(by_table=True))
+            dataset = Dataset.from_table(table, roles, LabelWishes(by_table=True))
             rows = dataset.rows
         else:
             neg_label = other_class(classes, pos_label)
@@ -140,7 +140,7 @@ class SavedModel:
             wishes = LabelWishes(
                 positive or known.positive, one_vs_rest or self.metadata.one_vs_rest
             )
-            dataset = Dataset.of(table, roles, wishes)
+            dataset = Dataset.from_table(table, roles, wishes)
             _check_labels_agree(dataset, known, wishes.one_vs_rest)
             y = classes[(dataset.rows.positive == (classes[1] == pos_label)).astype(int)]
             rows = replace(dataset.rows, y=y, classes=classes, pos_label=pos_label)

@@ -12,12 +12,12 @@ from sklearn.preprocessing import StandardScaler
 from costspan.arrays import require
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.default import CostSpanClassifier
-from costspan.estimators.parameters import check_settings
+from costspan.estimators.parameters import check_parameters
 from costspan.estimators.svm import KernelClassifier
 from costspan.model_selection.meta_estimators import flat_steps
 from costspan.preprocessing.cells.reading import ColumnType
 from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
-from costspan.preprocessing.reference_profile import Portrait
+from costspan.preprocessing.reference_profile import ReferenceProfile
 from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode, TypedColumns
 
 _USED_IN_PREDICTING = ("n_jobs", "criterion", "prevalence")
@@ -75,14 +75,14 @@ def _check_encoder(encoder: TableEncoder) -> int:
     return len(encoder.get_feature_names_out())
 
 
-def _check_portrait(portrait: Portrait, width: int) -> None:
+def _check_portrait(portrait: ReferenceProfile, width: int) -> None:
     if portrait.background is None:
         require((portrait.columns < width).all(), "summaries")
     else:
         require(np.array_equal(portrait.columns, np.arange(width)), "summaries")
 
 
-def _check_background(portrait: Portrait, codes: Codes) -> None:
+def _check_background(portrait: ReferenceProfile, codes: Codes) -> None:
     require(portrait.background is not None, "background")
     for code, cells in zip(codes.values(), portrait.background.T, strict=True):
         if isinstance(code, CategoryCode):
@@ -95,7 +95,7 @@ def _check_classifier(model: CostClassifier, codes: Codes | None) -> None:
     require(labels == table.classes.tolist() and model.pos_label_ == table.pos_label, "classes")
     require(not model._wraps_estimator and not model._obstacle(table), "settings")
     require(len(getattr(model, "feature_names_in_", range(columns))) == columns, "feature names")
-    check_settings(model, only=_USED_IN_PREDICTING)
+    check_parameters(model, only=_USED_IN_PREDICTING)
     width = columns if model.encoder_ is None else _check_encoder(model.encoder_)
     if model._portrait_ is not None:
         _check_portrait(model._portrait_, width)

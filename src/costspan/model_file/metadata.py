@@ -39,7 +39,7 @@ class Metadata:
         require(isinstance(self.one_vs_rest, bool) and isinstance(self.ignored, dict), "metadata")
 
     @classmethod
-    def of(
+    def from_dataset(
         cls, dataset: Dataset, one_vs_rest: bool, prevalence: Prevalence | None, wording: Wording
     ) -> Self:
         """Of a share for each class, only that of two classes' ``pos_label`` is noted."""

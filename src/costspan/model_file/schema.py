@@ -26,19 +26,19 @@ from costspan.estimators.methods import method_class
 from costspan.estimators.pipeline import DecisionPipeline
 from costspan.exceptions import notify
 from costspan.model_file.records import Record, Types, Unsavable, Writer
-from costspan.model_selection.duplicates import Memory
-from costspan.policy.calibration_sample import Outlook
-from costspan.policy.least_favourable import Mixture
-from costspan.policy.limits import Limits
+from costspan.model_selection.duplicates import TrainingFingerprint
+from costspan.policy.calibration_sample import CalibrationSample
+from costspan.policy.least_favourable import LeastFavourablePrior
+from costspan.policy.limits import LimitParams
 from costspan.policy.policy import Restraint
-from costspan.policy.promises import Witnesses
+from costspan.policy.promises import CalibrationScores
 from costspan.preprocessing.cells.reading import ColumnType
 from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
-from costspan.preprocessing.reference_profile import Portrait
+from costspan.preprocessing.reference_profile import ReferenceProfile
 from costspan.preprocessing.typed_columns import CategoryCode, NumberCode
 from costspan.probability.blending import Blend, ClassBlends, Member
 from costspan.probability.calibration import Sigmoid, Softmax
-from costspan.probability.features import Layout, Tallies
+from costspan.probability.features import FeatureMap, TargetEncoding
 from costspan.probability.members.learner import all_learners
 from costspan.probability.scalers import Scaling
 from costspan.solver.kernels import Kernel
@@ -63,8 +63,8 @@ _CLASSIFIER: dict[str, Types] = {
     "encoder": TableEncoder | None,
     "classes": Array,
     "pos_label": Label,
-    "memory": Memory | None,
-    "portrait": Portrait | None,
+    "memory": TrainingFingerprint | None,
+    "portrait": ReferenceProfile | None,
 }
 _SVM: dict[str, Types] = _CLASSIFIER | {
     "C": float,
@@ -78,7 +78,7 @@ _SVM: dict[str, Types] = _CLASSIFIER | {
     "cv_results": dict,
     "flag_rates": Array | None,
 }
-_ENCODER: dict[str, Types] = {"types": dict, "codes": dict, "portrait": Portrait | None}
+_ENCODER: dict[str, Types] = {"types": dict, "codes": dict, "portrait": ReferenceProfile | None}
 _SUMMARIES = ("columns", "is_category", "marks", "usual", "counts")
 
 
@@ -110,10 +110,10 @@ def _records() -> list[Record]:
             _table_fields,
             _table,
         ),
-        _plain("mixture", Mixture, values=dict, shares=Array),
+        _plain("mixture", LeastFavourablePrior, values=dict, shares=Array),
         _plain(
             "outlook",
-            Outlook,
+            CalibrationSample,
             log_proba=Array,
             weight=Array,
             columns=dict,
@@ -123,7 +123,7 @@ def _records() -> list[Record]:
         ),
         _plain(
             "memory",
-            Memory,
+            TrainingFingerprint,
             hashes=Array,
             is_complete=bool,
             chance=float,
@@ -133,13 +133,13 @@ def _records() -> list[Record]:
         Record(
             "portrait",
             {**dict.fromkeys(_SUMMARIES, Array), "background": Array | None, "gaps": Array | None},
-            _is(Portrait),
+            _is(ReferenceProfile),
             _portrait_fields,
             _portrait,
         ),
         _plain(
             "limits",
-            Limits,
+            LimitParams,
             capacity=int | float | dict | None,
             volume=int | None,
             min_recall=float | None,
@@ -147,9 +147,14 @@ def _records() -> list[Record]:
             confidence=float,
         ),
         _plain(
-            "restraint", Restraint, limits=Limits, limited=int | None, bars=list, cuts=tuple | None
+            "restraint",
+            Restraint,
+            limits=LimitParams,
+            limited=int | None,
+            bars=list,
+            cuts=tuple | None,
         ),
-        _plain("witnesses", Witnesses, scores=dict),
+        _plain("witnesses", CalibrationScores, scores=dict),
         Record(
             "splitter",
             {"name": str, "settings": dict},
@@ -169,11 +174,18 @@ def _records() -> list[Record]:
         _plain(
             "scaling", Scaling, centre=Array, scale=Array, knots=Array, levels=Array, tamed=bool
         ),
-        _plain("tallies", Tallies, pairs=Array, base=int, keys=Array, features=Array),
-        _plain("layout", Layout, width=int, columns=Array, levels=Array, tallies=Tallies | None),
+        _plain("tallies", TargetEncoding, pairs=Array, base=int, keys=Array, features=Array),
+        _plain(
+            "layout",
+            FeatureMap,
+            width=int,
+            columns=Array,
+            levels=Array,
+            tallies=TargetEncoding | None,
+        ),
         _plain("member", Member, name=str, model=object, sigmoid=Sigmoid, weight=float),
         _plain(
-            "blend", Blend, scaling=Scaling, members=list, sigmoid=Sigmoid, layout=Layout | None
+            "blend", Blend, scaling=Scaling, members=list, sigmoid=Sigmoid, layout=FeatureMap | None
         ),
         _plain("softmax", Softmax, slope=float, offsets=Array),
         _plain("class blends", ClassBlends, blends=list, softmax=Softmax),
@@ -207,10 +219,10 @@ def _records() -> list[Record]:
             blend=Blend | ClassBlends,
             strategy=str,
             threshold=float | None,
-            outlook=Outlook,
-            mixture=Mixture,
+            outlook=CalibrationSample,
+            mixture=LeastFavourablePrior,
             restraint=Restraint,
-            witnesses=Witnesses,
+            witnesses=CalibrationScores,
         ),
         _auto_with_histogram(),
         _fitted("cisvm", method_class("cisvm"), **_SVM),
@@ -303,7 +315,7 @@ def _table(
     return CostTable(StatedCosts(without_defaults(costs)), classes, pos_label, preference)
 
 
-def _portrait_fields(portrait: Portrait) -> dict[str, object]:
+def _portrait_fields(portrait: ReferenceProfile) -> dict[str, object]:
     """Arrays in the file are finite, so the background's gaps are marked apart."""
     fields = {name: getattr(portrait, name) for name in _SUMMARIES}
     if portrait.background is None:
@@ -312,12 +324,12 @@ def _portrait_fields(portrait: Portrait) -> dict[str, object]:
     return fields | {"background": np.where(gaps, 0.0, portrait.background), "gaps": gaps}
 
 
-def _portrait(background: Array | None, gaps: Array | None, **summaries: Array) -> Portrait:
+def _portrait(background: Array | None, gaps: Array | None, **summaries: Array) -> ReferenceProfile:
     if background is not None:
         require(background.shape[1:] == summaries["columns"].shape, "background")
         require(len(background) and np.asarray(gaps).shape == background.shape, "background")
         background = np.where(np.asarray(gaps), np.nan, background.astype(float))
-    return Portrait(background=background, **summaries)
+    return ReferenceProfile(background=background, **summaries)
 
 
 def _storable_settings(estimator: BaseEstimator) -> dict[str, object]:

@@ -63,8 +63,8 @@ def _mixed(words: Array) -> Array:
     return words ^ (words >> 31)
 
 
-def with_copies(rows: Rows, cells: Matrix, hashes: Array) -> Rows:
-    """The rows with their ``copies`` noted, if some class has far more than chance explains."""
+def mark_duplicates(rows: Rows, cells: Matrix, hashes: Array) -> Rows:
+    """The rows with their ``duplicates`` noted, if some class has far more than chance explains."""
     counted = rows.weighted
     codes = rows.codes[counted]
     _, kinds, sizes = np.unique(hashes[counted], return_inverse=True, return_counts=True)
@@ -94,9 +94,9 @@ def with_copies(rows: Rows, cells: Matrix, hashes: Array) -> Rows:
 
     if not any(map(is_copied, np.unique(codes))):
         return rows
-    copies = np.arange(len(rows))
-    copies[counted] = originals
-    return replace(rows, copies=copies)
+    duplicates = np.arange(len(rows))
+    duplicates[counted] = originals
+    return replace(rows, duplicates=duplicates)
 
 
 def _labels_agree(sizes: Array, is_mixed: Array, share: float) -> bool:
@@ -123,7 +123,7 @@ def _shuffled(cells: Matrix) -> Matrix:
     return coo_array((entries.data, (moved, entries.col)), cells.shape)
 
 
-class Seen(NamedTuple):
+class TrainingOverlap(NamedTuple):
     """How many of some rows were in training."""
 
     rows: int
@@ -135,7 +135,7 @@ class Seen(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Memory:
+class TrainingFingerprint:
     """Of too many hashes it keeps the lowest. They are a random sample, and so are the new rows
     whose hashes are as low, which makes the share of matches among those a fair estimate."""
 
@@ -156,13 +156,13 @@ class Memory:
         return f"<Memory: {len(self.hashes):,} hashes>"
 
     @classmethod
-    def of(cls, rows: Rows, hashes: Array) -> Self:
+    def from_rows(cls, rows: Rows, hashes: Array) -> Self:
         labelled = with_labels(hashes, rows.codes)
         distinct, counts = np.unique(labelled[rows.weighted], return_counts=True)
         # Good and Turing's estimate of the chance of a new kind of row, with Esty's variance.
         total, once, twice = (int(n.sum()) for n in (counts, counts == 1, counts == 2))
         error = np.sqrt(once * (1 - once / total) + 2 * twice) / total
-        is_natural = rows.copies is None
+        is_natural = rows.duplicates is None
         return cls(
             hashes=distinct[:_MOST_HASHES].copy(),
             is_complete=len(distinct) <= _MOST_HASHES,
@@ -171,22 +171,22 @@ class Memory:
             digest=_digest(labelled[rows.weighted]),
         )
 
-    def seen(self, rows: Rows, hashes: Array) -> Seen | None:
+    def seen(self, rows: Rows, hashes: Array) -> TrainingOverlap | None:
         """The rows with a training row's features and label, beyond those that chance explains.
 
         None if so many match by chance that training rows could hide among them.
         """
         labelled = with_labels(hashes, rows.codes)[rows.weighted]
         if _digest(labelled) == self.digest:
-            return Seen(len(labelled))
+            return TrainingOverlap(len(labelled))
         sample = labelled if self.is_complete else labelled[labelled <= self.hashes.max()]
         matches = int(np.isin(sample, self.hashes).sum())
         most_chance = min(self.chance + _STANDARD_ERRORS * self.chance_error, 1.0)
         if not matches or bdtrc(matches - 1, len(sample), most_chance) > _UNLIKELY:
-            return Seen(0, self.is_complete) if self.chance < 0.5 else None
+            return TrainingOverlap(0, self.is_complete) if self.chance < 0.5 else None
         share = (matches / len(sample) - self.chance) / (1 - self.chance)
         count = round(share * len(labelled))
-        return Seen(count, is_exact=self.is_complete and count == matches)
+        return TrainingOverlap(count, is_exact=self.is_complete and count == matches)
 
 
 def _digest(hashes: Array) -> int:

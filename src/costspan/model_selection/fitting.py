@@ -22,18 +22,18 @@ from costspan.exceptions import InputError
 from costspan.model_selection.meta_estimators import (
     estimators_inside,
     final_estimators,
-    has_setting,
+    has_parameter,
     is_resampler,
     is_search,
     is_stack,
     is_vote,
     is_wrapper,
     last_step,
+    parameters_inside,
     parts,
     passes_on_unasked,
     receivers,
     request,
-    settings_inside,
     substitutes,
     takes,
 )
@@ -53,10 +53,10 @@ def seeded_clone(estimator: BaseEstimator, seed: int) -> BaseEstimator:
     return model.set_params(**dict.fromkeys(unset, seed)) if unset else model
 
 
-def labelled_for(estimator: BaseEstimator, rows: Rows) -> Rows:
+def encode_labels_for(estimator: BaseEstimator, rows: Rows) -> Rows:
     """The user's labels if a setting refers to them, and otherwise numbers, which all accept."""
     labels = rows.classes.tolist()
-    if any(_refers_to(labels, name, value) for name, value in settings_inside(estimator)):
+    if any(_refers_to(labels, name, value) for name, value in parameters_inside(estimator)):
         return rows
     return rows.renumbered()
 
@@ -77,7 +77,7 @@ def is_pairwise(estimator: BaseEstimator) -> bool:
     return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
 
 
-def cut_for(estimator: BaseEstimator, rows: Rows, split: Split) -> tuple[Rows, Rows]:
+def split_rows(estimator: BaseEstimator, rows: Rows, split: Split) -> tuple[Rows, Rows]:
     """The training rows and the test rows, as ``estimator`` needs them."""
     train, test = rows.take(split.train), rows.take(split.test)
     if not is_pairwise(estimator):
@@ -90,7 +90,7 @@ class _InputTypeError(InputError, TypeError):
 
 
 @contextmanager
-def naming_the_failed_step(model: BaseEstimator) -> Iterator[None]:
+def reraise_as_input_error(model: BaseEstimator) -> Iterator[None]:
     """Turn what a foreign estimator raises at input that it cannot take into an ``InputError``."""
     try:
         yield
@@ -116,13 +116,13 @@ def _failed_step(model: BaseEstimator, error: Exception) -> str:
     return f"The step {names[0]!r} ({failed.__name__})" if len(names) == 1 else failed.__name__
 
 
-def fit_on(model: BaseEstimator, rows: Rows) -> BaseEstimator:
+def fit_estimator(model: BaseEstimator, rows: Rows) -> BaseEstimator:
     """Fit ``model``, whose settings may change on the way. Give it a clone."""
     arguments, step = _arguments_for(model, rows), last_step(model)
     if is_wrapper(step):
         _respect_groups_and_time(step, rows)
     routed = bool(arguments) and not passes_on_unasked(step, arguments)
-    with config_context(enable_metadata_routing=routed), naming_the_failed_step(model):
+    with config_context(enable_metadata_routing=routed), reraise_as_input_error(model):
         if routed:
             request(model, arguments)
             with _final_estimator_choosing(step):
@@ -133,7 +133,7 @@ def fit_on(model: BaseEstimator, rows: Rows) -> BaseEstimator:
     return model
 
 
-def obstacle_to_weights(model: BaseEstimator) -> str | None:
+def why_weights_are_lost(model: BaseEstimator) -> str | None:
     """Why weights would not reach every classifier in ``model``, or None if they would."""
     for part in estimators_inside(model):
         if is_resampler(part):
@@ -171,7 +171,9 @@ class _Choosing(ClassifierMixin, BaseEstimator):
         self.estimator = estimator
 
     def fit(self, X: Array, y: Array, **arguments: Array) -> Self:
-        self.estimator_ = fit_on(self.estimator, Rows.of(X, y, None, **arguments, several=True))
+        self.estimator_ = fit_estimator(
+            self.estimator, Rows.from_arrays(X, y, None, **arguments, several=True)
+        )
         return self
 
 
@@ -213,12 +215,12 @@ def fit_clone(estimator: BaseEstimator, rows: Rows, prevalence: Prevalence | Non
     """Train for a prevalence: by the setting of that name if there is one, or else by weights."""
     model = clone(estimator)
     if prevalence is None:
-        return fit_on(model, rows)
+        return fit_estimator(model, rows)
     if _follows_prevalence(model):
         _set_prevalence(model, prevalence)
-        return fit_on(model, rows)
+        return fit_estimator(model, rows)
     _set_prevalence(model, None)
-    return fit_on(model, rows.at_prevalence(prevalence))
+    return fit_estimator(model, rows.at_prevalence(prevalence))
 
 
 def needs_weights(model: BaseEstimator, rows: Rows, prevalence: Prevalence | None) -> bool:
@@ -229,11 +231,11 @@ def needs_weights(model: BaseEstimator, rows: Rows, prevalence: Prevalence | Non
 def _follows_prevalence(model: BaseEstimator) -> bool:
     if isinstance(model, Pipeline) or is_vote(model) or is_search(model):
         return all(map(_follows_prevalence, parts(model) + substitutes(model)))
-    return has_setting(model, "prevalence")
+    return has_parameter(model, "prevalence")
 
 
 def _set_prevalence(model: BaseEstimator, prevalence: Prevalence | None) -> None:
-    if has_setting(model, "prevalence"):
+    if has_parameter(model, "prevalence"):
         model.set_params(prevalence=prevalence)
     elif not isinstance(model, FrozenEstimator):
         for part in parts(model) + substitutes(model) + final_estimators(model):

@@ -31,7 +31,7 @@ def is_stack(model: BaseEstimator) -> bool:
     return _is_ensemble(model, "StackingClassifier")
 
 
-def is_committee(model: BaseEstimator) -> bool:
+def is_vote_or_stack(model: BaseEstimator) -> bool:
     return is_vote(model) or is_stack(model)
 
 
@@ -59,7 +59,7 @@ def parts(model: BaseEstimator) -> list[BaseEstimator]:
     """The estimators directly inside a wrapper, whose predictions it passes on or combines."""
     if isinstance(model, Pipeline):
         inside = [model.steps[-1][1]]
-    elif is_committee(model):
+    elif is_vote_or_stack(model):
         inside = [member for _, member in model.estimators]
     else:
         inside = [getattr(model, "estimator", None)]
@@ -80,11 +80,11 @@ def final_estimators(model: BaseEstimator) -> list[BaseEstimator]:
     return [] if final is None else [final]
 
 
-def has_setting(model: BaseEstimator, name: str) -> bool:
+def has_parameter(model: BaseEstimator, name: str) -> bool:
     return name in model.get_params(deep=False)
 
 
-def settings_inside(value: object, name: str = "") -> Iterator[tuple[str, object]]:
+def parameters_inside(value: object, name: str = "") -> Iterator[tuple[str, object]]:
     """Every setting at any depth, with its name. A search's candidates count; frozen models don't.
 
     ``get_params(deep=True)`` would miss the candidates.
@@ -94,24 +94,24 @@ def settings_inside(value: object, name: str = "") -> Iterator[tuple[str, object
     yield name, value
     if isinstance(value, list | tuple):
         for item in value:
-            yield from settings_inside(item, name)
+            yield from parameters_inside(item, name)
     elif isinstance(value, Mapping):
         for key, item in value.items():
-            yield from settings_inside(item, str(key).rpartition("__")[2])
+            yield from parameters_inside(item, str(key).rpartition("__")[2])
     elif is_estimator(value):
-        yield from settings_inside(value.get_params(deep=False))  # type: ignore[attr-defined]
+        yield from parameters_inside(value.get_params(deep=False))  # type: ignore[attr-defined]
 
 
 def estimators_inside(model: object) -> list[BaseEstimator]:
     """The model and all that it holds, transformers included."""
-    return [value for _, value in settings_inside(model) if is_estimator(value)]
+    return [value for _, value in parameters_inside(model) if is_estimator(value)]
 
 
 def is_wrapper(model: BaseEstimator) -> bool:
     """Whether its ``fit`` only passes arguments on, as a search's or a vote's does."""
     if isinstance(model, FrozenEstimator) or not parts(model):
         return False
-    if isinstance(model, Pipeline) or is_committee(model):
+    if isinstance(model, Pipeline) or is_vote_or_stack(model):
         return True
     parameters = inspect.signature(model.fit).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
@@ -136,7 +136,7 @@ def passes_on_unasked(step: BaseEstimator, arguments: Collection[str]) -> bool:
     if not is_wrapper(step):
         return True
     inside = parts(step) + substitutes(step) + final_estimators(step)
-    passes_weights = is_search(step) or is_committee(step)
+    passes_weights = is_search(step) or is_vote_or_stack(step)
     all_take_weights = all(takes(part, "sample_weight") for part in inside)
     return passes_weights and all_take_weights and set(arguments) == {"sample_weight"}
 

@@ -16,7 +16,7 @@ from costspan.validation import (
     check_length,
     check_one_type,
     check_weights,
-    gaps_in,
+    missing_mask,
 )
 
 Held = TypeVar("Held")
@@ -49,11 +49,11 @@ class Rows(Generic[Held]):
     time: Array | None = None
     cost_columns: Mapping[str, Array] = field(default_factory=dict)
     """The columns that cost formulas name, in their own units."""
-    copies: Array | None = None
+    duplicates: Array | None = None
     """If rows were copied, a number that each row shares with its copies alone."""
 
     @staticmethod
-    def of(
+    def from_arrays(
         X: Other,
         y: Values,
         pos_label: Label | None = None,
@@ -94,9 +94,9 @@ class Rows(Generic[Held]):
         return len(self.y)
 
     def __repr__(self) -> str:
-        return f"<Rows: {self.census()}>"
+        return f"<Rows: {self.describe()}>"
 
-    def census(self, rows: str = "rows") -> str:
+    def describe(self, rows: str = "rows") -> str:
         """How many rows there are, and of which classes."""
         named = [self.pos_label] if self.is_binary else self.classes.tolist()
         counts = ", ".join(f"{(self.y == label).sum():,} are {label!r}" for label in named)
@@ -151,19 +151,19 @@ class Rows(Generic[Held]):
     @cached_property
     def units(self) -> Array | None:
         """A number that rows share if a group or copying joins them. None if nothing does."""
-        if self.groups is None or self.copies is None:
-            return self.copies if self.groups is None else self.groups
+        if self.groups is None or self.duplicates is None:
+            return self.duplicates if self.groups is None else self.groups
         from scipy.sparse.csgraph import connected_components
 
         count = len(self)
-        group, copy = (np.unique(v, return_inverse=True)[1] for v in (self.groups, self.copies))
+        group, copy = (np.unique(v, return_inverse=True)[1] for v in (self.groups, self.duplicates))
         links = coo_array((np.ones(count), (group, count + copy)), (2 * count, 2 * count))
         return connected_components(links, directed=False)[1][group]
 
     @property
-    def copy_count(self) -> int:
+    def duplicate_count(self) -> int:
         """How many rows are copies of an earlier one."""
-        return 0 if self.copies is None else len(self) - len(np.unique(self.copies))
+        return 0 if self.duplicates is None else len(self) - len(np.unique(self.duplicates))
 
     def keywords(self) -> RowKeywords:
         """All but X and y, under the names by which the public functions take them."""
@@ -191,7 +191,7 @@ class Rows(Generic[Held]):
             numbers=self.numbers[indices],
             groups=take(self.groups, indices),
             time=take(self.time, indices),
-            copies=take(self.copies, indices),
+            duplicates=take(self.duplicates, indices),
             cost_columns={name: values[indices] for name, values in self.cost_columns.items()},
         )
 
@@ -277,7 +277,7 @@ def _check_complete(values: Values | None, n: int, name: str) -> Array | None:
     if array.size != n:
         raise InputError(f"{name} has shape {array.shape}. Give one value per row, as a 1d array.")
     array = array.ravel()
-    if (gaps := gaps_in(array)).any():
+    if (gaps := missing_mask(array)).any():
         raise InputError(f"{name} is missing at row {gaps.argmax()}. Fill or drop that row.")
     check_one_type(array, name)
     return array

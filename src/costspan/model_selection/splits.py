@@ -99,27 +99,27 @@ def unit_numbers(rows: Rows) -> Array:
 def kept_together(rows: Rows, cv: Folds) -> str:
     """The end of the splits' description."""
     kept = ["groups"] if rows.groups is not None else []
-    if rows.copies is not None and is_shuffled(rows, cv):
+    if rows.duplicates is not None and is_shuffled(rows, cv):
         kept.append("copies")
     return f", {' and '.join(kept)} kept together" if kept else ""
 
 
-def copies_sentence(rows: Rows) -> str:
+def duplicates_sentence(rows: Rows) -> str:
     return (
-        f"{rows.copy_count:,} of {len(rows):,} rows are copies of others, far more than chance "
-        "explains."
+        f"{rows.duplicate_count:,} of {len(rows):,} rows are copies of others, far more than "
+        "chance explains."
     )
 
 
 def _report_copies(rows: Rows, cv: Folds, splits: list[Split]) -> None:
-    if (copies := rows.copies) is None:
+    if (duplicates := rows.duplicates) is None:
         return
     if is_shuffled(rows, cv):
-        notify(f"{copies_sentence(rows)} Validation keeps each row and its copies together.")
-    elif any(np.isin(copies[test], copies[train]).any() for train, test in splits):
+        notify(f"{duplicates_sentence(rows)} Validation keeps each row and its copies together.")
+    elif any(np.isin(duplicates[test], duplicates[train]).any() for train, test in splits):
         kept = "The order in time stays" if is_fold_count(cv) else "The given splits stay"
         notify(
-            f"{copies_sentence(rows)} {kept}, so some rows are tested after training on their "
+            f"{duplicates_sentence(rows)} {kept}, so some rows are tested after training on their "
             "copies, which flatters the results. Unless such rows recur in use, drop the copies."
         )
 
@@ -175,7 +175,7 @@ def _stratified(rows: Rows, folds: int, seed: int) -> list[Split]:
 
 def _possible_folds(rows: Rows, sizes: Array, folds: int) -> int:
     """Every fold tests two classes at least. ``sizes`` counts each class's rows or groups."""
-    row = "row" if rows.copies is None else "distinct row"
+    row = "row" if rows.duplicates is None else "distinct row"
     unit, labels = row if rows.groups is None else "group", rows.classes.tolist()
     second = np.argsort(-sizes, kind="stable")[1]
     rare, size = labels[second], int(sizes[second])

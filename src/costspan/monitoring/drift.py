@@ -14,7 +14,7 @@ from scipy.special import chdtri, rel_entr
 
 from costspan.arrays import Array, dense
 from costspan.exceptions import listing
-from costspan.inspection.cases import Cases, Headings
+from costspan.inspection.cases import ColumnHeadings, DisplayRows
 from costspan.monitoring.findings import Shift
 from costspan.preprocessing.reference_profile import (
     BINS,
@@ -23,7 +23,7 @@ from costspan.preprocessing.reference_profile import (
     MARKS,
     SPECIAL,
     UNSEEN,
-    Portrait,
+    ReferenceProfile,
     histograms,
 )
 
@@ -56,14 +56,14 @@ class Change(NamedTuple):
 class Reference:
     """The training columns, as they would be with the classes in given shares."""
 
-    portrait: Portrait
+    portrait: ReferenceProfile
     shares: Array
     """By column and bin."""
     rows: float
     """How many independent rows those are worth."""
 
     @classmethod
-    def of(cls, portrait: Portrait, class_shares: Array | None) -> "Reference":
+    def from_profile(cls, portrait: ReferenceProfile, class_shares: Array | None) -> "Reference":
         counts = portrait.class_counts
         if class_shares is None or len(class_shares) != len(counts) or not counts.all():
             class_shares = counts / counts.sum()
@@ -135,13 +135,13 @@ _UNSEEN = Question("category", _BIN == SPECIAL, _ALL)
 _OF_CATEGORIES = [_GAPS, _UNSEEN, *(Question("category", k == _BIN, _ALL) for k in _BIN[FIRST:])]
 
 
-class Census:
-    def __init__(self, portrait: Portrait, headings: Headings) -> None:
+class DriftCounter:
+    def __init__(self, portrait: ReferenceProfile, headings: ColumnHeadings) -> None:
         self._portrait, self._headings = portrait, headings
         self._counts = np.zeros((len(portrait.columns), BINS), int)
         self._spellings: dict[int, Counter[tuple[int, str]]] = defaultdict(Counter)
 
-    def add(self, cases: Cases) -> None:
+    def add(self, cases: DisplayRows) -> None:
         portrait = self._portrait
         bins = portrait.bins(dense(cases.values[:, portrait.columns]))
         self._counts += histograms(bins)
@@ -153,10 +153,10 @@ class Census:
 
     def shifts(self, in_use: Array | None, estimated: Array | None) -> list[Shift]:
         """Against training with the classes in the shares ``in_use``."""
-        changes = Reference.of(self._portrait, in_use).changes(self._counts)
+        changes = Reference.from_profile(self._portrait, in_use).changes(self._counts)
         unexplained = changes
         if changes and estimated is not None:
-            unexplained = Reference.of(self._portrait, estimated).changes(self._counts)
+            unexplained = Reference.from_profile(self._portrait, estimated).changes(self._counts)
         return [
             Shift(
                 column=self._headings.names[self._portrait.columns[j]],

@@ -14,7 +14,7 @@ from costspan.inspection.reasons import Decided
 from costspan.metrics.intervals import REFIT_WIDENING, Z
 from costspan.model_selection.held_out import Columns
 from costspan.monitoring.findings import Figures
-from costspan.policy.calibration_sample import Outlook
+from costspan.policy.calibration_sample import CalibrationSample
 
 _LEAST_SHARE = 1e-9
 _MATCHING_STEPS = 200
@@ -23,15 +23,15 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Mixing:
+class LabelShift:
     """Saerens, Latinne and Decaestecker's model: each class looks as it did in training."""
 
-    outlook: Outlook
+    outlook: CalibrationSample
     prior: Array
     """The class shares for which the model's probabilities hold."""
 
     @classmethod
-    def of(cls, outlook: Outlook) -> Self:
+    def from_sample(cls, outlook: CalibrationSample) -> Self:
         """Weights that go with the label have moved the probabilities, and that is undone."""
         proba, size = np.exp(outlook.log_proba), outlook.size
         prior = np.average(proba, axis=0, weights=size)
@@ -93,7 +93,7 @@ class Past(NamedTuple):
 
     class_shares: Array | None
     action_shares: dict[Label, float] | None
-    mixing: Mixing | None = None
+    mixing: LabelShift | None = None
     actions: Array | None = None
     """Those of the rows of the mixing's outlook."""
 
@@ -115,7 +115,7 @@ class Present(NamedTuple):
     class_shares_ci: dict[Label, tuple[float, float]] | None = None
 
     @classmethod
-    def of(cls, decided: Decided, weight: Array, mixing: Mixing | None) -> "Present":
+    def of(cls, decided: Decided, weight: Array, mixing: LabelShift | None) -> "Present":
         table, log_proba, actions = decided.table, decided.log_proba, decided.actions
         taken = table.action_shares(actions)
         if mixing is None:
@@ -135,7 +135,9 @@ class Present(NamedTuple):
 def _expected_cost(
     table: CostTable, proba: Array, columns: Columns, actions: Array, weight: Array
 ) -> float:
-    return float(table.prospects(proba, columns, weight).total(actions) @ table.box.central_terms)
+    return float(
+        table.action_costs(proba, columns, weight).total(actions) @ table.uncertainty.central_terms
+    )
 
 
 def _named(names: Array, values: list[Value]) -> dict[Label, Value]:

@@ -77,7 +77,7 @@ class CalibrationDisplay(Display):
         -------
         CalibrationDisplay
         """
-        rows = Rows.of(None, y, pos_label, sample_weight).at_prevalence(prevalence)
+        rows = Rows.from_arrays(None, y, pos_label, sample_weight).at_prevalence(prevalence)
         return cls(rows.positive, check_scores(probability, len(rows)), rows.weight, n_bins).plot(
             ax
         )

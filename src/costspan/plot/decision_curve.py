@@ -72,14 +72,14 @@ class DecisionCurveDisplay(Display):
         -------
         DecisionCurveDisplay
         """
-        rows = Rows.of(None, y, pos_label, sample_weight).at_prevalence(prevalence)
+        rows = Rows.from_arrays(None, y, pos_label, sample_weight).at_prevalence(prevalence)
         checked = check_scores(probability, len(rows))
         if checked.ndim > 1 or checked.min() < 0 or checked.max() > 1:
             raise InputError(
                 f"probability has shape {checked.shape} and runs from {checked.min():g} to "
                 f"{checked.max():g}. Give that of pos_label for each row, from 0 to 1."
             )
-        return cls(*DecisionCurve.of(rows.positive, checked, rows.weight)).plot(ax)
+        return cls(*DecisionCurve.from_probabilities(rows.positive, checked, rows.weight)).plot(ax)
 
     @classmethod
     @with_shared_parameters

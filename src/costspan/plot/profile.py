@@ -124,7 +124,7 @@ class CurveDisplay(ProfileDisplay):
 
     def _along_ratio(self, span: CostSpan) -> tuple[Array, Array, str]:
         line = np.linspace(span.least_ratio, span.greatest_ratio, _POINTS)
-        points = np.array([self.profile._ledger.table.point_of(Costs(*costs)) for costs in line])
+        points = np.array([self.profile._realised.table.point_of(Costs(*costs)) for costs in line])
         if span.fn.low == span.fn.high:
             return line[:, 1], points, "Cost of a false alarm"
         label = "Cost of a miss"
@@ -133,17 +133,20 @@ class CurveDisplay(ProfileDisplay):
         return line[:, 0], points, label
 
     def _along_unknown(self) -> tuple[Array, Array, str]:
-        ledger = self.profile._ledger
-        box = ledger.table.box
-        ends = {box.names[k]: box.corners([k])[::-1] for k in box.varying.tolist()}
+        realised = self.profile._realised
+        uncertainty = realised.table.uncertainty
+        ends = {
+            uncertainty.names[k]: uncertainty.corners([k])[::-1]
+            for k in uncertainty.varying.tolist()
+        }
         if not ends:
             raise InputError("These costs are exact, so there is no range to draw. Give one.")
-        widest = max(ends, key=lambda name: np.ptp(box.terms(ends[name]) @ ledger.own))
+        widest = max(ends, key=lambda name: np.ptp(uncertainty.terms(ends[name]) @ realised.own))
         name = check_choice(self.unknown or widest, "unknown", ends)
         low, high = ends[name]
         points = np.linspace(low, high, _POINTS)
         rest = " (other unknowns at their centres)" if len(ends) > 1 else ""
-        return points[:, box.names.index(name)], points, name + rest
+        return points[:, uncertainty.names.index(name)], points, name + rest
 
 
 class CostDisplay(CurveDisplay):
@@ -175,7 +178,7 @@ class CostDisplay(CurveDisplay):
 
     def _draw(self, ax: Axes) -> None:
         x, line = self._across(ax)
-        ledger, table = self.profile._ledger, self.profile._ledger.table
+        realised, table = self.profile._realised, self.profile._realised.table
         points = [self.profile._at(point) for point in line]
         own, regret, constant = np.array([(p.cost, p.regret, p.constant_cost) for p in points]).T
         ax.plot(x, own, color=BLUE, linewidth=2.5, label="This model")
@@ -185,10 +188,10 @@ class CostDisplay(CurveDisplay):
         # The dearer constant rule is often so dear that showing it whole would flatten the rest.
         bottom = min(0, (own - regret).min(), constant.min())
         top = max(own.max(), constant.max())
-        by_action = ledger.outcomes.constants @ table.box.terms(line).T
+        by_action = realised.outcomes.constants @ table.uncertainty.terms(line).T
         shown = table.preference[::-1] if table.has_flag else np.argsort(by_action.mean(axis=1))[:2]
         for action, colour in zip(shown, (ORANGE, GREY), strict=True):
-            rule = ledger.rule_name(action).replace("$", r"\$")  # Or Matplotlib sees mathematics.
+            rule = realised.rule_name(action).replace("$", r"\$")  # Or Matplotlib sees mathematics.
             is_inside = by_action[action].min() < bottom + _HEADROOM * (top - bottom)
             label = rule[0].upper() + rule[1:] + ("" if is_inside else " (above the chart)")
             ax.plot(x, by_action[action], color=colour, label=label)

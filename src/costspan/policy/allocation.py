@@ -12,8 +12,8 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.costs.action_costs import queue
-from costspan.policy.limits import CannotHold, Limits
-from costspan.policy.rule import Bar, Rule
+from costspan.policy.limits import InfeasibleLimits, LimitParams
+from costspan.policy.rule import Cutoff, Rule
 
 
 class Batch(NamedTuple):
@@ -45,7 +45,7 @@ class Batch(NamedTuple):
 
 
 def allot(
-    batches: Iterable[Batch], limits: Limits, places: float, in_detail: bool
+    batches: Iterable[Batch], limits: LimitParams, places: float, in_detail: bool
 ) -> Iterator[Batch]:
     """The batches, each with a rule that gives it its part of the places.
 
@@ -58,8 +58,8 @@ def allot(
 
 
 def find_bars(
-    batches: Iterable[Batch], limits: Limits, places: float, in_detail: bool
-) -> list[Bar]:
+    batches: Iterable[Batch], limits: LimitParams, places: float, in_detail: bool
+) -> list[Cutoff]:
     """One for each of the rule's points or, without details, for the first."""
     count = len(next(iter(batches)).rule.points) if in_detail else 1
     bars = [_bar_at(point, batches, places) for point in range(count)]
@@ -68,16 +68,16 @@ def find_bars(
     return bars
 
 
-def _bar_at(point: int, batches: Iterable[Batch], places: float) -> Bar:
+def _bar_at(point: int, batches: Iterable[Batch], places: float) -> Cutoff:
     priority, size, position = np.empty(0), np.empty(0), np.empty(0, int)
-    bar, first = Bar(), 0
+    bar, first = Cutoff(), 0
     for block in (block for batch in batches for block in batch.in_blocks()):
         priority = np.r_[priority, _priority(block, point)]
         size = np.r_[size, block.size]
         position = np.r_[position, first + np.arange(len(block.size))]
         served, waiting = queue(priority, size, places)
         if len(waiting):
-            bar = Bar(float(priority[waiting[0]]), int(position[waiting[0]]))
+            bar = Cutoff(float(priority[waiting[0]]), int(position[waiting[0]]))
         leading = np.r_[served, waiting[:1]]
         priority, size, position = priority[leading], size[leading], position[leading]
         first += len(block.size)
@@ -87,17 +87,19 @@ def _bar_at(point: int, batches: Iterable[Batch], places: float) -> Bar:
 def _priority(batch: Batch, point: int) -> Array:
     rule = batch.rule
     assert rule.limited is not None
-    prospects = rule.prospects(batch.log_proba, batch.columns)
-    return prospects.claims(rule.points[point], rule.limited).priority
+    action_costs = rule.action_costs(batch.log_proba, batch.columns)
+    return action_costs.gains(rule.points[point], rule.limited).priority
 
 
-def _too_few_places(batches: Iterable[Batch], limits: Limits, places: float) -> CannotHold:
+def _too_few_places(
+    batches: Iterable[Batch], limits: LimitParams, places: float
+) -> InfeasibleLimits:
     rows, demanded = np.sum(
         [(b.size.sum(), b.size[_priority(b, 0) == np.inf].sum()) for b in batches], axis=0
     )
     rule = next(iter(batches)).rule
     promise = "min_recall" if rule.limited == rule.table.flag else "max_false_alarm_rate"
-    return CannotHold(
+    return InfeasibleLimits(
         f"{limits.listed(promise, 'capacity')} cannot both hold: the promise needs "
         f"{rule.table.actions.tolist()[rule.limited]!r} for {demanded:,.0f} of {rows:,.0f} rows, "
         f"and there is room for {places:,.0f}. Raise the capacity, or promise less."

@@ -13,7 +13,7 @@ MOST_ROWS = 5000  # Keeps the model small, and resolves a fiftieth of a percent 
 
 
 @dataclass(frozen=True, repr=False)
-class Outlook:
+class CalibrationSample:
     """It has no labels, since a rule that is tuned on counted errors overfits."""
 
     log_proba: Array
@@ -40,7 +40,7 @@ class Outlook:
         return f"<Outlook: {len(self.weight):,} rows>"
 
     @classmethod
-    def of(cls, log_proba: Array, tested: Rows, training: Rows, count: int) -> Self:
+    def from_held_out(cls, log_proba: Array, tested: Rows, training: Rows, count: int) -> Self:
         """Of too many rows, take those at even steps, in order of probability.
 
         Costs go by weight and a capacity by rows, so the steps are half of each.

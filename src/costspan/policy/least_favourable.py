@@ -14,8 +14,8 @@ from scipy.optimize import linprog
 
 from costspan.arrays import Array, require
 from costspan.costs import Criterion
-from costspan.costs.action_costs import Prospects
-from costspan.costs.uncertainty import Box
+from costspan.costs.action_costs import ActionCosts
+from costspan.costs.uncertainty import UncertaintySet
 
 _MOST_STEPS = 300
 _MOST_SEARCHES = 30  # Steps, where each needs a search among too many corners to list.
@@ -28,7 +28,7 @@ _SPARSITY = 0.3  # Below 1, a neighbour leans towards few corners.
 
 
 @dataclass(frozen=True)
-class Mixture:
+class LeastFavourablePrior:
     """Points with their shares. ``values`` has each unknown's value at each of the points."""
 
     values: dict[str, Array]
@@ -39,21 +39,23 @@ class Mixture:
         require(self.shares.ndim == 1 and np.isclose(self.shares.sum(), 1), "mixture")
 
     @classmethod
-    def of(cls, box: Box, points: Array, shares: Array) -> Self:
+    def from_points(cls, uncertainty: UncertaintySet, points: Array, shares: Array) -> Self:
         used = shares > 0
-        return cls(dict(zip(box.names, points[used].T, strict=True)), shares[used])
+        return cls(dict(zip(uncertainty.names, points[used].T, strict=True)), shares[used])
 
     @classmethod
-    def central(cls, box: Box) -> Self:
-        return cls.of(box, box.centre[None], np.ones(1))
+    def central(cls, uncertainty: UncertaintySet) -> Self:
+        return cls.from_points(uncertainty, uncertainty.centre[None], np.ones(1))
 
-    def terms(self, box: Box) -> Array:
+    def terms(self, uncertainty: UncertaintySet) -> Array:
         """The mean of each product of unknowns."""
-        points = np.reshape([self.values[name] for name in box.names], (-1, len(self.shares))).T
-        return self.shares @ box.terms(points)
+        points = np.reshape(
+            [self.values[name] for name in uncertainty.names], (-1, len(self.shares))
+        ).T
+        return self.shares @ uncertainty.terms(points)
 
 
-class _Trial(NamedTuple):
+class _Candidate(NamedTuple):
     shares: Array
     """Of the game's points, as many as there were."""
     rule: Array
@@ -64,14 +66,21 @@ class _Trial(NamedTuple):
 class _Game:
     """The points and the rules so far. The first point is the centre, and the rest are corners."""
 
-    def __init__(self, prospects: Prospects, criterion: Criterion) -> None:
-        self.prospects, self.criterion, box = prospects, criterion, prospects.box
-        self.points, self.terms = box.centre[None], box.terms(box.centre[None])
-        central = prospects.best(self.terms[0])
+    def __init__(self, action_costs: ActionCosts, criterion: Criterion) -> None:
+        self.action_costs, self.criterion, uncertainty = (
+            action_costs,
+            criterion,
+            action_costs.uncertainty,
+        )
+        self.points, self.terms = (
+            uncertainty.centre[None],
+            uncertainty.terms(uncertainty.centre[None]),
+        )
+        central = action_costs.best(self.terms[0])
         self.baselines = self.terms @ central
         """At each point, a rule's cost less this is its loss."""
-        self.trials: list[_Trial] = []
-        self.add(_Trial(np.ones(1), central, 0.0 if criterion.is_relative else -np.inf))
+        self.trials: list[_Candidate] = []
+        self.add(_Candidate(np.ones(1), central, 0.0 if criterion.is_relative else -np.inf))
         if not criterion.is_relative:  # The first bound then comes from the first corner.
             self.add(self.reply(np.array([0.0, 1.0])))
         self.gap = _GAP * (self.loss(central) - self.strongest.bound)
@@ -84,11 +93,11 @@ class _Game:
         return self.loss(rule) <= self.strongest.bound + self.gap
 
     @property
-    def strongest(self) -> _Trial:
+    def strongest(self) -> _Candidate:
         return max(self.trials, key=lambda trial: trial.bound)
 
     @property
-    def best(self) -> _Trial:
+    def best(self) -> _Candidate:
         """Of equal rules, the one from the stronger mixture will suit new rows better."""
         losses = self._losses().max(axis=1)
         is_least = losses <= losses.min() + 1e-12 * np.abs(losses).max()
@@ -101,13 +110,13 @@ class _Game:
         )
         return (1 - step) * start + step * end
 
-    def reply(self, shares: Array) -> _Trial:
+    def reply(self, shares: Array) -> _Candidate:
         """The rule that does best under this mixture."""
         terms = shares @ self.terms
-        rule = self.prospects.best(terms)
-        return _Trial(shares, rule, rule @ terms - shares @ self.baselines)
+        rule = self.action_costs.best(terms)
+        return _Candidate(shares, rule, rule @ terms - shares @ self.baselines)
 
-    def add(self, trial: _Trial) -> None:
+    def add(self, trial: _Candidate) -> None:
         self.trials.append(trial)
         self.challenge(trial.rule)
 
@@ -115,7 +124,7 @@ class _Game:
         """Add the corner at which this rule does worst."""
         (point,), (loss,), self.is_exact = self.criterion.judge(rule[None])
         if not (self.points[1:] == point).all(axis=1).any():
-            terms = self.prospects.box.terms(point)
+            terms = self.action_costs.uncertainty.terms(point)
             self.points = np.vstack([self.points, point])
             self.terms = np.vstack([self.terms, terms])
             self.baselines = np.append(self.baselines, rule @ terms - loss)
@@ -143,14 +152,18 @@ class _Game:
         return rules @ self.terms[1:].T - self.baselines[1:]
 
 
-def best_mixture(prospects: Prospects, kind: type[Criterion]) -> Mixture:
+def least_favourable_prior(
+    action_costs: ActionCosts, kind: type[Criterion]
+) -> LeastFavourablePrior:
     """The mixture whose rule has the least loss on these rows, among those that are tried."""
-    game = _Game(prospects, kind(prospects.box, prospects))
+    game = _Game(action_costs, kind(action_costs.uncertainty, action_costs))
     _close_gap(game)
     if game.is_exact:
         _polish(game)
     shares = game.best.shares
-    return Mixture.of(prospects.box, game.points[: len(shares)], shares)
+    return LeastFavourablePrior.from_points(
+        action_costs.uncertainty, game.points[: len(shares)], shares
+    )
 
 
 def _close_gap(game: _Game) -> None:

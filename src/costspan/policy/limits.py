@@ -17,12 +17,12 @@ CONFIDENCE = 0.95
 PROMISES = ("min_recall", "max_false_alarm_rate")
 
 
-class CannotHold(InputError):
+class InfeasibleLimits(InputError):
     """The limits are well formed, but these rows do not allow them."""
 
 
 @dataclass(frozen=True)
-class Limits:
+class LimitParams:
     capacity: CapacityForm | None = None
     volume: int | None = None
     min_recall: float | None = None
@@ -38,7 +38,7 @@ class Limits:
             check_share(value, _named(name))
 
     @classmethod
-    def of(cls, owner: object) -> Self:
+    def from_estimator(cls, owner: object) -> Self:
         """From an estimator's settings."""
         settings = {name: getattr(owner, name) for name in LIMIT_NAMES}
         if isinstance(settings["capacity"], Mapping):  # So that editing it changes no model.
@@ -124,14 +124,14 @@ class Limits:
         return " and ".join(given_option(name, getattr(self, name)) for name in names)
 
 
-LIMIT_NAMES = tuple(field.name for field in fields(Limits))
+LIMIT_NAMES = tuple(field.name for field in fields(LimitParams))
 
 
 def given_limits(*values: object) -> dict[str, Any]:
     """From arguments in the order of ``LIMIT_NAMES``, which are None unless they are given."""
     pairs = zip(LIMIT_NAMES, values, strict=True)
     given: dict[str, Any] = {name: value for name, value in pairs if value is not None}
-    Limits(**given)
+    LimitParams(**given)
     return given
 
 

@@ -8,14 +8,14 @@ from scipy.special import expit
 
 from costspan.arrays import require
 from costspan.costs import CostTable, criterion_named
-from costspan.costs.action_costs import Capacity
+from costspan.costs.action_costs import Quota
 from costspan.exceptions import InputError, listing, notify, option
 from costspan.policy.allocation import Batch, find_bars
-from costspan.policy.calibration_sample import Outlook
-from costspan.policy.least_favourable import Mixture, best_mixture
-from costspan.policy.limits import CannotHold, Limits
-from costspan.policy.promises import Cuts, Witnesses
-from costspan.policy.rule import Bar, Rule
+from costspan.policy.calibration_sample import CalibrationSample
+from costspan.policy.least_favourable import LeastFavourablePrior, least_favourable_prior
+from costspan.policy.limits import InfeasibleLimits, LimitParams
+from costspan.policy.promises import CalibrationScores, Cuts
+from costspan.policy.rule import Cutoff, Rule
 
 _INSIDE = (1e-300, 1 - 1e-16)  # A threshold must have finite log odds.
 
@@ -24,7 +24,7 @@ _INSIDE = (1e-300, 1 - 1e-16)  # A threshold must have finite log odds.
 class Restraint:
     """Limits as a model keeps them, with what it has learned in order to obey them."""
 
-    limits: Limits = field(default_factory=Limits)
+    limits: LimitParams = field(default_factory=LimitParams)
     limited: int | None = None
     """The place of the action that has a capacity."""
     bars: list[float] = field(default_factory=list)
@@ -37,15 +37,15 @@ class Restraint:
         require((self.cuts is None) != bool(self.limits.promises), "limits")
 
     def rule(
-        self, table: CostTable, mixture: Mixture, threshold: float | None, shift: float
+        self, table: CostTable, mixture: LeastFavourablePrior, threshold: float | None, shift: float
     ) -> Rule:
         """``shift`` is what the prevalence in use adds to the log odds."""
         promised = self.cuts and Cuts(*(cut + shift for cut in self.cuts))
-        return Rule(table, mixture, threshold, promised, self.limited, list(map(Bar, self.bars)))
+        return Rule(table, mixture, threshold, promised, self.limited, list(map(Cutoff, self.bars)))
 
 
 class Policy(NamedTuple):
-    mixture: Mixture
+    mixture: LeastFavourablePrior
     threshold: float | None
     restraint: Restraint
 
@@ -53,9 +53,9 @@ class Policy(NamedTuple):
 def fit_policy(
     table: CostTable,
     criterion: str,
-    limits: Limits,
-    outlook: Outlook,
-    witnesses: Witnesses,
+    limits: LimitParams,
+    outlook: CalibrationSample,
+    witnesses: CalibrationScores,
     shift: float,
 ) -> Policy:
     """``outlook`` is at the prevalence in use, and ``shift`` is as for :meth:`Restraint.rule`."""
@@ -63,12 +63,14 @@ def fit_policy(
     limited = None if limits.capacity is None else limits.limited_action(table)
     cuts = (*witnesses.cuts(limits),) if limits.promises else None
     restraint = Restraint(limits, limited, cuts=cuts)
-    rule = restraint.rule(table, Mixture.central(table.box), None, shift)
-    if criterion != "expected" and not table.box.is_exact:
+    rule = restraint.rule(table, LeastFavourablePrior.central(table.uncertainty), None, shift)
+    if criterion != "expected" and not table.uncertainty.is_exact:
         _check_kept(table, outlook, f"The criterion {criterion!r}")
-        prospects = rule.prospects(outlook.log_proba, outlook.columns, outlook.weight)
-        prospects = replace(prospects, capacity=_capacity(limits, limited, outlook))
-        rule = replace(rule, mixture=best_mixture(prospects, criterion_named(criterion)))
+        action_costs = rule.action_costs(outlook.log_proba, outlook.columns, outlook.weight)
+        action_costs = replace(action_costs, capacity=_capacity(limits, limited, outlook))
+        rule = replace(
+            rule, mixture=least_favourable_prior(action_costs, criterion_named(criterion))
+        )
     if (limits.promises or limits.share) and (capacity := _capacity(limits, limited, outlook)):
         if limits.promises:
             _check_room(rule, limits, capacity, outlook)
@@ -77,7 +79,7 @@ def fit_policy(
     return Policy(rule.mixture, _threshold(rule, restraint), restraint)
 
 
-def _check_kept(table: CostTable, outlook: Outlook, what: str) -> None:
+def _check_kept(table: CostTable, outlook: CalibrationSample, what: str) -> None:
     if new := [name for name in table.stated.columns if name not in outlook.columns]:
         raise InputError(
             f"{what} needs held-out values of {listing(new)}, which the model did not keep, since "
@@ -86,7 +88,7 @@ def _check_kept(table: CostTable, outlook: Outlook, what: str) -> None:
         )
 
 
-def _capacity(limits: Limits, limited: int | None, outlook: Outlook) -> Capacity | None:
+def _capacity(limits: LimitParams, limited: int | None, outlook: CalibrationSample) -> Quota | None:
     if limited is None:
         return None
     share = limits.share
@@ -97,10 +99,12 @@ def _capacity(limits: Limits, limited: int | None, outlook: Outlook) -> Capacity
                 f"applies, and the model does not know its training size. Give {option('volume')}."
             )
         share = limits.count / volume
-    return Capacity(limited, float(share * outlook.size.sum()), outlook.size)
+    return Quota(limited, float(share * outlook.size.sum()), outlook.size)
 
 
-def _check_room(rule: Rule, limits: Limits, capacity: Capacity, outlook: Outlook) -> None:
+def _check_room(
+    rule: Rule, limits: LimitParams, capacity: Quota, outlook: CalibrationSample
+) -> None:
     demanded = np.average(rule.forced(outlook.log_proba) == capacity.action, weights=outlook.size)
     if demanded <= capacity.share:
         return
@@ -108,7 +112,7 @@ def _check_room(rule: Rule, limits: Limits, capacity: Capacity, outlook: Outlook
     room = f"{capacity.share:.1%}"
     if limits.count is not None:
         room += f" of a volume of {limits.volume or outlook.rows:,}"
-    raise CannotHold(
+    raise InfeasibleLimits(
         f"{limits.listed(promise, 'capacity')} cannot both hold: the promise needs "
         f"{rule.table.actions.tolist()[capacity.action]!r} for about {demanded:.1%} of the rows, "
         f"and there is room for {room}. Raise the capacity, or promise less."
@@ -116,12 +120,12 @@ def _check_room(rule: Rule, limits: Limits, capacity: Capacity, outlook: Outlook
 
 
 def _bars_for_share(
-    rule: Rule, limits: Limits, capacity: Capacity, outlook: Outlook
+    rule: Rule, limits: LimitParams, capacity: Quota, outlook: CalibrationSample
 ) -> list[float]:
     _check_kept(rule.table, outlook, "A capacity that is a share")
     sample = Batch(rule, outlook.log_proba, outlook.columns, outlook.size)
     bars = [bar.priority for bar in find_bars([sample], limits, capacity.places, in_detail=True)]
-    decided = replace(rule, bars=[Bar(bars[0])]).decide(outlook.log_proba, outlook.columns)
+    decided = replace(rule, bars=[Cutoff(bars[0])]).decide(outlook.log_proba, outlook.columns)
     reached = np.average(decided["action"] == capacity.action, weights=outlook.size)
     if bars[0] > -np.inf and reached < capacity.share / 2:
         notify(

@@ -18,7 +18,7 @@ from costspan.costs.action_costs import FREE
 from costspan.exceptions import InputError, notify
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import unit_numbers
-from costspan.policy.limits import CannotHold, Limits
+from costspan.policy.limits import InfeasibleLimits, LimitParams
 
 _MOST_KEPT = 10_000  # Scores of a class, unless a promise needs more.
 _LEAST_ASIDE, _USUAL_MOST_ASIDE, _MOST_ASIDE = 0.25, 0.5, 0.8  # Shares of a class.
@@ -34,7 +34,7 @@ class Promise(NamedTuple):
     risk: float
 
     @classmethod
-    def all_of(cls, limits: Limits) -> list[Self]:
+    def all_of(cls, limits: LimitParams) -> list[Self]:
         """Two promises share the risk."""
         risk = (1 - limits.confidence) / max(len(limits.promises), 1)
         return [
@@ -81,7 +81,7 @@ class Cuts(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Witnesses:
+class CalibrationScores:
     """For each promise, the log odds of rows that were set aside for it, with the worst first."""
 
     scores: dict[str, Array]
@@ -93,7 +93,7 @@ class Witnesses:
         return f"<Witnesses: for {', '.join(self.scores)}>"
 
     @classmethod
-    def of(cls, limits: Limits, rows: Rows, log_odds: Array) -> Self:
+    def from_rows(cls, limits: LimitParams, rows: Rows, log_odds: Array) -> Self:
         """Rows that are not independent, or too many, are thinned at even steps of their order."""
         scores = {}
         for promise in Promise.all_of(limits):
@@ -103,7 +103,7 @@ class Witnesses:
             scores[promise.name] = ordered[np.arange(count) * len(ordered) // count]
         return cls(scores)
 
-    def cuts(self, limits: Limits) -> Cuts:
+    def cuts(self, limits: LimitParams) -> Cuts:
         cuts = Cuts()
         for promise in Promise.all_of(limits):
             scores = self.scores.get(promise.name, np.empty(0))
@@ -119,14 +119,14 @@ class Witnesses:
             else:
                 cuts = cuts._replace(low=cut + _ROUNDING)
         if cuts.high <= cuts.low:
-            raise CannotHold(
+            raise InfeasibleLimits(
                 f"{limits.listed(*limits.promises)} cannot both be promised: the model does not "
                 "separate the classes well enough. Ease one of them, or add rows or columns."
             )
         return cuts
 
 
-def set_aside(limits: Limits, rows: Rows, seed: int) -> Array:
+def set_aside(limits: LimitParams, rows: Rows, seed: int) -> Array:
     """The rows that will prove the promises: the latest, or else some of each class at random.
 
     Groups and copies go whole.
@@ -170,12 +170,12 @@ def _independent(rows: Rows, members: Array) -> int:
     return int(_running_independent(np.bincount(unit_numbers(rows)[members]))[-1])
 
 
-def _promised(limits: Limits, promise: Promise) -> str:
+def _promised(limits: LimitParams, promise: Promise) -> str:
     others = [name for name in limits.promises if name != promise.name]
     return limits.listed(promise.name, *others, "confidence").replace(" and ", " with ", 1)
 
 
-def check_enough(limits: Limits, rows: Rows, spared: float = 1.0) -> None:
+def check_enough(limits: LimitParams, rows: Rows, spared: float = 1.0) -> None:
     """``spared`` is the share of the rows that can go to proving the promises."""
     for promise in Promise.all_of(limits):
         members = promise.members(rows)
@@ -186,17 +186,17 @@ def check_enough(limits: Limits, rows: Rows, spared: float = 1.0) -> None:
         found = f"{members.sum():,}"
         if available < members.sum():
             found += f", whose groups or copies make them worth {available:,}"
-        raise CannotHold(
+        raise InfeasibleLimits(
             f"{_promised(limits, promise)} needs {promise.needed:,} rows of the class "
             f"{rows.y[members].tolist()[0]!r}{in_all}, and there are {found}. Add rows, promise "
             "less, or lower the confidence."
         )
 
 
-def _check_rest(limits: Limits, rows: Rows, rest: Array) -> None:
+def _check_rest(limits: LimitParams, rows: Rows, rest: Array) -> None:
     promised = limits.listed(*limits.promises)
     if not rows.has_both_classes(rest):
-        raise CannotHold(
+        raise InfeasibleLimits(
             f"Once rows are set aside to prove {promised}, the others lack a class to train on. "
             "Add rows, or promise less."
         )

@@ -10,9 +10,9 @@ from scipy.special import logit
 
 from costspan.arrays import Array, blocks, log_odds_of
 from costspan.costs import CostTable
-from costspan.costs.action_costs import Claims, Prospects
+from costspan.costs.action_costs import ActionCosts, Gains
 from costspan.model_selection.held_out import probability_names
-from costspan.policy.least_favourable import Mixture
+from costspan.policy.least_favourable import LeastFavourablePrior
 from costspan.policy.promises import Cuts
 
 _LARGEST_SCORE = 700.0  # Beyond about this, exp overflows.
@@ -37,51 +37,53 @@ def for_users(table: CostTable, decided: Mapping[str, Array]) -> dict[str, Array
     return {"prediction": table.actions[decided["action"]], **details}
 
 
-class Bar(NamedTuple):
+class Cutoff(NamedTuple):
     """What a row must beat to get a limited action: the first row that found no place."""
 
     priority: float = -np.inf
     position: int = 0
 
-    def seen_from(self, first: int) -> "Bar":
+    def seen_from(self, first: int) -> "Cutoff":
         """For rows that are counted from that position."""
-        return Bar(self.priority, self.position - first)
+        return Cutoff(self.priority, self.position - first)
 
-    def admits(self, claims: Claims) -> Array:
-        is_earlier = np.arange(len(claims.gain)) < self.position
-        return (claims.priority > self.priority) | ((claims.priority == self.priority) & is_earlier)
+    def admits(self, gains: Gains) -> Array:
+        is_earlier = np.arange(len(gains.gain)) < self.position
+        return (gains.priority > self.priority) | ((gains.priority == self.priority) & is_earlier)
 
 
 @dataclass(frozen=True)
 class Rule:
     table: CostTable
-    mixture: Mixture
+    mixture: LeastFavourablePrior
     """The costs that the criterion chose."""
     threshold: float | None
     """The model's ``threshold_``, which gives the scores where there is one."""
     promised: Cuts | None = None
     limited: int | None = None
     """The action that has a capacity."""
-    bars: Sequence[Bar] = ()
+    bars: Sequence[Cutoff] = ()
     """For that action, one for each of ``points``. The first is enough if no details are wanted."""
 
     @cached_property
     def terms(self) -> Array:
-        return self.mixture.terms(self.table.box)
+        return self.mixture.terms(self.table.uncertainty)
 
     @property
     def points(self) -> Array:
         """The terms at which decisions are made, and then those at which they are compared."""
-        return np.vstack([self.terms, self.table.box.probed_terms])
+        return np.vstack([self.terms, self.table.uncertainty.probed_terms])
 
     def blocks(self, count: int) -> list[slice]:
         return blocks(count, _CELLS // max(len(self.terms), len(self.table.actions))) or [slice(0)]
 
-    def prospects(
+    def action_costs(
         self, log_proba: Array, columns: Mapping[str, Array], weight: Array | None = None
-    ) -> Prospects:
-        prospects = self.table.prospects(np.exp(log_proba), columns, weight)
-        return replace(prospects, forced=self.forced(log_proba)) if self.promised else prospects
+    ) -> ActionCosts:
+        action_costs = self.table.action_costs(np.exp(log_proba), columns, weight)
+        return (
+            replace(action_costs, forced=self.forced(log_proba)) if self.promised else action_costs
+        )
 
     def forced(self, log_proba: Array) -> Array | None:
         if self.promised is None:
@@ -103,21 +105,25 @@ class Rule:
         return joined(parts)
 
     def _decide(
-        self, log_proba: Array, columns: Mapping[str, Array], in_detail: bool, bars: Sequence[Bar]
+        self,
+        log_proba: Array,
+        columns: Mapping[str, Array],
+        in_detail: bool,
+        bars: Sequence[Cutoff],
     ) -> dict[str, Array]:
         score_decides = self.table.has_flag and self.limited is None
         if score_decides and not in_detail:
             return by_score(self.table, self._scores(log_proba, columns))
-        prospects = self.prospects(log_proba, columns)
-        costs = prospects.at(self.terms).T
+        action_costs = self.action_costs(log_proba, columns)
+        costs = action_costs.at(self.terms).T
         if score_decides:
             decided = by_score(self.table, self._scores(log_proba, columns))
         elif self.limited is None:
-            decided = {"action": prospects.cheapest(self.terms), "score": -costs}
+            decided = {"action": action_costs.cheapest(self.terms), "score": -costs}
         else:
-            claims = prospects.claims(self.terms, self.limited)
-            actions = claims.actions(bars[0].admits(claims))
-            scores = self._margins(claims, actions, log_proba) if self.table.has_flag else -costs
+            gains = action_costs.gains(self.terms, self.limited)
+            actions = gains.actions(bars[0].admits(gains))
+            scores = self._margins(gains, actions, log_proba) if self.table.has_flag else -costs
             decided = {"action": actions, "score": scores}
         if not in_detail:
             return decided
@@ -129,21 +135,21 @@ class Rule:
         return {
             **decided,
             **self._probabilities(log_proba),
-            "depends_on_cost": self._depends_on_cost(prospects, bars),
+            "depends_on_cost": self._depends_on_cost(action_costs, bars),
             "expected_cost": own,
             "gain": gain,
         }
 
-    def _depends_on_cost(self, prospects: Prospects, bars: Sequence[Bar]) -> Array:
+    def _depends_on_cost(self, action_costs: ActionCosts, bars: Sequence[Cutoff]) -> Array:
         if self.limited is None:
-            return prospects.depends_on_cost()
+            return action_costs.depends_on_cost()
 
-        def actions_at(terms: Array, bar: Bar, action: int = self.limited) -> Array:
-            claims = prospects.claims(terms, action)
-            return claims.actions(bar.admits(claims))
+        def actions_at(terms: Array, bar: Cutoff, action: int = self.limited) -> Array:
+            gains = action_costs.gains(terms, action)
+            return gains.actions(bar.admits(gains))
 
-        decisions = map(actions_at, self.table.box.probed_terms, bars[1:])
-        central, depends = next(decisions), np.zeros(len(prospects), bool)
+        decisions = map(actions_at, self.table.uncertainty.probed_terms, bars[1:])
+        central, depends = next(decisions), np.zeros(len(action_costs), bool)
         for at_corner in decisions:
             depends |= at_corner != central
         return depends
@@ -157,12 +163,12 @@ class Rule:
             columns["break_even_ratio"] = break_even_ratio(log_odds_of(log_proba, table.pos_column))
         return columns
 
-    def _margins(self, claims: Claims, actions: Array, log_proba: Array) -> Array:
+    def _margins(self, gains: Gains, actions: Array, log_proba: Array) -> Array:
         """Scores under a capacity. Without a threshold, they are the gains beyond the bar's."""
         if self.threshold is not None:
             scores = self._scores(log_proba, {})
         else:
-            beyond = claims.gain - max(self.bars[0].priority, 0.0)
+            beyond = gains.gain - max(self.bars[0].priority, 0.0)
             scores = beyond if self.limited == self.table.flag else -beyond
         is_flagged = actions == self.table.flag
         return np.where(is_flagged, np.maximum(scores, _TINY), np.minimum(scores, -_TINY))

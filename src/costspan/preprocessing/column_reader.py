@@ -32,7 +32,7 @@ from costspan.preprocessing.cells.text import key_of_printable
 from costspan.preprocessing.frames import Input, as_cells, is_records
 from costspan.preprocessing.typed_columns import CategoryCode, Codes
 from costspan.runtime.forks import outside_fork
-from costspan.validation import is_gap
+from costspan.validation import is_missing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,7 +97,7 @@ def days(column: Column) -> Array:
 
 
 def _moment(cell: object) -> object:
-    if is_gap(cell):
+    if is_missing(cell):
         return None
     is_naive = type(cell) is date or (type(cell) is datetime and cell.tzinfo is None)
     if is_naive or (isinstance(cell, str) and _ISO_DATE.fullmatch(cell)):
@@ -131,7 +131,7 @@ def _key(cell: object, case_sensitive: bool) -> str | None:
     if isinstance(cell, str):
         if cell.isprintable():
             return key_of_printable(cell, case_sensitive)
-    elif is_gap(cell):
+    elif is_missing(cell):
         return None
     elif not case_sensitive and (type(cell) in _TRUTHS or _is_small_and_whole(cell)):
         return key_of_printable(str(cell), case_sensitive)
@@ -162,7 +162,7 @@ def listed(column: Column) -> list:
 
 
 @dataclass(frozen=True)
-class ByName:
+class ColumnReader:
     """Reads columns as training did: directly if their cells are plain, and else as text."""
 
     types: Mapping[str, ColumnType]
@@ -217,7 +217,7 @@ class ByName:
 
 
 def values_of(parsed: pl.DataFrame, codes: Codes) -> Array:
-    """As :meth:`ByName.values`, from what :meth:`ByName.parsed` gave."""
+    """As :meth:`ColumnReader.values`, from what :meth:`ColumnReader.parsed` gave."""
     values = np.empty((len(parsed), len(codes)), order="F")
     for j, (name, code) in enumerate(codes.items()):
         column = parsed.get_column(name)

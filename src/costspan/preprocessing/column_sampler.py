@@ -15,10 +15,10 @@ from scipy.sparse import csr_array
 from costspan.arrays import Array, Features, Matrix, Values, dense, is_sparse
 from costspan.preprocessing.frames import as_narwhals
 from costspan.preprocessing.typed_columns import TypedColumns
-from costspan.validation import is_gap
+from costspan.validation import is_missing
 
 
-def comparable(X: Features | TypedColumns) -> Matrix:
+def to_comparable(X: Features | TypedColumns) -> Matrix:
     if isinstance(X, TypedColumns):
         return X.values
     if is_sparse(X):
@@ -50,7 +50,7 @@ def _number_for(cell: object) -> float:
         return crc32(cell.encode(errors="replace"))
     if isinstance(cell, Real):
         return float(cell)
-    return np.nan if is_gap(cell) else _number_for(str(cell))
+    return np.nan if is_missing(cell) else _number_for(str(cell))
 
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ Tabular: TypeAlias = "TypedColumns | Matrix | pl.DataFrame | pd.DataFrame"
 
 
 def as_columns(X: object) -> "Tabular | None":
-    """X as something that a ``Deck`` takes. None if its rows are texts, dicts or images."""
+    """Convert X for a ``ColumnSampler``. Return None if its rows are texts, dicts or images."""
     if isinstance(X, TypedColumns | pl.DataFrame) or is_pandas_dataframe(X) or is_sparse(X):
         return X
     try:
@@ -74,13 +74,13 @@ def as_columns(X: object) -> "Tabular | None":
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Deck:
+class ColumnSampler:
     table: Tabular
 
     @cached_property
     def values(self) -> Array:
         """The cells as numbers, which are equal where the cells are. A gap is NaN."""
-        return np.asarray(dense(comparable(self.table)), float)
+        return np.asarray(dense(to_comparable(self.table)), float)
 
     @cached_property
     def holds_text(self) -> Array:
@@ -99,7 +99,7 @@ class Deck:
             else frame[:, column].to_list()
         )
 
-    def deal(self, sources: Array) -> Tabular:
+    def mix(self, sources: Array) -> Tabular:
         """New rows, whose cell in column j is that of the row ``sources[:, j]``."""
         table = self.table
         if isinstance(table, TypedColumns):
@@ -113,18 +113,20 @@ class Deck:
             return csr_array(np.take_along_axis(self.values, sources, axis=0))
         return np.take_along_axis(table, sources, axis=0)
 
-    def after(self, first: Tabular) -> "Deck":
+    def after(self, first: Tabular) -> "ColumnSampler":
         """With the rows of ``first`` before these, and in its form."""
         table = self.table
         if isinstance(first, TypedColumns):
-            return Deck(replace(first, values=np.vstack([first.values, self.values])))
+            return ColumnSampler(replace(first, values=np.vstack([first.values, self.values])))
         if isinstance(first, np.ndarray):
-            return Deck(np.vstack([first, np.asarray(dense(table))]))
+            return ColumnSampler(np.vstack([first, np.asarray(dense(table))]))
         cells = _cells_by_column(table)
         if isinstance(first, pl.DataFrame):
             later = pl.DataFrame(dict(zip(first.columns, cells, strict=True)), strict=False)
-            return Deck(pl.concat([first, later], how="vertical_relaxed"))
-        return Deck(_pandas_of([_extended(first.iloc[:, j], own) for j, own in enumerate(cells)]))
+            return ColumnSampler(pl.concat([first, later], how="vertical_relaxed"))
+        return ColumnSampler(
+            _pandas_of([_extended(first.iloc[:, j], own) for j, own in enumerate(cells)])
+        )
 
 
 def _cells_by_column(table: Tabular) -> list[Values]:

@@ -14,11 +14,11 @@ from costspan.arrays import Array, Matrix, Values
 from costspan.exceptions import InputError, notify
 from costspan.preprocessing.cells.guessing import Given, guess_types
 from costspan.preprocessing.cells.reading import Cells, ignored_columns
-from costspan.preprocessing.column_reader import ByName, values_of
-from costspan.preprocessing.column_sampler import Deck
-from costspan.preprocessing.frames import Input, as_cells, counting_novelties
+from costspan.preprocessing.column_reader import ColumnReader, values_of
+from costspan.preprocessing.column_sampler import ColumnSampler
+from costspan.preprocessing.frames import Input, as_cells, counting_warnings
 from costspan.preprocessing.leaks import warn_of_leaks
-from costspan.preprocessing.reference_profile import UNSEEN, Portrait, sampled_rows
+from costspan.preprocessing.reference_profile import UNSEEN, ReferenceProfile, sampled_rows
 from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode, TypedColumns
 from costspan.validation import all_or_nothing, check_count
 
@@ -61,7 +61,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ['age', 'age is missing', 'city=oslo', 'city=rome']
     """
 
-    _portrait_: Portrait | None = None
+    _portrait_: ReferenceProfile | None = None
     """Encoders of release 0.1.0 have none."""
 
     def __init__(
@@ -150,28 +150,28 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             check_is_fitted(self)
         values = self._by_name.values(X, self.codes_)
         gaps = zip(self.codes_, np.isnan(values).sum(axis=0).tolist(), strict=True)
-        with counting_novelties(X, len(values)) as novelties:
-            novelties.unseen.update(self._unseen(values))
+        with counting_warnings(X, len(values)) as input_warnings:
+            input_warnings.unseen.update(self._unseen(values))
             for name, count in gaps:
                 if count:
-                    novelties.gaps[name] += count
+                    input_warnings.gaps[name] += count
                     if self.codes_[name].marks_gaps:
-                        novelties.had_gaps.add(name)
+                        input_warnings.had_gaps.add(name)
             if self._portrait_ is not None:
-                self._portrait_.note_unusual(novelties, list(self.codes_), values)
-        return TypedColumns.of(values, self.codes_)
+                self._portrait_.note_unusual(input_warnings, list(self.codes_), values)
+        return TypedColumns.from_values(values, self.codes_)
 
     def _reread(self, X: Input) -> TypedColumns:
         """As ``_typed``, for rows whose novelties are counted elsewhere."""
-        return TypedColumns.of(self._by_name.values(X, self.codes_), self.codes_)
+        return TypedColumns.from_values(self._by_name.values(X, self.codes_), self.codes_)
 
     def _unseen(self, values: Array) -> dict[str, int]:
         counts = zip(self.codes_.items(), (values == UNSEEN).sum(axis=0).tolist(), strict=True)
         return {name: n for (name, code), n in counts if n and isinstance(code, CategoryCode)}
 
     @property
-    def _by_name(self) -> ByName:
-        return ByName(getattr(self, "types_", {}), self.decimal, self.date_order)
+    def _by_name(self) -> ColumnReader:
+        return ColumnReader(getattr(self, "types_", {}), self.decimal, self.date_order)
 
     def _cells(self, X: Input) -> Cells:
         return as_cells(X, self.decimal, self.date_order)
@@ -218,7 +218,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         ndarray of shape (n_rows, n_features_out)
         """
-        return np.asarray(TypedColumns.of(values_of(parsed, self.codes_), self.codes_))
+        return np.asarray(TypedColumns.from_values(values_of(parsed, self.codes_), self.codes_))
 
     def get_feature_names_out(self, input_features: Values | None = None) -> Array:
         """The name of each column that ``transform`` puts out.
@@ -261,17 +261,19 @@ def _code_for(values: pl.Series, most_categories: int) -> NumberCode | CategoryC
     return NumberCode.fit(values)
 
 
-def _portrait_of(parsed: pl.DataFrame, codes: Codes, y: Values | None) -> Portrait:
+def _portrait_of(parsed: pl.DataFrame, codes: Codes, y: Values | None) -> ReferenceProfile:
     rows = sampled_rows(*parsed.shape)
     values = values_of(parsed if len(rows) == len(parsed) else parsed[rows], codes)
-    deck = Deck(values.copy())
+    sampler = ColumnSampler(values.copy())
     is_category = np.array([isinstance(code, CategoryCode) for code in codes.values()])
     for code, column in zip(codes.values(), values.T, strict=True):
         if isinstance(code, CategoryCode):
             # A new row is of an unseen category about as often as a training row was the only one
             # of its own. Those come last among the keys.
             column[column >= np.count_nonzero(code.counts > 1)] = UNSEEN
-    return Portrait.of_values(values, is_category, _class_numbers(y, len(parsed), rows), deck)
+    return ReferenceProfile.from_values(
+        values, is_category, _class_numbers(y, len(parsed), rows), sampler
+    )
 
 
 def _class_numbers(y: Values | None, count: int, rows: Array) -> Array:

@@ -15,10 +15,10 @@ from costspan.exceptions import InputError, listing
 from costspan.model_selection.held_out import Columns
 from costspan.preprocessing.cells.conventions import Conventions
 from costspan.preprocessing.cells.guessing import guess_type, written_kind
-from costspan.preprocessing.cells.input_warnings import Novelties
+from costspan.preprocessing.cells.input_warnings import InputWarnings
 from costspan.preprocessing.cells.reading import Cells, as_floats
 from costspan.preprocessing.cells.typed import column_of, shown
-from costspan.validation import is_gap
+from costspan.validation import is_missing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,14 +67,14 @@ def as_cells(X: Input, decimal: str | None = None, date_order: str | None = None
 
 
 @contextmanager
-def counting_novelties(X: Input, rows: int) -> Iterator[Novelties]:
+def counting_warnings(X: Input, rows: int) -> Iterator[InputWarnings]:
     """A file's add up until its reader reports them. Any others are reported at once."""
-    of_file = X.conventions.novelties if isinstance(X, Cells) else None
-    novelties = of_file or Novelties()
-    novelties.rows += rows
-    yield novelties
+    of_file = X.conventions.input_warnings if isinstance(X, Cells) else None
+    input_warnings = of_file or InputWarnings()
+    input_warnings.rows += rows
+    yield input_warnings
     if of_file is None:
-        novelties.report()
+        input_warnings.report()
 
 
 def as_polars(X: Features) -> pl.DataFrame:
@@ -159,10 +159,12 @@ def summary_table(columns: Columns, as_pandas: bool) -> Frame:
     return pl.DataFrame([pl.Series(k, v, nan_to_null=True) for k, v in columns.items()])
 
 
-def lines_of(table: Frame) -> list[dict[str, Any]]:
+def to_records(table: Frame) -> list[dict[str, Any]]:
     """A summary table as plain data, with None for a gap."""
     lines = nw.from_native(table, eager_only=True).rows(named=True)
-    return [{name: None if is_gap(cell) else cell for name, cell in line.items()} for line in lines]
+    return [
+        {name: None if is_missing(cell) else cell for name, cell in line.items()} for line in lines
+    ]
 
 
 def as_narwhals(X: object) -> nw.DataFrame | None:
@@ -196,7 +198,7 @@ def _from_values(name: str, values: list[object]) -> pl.Series:
 
 
 def _from_objects(values: Iterable[object]) -> pl.Series:
-    return column_of([None if is_gap(value) else value for value in values])
+    return column_of([None if is_missing(value) else value for value in values])
 
 
 def _from_array(column: Array) -> pl.Series:

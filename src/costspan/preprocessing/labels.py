@@ -115,8 +115,8 @@ def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None
     if all(label in places for label in labels):
         return [places[label] for label in labels]
     keys = keys_of(known)
-    claims = Counter(keys)
-    by_key = {key: place for place, key in enumerate(keys) if key is not None and claims[key] == 1}
+    gains = Counter(keys)
+    by_key = {key: place for place, key in enumerate(keys) if key is not None and gains[key] == 1}
     return [
         places.get(label, by_key.get(key))
         for label, key in zip(labels, keys_of(labels), strict=True)

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from costspan.arrays import Array, Features, is_sparse, require
-from costspan.preprocessing.cells.input_warnings import ENOUGH_ROWS, Novelties
-from costspan.preprocessing.column_sampler import Deck
+from costspan.preprocessing.cells.input_warnings import ENOUGH_ROWS, InputWarnings
+from costspan.preprocessing.column_sampler import ColumnSampler
 
 GAP, SPECIAL, FIRST = 0, 1, 2
 """A column's bins: gaps; zeros, or unseen categories; and then one for each mark, and the rest."""
@@ -27,7 +27,7 @@ _SLACK = 1e-6  # A value that was stored in single precision must stay in its bi
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Portrait:
+class ReferenceProfile:
     """Arrays have a line for each of ``columns``, which are all but for a sparse matrix."""
 
     columns: Array
@@ -54,19 +54,21 @@ class Portrait:
         return f"<Portrait: {len(self.columns):,} columns>"
 
     @classmethod
-    def of(cls, sample: Features, classes: Array) -> Self:
+    def from_sample(cls, sample: Features, classes: Array) -> Self:
         """Of a matrix or a frame, as a classifier gets it. ``classes`` are numbered from 0."""
         if is_sparse(sample):
             entries = np.bincount(sample.indices[sample.data != 0], minlength=sample.shape[1])
             columns = np.sort(np.argsort(-entries, kind="stable")[:_MOST_SPARSE_COLUMNS])
-            portrait = cls.of(sample[:, columns].toarray(), classes)
+            portrait = cls.from_sample(sample[:, columns].toarray(), classes)
             return replace(portrait, columns=columns.astype(np.int64), background=None)
-        deck = Deck(sample)
-        return cls.of_values(deck.values, deck.holds_text, classes, deck)
+        sampler = ColumnSampler(sample)
+        return cls.from_values(sampler.values, sampler.holds_text, classes, sampler)
 
     @classmethod
-    def of_values(cls, values: Array, is_category: Array, classes: Array, deck: Deck) -> Self:
-        """The histograms are of ``values``, and the background is dealt from ``deck``."""
+    def from_values(
+        cls, values: Array, is_category: Array, classes: Array, sampler: ColumnSampler
+    ) -> Self:
+        """The histograms are of ``values``, and the background is dealt from ``sampler``."""
         values = values.clip(-_LARGEST, _LARGEST)
         marks = _quantiles(np.where(values == 0, np.nan, values), _LEVELS)
         for j in np.flatnonzero(is_category):
@@ -79,7 +81,7 @@ class Portrait:
             marks=marks,
             usual=_quantiles(values, np.array([0.01, 0.5, 0.99])),
             counts=np.array(counts, np.uint16),
-            background=deck.deal(_background(deck.values, is_category, classes)),
+            background=sampler.mix(_background(sampler.values, is_category, classes)),
         )
 
     @cached_property
@@ -89,15 +91,19 @@ class Portrait:
     def bins(self, values: Array) -> Array:
         return _bins(values, self.is_category, self.marks)
 
-    def note_unusual(self, novelties: Novelties, names: Sequence[str], values: Array) -> None:
+    def note_unusual(
+        self, input_warnings: InputWarnings, names: Sequence[str], values: Array
+    ) -> None:
         """Count the numbers that lie beyond the first or the last percentile."""
-        if novelties.rows < ENOUGH_ROWS:
+        if input_warnings.rows < ENOUGH_ROWS:
             return
         low, _, high = self.usual.T
         is_beyond = (values < low - _SLACK * np.abs(low)) | (values > _raised(high))
         counts = is_beyond.sum(axis=0) * ~self.is_category
-        novelties.unusual.update({names[j]: int(counts[j]) for j in counts.nonzero()[0].tolist()})
-        novelties.training_rows = int(self.class_counts.sum())
+        input_warnings.unusual.update(
+            {names[j]: int(counts[j]) for j in counts.nonzero()[0].tolist()}
+        )
+        input_warnings.training_rows = int(self.class_counts.sum())
 
 
 def sampled_rows(count: int, width: int) -> Array:
@@ -162,7 +168,7 @@ def _set_apart(categories: Array) -> Array:
 
 
 def _background(values: Array, is_category: Array, classes: Array) -> Array:
-    """The sources for a ``Deck``, of a Latin hypercube that keeps the ranks of some real rows.
+    """Choose the source rows of a Latin hypercube that keeps the ranks of some real rows.
 
     So few real rows would misplace each column's mean, and every contribution with it. But a column
     of many categories keeps the real rows' cells: others would make pairs that never occur.

@@ -109,8 +109,8 @@ class CategoryCode:
         """Spreadsheets drop a code's leading zeros, so it is found without them too."""
         places = {key: place for place, key in enumerate(self.keys)}
         unpadded = {key: key.lstrip("0") or "0" for key in self.keys if key.isdecimal()}
-        claims = Counter(unpadded.values())
-        return places | {bare: places[key] for key, bare in unpadded.items() if claims[bare] == 1}
+        gains = Counter(unpadded.values())
+        return places | {bare: places[key] for key, bare in unpadded.items() if gains[bare] == 1}
 
     def write(self, values: pl.Series, out: Array) -> None:
         self._write(self.places(values), out)
@@ -145,7 +145,7 @@ class TypedColumns:
     codes: Codes
 
     @classmethod
-    def of(cls, values: Array, codes: Codes) -> Self:
+    def from_values(cls, values: Array, codes: Codes) -> Self:
         """From values in which every gap is NaN, which are changed in place."""
         if (gaps := np.isnan(values)).any():
             np.copyto(values, [code._gap for code in codes.values()], where=gaps)

@@ -17,7 +17,7 @@ from costspan.model_selection.splits import Folds, Split
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.probability.base import held_out_proba
 from costspan.probability.calibration import Sigmoid, Softmax
-from costspan.probability.features import Layout
+from costspan.probability.features import FeatureMap
 from costspan.probability.members.learner import Learner, MemberModel, Trained, all_learners
 from costspan.probability.scalers import Scaling
 from costspan.probability.task import MANY_ROWS, Task, plan_tasks
@@ -44,7 +44,7 @@ class Blend:
     scaling: Scaling
     members: list[Member]
     sigmoid: Sigmoid
-    layout: Layout | None = None
+    layout: FeatureMap | None = None
     """How features are made of typed columns. Without one, the input is the features."""
 
     def __post_init__(self) -> None:

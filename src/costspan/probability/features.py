@@ -23,13 +23,13 @@ _MOST_PAIRS = 45
 _MOST_CELLS = 5_000_000  # Rows times pairs, which bounds the size of the model.
 
 NUMBER, GAP = -2, -3
-"""In ``Layout.levels``: the number itself, with its gaps; and whether it is a gap."""
+"""In ``FeatureMap.levels``: the number itself, with its gaps; and whether it is a gap."""
 _FEW = 16  # More categories than this are tallied, and only the common ones get an indicator.
 _COMMON = 0.02
 
 
 @dataclass(frozen=True, repr=False)
-class Tallies:
+class TargetEncoding:
     """What training saw of each combination of categories."""
 
     pairs: Array
@@ -59,7 +59,7 @@ class Tallies:
         return (self.features[at] * (self.keys[at] == keys)[..., None]).reshape(len(keys), -1)
 
 
-class Counter:
+class TargetEncoder:
     """Makes the tallies of training rows, and those rows' own features."""
 
     def __init__(self, rows: Rows[Array], columns: list[int], seed: int) -> None:
@@ -73,8 +73,10 @@ class Counter:
         self._keys, places = np.unique(keys, return_inverse=True)
         self._places = places.reshape(keys.shape)
 
-    def tallies(self) -> Tallies:
-        return Tallies(self._pairs, self._base, self._keys, self._from(np.arange(len(self._rows))))
+    def tallies(self) -> TargetEncoding:
+        return TargetEncoding(
+            self._pairs, self._base, self._keys, self._from(np.arange(len(self._rows)))
+        )
 
     def for_split(self, split: Split) -> Array:
         """Features that know no label outside ``split.train``."""
@@ -124,7 +126,7 @@ def _keys(values: Array, pairs: Array, base: int) -> Array:
 
 
 @dataclass(frozen=True, repr=False)
-class Layout(PickledWithoutCaches):
+class FeatureMap(PickledWithoutCaches):
     """Each feature's typed column, and its level: ``NUMBER``, ``GAP`` or a category to indicate.
 
     The features of the tallies come after those.
@@ -133,7 +135,7 @@ class Layout(PickledWithoutCaches):
     width: int
     columns: Array
     levels: Array
-    tallies: Tallies | None = None
+    tallies: TargetEncoding | None = None
 
     def __post_init__(self) -> None:
         require(self.columns.dtype == self.levels.dtype == np.int64, "layout")
@@ -142,7 +144,7 @@ class Layout(PickledWithoutCaches):
         require(self.tallies is None or (self.tallies.pairs < self.width).all(), "layout")
 
     @classmethod
-    def of(cls, codes: Codes) -> "Layout":
+    def from_codes(cls, codes: Codes) -> "FeatureMap":
         """As yet without tallies."""
         levels = [
             _indicated(code) if isinstance(code, CategoryCode) else [NUMBER, GAP][: code._size]

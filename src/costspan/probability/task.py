@@ -14,7 +14,7 @@ from costspan.model_selection.splits import Folds, Split, is_shuffled, tested_ro
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.probability.base import calibration_splits
 from costspan.probability.calibration import Sigmoid
-from costspan.probability.features import NUMBER, Counter, Layout, tallied_columns
+from costspan.probability.features import NUMBER, FeatureMap, TargetEncoder, tallied_columns
 from costspan.probability.scalers import Scaling, without_gaps
 from costspan.solver.kernels import compact
 
@@ -26,7 +26,7 @@ _MOST_SPARSE_COLUMNS = 256  # Trees gain little from rarer ones, and would spend
 class Features(NamedTuple):
     """The rows' features, and how those of new rows are made."""
 
-    layout: Layout | None
+    layout: FeatureMap | None
     scaling: Scaling
     standard: Matrix
     ranked: Matrix
@@ -132,10 +132,10 @@ def _features(
 ) -> Features:
     layout = counter = None
     if isinstance(rows.X, TypedColumns):
-        layout = Layout.of(rows.X.codes)
+        layout = FeatureMap.from_codes(rows.X.codes)
         X = layout.features(rows.X.values)
         if large := tallied_columns(rows.X.codes):
-            counter = Counter(rows.with_features(rows.X.values), large, seed)
+            counter = TargetEncoder(rows.with_features(rows.X.values), large, seed)
             layout = replace(layout, tallies=counter.tallies())
             X = np.hstack([X, counter.for_all(splits)])
     else:

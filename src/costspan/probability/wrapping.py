@@ -12,16 +12,16 @@ from sklearn.frozen import FrozenEstimator
 from costspan.arrays import Array, Features, log_proba_of
 from costspan.exceptions import InputError, listing, notify, without_notices
 from costspan.model_selection.fitting import (
-    cut_for,
-    fit_on,
+    encode_labels_for,
+    fit_estimator,
     is_pairwise,
-    labelled_for,
-    naming_the_failed_step,
-    obstacle_to_weights,
+    reraise_as_input_error,
     seeded_clone,
+    split_rows,
+    why_weights_are_lost,
 )
 from costspan.model_selection.held_out import HeldOut, mean_by_row
-from costspan.model_selection.meta_estimators import settings_inside
+from costspan.model_selection.meta_estimators import parameters_inside
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds, Split, tested_rows
 from costspan.probability.base import calibration_splits, held_out_proba
@@ -39,7 +39,7 @@ class Scorer:
     n_rows: int
 
     def __call__(self, X: Features) -> Array:
-        with naming_the_failed_step(self.estimator):
+        with reraise_as_input_error(self.estimator):
             if hasattr(self.estimator, "decision_function"):
                 scores = np.ravel(self.estimator.decision_function(X)).astype(float)
                 return scores if self.column else -scores
@@ -65,7 +65,7 @@ class ClassScorer:
     n_rows: int
 
     def __call__(self, X: Features) -> Array:
-        with naming_the_failed_step(self.estimator):
+        with reraise_as_input_error(self.estimator):
             if hasattr(self.estimator, "predict_proba"):
                 scores = np.log(self.estimator.predict_proba(X).astype(float) + 0.5 / self.n_rows)
             else:
@@ -111,7 +111,9 @@ def _check_decision_function(estimator: BaseEstimator, rows: Rows) -> None:
             "decision_function or predict_proba."
         )
     inside = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
-    shapes = [value for name, value in settings_inside(inside) if name == "decision_function_shape"]
+    shapes = [
+        value for name, value in parameters_inside(inside) if name == "decision_function_shape"
+    ]
     if "ovo" in shapes and not rows.is_binary:
         raise InputError(
             f"estimator={estimator!r} scores pairs of classes, and not each class. "
@@ -133,11 +135,11 @@ def _cross_fit(
     verbose: int,
 ) -> tuple[Scorer | ClassScorer, Array]:
     """The classifier of all rows, and each tested row's score from those that did not see it."""
-    if np.ptp(rows.weight[rows.weighted]) and (obstacle := obstacle_to_weights(estimator)):
+    if np.ptp(rows.weight[rows.weighted]) and (obstacle := why_weights_are_lost(estimator)):
         notify(f"{obstacle}, so the weights reach only the calibration.")
     # Later rows will come with a kernel column for every row here, also for the weightless ones.
     everything = np.arange(len(rows)) if is_pairwise(estimator) else rows.weighted
-    fit = partial(_fit_and_score, estimator, labelled_for(estimator, rows), seed)
+    fit = partial(_fit_and_score, estimator, encode_labels_for(estimator, rows), seed)
     with progress("Cross-fitting", len(splits) + 1, verbose) as advance:
         *folds, (scorer, _) = on_workers(
             fit, [*splits, Split(everything, everything[:0])], n_jobs, advance
@@ -148,11 +150,11 @@ def _cross_fit(
 def _fit_and_score(
     estimator: BaseEstimator, rows: Rows, seed: int, split: Split
 ) -> tuple[Scorer | ClassScorer, Array]:
-    train, test = cut_for(estimator, rows, split)
+    train, test = split_rows(estimator, rows, split)
     weight = train.weight
     train = train.with_weight(weight / weight.mean()) if np.ptp(weight) else train.unweighted()
     with without_notices() if len(test) else nullcontext():
-        model = fit_on(seeded_clone(estimator, seed), train)
+        model = fit_estimator(seeded_clone(estimator, seed), train)
         scorer = _scorer(model, rows.pos_column, rows)
         return scorer, scorer(test.X) if len(test) else np.empty(0)
 

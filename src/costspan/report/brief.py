@@ -32,7 +32,7 @@ class Saving(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Brief:
+class Summary:
     """Amounts are for one period, unless they say otherwise."""
 
     estimate: HeldOutCosts
@@ -105,7 +105,7 @@ class Brief:
     def savings(self) -> list[Saving]:
         """Against doing nothing, and against the best constant rule if that is another."""
         estimate, totals = self.estimate, self.estimate.totals
-        idle = estimate._ledger.rule_name(estimate._ledger.idle_action)
+        idle = estimate._realised.rule_name(estimate._realised.idle_action)
         nothing = f"doing nothing ({rule_phrase(idle, estimate._table, self.wording)})"
         if idle == estimate.central.constant_rule:
             against = f"{nothing}, which is the best constant rule"
@@ -121,7 +121,9 @@ class Brief:
         own = f"{wording.per_row(at.cost)} (95% interval {wording.between(at.ci)})"
         against = f"{wording.amount(at.constant_cost)} for {self._constant}"
         # Once some costs are gains, zero is no floor, and a percentage would mean nothing.
-        has_gains = estimate._ledger.outcomes.at(estimate._table.box.central_terms).min() < 0
+        has_gains = (
+            estimate._realised.outcomes.at(estimate._table.uncertainty.central_terms).min() < 0
+        )
         if estimate.beats_constant and not has_gains:
             against += f": a saving of {percent(at.saving_per_row / at.constant_cost)}"
         return f"At the central costs it costs {own}, against {against}."
@@ -129,7 +131,7 @@ class Brief:
     @property
     def across_the_range(self) -> list[str]:
         estimate = self.estimate
-        if estimate._table.box.is_exact or estimate.central.saving_per_row <= 0:
+        if estimate._table.uncertainty.is_exact or estimate.central.saving_per_row <= 0:
             return []
         least = estimate.totals.least_saving
         amount = self.wording.amount(abs(least))
@@ -145,7 +147,7 @@ class Brief:
     @property
     def finding_out(self) -> list[str]:
         estimate = self.estimate
-        if estimate._table.box.is_exact:
+        if estimate._table.uncertainty.is_exact:
             return [
                 "The costs are exact, so no decision depends on them. Give a range to test that."
             ]
@@ -167,10 +169,10 @@ class Brief:
 
     @property
     def dearest_column(self) -> str:
-        if (dearest := self.worths[0]).worth <= 0:
+        if (costliest := self.worths[0]).worth <= 0:
             return "No one column saves anything alone."
-        doubt = "" if dearest.low > 0 else ", though that may be chance"
-        return f"{dearest.column} saves most: {self.total(dearest.worth)}{doubt}."
+        doubt = "" if costliest.low > 0 else ", though that may be chance"
+        return f"{costliest.column} saves most: {self.total(costliest.worth)}{doubt}."
 
     @property
     def _constant(self) -> str:
@@ -178,11 +180,11 @@ class Brief:
 
     @property
     def _constant_breaks_promise(self) -> bool:
-        ledger, limits = self.estimate._ledger, self.estimate._limits
+        realised, limits = self.estimate._realised, self.estimate._limits
         if not limits.promises:
             return False
-        constant = ledger.best_constant(ledger.table.box.central_terms)
-        flagged = ledger.outcomes.constant_shares[constant, ledger.table.flag]
+        constant = realised.best_constant(realised.table.uncertainty.central_terms)
+        flagged = realised.outcomes.constant_shares[constant, realised.table.flag]
         return not (limits.min_recall or 0) <= flagged <= (limits.max_false_alarm_rate or 1)
 
     def _saving_sentence(self, saving: Saving) -> str:
@@ -228,10 +230,10 @@ class Brief:
         avoidable, amount = estimate.profile._avoidable, self.total(price)
         if avoidable:
             amount += f", or {percent(price / avoidable)} of what errors cost"
-        first, *others = table.box.varying_names
+        first, *others = table.uncertainty.varying_names
         knowing = "Knowing " + ("every cost" if others else unknown_phrase(first, table.stated))
         saves = "could save at least" if estimate.price_is_lower_bound else "would save at most"
-        if estimate._ledger.expectations is None:
+        if estimate._realised.expectations is None:
             return (
                 f"{knowing} exactly, and moving this model's threshold, {saves} {amount}. "
                 "Training for that cost might save more."

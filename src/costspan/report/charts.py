@@ -44,22 +44,22 @@ class Charts:
 
     def of_unknowns(self) -> Iterator[Chart]:
         table = self.estimate._table
-        varying = table.box.varying_names
+        varying = table.uncertainty.varying_names
         by_price = [name for name in self.estimate.price_by_unknown if name in varying]
         for name in (by_price or varying)[:_MOST_UNKNOWNS]:
             title = f"As {unknown_phrase(name, table.stated)} varies"
             yield _chart(title, partial(self._draw_unknown, name))
 
     def technical(self) -> Iterator[Chart]:
-        estimate, ledger = self.estimate, self.estimate._ledger
-        rows = ledger.rows
-        if ledger.table.span is not None:
+        estimate, realised = self.estimate, self.estimate._realised
+        rows = realised.rows
+        if realised.table.span is not None:
             yield _chart("ROC envelope", RocEnvelopeDisplay(estimate.profile).plot)
-        if ledger.proba is not None:
+        if realised.proba is not None:
             commonest = np.argsort(-rows.class_counts, kind="stable")[:_MOST_CLASSES]
-            for column in [ledger.table.pos_column] if rows.is_binary else commonest:
+            for column in [realised.table.pos_column] if rows.is_binary else commonest:
                 shown = CalibrationDisplay(
-                    rows.codes == column, ledger.proba[:, column], rows.weight
+                    rows.codes == column, realised.proba[:, column], rows.weight
                 )
                 yield _chart(f"Calibration for class {rows.classes[column]}", shown.plot)
         if estimate._decision_curve is not None:
@@ -67,26 +67,26 @@ class Charts:
 
     def _draw_capacity(self, ax: Axes) -> None:
         estimate, curve = self.estimate, self.estimate._capacity_curve
-        assert curve is not None and estimate._ledger.capacity is not None
-        action = estimate._ledger.capacity.action
+        assert curve is not None and estimate._realised.capacity is not None
+        action = estimate._realised.capacity.action
         taken = list(estimate.action_shares.values())[action] * estimate.volume
         ax.plot(*curve, color=BLUE, linewidth=2.5, label="With that many places")
         ax.plot(taken, estimate.totals.cost, "D", color=ORANGE, label=f"Now: {taken:,.0f}")
         self._finish(ax, f"Places for {estimate._table.actions[action]}")
 
     def _draw_unknown(self, name: str, ax: Axes) -> None:
-        estimate, ledger = self.estimate, self.estimate._ledger
-        table, box = ledger.table, ledger.table.box
-        place = box.names.index(name)
-        high, low = box.corners([place])
+        estimate, realised = self.estimate, self.estimate._realised
+        table, uncertainty = realised.table, realised.table.uncertainty
+        place = uncertainty.names.index(name)
+        high, low = uncertainty.corners([place])
         points = np.linspace(low, high, _POINTS)
-        terms, x = box.terms(points), points[:, place]
-        ax.plot(x, terms @ ledger.own * estimate.volume, color=BLUE, lw=2.5, label="The model")
-        anew = [ledger.outcomes.total(estimate._decided_for(at)[1]) @ at for at in terms]
+        terms, x = uncertainty.terms(points), points[:, place]
+        ax.plot(x, terms @ realised.own * estimate.volume, color=BLUE, lw=2.5, label="The model")
+        anew = [realised.outcomes.total(estimate._decided_for(at)[1]) @ at for at in terms]
         label = "Deciding anew for that value"
         ax.plot(x, np.multiply(anew, estimate.volume), "--", color=GREEN, label=label)
-        constants = terms @ ledger.outcomes.constants.T
-        best = {ledger.rule_name(ledger.best_constant(at)) for at in terms}
+        constants = terms @ realised.outcomes.constants.T
+        best = {realised.rule_name(realised.best_constant(at)) for at in terms}
         label = "The best constant rule"
         if len(best) == 1:
             label = capitalised(rule_phrase(best.pop(), table, self.wording))

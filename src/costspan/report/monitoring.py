@@ -13,7 +13,7 @@ _TELLS_NOTHING = 0.5  # The width of an interval for a share.
 
 
 @dataclass(frozen=True)
-class Bulletin:
+class MonitoringSummary:
     found: Findings
     wording: Wording
 
@@ -107,4 +107,4 @@ def write_findings(
     path: str | os.PathLike[str], found: Findings, title: str | None, wording: Wording
 ) -> None:
     title = title or f"New {wording.rows} against training"
-    write_page(path, "monitoring.html", title=title, bulletin=Bulletin(found, wording))
+    write_page(path, "monitoring.html", title=title, bulletin=MonitoringSummary(found, wording))

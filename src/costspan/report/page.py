@@ -8,7 +8,7 @@ from costspan.evaluation.against import Against
 from costspan.evaluation.held_out_costs import HeldOutCosts
 from costspan.evaluation.worth import Worth
 from costspan.report import tables, words
-from costspan.report.brief import Brief
+from costspan.report.brief import Summary
 from costspan.report.charts import Charts
 from costspan.report.html import rendered, write_page
 from costspan.report.sliders import slider_data
@@ -43,11 +43,11 @@ def write_report(
         wording=wording,
         percent=percent,
         extras=extras,
-        brief=Brief(estimate, wording, extras.worths),
+        brief=Summary(estimate, wording, extras.worths),
         basis=tables.basis(estimate, wording),
-        rivals=[tables.against_sentence(*rival, wording) for rival in extras.against.items()],
+        alternatives=[tables.against_sentence(*rival, wording) for rival in extras.against.items()],
         sliders=slider_data(estimate, wording),
-        is_calibrated=estimate._ledger.proba is not None,
+        is_calibrated=estimate._realised.proba is not None,
         charts=Charts(estimate, wording),
         segments={
             name: tables.segment_table(name, lines, table, wording)
@@ -58,7 +58,7 @@ def write_report(
         prices=tables.price_table(estimate, wording),
         worths=tables.worth_table(extras.worths, estimate.volume, wording),
         quality=[*tables.rates_sentences(estimate), *tables.calibration_sentences(estimate)],
-        facts=extras.facts or [f"{estimate._data.census(wording.rows)}."],
+        facts=extras.facts or [f"{estimate._data.describe(wording.rows)}."],
         left_out=[f"{name} ({reason})" for name, reason in extras.ignored.items()],
         terms=[
             *words.costs_sentences(table.stated, estimate.prevalence, wording),
@@ -71,7 +71,7 @@ def summary_html(estimate: HeldOutCosts, wording: Wording) -> str:
     """The brief and the table of costs, as a notebook shows them."""
     return rendered(
         "summary.html",
-        sentences=Brief(estimate, wording).sentences(),
+        sentences=Summary(estimate, wording).sentences(),
         costs=tables.cost_table(estimate, wording),
         basis=tables.basis(estimate, wording),
     )

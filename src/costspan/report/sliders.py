@@ -23,34 +23,34 @@ _MOST_ROWS_DECIDED = 20_000_000
 
 def slider_data(estimate: HeldOutCosts, wording: Wording) -> dict[str, Any] | None:
     """Amounts are for one period. None if there is nothing to slide."""
-    table, ledger, volume = estimate._table, estimate._ledger, estimate.volume
-    box, ranges = table.box, _ranges(table)
+    table, realised, volume = estimate._table, estimate._realised, estimate.volume
+    uncertainty, ranges = table.uncertainty, _ranges(table)
     if not ranges:
         return None
     first = [name for name in estimate.price_by_unknown if name in ranges]
     names = list(dict.fromkeys([*first, *ranges]))
-    places = [box.names.index(name) for name in names]
-    count, positions = _positions(len(names), len(ledger.rows))
+    places = [uncertainty.names.index(name) for name in names]
+    count, positions = _positions(len(names), len(realised.rows))
     stops = np.array([_stops(*ranges[name], count) for name in names])
 
     def point_at(values: Array | float) -> Array:
-        point = box.centre.copy()
+        point = uncertainty.centre.copy()
         point[places] = values
         return point
 
-    fixed = box.terms(point_at(1.0)) * volume
-    constants = ledger.outcomes.constants * fixed
+    fixed = uncertainty.terms(point_at(1.0)) * volume
+    constants = realised.outcomes.constants * fixed
     return {
         "sliders": [
             {"label": unknown_phrase(name, table.stated), "stops": own.tolist()}
             for name, own in zip(names, stops, strict=True)
         ],
-        "products": [np.flatnonzero(holds).tolist() for holds in box.holds[:, places]],
-        "model": (ledger.own * fixed).tolist(),
-        "nothing": constants[ledger.idle_action].tolist(),
+        "products": [np.flatnonzero(holds).tolist() for holds in uncertainty.holds[:, places]],
+        "model": (realised.own * fixed).tolist(),
+        "nothing": constants[realised.idle_action].tolist(),
         "constants": [
             {
-                "name": rule_phrase(ledger.rule_name(action), table, wording),
+                "name": rule_phrase(realised.rule_name(action), table, wording),
                 "cost": constants[action].tolist(),
             }
             for action in table.preference
@@ -67,10 +67,10 @@ def slider_data(estimate: HeldOutCosts, wording: Wording) -> dict[str, Any] | No
 
 def _ranges(table: CostTable) -> dict[str, tuple[float, float, float]]:
     """Each slider's low end, centre and high end. Exact costs get one, for a miss."""
-    if table.box.is_exact and table.span is not None:
+    if table.uncertainty.is_exact and table.span is not None:
         explored = table.span.explored().fn
         return {table.four_names[0]: (explored.low, table.span.fn.centre, explored.high)}
-    costs = {name: table.unknowns[name] for name in table.box.varying_names}
+    costs = {name: table.unknowns[name] for name in table.uncertainty.varying_names}
     return {name: (cost.low, cost.centre, cost.high) for name, cost in costs.items()}
 
 
@@ -94,9 +94,9 @@ def _positions(sliders: int, rows: int) -> tuple[int, list[tuple[int, ...]]]:
 def _anew(estimate: HeldOutCosts, point: Array) -> list[float | str | None]:
     """The cost, any threshold, and the rows that get each action."""
     table, volume = estimate._table, estimate.volume
-    terms = table.box.terms(point)
+    terms = table.uncertainty.terms(point)
     threshold, actions = estimate._decided_for(terms)
-    cost = float(estimate._ledger.outcomes.total(actions) @ terms) * volume
+    cost = float(estimate._realised.outcomes.total(actions) @ terms) * volume
     shares = table.action_shares(actions, estimate.row_weight)
     shown = None if threshold is None or threshold == np.inf else f"{threshold:.4g}"
     counts = whole_rows([shares[action] for action in action_names(table)], volume)

@@ -27,7 +27,7 @@ def cost_table(estimate: HeldOutCosts, wording: Wording) -> Grid:
     table = estimate._table
     values = _values(estimate, estimate.central)
     lines = [["Costs", *values, f"Cost per {wording.row}", "95% interval", "Best constant rule"]]
-    for name in ("central",) if table.box.is_exact else ("low", "central", "high"):
+    for name in ("central",) if table.uncertainty.is_exact else ("low", "central", "high"):
         at = getattr(estimate, name)
         rule = rule_phrase(at.constant_rule, table, wording)
         lines.append(

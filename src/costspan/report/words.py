@@ -9,7 +9,7 @@ from costspan.costs.formula import Formula
 from costspan.costs.stated import PLACES
 from costspan.exceptions import listing
 from costspan.model_selection.prevalence import Prevalence
-from costspan.policy.limits import Limits
+from costspan.policy.limits import LimitParams
 from costspan.wording import Wording
 
 OF_A_FILE = Wording(row_name="row")
@@ -60,7 +60,7 @@ def _table_sentences(costs: StatedCosts) -> list[str]:
     return sentences
 
 
-def limits_sentences(limits: Limits, wording: Wording = OF_A_FILE) -> list[str]:
+def limits_sentences(limits: LimitParams, wording: Wording = OF_A_FILE) -> list[str]:
     """The limits as they were understood."""
     lines = []
     if limits.capacity is not None:
@@ -78,7 +78,7 @@ def limits_sentences(limits: Limits, wording: Wording = OF_A_FILE) -> list[str]:
     return lines
 
 
-def promised(limits: Limits) -> str:
+def promised(limits: LimitParams) -> str:
     return " and ".join(
         f"{_PROMISES[name]} {100 * share:g}%" for name, share in limits.promises.items()
     )

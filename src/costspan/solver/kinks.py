@@ -23,7 +23,7 @@ _ONES, _PULL = 0, 1  # The right-hand sides that the factor keeps: 1 and −pull
 _NEVER = 1e300
 
 
-class Source(NamedTuple):
+class KernelSource(NamedTuple):
     """The kernel of rows i and j is ``values[rows[i], rows[j]] + constant``.
 
     The constant changes no solution, but it lets K_FF have a Cholesky factor.
@@ -37,7 +37,7 @@ class Source(NamedTuple):
 class Near(NamedTuple):
     """The rows that are followed, with the free ones first. ``error`` and ``pull`` get changed."""
 
-    source: Source
+    source: KernelSource
     K: Array
     """Their kernel values. A row is copied from ``source`` only once it is free."""
     factor: Array
@@ -145,7 +145,7 @@ def follow(near: Near, log: Log, end: float) -> int:
 
 
 @compiled
-def copy_rows(source: Source, first: int, stop: int, K: Array) -> None:
+def copy_rows(source: KernelSource, first: int, stop: int, K: Array) -> None:
     for i in range(first, stop):
         values = source.values[source.rows[i]]
         for j in range(len(K)):

@@ -160,5 +160,5 @@ def linear_path(
     >>> path.coef(0.5).round(6).tolist()
     [0.8]
     """
-    rows = Rows.of(check_matrix(X), y, pos_label, sample_weight)
+    rows = Rows.from_arrays(check_matrix(X), y, pos_label, sample_weight)
     return LinearPath(rows, loss, check_positive(total, "total"))

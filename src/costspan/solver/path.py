@@ -223,7 +223,7 @@ def svm_line(
             f"start={start!r} and end={end!r} must be pairs (C+, C-) of numbers from zero up, "
             "with each C positive at one end at least."
         )
-    rows = Rows.of(check_matrix(X), y, pos_label, sample_weight)
+    rows = Rows.from_arrays(check_matrix(X), y, pos_label, sample_weight)
     if gamma is None:
         gamma = 1 / mean_squared_distance(rows.X, rows.weight)
     chosen = Kernel(kernel, gamma, degree, coef0)

@@ -172,9 +172,11 @@ def _near_problem(point: Point, near: Array) -> kinks.Near:
     line, push = point.line, point.held_rate.sum()
     m = int(np.count_nonzero(point.state == FREE))
     if isinstance(line.matrix, FullMatrix):
-        source = kinks.Source(line.matrix.values, near, line.typical_value)
+        source = kinks.KernelSource(line.matrix.values, near, line.typical_value)
     else:
-        source = kinks.Source(line.matrix.block(near), np.arange(len(near)), line.typical_value)
+        source = kinks.KernelSource(
+            line.matrix.block(near), np.arange(len(near)), line.typical_value
+        )
     K, factor = np.empty((2, len(near), len(near)))
     kinks.copy_rows(source, 0, m, K)
     factor[:m, :m] = np.linalg.cholesky(K[:m, :m].T).T

@@ -75,7 +75,7 @@ class Population:
         Population
         """
         X = dense(check_matrix(X))
-        positive = Rows.of(X, y, pos_label).positive
+        positive = Rows.from_arrays(X, y, pos_label).positive
         centre, scale = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)
 
         def density(rows: Array) -> GaussianMixture:

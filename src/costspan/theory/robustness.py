@@ -17,12 +17,12 @@ from costspan.metrics.roc import check_scores
 from costspan.model_selection.rows import Rows
 from costspan.validation import check_numbers, check_positive
 
-Numbers = Array | Sequence[float] | float
-Loss = Callable[[Numbers, Numbers, Numbers], Array]
+NumberColumn = Array | Sequence[float] | float
+Loss = Callable[[NumberColumn, NumberColumn, NumberColumn], Array]
 _POINTS = 201  # Odd, so that a grid holds its ends and its middle, where these losses peak.
 
 
-def zero_c_loss(cost: Numbers, margin: Numbers, positive: Numbers) -> Array:
+def zero_c_loss(cost: NumberColumn, margin: NumberColumn, positive: NumberColumn) -> Array:
     """The real loss (Eq. 1).
 
     Parameters
@@ -47,7 +47,7 @@ def zero_c_loss(cost: Numbers, margin: Numbers, positive: Numbers) -> Array:
     return np.where(positive, cost, 1.0) * np.less_equal(margin, 0)
 
 
-def interval_loss(cost: Numbers, margin: Numbers, positive: Numbers) -> Array:
+def interval_loss(cost: NumberColumn, margin: NumberColumn, positive: NumberColumn) -> Array:
     """CISVM's loss (Eq. 4): the cost moves the hinge.
 
     Parameters
@@ -72,7 +72,7 @@ def interval_loss(cost: Numbers, margin: Numbers, positive: Numbers) -> Array:
     return np.maximum(np.where(positive, cost, 1.0) - np.asarray(margin), 0)
 
 
-def weighted_hinge_loss(cost: Numbers, margin: Numbers, positive: Numbers) -> Array:
+def weighted_hinge_loss(cost: NumberColumn, margin: NumberColumn, positive: NumberColumn) -> Array:
     """CSSVM's loss (Eq. 9): the cost scales the hinge.
 
     Parameters
@@ -141,7 +141,7 @@ def risks(
     >>> risks(zero_c_loss, [0, 1], [-1, -1], (5, 15))
     Risks(best=5.0, mean=10.0, worst=15.0)
     """
-    cost, rows = as_cost(interval, "interval"), Rows.of(None, y, pos_label)
+    cost, rows = as_cost(interval, "interval"), Rows.from_arrays(None, y, pos_label)
     margins = rows.signs * check_scores(scores, len(rows))
     costs = np.r_[cost.centre, np.linspace(cost.low, cost.high, _POINTS)]
     totals = [float(loss(c, margins, rows.positive).sum()) for c in costs]

@@ -11,7 +11,14 @@ from costspan.exceptions import InputError, notify, option
 from costspan.io.readers.footer import MOST_NOTES, report_notes, up_to_the_end
 from costspan.io.readers.header import Row, find_layout, is_empty, sample_rows
 from costspan.io.readers.source import Source
-from costspan.io.readers.splitting import Dialect, Grid, Numbered, Splitter, find_dialect, numbered
+from costspan.io.readers.splitting import (
+    CellGrid,
+    Dialect,
+    Numbered,
+    Splitter,
+    find_dialect,
+    numbered,
+)
 from costspan.io.readers.table import Format, Table, batch_rows
 
 _LARGEST_BLOCK = 64 << 20
@@ -74,7 +81,7 @@ def _usual_length(rows: list[Row], named: int) -> int:
     return max(sorted(lengths), key=lengths.__getitem__, default=named)
 
 
-def _data_rows(grids: Iterable[Grid], header: Row | None, source: Source) -> Iterator[Table]:
+def _data_rows(grids: Iterable[CellGrid], header: Row | None, source: Source) -> Iterator[Table]:
     """All have one length. Guessing which cell a row lacks, or has extra, could shift columns."""
     notes: list[Numbered] = []
     repeats = 0
@@ -97,7 +104,7 @@ def _data_rows(grids: Iterable[Grid], header: Row | None, source: Source) -> Ite
         report_notes(f"line {notes[0][0]}", notes[0][1][0])
 
 
-def _repeats_of(header: Row | None, grid: Grid) -> Array:
+def _repeats_of(header: Row | None, grid: CellGrid) -> Array:
     found = np.zeros(len(grid.lines), bool)
     if header is not None and len(header) == grid.cells.width:
         place, name = next((k, cell) for k, cell in enumerate(header) if cell)

@@ -15,12 +15,12 @@ import polars as pl
 
 from costspan.exceptions import InputError, closest, given_option, listing, notify
 from costspan.io.readers.footer import up_to_the_end
-from costspan.io.readers.header import Layout, Row, find_layout, is_empty, sample_rows
+from costspan.io.readers.header import Row, TableLayout, find_layout, is_empty, sample_rows
 from costspan.io.readers.source import ReadOptions, Source, refusing_damage
 from costspan.io.readers.table import Format, Table, batch_rows
 from costspan.preprocessing.cells.names import folded
 from costspan.preprocessing.cells.reading import errors_sentence
-from costspan.preprocessing.cells.stacks import Numbers
+from costspan.preprocessing.cells.stacks import NumberColumn
 from costspan.preprocessing.cells.typed import column_of
 from costspan.runtime import size_limits
 
@@ -54,7 +54,7 @@ class _Sheet:
         return {k: row for k, row in texts if not is_empty(row)}
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> TableLayout:
         return find_layout(list(self.top.values()), self.options)
 
     @property
@@ -173,7 +173,9 @@ def _table(rows: list[tuple[int, list[object]]], names: list[str], source: Sourc
 def _with_whole_numbers(table: Table) -> Table:
     """A workbook stores 1 as 1.0, but shows it as 1."""
     columns = [
-        Numbers.of(c.to_numpy()).whole_if_possible(c.name) if c.dtype.is_float() else c
+        NumberColumn.from_values(c.to_numpy()).whole_if_possible(c.name)
+        if c.dtype.is_float()
+        else c
         for c in table.frame
     ]
     return replace(table, frame=pl.DataFrame(columns))

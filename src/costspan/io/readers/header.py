@@ -21,7 +21,7 @@ _JUDGED_COLUMNS = 100  # Of a wider table, so many, evenly spread, tell whether 
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Rows are counted among those that are not empty."""
 
     titles: int
@@ -88,7 +88,7 @@ def sample_rows(rows: Iterable[tuple[int, AnyRow]]) -> list[tuple[int, AnyRow]]:
     return sample
 
 
-def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
+def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
     """From the first rows of a file, none of them empty."""
     lengths = Counter(map(len, rows))
     length = max(lengths, key=lambda cells: (lengths[cells], cells))  # The longer wins a tie.
@@ -128,15 +128,15 @@ def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
         # Without a header to anchor on, a row with many gaps is data, not a title.
         sparse = (k for k in range(top) if len(rows[k]) == length and not _is_caption(rows[k]))
         top = next(sparse, top)
-        return Layout(top, None, top, [""] * width)
+        return TableLayout(top, None, top, [""] * width)
     upper = aligned(rows[top])
     if len(rows) < top + 3 or not _continues_header(rows[top + 1], below(top + 1)):
-        return Layout(top, top, top + 1, upper)
+        return TableLayout(top, top, top + 1, upper)
     lower = aligned(rows[top + 1])
     lower_is_better = (named(lower), _telling_names(lower)) > (named(upper), _telling_names(upper))
     best, other = (lower, upper) if lower_is_better else (upper, lower)
     names = [name.strip() or spare for name, spare in zip_longest(best, other, fillvalue="")]
-    return Layout(top, top + lower_is_better, top + 2, names)
+    return TableLayout(top, top + lower_is_better, top + 2, names)
 
 
 def _stands_out(first: Row, body: list[Row], width: int) -> bool:

@@ -14,7 +14,7 @@ from typing import TextIO
 import polars as pl
 
 from costspan.exceptions import InputError, given_option, notify, option
-from costspan.preprocessing.cells.input_warnings import Novelties
+from costspan.preprocessing.cells.input_warnings import InputWarnings
 from costspan.runtime import size_limits
 
 _UNICODE = [
@@ -87,7 +87,7 @@ class Source:
     """Takes the share of the file that has been read."""
     guesses: dict[str, str] = field(default_factory=dict)
     settled: dict[str, str] = field(default_factory=dict)
-    novelties: Novelties = field(default_factory=Novelties)
+    input_warnings: InputWarnings = field(default_factory=InputWarnings)
 
     def start(self, size: int) -> bytes:
         with self.path.open("rb") as stream:

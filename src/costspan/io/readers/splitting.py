@@ -112,7 +112,7 @@ def _usable(given: str) -> str:
     return separator
 
 
-class Grid(NamedTuple):
+class CellGrid(NamedTuple):
     cells: pl.DataFrame
     """The rows that have a cell for each name."""
     lines: Array
@@ -185,19 +185,19 @@ class Splitter:
     names: list[str]
     file: str
 
-    def grids(self, blocks: Iterator[bytes], line: int) -> Iterator[Grid]:
+    def grids(self, blocks: Iterator[bytes], line: int) -> Iterator[CellGrid]:
         """``line`` is the number of the first block's first line."""
         for grid in self._grids(blocks, line):
             self._check_not_swallowed(grid)
             yield grid
 
-    def _grids(self, blocks: Iterator[bytes], line: int) -> Iterator[Grid]:
+    def _grids(self, blocks: Iterator[bytes], line: int) -> Iterator[CellGrid]:
         unfinished = b""
         for block in blocks if self.dialect.is_standard else ():
             is_runaway = len(unfinished) > MAX_LINE
             unfinished += block
             if (cells := self._if_simple(unfinished)) is not None:
-                yield Grid(cells, line + np.arange(len(cells)), np.zeros(len(cells), bool), [])
+                yield CellGrid(cells, line + np.arange(len(cells)), np.zeros(len(cells), bool), [])
                 unfinished, line = b"", line + len(cells)
             elif is_runaway or (outline := self._outline(unfinished)) is None:
                 break
@@ -250,7 +250,7 @@ class Splitter:
         )
         return _Outline(breaks + 1, counts.astype(int) + 1, last_lines)
 
-    def _by_outline(self, block: bytes, outline: _Outline, line: int) -> Grid:
+    def _by_outline(self, block: bytes, outline: _Outline, line: int) -> CellGrid:
         starts, lines = np.r_[0, outline.ends[:-1]], line + np.r_[0, outline.last_lines[:-1]]
         long_rows = np.diff(outline.last_lines, prepend=0) > 1
         fits, others = outline.widths == len(self.names), []
@@ -262,7 +262,7 @@ class Splitter:
             first = int(fits.argmax())
             cells = self._cells(block[starts[first] : outline.ends[-1]])
             cells = cells if fits[first:].all() else cells.filter(fits[first:])
-        return Grid(cells, lines[fits], long_rows[fits], others)
+        return CellGrid(cells, lines[fits], long_rows[fits], others)
 
     def _cells(self, rows: bytes) -> pl.DataFrame:
         """A row for each, cut or padded to the width of the first, which must be right."""
@@ -280,7 +280,7 @@ class Splitter:
         is_padded = rows.find(f"{separator} ".encode(), 0, _GLANCE) >= 0
         return cells.select(pl.all().str.strip_chars_start(" ")) if is_padded else cells
 
-    def _from_rows(self, rows: list[Numbered]) -> Grid:
+    def _from_rows(self, rows: list[Numbered]) -> CellGrid:
         lines, cells, others = [], [], []
         for line, row in rows:
             if len(row or [""]) == len(self.names):
@@ -289,9 +289,9 @@ class Splitter:
             elif not is_empty(row):
                 others.append((line, row))
         frame = text_columns([cell or None for cell in cells], self.names)
-        return Grid(frame, np.array(lines, int), np.diff(lines, append=np.inf) > 1, others)
+        return CellGrid(frame, np.array(lines, int), np.diff(lines, append=np.inf) > 1, others)
 
-    def _check_not_swallowed(self, grid: Grid) -> None:
+    def _check_not_swallowed(self, grid: CellGrid) -> None:
         """Two stray quotes can pair up by the rules. The lines between them then look like rows."""
         separator, each = self.dialect.separator, len(self.names) - 1
         if not grid.long_rows.any():

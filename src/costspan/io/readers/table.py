@@ -64,7 +64,7 @@ class Table:
             # Naming a row must not refer back to the table, or batches would linger in memory.
             where=partial(_place, self.unit, self.lines, source.name),
             settled=source.settled,
-            novelties=source.novelties,
+            input_warnings=source.input_warnings,
         )
         return Cells(self.frame, conventions)
 

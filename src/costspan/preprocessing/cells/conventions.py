@@ -9,9 +9,9 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.preprocessing.cells import dates, numbers
-from costspan.preprocessing.cells.input_warnings import Novelties
-from costspan.preprocessing.cells.stacks import Numbers, in_stacks
-from costspan.preprocessing.cells.text_column import Text
+from costspan.preprocessing.cells.input_warnings import InputWarnings
+from costspan.preprocessing.cells.stacks import NumberColumn, in_stacks
+from costspan.preprocessing.cells.text_column import TextColumn
 from costspan.validation import check_choice
 
 _RIVALS = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy", "ymd": "dmy"}
@@ -27,7 +27,7 @@ class Conventions:
     where: Callable[[int], str] = field(default="row {}".format)
     settled: dict[str, str] = field(default_factory=dict)
     """The convention under which each column has been read so far, in this batch or an earlier."""
-    novelties: Novelties | None = None
+    input_warnings: InputWarnings | None = None
     """For a file: where its batches are counted, to be reported at its end."""
 
     def __post_init__(self) -> None:
@@ -40,10 +40,10 @@ class Conventions:
 class Readings:
     """A text column's values under each convention that could apply to it."""
 
-    def __init__(self, text: Text, kind: str, given: str | None = None) -> None:
+    def __init__(self, text: TextColumn, kind: str, given: str | None = None) -> None:
         vocabulary, self.text = text.vocabulary, text
         self._by_spelling = (vocabulary.figures if kind == "number" else vocabulary.dates).values
-        self._is_filled = ~vocabulary.figures.is_gap[text.used]
+        self._is_filled = ~vocabulary.figures.is_missing[text.used]
         self.used = text.used[self._is_filled]
         """The places of the column's spellings that are not gaps."""
         self.values = {name: values[self.used] for name, values in self._by_spelling.items()}
@@ -80,11 +80,11 @@ class Readings:
         """The first row that the settled convention, or else the best one, cannot read."""
         candidates = [settled] if settled in self._candidates else self._candidates
         best = min(candidates, key=lambda name: np.isnan(self.values[name]) @ self.counts)
-        is_gap = self.text.vocabulary.figures.is_gap[self.text.places]
-        return int((np.isnan(self.rows(best)) & ~is_gap).argmax())
+        is_missing = self.text.vocabulary.figures.is_missing[self.text.places]
+        return int((np.isnan(self.rows(best)) & ~is_missing).argmax())
 
 
-def plain_numbers(texts: Sequence[Text], rows: int) -> dict[str, tuple[Numbers, str]]:
+def plain_numbers(texts: Sequence[TextColumn], rows: int) -> dict[str, tuple[NumberColumn, str]]:
     """The columns that hold only numbers as programs write them, with no dot in doubt.
 
     Each comes with "." if it has a dot. It is what :class:`Readings` would find, but found for a
@@ -101,7 +101,7 @@ def plain_numbers(texts: Sequence[Text], rows: int) -> dict[str, tuple[Numbers, 
             refuses_comma = (~np.isnan(dot) & np.isnan(comma)).any(axis=1)
             is_clear = figures.is_plain.take(used).all(axis=1) & (refuses_comma | ~has_dot)
             values = dot if len(stack) > 1 else stack[0].plain_numbers()[None]
-            for k, column in enumerate(Numbers.of_each(values)):
+            for k, column in enumerate(NumberColumn.from_stack(values)):
                 if is_clear[k] and column.known:
                     found[stack[k].name] = column, "." if has_dot[k] else ""
     return found

@@ -18,9 +18,9 @@ from costspan.preprocessing.cells.reading import (
     is_written,
     reading_as,
 )
-from costspan.preprocessing.cells.stacks import Numbers
+from costspan.preprocessing.cells.stacks import NumberColumn
 from costspan.preprocessing.cells.text import is_case_sensitive
-from costspan.preprocessing.cells.text_column import Text, categories
+from costspan.preprocessing.cells.text_column import TextColumn, categories
 from costspan.preprocessing.cells.typed import LARGEST_EXACT, is_quantity
 from costspan.validation import check_choice
 
@@ -81,12 +81,12 @@ def written_kind(cells: Cells, name: str) -> str:
     return "category"
 
 
-def has_any(text: Text, kind: str) -> bool:
+def has_any(text: TextColumn, kind: str) -> bool:
     """Whether any cell reads as a number, or as a date."""
     return text.any(text.vocabulary.has_digits) and bool(Readings(text, kind).is_readable().any())
 
 
-def _spells(text: Text, kind: str) -> bool:
+def _spells(text: TextColumn, kind: str) -> bool:
     """Whether the cells are of this kind, apart from what can be taken for faults."""
     if not has_any(text.sampled(), kind):
         return False
@@ -115,13 +115,13 @@ def _is_zero_padded(cells: Cells, name: str) -> bool:
     return text.any(text.vocabulary.is_zero_padded)
 
 
-def _piles_up_at_zero(numbers: Numbers) -> bool:
+def _piles_up_at_zero(numbers: NumberColumn) -> bool:
     """Counts and amounts do, padded or not, whereas one code among many does not."""
     known = numbers.values[~np.isnan(numbers.values)]
     return (known == 0).mean() >= _PILE and _distinct(known) > 2 / _PILE
 
 
-def _why_codes(cells: Cells, name: str, numbers: Numbers) -> str:
+def _why_codes(cells: Cells, name: str, numbers: NumberColumn) -> str:
     """Why these whole numbers are no amounts, if they are not."""
     if not numbers.are_whole:
         return ""
@@ -168,7 +168,7 @@ def _useless_text(cells: Cells, name: str) -> str:
     return "identifier" if distinct > 0.9 * filled or _is_named_as_id(name, cells) else ""
 
 
-def _useless_values(cells: Cells, name: str, numbers: Numbers, kind: str) -> str:
+def _useless_values(cells: Cells, name: str, numbers: NumberColumn, kind: str) -> str:
     """The reason to leave a column of numbers or dates out, if there is one."""
     known, spread = numbers.known, numbers.high - numbers.low
     if not known:

@@ -12,7 +12,7 @@ _BY_CHANCE = 8  # Rows, in training or in use, by which a share may be off.
 
 
 @dataclass
-class Novelties:
+class InputWarnings:
     """Counts of cells by column. They add up over a file's batches."""
 
     rows: int = 0

@@ -11,9 +11,9 @@ from costspan.arrays import Array, require
 from costspan.exceptions import InputError, by_interface, notify, option
 from costspan.preprocessing.cells import dates, numbers
 from costspan.preprocessing.cells.conventions import Conventions, Readings, plain_numbers
-from costspan.preprocessing.cells.stacks import Numbers
+from costspan.preprocessing.cells.stacks import NumberColumn
 from costspan.preprocessing.cells.text import is_case_sensitive
-from costspan.preprocessing.cells.text_column import Text
+from costspan.preprocessing.cells.text_column import TextColumn
 from costspan.preprocessing.cells.typed import MIXED, floats_of, is_quantity, parts_of, shown
 from costspan.validation import check_choice
 
@@ -79,20 +79,28 @@ class Cells:
     def __len__(self) -> int:
         return self._rows
 
-    def text(self, name: str) -> Text:
+    def text(self, name: str) -> TextColumn:
         column = self.columns[name]
-        return self._texts[name] if isinstance(column.dtype, _TEXT_TYPES) else Text.of(column)
+        return (
+            self._texts[name]
+            if isinstance(column.dtype, _TEXT_TYPES)
+            else TextColumn.from_column(column)
+        )
 
     @cached_property
-    def _texts(self) -> dict[str, Text]:
-        return Text.of_all([c for c in self.columns.values() if isinstance(c.dtype, _TEXT_TYPES)])
+    def _texts(self) -> dict[str, TextColumn]:
+        return TextColumn.from_columns(
+            [c for c in self.columns.values() if isinstance(c.dtype, _TEXT_TYPES)]
+        )
 
     @cached_property
-    def _quantities(self) -> dict[str, Numbers]:
-        return Numbers.of_quantities(list(filter(is_quantity, self.columns.values())), len(self))
+    def _quantities(self) -> dict[str, NumberColumn]:
+        return NumberColumn.from_columns(
+            list(filter(is_quantity, self.columns.values())), len(self)
+        )
 
     @cached_property
-    def _plain(self) -> dict[str, tuple[Numbers, str]]:
+    def _plain(self) -> dict[str, tuple[NumberColumn, str]]:
         if self.conventions.decimal == ",":
             return {}
         return plain_numbers(list(self._texts.values()), len(self))
@@ -101,7 +109,7 @@ class Cells:
         """Whether its text is known to be nothing but numbers as programs write them."""
         return name in self._plain
 
-    def learn(self, name: str, kind: str) -> tuple[ColumnType, Numbers]:
+    def learn(self, name: str, kind: str) -> tuple[ColumnType, NumberColumn]:
         """The type that reads this column of numbers or dates, and its values."""
         if kind == "number":
             found, unit = self._numbers(name, "")
@@ -111,7 +119,7 @@ class Cells:
         known = ~np.isnan(values)
         last_year = dates.fitting_last_year(name, values[known], lacks_century[known])
         order = self.conventions.settled.get(name, "")
-        return ColumnType(kind, order, last_year=last_year), Numbers.of(values)
+        return ColumnType(kind, order, last_year=last_year), NumberColumn.from_values(values)
 
     def exact_numbers(self, name: str, type_: ColumnType) -> pl.Series:
         """As :meth:`read` gives them, but as integers if that changes none of them."""
@@ -134,7 +142,9 @@ class Cells:
             raise self._fault(name, row, "is not a number", remedy)
         return self._checked(name, found, unit, type_)
 
-    def _checked(self, name: str, found: Numbers, unit: str | None, type_: ColumnType) -> pl.Series:
+    def _checked(
+        self, name: str, found: NumberColumn, unit: str | None, type_: ColumnType
+    ) -> pl.Series:
         """The numbers as a column, unless their unit has changed since training."""
         if type_.unit is not None:
             numbers.check_unit(name, found.values, unit, type_.unit, type_.size)
@@ -167,7 +177,7 @@ class Cells:
         if is_opaque(column := self.columns[name]):
             raise InputError(f"Column {name!r} holds {column.dtype}. Convert it or leave it out.")
 
-    def _numbers(self, name: str, mark: str, remedy: str = "") -> tuple[Numbers, str | None]:
+    def _numbers(self, name: str, mark: str, remedy: str = "") -> tuple[NumberColumn, str | None]:
         """The values, and their unit if any is written as text."""
         found, unit = self._unchecked_numbers(name, mark, remedy)
         if found.magnitude > LARGEST:
@@ -175,7 +185,9 @@ class Cells:
             raise self._fault(name, row, "is too large to compute with", remedy)
         return found, unit
 
-    def _unchecked_numbers(self, name: str, mark: str, remedy: str) -> tuple[Numbers, str | None]:
+    def _unchecked_numbers(
+        self, name: str, mark: str, remedy: str
+    ) -> tuple[NumberColumn, str | None]:
         if name in self._quantities:
             return self._quantities[name], None
         if name in self._plain:
@@ -184,14 +196,20 @@ class Cells:
                 return found, ""
         if self.columns[name].dtype == MIXED:
             text, typed = parts_of(self.columns[name])
-            values, unit = self._written_numbers(Text.of(text.alias(name)), mark, remedy)
+            values, unit = self._written_numbers(
+                TextColumn.from_column(text.alias(name)), mark, remedy
+            )
             # Beside typed numbers, text without a sign says nothing of the column's unit.
-            return Numbers.of(np.where(np.isnan(values), floats_of(typed), values)), unit or None
+            return NumberColumn.from_values(
+                np.where(np.isnan(values), floats_of(typed), values)
+            ), unit or None
         self._check_readable(name)
         values, unit = self._written_numbers(self.text(name), mark, remedy)
-        return Numbers.of(values), unit
+        return NumberColumn.from_values(values), unit
 
-    def _written_numbers(self, text: Text, mark: str, remedy: str) -> tuple[Array, str | None]:
+    def _written_numbers(
+        self, text: TextColumn, mark: str, remedy: str
+    ) -> tuple[Array, str | None]:
         readings = Readings(text, "number", self.conventions.decimal)
         mark = self._convention(readings, "number", mark, remedy)
         if not len(readings.used):

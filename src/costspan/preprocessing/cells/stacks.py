@@ -20,7 +20,7 @@ def in_stacks(columns: Sequence[Column], rows: int) -> list[Sequence[Column]]:
     return [columns[part] for part in blocks(len(columns), _STACKED_CELLS // max(rows, 1))]
 
 
-class Numbers(NamedTuple):
+class NumberColumn(NamedTuple):
     """A column's values, with NaN for gaps, and what is asked of those that are known."""
 
     values: Array
@@ -32,11 +32,11 @@ class Numbers(NamedTuple):
     are_whole: bool
 
     @classmethod
-    def of(cls, values: Array) -> "Numbers":
-        return cls.of_each(values[None])[0]
+    def from_values(cls, values: Array) -> "NumberColumn":
+        return cls.from_stack(values[None])[0]
 
     @classmethod
-    def of_each(cls, stack: Array) -> list["Numbers"]:
+    def from_stack(cls, stack: Array) -> list["NumberColumn"]:
         """From a matrix with a row for each column."""
         gaps = np.isnan(stack)
         known = stack.shape[1] - np.count_nonzero(gaps, axis=1)
@@ -49,12 +49,14 @@ class Numbers(NamedTuple):
         return list(map(cls, stack, *facts))
 
     @classmethod
-    def of_quantities(cls, columns: Sequence[pl.Series], rows: int) -> dict[str, "Numbers"]:
-        found: dict[str, Numbers] = {}
+    def from_columns(cls, columns: Sequence[pl.Series], rows: int) -> dict[str, "NumberColumn"]:
+        found: dict[str, NumberColumn] = {}
         for stack in in_stacks(columns, rows):
             floats = [floats_of(column) for column in stack]
             values = np.array(floats) if len(floats) > 1 else floats[0][None]  # That is no copy.
-            found |= dict(zip((column.name for column in stack), cls.of_each(values), strict=True))
+            found |= dict(
+                zip((column.name for column in stack), cls.from_stack(values), strict=True)
+            )
         return found
 
     @property

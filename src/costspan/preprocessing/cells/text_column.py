@@ -31,13 +31,13 @@ _SAMPLE = 2_000
 _MOSTLY_DISTINCT = 0.9  # Of a sample. Finding the few repeats would take longer than it saves.
 
 
-class Figures(NamedTuple):
+class NumberSpellings(NamedTuple):
     """What each spelling means in a column of numbers."""
 
     values: dict[str, Array]
     """Under each decimal mark, or NaN."""
     unit: Array
-    is_gap: Array
+    is_missing: Array
     is_error: Array
     """A spreadsheet's, which is a gap too."""
     is_plain: Array
@@ -51,17 +51,19 @@ class Vocabulary:
         self.spellings = spellings
 
     @cached_property
-    def figures(self) -> Figures:
+    def figures(self) -> NumberSpellings:
         values, size = numbers.plain(self.spellings), len(self.spellings)
-        is_gap, is_error = np.zeros((2, size), bool)
-        found = Figures(values, np.full(size, "", object), is_gap, is_error, ~np.isnan(values["."]))
+        is_missing, is_error = np.zeros((2, size), bool)
+        found = NumberSpellings(
+            values, np.full(size, "", object), is_missing, is_error, ~np.isnan(values["."])
+        )
         rest = np.flatnonzero(~found.is_plain)
         if not len(rest):
             return found
         text = tidy(self.spellings[rest])
-        is_gap[rest] = text.is_in(GAPS_AMONG_NUMBERS).to_numpy()
+        is_missing[rest] = text.is_in(GAPS_AMONG_NUMBERS).to_numpy()
         is_error[rest] = text.is_in(SPREADSHEET_ERRORS).to_numpy()
-        found.is_plain[is_gap & ~is_error] = True
+        found.is_plain[is_missing & ~is_error] = True
         may_be_number = text.str.contains(r"\d") & ~text.str.contains("[a-z]{4}")
         if may_be_number.any():
             rest, text = rest[may_be_number.to_numpy()], text.filter(may_be_number)
@@ -147,13 +149,13 @@ class _Stack:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextColumn:
     name: str
     _stack: _Stack
     _rows: slice
 
     @classmethod
-    def of_all(cls, columns: Sequence[pl.Series]) -> dict[str, "Text"]:
+    def from_columns(cls, columns: Sequence[pl.Series]) -> dict[str, "TextColumn"]:
         """Columns of one length, by name."""
         rows = len(columns[0]) if columns else 0
         groups = in_stacks(columns, rows)
@@ -166,8 +168,8 @@ class Text:
         }
 
     @classmethod
-    def of(cls, column: pl.Series) -> "Text":
-        return cls.of_all([column])[column.name]
+    def from_column(cls, column: pl.Series) -> "TextColumn":
+        return cls.from_columns([column])[column.name]
 
     def __len__(self) -> int:
         return self._rows.stop - self._rows.start
@@ -197,11 +199,13 @@ class Text:
         """The number of cells at each of ``used``."""
         return np.bincount(self.used.searchsorted(self.places), minlength=len(self.used))
 
-    def sampled(self) -> "Text":
+    def sampled(self) -> "TextColumn":
         """Some of the column's spellings, if it has so many that reading them all is slow."""
         if len(self.used) <= 5 * _SAMPLE:
             return self
-        return Text.of(self.vocabulary.spellings[self.used[:: len(self.used) // _SAMPLE]])
+        return TextColumn.from_column(
+            self.vocabulary.spellings[self.used[:: len(self.used) // _SAMPLE]]
+        )
 
     def starts_as_number(self) -> bool:
         """Whether it may be worth reading as plain numbers: its first cell is one, or is empty."""
@@ -252,4 +256,4 @@ def _with_vocabularies(stacked: list[pl.Series]) -> list[_Stack]:
 
 def categories(column: pl.Series) -> pl.Series:
     """One key for all the spellings of each value, and null for gaps."""
-    return Text.of(column).keys(is_case_sensitive(column))
+    return TextColumn.from_column(column).keys(is_case_sensitive(column))

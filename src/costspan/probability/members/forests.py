@@ -36,7 +36,7 @@ class Binned(NamedTuple):
     """For each feature and bin, the cut between it and the next."""
 
     @classmethod
-    def of(cls, X: Array, rng: np.random.Generator) -> "Binned":
+    def from_matrix(cls, X: Array, rng: np.random.Generator) -> "Binned":
         bins, edges = np.empty(X.T.shape, np.uint8), np.zeros((X.shape[1], _BINS + 1))
         for j, ordered in enumerate(np.sort(X[rng.permutation(len(X))[:_SAMPLE]].T, axis=1)):
             known = ordered[: ordered.searchsorted(np.nan)]
@@ -57,7 +57,7 @@ class Sample(NamedTuple):
     directions: Array
 
 
-class Habit(NamedTuple):
+class TreeParams(NamedTuple):
     """How a tree grows."""
 
     tries: int
@@ -87,7 +87,7 @@ class Nodes(NamedTuple):
 
 
 @compiled
-def grow(sample: Sample, rows: Array, habit: Habit, seed: int, nodes: Nodes) -> int:
+def grow(sample: Sample, rows: Array, habit: TreeParams, seed: int, nodes: Nodes) -> int:
     """Fill ``nodes`` breadth first, and return their number. ``rows`` is reordered."""
     np.random.seed(seed)  # noqa: NPY002  (In compiled code this is the thread's own generator.)
     room = len(nodes.share)
@@ -167,7 +167,7 @@ def _weigh(sample: Sample, rows: Array, masses: Array) -> None:
 
 @compiled
 def _best_split(
-    sample: Sample, rows: Array, masses: Array, features: Array, habit: Habit, histogram: Array
+    sample: Sample, rows: Array, masses: Array, features: Array, habit: TreeParams, histogram: Array
 ) -> tuple[int, int, bool]:
     """The feature, or ``LEAF``; the cut; and whether gaps go right, which is drawn for each try."""
     best_feature, best_cut, best_side, least = LEAF, 0, False, _NO_SPLIT
@@ -282,7 +282,7 @@ class Forest(Learner):
         sample = Sample(bins, rows.positive.astype(np.uint8), rows.weight, directions)
         by_class = [train[rows.positive[train] == label] for label in (False, True)]
         counts = [min(int(np.ceil(self.drawn * len(own))), _MOST_DRAWN) for own in by_class]
-        habit = Habit(
+        habit = TreeParams(
             tries=round(self.tries * np.sqrt(len(bins))),
             random_cuts=self.random_cuts,
             least=max(int(self.smallest_node * sum(counts)), 2),
@@ -313,7 +313,7 @@ class Forest(Learner):
 
 
 def _binned(task: Task, training: int) -> Binned:
-    return Binned.of(task.for_trees(training), np.random.default_rng(task.seed))
+    return Binned.from_matrix(task.for_trees(training), np.random.default_rng(task.seed))
 
 
 def _flatten(trees: list[Nodes], edges: Array, dissent: float) -> Trees:
