@@ -71,14 +71,16 @@ def coverage_of(name, kind, seed):
     actions = decisions(job, job.model(kind).fit(own.X, own.y, **own.keywords), fresh.X)
     costs, at = true_costs(job, fresh), estimate.central
     truth = costs[np.arange(FRESH), actions].mean()
-    by_row = estimate._intervals(estimate._table.uncertainty.central_terms).by_row
+    by_row = estimate.basis.intervals(estimate.basis.table.uncertainty.central_terms).by_row
     found = {
         "cost": covers(at.ci, truth),
         "width": np.ptp(at.ci) / (2 * 1.96 * by_row.std(ddof=1) / np.sqrt(job.rows)),
         "claim": float(estimate.beats_constant),
     }
     if "capacity" not in job.terms:
-        constant = estimate._realised.best_constant(estimate._table.uncertainty.central_terms)
+        constant = estimate.basis.realised.best_constant(
+            estimate.basis.table.uncertainty.central_terms
+        )
         found["saving"] = covers(at.saving_ci, costs[:, constant].mean() - truth)
     if job.classes == 2:
         recall = np.average(actions, weights=fresh.chances[:, 1])

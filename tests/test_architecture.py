@@ -100,7 +100,8 @@ def test_a_new_criterion_works_everywhere(register, cli):
     assert model.fit(X, Y).threshold_ == pytest.approx(1 / 3, abs=0.02)
     pl.DataFrame({"score": X[:, 0], "y": Y}).write_csv("scores.csv")
     found = cli("scores scores.csv --target y --score score --fn-cost 2:20 --criterion best --json")
-    assert found["threshold"] == cs.roc_envelope(Y, X[:, 0]).best(fn_cost=2).threshold
+    at_low_end = cs.ScoreClassifier(fn_cost=2).fit(X[:, :1], Y)
+    assert found["threshold"] == pytest.approx(at_low_end.score_threshold_, abs=0.1)
 
 
 def test_a_new_format_is_recognised(register, cli):

@@ -33,10 +33,11 @@ MEMBERS = {
     if inspect.isclass(value)
     for name, member in own_members(value)
 }
+NOT_BUILT_BY_USERS = (Exception, costspan.DecisionPolicy)
 CALLABLES = {
     path: value
     for path, value in (PUBLIC | MEMBERS).items()
-    if callable(value) and not (inspect.isclass(value) and issubclass(value, Exception))
+    if callable(value) and not (inspect.isclass(value) and issubclass(value, NOT_BUILT_BY_USERS))
 }
 
 

@@ -18,20 +18,22 @@ if TYPE_CHECKING:
     from costspan.estimators.codis import CODIS
     from costspan.estimators.default import CostSpanClassifier
     from costspan.estimators.path import AsymmetryPathClassifier
+    from costspan.estimators.scores import ScoreClassifier
     from costspan.estimators.threshold import CostThresholdClassifier
     from costspan.evaluation.comparison import compare
     from costspan.evaluation.estimate import estimate_cost
     from costspan.evaluation.evaluate import evaluate
     from costspan.evaluation.importance import importance
     from costspan.evaluation.roc import asymmetry_roc
-    from costspan.evaluation.scorer import make_cost_scorer
     from costspan.evaluation.scores import evaluate_scores
+    from costspan.evaluation.scoring import make_cost_scorer
     from costspan.exceptions import CostSpanWarning, InputError
     from costspan.io.cost_file import read_cost_table
     from costspan.io.typed_table import read_table
     from costspan.metrics.profile import cost_profile
     from costspan.metrics.roc import roc_envelope
     from costspan.model_file.store import load, save
+    from costspan.policy.policy import DecisionPolicy
     from costspan.preprocessing.encoder import TableEncoder
     from costspan.solver.newton import linear_path
     from costspan.solver.path import svm_line, svm_path
@@ -46,7 +48,9 @@ __all__ = [
     "CostSpanClassifier",
     "CostSpanWarning",
     "CostThresholdClassifier",
+    "DecisionPolicy",
     "InputError",
+    "ScoreClassifier",
     "TableEncoder",
     "asymmetry_roc",
     "compare",
@@ -78,7 +82,9 @@ _HOMES = {
     "CostSpanClassifier": "estimators.default",
     "CostSpanWarning": "exceptions",
     "CostThresholdClassifier": "estimators.threshold",
+    "DecisionPolicy": "policy.policy",
     "InputError": "exceptions",
+    "ScoreClassifier": "estimators.scores",
     "TableEncoder": "preprocessing.encoder",
     "asymmetry_roc": "evaluation.roc",
     "compare": "evaluation.comparison",
@@ -89,7 +95,7 @@ _HOMES = {
     "importance": "evaluation.importance",
     "linear_path": "solver.newton",
     "load": "model_file.store",
-    "make_cost_scorer": "evaluation.scorer",
+    "make_cost_scorer": "evaluation.scoring",
     "read_cost_table": "io.cost_file",
     "read_table": "io.typed_table",
     "roc_envelope": "metrics.roc",

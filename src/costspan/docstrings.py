@@ -95,6 +95,9 @@ actions_ : ndarray of shape (n_actions,)
     What ``predict`` can return: the table's actions, or else the classes.
 span_ : CostSpan or None
     The costs that the model decides for, if they are just two plain errors.
+policy_ : DecisionPolicy
+    The rule that turns probabilities into actions. An SVM has no probabilities, so its policy
+    only holds its costs.
 encoder_ : TableEncoder or None
     The fitted encoder, if X was encoded.
 """,

@@ -12,6 +12,7 @@ from costspan.arrays import Array, Matrix, Values, is_sparse
 from costspan.exceptions import InputError, listing
 
 _HEAVIEST = 1e150  # Squares must stay finite.
+_ROUNDED_SHARE = 0.00501  # The error in a probability that is written with two decimals.
 
 
 def check_labels(labels: Values, name: str = "y") -> Array:
@@ -85,6 +86,29 @@ def check_numbers(values: object, name: str) -> Array:
         raise InputError(f"{name} must hold numbers only ({error}).") from None
     check_finite(numbers, name, "Fill or drop those rows.")
     return numbers
+
+
+def check_probabilities(values: object, name: str, classes: Array) -> Array:
+    """Return class probabilities of shape (n_rows, n_classes), whose rows add up to exactly 1."""
+    proba = check_numbers(values, name)
+    if proba.ndim != 2 or proba.shape[1] != len(classes):
+        raise InputError(
+            f"{name} has shape {proba.shape}. Give a column for each of the classes "
+            f"{listing(classes.tolist())}, in that order."
+        )
+    if not (is_valid := are_probabilities(proba)).all():
+        row = int(is_valid.argmin())
+        raise InputError(
+            f"{name} is {proba[row].tolist()} at row {row}, but probabilities lie between 0 and 1 "
+            "and add up to 1. To calibrate other scores, use ScoreClassifier."
+        )
+    return proba / proba.sum(axis=1, keepdims=True)
+
+
+def are_probabilities(values: Array) -> Array:
+    """Mark the rows of a matrix that are not negative and, but for rounding, add up to 1."""
+    slack = _ROUNDED_SHARE * values.shape[1]
+    return (values >= 0).all(axis=1) & (abs(values.sum(axis=1) - 1) <= slack)
 
 
 def check_finite(X: Matrix, name: str = "X", remedy: str = "") -> None:

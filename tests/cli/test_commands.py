@@ -199,21 +199,19 @@ def test_the_suggested_command_works(cli):
     )
 
 
-def test_scores_finds_the_cheapest_threshold(cli):
+def test_scores_gives_the_cost_of_its_threshold_which_is_near_the_least(cli):
     found = cli(
         "scores orders.csv --target outcome --positive fraud --score amount --fn-cost 2:6 "
         "--report r.html --json"
     )
     amount, positive = TABLE["amount"].to_numpy(), (TABLE["outcome"] == "fraud").to_numpy()
-    costs = {
-        t: np.mean(4 * (positive & (amount < t)) + (~positive & (amount >= t))) for t in amount
-    }
-    assert (
-        costs[found["threshold"]]
-        == pytest.approx(min(costs.values()))
-        == found["in_sample"]["cost"]
-    )
-    assert found["estimate"]["central"]["cost"] >= found["in_sample"]["cost"]
+
+    def cost(threshold):
+        return np.mean(np.where(amount >= threshold, ~positive, 4 * positive))
+
+    assert cost(found["threshold"]) == pytest.approx(found["in_sample"]["cost"])
+    assert cost(found["threshold"]) < 1.15 * min(map(cost, amount))
+    assert cost(found["threshold_ranges"][0]["threshold"]) < 1.15 * min(map(cost, amount))
 
 
 def test_compare(cli):

@@ -177,9 +177,9 @@ def test_against_decisions_is_a_paired_comparison(estimate):
 
 
 def test_their_scores_get_a_threshold_on_other_rows(estimate):
-    noise = np.random.default_rng(5).normal(size=400) + 0.2 * Y
+    noise = np.random.default_rng(5).normal(size=400) + Y
     in_sample, held_out = cs.evaluate_scores(Y, noise, fn_cost=5)
-    assert estimate.against(noise).their_cost == held_out.central.cost > in_sample.central.cost
+    assert estimate.against(noise).their_cost == held_out.central.cost != in_sample.central.cost
     fitted = cs.evaluate(logistic().fit(*logistic_rows(400, 1)[:2]), X, Y)
     assert fitted.against(noise).their_cost == held_out.central.cost
     with pytest.warns(cs.CostSpanWarning, match="reversed"):

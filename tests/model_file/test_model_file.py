@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import costspan as cs
 from costspan.catalogue import METHODS
 from costspan.io import output
+from costspan.model_file.migrations import VERSION
 from costspan.model_file.records import Reader
 from costspan.model_file.schema import records
 from tests.oracles import logistic_rows, orders
@@ -129,7 +130,7 @@ def test_a_loaded_pipeline_of_numbers_takes_a_dict(tmp_path):
 def test_an_old_file_saves_again_without_a_class_name(tmp_path, path):
     cs.save(cs.load(path), tmp_path / "model")
     manifest = zipfile.ZipFile(tmp_path / "model").read("model.json").decode()
-    assert json.loads(manifest)["version"] == 2
+    assert json.loads(manifest)["version"] == VERSION
     assert re.findall(r'"(?:[A-Z][a-z]+)+"|"[A-Z]{3,}"', manifest.replace('"SVMs', '"')) == []
     cs.save(cs.load(tmp_path / "model"), tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == (tmp_path / "model").read_bytes()
@@ -149,7 +150,7 @@ def test_the_manual_sets_out_every_record_with_its_fields():
         written[name] |= fitted
     for name in METHODS:
         written[name] |= classifier if name == "auto" else classifier | svm
-    written["auto with histogram"] |= fitted | classifier
+    written["scores"] |= fitted | classifier
     built_in = {"array": {"file"}, "float": {"text"}}
     assert written == {record.name: set(record.fields) for record in records()} | built_in
 
@@ -189,7 +190,7 @@ def tampered(path, change):
     ("change", "message"),
     [
         (lambda m, t, a: m["model"].update(steps=[]), "pipeline"),
-        (lambda m, t, a: m.update(version=3), "upgrade costspan"),
+        (lambda m, t, a: m.update(version=VERSION + 1), "upgrade costspan"),
         (lambda m, t, a: m["model"].update(type="os.system"), "damaged"),
         (lambda m, t, a: a[t["children"]].fill(0), "tree links"),
         (lambda m, t, a: a[t["children"]].fill(10**9), "tree links"),

@@ -115,12 +115,12 @@ def test_training_rows_are_recognised_in_another_form(cli, light_recipe):
     assert cs.evaluate(cs.load("m"), later.to_dicts(), later["outcome"]).rows_seen_in_training == 30
 
 
-def test_a_bounded_memory_estimates_the_count(monkeypatch):
+def test_a_boundedfingerprint_estimates_the_count(monkeypatch):
     monkeypatch.setattr(duplicates, "_MOST_HASHES", 1000)
     many, y, _ = logistic_rows(12_000)
     model = logistic().fit(many[:8000], y[:8000])
     estimate = cs.evaluate(model, many[4000:], y[4000:])
-    assert len(model._memory_.hashes) == 1000
+    assert len(model.fingerprint_.hashes) == 1000
     assert estimate.rows_seen_in_training == pytest.approx(4000, rel=0.1)
     assert findings(estimate).startswith("Test the model on new cases first. About ")
 

@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import costspan as cs
-from costspan.policy import rule
+from costspan.policy import base
 from tests.costs.tables import Given, Job, taken
 from tests.oracles import logistic_rows
 
@@ -70,7 +70,7 @@ def test_decisions_and_their_dependence_on_cost_equal_brute_force(seed, shape, p
     differs = np.any([best(corner)[1] != actions for corner in job.corners], axis=0)
     assert np.array_equal(decided["depends_on_cost"], differs)
     if shape == (2, 2):
-        flag = model.actions_[model._table_.flag]
+        flag = model.actions_[model.policy_.table.flag]
         assert np.array_equal(decided["score"] > 0, decided["prediction"] == flag)
 
 
@@ -100,7 +100,7 @@ def test_a_row_that_is_chosen_only_near_the_centre_depends_on_the_cost():
 
 @pytest.mark.parametrize("cells", [2**20, 8])
 def test_ties_go_to_the_earlier_row_in_blocks_of_any_size(cells, monkeypatch):
-    monkeypatch.setattr(rule, "_CELLS", cells)
+    monkeypatch.setattr(base, "_BLOCK_CELLS", cells)
     frame = customers([0.5, 0.9, 0.5, 0.5, 0.1, 0.5, 0.9], 100)
     model = exact(CHURN, frame, [0, 1] * 3 + [0], capacity=4)
     assert np.flatnonzero(model.predict(frame) == "call").tolist() == [0, 1, 2, 6]

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 import costspan as cs
 from costspan.costs import criteria
-from costspan.policy import calibration_sample, rule
+from costspan.policy import base, calibration_sample
 from tests.costs.tables import Job, least_worst_loss, taken
 from tests.oracles import logistic_rows
 
@@ -204,9 +204,9 @@ def test_the_worked_churn_example():
     X, y, _ = logistic_rows(50)
     model = wrapped(**CHURN).fit(pd.DataFrame({"MonthlyCharges": 50 + X[:, 0]}), y)
     p = np.array([0.9, 0.5, 0.2, 0.6])
-    decided = model._rule.decide(np.log(np.c_[1 - p, p]), charges, in_detail=True)
-    assert model.actions_[decided["action"]].tolist() == ["call", "call", "skip", "call"]
-    assert decided["gain"] == pytest.approx([34.8, 150, 8.4, 78])
+    decided = model.policy_.decide(np.c_[1 - p, p], pd.DataFrame(charges))
+    assert decided["prediction"].tolist() == ["call", "call", "skip", "call"]
+    assert decided["gain"].tolist() == pytest.approx([34.8, 150, 8.4, 78])
     assert decided["depends_on_cost"].tolist() == [False, False, True, False]
     assert (decided["score"] > 0).tolist() == [True, True, False, True]
 
@@ -216,7 +216,7 @@ def test_blocks_and_single_rows_agree_with_the_whole(kind, monkeypatch):
     job = Job(1, rows=60, **KINDS[kind])
     model = job.model(criterion="worst").fit(job.X, job.y)
     whole = model.decide(job.X)
-    monkeypatch.setattr(rule, "_CELLS", 100)
+    monkeypatch.setattr(base, "_BLOCK_CELLS", 100)
     pd.testing.assert_frame_equal(model.decide(job.X), whole)
     assert model.predict(job.X.iloc[7].to_dict()).tolist() == [whole["prediction"][7]]
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from costspan import InputError, TableEncoder
 from costspan.preprocessing import column_reader
+from costspan.preprocessing.encoder import reader_for
 
 TRAINING = [
     {"n": 1.5, "kind": "Red", "code": "007", "yes": True, "on": "2024-01-31", "share": "5%"},
@@ -56,7 +57,7 @@ def forms(rows):
 @given(name=st.sampled_from(list(TRAINING[0])), cells=COLUMNS)
 @settings(max_examples=max(250, settings.default.max_examples))
 def test_both_ways_read_the_same_values_or_name_the_same_fault(name, cells):
-    reader, codes = ENCODER._by_name, {name: ENCODER.codes_[name]}
+    reader, codes = reader_for(ENCODER), {name: ENCODER.codes_[name]}
     for X in forms([{name: cell} for cell in cells]):
         general = outcome(lambda X: reader._interpreted_values(X, codes), X)
         assert outcome(lambda X: reader.values(X, codes), X) == general

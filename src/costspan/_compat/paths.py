@@ -8,6 +8,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from pkgutil import resolve_name
 from types import ModuleType
+from typing import Any
 
 _OLD_MODULES = {
     # Release 0.1.0
@@ -23,6 +24,7 @@ _OLD_MODULES = {
     "decision.policy": "Restraint",
     "decision.promises": "Witnesses",
     "estimators.cssvm": "CSSVM",
+    "evaluation.scorer": "CostScorer cost_per_row",
     "io.cells.reading": "ColumnType",
     "io.codes": "CategoryCode NumberCode",
     "io.encoder": "CategoryCode ColumnEncoder NumberCode SparseEncoder TableEncoder",
@@ -45,6 +47,7 @@ _CURRENT = {
     "ClassBlends": "probability.blending:ClassBlends",
     "ColumnEncoder": "preprocessing.encoder:ColumnEncoder",
     "ColumnType": "preprocessing.cells.reading:ColumnType",
+    "CostScorer": "evaluation.scoring:CostScorer",
     "Costs": "costs.span:Costs",
     "Expansion": "probability.kernel_expansion:Expansion",
     "Layout": "probability.features:FeatureMap",
@@ -55,7 +58,7 @@ _CURRENT = {
     "NumberCode": "preprocessing.typed_columns:NumberCode",
     "Outlook": "policy.calibration_sample:CalibrationSample",
     "Portrait": "preprocessing.reference_profile:ReferenceProfile",
-    "Restraint": "policy.policy:Restraint",
+    "Restraint": "_compat.paths:Record",
     "Scaling": "probability.scalers:Scaling",
     "Sigmoid": "probability.calibration:Sigmoid",
     "Softmax": "probability.calibration:Softmax",
@@ -63,10 +66,17 @@ _CURRENT = {
     "TableEncoder": "preprocessing.encoder:TableEncoder",
     "Tallies": "probability.features:TargetEncoding",
     "Trees": "probability.tree_ensemble:Trees",
-    "Witnesses": "policy.promises:CalibrationScores",
+    "Witnesses": "_compat.paths:Record",
+    "cost_per_row": "_compat.models:cost_per_row",
 }
-"""For each old name of a class, where that class is now."""
+"""For each old name of a class or a function, where it is now."""
+_ENCODER = {"_portrait_": "reference_profile_"}
+_RENAMED_ATTRIBUTES = {"ColumnEncoder": _ENCODER, "TableEncoder": _ENCODER}
 _OLD_PACKAGES = ("decision", "estimators.blend", "io.cells", "rows")
+
+
+class Record:
+    """Holds the attributes of an object whose class is gone, until its owner converts them."""
 
 
 class _OldModuleFinder:
@@ -83,7 +93,26 @@ class _OldModuleFinder:
 
     def exec_module(self, module: ModuleType) -> None:
         for name in _OLD_MODULES.get(module.__name__.removeprefix("costspan."), "").split():
-            setattr(module, name, resolve_name(f"costspan.{_CURRENT[name]}"))
+            found = resolve_name(f"costspan.{_CURRENT[name]}")
+            renamed = _RENAMED_ATTRIBUTES.get(name)
+            setattr(module, name, _renaming_subclass(found, renamed) if renamed else found)
+
+
+def _renaming_subclass(kind: type, renamed: dict[str, str]) -> type:
+    """Return a class whose instances, once unpickled, are of ``kind`` and have the new names."""
+
+    def set_state(self: Any, old: dict[str, object]) -> None:
+        state = {renamed.get(name, name): value for name, value in old.items()}
+        object.__setattr__(self, "__class__", kind)
+        if hasattr(self, "__setstate__"):
+            self.__setstate__(state)
+        else:
+            vars(self).update(state)
+        for name in renamed.values():  # Release 0.1.0 may have lacked it altogether.
+            if not hasattr(self, name):
+                vars(self)[name] = None
+
+    return type(kind.__name__, (kind,), {"__setstate__": set_state})
 
 
 def install() -> None:

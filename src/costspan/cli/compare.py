@@ -6,7 +6,7 @@ from typer import Option
 
 from costspan.catalogue import METHODS
 from costspan.cli.console import show, show_json
-from costspan.cli.cost_flags import CostFlags
+from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.flags import (
     Data,
     FeatureFlags,
@@ -26,29 +26,34 @@ def compare(
     data: Data,
     labels: LabelFlags,
     costs: CostFlags,
+    limits: LimitFlags,
     features: FeatureFlags,
     reading: ReadingFlags,
     running: RunFlags,
     method: Annotated[
         list[str] | None,
-        flag("NAME", f"{either(METHODS)}. Repeatable; by default all that take the costs."),
+        flag(
+            "NAME", f"{either(METHODS)}. Repeatable; by default all that take the costs and limits."
+        ),
     ] = None,
     splits: Annotated[int, Option(min=2, metavar="N", help="How many hold-outs.")] = 10,
     json: Json = False,
 ) -> None:
     """Test the methods on the same splits, beside a cost-blind SVM and the constant rules."""
     from costspan.cli.loading import columns_sentence, read_dataset, rows_json, rows_sentence
+    from costspan.policy.limits import LimitParams
     from costspan.validation import check_choice
 
     methods = [check_choice(name, "--method", METHODS) for name in method] if method else None
-    stated = costs.for_training()
+    stated, limited = costs.for_training(), limits.given()
+    announce(LimitParams(**limited))
     dataset = read_dataset(data, reading, labels, features, stated)
     settings = {**stated.arguments, **costs.settings(dataset.rows.classes), **running.settings}
 
     import costspan
 
     rows = dataset.rows
-    settings |= {"n_splits": splits, "preprocessor": dataset.encoder()}
+    settings |= {**limited, "n_splits": splits, "preprocessor": dataset.encoder()}
     with running.backend():
         result = costspan.compare(methods, rows.X, rows.y, **rows.keywords(), **settings)
     if json:
@@ -60,7 +65,7 @@ def compare(
 
 def _verdict(result: "Comparison") -> str:
     best, equals = result.ranking[0], result.significantly_best()
-    if constants := [name for name in equals if name.startswith(("flag-", "always "))]:
+    if constants := [name for name in equals if name not in (*METHODS, "svm")]:
         return f"No method clearly beats {constants[0]} at the central costs."
     alternatives = ", ".join(name for name in result.ranking[1:] if name in equals)
     doubt = (

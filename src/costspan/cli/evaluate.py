@@ -33,8 +33,9 @@ def evaluate(
     known = saved.metadata
     (table,) = saved.named([read_cells(data, reading, [*roles.columns, *known.columns])])
     settings = costs.settings(saved.classifier.classes_)
-    costs.announce(saved.costs(changes), settings.get("prevalence", saved.prevalence))
-    announce(saved.limits(limited))
+    problem = saved.problem(changes, limited, settings.get("prevalence"))
+    costs.announce(problem.costs, problem.prevalence)
+    announce(problem.limits)
     dataset = saved.labelled(table, roles, labels.positive, labels.one_vs_rest)
     questions = asked.questions(dataset)
     if dataset.roles.against in known.features:
@@ -44,7 +45,6 @@ def evaluate(
         )
 
     import costspan
-    from costspan.evaluation.result import Origin
 
     rows = dataset.rows
     estimate = costspan.evaluate(
@@ -58,10 +58,11 @@ def evaluate(
         **limited,
     )
     table.source.input_warnings.report()
-    wording = naming.wording(estimate._origin.wording)
+    wording = naming.wording(estimate.basis.wording)
     facts = rows_sentence(dataset, wording.rows)
-    origin = Origin([facts], known.features, known.ignored, wording=wording)
-    estimate = replace(estimate, scheme="the given file", _origin=origin)
+    basis = replace(estimate.basis, features=known.features, ignored=known.ignored)
+    basis = replace(basis, facts=[facts], wording=wording)
+    estimate = replace(estimate, scheme="the given file", basis=basis)
     evidence = questions.put_to(estimate, price_columns=outputs.report is not None)
     outputs.write(estimate, dataset, naming.title or f"{model.name} on {Path(data).name}", evidence)
     details = {

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from costspan.arrays import Array
     from costspan.costs import StatedCosts
     from costspan.evaluation.against import Against
+    from costspan.evaluation.basis import ColumnImportance
     from costspan.evaluation.result import Estimate
-    from costspan.evaluation.worth import Worth
     from costspan.io.dataset import Dataset
     from costspan.io.readers import Table
     from costspan.model_selection.rows import Rows
@@ -26,13 +26,14 @@ class Evidence:
 
     segments: "dict[str, Frame]" = field(default_factory=dict)
     against: "dict[str, Against]" = field(default_factory=dict)
-    worths: "Sequence[Worth]" = ()
+    worths: "Sequence[ColumnImportance]" = ()
 
     def as_json(self) -> dict[str, Any]:
-        from costspan.evaluation.worth import PRICE_FIELDS, changes_of
+        from costspan.evaluation.basis import changed_shares
+        from costspan.evaluation.result import IMPORTANCE_COLUMNS
         from costspan.preprocessing.frames import to_records
 
-        prices = [{key: getattr(line, key) for key in PRICE_FIELDS} for line in self.worths]
+        prices = [{key: getattr(line, key) for key in IMPORTANCE_COLUMNS} for line in self.worths]
         segments = [
             {"column": name, **line}
             for name, table in self.segments.items()
@@ -43,7 +44,7 @@ class Evidence:
             "segments": segments or None,
             "against": next(against, None),
             "importance": prices or None,
-            "decisions_changed": changes_of(self.worths),
+            "decisions_changed": changed_shares(self.worths),
         }
 
 
@@ -60,16 +61,16 @@ class Questions(NamedTuple):
 
     def check(self, rows: "Rows", costs: "StatedCosts") -> None:
         from costspan.costs import CostTable
-        from costspan.evaluation.against import read_rival
+        from costspan.evaluation.against import read_other_system
 
         for values in self.against.values():
-            read_rival(values, rows, CostTable.from_rows(costs, rows))
+            read_other_system(values, rows, CostTable.from_rows(costs, rows))
 
     def put_to(self, estimate: "Estimate", price_columns: bool) -> Evidence:
         return Evidence(
             {name: estimate.by(*division) for name, division in self.by.items()},
             {name: estimate.against(values) for name, values in self.against.items()},
-            estimate._worths if price_columns else (),
+            estimate.basis.importances if price_columns else (),
         )
 
 

@@ -24,9 +24,15 @@ from costspan.cli.results import OutputFlags
 from costspan.exceptions import InputError, notify, option
 
 if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
     from sklearn.pipeline import Pipeline
 
     from costspan.estimators.base import CostClassifier
+    from costspan.evaluation.result import Estimate
+    from costspan.model_file.metadata import Metadata
+    from costspan.model_selection.rows import Rows
+
+ModelOutput = Annotated[Path | None, flag("FILE", "Save the model here.")]
 
 _SVMS = tuple(name for name in METHODS if name != "auto")
 _APPLIES_TO = {
@@ -91,7 +97,7 @@ def fit(
     asked: EvidenceFlags,
     naming: NamingFlags,
     outputs: OutputFlags,
-    model: Annotated[Path | None, flag("FILE", "Save the model here.")] = None,
+    model: ModelOutput = None,
     no_estimate: Annotated[
         bool, Option("--no-estimate", help="Skip the cost estimate, which refits.")
     ] = False,
@@ -108,7 +114,7 @@ def fit(
     from costspan.policy.limits import LimitParams
 
     if no_estimate:
-        _check_needs_no_estimate(outputs, asked)
+        check_needs_no_estimate(outputs, asked, "with --no-estimate")
     limited, wording = limits.given(), naming.wording()
     tuning = choice.settings(costs.criterion, limited)
     check_outputs([model, *outputs.files], [data, *costs.files])
@@ -121,11 +127,7 @@ def fit(
     if choice.monotone:
         settings["monotone"] = given_directions(dataset, choice.monotone)
 
-    from costspan import estimate_cost, save
-    from costspan.estimators.methods import make_method
-    from costspan.estimators.pipeline import make_decision_pipeline
-    from costspan.evaluation.cross_validation import TooFewRows
-    from costspan.evaluation.result import Origin
+    from costspan.estimators.pipeline import make_decision_pipeline, make_method
     from costspan.model_file.metadata import Metadata
     from costspan.model_selection.fitting import fit_clone
 
@@ -135,28 +137,12 @@ def fit(
     pipeline = make_decision_pipeline(dataset.encoder(), method)
     with running.backend():
         fitted = fit_clone(pipeline, rows, prevalence)
-        if model:  # Saved first, so that stopping a long estimate loses nothing.
-            fitted.metadata_ = Metadata.from_dataset(
-                dataset, labels.one_vs_rest, prevalence, wording
-            ).as_dict()
-            save(fitted.set_params(model__verbose=0, model__n_jobs=None), model)
-            tell(f"Model saved to {model}")
-        else:
-            tell("The model is not kept. Add --model FILE to save it.")
-        try:
-            if not no_estimate:
-                estimate = estimate_cost(
-                    pipeline,
-                    rows.X,
-                    rows.y,
-                    prevalence=prevalence,
-                    volume=limits.volume,
-                    **rows.keywords(),
-                    **running.settings,
-                )
-        except TooFewRows as error:
-            unwritten = "".join(f" {path} is not written." for path in outputs.files)
-            notify(f"{error}{unwritten}")
+        # The model is saved first, so that stopping a long estimate loses nothing.
+        metadata = Metadata.from_dataset(dataset, labels.one_vs_rest, prevalence, wording)
+        save_model(fitted, metadata, model)
+        if not no_estimate:
+            keywords = {"prevalence": prevalence, "volume": limits.volume, **running.settings}
+            estimate = estimate_or_notify(pipeline, rows, outputs, **keywords)
 
     chosen = _chosen(fitted[-1])
     summary = ", ".join(f"{name} {value:.4g}" for name, value in chosen.items())
@@ -173,8 +159,8 @@ def fit(
         )
     evidence = Evidence()
     if estimate:
-        origin = Origin(facts, dataset.features, dataset.ignored, wording=wording)
-        estimate = replace(estimate, _origin=origin)
+        basis = replace(estimate.basis, features=dataset.features, ignored=dataset.ignored)
+        estimate = replace(estimate, basis=replace(basis, facts=facts, wording=wording))
         evidence = questions.put_to(estimate, price_columns=True)
         job = "Choosing actions" if stated.is_table else f"Flagging {dataset.labels.positive!r}"
         outputs.write(estimate, dataset, naming.title or f"{job} in {Path(data).name}", evidence)
@@ -190,11 +176,41 @@ def fit(
     return fitted
 
 
-def _check_needs_no_estimate(outputs: OutputFlags, asked: EvidenceFlags) -> None:
+def save_model(fitted: "BaseEstimator", metadata: "Metadata", path: Path | None) -> None:
+    """Save the model with its metadata, or say that it is not kept if there is no path."""
+    from costspan import save
+    from costspan.model_selection.meta_estimators import last_step
+
+    if path is None:
+        tell("The model is not kept. Add --model FILE to save it.")
+        return
+    fitted.metadata_ = metadata.as_dict()
+    last_step(fitted).set_params(verbose=0, n_jobs=None)
+    save(fitted, path)
+    tell(f"Model saved to {path}")
+
+
+def estimate_or_notify(
+    estimator: "BaseEstimator", rows: "Rows", outputs: OutputFlags, **keywords: Any
+) -> "Estimate | None":
+    """Estimate the cost or, if there are too few rows, say so and return None."""
+    from costspan import estimate_cost
+    from costspan.evaluation.cross_validation import TooFewRows
+
+    try:
+        return estimate_cost(estimator, rows.X, rows.y, **rows.keywords(), **keywords)
+    except TooFewRows as error:
+        unwritten = "".join(f" {path} is not written." for path in outputs.files)
+        notify(f"{error}{unwritten}")
+        return None
+
+
+def check_needs_no_estimate(outputs: OutputFlags, asked: EvidenceFlags, situation: str) -> None:
+    """Refuse the flags that show an estimate, in a ``situation`` in which there is none."""
     shown = {"report": outputs.report, "predictions": outputs.predictions, **asdict(asked)}
     if given := [name for name, value in shown.items() if value]:
         raise InputError(
-            f"--{given[0]} shows the estimate, so it cannot go with --no-estimate. Drop one."
+            f"--{given[0]} shows the estimate, so it cannot go {situation}. Change one of the two."
         )
 
 

@@ -39,12 +39,12 @@ def monitor(
         first = next(tables)
         tell(*unusual_guesses(first))
 
-        from costspan.estimators.explaining import Unlabelled
-        from costspan.estimators.pipeline import monitor_batches
+        from costspan.estimators.fitted_model import FittedModel, saved_wording
 
         saved.classifier.set_params(n_jobs=jobs)
-        batches = (Unlabelled(saved.input_from(table)) for table in chain([first], tables))
-        found = monitor_batches(saved.model, batches)
+        batches = ((saved.input_from(table), None) for table in chain([first], tables))
+        fitted = FittedModel.from_estimator(saved.model)
+        found = fitted.monitor(batches)
 
     from costspan.report.monitoring import MonitoringSummary
     from costspan.report.words import aligned
@@ -56,7 +56,9 @@ def monitor(
     if json:
         show_json(found.as_dict())
         return
-    bulletin = MonitoringSummary(found, naming.wording(found._wording))
+    bulletin = MonitoringSummary(
+        found, fitted.policy.table, naming.wording(saved_wording(fitted.metadata))
+    )
     show(
         f"{bulletin.headline} {bulletin.advice}",
         *map(aligned, (bulletin.shifts, bulletin.figures)),

@@ -57,21 +57,23 @@ def predict(
         first = next(tables)
         tell(*unusual_guesses(first))
         kept = list(dict.fromkeys(first.column(name, "keep") for name in keep or []))
-        stated, settings = saved.costs(changes), costs.settings(saved.classifier.classes_)
-        costs.announce(stated, settings.get("prevalence", saved.prevalence))
-        announce(replace(saved.limits(limited), volume=None))  # A count is for the whole file.
-        settings |= limited
+        settings = costs.settings(saved.classifier.classes_)
+        problem = saved.problem(changes, limited, settings.get("prevalence"))
+        costs.announce(problem.costs, problem.prevalence)
+        announce(replace(problem.limits, volume=None))  # A count is for the whole file.
         saved.classifier.set_params(n_jobs=jobs)
-        decider = saved.deciding_for(stated, **settings) if changes or settings else saved.model
+        decider = saved.with_costs({**changes, **settings, **limited})
         counts = Counter(dict.fromkeys(map(str, decider.actions_.tolist()), 0))
 
         def batches() -> Generator[pl.DataFrame, None, None]:
-            from costspan.estimators.streaming import decide_in_batches
+            from costspan.estimators.fitted_model import FittedModel
 
             inputs = (
                 (saved.input_from(t), [t.frame[n] for n in kept]) for t in chain([first], tables)
             )
-            for found, copies in decide_in_batches(decider, inputs, reasons):
+            for found, copies in FittedModel.from_estimator(decider).decide_in_batches(
+                inputs, reasons
+            ):
                 decided = pl.DataFrame(found)
                 counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
                 named = [c.alias(f"{c.name}_input") if c.name in decided else c for c in copies]
@@ -82,7 +84,7 @@ def predict(
 
     first.source.input_warnings.report()
     written = f" Predictions written to {out}" if out else ""
-    if stated.is_table or len(counts) > 2:
+    if problem.costs.is_table or len(counts) > 2:
         shares = ", ".join(f"{action} {count:,}" for action, count in counts.items())
         tell(f"Decided {counts.total():,} rows: {shares}.{written}")
     else:

@@ -78,7 +78,7 @@ def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
     from costspan.report.tables import against_sentence, segment_table
     from costspan.report.words import aligned
 
-    wording, table = estimate._origin.wording, estimate._table
+    wording, table = estimate.basis.wording, estimate.basis.table
     alternatives = [against_sentence(*rival, wording) for rival in evidence.against.items()]
     further = [tables.price_table(estimate, wording)]
     if not table.only_flags:

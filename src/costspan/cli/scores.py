@@ -1,18 +1,26 @@
-"""costspan scores"""
+"""The command ``costspan scores``, which is ``fit`` for the scores of another model."""
 
 import math
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from costspan.cli.cost_flags import CostFlags
+from typer import Option
+
+from costspan.cli.console import show, show_json
+from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
+from costspan.cli.evidence import Evidence, EvidenceFlags
+from costspan.cli.fit import ModelOutput, check_needs_no_estimate, estimate_or_notify, save_model
 from costspan.cli.flags import Data, LabelFlags, NamingFlags, ReadingFlags, RunFlags, Time, flag
 from costspan.cli.results import OutputFlags
 from costspan.exceptions import InputError, listing
 
 if TYPE_CHECKING:
-    from costspan.arrays import Label
-    from costspan.metrics.profile import CostProfile
+    from costspan.arrays import Array, Label
+    from costspan.estimators.scores import ScoreClassifier
+    from costspan.io.readers import Table
+    from costspan.wording import Wording
 
 
 def scores(
@@ -23,98 +31,80 @@ def scores(
     ],
     labels: LabelFlags,
     costs: CostFlags,
+    limits: LimitFlags,
     reading: ReadingFlags,
     running: RunFlags,
+    asked: EvidenceFlags,
     naming: NamingFlags,
     outputs: OutputFlags,
     time: Time = None,
+    model: ModelOutput = None,
+    no_calibrate: Annotated[
+        bool,
+        Option("--no-calibrate", help="The scores are probabilities. --target is then optional."),
+    ] = False,
 ) -> None:
-    """Choose a threshold for the scores of someone else's model."""
+    """Decide from the scores of another model, and estimate what that will cost."""
     import numpy as np
 
     from costspan.cli.loading import read_cells, read_labelled, roles_of, rows_json, rows_sentence
     from costspan.io.dataset import complete_column
     from costspan.io.output import check_outputs
+    from costspan.policy.limits import LimitParams
 
-    check_outputs(outputs.files, [data, *costs.files])
-    stated, roles = costs.for_training(), roles_of(labels, time)
+    limited, wording = limits.given(), naming.wording()
+    check_outputs([model, *outputs.files], [data, *costs.files])
+    stated, roles = costs.for_training(), roles_of(labels, time, asked.against)
+    announce(LimitParams(**limited))
     table = read_cells(data, reading, [*roles.columns, *score, *stated.columns]).without_blanks()
+    params = {**stated.arguments, **limited, "calibrate": not no_calibrate}
+    if no_calibrate and labels.target is None and not table.label_is_last:
+        check_needs_no_estimate(outputs, asked, "without --target")
+        _fit_without_labels(table, score, labels, costs, params, model, wording, outputs.json)
+        return
     dataset = read_labelled(table, roles, labels, stated)
-    rows = dataset.rows
-    settings = costs.settings(rows.classes)
-    names = score[-1:] if rows.is_binary else _by_class(score, rows.classes.tolist())
+    classes = dataset.rows.classes
+    params |= {**costs.settings(classes), **running.settings}
+    names = score[-1:] if dataset.rows.is_binary else _by_class(score, classes.tolist())
     columns = [table.column(name, "score") for name in names]
     values = np.column_stack([complete_column(dataset.table, name, "score") for name in columns])
+    dataset = dataset.with_scores(columns, stated)
+    rows, questions = dataset.rows, asked.questions(dataset)
 
-    from costspan import evaluate_scores
-    from costspan.evaluation.result import Origin
+    from costspan import ScoreClassifier
+    from costspan.evaluation.scores import in_sample_profile
+    from costspan.model_file.metadata import Metadata
+    from costspan.model_selection.fitting import fit_clone
 
+    questions.check(rows, stated)
+    column = columns[0] if rows.is_binary else dict(zip(classes.tolist(), columns, strict=True))
+    unfitted = ScoreClassifier(
+        column, encoder=dataset.encoder(), pos_label=rows.pos_label, **params
+    )
+    fitted = fit_clone(unfitted, rows, unfitted.prevalence)
+    metadata = Metadata.from_dataset(dataset, labels.one_vs_rest, unfitted.prevalence, wording)
+    save_model(fitted, metadata, model)
     with running.backend():
-        profile, estimate = evaluate_scores(
-            rows.y,
-            values[:, 0] if rows.is_binary else values,
-            X=dataset.inputs,
-            **rows.keywords(),
-            **stated.arguments,
-            **settings,
-            n_jobs=running.jobs,
-            random_state=running.seed,
-        )
-    wording = naming.wording()
-    facts = [rows_sentence(dataset, wording.rows), _advice(profile, columns[0])]
+        estimate = estimate_or_notify(unfitted, rows, outputs, **running.settings)
+
+    facts = [rows_sentence(dataset, wording.rows), _describe_rule(fitted, values[:, 0])]
+    evidence, threshold = Evidence(), fitted.score_threshold_
     if estimate:
-        rule = "Actions from" if profile.threshold is None else "A threshold for"
+        basis = replace(estimate.basis, facts=facts, wording=wording, features=(), ablations=None)
+        estimate = replace(estimate, basis=basis)
+        evidence = questions.put_to(estimate, price_columns=False)
+        rule = "Actions from" if threshold is None else "A threshold for"
         title = naming.title or f"{rule} {', '.join(columns)} in {Path(data).name}"
-        estimate = replace(estimate, _origin=Origin(facts, wording=wording))
-        outputs.write(estimate, dataset, title)
-    found = rows_json(dataset) | _as_json(profile) | {"prevalence": settings.get("prevalence")}
-    outputs.show(estimate, found, "\n".join(facts), _table(profile))
-
-
-def _by_class(pairs: list[str], classes: "list[Label]") -> list[str]:
-    """The column of scores for each class, from LABEL=COL."""
-    from costspan.preprocessing.labels import matching
-
-    labels, _, columns = zip(*(pair.partition("=") for pair in pairs), strict=True)
-    places = [at for at in matching(classes, labels) if at is not None]
-    if not len(places) == len(pairs) == len(classes):
-        raise InputError(
-            f"--score is given as {listing(pairs)}, but the classes are {listing(classes)}. "
-            "Give --score LABEL=COL once for each."
-        )
-    return [columns[at] for at in places]
-
-
-def _advice(profile: "CostProfile", column: str) -> str:
-    if profile.threshold is None:
-        return (
-            "No one threshold suits these costs, so the scores were calibrated, and each row got "
-            "its cheapest action. --predictions writes those. To decide new rows, run costspan fit "
-            "with the scores as features."
-        )
-    table = profile._realised.table
-    if table.stated.is_table:
-        passes, flags = table.actions[list(table.preference)].tolist()
-        if profile.threshold == math.inf:
-            return f"Choose {passes!r} for every row."
-        return f"Choose {flags!r} where {column} is at least {profile.threshold}, else {passes!r}."
-    if profile.threshold == math.inf:
-        return "Flag no row."
-    return f"Flag rows whose {column} is at least {profile.threshold}."
-
-
-def _finite(threshold: float | None) -> float | None:
-    """None for the rule that flags no row."""
-    return None if threshold == math.inf else threshold
-
-
-def _as_json(profile: "CostProfile") -> dict[str, Any]:
-    return {
-        "threshold": _finite(profile.threshold),
-        "calibrated": profile.threshold is None,
+        outputs.write(estimate, dataset, title, evidence)
+    profile = in_sample_profile(fitted, rows, values[:, 0])
+    has_ranges = profile.threshold is not None and not fitted.policy_.limits
+    ranges = profile.threshold_ranges if has_ranges else []
+    found = {
+        **rows_json(dataset),
+        **_rule_as_json(fitted),
         "threshold_ranges": [
-            {"threshold": _finite(threshold), "low_ratio": low, "high_ratio": high}
-            for threshold, low, high in profile.threshold_ranges
+            {"threshold": _for_json(cut), "low_ratio": low, "high_ratio": high}
+            for cut, low, high in ranges
         ],
         "in_sample": {
             "cost": profile.central.cost,
@@ -122,13 +112,114 @@ def _as_json(profile: "CostProfile") -> dict[str, Any]:
             "auc": None if profile.envelope is None else profile.envelope.auc,
         },
     }
+    outputs.show(estimate, found, "\n".join(facts), _range_table(ranges), evidence=evidence)
 
 
-def _table(profile: "CostProfile") -> str:
+def _fit_without_labels(
+    table: "Table",
+    score: list[str],
+    labels: LabelFlags,
+    costs: CostFlags,
+    params: dict[str, Any],
+    path: Path | None,
+    wording: "Wording",
+    as_json: bool,
+) -> None:
+    """Fit a policy to probabilities alone. Without labels, its cost cannot be estimated."""
+    import numpy as np
+
+    from costspan import ScoreClassifier
+    from costspan.estimators.fitted_model import FittedModel
+    from costspan.io.dataset import complete_column, read_weights
+    from costspan.model_file.metadata import Metadata
+
+    pairs = [text.partition("=") for text in score]
+    by_label = {label: table.column(name, "score") for label, _, name in pairs if len(pairs) > 1}
+    column = by_label or table.column(score[0], "score")
+    weight = labels.weight and table.column(labels.weight, "weight")
+    settings = costs.settings(np.array(list(by_label)) if by_label else None)
+    model = ScoreClassifier(column, pos_label=labels.positive, **params, **settings)
+    model.fit(table.cells, sample_weight=read_weights(table, weight))
+    metadata = Metadata(
+        weight=weight or None,
+        columns=list(table.file_columns),
+        features=FittedModel.from_estimator(model).preprocessing.names,
+        unit=wording.unit,
+        row_name=wording.row_name,
+    )
+    save_model(model, metadata, path)
+    if as_json:
+        show_json({"rows": len(table.frame), **_rule_as_json(model), "estimate": None})
+    else:
+        rule = _describe_rule(model, complete_column(table, model.columns_[0], "score"))
+        show(f"{rule}\nTo estimate what that will cost, give the labels with --target.")
+
+
+def _by_class(pairs: list[str], classes: "list[Label]") -> list[str]:
+    """Return the column of scores for each class, from the flags LABEL=COL."""
+    from costspan.preprocessing.labels import matching
+
+    labels, _, columns = zip(*(pair.partition("=") for pair in pairs), strict=True)
+    indices = [index for index in matching(classes, labels) if index is not None]
+    if not len(indices) == len(pairs) == len(classes):
+        raise InputError(
+            f"--score is given as {listing(pairs)}, but the classes are {listing(classes)}. "
+            "Give --score LABEL=COL once for each."
+        )
+    return [columns[index] for index in indices]
+
+
+def _describe_rule(model: "ScoreClassifier", scores: "Array") -> str:
+    threshold, table = model.score_threshold_, model.policy_.table
+    if threshold is None:
+        why = "this capacity" if model.policy_.needs_all_rows else "these costs"
+        return (
+            f"No one threshold suits {why}, so each row gets its action from its probability. "
+            "To decide new rows, save the model with --model and run costspan predict."
+        )
+    passes, flags = table.actions[list(table.preference)].tolist()
+    if math.isinf(threshold):
+        flags_all = (threshold > 0) == model.is_reversed_
+        if table.stated.is_table:
+            return f"Choose {flags if flags_all else passes!r} for every row."
+        return "Flag every row." if flags_all else "Flag no row."
+    bound = "at most" if model.is_reversed_ else "at least"
+    test = f"{model.columns_[0]} is {bound} {_rounded(threshold, scores, model.is_reversed_)}"
+    if table.stated.is_table:
+        return f"Choose {flags!r} where {test}, else {passes!r}."
+    return f"Flag rows whose {test}."
+
+
+def _rounded(threshold: float, scores: "Array", is_reversed: bool) -> float:
+    """Round to six digits, or to as many more as it takes to decide these scores the same way."""
+    sign = -1 if is_reversed else 1
+    flagged = sign * scores >= sign * threshold
+    candidates = (float(f"{threshold:.{digits}g}") for digits in range(6, 18))
+    return next(cut for cut in candidates if ((sign * scores >= sign * cut) == flagged).all())
+
+
+def _rule_as_json(model: "ScoreClassifier") -> dict[str, Any]:
+    threshold = model.score_threshold_
+    return {
+        "threshold": None if threshold is None else _for_json(threshold, model.is_reversed_),
+        "reversed": model.is_reversed_,
+        "calibrated": threshold is None,
+        "prevalence": model.prevalence,
+    }
+
+
+def _for_json(threshold: float, is_reversed: bool = False) -> float | None:
+    """JSON has no infinity. Flagging no row becomes None, and flagging all the furthest float."""
+    if math.isfinite(threshold):
+        return threshold
+    return math.copysign(sys.float_info.max, threshold) if (threshold > 0) == is_reversed else None
+
+
+def _range_table(ranges: list[tuple[float, float, float]]) -> str:
     from costspan.report.words import aligned
 
-    lines = [
+    rows = [
         ["flag none" if threshold == math.inf else threshold, f"{low:.3g} to {high:.3g}"]
-        for threshold, low, high in profile.threshold_ranges
+        for threshold, low, high in ranges
     ]
-    return aligned([["Threshold", "Best for fn/fp"], *lines]) if lines else ""
+    return aligned([["Threshold", "Best in hindsight for fn/fp"], *rows]) if rows else ""

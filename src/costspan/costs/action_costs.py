@@ -53,29 +53,29 @@ class Quota:
     """The room for an action among some rows."""
 
     action: int
-    places: float
+    slots: float
     size: Array
     """How many rows in use each row stands for, and so how many places it takes."""
 
     @property
     def share(self) -> float:
-        return min(self.places / float(self.size.sum()), 1.0)
+        return min(self.slots / float(self.size.sum()), 1.0)
 
     def holds(self, taken: Array) -> Array:
-        return taken <= self.places * (1 + _SLACK)
+        return taken <= self.slots * (1 + _SLACK)
 
     def queue(self, priority: Array) -> tuple[Array, Array]:
-        return queue(priority, self.size, self.places)
+        return queue(priority, self.size, self.slots)
 
 
-def queue(priority: Array, size: Array, places: float) -> tuple[Array, Array]:
+def queue(priority: Array, size: Array, slots: float) -> tuple[Array, Array]:
     """The positions of the rows that get a place, and of those that wait for one, each in turn.
 
     Of equal rows, the earlier goes first.
     """
     wanting = np.flatnonzero(priority > -np.inf)
     order = wanting[np.argsort(-priority[wanting], kind="stable")]
-    count = np.searchsorted(size[order].cumsum(), places * (1 + _SLACK), side="right")
+    count = np.searchsorted(size[order].cumsum(), slots * (1 + _SLACK), side="right")
     return order[:count], order[count:]
 
 
@@ -177,6 +177,11 @@ class ActionCosts:
     def always(self) -> Array:
         """A line for each action, if every row gets it whatever the limits."""
         return self.weight @ self.design @ self.coefficients / len(self)
+
+    def is_rationed(self, action: int) -> bool:
+        """Tell whether the capacity keeps some rows from getting the action."""
+        quota = self.capacity
+        return quota is not None and quota.action == action and quota.share < 1
 
     @cached_property
     def constant_shares(self) -> Array:

@@ -72,7 +72,7 @@ class ErrorCosts:
         return [name for name in names if name in table.uncertainty.varying_names]
 
 
-def settled(table: CostTable, columns: Mapping[str, Array]) -> Array:
+def dominant_side(table: CostTable, columns: Mapping[str, Array]) -> Array:
     """-1 for a row where passing is never dearer, else 1 where flagging never is, and else 0."""
     if table.span is not None:  # Both errors always cost something.
         return np.zeros(1)

@@ -144,16 +144,7 @@ class CostSpan:
         -------
         list of Costs
         """
-        return self._between(self.low, self.high, 5)
-
-    def _ratio_points(self) -> list[Costs]:
-        """Five points that cover the whole range of the ratio, with the centre in the middle."""
-        both_vary = self.fn.low < self.fn.high and self.fp.low < self.fp.high
-        start, end = (self.least_ratio, self.greatest_ratio) if both_vary else (self.low, self.high)
-        return self._between(start, self.central, 3) + self._between(self.central, end, 3)[1:]
-
-    def _between(self, start: Costs, end: Costs, count: int) -> list[Costs]:
-        return [self.at(fn, fp) for fn, fp, _, _ in np.linspace(start, end, count)]
+        return _between(self, self.low, self.high, 5)
 
     def draw(self, positive: Array, uniform: Array) -> Array:
         """A cost of error for each row from its class's distribution, over the smaller centre.
@@ -218,26 +209,28 @@ class CostSpan:
         -------
         ndarray of shape (n_rules,)
         """
-        return self._judge(misses, alarms, criterion).losses
-
-    def _judge(self, misses: Array, alarms: Array, criterion: str) -> Judgement:
-        """Points are pairs of fn and fp. Losses leave out what perfect decisions would cost."""
-        uncertainty = UncertaintySet(
-            {"fn": self.fn, "fp": self.fp}, [frozenset(), frozenset(["fn"]), frozenset(["fp"])]
-        )
-        rules = np.column_stack([-self.tp * misses - self.tn * alarms, misses, alarms])
-        return criterion_named(criterion)(uncertainty, ListedRules(rules, rules[[0, -1]])).judge(
-            rules
-        )
-
-    def _point(self, criterion: str) -> Costs:
-        """The exact costs that rank rules as the criterion does or, if none do, the centre."""
-        if criterion_named(criterion).is_relative:
-            return self.central
-        return self.at(*self._judge(np.ones(1), np.ones(1), criterion).points[0])
+        return _judge(self, misses, alarms, criterion).losses
 
     def __repr__(self) -> str:
         return f"<CostSpan: fn {self.fn}, fp {self.fp}, tp {self.tp:g}, tn {self.tn:g}>"
+
+
+def ratio_points(span: CostSpan) -> list[Costs]:
+    """Return five points that cover the whole range of the ratio, with the centre in the middle."""
+    both_vary = span.fn.low < span.fn.high and span.fp.low < span.fp.high
+    start, end = (span.least_ratio, span.greatest_ratio) if both_vary else (span.low, span.high)
+    return _between(span, start, span.central, 3) + _between(span, span.central, end, 3)[1:]
+
+
+def criterion_point(span: CostSpan, criterion: str) -> Costs:
+    """Return the exact costs that rank rules as the criterion does or, if none do, the centre."""
+    if criterion_named(criterion).is_relative:
+        return span.central
+    return span.at(*_judge(span, np.ones(1), np.ones(1), criterion).points[0])
+
+
+def _between(span: CostSpan, start: Costs, end: Costs, count: int) -> list[Costs]:
+    return [span.at(fn, fp) for fn, fp, _, _ in np.linspace(start, end, count)]
 
 
 def _below(value: float, name: str, error: Cost, error_name: str) -> float:
@@ -247,3 +240,12 @@ def _below(value: float, name: str, error: Cost, error_name: str) -> float:
             f"{error.low:g}: a correct decision has to cost less than an error. Gains are negative."
         )
     return float(value)
+
+
+def _judge(span: CostSpan, misses: Array, alarms: Array, criterion: str) -> Judgement:
+    """Points are pairs of fn and fp. Losses leave out what perfect decisions would cost."""
+    uncertainty = UncertaintySet(
+        {"fn": span.fn, "fp": span.fp}, [frozenset(), frozenset(["fn"]), frozenset(["fp"])]
+    )
+    rules = np.column_stack([-span.tp * misses - span.tn * alarms, misses, alarms])
+    return criterion_named(criterion)(uncertainty, ListedRules(rules, rules[[0, -1]])).judge(rules)

@@ -145,11 +145,17 @@ class CostTable:
     def varies_by_row(self) -> bool:
         return bool(self.stated.columns)
 
-    def rule_name(self, action: int) -> str:
-        """What the rule is called that gives every row this action."""
-        if self.only_flags:
-            return "flag-all" if action == self.flag else "flag-none"
-        return f"always {self.actions[action]}"
+    def rule_name(self, action: int, at_random: bool = False) -> str:
+        """Name the rule that gives this action to every row, or to some rows at random."""
+        if not self.only_flags:
+            return (
+                f"{self.actions[action]} at random"
+                if at_random
+                else f"always {self.actions[action]}"
+            )
+        if at_random:
+            return "flagging at random" if action == self.flag else "passing at random"
+        return "flag-all" if action == self.flag else "flag-none"
 
     def action_shares(self, actions: Array, size: Array | None = None) -> dict[Label, float]:
         """The share of the rows that gets each action. ``size`` is how many each stands for."""

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from costspan.arrays import Array, Features, Label, Matrix, Seed, Values
+from costspan._compat.models import upgrade_classifier
+from costspan.arrays import Array, Features, Label, Seed, Values, is_sparse
 from costspan.costs import (
     COST_NAMES,
     Cell,
@@ -22,26 +23,32 @@ from costspan.costs import (
 )
 from costspan.costs.arguments import DEFAULTS, without_defaults
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.explaining import Explains
-from costspan.estimators.inputs import (
-    class_labels,
-    labelled_rows,
-)
-from costspan.estimators.lens import Lens
+from costspan.estimators.fitted_model import FittedModel
+from costspan.estimators.inputs import class_labels, labelled_rows, read_unencoded, wraps_estimator
 from costspan.estimators.parameters import check_parameters, parameter
+from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, listing, notify
 from costspan.io.cost_columns import check_unscaled, match_costs
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.duplicates import TrainingFingerprint, mark_duplicates, row_hashes
-from costspan.model_selection.held_out import Columns
-from costspan.model_selection.rows import Rows
+from costspan.model_selection.fitting import is_pairwise
+from costspan.model_selection.rows import Rows, take
 from costspan.model_selection.splits import FOLDS, Folds
-from costspan.policy.rule import for_users
-from costspan.preprocessing.column_sampler import to_comparable
-from costspan.preprocessing.encoder import TableEncoder
-from costspan.preprocessing.frames import Frame, Input, index_of, result_table
+from costspan.monitoring.result import Monitoring
+from costspan.policy.base import Policy
+from costspan.preprocessing.column_reader import ColumnReader
+from costspan.preprocessing.column_sampler import as_columns, to_comparable
+from costspan.preprocessing.encoder import TableEncoder, read_typed, reader_for
+from costspan.preprocessing.frames import (
+    Frame,
+    Input,
+    counting_warnings,
+    needs_encoding,
+)
+from costspan.preprocessing.reference_profile import ReferenceProfile, sampled_rows
+from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.runtime.parallel import check_jobs, serial_blas
-from costspan.validation import all_or_nothing
+from costspan.validation import all_or_nothing, check_finite
 
 
 def _check_encoder(value: object, name: str) -> None:
@@ -53,14 +60,16 @@ def _check_encoder(value: object, name: str) -> None:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class CostClassifier(ClassifierMixin, Explains, ABC):
-    """Subclasses give ``_fit`` and ``_choose``.
+class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """The base of costspan's classifiers. A subclass implements ``_fit`` and ``_log_proba``.
 
     Parameters are dataclass fields: the generated ``__init__`` is just what scikit-learn asks
     for, and a subclass lists only the parameters that it adds.
     """
 
     _takes_several_classes: ClassVar[bool] = False
+    _takes_typed_columns: ClassVar[bool] = False
+    """Whether its features are the encoder's ``TypedColumns``, and not the encoded matrix."""
 
     fn_cost: Cell = 1.0
     fp_cost: Cell = 1.0
@@ -95,28 +104,24 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
         self
         """
         with all_or_nothing(self), serial_blas():
-            costs = StatedCosts(self._cost_arguments)
+            costs = StatedCosts(cost_arguments(self))
             self._check_parameters()
-            if y is None:
-                raise InputError(
-                    f"{type(self).__name__} requires y to be passed, but the target y is None."
-                )
-            self.encoder_ = self._encoder_for(X)
-            features = self._unencoded(X, reset=True) if self.encoder_ is None else X
-            labelling = class_labels(y), self.pos_label, sample_weight, groups, time
+            labels = self._training_labels(X, y)
+            self.encoder_ = encoder = self._make_encoder(X)
+            features = self._read_unencoded(X, reset=True) if encoder is None else X
+            labelling = class_labels(labels), self.pos_label, sample_weight, groups, time
             rows = labelled_rows(features, *labelling, several=self._takes_several_classes)
-            rows, self._table_ = match_costs(rows, costs, X, self.encoder_)
-            if obstacle := self._obstacle(self._table_):
-                raise InputError(obstacle)
+            rows, table = match_costs(rows, costs, X, self._reader)
+            if reason := self._why_costs_are_refused(table):
+                raise InputError(reason)
             check_unscaled(rows.cost_columns)
-            if self.encoder_ is not None:
-                rows = rows.with_features(self._fit_encoder(self.encoder_, rows))
-            rows = self._remember(rows)
-            self._portray(rows)
-            if self.encoder_ is not None:
+            if encoder is not None:
+                rows = rows.with_features(self._fit_encoder(encoder, rows))
+            rows = self._fit_summaries(rows)
+            if encoder is not None:
                 rows = rows.with_features(self._encoded(rows.X))
             self.classes_, self.pos_label_ = rows.classes, rows.pos_label
-            self._fit(rows, seed=int(check_random_state(self.random_state).randint(2**31 - 1)))
+            self._fit(rows, table, int(check_random_state(self.random_state).randint(2**31 - 1)))
         return self
 
     def predict(self, X: Features) -> Array:
@@ -131,8 +136,8 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
         -------
         ndarray of shape (n_rows,)
         """
-        places = self._decide(X)["action"]
-        return self.actions_[places]
+        indices = self._model.score(X).allocated().actions
+        return self.actions_[indices]
 
     def decide(self, X: Features, reasons: int = 0) -> Frame:
         """The table that ``costspan predict`` writes.
@@ -156,8 +161,48 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
             like ``tenure = 2``, and end in ``(through the costs)`` where a formula's column makes
             the difference.
         """
-        columns = self._decisions(X) | self._reasons(Lens([], self), X, reasons)
-        return result_table(columns, index_of(X), self.actions_)
+        return self._model.decide(X, reasons)
+
+    def explain(self, X: Features, label: Label | None = None) -> Frame:
+        """Estimate what each column adds to each row's log odds, as Shapley values.
+
+        They are measured from rows that are typical of training, and one row's values do not depend
+        on the other rows of X. Explaining a row takes about as long as predicting a few thousand.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame, dict or list of dicts
+            Rows with the training columns. A dict is one row.
+        label : label or None
+            The class whose log odds are explained. With two classes, None means ``pos_label``.
+
+        Returns
+        -------
+        data frame
+            It has a column for each training column, and ``baseline``. A row adds up to its log
+            odds or, for an SVM, to its margin. It is a pandas frame with X's index if X is pandas,
+            and otherwise a polars frame.
+        """
+        return self._model.explain(X, label)
+
+    def monitor(self, X: Features, sample_weight: Values | None = None) -> Monitoring:
+        """Compare rows that have no labels yet with those of training.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or list of dicts
+            Rows with the training columns. A capacity that is a count is for all of them.
+        sample_weight : array-like of shape (n_rows,) or None
+            Multiplies each row's costs. With None, weights count neither here nor in ``training``.
+
+        Returns
+        -------
+        Monitoring
+            ``shifted`` names the columns whose change is both real and large. ``action_shares``,
+            the estimated ``class_shares`` and ``expected_cost`` are also under ``training``. The
+            estimates assume that each class looks as it did. ``to_html`` writes a page.
+        """
+        return self._model.monitor([(X, sample_weight)])
 
     def flag_score(self, X: Features) -> Array:
         """For two classes and two actions, a score that is positive exactly where a row is flagged.
@@ -172,7 +217,7 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
         ndarray of shape (n_rows,)
         """
         self._check_has_flag("flag_score")
-        return self._decide(X)["score"]
+        return self._model.score(X).allocated().decide()["score"]
 
     def decision_function(self, X: Features) -> Array:
         """A score that is positive exactly where ``predict`` gives the action for ``classes_[1]``.
@@ -188,8 +233,8 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_actions)
         """
-        scores = self._decide(X)["score"]
-        return scores * self._side if self._table_.has_flag else scores
+        scores = self._model.score(X).allocated().decide()["score"]
+        return scores * self._side if self._table.has_flag else scores
 
     @with_shared_parameters
     def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
@@ -214,54 +259,123 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
     @property
     def actions_(self) -> Array:
         """What ``predict`` can return: the table's actions, or else the classes."""
-        return self._table_.actions
+        return self._table.actions
 
     @property
     def span_(self) -> CostSpan | None:
         """The costs that the model decides for, if they are just two plain errors."""
-        return self._table_.span
+        return self._table.span
 
     def _check_parameters(self) -> None:
         check_parameters(self)
 
     @classmethod
-    def _obstacle(cls, table: CostTable) -> str | None:
-        """Why the method cannot take these costs, and what to use; None if it can."""
+    def _why_costs_are_refused(cls, table: CostTable) -> str | None:
+        """Say why the method cannot take these costs, and what to use. None means that it can."""
         return None
 
     @abstractmethod
-    def _fit(self, rows: Rows, seed: int) -> None: ...
+    def _fit(self, rows: Rows, table: CostTable, seed: int) -> None:
+        """Train on the encoded rows, and set ``policy_``."""
 
     @abstractmethod
-    def _choose(self, X: Matrix, columns: Columns, in_detail: bool) -> dict[str, Array]:
-        """Each row's ``action`` by its place, its ``score``, and any details for ``decide``."""
+    def _log_proba(self, features: Any) -> Array:
+        """Score the features. The result is as ``ScoredRows.log_proba``."""
 
-    def _remember(self, rows: Rows) -> Rows:
-        """Keep what will recognise these rows, and return them with any copies noted."""
+    def _training_labels(self, X: Input, y: Values | None) -> Values:
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        return y
+
+    def _make_encoder(self, X: Input) -> TableEncoder | None:
+        """Return the unfitted encoder that training on X would use."""
+        if self.encoder is not None:
+            return clone(self.encoder)
+        return TableEncoder() if not wraps_estimator(self) and needs_encoding(X) else None
+
+    def _fit_encoder(self, encoder: TableEncoder, rows: Rows) -> TypedColumns:
+        encoder.fit(rows.X, rows.codes)
+        self.n_features_in_ = encoder.n_features_in_
+        self.feature_names_in_ = encoder.feature_names_in_
+        if self.encoder is None and not self._takes_typed_columns:
+            notify(
+                "X has text, categories, dates or missing values, so it is encoded, and its "
+                "numbers are scaled too. Pass encoder=TableEncoder(...) to choose how."
+            )
+        return read_typed(encoder, rows.X)
+
+    def _fit_summaries(self, rows: Rows) -> Rows:
+        """Keep what will recognise and describe the training rows, and mark their duplicates.
+
+        Where an encoder has read the columns, the reference profile is the encoder's.
+        """
         cells = to_comparable(rows.X)
         hashes = row_hashes(cells)
         rows = mark_duplicates(rows, cells, hashes)
-        self._memory_ = TrainingFingerprint.from_rows(rows, hashes)
+        self.fingerprint_: TrainingFingerprint | None = TrainingFingerprint.from_rows(rows, hashes)
+        self.reference_profile_: ReferenceProfile | None = None
+        has_own_columns = not (is_pairwise(self) or isinstance(rows.X, TypedColumns))
+        if has_own_columns and (columns := as_columns(rows.X)) is not None and columns.shape[1]:
+            chosen = rows.weighted[sampled_rows(len(rows.weighted), columns.shape[1])]
+            sample = take(columns, chosen)
+            self.reference_profile_ = ReferenceProfile.from_sample(sample, rows.codes[chosen])
         return rows
 
-    def _decide(self, X: Input, in_detail: bool = False) -> dict[str, Array]:
-        return self._choose(*self._read(X), in_detail)
+    def _read_features(self, X: Input) -> Any:
+        """Turn X into a matrix, typed columns, or whatever a wrapped estimator takes."""
+        if self.encoder_ is not None:
+            return self._encoded(read_typed(self.encoder_, X))
+        features, profile = self._read_unencoded(X, reset=False), self.reference_profile_
+        has_names = hasattr(self, "feature_names_in_") and not wraps_estimator(self)
+        if has_names and profile and profile.background is not None and not is_sparse(features):
+            with counting_warnings(X, len(features)) as input_warnings:
+                profile.note_unusual(input_warnings, self.feature_names_in_.tolist(), features)
+        return features
 
-    def _decisions(self, X: Input) -> dict[str, Array]:
-        decided = self._decide(X, in_detail=True)
-        return for_users(self._table_, decided)
+    def _read_unencoded(self, X: Input, reset: bool) -> Any:
+        if not (isinstance(X, TypedColumns) and self._takes_typed_columns):
+            features = read_unencoded(self, X, reset)
+            if not wraps_estimator(self):
+                check_finite(features)
+            return features
+        if reset:
+            self.n_features_in_ = X.shape[1]
+        elif X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, and training had {self.n_features_in_}. Use the "
+                "encoder that the classifier was trained behind."
+            )
+        return self._encoded(X)
+
+    def _encoded(self, columns: TypedColumns) -> Array | TypedColumns:
+        if not len(columns):
+            raise InputError("X has no rows. Give at least one.")
+        return columns if self._takes_typed_columns else np.asarray(columns)
+
+    @property
+    def _model(self) -> FittedModel:
+        if not hasattr(self, "policy_"):  # scikit-learn's check takes as long as scoring a row.
+            check_is_fitted(self)
+        return FittedModel(Preprocessing([], self), getattr(self, "metadata_", {}))
+
+    @property
+    def _table(self) -> CostTable:
+        policy: Policy = self.policy_
+        return policy.table
+
+    @property
+    def _reader(self) -> ColumnReader | None:
+        return None if self.encoder_ is None else reader_for(self.encoder_)
 
     def _check_has_flag(self, what: str) -> None:
         check_is_fitted(self)
-        if not self._table_.has_flag:
+        if not self._table.has_flag:
             raise InputError(
                 f"{what} needs two classes and two actions, but there are {len(self.classes_)} and "
                 f"{len(self.actions_)}. Use decide or decision_function."
             )
-
-    @property
-    def _cost_arguments(self) -> CostArguments:
-        return without_defaults({name: getattr(self, name) for name in DEFAULTS})
 
     @property
     def _pos_column(self) -> int:
@@ -273,10 +387,10 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
 
     def _compare_with_constant(self, rows: Rows, actions: Array) -> None:
         """Say so if these decisions are no cheaper than a constant rule."""
-        realised = RealisedCosts(self._table_, rows, actions)
-        terms = self._table_.uncertainty.central_terms
+        realised = RealisedCosts(self._table, rows, actions)
+        terms = self._table.uncertainty.central_terms
         constant = realised.best_constant(terms)
-        rule = self._table_.rule_name(constant)
+        rule = self._table.rule_name(constant)
         ours, theirs = realised.own @ terms, realised.outcomes.constants[constant] @ terms
         if np.isclose(ours, theirs, rtol=1e-9, atol=0):
             notify(
@@ -289,18 +403,11 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
             )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Fill in what the joblib dumps of release 0.1.0 lack."""
-        if "encoder" not in state:
-            state = state | {"encoder": None, "cost_table": None, "unknowns": None}
-            if state.pop("span_", None):
-                costs = StatedCosts(without_defaults({name: state[name] for name in COST_NAMES}))
-                state["_table_"] = CostTable(costs, state["classes_"], state["pos_label_"])
-                state |= {"encoder_": None, "_trained_on_pandas": False}
-        super().__setstate__(state)
+        super().__setstate__(upgrade_classifier(state))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        gives_four = self._cost_arguments.keys() & COST_NAMES
+        gives_four = cost_arguments(self).keys() & COST_NAMES
         tags.classifier_tags.multi_class = self._takes_several_classes and not gives_four
         takes = tags.input_tags
         takes.sparse = True
@@ -312,3 +419,8 @@ class CostClassifier(ClassifierMixin, Explains, ABC):
             takes.sparse, takes.allow_nan = inner.sparse, inner.allow_nan
             takes.pairwise = inner.pairwise
         return tags
+
+
+def cost_arguments(classifier: CostClassifier) -> CostArguments:
+    """Return those of the classifier's cost parameters that differ from their defaults."""
+    return without_defaults({name: getattr(classifier, name) for name in DEFAULTS})

@@ -1,47 +1,48 @@
-"""A probability model and a decision rule, joined into a classifier."""
+"""The base of the classifiers that join calibrated probabilities with a ``DecisionPolicy``."""
 
 import copy
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
-from costspan._compat.models import with_outlook
-from costspan.arrays import Array, Features, Matrix, log_odds_of
+from costspan.arrays import Array, Features, log_odds_of
 from costspan.catalogue import CRITERIA
 from costspan.costs import Cell, CostTable, StatedCosts
 from costspan.costs.arguments import DEFAULTS, given_costs, merged
-from costspan.estimators.base import CostClassifier
-from costspan.estimators.lens import Lens
+from costspan.estimators.base import CostClassifier, cost_arguments
 from costspan.estimators.parameters import check_parameters, one_of, parameter
 from costspan.exceptions import InputError, listing, notify
-from costspan.inspection.reasons import Decided, Usual
 from costspan.io.cost_columns import check_names
 from costspan.model_selection.held_out import Columns, HeldOut
-from costspan.model_selection.prevalence import Prevalence, check_prevalence, class_shares
+from costspan.model_selection.prevalence import Prevalence, check_prevalence
 from costspan.model_selection.rows import Rows
-from costspan.monitoring.label_shift import LabelShift, Past
-from costspan.policy.allocation import Batch, allot
+from costspan.policy.base import ScoredRows
 from costspan.policy.calibration_sample import CalibrationSample
 from costspan.policy.limits import CONFIDENCE, LIMIT_NAMES, CapacityForm, LimitParams
-from costspan.policy.policy import Restraint, fit_policy
-from costspan.policy.promises import CalibrationScores, set_aside
-from costspan.policy.rule import Rule, break_even_ratio
-from costspan.probability.base import ProbabilityModel
+from costspan.policy.policy import (
+    DecisionPolicy,
+    adjust_to_prevalence,
+    break_even_ratio,
+    fit_policy,
+    without_limits,
+)
+from costspan.policy.promises import keep_promise_scores, set_aside
 
 DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence", *LIMIT_NAMES)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class CalibratedClassifier(CostClassifier):
-    """Subclasses give the probabilities. Costs reach only the rule, so they can change later."""
+    """A classifier whose probabilities know nothing of costs. A subclass supplies them.
+
+    Costs and limits reach only the policy, so :meth:`with_costs` can change them after training.
+    """
 
     _takes_several_classes = True
-    _restraint_ = Restraint()  # These two stand in for what the models of release 0.1.0 lack.
-    _witnesses_ = CalibrationScores({})
 
     criterion: str = parameter("expected", one_of(CRITERIA))
     prevalence: Prevalence | None = parameter(None, check_prevalence)
@@ -53,38 +54,52 @@ class CalibratedClassifier(CostClassifier):
 
     @abstractmethod
     def _fit_probabilities(self, rows: Rows, seed: int) -> HeldOut:
-        """Fit ``_probability_model``, and return its ``log_proba`` on held-out rows."""
+        """Fit the probabilities, and return a result ``log_proba`` for held-out rows."""
 
-    @property
     @abstractmethod
-    def _probability_model(self) -> ProbabilityModel: ...
+    def _training_log_proba(self, features: Any) -> Array:
+        """Return log probabilities at training's class shares, of shape (n_rows, n_classes)."""
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         LimitParams.from_estimator(self)
 
-    def _fit(self, rows: Rows, seed: int) -> None:
+    def _fit(self, rows: Rows, table: CostTable, seed: int) -> None:
         limits = LimitParams.from_estimator(self)
-        limits.check_against(self._table_)
+        limits.check_against(table)
         in_use = rows.with_features(None).at_prevalence(self.prevalence)
-        training, proof = self._divide(rows, limits, seed) if limits.promises else (rows, None)
+        training, aside = self._set_aside(rows, limits, seed) if limits.promises else (rows, None)
         held_out = self._fit_probabilities(training, seed)
-        log_proba, count = held_out._results["log_proba"], len(rows.weighted)
-        self._outlook_ = CalibrationSample.from_held_out(log_proba, held_out._rows, training, count)
-        if proof is not None:
-            found = self._probability_model.log_proba(proof.X, self.n_jobs)
-            self._witnesses_ = CalibrationScores.from_rows(
-                limits, proof, log_odds_of(found, rows.pos_column)
-            )
-        self._fit_rule()
+        log_proba, promise_scores = held_out.results["log_proba"], {}
+        if aside is not None:
+            log_odds = log_odds_of(self._training_log_proba(aside.X), rows.pos_column)
+            promise_scores = keep_promise_scores(limits, aside, log_odds)
+        shares, count = self._class_shares(training, log_proba), len(rows.weighted)
+        policy = DecisionPolicy(
+            table=table,
+            reader=self._reader,
+            limit_params=limits,
+            criterion=self.criterion,
+            prevalence=self.prevalence,
+            sample=CalibrationSample.from_held_out(log_proba, held_out.rows, shares, count),
+            promise_scores=promise_scores,
+        )
+        self.policy_ = fit_policy(policy)
         tested = in_use.take(held_out.row)
-        actions = self._free_actions(log_proba, tested.cost_columns)
+        actions = _actions_without_limits(self.policy_, log_proba, tested.cost_columns)
         if not limits.bind_decisions:
             self._compare_with_constant(tested, actions)
-        self._report_idle(actions)
+        _report_unused_actions(table, actions)
 
-    def _divide(self, rows: Rows, limits: LimitParams, seed: int) -> tuple[Rows, Rows]:
-        """The rows to train on and those that prove the promises, which lose their weight there."""
+    def _class_shares(self, rows: Rows, log_proba: Array) -> Array:
+        """Return the class shares for which the probabilities hold: those of the training rows."""
+        return rows.class_counts / rows.class_counts.sum()
+
+    def _set_aside(self, rows: Rows, limits: LimitParams, seed: int) -> tuple[Rows, Rows]:
+        """Split into the training rows and those that prove the promises.
+
+        The latter stay among the training rows too, with no weight.
+        """
         aside = set_aside(limits, rows, seed)
         weight = rows.weight.copy()
         weight[aside] = 0.0
@@ -103,7 +118,7 @@ class CalibratedClassifier(CostClassifier):
         ndarray of shape (n_rows, n_classes)
             In the order of ``classes_``.
         """
-        return np.exp(self._log_proba(self._features(X)))
+        return np.exp(self._predict_log_proba(X))
 
     def break_even_ratio(self, X: Features) -> Array:
         """The ratio (fn − tp) / (fp − tn) above which flagging each row pays.
@@ -118,7 +133,7 @@ class CalibratedClassifier(CostClassifier):
         ndarray of shape (n_rows,)
         """
         self._check_has_flag("break_even_ratio")
-        return break_even_ratio(log_odds_of(self._log_proba(self._features(X)), self._pos_column))
+        return break_even_ratio(log_odds_of(self._predict_log_proba(X), self._pos_column))
 
     def depends_on_cost(self, X: Features) -> Array:
         """Which rows have a best action that changes within the range of the costs.
@@ -135,7 +150,7 @@ class CalibratedClassifier(CostClassifier):
         -------
         ndarray of bool, of shape (n_rows,)
         """
-        return self._decide(X, in_detail=True)["depends_on_cost"]
+        return self._model.score(X).allocated(in_detail=True).to_columns()["depends_on_cost"]
 
     def probability_of(self, flag_scores: Array) -> Array:
         """The probability of ``pos_label`` behind each score.
@@ -193,87 +208,55 @@ class CalibratedClassifier(CostClassifier):
                 f"with_costs cannot change {listing(sorted(strangers))}, only "
                 f"{listing(DECISION_PARAMETERS, 20)}. For anything else, fit again."
             )
-        own = self._cost_arguments
+        own = cost_arguments(self)
         if "cost_table" in changes:
             own.pop("cost_table", None)
-        costs = {name: changes.pop(name) for name in DEFAULTS if name in changes}
-        given = given_costs(fn_cost=fn_cost, fp_cost=fp_cost, **costs)
-        return self._deciding_for(StatedCosts(merged(own, given)), **changes)
+        others = {name: changes.pop(name) for name in DEFAULTS if name in changes}
+        costs = StatedCosts(merged(own, given_costs(fn_cost=fn_cost, fp_cost=fp_cost, **others)))
+        check_names(costs, list(getattr(self, "feature_names_in_", [])))
+        model = copy.copy(self).set_params(**DEFAULTS | dict(costs.arguments), **changes)
+        check_parameters(model, only=DECISION_PARAMETERS)
+        sample = self.policy_.sample
+        policy = replace(
+            self.policy_,
+            table=CostTable(costs, self.classes_, self.pos_label_, typical=sample.columns),
+            limit_params=LimitParams.from_estimator(model),
+            criterion=model.criterion,
+            prevalence=model.prevalence,
+        )
+        model.policy_ = policy = fit_policy(policy)
+        if costs.is_table and sample.columns.keys() >= set(costs.columns):
+            actions = _actions_without_limits(policy, sample.log_proba, sample.columns)
+            _report_unused_actions(policy.table, actions)
+        return model
+
+    @property
+    def threshold_(self) -> float | None:
+        """The probability above which a row is flagged, if one threshold holds for all rows."""
+        return self.policy_.threshold
+
+    @threshold_.setter
+    def threshold_(self, threshold: float | None) -> None:
+        self.policy_ = replace(self.policy_, threshold=threshold)
 
     @property
     def training_share_(self) -> float:
         """The share of the training rows that have ``pos_label``."""
-        return float(self._outlook_.class_shares[self._pos_column])
+        return float(self.policy_.sample.class_shares[self._pos_column])
 
     @property
     def odds_histogram_(self) -> Array:
         """A sample of held-out log odds of ``pos_label`` in rising order, above their weights."""
-        log_proba, column = self._outlook_.log_proba, self._pos_column
+        log_proba, column = self.policy_.sample.log_proba, self._pos_column
         odds = log_proba[:, column] - np.logaddexp.reduce(np.delete(log_proba, column, 1), axis=1)
-        return np.array([odds, self._outlook_.weight])[:, np.argsort(odds)]
+        return np.array([odds, self.policy_.sample.weight])[:, np.argsort(odds)]
 
-    def _deciding_for(self, costs: StatedCosts, **settings: object) -> Self:
-        check_names(costs, list(getattr(self, "feature_names_in_", [])))
-        model = copy.copy(self).set_params(**DEFAULTS | dict(costs.arguments), **settings)
-        check_parameters(model, only=DECISION_PARAMETERS)
-        outlook = self._outlook_
-        model._table_ = CostTable(costs, self.classes_, self.pos_label_, typical=outlook.columns)
-        model._fit_rule()
-        if costs.is_table and outlook.columns.keys() >= set(costs.columns):
-            model._report_idle(model._free_actions(outlook.log_proba, outlook.columns))
-        return model
+    def _log_proba(self, features: Any) -> Array:
+        return adjust_to_prevalence(self.policy_, self._training_log_proba(features))
 
-    def _fit_rule(self) -> None:
-        self._mixture_, self.threshold_, self._restraint_ = fit_policy(
-            self._table_,
-            self.criterion,
-            LimitParams.from_estimator(self),
-            self._outlook_in_use,
-            self._witnesses_,
-            self._shift,
-        )
-
-    def _free_actions(self, log_proba: Array, columns: Columns) -> Array:
-        """Those that held-out rows would get if there were no limits."""
-        rule = Rule(self._table_, self._mixture_, self._table_.threshold(self._rule.terms))
-        return rule.decide(self._in_use(log_proba), columns)["action"]
-
-    def _report_idle(self, actions: Array) -> None:
-        idle = np.delete(self.actions_, np.unique(actions)).tolist()
-        if idle and self._table_.stated.is_table:
-            notify(
-                f"The action {listing(idle)} is never the best on the held-out rows, so the model "
-                "will seldom choose it, if ever. Check its costs."
-            )
-
-    @property
-    def _rule(self) -> Rule:
-        return self._restraint_.rule(self._table_, self._mixture_, self.threshold_, self._shift)
-
-    @property
-    def _limits(self) -> LimitParams:
-        """Those that the model decides within."""
-        return self._restraint_.limits
-
-    @property
-    def _shift(self) -> float:
-        """What the prevalence in use adds to the log odds, of two classes."""
-        if self.prevalence is None or len(self.classes_) > 2:
-            return 0.0
-        return float(log_odds_of(self._in_use(np.zeros((1, 2))), self._pos_column)[0])
-
-    @property
-    def _shares_in_use(self) -> Array | None:
-        if self.prevalence is None:
-            return None
-        return class_shares(self.prevalence, self.classes_, self.pos_label_)
-
-    def _in_use(self, log_proba: Array) -> Array:
-        shares = self._shares_in_use
-        return log_proba if shares is None else self._outlook_.moved(log_proba, shares)
-
-    def _log_proba(self, X: Matrix) -> Array:
-        return self._in_use(self._probability_model.log_proba(X, self.n_jobs))
+    def _predict_log_proba(self, X: Features) -> Array:
+        model = self._model
+        return model.log_proba(model.preprocessing.read_features(X))
 
     def _log_odds_of(self, flag_scores: Array) -> Array:
         check_is_fitted(self)
@@ -284,49 +267,18 @@ class CalibratedClassifier(CostClassifier):
             )
         return flag_scores + logit(self.threshold_)
 
-    def _choose(self, X: Matrix, columns: Columns, in_detail: bool) -> dict[str, Array]:
-        return self._placed(self._log_proba(X), columns, in_detail).decide(in_detail)
 
-    def _placed(self, log_proba: Array, columns: Columns, in_detail: bool) -> Batch:
-        """These rows, with the rule that shares any count of places among them."""
-        batch, limits = Batch.of(self._rule, log_proba, columns), self._limits
-        if limits.count is None:
-            return batch
-        return next(allot([batch], limits, limits.count, in_detail))
+def _actions_without_limits(policy: DecisionPolicy, log_proba: Array, columns: Columns) -> Array:
+    """Return the actions that held-out training rows would get if there were no limits."""
+    return ScoredRows.from_policy(
+        without_limits(policy), adjust_to_prevalence(policy, log_proba), columns
+    ).actions
 
-    def _batch(self, X: Matrix, columns: Columns) -> Batch:
-        return Batch.of(self._rule, self._log_proba(X), columns)
 
-    def _decided(self, log_proba: Array, columns: Columns) -> Decided:
-        return Decided.of(self._placed(log_proba, columns, in_detail=False))
-
-    @property
-    def _outlook_in_use(self) -> CalibrationSample:
-        shares = self._shares_in_use
-        return self._outlook_ if shares is None else self._outlook_.at(shares)
-
-    def _usual(self, lens: Lens) -> Usual:
-        outlook = self._outlook_in_use
-        medians = {
-            name: float(np.quantile(values, 0.5, weights=outlook.size, method="inverted_cdf"))
-            for name, values in outlook.columns.items()
-        }
-        return Usual(outlook.class_shares, {**super()._usual(lens).columns, **medians})
-
-    def _past(self, lens: Lens, class_shares: Array | None) -> Past:
-        outlook, limits = self._outlook_in_use, self._limits
-        mixing = LabelShift.from_sample(outlook)
-        if not outlook.columns.keys() >= set(self._table_.stated.columns):
-            return Past(outlook.class_shares, None, mixing)
-        batch = Batch(self._rule, outlook.log_proba, outlook.columns, outlook.size)
-        if limits.count is not None:
-            places = limits.count / (limits.volume or outlook.rows or 1) * outlook.size.sum()
-            batch = next(allot([batch], limits, places, in_detail=False))
-        actions = batch.decide(in_detail=False)["action"]
-        shares = self._table_.action_shares(actions, outlook.size)
-        return Past(outlook.class_shares, shares, mixing, actions)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "odds_histogram_" in state:
-            with_outlook(self)
+def _report_unused_actions(table: CostTable, actions: Array) -> None:
+    unused = np.delete(table.actions, np.unique(actions)).tolist()
+    if unused and table.stated.is_table:
+        notify(
+            f"The action {listing(unused)} is never the best on the held-out rows, so the model "
+            "will seldom choose it, if ever. Check its costs."
+        )

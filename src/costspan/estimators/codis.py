@@ -73,7 +73,7 @@ class CODIS(KernelClassifier):
     n_rounds: int = parameter(9, check_count)
 
     def _member_costs(self, rows: Rows, seed: int) -> list[Array]:
-        errors = ErrorCosts(self._table_, rows)
+        errors = ErrorCosts(self._table, rows)
         draws = errors.draws(self.n_rounds, np.random.default_rng(seed))
         return [errors.relative(drawn, typical=errors.central) for drawn in draws]
 
@@ -102,7 +102,7 @@ class CODIS(KernelClassifier):
             return super()._margin(X)
         with reraise_as_input_error(self.estimators_[0]):
             labels = np.column_stack([member.predict(X) for member in self.estimators_])
-        flagged = labels == getattr(self, "_members_pos_label", 1)  # Always 1 in release 0.1.0.
+        flagged = labels == self._members_pos_label
         return self._combine(np.where(flagged, 1.0, -1.0))
 
 

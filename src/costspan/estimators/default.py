@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from costspan.arrays import Array, Matrix
+from costspan.arrays import Array, Matrix, log_proba_of
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.parameters import parameter
@@ -16,8 +16,7 @@ from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.names import find_column
 from costspan.preprocessing.typed_columns import CategoryCode, TypedColumns
-from costspan.probability.base import ProbabilityModel, TwoClasses
-from costspan.probability.blending import Blend, fit_blend
+from costspan.probability.blending import Blend, binary_blends, fit_blend
 from costspan.probability.task import MANY_ROWS
 from costspan.validation import is_number
 
@@ -124,7 +123,7 @@ class CostSpanClassifier(CalibratedClassifier):
     ['fraud']
     """
 
-    _reads_typed_columns = True
+    _takes_typed_columns = True
 
     monotone: Monotone | None = parameter(None, check_monotone)
 
@@ -140,19 +139,15 @@ class CostSpanClassifier(CalibratedClassifier):
         )
         return held_out
 
-    @property
-    def _probability_model(self) -> ProbabilityModel[Matrix]:
-        blend = self.blend_
-        return TwoClasses(blend, self._pos_column) if isinstance(blend, Blend) else blend
-
-    @property
-    def _blends(self) -> list[Blend]:
-        return [self.blend_] if isinstance(self.blend_, Blend) else self.blend_.blends
+    def _training_log_proba(self, features: Matrix | TypedColumns) -> Array:
+        if isinstance(self.blend_, Blend):
+            return log_proba_of(self.blend_.log_odds(features, self.n_jobs), self._pos_column)
+        return self.blend_.log_proba(features, self.n_jobs)
 
     @property
     def member_weights_(self) -> dict[str, float]:
         """Each member's share of the blend or, with several classes, its mean share."""
-        blends = self._blends
+        blends = binary_blends(self.blend_)
         weights: dict[str, float] = {}
         for member in (member for blend in blends for member in blend.members):
             weights[member.name] = weights.get(member.name, 0.0) + member.weight / len(blends)

@@ -1,20 +1,34 @@
-"""From the user's arguments to rows, and from named values to the columns that a model knows."""
+"""Check the arguments of ``fit``, and read X for a classifier that has no encoder."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
+from narwhals.dependencies import is_pandas_dataframe
 from sklearn.base import BaseEstimator
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_array, validate_data
 
-from costspan.arrays import Array, Features, Label, Values
+from costspan.arrays import Array, Features, Label, Matrix, Values, is_sparse
 from costspan.exceptions import InputError
 from costspan.model_selection.rows import Rows
-from costspan.preprocessing.cells.names import find_columns
+from costspan.preprocessing.cells.names import find_column, find_columns
 from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.column_reader import ColumnReader
-from costspan.preprocessing.frames import Input, Records, as_times, column_names, is_records
+from costspan.preprocessing.column_sampler import like_training_column
+from costspan.preprocessing.frames import (
+    Input,
+    Records,
+    as_array,
+    as_times,
+    column_names,
+    is_records,
+    needs_encoding,
+    only_columns,
+)
+from costspan.solver.kernels import AS_MATRIX
 from costspan.validation import check_labels
 
 _FEW_CLASSES = 20
@@ -30,11 +44,12 @@ def labelled_rows(
     *,
     several: bool = False,
 ) -> Rows:
-    """As ``Rows.from_arrays``, for a ``time`` that may be written as text."""
+    """Check the arguments as ``Rows.from_arrays`` does, and parse a ``time`` given as text."""
     return Rows.from_arrays(X, y, pos_label, sample_weight, groups, as_times(time), several=several)
 
 
 def class_labels(y: Values) -> Array:
+    """Return y as a vector of labels. Refuse one that looks like an amount or an identifier."""
     labels = np.asarray(y)
     labels = check_labels(column_or_1d(labels, warn=True) if labels.ndim == 2 else labels)
     if labels.dtype.kind != "O" and type_of_target(labels) == "continuous":
@@ -50,8 +65,60 @@ def class_labels(y: Values) -> Array:
     return labels
 
 
-def as_trained_matrix(model: BaseEstimator, X: Input) -> Array:
-    """From named columns, the numbers that ``model`` was fitted on."""
+def wraps_estimator(classifier: BaseEstimator) -> bool:
+    """Tell whether the classifier passes its features on to an estimator of the user's."""
+    return getattr(classifier, "estimator", None) is not None
+
+
+def read_unencoded(classifier: BaseEstimator, X: Input, reset: bool) -> Any:
+    """Return X as a matrix or, if the classifier wraps an estimator, in the form it was given.
+
+    Missing values are let through. With ``reset``, the classifier notes X's width and names, as in
+    scikit-learn's ``validate_data``. Otherwise X is checked against them.
+    """
+    if not reset:
+        X = _drop_new_cost_columns(classifier, X)
+    if wraps_estimator(classifier):
+        return _read_for_wrapped(classifier, X, reset)
+    try:
+        return _read_matrix(classifier, X, reset)
+    except ValueError:
+        if reset or not hasattr(classifier, "feature_names_in_") or not needs_encoding(X):
+            raise
+        # A raw frame for a model of plain numbers: read its columns, or name the bad cell.
+        return _numbers_by_name(classifier, X)
+
+
+def read_for_scaler(scaler: BaseEstimator, X: Input) -> Features:
+    """Convert dicts, or a file's cells, to the numbers that a fitted scaler takes."""
+    if not (is_records(X) or isinstance(X, Cells)):
+        return X
+    matrix, names = _numbers_by_name(scaler, X), getattr(scaler, "feature_names_in_", None)
+    return matrix if names is None else pl.DataFrame(dict(zip(names, matrix.T, strict=True)))
+
+
+def _drop_new_cost_columns(classifier: BaseEstimator, X: Input) -> Input:
+    """Drop a column that only ``with_costs`` has named, since scikit-learn would refuse it."""
+    formula_names = classifier.policy_.table.stated.columns
+    if not formula_names or not hasattr(classifier, "feature_names_in_"):
+        return X
+    names = column_names(X)
+    for_costs = {find_column(name, names) for name in formula_names}
+    new = for_costs - {None, *classifier.feature_names_in_}
+    return only_columns(X, [name for name in names if name not in new]) if new else X
+
+
+def _read_matrix(classifier: BaseEstimator, X: Input, reset: bool) -> Matrix:
+    if is_records(X) or isinstance(X, Cells):
+        return _numbers_by_name(classifier, X)
+    if not isinstance(X, pl.DataFrame):
+        return validate_data(classifier, X, reset=reset, **AS_MATRIX)
+    validate_data(classifier, X, reset=reset, skip_check_array=True)
+    return check_array(as_array(X), **AS_MATRIX)
+
+
+def _numbers_by_name(model: BaseEstimator, X: Input) -> Array:
+    """Pick from named columns the numbers that ``model`` was fitted on."""
     if hasattr(model, "feature_names_in_"):
         return ColumnReader({}).amounts(X, model.feature_names_in_.tolist())
     names = column_names(X)
@@ -64,23 +131,29 @@ def as_trained_matrix(model: BaseEstimator, X: Input) -> Array:
     return ColumnReader({}).amounts(X, names)
 
 
-def as_trained_numbers(step: BaseEstimator, X: Input) -> Features:
-    """Dicts or a file's cells as a step of scikit-learn's takes them. Any other X as it is."""
-    if not (is_records(X) or isinstance(X, Cells)):
-        return X
-    matrix, names = as_trained_matrix(step, X), getattr(step, "feature_names_in_", None)
-    return matrix if names is None else pl.DataFrame(dict(zip(names, matrix.T, strict=True)))
+def _read_for_wrapped(classifier: BaseEstimator, X: Any, reset: bool) -> Features:
+    """Check only names and widths, since the wrapped estimator knows best what it accepts."""
+    if not reset and is_records(X):
+        if hasattr(classifier, "feature_names_in_"):
+            X = _records_as_frame(classifier, X)
+        elif isinstance(X, dict):
+            X = [X]
+    if hasattr(X, "__array__") and not hasattr(X, "shape"):
+        X = np.asarray(X)
+    if reset or len(getattr(X, "shape", ())) == 2:
+        validate_data(classifier, X, reset=reset, skip_check_array=True)
+    return X.tocsr() if is_sparse(X) else X
 
 
-def as_trained_frame(records: Records, names: list[str], pandas: bool) -> Features:
-    """Dicts as the kind of frame that a wrapped estimator was fitted on, with values untouched."""
+def _records_as_frame(classifier: BaseEstimator, records: Records) -> Features:
+    """Turn dicts into the kind of frame that the classifier was fitted on, with its categories."""
     rows = [records] if isinstance(records, Mapping) else records
-    keys = list(dict.fromkeys(str(key) for row in rows for key in row))
-    columns = {
-        name: [row.get(key) for row in rows] for name, key in find_columns(names, keys).items()
-    }
-    if not pandas:
+    found = find_columns(classifier.feature_names_in_.tolist(), column_names(rows))
+    columns = {name: [row.get(key) for row in rows] for name, key in found.items()}
+    training = getattr(classifier.reference_profile_, "background", None)
+    if not is_pandas_dataframe(training):
         return pl.DataFrame(columns, strict=False)
     import pandas as pd
 
-    return pd.DataFrame({k: [np.nan if v is None else v for v in columns[k]] for k in columns})
+    frame = pd.DataFrame({k: [np.nan if v is None else v for v in columns[k]] for k in columns})
+    return pd.DataFrame({k: like_training_column(frame[k], training[k]) for k in frame})

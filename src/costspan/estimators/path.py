@@ -12,6 +12,7 @@ from scipy.stats import wilcoxon
 from costspan.arrays import Array, Matrix, first_minimum
 from costspan.catalogue import CRITERIA, KERNELS, LOSSES
 from costspan.costs import Costs, CostSpan, CostTable
+from costspan.costs.span import criterion_point
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.parameters import one_of, parameter
 from costspan.estimators.svm import KernelClassifier, SvmGrid, SvmParams
@@ -163,9 +164,9 @@ class AsymmetryPathClassifier(KernelClassifier):
     kernel: str = parameter("linear", one_of(KERNELS))
 
     @classmethod
-    def _obstacle(cls, table: CostTable) -> str | None:
+    def _why_costs_are_refused(cls, table: CostTable) -> str | None:
         if not table.has_flag or table.span is not None:
-            return super()._obstacle(table)
+            return super()._why_costs_are_refused(table)
         other = by_interface(python="CSSVM", command_line="--method cssvm")
         return (
             "The path has one asymmetry for all rows, so it takes only two plain costs of error, "
@@ -174,13 +175,13 @@ class AsymmetryPathClassifier(KernelClassifier):
 
     @property
     def _plain_span(self) -> CostSpan:
-        return self._table_.plain_span("The path")
+        return self._table.plain_span("The path")
 
     def _selection_costs(self) -> Costs:
-        return self._plain_span._point(self.criterion)
+        return criterion_point(self._plain_span, self.criterion)
 
     def _selection_point(self) -> Array:
-        return self._table_.point_of(self._selection_costs())
+        return self._table.point_of(self._selection_costs())
 
     @property
     def _own_asymmetry(self) -> float:

@@ -1,26 +1,22 @@
 """The base of the SVM methods: the grid, its search by mean risk, and the fitted expansion."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.stats import rankdata
 
-from costspan.arrays import Array, Matrix, first_minimum, log_odds_of, log_proba_of
+from costspan.arrays import Array, Matrix, first_minimum
 from costspan.catalogue import KERNELS
 from costspan.costs import CostTable
-from costspan.costs.error_costs import ErrorCosts, settled
+from costspan.costs.error_costs import ErrorCosts, dominant_side
 from costspan.estimators.base import CostClassifier
-from costspan.estimators.lens import Lens
 from costspan.estimators.parameters import one_of, parameter
 from costspan.exceptions import InputError, listing, the_default
-from costspan.inspection.reasons import Decided
-from costspan.model_selection.held_out import Columns
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Split, plan_splits, tested_rows
-from costspan.monitoring.label_shift import Past
-from costspan.policy.rule import by_score
+from costspan.policy.base import MarginPolicy, decide_by_margin
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import WIDTHS, Kernel, mean_squared_distance
 from costspan.solver.search import C_GRID, Job, Search
@@ -75,8 +71,6 @@ class KernelClassifier(CostClassifier):
     ``_margins`` or ``_combine``.
     """
 
-    _flag_rates_ = None  # For each class. Models of release 0.1.0 lack them.
-
     kernel: str = parameter("rbf", one_of(KERNELS))
     C: Candidates = parameter(None, _candidates)
     gamma: Candidates = parameter(None, _candidates)
@@ -91,7 +85,7 @@ class KernelClassifier(CostClassifier):
         return errors.central
 
     def _relative_costs(self, rows: Rows) -> Array:
-        errors = ErrorCosts(self._table_, rows)
+        errors = ErrorCosts(self._table, rows)
         costs = self._error_costs(errors)
         return errors.relative(costs, typical=costs)
 
@@ -108,10 +102,10 @@ class KernelClassifier(CostClassifier):
 
     def _selection_point(self) -> Array:
         """The values of the unknowns at which settings are chosen."""
-        return self._table_.uncertainty.centre
+        return self._table.uncertainty.centre
 
     @classmethod
-    def _obstacle(cls, table: CostTable) -> str | None:
+    def _why_costs_are_refused(cls, table: CostTable) -> str | None:
         if table.has_flag:
             return None
         return (
@@ -119,12 +113,13 @@ class KernelClassifier(CostClassifier):
             f"classes and the actions {listing(table.actions.tolist())}. Use {the_default()}."
         )
 
-    def _fit(self, rows: Rows[Matrix], seed: int) -> None:
+    def _fit(self, rows: Rows[Matrix], table: CostTable, seed: int) -> None:
+        self.policy_ = MarginPolicy(table=table, reader=self._reader)
         self._train(self._taking_part(rows), seed)
 
     def _taking_part(self, rows: Rows) -> Rows:
         """A row on which an error costs nothing loses its weight."""
-        is_costly = self._error_costs(ErrorCosts(self._table_, rows)) > 0
+        is_costly = self._error_costs(ErrorCosts(self._table, rows)) > 0
         rows = rows.with_weight(rows.weight * is_costly)
         if free := rows.classes[rows.class_counts == 0].tolist():
             raise InputError(
@@ -148,7 +143,9 @@ class KernelClassifier(CostClassifier):
         self.n_iter_ = sum(fit.n_iter for fit in fits)
         if not self.cv_results_:
             scores = self._combine(np.column_stack([fit.scores for fit in fits]))
-            decided = self._act(scores, settled(self._table_, rows.cost_columns))
+            decided = decide_by_margin(
+                self._table, scores, dominant_side(self._table, rows.cost_columns)
+            )
             self._review(rows, decided["action"])
 
     def _grid(self, rows: Rows[Matrix]) -> SvmGrid:
@@ -175,20 +172,20 @@ class KernelClassifier(CostClassifier):
             return grid.middle
         scores = self._held_out_scores(rows, members, grid, splits)
         tested = rows.with_features(None).take(tested_rows(splits))
-        sides = settled(self._table_, tested.cost_columns)
+        sides = dominant_side(self._table, tested.cost_columns)
         actions = [
-            self._act(np.concatenate(scores[candidate]), sides)["action"]
+            decide_by_margin(self._table, np.concatenate(scores[candidate]), sides)["action"]
             for candidate in grid.settings
         ]
-        terms = self._table_.uncertainty.terms(self._selection_point())
-        by_action = self._table_.outcomes(tested).at(terms) * tested.weight
+        terms = self._table.uncertainty.terms(self._selection_point())
+        by_action = self._table.outcomes(tested).at(terms) * tested.weight
         sizes = np.array([len(split.test) for split in splits])
 
         def by_split(values: Array) -> Array:
             return np.add.reduceat(values, sizes.cumsum() - sizes) / sizes
 
         costs = np.array([by_split(np.choose(own, by_action)) for own in actions])
-        flagged = [own == self._table_.flag for own in actions]
+        flagged = [own == self._table.flag for own in actions]
         misses = [by_split(tested.weight * (tested.positive & ~own)) for own in flagged]
         alarms = [by_split(tested.weight * (~tested.positive & own)) for own in flagged]
         errors = {"mean_test_misses": np.mean(misses, 1), "mean_test_alarms": np.mean(alarms, 1)}
@@ -199,11 +196,12 @@ class KernelClassifier(CostClassifier):
 
     def _review(self, rows: Rows, actions: Array) -> None:
         self._compare_with_constant(rows, actions)
-        self._note_flags(rows, actions == self._table_.flag)
+        self._note_flags(rows, actions == self._table.flag)
 
     def _note_flags(self, rows: Rows, flagged: Array) -> None:
         flags = np.bincount(rows.codes[rows.weighted], flagged[rows.weighted], minlength=2)
-        self._flag_rates_ = flags / rows.class_counts if rows.class_counts.all() else None
+        rates = flags / rows.class_counts if rows.class_counts.all() else None
+        self.policy_ = replace(self.policy_, flag_rates=rates)
 
     def _held_out_scores(
         self, rows: Rows[Matrix], members: list[Array], grid: SvmGrid, splits: list[Split]
@@ -243,32 +241,8 @@ class KernelClassifier(CostClassifier):
         self.support_vectors_ = np.empty((0, 0)) if precomputed else rows.X[self.support_]
         self.dual_coef_, self.intercept_ = rows.side * coef[:, self.support_], rows.side * intercept
 
-    def _choose(self, X: Matrix, columns: Columns, in_detail: bool) -> dict[str, Array]:
-        return self._act(self._margin(X), settled(self._table_, columns))
-
-    def _act(self, scores: Array, sides: Array) -> dict[str, Array]:
-        """A row for which one action is never dearer gets that action, whatever its margin."""
-        return by_score(self._table_, np.where(sides, sides * np.maximum(abs(scores), 1), scores))
-
-    def _log_proba(self, X: Matrix) -> Array:
-        return log_proba_of(self._margin(X), self._pos_column)
-
-    def _decided(self, log_proba: Array, columns: Columns) -> Decided:
-        def rule(log_proba: Array, columns: Columns) -> Array:
-            margins = log_odds_of(log_proba, self._pos_column)
-            return self._act(margins, settled(self._table_, columns))["action"]
-
-        return Decided(self._table_, log_proba, columns, rule)
-
-    def _past(self, lens: Lens, class_shares: Array | None) -> Past:
-        counts = lens.portrait.class_counts
-        if class_shares is None and len(counts) == 2:
-            class_shares = counts / counts.sum()
-        if class_shares is None or self._flag_rates_ is None:
-            return Past(class_shares, None)
-        flagged = float(class_shares @ self._flag_rates_)
-        shares = np.where(np.arange(2) == self._table_.flag, flagged, 1 - flagged).tolist()
-        return Past(class_shares, dict(zip(self._table_.actions.tolist(), shares, strict=True)))
+    def _log_proba(self, features: Matrix) -> Array:
+        return np.multiply.outer(self._margin(features), self.classes_ == self.pos_label_)
 
     def _margin(self, X: Matrix) -> Array:
         """Positive always means ``pos_label``."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
-from costspan.arrays import Features
+from costspan.arrays import Array, Features, log_proba_of
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.exceptions import InputError
@@ -14,8 +14,8 @@ from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
 from costspan.policy.limits import LimitParams
 from costspan.policy.promises import check_enough
-from costspan.probability.base import ProbabilityModel, TwoClasses
-from costspan.probability.wrapping import ClassScorer, Scorer, Wrapped, WrappedClasses, fit_wrapped
+from costspan.probability.calibration import Sigmoid
+from costspan.probability.wrapping import ScoreFunction, fit_wrapped
 
 
 @with_shared_parameters
@@ -55,30 +55,29 @@ class CostThresholdClassifier(CalibratedClassifier):
     estimator: BaseEstimator
 
     def _fit_probabilities(self, rows: Rows, seed: int) -> HeldOut:
-        model, held_out = fit_wrapped(
+        function, calibration, held_out = fit_wrapped(
             self.estimator, rows, self.cv, seed, self.n_jobs, self.verbose
         )
-        self.estimator_, self.n_rows_ = model.scorer.estimator, model.scorer.n_rows
-        if isinstance(model, Wrapped):
-            self.sigmoid_, self.column_ = model.sigmoid, model.scorer.column
+        self.estimator_, self.n_rows_ = function.estimator, function.n_rows
+        if isinstance(calibration, Sigmoid):
+            self.sigmoid_, self.column_ = calibration, function.column
         else:
-            self._softmax_ = model.softmax
+            self._softmax_ = calibration
         return held_out
 
-    def _divide(self, rows: Rows, limits: LimitParams, seed: int) -> tuple[Rows, Rows]:
+    def _set_aside(self, rows: Rows, limits: LimitParams, seed: int) -> tuple[Rows, Rows]:
         if isinstance(self.estimator, FrozenEstimator):
             check_enough(limits, rows)
             return rows, rows.take(rows.weighted)  # Calibration does not change their order.
         if is_pairwise(self.estimator) and (obstacle := why_weights_are_lost(self.estimator)):
             raise InputError(
                 f"{obstacle}, so rows of a precomputed X cannot be kept out of its training to "
-                f"prove {limits.listed(*limits.promises)}. Give it the features instead."
+                f"prove {limits.describe(*limits.promises)}. Give it the features instead."
             )
-        return super()._divide(rows, limits, seed)
+        return super()._set_aside(rows, limits, seed)
 
-    @property
-    def _probability_model(self) -> ProbabilityModel[Features]:
+    def _training_log_proba(self, features: Features) -> Array:
         if len(self.classes_) > 2:
-            return WrappedClasses(ClassScorer(self.estimator_, self.n_rows_), self._softmax_)
-        scorer = Scorer(self.estimator_, self.column_, self.n_rows_)
-        return TwoClasses(Wrapped(scorer, self.sigmoid_), self._pos_column)
+            return self._softmax_(ScoreFunction(self.estimator_, None, self.n_rows_)(features))
+        scores = ScoreFunction(self.estimator_, self.column_, self.n_rows_)(features)
+        return log_proba_of(self.sigmoid_(scores), self._pos_column)

@@ -1,6 +1,7 @@
 """Methods side by side, on the same splits."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -11,20 +12,26 @@ from sklearn.preprocessing import StandardScaler
 from costspan.arrays import Array, Features, Label, Values, is_sparse
 from costspan.catalogue import METHODS
 from costspan.costs import Cell, CostTable, StatedCosts, TableForm, Unknowns
+from costspan.costs.action_costs import Quota
 from costspan.costs.arguments import given_costs
+from costspan.costs.span import ratio_points
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.inputs import labelled_rows
-from costspan.estimators.methods import make_method, method_class
-from costspan.estimators.pipeline import make_decision_pipeline
-from costspan.estimators.terms import costs_for, own_pos_label, set_limits
-from costspan.evaluation.refitting import (
-    can_be_priced,
-    decide_held_out,
-    find_duplicates,
-    score_held_out,
-    warn_if_weights_are_lost,
+from costspan.estimators.calibrated import CalibratedClassifier
+from costspan.estimators.pipeline import (
+    make_decision_pipeline,
+    make_method,
+    method_class,
+    why_costs_are_refused,
     with_column_types,
 )
+from costspan.estimators.problem import check_can_obey, resolve_problem, set_limits
+from costspan.evaluation.cross_validation import (
+    find_duplicates,
+    fit_and_score,
+    has_enough_classes,
+    warn_if_weights_are_lost,
+)
+from costspan.evaluation.deciding import decide_together
 from costspan.exceptions import InputError
 from costspan.io.cost_columns import match_costs
 from costspan.metrics.comparison import Comparison
@@ -32,7 +39,8 @@ from costspan.metrics.profile import quarter_points
 from costspan.model_selection.prevalence import Prevalence
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds, Split, kept_together, plan_splits
-from costspan.preprocessing.encoder import TableEncoder
+from costspan.policy.limits import CapacityForm, LimitParams, given_limits
+from costspan.preprocessing.encoder import TableEncoder, reader_for
 from costspan.preprocessing.frames import needs_encoding
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
@@ -59,6 +67,11 @@ def compare(
     groups: Values | None = None,
     time: Values | None = None,
     prevalence: Prevalence | None = None,
+    capacity: CapacityForm | None = None,
+    volume: int | None = None,
+    min_recall: float | None = None,
+    max_false_alarm_rate: float | None = None,
+    confidence: float | None = None,
     n_splits: int = 10,
     cv: Folds = None,
     preprocessor: TransformerMixin | None = None,
@@ -71,12 +84,16 @@ def compare(
 
     Costs are counted at five points that cover the range of their ratio or, for formulas and
     tables, run from all low ends to all high ends. Methods are ranked at the central costs. With no
-    cost given, those of the given estimators are used. With some given, the other errors cost 1 and
-    correct decisions 0. The SVM takes part only with two classes and two actions.
+    cost given, the costs and the prevalence of the given estimators are used. With some given, the
+    other errors cost 1 and correct decisions 0.
+
+    Limits that are given here bind every method. The SVM takes part only with two classes, two
+    actions and no such limit. A constant rule gives a limited action to rows at random, and is left
+    out if it cannot keep a promise.
 
     Parameters
     ----------
-    methods : list or dict of names and estimators, or None for all that take the costs
+    methods : list or dict of names and estimators, or None for all that take the costs and limits
         A name (``"auto"``, ``"cisvm"``, ``"cssvm"``, ``"codis"``, ``"path"``) is built for the
         costs given here. An estimator is used as it is.
     n_splits : int
@@ -102,15 +119,26 @@ def compare(
     ['flag-all', 'flag-none']
     """
     named = _by_name(METHODS.keys() if methods is None else methods)
-    own = [method for method in named.values() if not isinstance(method, str)]
-    given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
-    costs = StatedCosts(given) if given.keys() - {"unknowns"} else costs_for(own, given)
-    pos_label = own_pos_label(own, y) if pos_label is None else pos_label
-    rows = labelled_rows(X, y, pos_label, sample_weight, groups, time, several=True)
-    count = check_count(n_splits, "n_splits", 2)
-    first = _usual_preprocessor(X, costs) if preprocessor is None else preprocessor
+    limits = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
+    problem = resolve_problem(
+        [method for method in named.values() if not isinstance(method, str)],
+        X,
+        y,
+        refit=True,
+        costs=given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns),
+        limits=limits,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        prevalence=prevalence,
+        same_for_all=True,
+    )
+    costs, prevalence, for_all = problem.costs, problem.prevalence, LimitParams(**limits)
+    rows, count = problem.rows(groups, time), check_count(n_splits, "n_splits", 2)
+    first = _usual_preprocessor(rows.X, costs) if preprocessor is None else preprocessor
     first, encoder = with_column_types(first, rows)
-    rows, table = match_costs(find_duplicates(rows, encoder), costs, X, encoder)
+    reader = None if encoder is None else reader_for(encoder)
+    rows, table = match_costs(find_duplicates(rows, encoder), costs, rows.X, reader)
+    for_all.check_against(table)
     splits, scheme = _hold_outs(rows, prevalence, cv, count, random_state)
 
     shared = {"pos_label": rows.pos_label, "random_state": random_state, "n_jobs": n_jobs}
@@ -118,36 +146,59 @@ def compare(
     for name, method in named.items():
         if not isinstance(method, str):
             estimators[name], _ = with_column_types(method, rows)
-            set_limits(estimators[name], {}, len(rows))
             warn_if_weights_are_lost(method, rows, prevalence)
-        elif (obstacle := method_class(method)._obstacle(table)) is None:
+        elif methods is not None or _takes_part(method, table, for_all):
+            if reason := why_costs_are_refused(method_class(method), table):
+                raise InputError(reason)
             built = make_method(method, **costs.arguments, **shared, criterion=criterion)
+            check_can_obey(built, for_all)
             estimators[name] = make_decision_pipeline(first, built)
-        elif methods is not None:
-            raise InputError(obstacle)
-    if table.has_flag:
+    if _takes_part("cssvm", table, for_all):
         estimators.setdefault("svm", make_decision_pipeline(first, make_method("cssvm", **shared)))
+    for estimator in estimators.values():
+        set_limits(estimator, limits, len(rows))
 
     tasks = [(estimator, split) for estimator in estimators.values() for split in splits]
     with progress("Comparing", len(tasks), verbose) as advance:
         decide = partial(_actions, rows, table, prevalence)
-        results = iter(on_workers(decide, tasks, n_jobs, advance))
-    actions = {name: [next(results) for _ in splits] for name in estimators}
-    for action in reversed(table.preference):
-        actions[table.rule_name(action)] = [np.full(len(split.test), action) for split in splits]
+        actions = iter(on_workers(decide, tasks, n_jobs, advance))
+    tests = [rows.with_features(None).take(split.test) for split in splits]
+    outcomes = [table.outcomes(test.at_prevalence(prevalence)) for test in tests]
+    rules = {name: [outcome.total(next(actions)) for outcome in outcomes] for name in estimators}
+    for test in tests:
+        for name, rule in _constant_rules(table, test, prevalence, for_all, len(rows)).items():
+            rules.setdefault(name, []).append(rule)
 
-    points = quarter_points(table) if table.span is None else table.span._ratio_points()
+    points = quarter_points(table) if table.span is None else ratio_points(table.span)
     terms = table.uncertainty.terms(np.array([table.point_of(point) for point in points]))
-    labelled = rows.with_features(None)
-    tests = [table.outcomes(labelled.take(test).at_prevalence(prevalence)) for _, test in splits]
-    found = {
-        name: np.array(
-            [terms @ test.total(taken) for test, taken in zip(tests, by_split, strict=True)]
-        )
-        for name, by_split in actions.items()
-    }
+    found = {name: np.array(by_split) @ terms.T for name, by_split in rules.items()}
     overlap = float(np.mean([len(test) / len(train) for train, test in splits]))
     return Comparison(found, points, overlap if corrected else 0.0, scheme)
+
+
+def _takes_part(method: str, table: CostTable, limits: LimitParams) -> bool:
+    """Tell whether the named method can take the costs and obey the limits."""
+    kind = method_class(method)
+    can_obey = issubclass(kind, CalibratedClassifier) or not limits.bind_decisions
+    return can_obey and why_costs_are_refused(kind, table) is None
+
+
+def _constant_rules(
+    table: CostTable, test: Rows, prevalence: Prevalence | None, limits: LimitParams, volume: int
+) -> dict[str, Array]:
+    """Return the coefficients of each constant rule's cost on the test rows, by its name."""
+    outcomes, rules = table.outcomes(test.at_prevalence(prevalence)), {}
+    if limits.capacity is not None:
+        size, share = test.sizes_at(prevalence), limits.slots(volume, volume) / volume
+        quota = Quota(limits.limited_action(table), share * size.sum(), size)
+        outcomes = replace(outcomes, capacity=quota)
+    for action in reversed(table.preference):
+        flagged = outcomes.constant_shares[action, table.preference[-1]]
+        if (limits.min_recall or 0) <= flagged <= (limits.max_false_alarm_rate or 1):
+            rules[table.rule_name(action, outcomes.is_rationed(action))] = outcomes.constants[
+                action
+            ]
+    return rules
 
 
 def _by_name(methods: Mapping[str, Method] | Iterable[Method]) -> dict[str, Method]:
@@ -166,8 +217,9 @@ def _actions(
     rows: Rows, table: CostTable, prevalence: Prevalence | None, task: tuple[BaseEstimator, Split]
 ) -> Array:
     estimator, split = task
-    part = score_held_out(rows, prevalence, estimator, split).scored
-    (decided,) = decide_held_out(rows, prevalence, [split], [part])
+    scored, _ = fit_and_score(rows, prevalence, estimator, split)
+    size = rows.with_features(None).take(split.test).sizes_at(prevalence)
+    (decided,) = decide_together([scored], size, len(rows), in_detail=False)
     return table.action_indices(decided["prediction"])
 
 
@@ -182,7 +234,7 @@ def _hold_outs(
     else:
         splits = [split for k in range(count) for split in plan_splits(everyone, 3, seed + k)[:1]]
         kind = "hold-outs of one row in 3"
-    splits = [s for s in splits if can_be_priced(rows, s.test, prevalence)]
+    splits = [s for s in splits if has_enough_classes(rows, s.test, prevalence)]
     if len(splits) < 2:
         raise InputError(
             "Methods cannot be compared: fewer than two splits test both classes. "

@@ -1,21 +1,34 @@
-"""The rows and splits on which a model is judged, and on which a rival can be judged too."""
+"""Refit a model on some rows, and decide for the others."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from costspan.arrays import Array
 from costspan.costs import CostTable
-from costspan.evaluation.deciding import limits_of
-from costspan.evaluation.held_out_costs import gathered
-from costspan.evaluation.refitting import can_be_priced, decide_held_out, score_held_out
-from costspan.evaluation.worth import Appraisal, probed_rows
-from costspan.exceptions import InputError
-from costspan.model_selection.duplicates import TrainingOverlap
+from costspan.estimators.fitted_model import FittedModel
+from costspan.evaluation.ablation import Ablation, Ablations, sample_for_ablation
+from costspan.evaluation.deciding import (
+    Scored,
+    common_limits,
+    decide_together,
+    gather_held_out,
+    score_for_label,
+)
+from costspan.exceptions import InputError, by_interface, notify, without_notices
+from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
+from costspan.model_selection.fitting import (
+    fit_clone,
+    needs_weights,
+    reraise_as_input_error,
+    split_rows,
+    why_weights_are_lost,
+)
 from costspan.model_selection.held_out import HeldOut
-from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.prevalence import Prevalence, class_shares
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import (
     FOLDS,
@@ -27,36 +40,34 @@ from costspan.model_selection.splits import (
     tested_rows,
 )
 from costspan.policy.limits import InfeasibleLimits, LimitParams
+from costspan.preprocessing.column_sampler import to_comparable
+from costspan.preprocessing.encoder import TableEncoder, reread_typed
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 
 _HOLD_OUT_FROM = 5000  # With this many rows, one fold is test enough,
 _HOLD_OUT_CLASS = 1000  # provided that the rarest class has this many,
-_HOLD_OUT_PLACES = 1000  # and that the fold has this many places of any capacity.
-_SIDE_BY_SIDE = 5000  # Beyond this, folds take turns, so that they do not multiply the memory.
-_MOST_KEPT = 25  # Fits, for the same reason.
+_HOLD_OUT_SLOTS = 1000  # and that the fold has this many slots of any capacity.
+_SIDE_BY_SIDE = 5000  # Beyond this many rows, folds take turns, so as not to multiply the memory.
+_MOST_KEPT_FITS = 25  # For the same reason.
+_FEW_GROUPS = 10
 
 
 class TooFewRows(InputError):
     """No rows of some class can be held out, or too few are left to keep to the limits."""
 
 
-class Outcome(NamedTuple):
-    held_out: HeldOut
-    limits: LimitParams
-    """Those that the fits obeyed."""
-    appraisal: Appraisal | None
-
-
 @dataclass(frozen=True)
 class CrossValidation:
+    """The splits on which a model is judged, and on which another system can be judged too."""
+
     splits: list[Split]
     scheme: str
-    """Their description."""
+    """The splits, described for the user."""
 
     @classmethod
     def plan(cls, rows: Rows, cv: Folds, seed: int, limits: LimitParams) -> Self:
-        """Rows of zero weight are tested, but count nothing."""
+        """Choose the splits. Rows of zero weight are tested, but count for nothing."""
         splits = plan_splits(rows.unweighted(), cv, seed)
         if not is_fold_count(cv):
             return cls(splits, f"{len(splits)} given splits")
@@ -71,8 +82,8 @@ class CrossValidation:
             return cls(splits[:1], f"hold-out of one row in {FOLDS}{grouped}")
         return cls(splits, f"{len(splits)}-fold cross-validation{grouped}")
 
-    def seen(self, rows: Rows) -> TrainingOverlap:
-        """The rows that a split tests after training on them, or on their copies."""
+    def overlap(self, rows: Rows) -> TrainingOverlap:
+        """Count the rows that a split tests after training on them, or on their duplicates."""
         kinds = np.arange(len(rows)) if rows.duplicates is None else rows.duplicates
         return TrainingOverlap(
             sum(int(np.isin(kinds[test], kinds[train]).sum()) for train, test in self.splits)
@@ -87,43 +98,97 @@ class CrossValidation:
         n_jobs: int | None = None,
         verbose: int = 0,
         keep_fits: bool = False,
-    ) -> Outcome:
+    ) -> tuple[HeldOut, LimitParams, Ablations | None]:
         """Refit on each split, and decide for the rows that it tests.
 
-        The fits are needed only for pricing the columns.
+        Return the results, the limits that the fits obeyed and, with ``keep_fits``, what is needed
+        to measure the importance of the columns later.
         """
-        splits = self.splits
-        if not can_be_priced(rows, tested_rows(splits), prevalence):
+        splits, tested = self.splits, tested_rows(self.splits)
+        if not has_enough_classes(rows, tested, prevalence):
             raise TooFewRows(
                 "Cost cannot be estimated: too few rows or groups of each class can be held out. "
                 "Add rows of the rarer class."
             )
-        probed = None
-        if keep_fits and len(splits) <= _MOST_KEPT:
-            probed = probed_rows(rows, tested_rows(splits))
+        keep_fits = keep_fits and len(splits) <= _MOST_KEPT_FITS
+        sample = sample_for_ablation(rows, tested) if keep_fits else None
         try:
             with progress("Estimating cost", len(splits), verbose) as advance:
-                score = partial(score_held_out, rows, prevalence, estimator, probed=probed)
+                score = partial(fit_and_score, rows, prevalence, estimator, sample=sample)
                 take_turns = len(rows) > _SIDE_BY_SIDE
-                tested = on_workers(score, splits, n_jobs, advance, take_turns=take_turns)
-            parts, probes = zip(*tested, strict=True)
-            results = decide_held_out(rows, prevalence, splits, parts)
+                parts, ablations = zip(
+                    *on_workers(score, splits, n_jobs, advance, take_turns=take_turns), strict=True
+                )
+            size = rows.with_features(None).take(tested).sizes_at(prevalence)
+            results = decide_together(parts, size, len(rows), in_detail=True, mark_promises=True)
         except InfeasibleLimits as error:
             raise TooFewRows(
                 f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
             ) from None
-        tests = [split.test for split in splits]
-        held_out = gathered(table, rows, tests, results)
-        appraisal = None if probed is None else Appraisal.of(probes, tests, probed)
-        return Outcome(held_out, limits_of(parts, LimitParams()), appraisal)
+        held_out = gather_held_out(table, rows, [split.test for split in splits], results)
+        return held_out, common_limits(parts), Ablations.from_splits(ablations)
+
+
+def fit_and_score(
+    rows: Rows,
+    prevalence: Prevalence | None,
+    estimator: BaseEstimator,
+    split: Split,
+    sample: Array | None = None,
+) -> tuple[Scored, Ablation | None]:
+    """Fit a clone on a split's training rows, and score its test rows.
+
+    If some of the test rows are in ``sample``, the fit is kept with those as an ``Ablation``.
+    """
+    train, test = split_rows(estimator, rows, split)
+    with without_notices():
+        fitted = fit_clone(estimator, train, prevalence)
+        model = FittedModel.from_estimator(fitted)
+        with reraise_as_input_error(fitted):
+            scored = score_for_label(model, model.transform(test.X), rows.pos_label)
+    if sample is None:
+        return scored, None
+    return scored, Ablation.from_model(fitted, test.X, split.test, sample)
+
+
+def has_enough_classes(rows: Rows, tested: Array, prevalence: Prevalence | None) -> bool:
+    """Tell whether the tested rows hold two classes or, if each has a prevalence, all of them."""
+    counted = np.intersect1d(tested, rows.weighted)
+    if prevalence is None:
+        return rows.has_both_classes(counted)
+    class_shares(prevalence, rows.classes, rows.pos_label)  # Refuses wrong shares before training.
+    return rows.has_every_class(counted)
+
+
+def find_duplicates(rows: Rows, encoder: TableEncoder | None) -> Rows:
+    """Mark the duplicate rows. A fitted ``encoder`` drops identifiers, in which they may differ."""
+    with without_notices():
+        cells = to_comparable(rows.X if encoder is None else reread_typed(encoder, rows.X))
+    return mark_duplicates(rows, cells, row_hashes(cells))
+
+
+def warn_if_weights_are_lost(
+    estimator: BaseEstimator, rows: Rows, prevalence: Prevalence | None
+) -> None:
+    """Give a notice if the estimator cannot be trained for the weights or the prevalence."""
+    if needs_weights(estimator, rows, prevalence) and (reason := why_weights_are_lost(estimator)):
+        notify(f"{reason}, so weights and prevalence reach only the score, and not its training.")
+
+
+def warn_if_few_groups(tested: Rows) -> None:
+    """Give a notice if there are too few groups for the intervals to mean much."""
+    if tested.groups is not None and (count := len(np.unique(tested.groups))) < _FEW_GROUPS:
+        remedy = by_interface(
+            python="leave groups= out and call the estimate's by",
+            command_line="use --by in place of --group",
+        )
+        notify(
+            f"The intervals count each group as one independent unit, and so few groups ({count}) "
+            f"say little about new ones. To see the results for each of them, {remedy}."
+        )
 
 
 def _is_large(rows: Rows, limits: LimitParams) -> bool:
-    return (
-        len(rows) >= _HOLD_OUT_FROM
-        and np.bincount(rows.codes).min() >= _HOLD_OUT_CLASS
-        and (
-            limits.capacity is None
-            or limits.places(len(rows) / FOLDS, len(rows)) >= _HOLD_OUT_PLACES
-        )
-    )
+    if len(rows) < _HOLD_OUT_FROM or np.bincount(rows.codes).min() < _HOLD_OUT_CLASS:
+        return False
+    return limits.capacity is None or limits.slots(len(rows) / FOLDS, len(rows)) >= _HOLD_OUT_SLOTS

@@ -1,5 +1,6 @@
 """What a fitted model costs on labelled rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,43 +8,32 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from costspan.arrays import Array, Features, Label, Values, other_class
+from costspan.arrays import Array, Features, Label, Values
 from costspan.costs import Cell, TableForm, Unknowns, criterion_named
 from costspan.costs.arguments import given_costs
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
-from costspan.estimators.inputs import labelled_rows
-from costspan.estimators.pipeline import (
-    encoder_of,
-    ending_in,
-    fitted_steps,
-    reach_classifier,
-    remembered_weight,
-    wording_of,
-)
-from costspan.estimators.terms import (
-    fitted_costs,
-    fitted_pos_label,
-    own_setting,
-    warn_if_relabelled,
-    without_obeying,
-)
-from costspan.evaluation.deciding import scored, settled
-from costspan.evaluation.held_out_costs import gathered
-from costspan.evaluation.probes import Probe
-from costspan.evaluation.refitting import warn_if_few_groups
-from costspan.evaluation.result import Estimate, Origin
-from costspan.evaluation.worth import Appraisal, probed_rows
+from costspan.estimators.fitted_model import FittedModel
+from costspan.estimators.pipeline import DecisionPipeline
+from costspan.estimators.problem import resolve_problem, warn_if_relabelled
+from costspan.evaluation.ablation import Ablation, Ablations, sample_for_ablation
+from costspan.evaluation.basis import EstimateBasis
+from costspan.evaluation.cross_validation import warn_if_few_groups
+from costspan.evaluation.deciding import decide_together, gather_held_out, score_for_label
+from costspan.evaluation.result import Estimate
 from costspan.exceptions import InputError, listing, notify, without_notices
 from costspan.io.cost_columns import match_costs
 from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
 from costspan.model_selection.fitting import reraise_as_input_error
+from costspan.model_selection.meta_estimators import fitted_steps
 from costspan.model_selection.prevalence import Prevalence
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import duplicates_sentence
 from costspan.policy.limits import CapacityForm, given_limits
 from costspan.preprocessing.column_sampler import to_comparable
+from costspan.preprocessing.encoder import reader_for, reread_typed
+from costspan.preprocessing.frames import index_of
 from costspan.preprocessing.labels import matching
 from costspan.validation import check_labels
 
@@ -102,101 +92,102 @@ def evaluate(
     2.5
     """
     check_is_fitted(model)
-    remembered = getattr(model, "metadata_", {})
-    if sample_weight is None:
-        sample_weight = remembered_weight(model, X)
-    steps, wording = fitted_steps(model), wording_of(model)
-    classifier = steps[-1]
-    given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
-    costs = fitted_costs(classifier, given)
+    costs = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
+    limits = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
     if criterion is not None:
         criterion_named(criterion)
-    others = {"criterion": criterion, "prevalence": prevalence}
-    others = {name: value for name, value in others.items() if value is not None}
-    limited = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
-    if isinstance(classifier, CalibratedClassifier):
-        if given or others or limited:
-            classifier = classifier._deciding_for(costs, **others, **limited)
-            model = ending_in(make_pipeline(*steps), classifier)
-        limits = classifier._limits
-    else:
-        limits = without_obeying(limited, classifier)
-        if (given or others) and isinstance(classifier, CostClassifier):
-            notify(
-                f"{type(classifier).__name__} keeps the decisions that it was trained for; "
-                "only their price changes."
-            )
-    if prevalence is None:
-        prevalence = own_setting([classifier], "prevalence")
-        if not isinstance(classifier, CalibratedClassifier):  # An SVM is trained for it by weights.
-            prevalence = remembered.get("prevalence", prevalence)
-    if pos_label is None:
-        pos_label = fitted_pos_label(classifier)
-
-    negative = (
-        other_class(classifier.classes_, pos_label) if remembered.get("one_vs_rest") else None
-    )
-    labels = _as_classes(check_labels(y), classifier.classes_, strangers_as=negative)
-    has_several = len(classifier.classes_) > 2
-    rows = labelled_rows(
+    problem = resolve_problem(
+        [model],
         X,
-        labels,
-        None if has_several else pos_label,
-        sample_weight,
-        groups,
-        time=None,
-        several=has_several,
+        y,
+        refit=False,
+        costs=costs,
+        limits=limits,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        prevalence=prevalence,
     )
-    rows = replace(rows, classes=np.unique(classifier.classes_))  # These rows may lack some.
-    rows, table = match_costs(rows, costs, X, encoder_of(model))
-    warn_if_relabelled(classifier, rows)
-    origin = Origin.of(rows, steps[0], wording)
+    others = {"criterion": criterion, "prevalence": prevalence}
+    changes = {name: value for name, value in {**costs, **others}.items() if value is not None}
+    model = _deciding_for(model, changes, limits)
+    fitted = FittedModel.from_estimator(model)
+    encoder, classes = fitted.preprocessing.input_encoder, np.unique(fitted.classifier.classes_)
+    _check_known(problem.y, classes)
+    flagged = problem.pos_label if len(classes) == 2 else None
+    rows = replace(problem, pos_label=flagged).rows(groups, time=None)
+    rows = replace(rows, classes=classes)  # These rows may lack some.
+    rows, table = match_costs(
+        rows, problem.costs, X, None if encoder is None else reader_for(encoder)
+    )
+    warn_if_relabelled(fitted.classifier, rows)
     with reraise_as_input_error(model):
-        classifier, features = reach_classifier(model, rows.X)
-        part = scored(classifier, features, pos_label)
-    probed = probed_rows(rows, rows.numbers)
-    appraisal = Appraisal.of([Probe.of(model, rows.X, probed)], [rows.numbers], probed)
-    rows, seen = _recognised(rows.with_features(features), classifier)
+        transformed = fitted.transform(rows.X)
+        scored = score_for_label(fitted, transformed, rows.pos_label)
+    sample = sample_for_ablation(rows, rows.numbers)
+    ablation = Ablation.from_model(model, rows.X, rows.numbers, sample)
+    rows, overlap = _find_overlap(rows.with_features(transformed), fitted)
     warn_if_few_groups(rows)
-    decided = settled([part], rows.sizes_at(prevalence), len(rows))
-    return Estimate(
-        gathered(table, rows, [rows.numbers], decided),
-        table,
-        "the given rows",
-        prevalence,
-        _limits=limits,
-        _data=rows.with_features(None),
-        _seen=seen,
-        _origin=origin,
-        _appraisal=appraisal,
+    size = rows.sizes_at(problem.prevalence)
+    decided = decide_together([scored], size, len(rows), in_detail=True, mark_promises=True)
+    basis = EstimateBasis(
+        held_out=gather_held_out(table, rows, [rows.numbers], decided),
+        table=table,
+        rows=rows.with_features(None),
+        prevalence=problem.prevalence,
+        limits=problem.limits,
+        overlap=overlap,
+        ablations=Ablations.from_splits([ablation]),
+        index=index_of(X),
+        wording=problem.wording,
+        features=[] if encoder is None else encoder.features_,
+        ignored={} if encoder is None else encoder.ignored_,
     )
+    return Estimate(basis, "the given rows")
 
 
-def _recognised(rows: Rows, classifier: BaseEstimator) -> tuple[Rows, TrainingOverlap | None]:
-    """The rows with their copies noted, and how many the classifier was trained on."""
-    is_ours = isinstance(classifier, CostClassifier)
-    with without_notices():
-        cells = classifier._comparable(rows.X) if is_ours else to_comparable(rows.X)
+def _deciding_for(
+    model: BaseEstimator, changes: Mapping[str, object], limits: Mapping[str, object]
+) -> BaseEstimator:
+    """Return the model with a policy for other costs and limits, if it can have one."""
+    steps = fitted_steps(model)
+    if isinstance(steps[-1], CalibratedClassifier) and (changes or limits):
+        pipeline = DecisionPipeline(make_pipeline(*steps).steps)
+        return pipeline.with_costs(**changes, **limits)
+    if isinstance(steps[-1], CostClassifier) and changes:
+        notify(
+            f"{type(steps[-1]).__name__} keeps the decisions that it was trained for; "
+            "only their price changes."
+        )
+    return model
+
+
+def _find_overlap(rows: Rows, model: FittedModel) -> tuple[Rows, TrainingOverlap | None]:
+    """Mark the duplicates among the rows, and count those that the classifier was trained on."""
+    X, fingerprint = rows.X, None
+    if model.has_policy:
+        encoder, fingerprint = model.classifier.encoder_, model.classifier.fingerprint_
+        with without_notices():
+            X = (
+                model.preprocessing.read_features(X)
+                if encoder is None
+                else reread_typed(encoder, X)
+            )
+    cells = to_comparable(X)
     hashes = row_hashes(cells)
     rows = mark_duplicates(rows, cells, hashes)
     if rows.duplicates is not None:
         notify(f"{duplicates_sentence(rows)} The intervals count a row and its copies as one.")
-    memory = classifier._memory_ if is_ours else None
-    seen = None if memory is None else memory.seen(rows, hashes)
-    if seen is not None and seen.rows:
-        notify(f"{seen.sentence(len(rows))} Evaluate on other rows.")
-    return rows, seen
+    overlap = None if fingerprint is None else fingerprint.seen(rows, hashes)
+    if overlap is not None and overlap.rows:
+        notify(f"{overlap.sentence(len(rows))} Evaluate on other rows.")
+    return rows, overlap
 
 
-def _as_classes(y: Array, classes: Array, strangers_as: Label | None) -> Array:
-    """The labels as the model spells them, so that " yes" is "Yes" and 1.0 is "1"."""
-    found, places = np.unique(y, return_inverse=True)
-    known = classes.tolist()
-    otherwise = None if strangers_as is None else known.index(strangers_as)
-    matched = [otherwise if at is None else at for at in matching(found.tolist(), known)]
-    if strangers := found[[match is None for match in matched]].tolist():
+def _check_known(y: Values, classes: Array) -> None:
+    found, known = np.unique(check_labels(y)).tolist(), classes.tolist()
+    indices = matching(found, known)
+    if unknown := [label for label, index in zip(found, indices, strict=True) if index is None]:
         raise InputError(
-            f"y holds {listing(strangers)}, but the model knows {listing(known)}. "
+            f"y holds {listing(unknown)}, but the model knows {listing(known)}. "
             "Use the labels that it was trained on."
         )
-    return classes[np.array(matched)][places]

@@ -6,10 +6,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Features, Values
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.pipeline import remembered_weight
 from costspan.evaluation.estimate import estimate_cost
 from costspan.evaluation.evaluate import evaluate
-from costspan.evaluation.result import Estimate
+from costspan.evaluation.result import Estimate, importance_table
 from costspan.exceptions import InputError, notify, without_notices
 from costspan.preprocessing.frames import Frame
 
@@ -51,22 +50,14 @@ def importance(
     """
     estimate = _on_new_rows(model, X, y, sample_weight, groups)
     if estimate is None:
-        remembered = getattr(model, "metadata_", {})
-        estimate = estimate_cost(
-            model,
-            X,
-            y,
-            sample_weight=remembered_weight(model, X) if sample_weight is None else sample_weight,
-            groups=groups,
-            time=time,
-            prevalence=remembered.get("prevalence"),
-        )
-    if estimate._appraisal is None:
+        estimate = estimate_cost(model, X, y, sample_weight=sample_weight, groups=groups, time=time)
+    basis = estimate.basis
+    if basis.ablations is None:
         raise InputError(
             "X has no columns to price: it holds texts, dicts or a precomputed kernel. Give a "
             "frame or a matrix of features."
         )
-    return estimate._worth_table(estimate._appraisal.worths(estimate))
+    return importance_table(basis, basis.measure_importances(basis.ablations))
 
 
 def _on_new_rows(
@@ -78,7 +69,7 @@ def _on_new_rows(
         return None
     with without_notices():
         estimate = evaluate(model, X, y, sample_weight=weight, groups=groups)
-    if (seen := estimate._seen) is None or not seen.rows:
+    if (seen := estimate.basis.overlap) is None or not seen.rows:
         return estimate
     count = len(estimate.weight)
     if 2 * seen.rows < count:

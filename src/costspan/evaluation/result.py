@@ -2,57 +2,25 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from sklearn.base import BaseEstimator
+import numpy as np
 
 from costspan.arrays import Values
-from costspan.evaluation.against import Against, judge_rival
-from costspan.evaluation.cross_validation import CrossValidation
-from costspan.evaluation.held_out_costs import HeldOutCosts
+from costspan.evaluation.against import Against, judge_other_system
+from costspan.evaluation.basis import ColumnImportance, EstimateBasis, changed_shares
+from costspan.evaluation.figures import EstimateFigures
 from costspan.evaluation.segments import segment_figures
-from costspan.evaluation.worth import Appraisal, Worth, changes_of
-from costspan.exceptions import InputError, notify
 from costspan.io.output import check_outputs
 from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED
-from costspan.model_selection.rows import Rows
-from costspan.preprocessing.encoder import TableEncoder
-from costspan.preprocessing.frames import Frame, index_of, result_table, summary_table, to_records
-from costspan.wording import Wording
+from costspan.preprocessing.frames import Frame, result_table, summary_table, to_records
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_MOST_PRICED = 200  # Columns. More take minutes, so they are priced only by ``importance``.
-
-
-@dataclass(frozen=True)
-class Origin:
-    """What an estimate remembers of the data, for its table and its report."""
-
-    facts: Sequence[str] = ()
-    features: Sequence[str] = ()
-    ignored: Mapping[str, str] = field(default_factory=dict)
-    index: "pd.Index | None" = None
-    wording: Wording = field(default_factory=Wording)
-
-    @classmethod
-    def of(
-        cls, rows: Rows, reader: BaseEstimator | None = None, wording: Wording | None = None
-    ) -> "Origin":
-        """``reader`` is the fitted step that read X, if there is one."""
-        origin = cls(index=index_of(rows.X), wording=wording or Wording())
-        encoder = getattr(reader, "encoder_", reader)
-        if isinstance(encoder, TableEncoder):
-            return replace(origin, features=encoder.features_, ignored=encoder.ignored_)
-        return origin
+IMPORTANCE_COLUMNS = ("column", "worth", "low", "high")
 
 
 @dataclass(frozen=True, repr=False)
-class Estimate(HeldOutCosts):
+class Estimate(EstimateFigures):
     """What a model's decisions cost on held-out rows.
 
     Attributes
@@ -96,11 +64,9 @@ class Estimate(HeldOutCosts):
         Cost and regret across the span, for the displays in ``costspan.plot``.
     scheme : str
         How the rows were held out.
+    basis : object
+        What reports and plots are made from. Its parts may change from one release to the next.
     """
-
-    _origin: Origin = field(kw_only=True)
-    _trial: CrossValidation | None = field(default=None, kw_only=True)
-    _appraisal: Appraisal | None = field(default=None, kw_only=True)
 
     @property
     def predictions(self) -> Frame:
@@ -108,11 +74,11 @@ class Estimate(HeldOutCosts):
 
         In the order of the data: as pandas with X's index if X is pandas, and otherwise as polars.
         """
-        rows, index = self.held_out, self._origin.index
+        rows, index = self.held_out, self.basis.index
         columns = {"row": rows.row, "fold": rows.fold, "label": rows.label}
-        columns |= {k: v for k, v in rows._results.items() if k not in (IS_PROMISED, UNPROMISED)}
+        columns |= {k: v for k, v in rows.results.items() if k not in (IS_PROMISED, UNPROMISED)}
         return result_table(
-            columns, None if index is None else index[rows.row], self._table.actions
+            columns, None if index is None else index[rows.row], self.basis.table.actions
         )
 
     @property
@@ -122,14 +88,14 @@ class Estimate(HeldOutCosts):
         It is the true positives per row, less the false ones times the threshold's odds. None
         unless the model is calibrated and there are two classes.
         """
-        curve = self._decision_curve
-        return curve and summary_table(curve._asdict(), self._origin.index is not None)
+        curve = self.basis.decision_curve
+        return curve and summary_table(curve._asdict(), self.basis.index is not None)
 
     @property
     def cost_by_capacity(self) -> Frame | None:
         """The central ``cost`` of a period for each ``capacity``, if the decisions have one."""
-        curve = self._capacity_curve
-        return curve and summary_table(curve._asdict(), self._origin.index is not None)
+        curve = self.basis.capacity_curve
+        return curve and summary_table(curve._asdict(), self.basis.index is not None)
 
     @property
     def importance(self) -> Frame | None:
@@ -137,7 +103,9 @@ class Estimate(HeldOutCosts):
 
         None without columns, with more than 200, with more than 25 splits, or after pickling.
         """
-        return self._worth_table(self._worths) if self._worths else None
+        return (
+            importance_table(self.basis, self.basis.importances) if self.basis.importances else None
+        )
 
     @property
     def decisions_changed(self) -> dict[str, float] | None:
@@ -145,21 +113,7 @@ class Estimate(HeldOutCosts):
 
         None where ``importance`` is.
         """
-        return changes_of(self._worths)
-
-    @cached_property
-    def _worths(self) -> list[Worth]:
-        if self._appraisal is None or len(self._appraisal.names) > _MOST_PRICED:
-            return []
-        try:
-            return self._appraisal.worths(self)
-        except InputError as error:  # Rows that lack a column may break a promise, or a model.
-            notify(f"The columns cannot be priced. {error}")
-            return []
-
-    def _worth_table(self, worths: list[Worth]) -> Frame:
-        assert self._appraisal is not None
-        return summary_table(self._appraisal.table(worths), self._origin.index is not None)
+        return changed_shares(self.basis.importances)
 
     def by(self, values: Values, cuts: Sequence[float] | None = None) -> Frame:
         """The figures for each segment of the rows, at the central costs.
@@ -186,7 +140,7 @@ class Estimate(HeldOutCosts):
         >>> estimate.by([20, 30, 50, 60], cuts=[40]).select("segment", "recall", "cost").rows()
         [('under 40', 0.0, 5.0), ('40 and over', 1.0, 0.0)]
         """
-        return summary_table(segment_figures(self, values, cuts), self._origin.index is not None)
+        return summary_table(segment_figures(self, values, cuts), self.basis.index is not None)
 
     def against(self, values: Values) -> Against:
         """Compare with another system, on the same held-out rows.
@@ -210,7 +164,7 @@ class Estimate(HeldOutCosts):
         >>> evaluate(model, [[1], [2], [6], [7]], [0, 1, 1, 1]).against([0, 0, 0, 1]).difference
         2.5
         """
-        return judge_rival(self, values, self._trial)
+        return judge_other_system(self, values)
 
     def to_html(
         self,
@@ -240,25 +194,17 @@ class Estimate(HeldOutCosts):
         against : dict or None
             Results of :meth:`against` to show, each under the other system's name.
         """
-        from costspan.report.page import Extras, write_report
+        from costspan.report.page import write_report
 
         check_outputs([Path(path)], inputs=[])
-        origin = self._origin
-        wording = origin.wording.changed(unit, row_name)
-        extras = Extras(
-            facts=origin.facts,
-            features=origin.features,
-            ignored=origin.ignored,
-            worths=self._worths,
-            segments={name: to_records(table) for name, table in (segments or {}).items()},
-            against=against or {},
-        )
-        write_report(path, self, title, wording, extras)
+        records = {name: to_records(table) for name, table in (segments or {}).items()}
+        wording = self.basis.wording.changed(unit, row_name)
+        write_report(path, self, title, wording, records, against or {})
 
     def _repr_html_(self) -> str:
         from costspan.report.page import summary_html
 
-        return summary_html(self, self._origin.wording)
+        return summary_html(self, self.basis.wording)
 
     def __repr__(self) -> str:
         at = self.central
@@ -266,3 +212,13 @@ class Estimate(HeldOutCosts):
             f"<Estimate: {at.cost:.4g} per row (95% interval {at.ci[0]:.4g} to {at.ci[1]:.4g}), "
             f"against {at.constant_cost:.4g} for {at.constant_rule}; {self.scheme}>"
         )
+
+
+def importance_table(basis: EstimateBasis, found: Sequence[ColumnImportance]) -> Frame:
+    """Return the table of importances, with a row of zeros for each column that is not used."""
+    left_out = basis.ablations[0].left_out if basis.ablations else []
+    used = {importance.column for importance in found}
+    unused = [ColumnImportance(name, 0.0, 0.0, 0.0, 0.0) for name in left_out if name not in used]
+    rows = sorted([*found, *unused], key=lambda importance: -importance.worth)
+    columns = {name: np.array([getattr(row, name) for row in rows]) for name in IMPORTANCE_COLUMNS}
+    return summary_table(columns, basis.index is not None)

@@ -11,7 +11,8 @@ from costspan.arrays import Array, Features, Label, Values
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
 from costspan.estimators.path import DECIMALS, AsymmetryPathCV
-from costspan.evaluation.refitting import find_duplicates, with_column_types
+from costspan.estimators.pipeline import with_column_types
+from costspan.evaluation.cross_validation import find_duplicates
 from costspan.exceptions import InputError, without_notices
 from costspan.metrics.roc import AsymmetryRoc
 from costspan.model_selection.held_out import HeldOut
@@ -95,10 +96,10 @@ def asymmetry_roc(
     score = _Scoring(rows, preprocessor, family, grid, fits_width=gamma is None)
     with progress("Following the paths", len(splits), verbose) as advance, without_notices():
         results = on_workers(score, splits, n_jobs, advance)
-    held_out = HeldOut._gather(rows, [split.test for split in splits], results)
+    held_out = HeldOut.from_splits(rows, [split.test for split in splits], results)
     reference = int(np.searchsorted(grid, training_asymmetry))
     return AsymmetryRoc.of(
-        held_out.positive, held_out._results["score"], held_out.weight, grid, reference
+        held_out.positive, held_out.results["score"], held_out.weight, grid, reference
     )
 
 

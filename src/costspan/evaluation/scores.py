@@ -1,22 +1,26 @@
-"""A threshold for the scores of someone else's model, and what it will cost."""
+"""Decisions from an array of another model's scores, and what they will cost."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
-from costspan.arrays import Features, Label, Values, other_class
+from costspan.arrays import Array, Features, Label, Values
 from costspan.costs import Cell, StatedCosts, TableForm, Unknowns
 from costspan.costs.arguments import given_costs, without_defaults
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
+from costspan.estimators.scores import ScoreClassifier, check_score_array, classifier_for_scores
 from costspan.evaluation.cross_validation import TooFewRows
-from costspan.evaluation.estimate import estimate_on
+from costspan.evaluation.estimate import estimate_cost
 from costspan.evaluation.evaluate import evaluate
-from costspan.evaluation.result import Estimate, Origin
-from costspan.evaluation.score_rules import BestCut, checked_scores, rule_for, run_backwards
-from costspan.exceptions import by_interface, notify, without_notices
+from costspan.evaluation.result import Estimate
+from costspan.exceptions import notify, without_notices
 from costspan.io.cost_columns import match_costs
 from costspan.metrics.profile import CostProfile, cost_profile
 from costspan.model_selection.fitting import fit_clone
 from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.rows import Rows
+from costspan.policy.limits import CapacityForm, given_limits
+from costspan.preprocessing.frames import index_of
 
 
 class ScoreEvaluation(NamedTuple):
@@ -42,6 +46,11 @@ def evaluate_scores(
     X: Features | None = None,
     criterion: str = "expected",
     prevalence: Prevalence | None = None,
+    capacity: CapacityForm | None = None,
+    volume: int | None = None,
+    min_recall: float | None = None,
+    max_false_alarm_rate: float | None = None,
+    confidence: float | None = None,
     pos_label: Label | None = None,
     sample_weight: Values | None = None,
     groups: Values | None = None,
@@ -49,10 +58,9 @@ def evaluate_scores(
     n_jobs: int | None = None,
     random_state: int = 0,
 ) -> ScoreEvaluation:
-    """Choose a threshold for another model's scores, as ``costspan scores`` does.
+    """Fit a :class:`ScoreClassifier` to another model's scores, and estimate what it will cost.
 
-    No one threshold suits costs that vary by row, or more classes or actions. The scores are then
-    calibrated, and each row gets its cheapest action, as by :class:`CostThresholdClassifier`.
+    This is what ``costspan scores`` does. To decide for new scores, fit the classifier yourself.
 
     Parameters
     ----------
@@ -65,47 +73,52 @@ def evaluate_scores(
     Returns
     -------
     profile : CostProfile
-        On all rows. Flag those whose score is at least its ``threshold``, which is None if the
-        scores were calibrated.
+        On all rows. Flag those whose score is at least its ``threshold``, which is None if no
+        one threshold holds for all rows, or if the scores run the other way.
     estimate : Estimate or None
         The cost when the rule is made on other rows. None if too few can be held out.
 
     Examples
     --------
-    >>> profile, estimate = evaluate_scores([0] * 10 + [1] * 10, range(20), fn_cost=(5, 15))
-    >>> profile.threshold, estimate.scheme
-    (10.0, '5-fold cross-validation')
+    >>> profile, estimate = evaluate_scores([0] * 50 + [1] * 50, range(100), fn_cost=(1, 3))
+    >>> round(profile.threshold), estimate.scheme
+    (47, '5-fold cross-validation')
     """
     given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
-    costs = StatedCosts(without_defaults(given))
+    limits = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
     rows = labelled_rows(scores, y, pos_label, sample_weight, groups, time, several=True)
-    rows, table = match_costs(rows, costs, X)
-    values, origin = checked_scores(scores, rows), Origin.of(rows)
-    if run_backwards(values, rows):
-        notify(
-            f"Higher scores go with {other_class(rows.classes, rows.pos_label)!r}. Check "
-            f"{by_interface(python='pos_label=', command_line='--positive')}, or negate the scores."
-        )
-    model, rows = rule_for(values, rows, table, criterion=criterion, random_state=random_state)
-    if isinstance(model, BestCut):
-        profile = cost_profile(
-            y,
-            scores=values,
-            **costs.arguments,
-            criterion=criterion,
-            pos_label=rows.pos_label,
-            sample_weight=rows.weight,
-            prevalence=prevalence,
-        )
-    else:
-        fitted = fit_clone(model, rows, prevalence)
-        with without_notices():  # These rows are meant to be those of training.
-            profile = evaluate(fitted, rows.X, rows.y, sample_weight=rows.weight).profile
+    rows, table = match_costs(rows, StatedCosts(without_defaults(given)), X)
+    values = check_score_array(scores, rows)
+    model, rows = classifier_for_scores(
+        values, rows, table, criterion=criterion, prevalence=prevalence, **limits
+    )
+    profile = in_sample_profile(fit_clone(model, rows, prevalence), rows, values)
     try:
-        estimate = estimate_on(
-            rows, model, table, prevalence, origin, n_jobs=n_jobs, random_state=random_state
+        estimate = estimate_cost(
+            model, rows.X, rows.y, **rows.keywords(), n_jobs=n_jobs, random_state=random_state
         )
     except TooFewRows as error:
         notify(str(error))
         return ScoreEvaluation(profile, None)
-    return ScoreEvaluation(profile, estimate)
+    basis = replace(estimate.basis, index=index_of(scores), features=(), ablations=None)
+    return ScoreEvaluation(profile, replace(estimate, basis=basis))
+
+
+def in_sample_profile(model: ScoreClassifier, rows: Rows, scores: Array) -> CostProfile:
+    """Profile the model's decisions on its own training rows, whose scores these are.
+
+    If a threshold on the scores makes the decisions, the profile is on the scores' own scale.
+    """
+    threshold = model.score_threshold_
+    if threshold is None or model.is_reversed_:
+        with without_notices():  # These rows are meant to be those of training.
+            return evaluate(model, rows.X, rows.y, sample_weight=rows.weight).profile
+    return cost_profile(
+        rows.y,
+        scores=scores,
+        threshold=threshold,
+        **model.policy_.costs,
+        pos_label=rows.pos_label,
+        sample_weight=rows.weight,
+        prevalence=model.prevalence,
+    )

@@ -9,7 +9,7 @@ import numpy as np
 
 from costspan.arrays import Array, Label, Values, as_given
 from costspan.evaluation.cost_intervals import CostIntervals
-from costspan.evaluation.held_out_costs import HeldOutCosts
+from costspan.evaluation.figures import EstimateFigures
 from costspan.exceptions import InputError, notify
 from costspan.metrics.intervals import Interval
 from costspan.validation import check_length, check_numbers, missing_mask
@@ -27,16 +27,16 @@ class Segment(NamedTuple):
 
 
 def segment_figures(
-    estimate: HeldOutCosts, values: Values, cuts: Sequence[float] | None
+    estimate: EstimateFigures, values: Values, cuts: Sequence[float] | None
 ) -> dict[str, Array]:
     """The columns of the table. What has no meaning for a segment is NaN."""
     given = as_given(values)
-    if check_length(given, len(estimate._data), "values").size != len(given):
+    if check_length(given, len(estimate.basis.rows), "values").size != len(given):
         raise InputError(f"values has shape {given.shape}. Give one per row, as a 1d array.")
     segments = _segments(given.ravel()[estimate.held_out.row], cuts)
-    terms = estimate._table.uncertainty.central_terms
+    terms = estimate.basis.table.uncertainty.central_terms
     intervals = CostIntervals(
-        estimate._realised, terms, estimate._sampling
+        estimate.basis.realised, terms, estimate.basis.sampling
     )  # A segment has no places of its own.
     lines = [_figures(estimate, intervals, segment.rows) for segment in segments]
     names = [segment.name for segment in segments]
@@ -47,8 +47,8 @@ def segment_figures(
     }
 
 
-def _figures(estimate: HeldOutCosts, intervals: CostIntervals, rows: Array) -> dict[str, float]:
-    realised, size = estimate._realised, estimate.row_weight
+def _figures(estimate: EstimateFigures, intervals: CostIntervals, rows: Array) -> dict[str, float]:
+    realised, size = estimate.basis.realised, estimate.row_weight
     table, total = realised.table, size[rows].sum() or np.nan
     shares = np.bincount(realised.actions[rows], size[rows], len(table.actions)) / total
     figures = {f"share_{name}": share for name, share in zip(table.actions, shares, strict=True)}

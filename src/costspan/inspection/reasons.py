@@ -1,62 +1,55 @@
 """The columns that push each row most towards the action that it got."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from costspan.arrays import Array, blocks
-from costspan.costs import CostTable
 from costspan.exceptions import InputError
 from costspan.inspection.cases import DisplayRows, shown_cell
 from costspan.inspection.shapley import Shapley
-from costspan.model_selection.held_out import Columns
-from costspan.policy.allocation import Batch
+from costspan.policy.base import Policy, ScoredRows
+from costspan.policy.policy import DecisionPolicy, sample_in_use
 from costspan.preprocessing.cells.names import find_column
+from costspan.preprocessing.reference_profile import ReferenceProfile
 
 THROUGH_COSTS = "(through the costs)"
 _CELLS = 2**21  # Bounds the memory for the contributions of a block of rows.
 
 
-@dataclass(frozen=True)
-class Decided:
-    """Rows with their probabilities, and the rule that gave them their actions."""
+def typical_row(
+    policy: Policy, profile: ReferenceProfile, names: Sequence[str]
+) -> tuple[Array, dict[str, float]]:
+    """Return what is known of a row before its own cells are.
 
-    table: CostTable
-    log_proba: Array
-    columns: Columns
-    rule: Callable[[Array, Columns], Array]
-    """From ``log_proba`` and ``columns``, or others in their place, to each row's action."""
-
-    @classmethod
-    def of(cls, batch: Batch) -> "Decided":
-        rule = batch.rule
-        return cls(
-            rule.table, batch.log_proba, batch.columns, lambda *rows: rule.decide(*rows)["action"]
-        )
-
-    @cached_property
-    def actions(self) -> Array:
-        return self.rule(self.log_proba, self.columns)
-
-
-class Usual(NamedTuple):
-    """What is known of a row before its own cells are."""
-
-    class_shares: Array
-    columns: Mapping[str, float]
-    """The medians of the formulas' columns, where they are known."""
+    That is the class shares, and the medians of the formulas' columns where they are known.
+    ``names`` are those of the model's columns. For an SVM the classes count as equally common.
+    """
+    columns = zip(profile.columns, profile.usual[:, 1], profile.is_category, strict=True)
+    medians = {names[j]: float(median) for j, median, is_category in columns if not is_category}
+    found = {name: find_column(name, medians) for name in policy.table.stated.columns}
+    typical = {name: medians[column] for name, column in found.items() if column}
+    if not isinstance(policy, DecisionPolicy):
+        return np.full(2, 0.5), typical
+    sample = sample_in_use(policy)
+    for name, values in sample.columns.items():
+        typical[name] = float(np.quantile(values, 0.5, weights=sample.size, method="inverted_cdf"))
+    return sample.class_shares, typical
 
 
 def reasons_for(
-    cases: DisplayRows, decided: Decided, shapley: Shapley, usual: Usual, count: int
-) -> dict[str, Array]:
-    """``reason_1`` and on, which are None where a row has no more."""
+    cases: DisplayRows,
+    decided: ScoredRows,
+    shapley: Shapley,
+    class_shares: Array,
+    typical: Mapping[str, float],
+    count: int,
+) -> Array:
+    """Return the reasons as texts, in shape (n_rows, count), with None where a row has no more."""
     names, reasons = cases.headings.names, np.full((len(cases), count), None, object)
-    by_cost = _deciding_columns(decided, usual.columns)
-    favoured = _favoured_classes(decided, usual.class_shares)
+    by_cost = _deciding_columns(decided, typical)
+    favoured = _favoured_classes(decided, class_shares)
     has_sides = np.ptp(favoured.astype(int), axis=1) > 0
     favoured[~has_sides] = np.arange(favoured.shape[1]) == 0  # Any would do: it is not used.
     for rows in blocks(len(cases), _CELLS // len(names)):
@@ -74,16 +67,16 @@ def reasons_for(
                 found.setdefault(names[j], cases.shown(row, j))
             texts = [f"{name} = {value}" for name, value in found.items()][:count]
             reasons[row, : len(texts)] = texts
-    return {f"reason_{k + 1}": reasons[:, k] for k in range(count)}
+    return reasons
 
 
-def _favoured_classes(decided: Decided, class_shares: Array) -> Array:
+def _favoured_classes(decided: ScoredRows, class_shares: Array) -> Array:
     """For each row, the classes whose odds speak for its action.
 
     They are those for which that action is the best. An action that hedges, such as a referral, is
     the best for none. It takes those for which it beats what a usual row would get instead.
     """
-    table, actions, rows = decided.table, decided.actions, np.arange(len(decided.actions))
+    table, actions, rows = decided.policy.table, decided.actions, np.arange(len(decided.actions))
     terms = table.uncertainty.central_terms
     costs = np.stack(  # By action, row and class.
         [
@@ -103,7 +96,7 @@ def _favoured_classes(decided: Decided, class_shares: Array) -> Array:
     return np.where(hedges[:, None], beats_usual, is_best)
 
 
-def _deciding_columns(decided: Decided, typical: Mapping[str, float]) -> dict[str, Array]:
+def _deciding_columns(decided: ScoredRows, typical: Mapping[str, float]) -> dict[str, Array]:
     """For each of the formulas' columns, the rows that typical costs would give another action.
 
     A row names the columns that would do that alone or, if none would, all that are not typical.
@@ -115,7 +108,7 @@ def _deciding_columns(decided: Decided, typical: Mapping[str, float]) -> dict[st
     def changes_without(dropped: list[str]) -> Array:
         usual = {name: np.full(len(decided.actions), typical[name]) for name in dropped}
         try:
-            return decided.rule(decided.log_proba, {**decided.columns, **usual}) != decided.actions
+            return replace(decided, columns={**decided.columns, **usual}).actions != decided.actions
         except InputError:  # A formula would divide by zero.
             return np.zeros(len(decided.actions), bool)
 

@@ -1,8 +1,8 @@
 """Reading the columns that formulas name."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 
@@ -18,9 +18,6 @@ from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.frames import Input, column_names, only_columns
 from costspan.validation import check_length
-
-if TYPE_CHECKING:  # It needs scikit-learn, which checking a file does not.
-    from costspan.preprocessing.encoder import TableEncoder
 
 OWN_UNITS = (
     "Columns must reach the classifier in their own units, so give it encoder=TableEncoder() in "
@@ -60,12 +57,12 @@ def find_cost_columns(costs: StatedCosts, columns: Collection[str]) -> dict[str,
 
 
 def match_costs(
-    rows: Rows, costs: StatedCosts, X: Input | None, encoder: "TableEncoder | None" = None
+    rows: Rows, costs: StatedCosts, X: Input | None, reader: ColumnReader | None = None
 ) -> tuple[Rows, CostTable]:
     """The rows with the formulas' columns of X, and the costs matched with their classes."""
     if costs.named:
         check_names(costs, column_names(X))
-    columns = read_cost_columns(costs, X, encoder)
+    columns = read_cost_columns(costs, X, reader)
     for values in columns.values():
         check_length(values, len(rows), "X")
     rows = replace(rows, cost_columns=columns)
@@ -73,9 +70,9 @@ def match_costs(
 
 
 def read_cost_columns(
-    costs: StatedCosts, X: Input | None, encoder: "TableEncoder | None" = None
+    costs: StatedCosts, X: Input | None, reader: ColumnReader | None = None
 ) -> dict[str, Array]:
-    """The formulas' columns as numbers, read as the model's ``encoder`` would read them."""
+    """Read the formulas' columns as numbers. ``reader`` is that of the model's encoder, if any."""
     if not costs.columns:
         return {}
     names = column_names(X)
@@ -86,20 +83,31 @@ def read_cost_columns(
         )
     found = find_cost_columns(costs, names)
     needed = list(dict.fromkeys(found.values()))
-    if encoder is None:
-        amounts = ColumnReader({}).amounts(only_columns(X, needed), needed, _NEEDS_NUMBERS)
-    else:
-        amounts = encoder._by_name.amounts(X, needed, _NEEDS_NUMBERS)
-    where = (X.conventions if isinstance(X, Cells) else Conventions()).where
+    amounts = read_complete_columns(X, needed, reader, _NEEDS_NUMBERS)
     columns = {name: amounts[:, needed.index(column)] for name, column in found.items()}
-    for name, values in columns.items():
-        if (gaps := np.isnan(values)).any():
-            place = f"In {where(int(gaps.argmax()))}, column {found[name]!r}"
-            raise InputError(f"{place} is empty. {_NEEDS_NUMBERS}")
-    arithmetic = Arithmetic(costs.unknowns, columns, where)
-    for formula in costs.formulas():  # For a division by zero, while rows still have their places.
+    arithmetic = Arithmetic(costs.unknowns, columns, partial(name_row, X))
+    for formula in costs.formulas():  # Finds a division by zero while its line can still be named.
         arithmetic.expand(formula)
     return columns
+
+
+def read_complete_columns(
+    X: Input, names: Sequence[str], reader: ColumnReader | None, remedy: str
+) -> Array:
+    """Read columns that need a number in every row, in shape (n_rows, n_columns)."""
+    if reader is None:
+        reader, X = ColumnReader({}), only_columns(X, names)
+    amounts = reader.amounts(X, names, remedy)
+    for name, is_missing in zip(names, np.isnan(amounts.T), strict=True):
+        if is_missing.any():
+            row = name_row(X, int(is_missing.argmax()))
+            raise InputError(f"In {row}, column {name!r} is empty. {remedy}")
+    return amounts
+
+
+def name_row(X: Input, row: int) -> str:
+    """Name a row for a message: by its line if it came from a file, and otherwise by its index."""
+    return (X.conventions if isinstance(X, Cells) else Conventions()).where(row)
 
 
 def check_unscaled(columns: Mapping[str, Array]) -> None:

@@ -8,11 +8,19 @@ import numpy as np
 import polars as pl
 
 from costspan.arrays import Array
+from costspan.costs import StatedCosts
 from costspan.exceptions import InputError, notify, option
+from costspan.io.cost_columns import find_cost_columns
 from costspan.io.readers import Table
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.guessing import Given, guess_type, guess_types, written_kind
-from costspan.preprocessing.cells.reading import Cells, ColumnType, as_floats, ignored_columns
+from costspan.preprocessing.cells.reading import (
+    NOT_A_SCORE,
+    Cells,
+    ColumnType,
+    as_floats,
+    ignored_columns,
+)
 from costspan.preprocessing.cells.text_column import categories
 from costspan.preprocessing.labels import LabelSet, LabelWishes, spellings
 from costspan.validation import missing_mask
@@ -77,7 +85,7 @@ class Dataset:
             None,
             labels.of_rows(table.frame[target]),
             labels.values[0],
-            _weights(table, roles.weight),
+            read_weights(table, roles.weight),
             _group_numbers(table.frame[roles.group]) if roles.group else None,
             complete_column(table, roles.time, "time", or_dates=True) if roles.time else None,
             several=True,
@@ -106,6 +114,19 @@ class Dataset:
                 f"Keep one with {option('use')}."
             )
         return replace(self, rows=self.rows.with_features(pl.DataFrame(used)), types=types)
+
+    def with_scores(self, names: Collection[str], costs: StatedCosts) -> "Dataset":
+        """Take these columns of scores, and those that the formulas name, as the only features."""
+        if taken := set(names) & set(self.roles.columns) - {self.roles.weight}:
+            raise InputError(
+                f"Column {taken.pop()!r} is given as {option('score')} and in another role too. "
+                "Give each flag a column of its own."
+            )
+        columns = self.table.without(self.target).frame.columns
+        for_costs = find_cost_columns(costs, columns).values()
+        given: dict[str, str | ColumnType] = dict.fromkeys(columns, NOT_A_SCORE)
+        given |= dict.fromkeys(for_costs, "use") | dict.fromkeys(names, "number")
+        return self.with_features(given).with_columns(for_costs)
 
     def with_columns(self, names: Collection[str]) -> "Dataset":
         """With these columns of numbers beside the features, even if they are left out of those."""
@@ -192,7 +213,7 @@ def _find_labelled(table: Table, target: str) -> Array:
     return ~unlabelled
 
 
-def _weights(table: Table, name: str | None) -> Array | None:
+def read_weights(table: Table, name: str | None) -> Array | None:
     """Those of the named column, or else the file's own. An empty name asks for none."""
     if name is None and table.weights is not None:
         notify(f"The weights that {table.source.name} gives its rows multiply their costs.")

@@ -65,7 +65,8 @@ class Confusion(NamedTuple):
         return self.tp / (self.tp + self.fn) if self.tp + self.fn else None
 
     @property
-    def _false_alarm_rate(self) -> float | None:
+    def false_alarm_rate(self) -> float | None:
+        """The share of the negatives that are flagged."""
         return self.fp / (self.fp + self.tn) if self.fp + self.tn else None
 
 
@@ -92,7 +93,8 @@ class CostPoint:
 class CostProfile:
     """The result of :func:`cost_profile`."""
 
-    _realised: RealisedCosts
+    basis: RealisedCosts
+    """The decisions and labels, which the plots read. Its parts are not public."""
     threshold: float | None
     grid: Sequence[Costs | Mapping[str, float]]
 
@@ -105,17 +107,17 @@ class CostProfile:
     @property
     def span(self) -> CostSpan | None:
         """The costs, if they are just two plain errors."""
-        return self._realised.table.span
+        return self.basis.table.span
 
     @property
     def rows(self) -> int:
         """The number of rows."""
-        return len(self._realised.rows)
+        return len(self.basis.rows)
 
     @cached_property
     def confusion(self) -> Confusion | None:
         """The weight of each outcome, for two classes and two actions."""
-        realised, rows = self._realised, self._realised.rows
+        realised, rows = self.basis, self.basis.rows
         return (
             Confusion.of(rows.positive, realised.flagged, rows.weight)
             if realised.table.has_flag
@@ -125,7 +127,7 @@ class CostProfile:
     @cached_property
     def envelope(self) -> RocEnvelope | None:
         """The ROC envelope of the scores, for two classes and two actions."""
-        realised, rows = self._realised, self._realised.rows
+        realised, rows = self.basis, self.basis.rows
         return (
             envelope(rows.positive, realised.ranks, rows.weight)
             if realised.table.has_flag
@@ -140,52 +142,20 @@ class CostProfile:
         unknowns: Mapping[str, float] | None = None,
     ) -> CostPoint:
         """The figures at any exact costs, or values of unknowns. The rest stay at their centres."""
-        table = self._realised.table
+        table = self.basis.table
         if fn_cost is None and fp_cost is None:
-            return self._at(table.point_of(unknowns or {}))
+            return profile_point(self.basis, table.point_of(unknowns or {}))
         if unknowns:
             raise InputError("at takes either fn_cost and fp_cost, or unknowns. Drop one of them.")
         span = table.plain_span("fn_cost and fp_cost")
         fn = span.fn.centre if fn_cost is None else fn_cost
         fp = span.fp.centre if fp_cost is None else fp_cost
-        return self._at(table.point_of(CostSpan(fn, fp, span.tp, span.tn).central))
-
-    def _at(self, point: Array) -> CostPoint:
-        realised, table = self._realised, self._realised.table
-        terms, four = table.uncertainty.terms(point), table.four_at(point)
-        constant = realised.best_constant(terms)
-        cost, constant_cost = (
-            float(realised.own @ terms),
-            float(realised.outcomes.constants[constant] @ terms),
-        )
-        perfect = realised.outcomes.least(terms)
-        alternatives, own = realised.regret_baseline
-        regret = float((own - alternatives.best(terms)) @ terms)
-        noise = 1e-12 * float(np.abs(realised.outcomes.constants).max(axis=0) @ np.abs(terms))
-        avoidable = constant_cost - perfect
-        return CostPoint(
-            fn_cost=None if four is None else four.fn,
-            fp_cost=None if four is None else four.fp,
-            cost=cost,
-            total_cost=cost * self.rows,
-            constant_rule=realised.rule_name(constant),
-            constant_cost=constant_cost,
-            savings=1 - (cost - perfect) / avoidable if avoidable > noise else 0.0,
-            regret=regret if regret > noise else 0.0,
-            unknowns=table.shown(point),
-        )
-
-    @property
-    def _avoidable(self) -> float:
-        """What errors cost per row at the centre: the excess over perfect decisions."""
-        realised = self._realised
-        terms = realised.table.uncertainty.central_terms
-        return max(float(realised.own @ terms) - realised.outcomes.least(terms), 0.0)
+        return profile_point(self.basis, table.point_of(CostSpan(fn, fp, span.tp, span.tn).central))
 
     @property
     def points(self) -> list[CostPoint]:
         """The figures at each point of ``grid``."""
-        return [self._at(self._realised.table.point_of(costs)) for costs in self.grid]
+        return [profile_point(self.basis, self.basis.table.point_of(costs)) for costs in self.grid]
 
     @property
     def central(self) -> CostPoint:
@@ -195,9 +165,9 @@ class CostProfile:
     @cached_property
     def worst_regret(self) -> CostPoint:
         """The corner at which regret peaks or, among very many, the worst that a search finds."""
-        alternatives, own = self._realised.regret_baseline
-        regret = criterion_named("regret")(self._realised.table.uncertainty, alternatives)
-        return self._at(regret.judge(own[None]).points[0])
+        alternatives, own = self.basis.regret_baseline
+        regret = criterion_named("regret")(self.basis.table.uncertainty, alternatives)
+        return profile_point(self.basis, regret.judge(own[None]).points[0])
 
     @property
     def max_regret(self) -> float:
@@ -292,6 +262,33 @@ def cost_profile(
         raise InputError("Give either y_pred, or one column of scores with an optional threshold.")
     grid = quarter_points(table) if at is None else [_grid_point(table, place) for place in at]
     return CostProfile(RealisedCosts(table, rows, actions, checked), threshold, grid)
+
+
+def profile_point(realised: RealisedCosts, point: Array) -> CostPoint:
+    """Work out the figures at one value for each unknown."""
+    table = realised.table
+    terms, four = table.uncertainty.terms(point), table.four_at(point)
+    constant = realised.best_constant(terms)
+    cost, constant_cost = (
+        float(realised.own @ terms),
+        float(realised.outcomes.constants[constant] @ terms),
+    )
+    perfect = realised.outcomes.least(terms)
+    alternatives, own = realised.regret_baseline
+    regret = float((own - alternatives.best(terms)) @ terms)
+    noise = 1e-12 * float(np.abs(realised.outcomes.constants).max(axis=0) @ np.abs(terms))
+    avoidable = constant_cost - perfect
+    return CostPoint(
+        fn_cost=None if four is None else four.fn,
+        fp_cost=None if four is None else four.fp,
+        cost=cost,
+        total_cost=cost * len(realised.rows),
+        constant_rule=realised.rule_name(constant),
+        constant_cost=constant_cost,
+        savings=1 - (cost - perfect) / avoidable if avoidable > noise else 0.0,
+        regret=regret if regret > noise else 0.0,
+        unknowns=table.shown(point),
+    )
 
 
 def quarter_points(table: CostTable) -> Sequence[Costs | Mapping[str, float]]:

@@ -44,6 +44,12 @@ class RealisedCosts:
         return self.outcomes.total(self.actions)
 
     @property
+    def avoidable(self) -> float:
+        """What errors cost per row at the centre, which is the excess over perfect decisions."""
+        terms = self.table.uncertainty.central_terms
+        return max(float(self.own @ terms) - self.outcomes.least(terms), 0.0)
+
+    @property
     def flagged(self) -> Array:
         return self.actions == self.table.flag
 
@@ -80,7 +86,7 @@ class RealisedCosts:
 
     def best_constant(self, terms: Array) -> int:
         """The action that is cheapest for all rows together."""
-        order = sorted(self.table.preference, key=self._is_rationed)
+        order = sorted(self.table.preference, key=self.outcomes.is_rationed)
         return order[first_minimum(self.outcomes.constants[order] @ terms)]
 
     @cached_property
@@ -90,7 +96,7 @@ class RealisedCosts:
         If none ever is, it is the one that suits the commonest class.
         """
         table, rows = self.table, self.rows
-        order = [action for action in table.preference if not self._is_rationed(action)]
+        order = [action for action in table.preference if not self.outcomes.is_rationed(action)]
         if table.only_flags:
             return order[0]
         costs = self.outcomes.at(table.uncertainty.central_terms)
@@ -99,17 +105,8 @@ class RealisedCosts:
         return min(order, key=lambda action: (-times_free[action], usual_cost[action]))
 
     def rule_name(self, action: int) -> str:
-        """What the constant rule for this action is called."""
-        table = self.table
-        if not self._is_rationed(action):
-            return table.rule_name(action)
-        if table.only_flags:
-            return "flagging at random" if action == table.flag else "passing at random"
-        return f"{table.actions[action]} at random"
-
-    def _is_rationed(self, action: int) -> bool:
-        capacity = self.capacity
-        return capacity is not None and capacity.action == action and capacity.share < 1
+        """Name the constant rule for this action."""
+        return self.table.rule_name(action, self.outcomes.is_rationed(action))
 
     def best_cut(self, terms: Array) -> float:
         """The threshold on one column of scores that is cheapest on these very rows."""

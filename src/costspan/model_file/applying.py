@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from costspan.arrays import other_class
-from costspan.costs import CostArguments, StatedCosts
+from costspan.costs import CostArguments
 from costspan.exceptions import InputError, given_option, option
 from costspan.io.dataset import Dataset, Roles
 from costspan.io.readers import Table
@@ -17,7 +17,6 @@ from costspan.io.readers.opening import check_exists
 from costspan.model_file.archive import read_archive, refusing
 from costspan.model_file.metadata import Metadata, names_by_position
 from costspan.model_selection.prevalence import Prevalence
-from costspan.policy.limits import LimitParams
 from costspan.preprocessing.cells.names import find_columns
 from costspan.preprocessing.cells.text import folding_loses, written_keys
 from costspan.preprocessing.cells.typed import shown
@@ -27,6 +26,7 @@ if TYPE_CHECKING:  # A file and its columns are checked before scikit-learn is l
     from sklearn.base import BaseEstimator
 
     from costspan.estimators.base import CostClassifier
+    from costspan.estimators.problem import DecisionProblem
     from costspan.preprocessing.frames import Input
 
 
@@ -56,40 +56,24 @@ class SavedModel:
 
         return last_step(self.model)
 
-    @property
-    def prevalence(self) -> Prevalence | None:
-        """The one that the model was trained for."""
-        return getattr(self.classifier, "prevalence", self.metadata.prevalence)
+    def problem(
+        self, costs: CostArguments, limits: Mapping[str, Any], prevalence: Prevalence | None
+    ) -> "DecisionProblem":
+        """Resolve the costs, limits and prevalence: those that are given, or else the model's."""
+        from costspan.estimators.problem import resolve_problem
 
-    def costs(self, changes: CostArguments) -> StatedCosts:
-        """The costs that the model decides for, with these changes."""
-        from costspan.estimators.terms import fitted_costs
+        return resolve_problem(
+            [self.model], refit=False, costs=costs, limits=limits, prevalence=prevalence
+        )
 
-        return fitted_costs(self.classifier, changes)
-
-    def limits(self, changes: Mapping[str, Any]) -> LimitParams:
-        """Those that the model decides within, with these changes."""
-        from costspan.estimators.calibrated import CalibratedClassifier
-        from costspan.estimators.terms import without_obeying
-
-        if isinstance(self.classifier, CalibratedClassifier):
-            return replace(self.classifier._limits, **changes)
-        return without_obeying(changes, self.classifier)
-
-    def deciding_for(self, costs: StatedCosts, **settings: object) -> "BaseEstimator":
-        """The model, changed without a refit."""
-        from sklearn.pipeline import Pipeline
-
-        from costspan.estimators.calibrated import CalibratedClassifier
-        from costspan.estimators.pipeline import ending_in
-
-        if not isinstance(self.classifier, CalibratedClassifier):
+    def with_costs(self, changes: Mapping[str, object]) -> "BaseEstimator":
+        """Return the model with other costs or limits, if any are given, without refitting it."""
+        if changes and not hasattr(self.model, "with_costs"):
             raise InputError(
                 f"A {type(self.classifier).__name__} model is trained for its costs, so they "
                 "cannot be changed here. Fit again with the new costs, or use --method auto."
             )
-        changed = self.classifier._deciding_for(costs, **settings)
-        return ending_in(self.model, changed) if isinstance(self.model, Pipeline) else changed
+        return self.model.with_costs(**changes) if changes else self.model
 
     def named(self, tables: Iterable[Table]) -> Iterator[Table]:
         """A file's batches, with the training file's names if it has no header."""

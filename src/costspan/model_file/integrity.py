@@ -9,16 +9,26 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from costspan.arrays import require
+from costspan.arrays import Matrix, require
+from costspan.costs import criterion_named
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.default import CostSpanClassifier
+from costspan.estimators.fitted_model import FittedModel
+from costspan.estimators.inputs import wraps_estimator
 from costspan.estimators.parameters import check_parameters
+from costspan.estimators.pipeline import why_costs_are_refused
+from costspan.estimators.scores import ScoreClassifier
 from costspan.estimators.svm import KernelClassifier
 from costspan.model_selection.meta_estimators import flat_steps
+from costspan.policy.capacity import Capacity, compared_terms
+from costspan.policy.policy import DecisionPolicy
+from costspan.policy.promises import Promise
 from costspan.preprocessing.cells.reading import ColumnType
 from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
 from costspan.preprocessing.reference_profile import ReferenceProfile
 from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode, TypedColumns
+from costspan.probability.blending import binary_blends
+from costspan.probability.monotone_calibration import MonotoneCurve
 
 _USED_IN_PREDICTING = ("n_jobs", "criterion", "prevalence")
 
@@ -69,7 +79,7 @@ def _check_encoder(encoder: TableEncoder) -> int:
     for name, code in encoder.codes_.items():
         is_category = encoder.types_[name].kind == "category"
         require(isinstance(code, CategoryCode if is_category else NumberCode), "column codes")
-    if (portrait := encoder._portrait_) is not None:
+    if (portrait := encoder.reference_profile_) is not None:
         _check_portrait(portrait, len(encoder.codes_))
         _check_background(portrait, encoder.codes_)
     return len(encoder.get_feature_names_out())
@@ -90,51 +100,74 @@ def _check_background(portrait: ReferenceProfile, codes: Codes) -> None:
 
 
 def _check_classifier(model: CostClassifier, codes: Codes | None) -> None:
-    labels, columns, table = model.classes_.tolist(), model.n_features_in_, model._table_
+    labels, columns, table = model.classes_.tolist(), model.n_features_in_, model.policy_.table
     require(len(labels) > 1 and labels == np.unique(model.classes_).tolist(), "classes")
     require(labels == table.classes.tolist() and model.pos_label_ == table.pos_label, "classes")
-    require(not model._wraps_estimator and not model._obstacle(table), "settings")
+    require(
+        not wraps_estimator(model) and not why_costs_are_refused(type(model), table), "settings"
+    )
     require(len(getattr(model, "feature_names_in_", range(columns))) == columns, "feature names")
     check_parameters(model, only=_USED_IN_PREDICTING)
     width = columns if model.encoder_ is None else _check_encoder(model.encoder_)
-    if model._portrait_ is not None:
-        _check_portrait(model._portrait_, width)
+    codes = codes if model.encoder_ is None else model.encoder_.codes_
+    if model.reference_profile_ is not None:
+        _check_portrait(model.reference_profile_, width)
+    if (reader := model.policy_.reader) is not None:
+        require(all(isinstance(type_, ColumnType) for type_ in reader.types.values()), "columns")
+
+    zeros: Matrix | TypedColumns = sp.csr_array((1, width))
     if isinstance(model, KernelClassifier):
-        require(model._flag_rates_ is None or model._flag_rates_.shape == (2,), "rates")
-        _check_expansion(model, width)
-        require(np.isfinite(model._margin(sp.csr_array((1, width)))).all(), "predictions")
-    if isinstance(model, CostSpanClassifier):
-        _check_default(model, width, codes if model.encoder_ is None else model.encoder_.codes_)
+        _check_svm(model, width)
+    else:
+        _check_policy(model.policy_)
+    if isinstance(model, CostSpanClassifier) and (
+        typed_width := _check_blends(model, width, codes)
+    ):
+        zeros = TypedColumns(np.zeros((1, typed_width)), {})
+    if isinstance(model, ScoreClassifier):
+        require(all(isinstance(curve, MonotoneCurve) for curve in model.curves_), "curves")
+        require(len(model.curves_) in (0, len(model.columns_)) and codes, "curves")
+        zeros = TypedColumns(np.zeros((1, len(codes or ()))), codes or {})
+    log_proba = FittedModel.from_estimator(model).log_proba(zeros)
+    require(log_proba.shape == (1, len(labels)), "classes")
+    require(np.isfinite(log_proba).all(), "predictions")
 
 
-def _check_default(model: CostSpanClassifier, width: int, codes: Codes | None) -> None:
-    table, threshold = model._table_, model.threshold_
-    for blend in model._blends:
+def _check_blends(model: CostSpanClassifier, width: int, codes: Codes | None) -> int | None:
+    """Return the number of typed columns that the default reads, or None if it reads a matrix."""
+    blends = binary_blends(model.blend_)
+    for blend in blends:
         if blend.layout is None:
             require(len(blend.scaling.scale) == width, "width")
         else:
             require(codes is None or blend.layout.width == len(codes), "width")
+    return blends[0].layout.width if blends[0].layout else None
+
+
+def _check_policy(policy: DecisionPolicy) -> None:
+    table, params, threshold = policy.table, policy.limit_params, policy.threshold
+    criterion_named(policy.criterion)
     require(threshold is None or (0 < threshold < 1 and table.has_flag), "threshold")
-    require(model._mixture_.values.keys() == table.unknowns.keys(), "mixture")
-    require(model._outlook_.class_shares.shape == model.classes_.shape, "held-out sample")
-    _check_limits(model)
-    layout = model._blends[0].layout
-    zeros = TypedColumns(np.zeros((1, layout.width)), {}) if layout else sp.csr_array((1, width))
-    log_proba = model._log_proba(zeros)
-    require(log_proba.shape == (1, len(model.classes_)), "classes")
-    require(np.isfinite(log_proba).all(), "predictions")
+    require(policy.prior is None or policy.prior.values.keys() == table.unknowns.keys(), "prior")
+    require(policy.sample.class_shares.shape == table.classes.shape, "held-out sample")
+    require(all(np.ndim(scores) == 1 for scores in policy.promise_scores.values()), "promises")
+    params.check_against(table)
+    promises, others = policy.limits[: len(params.promises)], policy.limits[len(params.promises) :]
+    require([p.name for p in promises if isinstance(p, Promise)] == list(params.promises), "limits")
+    require(len(others) == (params.capacity is not None), "limits")
+    for capacity in others:
+        cutoffs = getattr(capacity, "cutoffs", ())
+        stated = Capacity(params.limited_action(table), params.count, params.share, cutoffs)
+        require(capacity == stated, "limits")
+        require(len(cutoffs) == len(compared_terms(policy)) * bool(params.share), "capacity")
+        for priority, position in cutoffs:
+            require(
+                isinstance(priority, float) and not np.isnan(priority) and position == 0, "limits"
+            )
 
 
-def _check_limits(model: CostSpanClassifier) -> None:
-    restraint, limits, table = model._restraint_, model._limits, model._table_
-    limits.check_against(table)
-    require(limits.capacity is None or restraint.limited == limits.limited_action(table), "limits")
-    require(len(restraint.bars) == (len(model._rule.points) if limits.share else 0), "capacity")
-    numbers = [*restraint.bars, *(restraint.cuts or ())]
-    require(all(isinstance(n, float) and not np.isnan(n) for n in numbers), "limits")
-
-
-def _check_expansion(model: KernelClassifier, width: int) -> None:
+def _check_svm(model: KernelClassifier, width: int) -> None:
+    require(model.policy_.flag_rates is None or model.policy_.flag_rates.shape == (2,), "rates")
     members, vectors = model.dual_coef_.shape
     require(members > 0 and model.intercept_.shape == (members,), "intercepts")
     if model.kernel_.name == "precomputed":

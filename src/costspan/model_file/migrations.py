@@ -87,6 +87,41 @@ def _from_1(node: Any) -> Any:
     return {"record": _CLASSIFIERS_OF_1[kind], **estimator, **added}
 
 
+_RENAMED_IN_3 = {
+    "auto with histogram": "auto",
+    "layout": "feature map",
+    "memory": "fingerprint",
+    "mixture": "prior",
+    "outlook": "calibration sample",
+    "portrait": "reference profile",
+    "tallies": "target encoding",
+}
+_FIELDS_RENAMED_IN_3 = {"memory": "fingerprint", "portrait": "reference_profile"}
+_POLICY_PARTS_OF_2 = (
+    *("table", "flag_rates", "threshold", "outlook", "mixture", "restraint", "witnesses"),
+    *("training_share", "odds_histogram"),
+)
+
+
+def _from_2(node: Any) -> Any:
+    """Gather the parts of a classifier's policy, which version 2 spread over several fields."""
+    if isinstance(node, list):
+        return [_from_2(item) for item in node]
+    if not isinstance(node, dict) or node["record"] == "array":
+        return node
+    fields: dict[Any, Any] = {
+        _FIELDS_RENAMED_IN_3.get(name, name): _from_2(child) for name, child in node.items()
+    }
+    kind = fields.pop("record")
+    if kind in ("restraint", "witnesses"):
+        return _zipped(fields)
+    if kind in ("auto", *_CLASSIFIERS_OF_1.values()):
+        parts = {name: fields.pop(name) for name in _POLICY_PARTS_OF_2 if name in fields}
+        parts |= {"settings": fields["settings"], "encoder": fields["encoder"]}
+        fields["policy"] = {"record": "old policy", "parts": _zipped(parts)}
+    return {"record": _RENAMED_IN_3.get(kind, kind), **fields}
+
+
 def _zipped(items: dict[str, Any]) -> dict[str, Any]:
     return {"record": "mapping", "keys": list(items), "values": list(items.values())}
 
@@ -95,7 +130,7 @@ def _unzipped(mapping: dict[str, Any]) -> dict[str, Any]:
     return dict(zip(mapping["keys"], mapping["values"], strict=True))
 
 
-STEPS: dict[int, Callable[[Node], Node]] = {1: _from_1}
+STEPS: dict[int, Callable[[Node], Node]] = {1: _from_1, 2: _from_2}
 """For each old version, the step to the one after it."""
 VERSION = max(STEPS) + 1
 

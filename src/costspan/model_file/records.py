@@ -73,7 +73,8 @@ class Reader:
     def __init__(self, records: Iterable[Record], arrays: Mapping[str, Array]) -> None:
         self.records = {record.name: record for record in records}
         self.arrays = arrays
-        self.named_by: dict[str, Node] = {}
+        self.built: dict[int, object] = {}
+        self.used_files: set[str] = set()
 
     def read(self, node: Node) -> Any:
         if isinstance(node, list):
@@ -81,15 +82,20 @@ class Reader:
         if not isinstance(node, dict):
             require(not isinstance(node, float) or math.isfinite(node), "numbers")
             return node
+        if id(node) not in self.built:  # A migration may put one node in two places.
+            self.built[id(node)] = self._build(node)
+        return self.built[id(node)]
+
+    def _build(self, node: dict[str, Node]) -> object:
         fields = {name: self.read(child) for name, child in node.items()}
         name = fields.pop(TAG)
         if name == "float":
             return float(fields["text"])
         if name == "array":
             array = self.arrays[fields["file"]]
-            # Naming an array again could multiply a file's memory. A migration may put one node
-            # in two places, which JSON cannot.
-            require(self.named_by.setdefault(fields["file"], node) is node, "arrays")
+            # Naming an array again could multiply a file's memory.
+            require(fields["file"] not in self.used_files, "arrays")
+            self.used_files.add(fields["file"])
             require(array.dtype.kind != "f" or np.isfinite(array).all(), "numbers")
             return array
         record = self.records[name]

@@ -18,21 +18,24 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from costspan._compat.models import with_outlook
+from costspan._compat.models import upgrade_policy
 from costspan.arrays import Array, Label, Matrix, is_sparse, require
 from costspan.costs import CostForm, CostSamples, CostTable, StatedCosts
 from costspan.costs.arguments import without_defaults
-from costspan.estimators.methods import method_class
-from costspan.estimators.pipeline import DecisionPipeline
+from costspan.estimators.pipeline import DecisionPipeline, method_class
+from costspan.estimators.scores import ScoreClassifier
 from costspan.exceptions import notify
 from costspan.model_file.records import Record, Types, Unsavable, Writer
 from costspan.model_selection.duplicates import TrainingFingerprint
+from costspan.policy.base import MarginPolicy
 from costspan.policy.calibration_sample import CalibrationSample
+from costspan.policy.capacity import Capacity
 from costspan.policy.least_favourable import LeastFavourablePrior
 from costspan.policy.limits import LimitParams
-from costspan.policy.policy import Restraint
-from costspan.policy.promises import CalibrationScores
+from costspan.policy.policy import DecisionPolicy
+from costspan.policy.promises import Promise
 from costspan.preprocessing.cells.reading import ColumnType
+from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
 from costspan.preprocessing.reference_profile import ReferenceProfile
 from costspan.preprocessing.typed_columns import CategoryCode, NumberCode
@@ -40,6 +43,7 @@ from costspan.probability.blending import Blend, ClassBlends, Member
 from costspan.probability.calibration import Sigmoid, Softmax
 from costspan.probability.features import FeatureMap, TargetEncoding
 from costspan.probability.members.learner import all_learners
+from costspan.probability.monotone_calibration import MonotoneCurve
 from costspan.probability.scalers import Scaling
 from costspan.solver.kernels import Kernel
 
@@ -53,18 +57,13 @@ SPLITTERS = {
     "group shuffles": model_selection.GroupShuffleSplit,
     "time series": model_selection.TimeSeriesSplit,
 }
-_PRIVATE = (
-    *("table", "memory", "portrait", "flag_rates"),
-    *("outlook", "mixture", "restraint", "witnesses"),
-)
 _INPUT: dict[str, Types] = {"n_features_in": int | None, "feature_names_in": Array | None}
 _CLASSIFIER: dict[str, Types] = {
-    "table": CostTable,
     "encoder": TableEncoder | None,
     "classes": Array,
     "pos_label": Label,
-    "memory": TrainingFingerprint | None,
-    "portrait": ReferenceProfile | None,
+    "fingerprint": TrainingFingerprint | None,
+    "reference_profile": ReferenceProfile | None,
 }
 _SVM: dict[str, Types] = _CLASSIFIER | {
     "C": float,
@@ -76,9 +75,13 @@ _SVM: dict[str, Types] = _CLASSIFIER | {
     "intercept": Array,
     "n_iter": int,
     "cv_results": dict,
-    "flag_rates": Array | None,
+    "policy": MarginPolicy,
 }
-_ENCODER: dict[str, Types] = {"types": dict, "codes": dict, "portrait": ReferenceProfile | None}
+_ENCODER: dict[str, Types] = {
+    "types": dict,
+    "codes": dict,
+    "reference_profile": ReferenceProfile | None,
+}
 _SUMMARIES = ("columns", "is_category", "marks", "usual", "counts")
 
 
@@ -110,9 +113,9 @@ def _records() -> list[Record]:
             _table_fields,
             _table,
         ),
-        _plain("mixture", LeastFavourablePrior, values=dict, shares=Array),
+        _plain("prior", LeastFavourablePrior, values=dict, shares=Array),
         _plain(
-            "outlook",
+            "calibration sample",
             CalibrationSample,
             log_proba=Array,
             weight=Array,
@@ -122,7 +125,7 @@ def _records() -> list[Record]:
             rows=int | None,
         ),
         _plain(
-            "memory",
+            "fingerprint",
             TrainingFingerprint,
             hashes=Array,
             is_complete=bool,
@@ -131,7 +134,7 @@ def _records() -> list[Record]:
             digest=int,
         ),
         Record(
-            "portrait",
+            "reference profile",
             {**dict.fromkeys(_SUMMARIES, Array), "background": Array | None, "gaps": Array | None},
             _is(ReferenceProfile),
             _portrait_fields,
@@ -146,15 +149,42 @@ def _records() -> list[Record]:
             max_false_alarm_rate=float | None,
             confidence=float,
         ),
+        _plain("promise", Promise, name=str, allowed=float, risk=float, cut=float),
         _plain(
-            "restraint",
-            Restraint,
-            limits=LimitParams,
-            limited=int | None,
-            bars=list,
-            cuts=tuple | None,
+            "capacity",
+            Capacity,
+            action=int,
+            count=int | None,
+            share=float | None,
+            cutoffs=list | tuple,
         ),
-        _plain("witnesses", CalibrationScores, scores=dict),
+        _plain(
+            "column reader", ColumnReader, types=dict, decimal=str | None, date_order=str | None
+        ),
+        _plain(
+            "policy",
+            DecisionPolicy,
+            table=CostTable,
+            reader=ColumnReader | None,
+            criterion=str,
+            prevalence=float | dict | None,
+            limit_params=LimitParams,
+            limits=list,
+            threshold=float | None,
+            prior=LeastFavourablePrior | None,
+            sample=CalibrationSample,
+            promise_scores=dict,
+        ),
+        _plain(
+            "margin policy",
+            MarginPolicy,
+            table=CostTable,
+            reader=ColumnReader | None,
+            flag_rates=Array | None,
+        ),
+        # Only a migration makes this record. It is never written.
+        Record("old policy", {"parts": dict}, _is(), vars, upgrade_policy),
+        _plain("monotone curve", MonotoneCurve, knots=Array, log_odds=Array),
         Record(
             "splitter",
             {"name": str, "settings": dict},
@@ -174,9 +204,11 @@ def _records() -> list[Record]:
         _plain(
             "scaling", Scaling, centre=Array, scale=Array, knots=Array, levels=Array, tamed=bool
         ),
-        _plain("tallies", TargetEncoding, pairs=Array, base=int, keys=Array, features=Array),
         _plain(
-            "layout",
+            "target encoding", TargetEncoding, pairs=Array, base=int, keys=Array, features=Array
+        ),
+        _plain(
+            "feature map",
             FeatureMap,
             width=int,
             columns=Array,
@@ -218,13 +250,17 @@ def _records() -> list[Record]:
             **_CLASSIFIER,
             blend=Blend | ClassBlends,
             strategy=str,
-            threshold=float | None,
-            outlook=CalibrationSample,
-            mixture=LeastFavourablePrior,
-            restraint=Restraint,
-            witnesses=CalibrationScores,
+            policy=DecisionPolicy,
         ),
-        _auto_with_histogram(),
+        _fitted(
+            "scores",
+            ScoreClassifier,
+            **_CLASSIFIER,
+            columns=list,
+            curves=list,
+            softmax=Softmax | None,
+            policy=DecisionPolicy,
+        ),
         _fitted("cisvm", method_class("cisvm"), **_SVM),
         _fitted("cssvm", method_class("cssvm"), **_SVM),
         _fitted("codis", method_class("codis"), **_SVM),
@@ -262,45 +298,26 @@ def _plain(name: str, kind: type, /, **fields: Types) -> Record:
 
 
 def _fitted(name: str, kind: type[BaseEstimator], /, **fitted: Types) -> Record:
-    """A fitted estimator. Each of these fields is an attribute, named by ``_attribute``."""
+    """A fitted estimator. Each of these fields is an attribute, with an underscore at its end."""
     fitted = fitted | _INPUT
 
     def to_fields(estimator: BaseEstimator) -> dict[str, object]:
         if hasattr(estimator, "estimators_") or getattr(estimator, "estimator", None) is not None:
             raise Unsavable(estimator)
         output = getattr(estimator, "_sklearn_output_config", {}).get("transform")
-        learned = {field: getattr(estimator, _attribute(field), None) for field in fitted}
+        learned = {field: getattr(estimator, f"{field}_", None) for field in fitted}
         return {"settings": _storable_settings(estimator), "output": output, **learned}
 
     def build(settings: dict[str, object], output: str | None, **learned: object) -> BaseEstimator:
         estimator = kind(**settings)
         for field, value in learned.items():
             if value is not None or field not in _INPUT:
-                vars(estimator)[_attribute(field)] = value
+                vars(estimator)[f"{field}_"] = value
         require(output in (None, "default", "pandas", "polars"), "output")
         return estimator if output is None else estimator.set_output(transform=output)
 
     fields = {"settings": dict, "output": str | None, **fitted}
     return Record(name, fields, _is(kind), to_fields, build)
-
-
-def _attribute(field: str) -> str:
-    return f"_{field}_" if field in _PRIVATE else f"{field}_"
-
-
-def _auto_with_histogram() -> Record:
-    """The default as version 1 knew it. It is only read."""
-    old = {"threshold": float, "training_share": float, "odds_histogram": Array}
-    record = _fitted(
-        "auto with histogram", method_class("auto"), **_CLASSIFIER, blend=Blend, strategy=str, **old
-    )
-
-    def build(**fields: object) -> object:
-        model = record.build(**fields)
-        with_outlook(model)
-        return model
-
-    return dataclasses.replace(record, matches=lambda _: False, build=build)
 
 
 def _table_fields(table: CostTable) -> dict[str, object]:

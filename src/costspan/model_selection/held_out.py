@@ -40,15 +40,15 @@ class HeldOut:
         Results with the same value are not independent. None if all are.
     """
 
-    _rows: Rows[None]
+    rows: Rows[None]
     fold: Array
-    _results: Columns
-    _actions: Array | None = None
+    results: Columns
+    actions: Array | None = None
     """The place of each prediction among the actions, once the results are priced."""
-    _flag: int | None = None
+    flag: int | None = None
 
     @classmethod
-    def _gather(cls, rows: Rows, tests: Sequence[Array], results: Sequence[Columns]) -> Self:
+    def from_splits(cls, rows: Rows, tests: Sequence[Array], results: Sequence[Columns]) -> Self:
         """From each split's test indices and its results on them."""
         tested = np.concatenate(tests)
         order = np.argsort(tested, kind="stable")
@@ -63,47 +63,47 @@ class HeldOut:
 
     @property
     def row(self) -> Array:
-        return self._rows.numbers
+        return self.rows.numbers
 
     @property
     def label(self) -> Array:
-        return self._rows.y
+        return self.rows.y
 
     @property
     def positive(self) -> Array:
-        return self._rows.positive
+        return self.rows.positive
 
     @property
     def weight(self) -> Array:
-        return self._rows.weight
+        return self.rows.weight
 
     @property
     def groups(self) -> Array | None:
-        if self._rows.units is not None:
-            return self._rows.units
+        if self.rows.units is not None:
+            return self.rows.units
         return self.row if (np.diff(self.row) == 0).any() else None
 
     @property
     def flagged(self) -> Array | None:
-        return None if self._flag is None else np.asarray(self._actions) == self._flag
+        return None if self.flag is None else np.asarray(self.actions) == self.flag
 
     @property
     def scores(self) -> Array | None:
-        return self._results.get("score")
+        return self.results.get("score")
 
     @property
     def probability(self) -> Array | None:
-        return self._results.get("probability")
+        return self.results.get("probability")
 
     @property
-    def _proba(self) -> Array | None:
+    def proba(self) -> Array | None:
         """A column for each class."""
         if (p := self.probability) is not None:
-            return np.column_stack([1 - p, p] if self._rows.pos_column else [p, 1 - p])
-        names = probability_names(self._rows.classes)
-        if names[0] not in self._results:
+            return np.column_stack([1 - p, p] if self.rows.pos_column else [p, 1 - p])
+        names = probability_names(self.rows.classes)
+        if names[0] not in self.results:
             return None
-        return np.column_stack([self._results[name] for name in names])
+        return np.column_stack([self.results[name] for name in names])
 
 
 def probability_names(classes: Array) -> list[str]:

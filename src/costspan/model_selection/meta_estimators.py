@@ -55,6 +55,18 @@ def flat_steps(model: BaseEstimator) -> list[BaseEstimator]:
     return [inner for _, step in model.steps for inner in flat_steps(step)]
 
 
+def fitted_steps(model: BaseEstimator) -> list[BaseEstimator]:
+    """List what a new row passes through, ending in the classifier.
+
+    A search is replaced by the estimator that it chose, and a frozen model by what it holds.
+    """
+    *transformers, last = flat_steps(model)
+    transformers = [step for step in transformers if not is_resampler(step)]
+    is_frozen = isinstance(last, FrozenEstimator)
+    inner = last.estimator if is_frozen else getattr(last, "best_estimator_", None)
+    return [*transformers, last] if inner is None else transformers + fitted_steps(inner)
+
+
 def parts(model: BaseEstimator) -> list[BaseEstimator]:
     """The estimators directly inside a wrapper, whose predictions it passes on or combines."""
     if isinstance(model, Pipeline):

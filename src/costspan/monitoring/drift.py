@@ -56,26 +56,26 @@ class Change(NamedTuple):
 class Reference:
     """The training columns, as they would be with the classes in given shares."""
 
-    portrait: ReferenceProfile
+    profile: ReferenceProfile
     shares: Array
     """By column and bin."""
     rows: float
     """How many independent rows those are worth."""
 
     @classmethod
-    def from_profile(cls, portrait: ReferenceProfile, class_shares: Array | None) -> "Reference":
-        counts = portrait.class_counts
+    def from_profile(cls, profile: ReferenceProfile, class_shares: Array | None) -> "Reference":
+        counts = profile.class_counts
         if class_shares is None or len(class_shares) != len(counts) or not counts.all():
             class_shares = counts / counts.sum()
         per_row = class_shares / counts.clip(1)
-        shares = np.tensordot(per_row, portrait.counts, axes=1)
-        return cls(portrait, shares, 1 / float(class_shares @ per_row))
+        shares = np.tensordot(per_row, profile.counts, axes=1)
+        return cls(profile, shares, 1 / float(class_shares @ per_row))
 
     def changes(self, counts: Array) -> dict[int, Change]:
         """By its place, each shifted column's clearest change, with the clearest first."""
         level = FALSE_ALARMS / (len(counts) * (BINS + 1))
         found = {}
-        for j, is_category in enumerate(self.portrait.is_category):
+        for j, is_category in enumerate(self.profile.is_category):
             before, now = self.shares[j] * self.rows, counts[j]
             questions = _OF_CATEGORIES if is_category else _OF_NUMBERS
             candidates = [*_real_and_large(questions, before, now, chdtri(1, level))]
@@ -136,30 +136,30 @@ _OF_CATEGORIES = [_GAPS, _UNSEEN, *(Question("category", k == _BIN, _ALL) for k 
 
 
 class DriftCounter:
-    def __init__(self, portrait: ReferenceProfile, headings: ColumnHeadings) -> None:
-        self._portrait, self._headings = portrait, headings
-        self._counts = np.zeros((len(portrait.columns), BINS), int)
+    def __init__(self, profile: ReferenceProfile, headings: ColumnHeadings) -> None:
+        self.profile, self._headings = profile, headings
+        self._counts = np.zeros((len(profile.columns), BINS), int)
         self._spellings: dict[int, Counter[tuple[int, str]]] = defaultdict(Counter)
 
     def add(self, cases: DisplayRows) -> None:
-        portrait = self._portrait
-        bins = portrait.bins(dense(cases.values[:, portrait.columns]))
+        profile = self.profile
+        bins = profile.bins(dense(cases.values[:, profile.columns]))
         self._counts += histograms(bins)
         rows = range(0, len(cases), len(cases) // _NAMED_ROWS + 1)
-        for j in np.flatnonzero(portrait.is_category).tolist():
+        for j in np.flatnonzero(profile.is_category).tolist():
             spellings = self._spellings[j]
             spellings.update((int(bins[row, j]), cases.shown(row, j)) for row in rows)
             self._spellings[j] = Counter(dict(spellings.most_common(_MOST_KEPT)))
 
     def shifts(self, in_use: Array | None, estimated: Array | None) -> list[Shift]:
         """Against training with the classes in the shares ``in_use``."""
-        changes = Reference.from_profile(self._portrait, in_use).changes(self._counts)
+        changes = Reference.from_profile(self.profile, in_use).changes(self._counts)
         unexplained = changes
         if changes and estimated is not None:
-            unexplained = Reference.from_profile(self._portrait, estimated).changes(self._counts)
+            unexplained = Reference.from_profile(self.profile, estimated).changes(self._counts)
         return [
             Shift(
-                column=self._headings.names[self._portrait.columns[j]],
+                column=self._headings.names[self.profile.columns[j]],
                 what=self._described(j, change),
                 training=change.training,
                 now=change.now,
@@ -170,14 +170,14 @@ class DriftCounter:
 
     def _described(self, j: int, change: Change) -> str:
         kind, hits, _ = change.question
-        place = int(self._portrait.columns[j])
+        place = int(self.profile.columns[j])
         if kind == "gaps":
             return "empty"
         if kind == "zeros":
             return f"exactly {self._headings.shown(place, 0.0)}"
         if kind == "above":
-            mark = self._portrait.marks[j, hits.argmax() - FIRST - 1]
-            has_zeros = self._counts[j, SPECIAL] or self._portrait.counts[:, j, SPECIAL].any()
+            mark = self.profile.marks[j, hits.argmax() - FIRST - 1]
+            has_zeros = self._counts[j, SPECIAL] or self.profile.counts[:, j, SPECIAL].any()
             among = ", of those not 0" if has_zeros else ""
             return f"above {self._headings.shown(place, mark)}{among}"
         found = [text for (own, text), _ in self._spellings[j].most_common() if hits[own]]
@@ -186,7 +186,7 @@ class DriftCounter:
             kinds = "of the categories that grew"
         elif hits[SPECIAL]:
             kinds = "of new categories"
-        elif (self._portrait.marks[j, hits[FIRST:-1]] != UNSEEN).any():
+        elif (self.profile.marks[j, hits[FIRST:-1]] != UNSEEN).any():
             return names or "of one category"
         else:
             kinds = "of a group of categories"

@@ -1,11 +1,9 @@
 """The figures that monitoring gives."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from costspan.arrays import Label
-from costspan.costs import CostTable
-from costspan.wording import Wording
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,6 @@ class Findings(Figures):
     shifts: list[Shift]
     class_shares_ci: dict[Label, tuple[float, float]] | None
     training: Figures
-    _table: CostTable = field(compare=False)
-    _wording: Wording = field(compare=False)
 
     @property
     def shifted(self) -> list[str]:

@@ -1,46 +1,40 @@
-"""Estimate the class shares and the cost of rows that have no labels yet."""
+"""Estimate the class shares among rows without labels, if nothing but those shares has changed."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self, TypeVar
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from costspan.arrays import Array, Label
-from costspan.costs import CostTable
-from costspan.inspection.reasons import Decided
+from costspan.arrays import Array
 from costspan.metrics.intervals import REFIT_WIDENING, Z
-from costspan.model_selection.held_out import Columns
-from costspan.monitoring.findings import Figures
 from costspan.policy.calibration_sample import CalibrationSample
 
 _LEAST_SHARE = 1e-9
 _MATCHING_STEPS = 200
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class LabelShift:
     """Saerens, Latinne and Decaestecker's model: each class looks as it did in training."""
 
-    outlook: CalibrationSample
+    sample: CalibrationSample
     prior: Array
     """The class shares for which the model's probabilities hold."""
 
     @classmethod
-    def from_sample(cls, outlook: CalibrationSample) -> Self:
+    def from_sample(cls, sample: CalibrationSample) -> Self:
         """Weights that go with the label have moved the probabilities, and that is undone."""
-        proba, size = np.exp(outlook.log_proba), outlook.size
+        proba, size = np.exp(sample.log_proba), sample.size
         prior = np.average(proba, axis=0, weights=size)
-        if np.allclose(outlook.weight / size, outlook.weight[0] / size[0]):
-            return cls(outlook, prior)
+        if np.allclose(sample.weight / size, sample.weight[0] / size[0]):
+            return cls(sample, prior)
         for _ in range(_MATCHING_STEPS):
-            posterior = cls(outlook, prior).posterior(outlook.log_proba, outlook.class_shares)
-            prior = prior * np.average(posterior, axis=0, weights=size) / outlook.class_shares
-        return cls(outlook, prior / prior.sum())
+            posterior = cls(sample, prior).posterior(sample.log_proba, sample.class_shares)
+            prior = prior * np.average(posterior, axis=0, weights=size) / sample.class_shares
+        return cls(sample, prior / prior.sum())
 
     def posterior(self, log_proba: Array, shares: Array) -> Array:
         return softmax(log_proba + np.log(shares.clip(_LEAST_SHARE) / self.prior), axis=1)
@@ -67,13 +61,13 @@ class LabelShift:
         """
         # At a share of zero the posterior would not move at all.
         inside = (shares + 0.5 * self.prior / np.sqrt(rows)) / (1 + 0.5 / np.sqrt(rows))
-        posterior = self.posterior(self.outlook.log_proba, inside)
+        posterior = self.posterior(self.sample.log_proba, inside)
         means = self._by_class.T @ posterior
         spreads = [
             (posterior - mean).T * own @ (posterior - mean)
             for mean, own in zip(means, self._by_class.T, strict=True)
         ]
-        trained = self.outlook.class_shares * (self.outlook.rows or len(posterior))
+        trained = self.sample.class_shares * (self.sample.rows or len(posterior))
         noise = np.tensordot(REFIT_WIDENING**2 * inside**2 / trained + inside / rows, spreads, 1)
         if np.linalg.matrix_rank(means, tol=_LEAST_SHARE) < len(means):  # Classes look alike.
             return np.ones(len(means))
@@ -83,62 +77,6 @@ class LabelShift:
     @cached_property
     def _by_class(self) -> Array:
         """A column for each class, with each held-out row's part in it."""
-        outlook = self.outlook
-        parts = self.posterior(outlook.log_proba, outlook.class_shares) * outlook.size[:, None]
+        sample = self.sample
+        parts = self.posterior(sample.log_proba, sample.class_shares) * sample.size[:, None]
         return parts / parts.sum(axis=0)
-
-
-class Past(NamedTuple):
-    """What a model knows of training, at the class shares in use. None is what it does not."""
-
-    class_shares: Array | None
-    action_shares: dict[Label, float] | None
-    mixing: LabelShift | None = None
-    actions: Array | None = None
-    """Those of the rows of the mixing's outlook."""
-
-    def figures(self, table: CostTable, weighted: bool) -> Figures:
-        cost = None
-        if self.mixing is not None and self.actions is not None:
-            outlook = self.mixing.outlook
-            proba = self.mixing.posterior(outlook.log_proba, outlook.class_shares)
-            weight = (outlook.weight if weighted else outlook.size) / outlook.size.mean()
-            cost = _expected_cost(table, proba, outlook.columns, self.actions, weight)
-        classes = self.class_shares
-        named = None if classes is None else _named(table.classes, classes.tolist())
-        return Figures(self.action_shares, named, cost)
-
-
-class Present(NamedTuple):
-    figures: Figures = Figures()
-    class_shares: Array | None = None
-    class_shares_ci: dict[Label, tuple[float, float]] | None = None
-
-    @classmethod
-    def of(cls, decided: Decided, weight: Array, mixing: LabelShift | None) -> "Present":
-        table, log_proba, actions = decided.table, decided.log_proba, decided.actions
-        taken = table.action_shares(actions)
-        if mixing is None:
-            return cls(Figures(taken))
-        shares = mixing.likeliest(log_proba)
-        proba = mixing.posterior(log_proba, shares)
-        cost = _expected_cost(table, proba, decided.columns, actions, weight)
-        margins = mixing.margins(shares, len(actions))
-        low, high = np.clip([shares - margins, shares + margins], 0, 1).tolist()
-        return cls(
-            Figures(taken, _named(table.classes, shares.tolist()), cost),
-            shares,
-            _named(table.classes, list(zip(low, high, strict=True))),
-        )
-
-
-def _expected_cost(
-    table: CostTable, proba: Array, columns: Columns, actions: Array, weight: Array
-) -> float:
-    return float(
-        table.action_costs(proba, columns, weight).total(actions) @ table.uncertainty.central_terms
-    )
-
-
-def _named(names: Array, values: list[Value]) -> dict[Label, Value]:
-    return dict(zip(names.tolist(), values, strict=True))

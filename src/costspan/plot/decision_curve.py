@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from costspan.arrays import Array, Label, Values
 from costspan.docstrings import with_shared_parameters
-from costspan.evaluation.held_out_costs import HeldOutCosts
+from costspan.evaluation.figures import EstimateFigures
 from costspan.exceptions import InputError
 from costspan.metrics.calibration import DecisionCurve
 from costspan.metrics.roc import check_scores
@@ -83,7 +83,7 @@ class DecisionCurveDisplay(Display):
 
     @classmethod
     @with_shared_parameters
-    def from_estimate(cls, estimate: HeldOutCosts, *, ax: Axes | None = None) -> Self:
+    def from_estimate(cls, estimate: EstimateFigures, *, ax: Axes | None = None) -> Self:
         """Draw an estimate's ``net_benefit``, and shade the range of its costs.
 
         Parameters
@@ -96,18 +96,16 @@ class DecisionCurveDisplay(Display):
         -------
         DecisionCurveDisplay
         """
-        return cls._of(estimate).plot(ax)
-
-    @classmethod
-    def _of(cls, estimate: HeldOutCosts) -> Self:
-        if (curve := estimate._decision_curve) is None:
+        if (curve := estimate.basis.decision_curve) is None:
             raise InputError(
                 "A decision curve needs calibrated probabilities of two classes, and this estimate "
                 "has none. Use CostSpanClassifier, or wrap the model in CostThresholdClassifier."
             )
         if (span := estimate.span) is None:
-            return cls(*curve)
-        return cls(*curve, shaded=(span.greatest_ratio.threshold, span.least_ratio.threshold))
+            return cls(*curve).plot(ax)
+        return cls(*curve, shaded=(span.greatest_ratio.threshold, span.least_ratio.threshold)).plot(
+            ax
+        )
 
     def _draw(self, ax: Axes) -> None:
         if self.shaded:

@@ -11,12 +11,15 @@ from costspan.arrays import Array, Features, Label, Values
 from costspan.costs import CostArguments, Costs, CostSpan
 from costspan.costs.arguments import DEFAULTS, given_costs
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.pipeline import decisions_of, fitted_steps
-from costspan.estimators.terms import fitted_costs, fitted_pos_label, own_setting
+from costspan.estimators.fitted_model import FittedModel
+from costspan.estimators.problem import resolve_problem
+from costspan.evaluation.deciding import score_for_label
 from costspan.exceptions import InputError
-from costspan.metrics.profile import CostProfile, cost_profile
+from costspan.metrics.profile import CostProfile, cost_profile, profile_point
+from costspan.model_selection.fitting import reraise_as_input_error
 from costspan.model_selection.prevalence import Prevalence
 from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, ROC_AXES, Display
+from costspan.policy.base import ScoredRows
 from costspan.validation import check_choice
 
 _HEADROOM = 1.3  # The y axis reaches this far beyond the curves, to leave room for the legend.
@@ -93,16 +96,25 @@ class ProfileDisplay(Display):
         -------
         display
         """
-        classifier = fitted_steps(model)[-1]
-        pos_label = options.get("pos_label")
-        pos_label = fitted_pos_label(classifier) if pos_label is None else pos_label
-        decided = decisions_of(model, X, pos_label)
-        given = given_costs(*map(options.get, DEFAULTS))
-        options.update(fitted_costs(classifier, given).arguments)
-        scores = decided.get("score")
-        options.update({"scores": scores, "pos_label": pos_label})
-        options.setdefault("prevalence", own_setting([classifier], "prevalence"))
-        return cls.from_predictions(y, decided["prediction"], X=X, ax=ax, **options)
+        problem = resolve_problem(
+            [model],
+            X,
+            y,
+            refit=False,
+            costs=given_costs(*map(options.get, DEFAULTS)),
+            pos_label=options.get("pos_label"),
+            sample_weight=options.get("sample_weight"),
+            prevalence=options.get("prevalence"),
+        )
+        fitted = FittedModel.from_estimator(model)
+        with reraise_as_input_error(model):
+            scored = score_for_label(fitted, fitted.transform(X), problem.pos_label)
+        decided = scored.allocated().to_columns(False) if isinstance(scored, ScoredRows) else scored
+        options.update(problem.costs.arguments)
+        options.update({"scores": decided.get("score"), "pos_label": problem.pos_label})
+        options.update({"sample_weight": problem.sample_weight})
+        options.setdefault("prevalence", problem.prevalence)
+        return cls.from_predictions(problem.y, decided["prediction"], X=X, ax=ax, **options)
 
 
 class CurveDisplay(ProfileDisplay):
@@ -124,7 +136,7 @@ class CurveDisplay(ProfileDisplay):
 
     def _along_ratio(self, span: CostSpan) -> tuple[Array, Array, str]:
         line = np.linspace(span.least_ratio, span.greatest_ratio, _POINTS)
-        points = np.array([self.profile._realised.table.point_of(Costs(*costs)) for costs in line])
+        points = np.array([self.profile.basis.table.point_of(Costs(*costs)) for costs in line])
         if span.fn.low == span.fn.high:
             return line[:, 1], points, "Cost of a false alarm"
         label = "Cost of a miss"
@@ -133,7 +145,7 @@ class CurveDisplay(ProfileDisplay):
         return line[:, 0], points, label
 
     def _along_unknown(self) -> tuple[Array, Array, str]:
-        realised = self.profile._realised
+        realised = self.profile.basis
         uncertainty = realised.table.uncertainty
         ends = {
             uncertainty.names[k]: uncertainty.corners([k])[::-1]
@@ -178,8 +190,8 @@ class CostDisplay(CurveDisplay):
 
     def _draw(self, ax: Axes) -> None:
         x, line = self._across(ax)
-        realised, table = self.profile._realised, self.profile._realised.table
-        points = [self.profile._at(point) for point in line]
+        realised, table = self.profile.basis, self.profile.basis.table
+        points = [profile_point(self.profile.basis, point) for point in line]
         own, regret, constant = np.array([(p.cost, p.regret, p.constant_cost) for p in points]).T
         ax.plot(x, own, color=BLUE, linewidth=2.5, label="This model")
         if table.has_flag and not table.varies_by_row:
@@ -219,7 +231,7 @@ class RegretDisplay(CurveDisplay):
 
     def _draw(self, ax: Axes) -> None:
         x, line = self._across(ax)
-        points = [self.profile._at(point) for point in line]
+        points = [profile_point(self.profile.basis, point) for point in line]
         own, constant = np.array(
             [(p.regret, p.regret + p.constant_cost - p.cost) for p in points]
         ).T

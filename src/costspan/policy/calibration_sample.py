@@ -1,4 +1,4 @@
-"""A bounded sample of held-out rows, from which a rule can be made for any costs."""
+"""A bounded sample of held-out probabilities, from which a policy can be fitted for any costs."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,25 +7,32 @@ import numpy as np
 from scipy.special import log_softmax
 
 from costspan.arrays import Array, require
+from costspan.exceptions import InputError, listing
 from costspan.model_selection.rows import Rows
+from costspan.policy.base import ScoredRows
 
 MOST_ROWS = 5000  # Keeps the model small, and resolves a fiftieth of a percent of the weight.
 
 
 @dataclass(frozen=True, repr=False)
 class CalibrationSample:
-    """It has no labels, since a rule that is tuned on counted errors overfits."""
+    """The probabilities of rows that were held out in training.
+
+    The sample has no labels, because a rule that is tuned on counted errors overfits.
+    """
 
     log_proba: Array
+    """Of shape (n_rows, n_classes)."""
     weight: Array
+    """The factor on each row's costs, of shape (n_rows,)."""
     columns: dict[str, Array]
-    """Those that the cost formulas named."""
+    """The columns that the cost formulas named in training."""
     class_shares: Array
-    """Those for which the probabilities hold."""
+    """The shares of the classes for which the probabilities hold, of shape (n_classes,)."""
     size: Array
-    """How many rows each stands for, in any unit."""
+    """How many training rows each row stands for, in any unit, of shape (n_rows,)."""
     rows: int | None
-    """How many there were in training. Release 0.1.0 did not note it."""
+    """The number of training rows. It is None in a model of release 0.1.0."""
 
     def __post_init__(self) -> None:
         count, classes = self.log_proba.shape
@@ -37,36 +44,49 @@ class CalibrationSample:
         )
 
     def __repr__(self) -> str:
-        return f"<Outlook: {len(self.weight):,} rows>"
+        return f"<CalibrationSample: {len(self.weight):,} rows>"
 
     @classmethod
-    def from_held_out(cls, log_proba: Array, tested: Rows, training: Rows, count: int) -> Self:
-        """Of too many rows, take those at even steps, in order of probability.
+    def from_held_out(cls, log_proba: Array, tested: Rows, class_shares: Array, count: int) -> Self:
+        """Keep all the tested rows or, of too many, those at even steps in order of probability.
 
-        Costs go by weight and a capacity by rows, so the steps are half of each.
+        Costs go by weight and a capacity goes by rows, so a step is measured half in each.
+        ``count`` is the number of training rows.
         """
-        shares = training.class_counts / training.class_counts.sum()
         kept, weight, size = np.arange(len(tested)), tested.weight, np.ones(len(tested))
         if len(tested) > MOST_ROWS:
             extent = (weight / weight.mean() + 1) / 2
-            order = np.argsort(log_proba[:, shares.argmax()], kind="stable")
+            order = np.argsort(log_proba[:, class_shares.argmax()], kind="stable")
             steps = (np.arange(MOST_ROWS) + 0.5) / MOST_ROWS * len(tested)
-            places, hits = np.unique(
-                np.searchsorted(extent[order].cumsum(), steps), return_counts=True
-            )
-            kept = order[places]
+            reached = np.searchsorted(extent[order].cumsum(), steps)
+            ranks, hits = np.unique(reached, return_counts=True)
+            kept = order[ranks]
             size = hits / extent[kept]
             weight = weight[kept] * size
         columns = {name: values[kept] for name, values in tested.cost_columns.items()}
-        return cls(log_proba[kept], weight, columns, shares, size, count)
+        return cls(log_proba[kept], weight, columns, class_shares, size, count)
 
-    def moved(self, log_proba: Array, in_use: Array) -> Array:
-        """Probabilities for other class shares, by Bayes' rule."""
-        return log_softmax(log_proba + np.log(in_use / self.class_shares), axis=1)
+    def adjust(self, log_proba: Array, class_shares: Array) -> Array:
+        """Convert log probabilities to other class shares, by Bayes' rule."""
+        return log_softmax(log_proba + np.log(class_shares / self.class_shares), axis=1)
 
-    def at(self, in_use: Array) -> Self:
-        """The outlook when the classes have other shares."""
-        growth = np.exp(self.log_proba) @ (in_use / self.class_shares)
-        log_proba = self.moved(self.log_proba, in_use)
-        weight, size = self.weight * growth, self.size * growth
-        return replace(self, log_proba=log_proba, weight=weight, size=size, class_shares=in_use)
+    def at_class_shares(self, class_shares: Array) -> Self:
+        """Return the sample as it would be if the classes had these shares."""
+        growth = np.exp(self.log_proba) @ (class_shares / self.class_shares)
+        return replace(
+            self,
+            log_proba=self.adjust(self.log_proba, class_shares),
+            weight=self.weight * growth,
+            size=self.size * growth,
+            class_shares=class_shares,
+        )
+
+
+def check_columns_kept(sample: ScoredRows, what: str) -> None:
+    """Refuse formulas that name a column which the sample lacks. ``what`` is what needs it."""
+    if sample.missing_columns:
+        raise InputError(
+            f"{what} needs held-out values of {listing(sample.missing_columns)}, which the model "
+            "did not keep, since no formula named that in training. Fit again with these costs, or "
+            "use the criterion 'expected' and give any capacity as a count."
+        )

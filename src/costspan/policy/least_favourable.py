@@ -43,10 +43,6 @@ class LeastFavourablePrior:
         used = shares > 0
         return cls(dict(zip(uncertainty.names, points[used].T, strict=True)), shares[used])
 
-    @classmethod
-    def central(cls, uncertainty: UncertaintySet) -> Self:
-        return cls.from_points(uncertainty, uncertainty.centre[None], np.ones(1))
-
     def terms(self, uncertainty: UncertaintySet) -> Array:
         """The mean of each product of unknowns."""
         points = np.reshape(

@@ -1,7 +1,7 @@
 """Limits on decisions, as the user stated them: a capacity, and promises."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any, Self, TypeAlias
 
@@ -69,11 +69,15 @@ class LimitParams:
         """The capacity, if it is a share of the rows."""
         return None if self.capacity is None or self.count is not None else _amount(self.capacity)
 
-    def places(self, rows: float, volume: int) -> float:
+    def slots(self, rows: float, volume: int) -> float:
         """The capacity among so many rows. ``volume`` applies if the user gave none."""
         if self.count is None:
             return _amount(self.capacity) * rows
         return round(self.count * rows / (self.volume or volume))
+
+    def without_promises(self) -> Self:
+        """Return the same capacity and volume, with no promise."""
+        return replace(self, min_recall=None, max_false_alarm_rate=None)
 
     def limited_action(self, table: CostTable) -> int:
         """The place of the action that has the capacity."""
@@ -103,7 +107,7 @@ class LimitParams:
             self.limited_action(table)
         if self.promises and not table.has_flag:
             raise InputError(
-                f"{self.listed(*self.promises)} can be promised only with two classes and two "
+                f"{self.describe(*self.promises)} can be promised only with two classes and two "
                 f"actions, but there are {len(table.classes)} and {len(table.actions)}. Leave it "
                 "out, and make the errors that matter dearer."
             )
@@ -119,7 +123,7 @@ class LimitParams:
             found["capacity"] = {str(action): amount for action in named} or amount
         return found
 
-    def listed(self, *names: str) -> str:
+    def describe(self, *names: str) -> str:
         """These limits with their values, for a message."""
         return " and ".join(given_option(name, getattr(self, name)) for name in names)
 

@@ -1,149 +1,250 @@
-"""Making the rule for some costs, a criterion and limits, from a sample of held-out rows."""
+"""The policy of a calibrated classifier: the cheapest action in expectation, within its limits."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import logit
 
-from costspan.arrays import require
-from costspan.costs import CostTable, criterion_named
-from costspan.costs.action_costs import Quota
-from costspan.exceptions import InputError, listing, notify, option
-from costspan.policy.allocation import Batch, find_bars
-from costspan.policy.calibration_sample import CalibrationSample
+from costspan.arrays import Array, Features, Values, log_odds_of
+from costspan.costs import CostArguments, criterion_named
+from costspan.io.cost_columns import read_cost_columns
+from costspan.model_selection.held_out import probability_names
+from costspan.model_selection.prevalence import Prevalence, class_shares
+from costspan.policy.base import (
+    Decisions,
+    Limit,
+    Policy,
+    ScoredRows,
+    concatenate_columns,
+    decide_by_score,
+)
+from costspan.policy.calibration_sample import CalibrationSample, check_columns_kept
+from costspan.policy.capacity import Capacity
 from costspan.policy.least_favourable import LeastFavourablePrior, least_favourable_prior
-from costspan.policy.limits import InfeasibleLimits, LimitParams
-from costspan.policy.promises import CalibrationScores, Cuts
-from costspan.policy.rule import Cutoff, Rule
+from costspan.policy.promises import fit_promises
+from costspan.preprocessing.frames import Frame, index_of, result_table
+from costspan.validation import check_length, check_probabilities
 
-_INSIDE = (1e-300, 1 - 1e-16)  # A threshold must have finite log odds.
-
-
-@dataclass(frozen=True)
-class Restraint:
-    """Limits as a model keeps them, with what it has learned in order to obey them."""
-
-    limits: LimitParams = field(default_factory=LimitParams)
-    limited: int | None = None
-    """The place of the action that has a capacity."""
-    bars: list[float] = field(default_factory=list)
-    """For a share: the gain that a row must exceed, at each of the rule's points."""
-    cuts: tuple[float, float] | None = None
-    """For promises, at the class shares of training."""
-
-    def __post_init__(self) -> None:
-        require((self.limited is None) == (self.limits.capacity is None), "limits")
-        require((self.cuts is None) != bool(self.limits.promises), "limits")
-
-    def rule(
-        self, table: CostTable, mixture: LeastFavourablePrior, threshold: float | None, shift: float
-    ) -> Rule:
-        """``shift`` is what the prevalence in use adds to the log odds."""
-        promised = self.cuts and Cuts(*(cut + shift for cut in self.cuts))
-        return Rule(table, mixture, threshold, promised, self.limited, list(map(Cutoff, self.bars)))
+_LARGEST_SCORE = 700.0  # Beyond about this, exp overflows.
+_THRESHOLD_RANGE = (1e-300, 1 - 1e-16)  # A threshold must have finite log odds.
 
 
-class Policy(NamedTuple):
-    mixture: LeastFavourablePrior
-    threshold: float | None
-    restraint: Restraint
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class DecisionPolicy(Policy):
+    """The rule that turns class probabilities into actions. A fitted model has it as ``policy_``.
 
+    It holds the costs, the criterion, the limits, and what was learned in order to obey them. For
+    a policy with other costs or limits, call the model's ``with_costs``.
 
-def fit_policy(
-    table: CostTable,
-    criterion: str,
-    limits: LimitParams,
-    outlook: CalibrationSample,
-    witnesses: CalibrationScores,
-    shift: float,
-) -> Policy:
-    """``outlook`` is at the prevalence in use, and ``shift`` is as for :meth:`Restraint.rule`."""
-    limits.check_against(table)
-    limited = None if limits.capacity is None else limits.limited_action(table)
-    cuts = (*witnesses.cuts(limits),) if limits.promises else None
-    restraint = Restraint(limits, limited, cuts=cuts)
-    rule = restraint.rule(table, LeastFavourablePrior.central(table.uncertainty), None, shift)
-    if criterion != "expected" and not table.uncertainty.is_exact:
-        _check_kept(table, outlook, f"The criterion {criterion!r}")
-        action_costs = rule.action_costs(outlook.log_proba, outlook.columns, outlook.weight)
-        action_costs = replace(action_costs, capacity=_capacity(limits, limited, outlook))
-        rule = replace(
-            rule, mixture=least_favourable_prior(action_costs, criterion_named(criterion))
-        )
-    if (limits.promises or limits.share) and (capacity := _capacity(limits, limited, outlook)):
-        if limits.promises:
-            _check_room(rule, limits, capacity, outlook)
-        if limits.share:
-            restraint = replace(restraint, bars=_bars_for_share(rule, limits, capacity, outlook))
-    return Policy(rule.mixture, _threshold(rule, restraint), restraint)
+    Attributes
+    ----------
+    classes : ndarray of shape (n_classes,)
+        The labels, in the order of the columns that :meth:`decide` takes.
+    actions : ndarray of shape (n_actions,)
+        What a row can get.
+    costs : dict
+        The costs, as the keyword arguments that gave them.
+    criterion : str
+        What the decisions minimise.
+    prevalence : float, dict or None
+        The class shares in use, if they differ from those of training.
+    limits : list
+        An object for each promise, and one for any capacity.
+    threshold : float or None
+        Rows whose probability of ``pos_label`` is above it are flagged. It is None if no one
+        threshold holds for all rows.
 
+    Examples
+    --------
+    >>> from costspan import ScoreClassifier
+    >>> model = ScoreClassifier(calibrate=False, fn_cost=(5, 13)).fit([[0.02], [0.3], [0.8]])
+    >>> model.policy_.decide([[0.95, 0.05], [0.8, 0.2]])["prediction"].to_list()
+    [0, 1]
+    """
 
-def _check_kept(table: CostTable, outlook: CalibrationSample, what: str) -> None:
-    if new := [name for name in table.stated.columns if name not in outlook.columns]:
-        raise InputError(
-            f"{what} needs held-out values of {listing(new)}, which the model did not keep, since "
-            "no formula named that in training. Fit again with these costs, or use the criterion "
-            "'expected' and give any capacity as a count."
-        )
+    criterion: str
+    prevalence: Prevalence | None
+    sample: CalibrationSample
+    """Held-out probabilities, at the class shares of training."""
+    promise_scores: Mapping[str, Array] = field(default_factory=dict)
+    """For each promise, the log odds of the rows that were set aside for it, worst first."""
+    prior: LeastFavourablePrior | None = None
+    """The values of the unknowns that the criterion chose. None stands for their centre."""
 
+    def decide(self, proba: Values, X: Features | None = None) -> Frame:
+        """Give each row its action, from its class probabilities.
 
-def _capacity(limits: LimitParams, limited: int | None, outlook: CalibrationSample) -> Quota | None:
-    if limited is None:
-        return None
-    share = limits.share
-    if limits.count is not None:
-        if not (volume := limits.volume or outlook.rows):
-            raise InputError(
-                f"This criterion needs to know among how many rows {limits.listed('capacity')} "
-                f"applies, and the model does not know its training size. Give {option('volume')}."
+        Parameters
+        ----------
+        proba : array-like of shape (n_rows, n_classes)
+            The probability of each class, in the order of ``classes``. They are taken as they are,
+            so they should hold at the prevalence in use, as those of ``predict_proba`` do.
+        X : data frame, dict, list of dicts or None
+            The columns that the cost formulas name, if they name any.
+
+        Returns
+        -------
+        data frame
+            The table of the model's ``decide``. It is a pandas frame with the input's index if X or
+            ``proba`` is pandas, and otherwise a polars frame.
+        """
+        checked = check_probabilities(proba, "proba", self.classes)
+        columns = read_cost_columns(self.table.stated, X, self.reader)
+        for values in columns.values():
+            check_length(values, len(checked), "X")
+        rows = ScoredRows.from_policy(self, np.log(checked.clip(_THRESHOLD_RANGE[0])), columns)
+        index = index_of(proba) if index_of(X) is None else index_of(X)
+        return result_table(rows.allocated(in_detail=True).to_columns(), index, self.actions)
+
+    @property
+    def classes(self) -> Array:
+        """The labels, in sorted order."""
+        return self.table.classes
+
+    @property
+    def actions(self) -> Array:
+        """The actions that a row can get."""
+        return self.table.actions
+
+    @property
+    def costs(self) -> CostArguments:
+        """The costs, as the keyword arguments that gave them."""
+        return self.table.stated.arguments.copy()
+
+    def __repr__(self) -> str:
+        stated = {**self.costs, "criterion": self.criterion, **self.limit_params.as_dict()}
+        return f"<DecisionPolicy: {', '.join(f'{k}={v!r}' for k, v in stated.items())}>"
+
+    @cached_property
+    def terms(self) -> Array:
+        """The values of the costs' terms at which decisions are made, of shape (n_terms,)."""
+        uncertainty = self.table.uncertainty
+        return uncertainty.central_terms if self.prior is None else self.prior.terms(uncertainty)
+
+    def _choose(self, rows: ScoredRows, in_detail: bool) -> Decisions:
+        if self.threshold is not None and not in_detail:
+            return self._choose_block(rows, in_detail)
+        return concatenate_columns([self._choose_block(part, in_detail) for part in rows.blocks()])
+
+    def _choose_block(self, rows: ScoredRows, in_detail: bool) -> Decisions:
+        if self.table.has_flag:
+            decisions = decide_by_score(self.table, self._flag_scores(rows))
+        else:
+            costs = rows.action_costs
+            decisions = {"action": costs.cheapest(self.terms), "score": -costs.at(self.terms).T}
+        for limit in rows.limits:
+            decisions = limit.revise(decisions, rows)
+        return decisions | self._details(rows, decisions["action"]) if in_detail else decisions
+
+    def _flag_scores(self, rows: ScoredRows) -> Array:
+        """Return the log of what flagging is expected to save, over what it is expected to lose.
+
+        Where both errors cost something, that is the log odds less those of the row's threshold.
+        """
+        if self.threshold is not None:
+            return rows.log_odds - logit(self.threshold)
+        column = self.table.pos_column
+        miss, alarm = (self.terms @ cost for cost in self.table.error_costs(rows.columns))
+        by_class, savings = rows.log_proba[:, [column, 1 - column]], np.column_stack([miss, -alarm])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            saved, lost = (
+                np.logaddexp.reduce(by_class + np.log(np.maximum(amounts, 0)), axis=1)
+                for amounts in (savings, -savings)
             )
-        share = limits.count / volume
-    return Quota(limited, float(share * outlook.size.sum()), outlook.size)
+            return np.nan_to_num(saved - lost).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+
+    def _details(self, rows: ScoredRows, actions: Array) -> Decisions:
+        """Return the columns of ``decide`` that follow the prediction and the score."""
+        table, proba = self.table, np.exp(rows.log_proba.T)
+        if len(table.classes) > 2:
+            details = dict(zip(probability_names(table.classes), proba, strict=True))
+        else:
+            details = {"probability": proba[table.pos_column]}
+        if table.has_flag:
+            details["break_even_ratio"] = break_even_ratio(rows.log_odds)
+        answers = (limit.depends_on_cost(rows) for limit in rows.limits)
+        depends = next((answer for answer in answers if answer is not None), None)
+        costs = rows.action_costs.at(self.terms).T
+        is_taken = actions[:, None] == np.arange(costs.shape[1])
+        gain = np.where(is_taken, np.inf, costs).min(axis=1) - costs[is_taken]
+        return details | {
+            "depends_on_cost": rows.action_costs.depends_on_cost() if depends is None else depends,
+            "expected_cost": costs[is_taken],
+            # Without a limit, only rounding can put a gain below zero.
+            "gain": gain if rows.limits else np.maximum(gain, 0.0),
+        }
 
 
-def _check_room(
-    rule: Rule, limits: LimitParams, capacity: Quota, outlook: CalibrationSample
-) -> None:
-    demanded = np.average(rule.forced(outlook.log_proba) == capacity.action, weights=outlook.size)
-    if demanded <= capacity.share:
-        return
-    promise = "min_recall" if capacity.action == rule.table.flag else "max_false_alarm_rate"
-    room = f"{capacity.share:.1%}"
-    if limits.count is not None:
-        room += f" of a volume of {limits.volume or outlook.rows:,}"
-    raise InfeasibleLimits(
-        f"{limits.listed(promise, 'capacity')} cannot both hold: the promise needs "
-        f"{rule.table.actions.tolist()[capacity.action]!r} for about {demanded:.1%} of the rows, "
-        f"and there is room for {room}. Raise the capacity, or promise less."
-    )
+def fit_policy(policy: DecisionPolicy) -> DecisionPolicy:
+    """Return the policy with its prior, its limits and its threshold learned from its sample.
+
+    Whatever it had learned before is dropped, so this also refits a policy whose costs, criterion,
+    prevalence or ``limit_params`` have been replaced.
+    """
+    table, params = policy.table, policy.limit_params
+    params.check_against(table)
+    limits: list[Limit] = [*fit_promises(params, policy.promise_scores, log_odds_shift(policy))]
+    if params.capacity is not None:
+        limits.append(Capacity(params.limited_action(table), params.count, params.share))
+    policy = replace(policy, limits=limits, prior=None, threshold=None)
+    volume = params.volume or policy.sample.rows
+
+    if policy.criterion != "expected" and not table.uncertainty.is_exact:
+        sample = scored_sample(policy)
+        check_columns_kept(sample, f"The criterion {policy.criterion!r}")
+        quota = next(filter(None, (limit.quota(sample, volume) for limit in limits)), None)
+        costs = replace(sample.action_costs, weight=sample_in_use(policy).weight, capacity=quota)
+        prior = least_favourable_prior(costs, criterion_named(policy.criterion))
+        policy = replace(policy, prior=prior)
+
+    sample = scored_sample(policy)
+    limits = [limit.learn(sample, volume) for limit in limits]
+    threshold = table.threshold(policy.terms)
+    for limit in reversed(limits):  # The promises come first, and have the last word.
+        threshold = limit.revise_threshold(threshold, policy)
+    if limits and threshold is not None:
+        threshold = float(np.clip(threshold, *_THRESHOLD_RANGE))
+    return replace(policy, limits=limits, threshold=threshold)
 
 
-def _bars_for_share(
-    rule: Rule, limits: LimitParams, capacity: Quota, outlook: CalibrationSample
-) -> list[float]:
-    _check_kept(rule.table, outlook, "A capacity that is a share")
-    sample = Batch(rule, outlook.log_proba, outlook.columns, outlook.size)
-    bars = [bar.priority for bar in find_bars([sample], limits, capacity.places, in_detail=True)]
-    decided = replace(rule, bars=[Cutoff(bars[0])]).decide(outlook.log_proba, outlook.columns)
-    reached = np.average(decided["action"] == capacity.action, weights=outlook.size)
-    if bars[0] > -np.inf and reached < capacity.share / 2:
-        notify(
-            f"With {limits.listed('capacity')}, only about {reached:.1%} of rows will get the "
-            "action: the next are tied, or too few were held out to place the cut. A capacity "
-            "that is a count fills every place."
-        )
-    return bars
+def without_limits(policy: DecisionPolicy) -> DecisionPolicy:
+    """Return a policy that decides at the same values of the unknowns, but obeys no limit."""
+    return replace(policy, limits=[], threshold=policy.table.threshold(policy.terms))
 
 
-def _threshold(rule: Rule, restraint: Restraint) -> float | None:
-    """A share acts as a charge on its action. A count has another threshold in every call."""
-    if restraint.limits.count is not None:
+def adjust_to_prevalence(policy: DecisionPolicy, log_proba: Array) -> Array:
+    """Convert log probabilities from the class shares of training to those in use."""
+    shares = _shares_in_use(policy)
+    return log_proba if shares is None else policy.sample.adjust(log_proba, shares)
+
+
+def log_odds_shift(policy: DecisionPolicy) -> float:
+    """Return what the prevalence in use adds to the log odds, if there are two classes."""
+    even = np.zeros((1, len(policy.classes)))
+    is_binary, column = len(policy.classes) == 2, policy.table.pos_column
+    return float(log_odds_of(adjust_to_prevalence(policy, even), column)[0]) if is_binary else 0.0
+
+
+def sample_in_use(policy: DecisionPolicy) -> CalibrationSample:
+    """Return the policy's held-out sample, at the prevalence in use."""
+    shares = _shares_in_use(policy)
+    return policy.sample if shares is None else policy.sample.at_class_shares(shares)
+
+
+def scored_sample(policy: DecisionPolicy) -> ScoredRows:
+    """Return that sample as rows for the policy to decide."""
+    sample = sample_in_use(policy)
+    return ScoredRows.from_policy(policy, sample.log_proba, sample.columns, sample.size)
+
+
+def break_even_ratio(log_odds: Array) -> Array:
+    """Return the ratio of a miss's cost to a false alarm's above which flagging each row pays."""
+    return np.exp(np.minimum(-log_odds, _LARGEST_SCORE))
+
+
+def _shares_in_use(policy: DecisionPolicy) -> Array | None:
+    if policy.prevalence is None:
         return None
-    charge = max(restraint.bars[0], 0.0) if restraint.bars else 0.0
-    threshold = rule.table.threshold(
-        rule.terms, charge if rule.limited == rule.table.flag else -charge
-    )
-    if threshold is None or not restraint.limits.bind_decisions:
-        return threshold
-    return float(np.clip(threshold, *expit(rule.promised or Cuts())).clip(*_INSIDE))
+    return class_shares(policy.prevalence, policy.classes, policy.table.pos_label)

@@ -174,7 +174,7 @@ class ColumnReader:
         with suppress(NotPlain):
             columns = zip(columns_named(X, list(codes)), codes.items(), strict=True)
             found = [
-                places(column, self.types[name], code._places)
+                places(column, self.types[name], code.indices)
                 if isinstance(code, CategoryCode)
                 else (days if self.types[name].kind == "date" else numbers)(column)
                 for column, (name, code) in columns

@@ -135,16 +135,23 @@ def _cells_by_column(table: Tabular) -> list[Values]:
     return [nw.to_native(column) for column in frame.iter_columns()]
 
 
+def like_training_column(column: "pd.Series", training: "pd.Series") -> "pd.Series":
+    """Make a column categorical if training's was, with training's categories first."""
+    import pandas as pd
+
+    if not isinstance(training.dtype, pd.CategoricalDtype):
+        return column
+    known = training.cat.categories
+    new = pd.Index(column.dropna().tolist()).difference(known, sort=False)
+    categories = known.append(new) if len(new) else known
+    return column.astype(pd.CategoricalDtype(categories, training.cat.ordered))
+
+
 def _extended(column: "pd.Series", cells: Values) -> "pd.Series":
-    """Categories stay categories, in the order that training gave them."""
     import pandas as pd
 
     joined = pd.concat([column, pd.Series(cells)], ignore_index=True).rename(column.name)
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        return joined
-    known = column.cat.categories
-    categories = known.append(pd.Index(joined.dropna().tolist()).difference(known, sort=False))
-    return joined.astype(pd.CategoricalDtype(categories, column.cat.ordered))
+    return like_training_column(joined, column)
 
 
 def _pandas_of(columns: "list[pd.Series]") -> "pd.DataFrame":

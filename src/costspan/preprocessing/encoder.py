@@ -61,9 +61,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ['age', 'age is missing', 'city=oslo', 'city=rome']
     """
 
-    _portrait_: ReferenceProfile | None = None
-    """Encoders of release 0.1.0 have none."""
-
     def __init__(
         self,
         *,
@@ -105,7 +102,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             self._report_left_out(wishes)
             parsed = self.parse(cells)
             self.codes_ = {values.name: _code_for(values, most) for values in parsed}
-            self._portrait_ = _portrait_of(parsed, self.codes_, y)
+            self.reference_profile_ = _portrait_of(parsed, self.codes_, y)
         if y is not None:
             warn_of_leaks(parsed, y)
         return self
@@ -140,38 +137,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         ndarray of shape (n_rows, n_features_out)
         """
-        return np.asarray(self._typed(X))
-
-    def _typed(self, X: Input) -> TypedColumns:
-        """The rows as read, after a notice of what is new in them."""
-        if isinstance(X, TypedColumns) and X.codes is self.codes_:  # They were read before.
-            return X
-        if not hasattr(self, "codes_"):  # scikit-learn's check takes as long as reading a row.
-            check_is_fitted(self)
-        values = self._by_name.values(X, self.codes_)
-        gaps = zip(self.codes_, np.isnan(values).sum(axis=0).tolist(), strict=True)
-        with counting_warnings(X, len(values)) as input_warnings:
-            input_warnings.unseen.update(self._unseen(values))
-            for name, count in gaps:
-                if count:
-                    input_warnings.gaps[name] += count
-                    if self.codes_[name].marks_gaps:
-                        input_warnings.had_gaps.add(name)
-            if self._portrait_ is not None:
-                self._portrait_.note_unusual(input_warnings, list(self.codes_), values)
-        return TypedColumns.from_values(values, self.codes_)
-
-    def _reread(self, X: Input) -> TypedColumns:
-        """As ``_typed``, for rows whose novelties are counted elsewhere."""
-        return TypedColumns.from_values(self._by_name.values(X, self.codes_), self.codes_)
-
-    def _unseen(self, values: Array) -> dict[str, int]:
-        counts = zip(self.codes_.items(), (values == UNSEEN).sum(axis=0).tolist(), strict=True)
-        return {name: n for (name, code), n in counts if n and isinstance(code, CategoryCode)}
-
-    @property
-    def _by_name(self) -> ColumnReader:
-        return ColumnReader(getattr(self, "types_", {}), self.decimal, self.date_order)
+        return np.asarray(read_typed(self, X))
 
     def _cells(self, X: Input) -> Cells:
         return as_cells(X, self.decimal, self.date_order)
@@ -189,7 +155,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         polars.DataFrame
             Floats, and the keys of categories.
         """
-        return self._by_name.parsed(cells, self.features_)
+        return reader_for(self).parsed(cells, self.features_)
 
     def unseen(self, parsed: pl.DataFrame) -> dict[str, int]:
         """Count the cells that hold a category that training never saw.
@@ -204,7 +170,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         dict
             The count for each column that has any.
         """
-        return self._unseen(values_of(parsed, self.codes_))
+        return _count_unseen(values_of(parsed, self.codes_), self.codes_)
 
     def encode(self, parsed: pl.DataFrame) -> Array:
         """The second half of ``transform``: scale the numbers and spread out the categories.
@@ -245,7 +211,7 @@ class ColumnEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[c
     """The step before the default in a pipeline of ours, which passes on the typed columns."""
 
     def transform(self, X: Input) -> TypedColumns:  # type: ignore[override]
-        return self._typed(X)
+        return read_typed(self, X)
 
     def fit_transform(self, X: Input, y: Values | None = None) -> TypedColumns:
         return self.fit(X, y).transform(X)
@@ -253,6 +219,45 @@ class ColumnEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[c
     def set_output(self, *, transform: str | None = None) -> Self:
         """Changes nothing, since a frame of features would lose what the default needs."""
         return self
+
+
+def reader_for(encoder: TableEncoder) -> ColumnReader:
+    """Return the reader of the encoder's column types. Before fitting, it has only conventions."""
+    return ColumnReader(getattr(encoder, "types_", {}), encoder.decimal, encoder.date_order)
+
+
+def read_values(encoder: TableEncoder, X: Input) -> Array:
+    """Read the used columns as ``ColumnReader.values`` does, in shape (n_rows, n_columns)."""
+    if not hasattr(encoder, "codes_"):  # scikit-learn's check takes as long as reading a row.
+        check_is_fitted(encoder)
+    return reader_for(encoder).values(X, encoder.codes_)
+
+
+def read_typed(encoder: TableEncoder, X: Input) -> TypedColumns:
+    """Read the used columns, with a notice of whatever is new in them."""
+    if isinstance(X, TypedColumns) and X.codes is encoder.codes_:  # They were read before.
+        return X
+    values, codes = read_values(encoder, X), encoder.codes_
+    with counting_warnings(X, len(values)) as input_warnings:
+        input_warnings.unseen.update(_count_unseen(values, codes))
+        for name, count in zip(codes, np.isnan(values).sum(axis=0).tolist(), strict=True):
+            if count:
+                input_warnings.gaps[name] += count
+                if codes[name].marks_gaps:
+                    input_warnings.had_gaps.add(name)
+        if encoder.reference_profile_ is not None:
+            encoder.reference_profile_.note_unusual(input_warnings, list(codes), values)
+    return TypedColumns.from_values(values, codes)
+
+
+def reread_typed(encoder: TableEncoder, X: Input) -> TypedColumns:
+    """Read the used columns of rows whose notices are given elsewhere."""
+    return TypedColumns.from_values(read_values(encoder, X), encoder.codes_)
+
+
+def _count_unseen(values: Array, codes: Codes) -> dict[str, int]:
+    counts = zip(codes.items(), (values == UNSEEN).sum(axis=0).tolist(), strict=True)
+    return {name: n for (name, code), n in counts if n and isinstance(code, CategoryCode)}
 
 
 def _code_for(values: pl.Series, most_categories: int) -> NumberCode | CategoryCode:

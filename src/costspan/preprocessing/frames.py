@@ -40,6 +40,12 @@ def is_records(X: object) -> TypeGuard[Records]:
     return isinstance(X, Mapping) and not is_sparse(X)
 
 
+def has_no_rows(X: object) -> bool:
+    """Tell whether X is an empty frame, matrix or list."""
+    shape = getattr(X.frame if isinstance(X, Cells) else X, "shape", None)
+    return shape[0] == 0 if shape else isinstance(X, list | tuple) and not X
+
+
 def needs_encoding(X: Input) -> bool:
     """Whether X is a table with more in it than complete numbers."""
     if is_records(X) or isinstance(X, Cells):

@@ -46,18 +46,18 @@ class NumberCode:
         return [column, f"{column} is missing"] if self.marks_gaps else [column]
 
     def write(self, values: pl.Series, out: Array) -> None:
-        self._write(values.to_numpy(), out)
+        self.write_values(values.to_numpy(), out)
 
     @property
-    def _size(self) -> int:
+    def n_features(self) -> int:
         return 1 + self.marks_gaps
 
     @property
-    def _gap(self) -> float:
+    def missing_value(self) -> float:
         """What a gap becomes among typed columns."""
         return math.nan if self.marks_gaps else self.fill
 
-    def _write(self, floats: Array, out: Array) -> None:
+    def write_values(self, floats: Array, out: Array) -> None:
         gaps = np.isnan(floats)
         out[:, 0] = (np.where(gaps, self.fill, floats) - self.centre) / self.scale
         if self.marks_gaps:
@@ -91,7 +91,7 @@ class CategoryCode:
 
     @property
     def marks_gaps(self) -> bool:
-        return "" in self._places
+        return "" in self.indices
 
     def names(self, column: str) -> list[str]:
         names = [
@@ -102,10 +102,10 @@ class CategoryCode:
     def places(self, values: pl.Series) -> Array:
         """Each value's position among the keys, or -1 if training never saw it."""
         distinct, places = factorised(values)
-        return np.array([self._places.get(key, -1) for key in distinct], int)[places]
+        return np.array([self.indices.get(key, -1) for key in distinct], int)[places]
 
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def indices(self) -> dict[str, int]:
         """Spreadsheets drop a code's leading zeros, so it is found without them too."""
         places = {key: place for place, key in enumerate(self.keys)}
         unpadded = {key: key.lstrip("0") or "0" for key in self.keys if key.isdecimal()}
@@ -113,17 +113,17 @@ class CategoryCode:
         return places | {bare: places[key] for key, bare in unpadded.items() if gains[bare] == 1}
 
     def write(self, values: pl.Series, out: Array) -> None:
-        self._write(self.places(values), out)
+        self.write_values(self.places(values), out)
 
     @property
-    def _size(self) -> int:
+    def n_features(self) -> int:
         return min(len(self.keys), self.width + 1)
 
     @property
-    def _gap(self) -> float:
-        return self._places.get("", -1)
+    def missing_value(self) -> float:
+        return self.indices.get("", -1)
 
-    def _write(self, places: Array, out: Array) -> None:
+    def write_values(self, places: Array, out: Array) -> None:
         places = places.astype(int)
         rows = np.flatnonzero((places >= 0) & (places < self.width))
         out[rows, places[rows]] = 1.0
@@ -148,7 +148,7 @@ class TypedColumns:
     def from_values(cls, values: Array, codes: Codes) -> Self:
         """From values in which every gap is NaN, which are changed in place."""
         if (gaps := np.isnan(values)).any():
-            np.copyto(values, [code._gap for code in codes.values()], where=gaps)
+            np.copyto(values, [code.missing_value for code in codes.values()], where=gaps)
         return cls(values, codes)
 
     def __len__(self) -> int:
@@ -159,7 +159,7 @@ class TypedColumns:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self), sum(code._size for code in self.codes.values())
+        return len(self), sum(code.n_features for code in self.codes.values())
 
     def __getitem__(self, key: object) -> "TypedColumns | Array":
         """Whole rows stay typed. Any other part is taken from the matrix."""
@@ -182,6 +182,6 @@ class TypedColumns:
         check_memory(8 * rows * width, f"{rows:,} rows of {width:,} features")
         matrix, start = np.zeros((rows, width)), 0
         for code, column in zip(self.codes.values(), self.values.T, strict=True):
-            code._write(column, matrix[:, start : start + code._size])
-            start += code._size
+            code.write_values(column, matrix[:, start : start + code.n_features])
+            start += code.n_features
         return np.asarray(matrix, dtype)

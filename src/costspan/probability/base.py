@@ -1,38 +1,12 @@
-"""The interface of a probability model, and helpers that its implementations share."""
-
-from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+"""What the probability models share: their calibration splits, and how they are pickled."""
 
 import numpy as np
 
-from costspan.arrays import Array, log_proba_of
+from costspan.arrays import Array
 from costspan.exceptions import notify
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds, Split, plan_splits, tested_rows
-
-Input = TypeVar("Input", contravariant=True)
-
-
-class ProbabilityModel(Protocol[Input]):
-    def log_proba(self, X: Input, n_jobs: int | None) -> Array:
-        """A column per class, in sorted order. Logarithms keep near-certain rows apart."""
-
-
-class OddsModel(Protocol[Input]):
-    def log_odds(self, X: Input, n_jobs: int | None) -> Array:
-        """The calibrated log odds of one of two classes."""
-
-
-@dataclass(frozen=True)
-class TwoClasses(Generic[Input]):
-    """The probability model that follows from the log odds of the class in ``column``."""
-
-    odds: OddsModel[Input]
-    column: int
-
-    def log_proba(self, X: Input, n_jobs: int | None) -> Array:
-        return log_proba_of(self.odds.log_odds(X, n_jobs), self.column)
 
 
 def held_out_proba(rows: Rows, splits: list[Split], log_proba: Array) -> HeldOut:

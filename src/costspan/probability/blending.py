@@ -97,6 +97,11 @@ class ClassBlends:
         return self.softmax(log_expit(odds))
 
 
+def binary_blends(model: Blend | ClassBlends) -> list[Blend]:
+    """List the blends in a model: one for two classes, and otherwise one for each class."""
+    return [model] if isinstance(model, Blend) else model.blends
+
+
 def mix(odds: Array, weights: Array) -> Array:
     """The log odds of the members' mean probability; zero if there are no members."""
     return np.log(weights @ expit(odds) + 1e-300) - np.log(weights @ expit(-odds) + 1e-300)

@@ -147,7 +147,7 @@ class FeatureMap(PickledWithoutCaches):
     def from_codes(cls, codes: Codes) -> "FeatureMap":
         """As yet without tallies."""
         levels = [
-            _indicated(code) if isinstance(code, CategoryCode) else [NUMBER, GAP][: code._size]
+            _indicated(code) if isinstance(code, CategoryCode) else [NUMBER, GAP][: code.n_features]
             for code in codes.values()
         ]
         columns = np.arange(len(codes), dtype=np.int64).repeat(list(map(len, levels)))

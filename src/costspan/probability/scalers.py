@@ -61,7 +61,7 @@ class Scaling:
                 standard[part] = self._bounded((dense(X[part]) - self.centre) / self.scale)
         return standard
 
-    def _part(self, columns: slice) -> "Scaling":
+    def select_columns(self, columns: slice) -> "Scaling":
         own = (self.centre, self.scale, self.knots, self.levels)
         centre, scale, knots, levels = (values[columns] for values in own)
         return Scaling(centre, scale, knots, levels, self.tamed)

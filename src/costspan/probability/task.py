@@ -144,7 +144,7 @@ def _features(
     standard = scaling.standard(X)
     tallied = []
     if layout and counter:
-        of_tallies = scaling._part(slice(len(layout.columns), None))
+        of_tallies = scaling.select_columns(slice(len(layout.columns), None))
         tallied = [of_tallies.standard(counter.for_split(split)) for split in trainings]
     return Features(layout, scaling, standard, scaling.ranked(standard), tallied)
 

@@ -53,13 +53,15 @@ class Trees(PickledWithoutCaches):
 
     def __post_init__(self) -> None:
         n = len(self.value)
-        require(self.value.shape == self.feature.shape == self._right.shape == (n,), "tree nodes")
+        require(
+            self.value.shape == self.feature.shape == self.missing_right.shape == (n,), "tree nodes"
+        )
         require(self.children.shape == (n, 2) and self.roots.ndim == 1, "tree links")
         require(
             self.roots.dtype == self.feature.dtype == self.children.dtype == np.int32, "tree types"
         )
         require(self.value.dtype == np.float64 and (self.feature >= LEAF).all(), "tree nodes")
-        require(self._right.dtype == bool and 0 < self.dissent < 0.5, "tree nodes")
+        require(self.missing_right.dtype == bool and 0 < self.dissent < 0.5, "tree nodes")
         require(((self.roots >= 0) & (self.roots < n)).all(), "tree roots")
         # Children that always come after their parent cannot form a cycle.
         follow = (self.children > np.arange(n)[:, None]) & (self.children < n)
@@ -78,7 +80,7 @@ class Trees(PickledWithoutCaches):
             feature=feature,
             value=np.where(feature == LEAF, value / len(parts), value),
             children=np.concatenate([part.children + start for part, start in placed]),
-            gaps_go_right=np.concatenate([part._right for part in parts]),
+            gaps_go_right=np.concatenate([part.missing_right for part in parts]),
         )
 
     def thinned(self, step: int) -> "Trees":
@@ -94,7 +96,7 @@ class Trees(PickledWithoutCaches):
             feature=feature,
             value=np.where(feature == LEAF, value * (len(self.roots) / len(roots)), value),
             children=self.children[nodes] - moved[:, None],
-            gaps_go_right=self._right[nodes],
+            gaps_go_right=self.missing_right[nodes],
         )
 
     def reading(self, columns: Array) -> "Trees":
@@ -115,13 +117,13 @@ class Trees(PickledWithoutCaches):
         return vote_odds(total, self.dissent) if self.votes else total
 
     @property
-    def _right(self) -> Array:
+    def missing_right(self) -> Array:
         right = self.gaps_go_right
         return np.zeros(len(self.value), bool) if right is None else right
 
     @cached_property
     def _walk(self) -> _Walk:
-        inner, right = self.feature != LEAF, self._right
+        inner, right = self.feature != LEAF, self.missing_right
         signed, places = np.unique((2 * self.feature + right)[inner], return_inverse=True)
         nodes = np.empty(len(inner), _NODE)
         nodes["reads"][inner], nodes["reads"][~inner] = places, LEAF

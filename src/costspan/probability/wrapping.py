@@ -31,77 +31,60 @@ from costspan.runtime.progress import progress
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """A fitted classifier, read as a score for the class in ``column``."""
+class ScoreFunction:
+    """The uncalibrated scores of a fitted classifier, on the scale of log odds.
+
+    They have shape (n_rows,) for two classes, and otherwise (n_rows, n_classes) in sorted order.
+    """
 
     estimator: BaseEstimator
-    column: int
+    column: int | None
+    """The index of ``pos_label`` among the estimator's two classes. None for several classes."""
     n_rows: int
+    """The number of training rows. No such sample supports a probability of exactly 0 or 1."""
 
     def __call__(self, X: Features) -> Array:
-        with reraise_as_input_error(self.estimator):
-            if hasattr(self.estimator, "decision_function"):
-                scores = np.ravel(self.estimator.decision_function(X)).astype(float)
-                return scores if self.column else -scores
-            probability = self.estimator.predict_proba(X)[:, self.column].astype(float)
-        # No sample of this size supports a probability of exactly 0 or 1.
-        return logit((probability * self.n_rows + 0.5) / (self.n_rows + 1))
-
-
-@dataclass(frozen=True)
-class Wrapped:
-    scorer: Scorer
-    sigmoid: Sigmoid
-
-    def log_odds(self, X: Features, n_jobs: int | None) -> Array:
-        return self.sigmoid(self.scorer(X))
-
-
-@dataclass(frozen=True)
-class ClassScorer:
-    """A fitted classifier of several classes, read as a column of scores for each."""
-
-    estimator: BaseEstimator
-    n_rows: int
-
-    def __call__(self, X: Features) -> Array:
-        with reraise_as_input_error(self.estimator):
-            if hasattr(self.estimator, "predict_proba"):
-                scores = np.log(self.estimator.predict_proba(X).astype(float) + 0.5 / self.n_rows)
+        estimator, column, count = self.estimator, self.column, self.n_rows
+        has_margin = hasattr(estimator, "decision_function")
+        uses_proba = hasattr(estimator, "predict_proba") if column is None else not has_margin
+        with reraise_as_input_error(estimator):
+            method = estimator.predict_proba if uses_proba else estimator.decision_function
+            scores = np.asarray(method(X), float)
+            if column is None:
+                scores = scores[:, np.argsort(estimator.classes_)]
             else:
-                scores = np.asarray(self.estimator.decision_function(X), float)
-        return scores[:, np.argsort(self.estimator.classes_)]
-
-
-@dataclass(frozen=True)
-class WrappedClasses:
-    scorer: ClassScorer
-    softmax: Softmax
-
-    def log_proba(self, X: Features, n_jobs: int | None) -> Array:
-        return self.softmax(self.scorer(X))
+                scores = scores[:, column] if uses_proba else np.ravel(scores)
+        if column is None:
+            return np.log(scores + 0.5 / count) if uses_proba else scores
+        if uses_proba:
+            return logit((scores * count + 0.5) / (count + 1))
+        return scores if column else -scores
 
 
 def fit_wrapped(
     estimator: BaseEstimator, rows: Rows, cv: Folds, seed: int, n_jobs: int | None, verbose: int
-) -> tuple[Wrapped | WrappedClasses, HeldOut]:
-    """The model of ``pos_label`` or of several classes, and its probabilities on held-out rows."""
+) -> tuple[ScoreFunction, Sigmoid | Softmax, HeldOut]:
+    """Fit a classifier and its calibration, and return both with the held-out probabilities."""
     if not hasattr(estimator, "predict_proba"):
         _check_decision_function(estimator, rows)
     if isinstance(estimator, FrozenEstimator):
-        scorer = _scorer(estimator, _frozen_column(estimator, rows), rows)
+        function = _score_function(estimator, _frozen_column(estimator, rows), rows)
         splits = [Split(np.empty(0, int), rows.weighted)]
-        scores = scorer(rows.take(rows.weighted).X)
+        scores = function(rows.take(rows.weighted).X)
     else:
         splits = calibration_splits(rows, cv, seed)
-        scorer, scores = _cross_fit(estimator, rows, splits, seed, n_jobs, verbose)
+        function, scores = _cross_fit(estimator, rows, splits, seed, n_jobs, verbose)
     tested = np.unique(tested_rows(splits))
-    if isinstance(scorer, ClassScorer):
+    if not rows.is_binary:
         softmax = Softmax.fit(scores, rows.indicators[tested], rows.weight[tested])
-        return WrappedClasses(scorer, softmax), held_out_proba(rows, splits, softmax(scores))
+        return function, softmax, held_out_proba(rows, splits, softmax(scores))
     sigmoid, _ = Sigmoid.fit(scores, rows.positive[tested], rows.weight[tested])
     log_proba = log_proba_of(sigmoid(scores), rows.pos_column)
-    return Wrapped(scorer, sigmoid), held_out_proba(rows, splits, log_proba)
+    return function, sigmoid, held_out_proba(rows, splits, log_proba)
+
+
+def _score_function(fitted: BaseEstimator, column: int, rows: Rows) -> ScoreFunction:
+    return ScoreFunction(fitted, column if rows.is_binary else None, len(rows.weighted))
 
 
 def _check_decision_function(estimator: BaseEstimator, rows: Rows) -> None:
@@ -121,11 +104,6 @@ def _check_decision_function(estimator: BaseEstimator, rows: Rows) -> None:
         )
 
 
-def _scorer(fitted: BaseEstimator, column: int, rows: Rows) -> Scorer | ClassScorer:
-    count = len(rows.weighted)
-    return Scorer(fitted, column, count) if rows.is_binary else ClassScorer(fitted, count)
-
-
 def _cross_fit(
     estimator: BaseEstimator,
     rows: Rows,
@@ -133,7 +111,7 @@ def _cross_fit(
     seed: int,
     n_jobs: int | None,
     verbose: int,
-) -> tuple[Scorer | ClassScorer, Array]:
+) -> tuple[ScoreFunction, Array]:
     """The classifier of all rows, and each tested row's score from those that did not see it."""
     if np.ptp(rows.weight[rows.weighted]) and (obstacle := why_weights_are_lost(estimator)):
         notify(f"{obstacle}, so the weights reach only the calibration.")
@@ -141,22 +119,22 @@ def _cross_fit(
     everything = np.arange(len(rows)) if is_pairwise(estimator) else rows.weighted
     fit = partial(_fit_and_score, estimator, encode_labels_for(estimator, rows), seed)
     with progress("Cross-fitting", len(splits) + 1, verbose) as advance:
-        *folds, (scorer, _) = on_workers(
+        *folds, (function, _) = on_workers(
             fit, [*splits, Split(everything, everything[:0])], n_jobs, advance
         )
-    return scorer, mean_by_row([split.test for split in splits], [scores for _, scores in folds])
+    return function, mean_by_row([split.test for split in splits], [scores for _, scores in folds])
 
 
 def _fit_and_score(
     estimator: BaseEstimator, rows: Rows, seed: int, split: Split
-) -> tuple[Scorer | ClassScorer, Array]:
+) -> tuple[ScoreFunction, Array]:
     train, test = split_rows(estimator, rows, split)
     weight = train.weight
     train = train.with_weight(weight / weight.mean()) if np.ptp(weight) else train.unweighted()
     with without_notices() if len(test) else nullcontext():
         model = fit_estimator(seeded_clone(estimator, seed), train)
-        scorer = _scorer(model, rows.pos_column, rows)
-        return scorer, scorer(test.X) if len(test) else np.empty(0)
+        function = _score_function(model, rows.pos_column, rows)
+        return function, function(test.X) if len(test) else np.empty(0)
 
 
 def _frozen_column(estimator: FrozenEstimator, rows: Rows) -> int:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from costspan.evaluation.held_out_costs import HeldOutCosts
-from costspan.evaluation.worth import Worth, changes_of
+from costspan.evaluation.basis import ColumnImportance, changed_shares
+from costspan.evaluation.figures import EstimateFigures
 from costspan.report.words import (
     action_names,
     in_turn,
@@ -35,9 +35,9 @@ class Saving(NamedTuple):
 class Summary:
     """Amounts are for one period, unless they say otherwise."""
 
-    estimate: HeldOutCosts
+    estimate: EstimateFigures
     wording: Wording
-    worths: Sequence[Worth] = ()
+    worths: Sequence[ColumnImportance] = ()
 
     def sentences(self) -> list[str]:
         """All of it, the most important first."""
@@ -79,7 +79,7 @@ class Summary:
     def grounds(self) -> str:
         estimate, rule = self.estimate, f"the best constant rule, {self._constant}"
         saving = estimate.central.saving_per_row
-        if (seen := estimate._seen) and seen.rows:
+        if (seen := estimate.basis.overlap) and seen.rows:
             return seen.sentence(estimate.profile.rows, self.wording.rows)
         if estimate.beats_constant:
             return f"It beats {rule}, by more than chance would explain."
@@ -92,7 +92,7 @@ class Summary:
 
     @property
     def shares(self) -> list[Share]:
-        estimate, names = self.estimate, action_names(self.estimate._table)
+        estimate, names = self.estimate, action_names(self.estimate.basis.table)
         shares = [estimate.action_shares[action] for action in names]
         return list(map(Share, names.values(), whole_rows(shares, estimate.volume), shares))
 
@@ -105,8 +105,8 @@ class Summary:
     def savings(self) -> list[Saving]:
         """Against doing nothing, and against the best constant rule if that is another."""
         estimate, totals = self.estimate, self.estimate.totals
-        idle = estimate._realised.rule_name(estimate._realised.idle_action)
-        nothing = f"doing nothing ({rule_phrase(idle, estimate._table, self.wording)})"
+        idle = estimate.basis.realised.rule_name(estimate.basis.realised.idle_action)
+        nothing = f"doing nothing ({rule_phrase(idle, estimate.basis.table, self.wording)})"
         if idle == estimate.central.constant_rule:
             against = f"{nothing}, which is the best constant rule"
             return [Saving(against, totals.saving, totals.saving_ci)]
@@ -122,7 +122,10 @@ class Summary:
         against = f"{wording.amount(at.constant_cost)} for {self._constant}"
         # Once some costs are gains, zero is no floor, and a percentage would mean nothing.
         has_gains = (
-            estimate._realised.outcomes.at(estimate._table.uncertainty.central_terms).min() < 0
+            estimate.basis.realised.outcomes.at(
+                estimate.basis.table.uncertainty.central_terms
+            ).min()
+            < 0
         )
         if estimate.beats_constant and not has_gains:
             against += f": a saving of {percent(at.saving_per_row / at.constant_cost)}"
@@ -131,7 +134,7 @@ class Summary:
     @property
     def across_the_range(self) -> list[str]:
         estimate = self.estimate
-        if estimate._table.uncertainty.is_exact or estimate.central.saving_per_row <= 0:
+        if estimate.basis.table.uncertainty.is_exact or estimate.central.saving_per_row <= 0:
             return []
         least = estimate.totals.least_saving
         amount = self.wording.amount(abs(least))
@@ -147,7 +150,7 @@ class Summary:
     @property
     def finding_out(self) -> list[str]:
         estimate = self.estimate
-        if estimate._table.uncertainty.is_exact:
+        if estimate.basis.table.uncertainty.is_exact:
             return [
                 "The costs are exact, so no decision depends on them. Give a range to test that."
             ]
@@ -160,7 +163,7 @@ class Summary:
     @property
     def drivers(self) -> list[Share]:
         """The columns without which most decisions would change."""
-        changes = list((changes_of(self.worths) or {}).items())[:_MOST_DRIVERS]
+        changes = list((changed_shares(self.worths) or {}).items())[:_MOST_DRIVERS]
         return [
             Share(column, round(share * self.estimate.volume), share)
             for column, share in changes
@@ -176,11 +179,13 @@ class Summary:
 
     @property
     def _constant(self) -> str:
-        return rule_phrase(self.estimate.central.constant_rule, self.estimate._table, self.wording)
+        return rule_phrase(
+            self.estimate.central.constant_rule, self.estimate.basis.table, self.wording
+        )
 
     @property
     def _constant_breaks_promise(self) -> bool:
-        realised, limits = self.estimate._realised, self.estimate._limits
+        realised, limits = self.estimate.basis.realised, self.estimate.basis.limits
         if not limits.promises:
             return False
         constant = realised.best_constant(realised.table.uncertainty.central_terms)
@@ -201,11 +206,11 @@ class Summary:
         return [f"The capacity is used in full. One more place would save about {amount}."]
 
     def _promises(self) -> list[str]:
-        estimate, limits = self.estimate, self.estimate._limits
+        estimate, limits = self.estimate, self.estimate.basis.limits
         price, counts = estimate.price_of_promise, estimate.counts
         if price is None or counts is None:
             return []
-        reached = {"min_recall": counts.recall, "max_false_alarm_rate": counts._false_alarm_rate}
+        reached = {"min_recall": counts.recall, "max_false_alarm_rate": counts.false_alarm_rate}
         found = in_turn([f"{reached[name] or 0:.1%}" for name in limits.promises])
         cost = f"costs {self.total(price)}" if price > 0 else "cost nothing here"
         sentence = f"The promise of {promised(limits)} {cost}; the test gave {found}."
@@ -214,7 +219,7 @@ class Summary:
         return [sentence]
 
     def _dearest_unknown(self) -> list[str]:
-        table, prices = self.estimate._table, self.estimate.price_by_unknown
+        table, prices = self.estimate.basis.table, self.estimate.price_by_unknown
         if len(prices) < 2 or not max(prices.values()):
             return []
         name = next(iter(prices))
@@ -226,14 +231,14 @@ class Summary:
         ]
 
     def _price(self, price: float) -> str:
-        estimate, table = self.estimate, self.estimate._table
-        avoidable, amount = estimate.profile._avoidable, self.total(price)
+        estimate, table = self.estimate, self.estimate.basis.table
+        avoidable, amount = estimate.basis.realised.avoidable, self.total(price)
         if avoidable:
             amount += f", or {percent(price / avoidable)} of what errors cost"
         first, *others = table.uncertainty.varying_names
         knowing = "Knowing " + ("every cost" if others else unknown_phrase(first, table.stated))
         saves = "could save at least" if estimate.price_is_lower_bound else "would save at most"
-        if estimate._realised.expectations is None:
+        if estimate.basis.realised.expectations is None:
             return (
                 f"{knowing} exactly, and moving this model's threshold, {saves} {amount}. "
                 "Training for that cost might save more."
@@ -248,7 +253,7 @@ class Summary:
         if not (share := self.estimate.share_depending_on_cost):
             return []
         some = f"For {percent(share)} of {self.wording.rows}"
-        if self.estimate._limits.capacity is None:
+        if self.estimate.basis.limits.capacity is None:
             return [f"{some} the best decision changes within the range."]
         return [f"{some}, or more, the decision changes within the range."]
 

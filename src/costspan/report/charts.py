@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from costspan.evaluation.held_out_costs import HeldOutCosts
+from costspan.evaluation.figures import EstimateFigures
 from costspan.io.output import for_terminal
 from costspan.plot import CalibrationDisplay, DecisionCurveDisplay, RocEnvelopeDisplay
 from costspan.plot.display import BLUE, GREEN, LEGEND, ORANGE
@@ -35,15 +35,15 @@ class Chart(NamedTuple):
 class Charts:
     """Each method gives those that have a meaning for the estimate's costs."""
 
-    estimate: HeldOutCosts
+    estimate: EstimateFigures
     wording: Wording
 
     def of_capacity(self) -> Iterator[Chart]:
-        if self.estimate._capacity_curve is not None:
+        if self.estimate.basis.capacity_curve is not None:
             yield _chart("Cost against capacity", self._draw_capacity)
 
     def of_unknowns(self) -> Iterator[Chart]:
-        table = self.estimate._table
+        table = self.estimate.basis.table
         varying = table.uncertainty.varying_names
         by_price = [name for name in self.estimate.price_by_unknown if name in varying]
         for name in (by_price or varying)[:_MOST_UNKNOWNS]:
@@ -51,7 +51,7 @@ class Charts:
             yield _chart(title, partial(self._draw_unknown, name))
 
     def technical(self) -> Iterator[Chart]:
-        estimate, realised = self.estimate, self.estimate._realised
+        estimate, realised = self.estimate, self.estimate.basis.realised
         rows = realised.rows
         if realised.table.span is not None:
             yield _chart("ROC envelope", RocEnvelopeDisplay(estimate.profile).plot)
@@ -62,27 +62,27 @@ class Charts:
                     rows.codes == column, realised.proba[:, column], rows.weight
                 )
                 yield _chart(f"Calibration for class {rows.classes[column]}", shown.plot)
-        if estimate._decision_curve is not None:
+        if estimate.basis.decision_curve is not None:
             yield _chart("Decision curve", self._draw_decision_curve)
 
     def _draw_capacity(self, ax: Axes) -> None:
-        estimate, curve = self.estimate, self.estimate._capacity_curve
-        assert curve is not None and estimate._realised.capacity is not None
-        action = estimate._realised.capacity.action
+        estimate, curve = self.estimate, self.estimate.basis.capacity_curve
+        assert curve is not None and estimate.basis.realised.capacity is not None
+        action = estimate.basis.realised.capacity.action
         taken = list(estimate.action_shares.values())[action] * estimate.volume
         ax.plot(*curve, color=BLUE, linewidth=2.5, label="With that many places")
         ax.plot(taken, estimate.totals.cost, "D", color=ORANGE, label=f"Now: {taken:,.0f}")
-        self._finish(ax, f"Places for {estimate._table.actions[action]}")
+        self._finish(ax, f"Places for {estimate.basis.table.actions[action]}")
 
     def _draw_unknown(self, name: str, ax: Axes) -> None:
-        estimate, realised = self.estimate, self.estimate._realised
+        estimate, realised = self.estimate, self.estimate.basis.realised
         table, uncertainty = realised.table, realised.table.uncertainty
         place = uncertainty.names.index(name)
         high, low = uncertainty.corners([place])
         points = np.linspace(low, high, _POINTS)
         terms, x = uncertainty.terms(points), points[:, place]
         ax.plot(x, terms @ realised.own * estimate.volume, color=BLUE, lw=2.5, label="The model")
-        anew = [realised.outcomes.total(estimate._decided_for(at)[1]) @ at for at in terms]
+        anew = [realised.outcomes.total(estimate.basis.decide_for(at)[1]) @ at for at in terms]
         label = "Deciding anew for that value"
         ax.plot(x, np.multiply(anew, estimate.volume), "--", color=GREEN, label=label)
         constants = terms @ realised.outcomes.constants.T
@@ -94,8 +94,8 @@ class Charts:
         self._finish(ax, unknown_phrase(name, table.stated))
 
     def _draw_decision_curve(self, ax: Axes) -> None:
-        DecisionCurveDisplay._of(self.estimate).plot(ax)
-        row, label = self.wording.row, self.estimate._table.pos_label
+        DecisionCurveDisplay.from_estimate(self.estimate, ax=ax)
+        row, label = self.wording.row, self.estimate.basis.table.pos_label
         ours = {
             "Flag-all": f"Taking every {row} as {label}",
             "Flag-none": f"Taking none as {label}",

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 
+from costspan.costs import CostTable
 from costspan.monitoring.findings import Findings
 from costspan.report.html import write_page
 from costspan.report.words import action_names, in_turn
@@ -15,6 +16,7 @@ _TELLS_NOTHING = 0.5  # The width of an interval for a share.
 @dataclass(frozen=True)
 class MonitoringSummary:
     found: Findings
+    table: CostTable
     wording: Wording
 
     @property
@@ -57,7 +59,7 @@ class MonitoringSummary:
     def figures(self) -> list[list[str]]:
         now, then, wording = self.found, self.found.training, self.wording
         lines = []
-        for action, name in action_names(now._table).items() if now.action_shares else ():
+        for action, name in action_names(self.table).items() if now.action_shares else ():
             shares = (figures.action_shares for figures in (then, now))
             lines.append([f"Action: {name}", *(f"{s[action]:.1%}" if s else "" for s in shares)])
         if now.class_shares and now.class_shares_ci and then.class_shares:
@@ -104,7 +106,13 @@ class MonitoringSummary:
 
 
 def write_findings(
-    path: str | os.PathLike[str], found: Findings, title: str | None, wording: Wording
+    path: str | os.PathLike[str],
+    found: Findings,
+    table: CostTable,
+    title: str | None,
+    wording: Wording,
 ) -> None:
     title = title or f"New {wording.rows} against training"
-    write_page(path, "monitoring.html", title=title, bulletin=MonitoringSummary(found, wording))
+    write_page(
+        path, "monitoring.html", title=title, bulletin=MonitoringSummary(found, table, wording)
+    )

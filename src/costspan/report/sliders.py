@@ -11,7 +11,7 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.costs import CostTable
-from costspan.evaluation.held_out_costs import HeldOutCosts
+from costspan.evaluation.figures import EstimateFigures
 from costspan.report.words import action_names, rule_phrase, unknown_phrase
 from costspan.wording import Wording, whole_rows
 
@@ -21,9 +21,9 @@ _MOST_POSITIONS, _LEAST_POSITIONS = 3200, 250
 _MOST_ROWS_DECIDED = 20_000_000
 
 
-def slider_data(estimate: HeldOutCosts, wording: Wording) -> dict[str, Any] | None:
+def slider_data(estimate: EstimateFigures, wording: Wording) -> dict[str, Any] | None:
     """Amounts are for one period. None if there is nothing to slide."""
-    table, realised, volume = estimate._table, estimate._realised, estimate.volume
+    table, realised, volume = estimate.basis.table, estimate.basis.realised, estimate.volume
     uncertainty, ranges = table.uncertainty, _ranges(table)
     if not ranges:
         return None
@@ -91,12 +91,12 @@ def _positions(sliders: int, rows: int) -> tuple[int, list[tuple[int, ...]]]:
     return _STOPS_ALONE, list(dict.fromkeys(moved))
 
 
-def _anew(estimate: HeldOutCosts, point: Array) -> list[float | str | None]:
+def _anew(estimate: EstimateFigures, point: Array) -> list[float | str | None]:
     """The cost, any threshold, and the rows that get each action."""
-    table, volume = estimate._table, estimate.volume
+    table, volume = estimate.basis.table, estimate.volume
     terms = table.uncertainty.terms(point)
-    threshold, actions = estimate._decided_for(terms)
-    cost = float(estimate._realised.outcomes.total(actions) @ terms) * volume
+    threshold, actions = estimate.basis.decide_for(terms)
+    cost = float(estimate.basis.realised.outcomes.total(actions) @ terms) * volume
     shares = table.action_shares(actions, estimate.row_weight)
     shown = None if threshold is None or threshold == np.inf else f"{threshold:.4g}"
     counts = whole_rows([shares[action] for action in action_names(table)], volume)

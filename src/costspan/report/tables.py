@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 from costspan.costs import CostTable
 from costspan.evaluation.against import Against
-from costspan.evaluation.held_out_costs import CostEstimate, HeldOutCosts
-from costspan.evaluation.worth import Worth
+from costspan.evaluation.basis import ColumnImportance
+from costspan.evaluation.figures import CostEstimate, EstimateFigures
 from costspan.report.words import action_names, capitalised, rule_phrase, unknown_phrase
 from costspan.wording import Wording, figure
 
@@ -18,13 +18,13 @@ Lines: TypeAlias = Sequence[Mapping[str, Any]]
 """A table of segments, as plain data."""
 
 
-def basis(estimate: HeldOutCosts, wording: Wording) -> str:
+def basis(estimate: EstimateFigures, wording: Wording) -> str:
     unseen = "unseen " * (estimate.rows_seen_in_training == 0)
     return f"From {estimate.profile.rows:,} {unseen}{wording.rows}: {estimate.scheme}."
 
 
-def cost_table(estimate: HeldOutCosts, wording: Wording) -> Grid:
-    table = estimate._table
+def cost_table(estimate: EstimateFigures, wording: Wording) -> Grid:
+    table = estimate.basis.table
     values = _values(estimate, estimate.central)
     lines = [["Costs", *values, f"Cost per {wording.row}", "95% interval", "Best constant rule"]]
     for name in ("central",) if table.uncertainty.is_exact else ("low", "central", "high"):
@@ -42,22 +42,22 @@ def cost_table(estimate: HeldOutCosts, wording: Wording) -> Grid:
     return lines
 
 
-def _values(estimate: HeldOutCosts, at: CostEstimate) -> dict[str, float]:
+def _values(estimate: EstimateFigures, at: CostEstimate) -> dict[str, float]:
     """What the costs are at a point, if that fits into a table."""
     if at.fn_cost is not None and at.fp_cost is not None:
         return {"Miss": at.fn_cost, "False alarm": at.fp_cost}
     if len(at.unknowns) > _MOST_COLUMNS:
         return {}
-    stated = estimate._table.stated
+    stated = estimate.basis.table.stated
     return {
         unknown_phrase(name, stated).removeprefix("the cost of "): value
         for name, value in at.unknowns.items()
     }
 
 
-def price_table(estimate: HeldOutCosts, wording: Wording) -> Grid:
+def price_table(estimate: EstimateFigures, wording: Wording) -> Grid:
     """Empty unless there is a choice of what to find out."""
-    table, prices = estimate._table, estimate.price_by_unknown
+    table, prices = estimate.basis.table, estimate.price_by_unknown
     if len(prices) < 2 or not max(prices.values()):
         return []
     lines = [
@@ -71,8 +71,8 @@ def price_table(estimate: HeldOutCosts, wording: Wording) -> Grid:
     return [["Unknown", "Range", "Knowing it saves up to"], *_first(lines)]
 
 
-def outcome_table(estimate: HeldOutCosts, wording: Wording) -> Grid:
-    table, shares = estimate._table, estimate.action_shares
+def outcome_table(estimate: EstimateFigures, wording: Wording) -> Grid:
+    table, shares = estimate.basis.table, estimate.action_shares
     classes = [f"Class {label}" for label in table.classes.tolist()]
     return [["Action", f"Share of {wording.rows}", *classes]] + [
         [name, f"{shares[action]:.1%}", *(f"{n:,.0f}" for n in estimate.outcomes[action].values())]
@@ -80,7 +80,7 @@ def outcome_table(estimate: HeldOutCosts, wording: Wording) -> Grid:
     ]
 
 
-def worth_table(worths: Sequence[Worth], volume: int, wording: Wording) -> Grid:
+def worth_table(worths: Sequence[ColumnImportance], volume: int, wording: Wording) -> Grid:
     lines = [
         [
             line.column,
@@ -154,10 +154,10 @@ def _cost(cost: float | None, low: float, high: float, wording: Wording) -> str:
     return "" if cost is None else f"{wording.amount(cost)} ({figure(low)} to {figure(high)})"
 
 
-def rates_sentences(estimate: HeldOutCosts) -> list[str]:
+def rates_sentences(estimate: EstimateFigures) -> list[str]:
     if (counts := estimate.counts) is None:
         return []
-    table = estimate._table
+    table = estimate.basis.table
     action, label = table.actions.tolist()[table.preference[1]], table.pos_label
     get = f"get {action!r}" if table.stated.is_table else "are flagged"
     found = (
@@ -175,7 +175,7 @@ def rates_sentences(estimate: HeldOutCosts) -> list[str]:
     ]
 
 
-def calibration_sentences(estimate: HeldOutCosts) -> list[str]:
+def calibration_sentences(estimate: EstimateFigures) -> list[str]:
     if (found := estimate.calibration) is None:
         return []
     sentences = [f"The Brier score is {figure(found.brier)}."]

@@ -27,7 +27,7 @@ def compiled(function: Function) -> Function:
     """Compile on first call, release the GIL, and cache on disk where a folder is writable."""
     dispatcher: Any = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # Numba found no folder to write to.
-        dispatcher._cache = _ForgivingCache(function)
+        dispatcher._cache = _ForgivingCache(function)  # noqa: SLF001 (Numba has no public way.)
     return dispatcher
 
 

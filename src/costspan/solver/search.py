@@ -91,14 +91,14 @@ class Search:
             first, kinds = _equal_rows(self.X, self.signs * self.margins)
             if len(first) < len(kinds):
                 jobs = [job.merged(kinds) for job in jobs]
-                return self._of(first)._run(kernels, jobs, Cs, advance)
-        return self._run(kernels, jobs, Cs, advance)
+                return self._subset(first).run_distinct(kernels, jobs, Cs, advance)
+        return self.run_distinct(kernels, jobs, Cs, advance)
 
-    def _of(self, rows: Array) -> "Search":
+    def _subset(self, rows: Array) -> "Search":
         margins = np.broadcast_to(self.margins, len(self.signs))[rows]
         return replace(self, X=self.X[rows], signs=self.signs[rows], margins=margins)
 
-    def _run(
+    def run_distinct(
         self,
         kernels: Sequence[Kernel],
         jobs: Sequence[Job],

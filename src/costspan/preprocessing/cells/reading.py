@@ -53,6 +53,10 @@ class ColumnType:
         require(self.size >= 0 and abs(self.last_year) < 20_000, "columns")
 
 
+NOT_A_SCORE = ColumnType("ignore", "not a score")
+"""The type of the columns that a classifier of scores has no use for."""
+
+
 def ignored_columns(types: Mapping[str, ColumnType]) -> dict[str, str]:
     """The columns that are left out, each with the reason."""
     return {name: type_.detail for name, type_ in types.items() if type_.kind == "ignore"}

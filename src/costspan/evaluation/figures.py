@@ -1,26 +1,21 @@
 """What held-out decisions cost, with confidence intervals."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from costspan.arrays import Array, Label
-from costspan.costs import Costs, CostSpan, CostTable
-from costspan.evaluation.cost_intervals import CostIntervals
-from costspan.evaluation.limit_effects import CapacityCurve, Limited
+from costspan.costs import Costs, CostSpan
+from costspan.evaluation.basis import CapacityCurve, EstimateBasis
 from costspan.evaluation.value_of_information import ValueOfInformation
 from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
-from costspan.metrics.intervals import REFIT_WIDENING, Interval, Sampling
-from costspan.metrics.profile import Confusion, CostProfile, quarter_points
-from costspan.metrics.realised_costs import RealisedCosts
-from costspan.model_selection.duplicates import TrainingOverlap
-from costspan.model_selection.held_out import Columns, HeldOut
+from costspan.metrics.intervals import Interval
+from costspan.metrics.profile import Confusion, CostProfile, profile_point, quarter_points
+from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.prevalence import Prevalence
-from costspan.model_selection.rows import Rows
-from costspan.policy.limits import LimitParams
 
 
 @dataclass(frozen=True)
@@ -75,98 +70,72 @@ class WhatIf(NamedTuple):
     cost: float
 
 
-def gathered(
-    table: CostTable, rows: Rows, tests: Sequence[Array], results: Sequence[Columns]
-) -> HeldOut:
-    """Each split's results, with the actions that they stand for."""
-    held_out = HeldOut._gather(rows, tests, results)
-    actions = table.action_indices(held_out._results["prediction"])
-    return replace(held_out, _actions=actions, _flag=table.flag)
-
-
 @dataclass(frozen=True, repr=False)
-class HeldOutCosts:
-    """The figures of an estimate. ``refitted`` says that the results come from several fits."""
+class EstimateFigures:
+    """The figures of an estimate. This is the object that reports and plots read."""
 
-    held_out: HeldOut
-    _table: CostTable
+    basis: EstimateBasis
     scheme: str
-    prevalence: Prevalence | None = None
-    refitted: bool = False
-    _limits: LimitParams = field(default_factory=LimitParams, kw_only=True)
-    """Those that the decisions obey."""
-    _data: Rows[None] = field(kw_only=True)
-    """All the rows that were given, held out or not."""
-    _seen: TrainingOverlap | None = field(default=None, kw_only=True)
+    """How the rows were held out."""
+
+    @property
+    def held_out(self) -> HeldOut:
+        """The result for each held-out row, as arrays."""
+        return self.basis.held_out
+
+    @property
+    def prevalence(self) -> Prevalence | None:
+        """The class shares that the figures are for, if they differ from the data's."""
+        return self.basis.prevalence
+
+    @property
+    def refitted(self) -> bool:
+        """Whether the results come from new fits of the model, each on some of the rows."""
+        return self.basis.cross_validation is not None
 
     @property
     def span(self) -> CostSpan | None:
         """The costs, if they are just two plain errors."""
-        return self._table.span
+        return self.basis.table.span
 
     @property
     def volume(self) -> int:
         """The rows in one period of use: as given, or else as many as in the data."""
-        return int(self._limits.volume or len(self._data))
+        return self.basis.volume
 
     @property
     def rows_seen_in_training(self) -> int | None:
         """How many of the rows, or their copies, were in training. None if that is not known."""
-        return None if self._seen is None else self._seen.rows
-
-    @cached_property
-    def _limited(self) -> Limited:
-        held_out = self.held_out
-        rows = held_out._rows.at_prevalence(self.prevalence)
-        actions = np.asarray(held_out._actions)
-        realised = RealisedCosts(self._table, rows, actions, held_out.scores, held_out._proba)
-        return Limited(self._limits, realised, held_out._results, self.row_weight, self.volume)
-
-    @property
-    def _realised(self) -> RealisedCosts:
-        return self._limited.realised
-
-    @cached_property
-    def _sampling(self) -> Sampling:
-        return Sampling(
-            self.row_weight,
-            self.held_out.groups,
-            strata=None if self.prevalence is None else self._realised.rows.codes,
-            widening=REFIT_WIDENING if self.refitted else 1.0,
-        )
-
-    def _intervals(self, terms: Array) -> CostIntervals:
-        charge = self._limited.value_of_one_more(terms) if self._limits.count is not None else 0.0
-        return CostIntervals(self._realised, terms, self._sampling, charge or 0.0)
+        return None if self.basis.overlap is None else self.basis.overlap.rows
 
     @cached_property
     def _prices(self) -> ValueOfInformation:
-        return ValueOfInformation(self._realised)
+        return ValueOfInformation(self.basis.realised)
 
     @property
     def weight(self) -> Array:
         """Each held-out row's weight, at the prevalence in use."""
-        return self._realised.rows.weight
+        return self.basis.realised.rows.weight
 
     @cached_property
     def profile(self) -> CostProfile:
         """The held-out decisions' cost and regret across the range of the costs."""
-        return CostProfile(self._realised, None, quarter_points(self._table))
+        return CostProfile(self.basis.realised, None, quarter_points(self.basis.table))
 
     @cached_property
     def low(self) -> CostEstimate:
         """The figures for the corner at which the decisions cost least."""
-        return self._at(self._table.uncertainty.cheapest(self._realised.own))
+        return self._at(self.basis.table.uncertainty.cheapest(self.basis.realised.own))
 
     @cached_property
     def central(self) -> CostEstimate:
         """The figures for the central costs."""
-        return self._at(self._table.uncertainty.centre)
+        return self._at(self.basis.table.uncertainty.centre)
 
     @cached_property
     def high(self) -> CostEstimate:
         """The figures for the corner at which the decisions cost most."""
-        return self._at(self._table.uncertainty.costliest(self._realised.own))
+        return self._at(self.basis.table.uncertainty.costliest(self.basis.realised.own))
 
     @cached_property
     def totals(self) -> Totals:
@@ -174,10 +143,12 @@ class HeldOutCosts:
         at, nothing, realised, volume = (
             self.central,
             self.doing_nothing,
-            self._realised,
+            self.basis.realised,
             self.volume,
         )
-        least = self._table.uncertainty.lowest((realised.outcomes.constants - realised.own).T).min()
+        least = self.basis.table.uncertainty.lowest(
+            (realised.outcomes.constants - realised.own).T
+        ).min()
         return Totals(
             cost=at.cost * volume,
             ci=(at.ci[0] * volume, at.ci[1] * volume),
@@ -196,31 +167,27 @@ class HeldOutCosts:
     @cached_property
     def doing_nothing(self) -> DoingNothing:
         """The ``action`` that stands for doing nothing, its ``cost``, and the saving against it."""
-        realised, terms = self._realised, self._table.uncertainty.central_terms
-        action, intervals = realised.idle_action, self._intervals(terms)
+        realised, terms = self.basis.realised, self.basis.table.uncertainty.central_terms
+        action, intervals = realised.idle_action, self.basis.intervals(terms)
         cost = float(realised.outcomes.constants[action] @ terms)
         saving = intervals.beyond_rounding(cost - self.central.cost)
         ci = intervals.interval_against_constant(saving, action)
-        return DoingNothing(self._table.actions.tolist()[action], cost, saving, ci)
+        return DoingNothing(self.basis.table.actions.tolist()[action], cost, saving, ci)
 
     @property
     def action_shares(self) -> dict[Label, float]:
         """The share of the rows that gets each action, at the prevalence in use."""
-        return self._table.action_shares(self._realised.actions, self.row_weight)
-
-    @cached_property
-    def _capacity_curve(self) -> CapacityCurve | None:
-        return self._limited.curve(self._table.uncertainty.central_terms)
+        return self.basis.table.action_shares(self.basis.realised.actions, self.row_weight)
 
     @property
     def value_of_one_more(self) -> float | None:
         """What one more place in a period is expected to save. None without a capacity."""
-        return self._limited.value_of_one_more(self._table.uncertainty.central_terms)
+        return self.basis.value_of_one_more(self.basis.table.uncertainty.central_terms)
 
     @property
     def price_of_promise(self) -> float | None:
         """What keeping the promises added to the central cost per row. None without any."""
-        return self._limited.price_of_promise(self._table.uncertainty.central_terms)
+        return self.basis.price_of_promise(self.basis.table.uncertainty.central_terms)
 
     @property
     def beats_constant(self) -> bool:
@@ -252,15 +219,15 @@ class HeldOutCosts:
         changes = self._prices.depends_on_cost
         return None if changes is None else float(np.mean(changes * self.row_weight))
 
-    @cached_property
+    @property
     def row_weight(self) -> Array:
         """How many rows in use each row stands for."""
-        return self.held_out._rows.sizes_at(self.prevalence)
+        return self.basis.size
 
     @cached_property
     def counts(self) -> Confusion | None:
         """For two classes and two actions, the rows with each outcome, at the prevalence in use."""
-        return self._confusion(self._realised.actions)
+        return self._confusion(self.basis.realised.actions)
 
     @property
     def recall_ci(self) -> Interval | None:
@@ -277,27 +244,18 @@ class HeldOutCosts:
     def _share_interval(self, hits: Array | None, among: Array | None) -> Interval | None:
         if hits is None or among is None:
             return None
-        return self._sampling.within(among).of_share(hits[among])
+        return self.basis.sampling.within(among).of_share(hits[among])
 
     @cached_property
     def calibration(self) -> Calibration | None:
         """The ``brier`` score, ``slope`` and ``intercept``, if the model is calibrated."""
-        realised = self._realised
+        realised = self.basis.realised
         return None if realised.proba is None else calibration_of(realised.rows, realised.proba)
-
-    @cached_property
-    def _decision_curve(self) -> DecisionCurve | None:
-        held_out = self.held_out
-        if held_out.probability is None:
-            return None
-        return DecisionCurve.from_probabilities(
-            held_out.positive, held_out.probability, self.weight
-        )
 
     @cached_property
     def outcomes(self) -> dict[Label, dict[Label, float]]:
         """For each action, the rows of each class that got it, at the prevalence in use."""
-        table, realised = self._table, self._realised
+        table, realised = self.basis.table, self.basis.realised
         counts = np.zeros((len(table.actions), len(table.classes)))
         np.add.at(counts, (realised.actions, realised.rows.codes), self.row_weight)
         lines = [dict(zip(table.classes.tolist(), line, strict=True)) for line in counts.tolist()]
@@ -305,29 +263,21 @@ class HeldOutCosts:
 
     def what_if(self, costs: Costs | Mapping[str, float]) -> WhatIf:
         """The rule for exact costs or unknowns: by probability, or else the best on these rows."""
-        terms = self._table.uncertainty.terms(self._table.point_of(costs))
-        threshold, actions = self._decided_for(terms)
-        cost = float(self._realised.outcomes.total(actions) @ terms)
+        terms = self.basis.table.uncertainty.terms(self.basis.table.point_of(costs))
+        threshold, actions = self.basis.decide_for(terms)
+        cost = float(self.basis.realised.outcomes.total(actions) @ terms)
         return WhatIf(threshold, self._confusion(actions), cost)
-
-    def _decided_for(self, terms: Array) -> tuple[float | None, Array]:
-        """The threshold, if there is one, and the actions."""
-        table, realised = self._table, self._realised
-        if realised.expectations is not None:
-            threshold = None if self._limits.bind_decisions else table.threshold(terms)
-            return threshold, realised.expectations.cheapest(terms)
-        if table.has_flag:
-            cut = realised.best_cut(terms)
-            return cut, np.take(table.preference, realised.ranks >= cut)
-        return None, realised.actions
 
     def at(self, costs: Costs | Mapping[str, float]) -> CostEstimate:
         """The figures for the same decisions at any exact costs, or values of some unknowns."""
-        return self._at(self._table.point_of(costs))
+        return self._at(self.basis.table.point_of(costs))
 
     def _at(self, point: Array) -> CostEstimate:
-        figures, terms = self.profile._at(point), self._table.uncertainty.terms(point)
-        intervals, constant = self._intervals(terms), self._realised.best_constant(terms)
+        figures, terms = (
+            profile_point(self.basis.realised, point),
+            self.basis.table.uncertainty.terms(point),
+        )
+        intervals, constant = self.basis.intervals(terms), self.basis.realised.best_constant(terms)
         saving = intervals.beyond_rounding(figures.constant_cost - figures.cost)
         return CostEstimate(
             fn_cost=figures.fn_cost,
@@ -343,28 +293,28 @@ class HeldOutCosts:
         )
 
     def _confusion(self, actions: Array) -> Confusion | None:
-        if not self._table.has_flag:
+        if not self.basis.table.has_flag:
             return None
-        flagged = actions == self._table.flag
+        flagged = actions == self.basis.table.flag
         return Confusion.of(self.held_out.positive, flagged, self.row_weight)
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, ready for JSON."""
-        counts, calibration, curve = self.counts, self.calibration, self._decision_curve
+        counts, calibration, curve = self.counts, self.calibration, self.basis.decision_curve
         return {
             "scheme": self.scheme,
             "rows": len(self.weight),
             "rows_seen_in_training": self.rows_seen_in_training,
-            "copied_rows": self.held_out._rows.duplicate_count,
+            "copied_rows": self.held_out.rows.duplicate_count,
             **{name: asdict(getattr(self, name)) for name in ("low", "central", "high")},
             "beats_constant": self.beats_constant,
             "doing_nothing": asdict(self.doing_nothing),
             "action_shares": self.action_shares,
             "volume": self.volume,
             "totals": asdict(self.totals),
-            "limits": self._limits.as_dict(),
+            "limits": self.basis.limits.as_dict(),
             "value_of_one_more": self.value_of_one_more,
-            "cost_by_capacity": _as_records(self._capacity_curve),
+            "cost_by_capacity": _as_records(self.basis.capacity_curve),
             "price_of_promise": self.price_of_promise,
             "max_regret": self.profile.max_regret,
             "price_of_uncertainty": self.price_of_uncertainty,

@@ -1,7 +1,9 @@
 """Cost as a scikit-learn scorer."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,25 +15,23 @@ from costspan.arrays import Array, Features, Label, Values
 from costspan.costs import (
     Cell,
     CostArguments,
-    Costs,
     CostTable,
     StatedCosts,
     TableForm,
     Unknowns,
     criterion_named,
 )
-from costspan.costs.arguments import given_costs, without_defaults
+from costspan.costs.arguments import given_costs
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.pipeline import encoder_of, fitted_steps
-from costspan.estimators.terms import fitted_costs, fitted_pos_label, own_setting
-from costspan.exceptions import InputError, listing
+from costspan.estimators.fitted_model import FittedModel
+from costspan.estimators.problem import resolve_problem
+from costspan.exceptions import InputError
 from costspan.io.cost_columns import read_cost_columns
 from costspan.model_selection.held_out import Columns
 from costspan.model_selection.prevalence import Prevalence, check_prevalence
 from costspan.model_selection.rows import Rows
+from costspan.preprocessing.encoder import reader_for
 from costspan.validation import check_labels, check_weights
-
-_CORRECT = {"tp_cost", "tn_cost"}
 
 
 class CostScorer(_Scorer):
@@ -49,10 +49,11 @@ class CostScorer(_Scorer):
                 f"criterion={criterion!r} cannot score one model alone: each would be "
                 "compared with itself, and the worst could win. Choose 'expected' or 'worst'."
             )
-        self._given, self._has_costs = given, bool(given.keys() - {"unknowns"})
-        costs = StatedCosts(given if self._has_costs else {})
-        terms = {"costs": costs, "criterion": criterion, "positive": pos_label}
-        super().__init__(cost_per_row, -1, terms | {"prevalence": prevalence})
+        if given.keys() - {"unknowns"}:
+            StatedCosts(given)  # Refuses wrong costs before any search begins.
+        self._given = given
+        keywords = {"criterion": criterion, "positive": pos_label, "prevalence": prevalence}
+        super().__init__(self.cost_per_row, -1, keywords)
 
     def _score(
         self,
@@ -62,16 +63,58 @@ class CostScorer(_Scorer):
         y_true: Values,
         **kwargs: object,
     ) -> float:
-        classifier, terms = fitted_steps(estimator)[-1], dict(self._kwargs)
-        if terms["positive"] is None and len(getattr(classifier, "classes_", ())) == 2:
-            terms["positive"] = fitted_pos_label(classifier)
-        if not self._has_costs:
-            terms["costs"] = fitted_costs(classifier, self._given)
-            terms["prevalence"] = terms["prevalence"] or own_setting([classifier], "prevalence")
-        terms["classes"] = getattr(classifier, "classes_", None)
-        terms["columns"] = read_cost_columns(terms["costs"], X, encoder_of(estimator))
-        return _Scorer(cost_per_row, -1, terms)._score(
-            method_caller, estimator, X, y_true, **kwargs
+        predicted = method_caller(estimator, "predict", X, pos_label=None)
+        return -self._cost(estimator, X, y_true, predicted, kwargs.get("sample_weight"))
+
+    def cost_per_row(
+        self, y: Values, y_pred: Values, sample_weight: Values | None = None, **_: object
+    ) -> float:
+        """Serve as the metric of ``TunedThresholdClassifierCV``, which never calls the scorer.
+
+        scikit-learn passes the metric neither the model nor X, so they are taken from the frame
+        of its own scorer, which is calling.
+        """
+        frame = inspect.currentframe()
+        while frame and not (frame.f_code.co_name == "_score" and "estimator" in frame.f_locals):
+            frame = frame.f_back
+        if frame is not None:
+            return self._cost(
+                frame.f_locals["estimator"], frame.f_locals["X"], y, y_pred, sample_weight
+            )
+        if not self._given.keys() - {"unknowns"} or self._kwargs["positive"] is None:
+            raise InputError(
+                "The scorer is not told which model it scores here, so it cannot use that model's "
+                "costs or label. Give make_cost_scorer the costs and pos_label."
+            )
+        costs = StatedCosts(self._given)
+        return cost_per_row(y, y_pred, costs=costs, sample_weight=sample_weight, **self._kwargs)
+
+    def _cost(
+        self, estimator: BaseEstimator, X: Features, y: Values, y_pred: Values, weight: Any
+    ) -> float:
+        problem = resolve_problem(
+            [estimator],
+            X,
+            y,
+            refit=False,
+            costs=self._given,
+            pos_label=self._kwargs["positive"],
+            sample_weight=weight,
+            prevalence=self._kwargs["prevalence"],
+            same_for_all=True,
+        )
+        model = FittedModel.from_estimator(estimator)
+        encoder = model.preprocessing.input_encoder
+        return cost_per_row(
+            problem.y,
+            y_pred,
+            costs=problem.costs,
+            positive=problem.pos_label,
+            prevalence=problem.prevalence,
+            criterion=self._kwargs["criterion"],
+            classes=getattr(model.classifier, "classes_", None),
+            columns=read_cost_columns(problem.costs, X, encoder and reader_for(encoder)),
+            sample_weight=problem.sample_weight,
         )
 
 
@@ -124,22 +167,17 @@ def cost_per_row(
     y: Values,
     y_pred: Values,
     *,
-    costs: StatedCosts | Costs,
+    costs: StatedCosts,
     positive: Label | None,
     prevalence: Prevalence | None,
     criterion: str = "expected",
     classes: Array | None = None,
     columns: Columns | None = None,
-    sample_weight: Values | None = None,
+    sample_weight: Values | float | None = None,
 ) -> float:
     """The scorer's metric. Unlike a profile, it accepts a fold that lacks a class."""
-    if isinstance(costs, Costs):  # As the scorers in joblib dumps of release 0.1.0 hold them.
-        costs = StatedCosts(without_defaults(given_costs(*costs)))
     actual, predicted = check_labels(y), np.ravel(np.asarray(y_pred))
     known = np.unique(np.concatenate([actual, predicted if classes is None else classes]))
-    if len(known) == 1:  # Only a threshold tuner gets here, and it says nothing of its classes.
-        actual, predicted = _as_flags(actual, predicted, positive, costs)
-        known, positive = np.array([False, True]), True
     rows = replace(
         Rows.from_arrays(None, known, positive, several=True),
         y=actual,
@@ -151,12 +189,3 @@ def cost_per_row(
     outcomes = table.outcomes(rows)
     own = outcomes.total(table.action_indices(predicted))
     return float(criterion_named(criterion)(table.uncertainty, outcomes).judge(own[None]).losses[0])
-
-
-def _as_flags(
-    actual: Array, predicted: Array, positive: Label | None, costs: StatedCosts
-) -> tuple[Array, Array]:
-    if positive is None and actual[0] not in (-1, 0, 1) and costs.arguments.keys() & _CORRECT:
-        raise InputError(f"This fold holds only {listing(actual[:1].tolist())}. Set pos_label.")
-    label = 1 if positive is None else positive
-    return actual == label, predicted == label

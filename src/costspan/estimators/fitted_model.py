@@ -1,0 +1,238 @@
+"""The normal form of a fitted model: preprocessing, then probabilities, then a policy.
+
+A classifier, a pipeline, a search and a loaded model all come to the same ``FittedModel``.
+Deciding, streaming, explaining and monitoring are written once, here, for that form.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from costspan.arrays import Array, Features, Label, Values
+from costspan.estimators.preprocessing import Preprocessing
+from costspan.exceptions import InputError, by_interface, listing, notify, without_notices
+from costspan.inspection.cases import DisplayRows
+from costspan.inspection.reasons import reasons_for, typical_row
+from costspan.inspection.shapley import Shapley
+from costspan.io.cost_columns import check_unchanged, read_cost_columns
+from costspan.io.output import Spool, scratch_folder
+from costspan.model_selection.held_out import Columns
+from costspan.model_selection.meta_estimators import fitted_steps
+from costspan.monitoring.drift import DriftCounter
+from costspan.monitoring.result import Monitoring, compare_with_training
+from costspan.policy.base import Policy, ScoredRows, allocate, concatenate_columns
+from costspan.preprocessing.cells.names import find_column
+from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.column_reader import ColumnReader
+from costspan.preprocessing.frames import (
+    Frame,
+    Input,
+    column_names,
+    has_no_rows,
+    index_of,
+    result_table,
+)
+from costspan.runtime.size_limits import check_memory
+from costspan.validation import check_count, check_weights
+from costspan.wording import Wording
+
+BASELINE = "baseline"
+Extra = TypeVar("Extra")
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """Any fitted model. The methods that score rows need it to end in a costspan classifier."""
+
+    preprocessing: Preprocessing
+    metadata: Mapping[str, Any]
+    """What ``costspan fit`` noted of the training file. It is empty for a model from Python."""
+
+    @classmethod
+    def from_estimator(cls, model: BaseEstimator) -> Self:
+        """Take apart a fitted classifier, or any pipelines, searches and freezing around one."""
+        *steps, classifier = fitted_steps(model)
+        if not hasattr(classifier, "classes_"):  # scikit-learn's check takes as long as a row does.
+            check_is_fitted(classifier)
+        return cls(Preprocessing(steps, classifier), getattr(model, "metadata_", {}))
+
+    @property
+    def classifier(self) -> BaseEstimator:
+        return self.preprocessing.classifier
+
+    @property
+    def has_policy(self) -> bool:
+        """Whether the classifier is one of costspan's."""
+        return isinstance(getattr(self.classifier, "policy_", None), Policy)
+
+    @property
+    def policy(self) -> Policy:
+        return self.classifier.policy_
+
+    def log_proba(self, features: Any) -> Array:
+        """Score the classifier's own features. The result is as ``ScoredRows.log_proba``."""
+        return self.classifier._log_proba(features)  # noqa: SLF001
+
+    def transform(self, X: Input) -> Any:
+        """Pass X through the steps before the classifier, which must keep the formulas' columns."""
+        if not self.preprocessing.steps:
+            return X
+        transformed = self.preprocessing.transform(X)
+        if self.has_policy:
+            check_unchanged(self.policy.table.stated, X, transformed)
+        return transformed
+
+    def score(self, X: Input) -> ScoredRows:
+        """Score the user's rows, and read the columns that the formulas name."""
+        return self.score_transformed(self.transform(X))
+
+    def score_transformed(self, transformed: Input) -> ScoredRows:
+        """Do what :meth:`score` does, for rows that have been through :meth:`transform`."""
+        columns = self.read_cost_columns(transformed)
+        log_proba = self.log_proba(self.preprocessing.read_features(transformed))
+        return ScoredRows.from_policy(self.policy, log_proba, columns)
+
+    def read_cost_columns(self, transformed: Input) -> Columns:
+        """Read the columns that the formulas name, from what :meth:`transform` gives."""
+        return read_cost_columns(self.policy.table.stated, transformed, self.policy.reader)
+
+    def decide(self, X: Input, reasons: int = 0) -> Frame:
+        """Return the table of decisions, with so many reasons for each."""
+        check_count(reasons, "reasons", least=0)
+        rows = (self._no_rows() if has_no_rows(X) else self.score(X)).allocated(in_detail=True)
+        shown = self.preprocessing.display_rows(X) if reasons and len(rows) else None
+        return result_table(self._columns(rows, shown, reasons), index_of(X), self._actions)
+
+    def decide_in_batches(
+        self, batches: Iterable[tuple[Input, Extra]], reasons: int = 0
+    ) -> Iterator[tuple[Frame, Extra]]:
+        """Yield the table of decisions for each batch, beside whatever came with the batch.
+
+        The decisions are those that all the rows would get in one call. If rows compete, the scored
+        batches wait on disk until the last has been read.
+        """
+        if not self.policy.needs_all_rows:
+            yield from ((self.decide(X, reasons), extra) for X, extra in batches)
+            return
+        with scratch_folder() as folder:
+            scored = Spool[ScoredRows](folder / "scored")
+            waiting = Spool[tuple[DisplayRows | None, Extra]](folder / "waiting")
+            for X, extra in batches:
+                scored.append(self.score(X))
+                waiting.append((self.preprocessing.display_rows(X) if reasons else None, extra))
+            allocated = allocate(scored, None, in_detail=True)
+            for rows, (shown, extra) in zip(allocated, waiting, strict=True):
+                yield result_table(self._columns(rows, shown, reasons), None, self._actions), extra
+
+    def explain(self, X: Features, label: Label | None) -> Frame:
+        """Return what each column adds to each row's log odds of ``label``."""
+        preprocessing, shapley = self.preprocessing, self._shapley()
+        favoured = self.classifier.classes_ == self._label_to_explain(label)
+        preprocessing.read_features(preprocessing.transform(X))  # For its errors and notices.
+        shown, names = preprocessing.display_rows(X), preprocessing.names
+        check_memory(8 * len(shown) * len(names), f"The contributions of {len(shown):,} rows")
+        found = shapley.of(shown.table, np.tile(favoured, (len(shown), 1)))
+        columns = dict.fromkeys(preprocessing.all_names, np.zeros(len(shown)))
+        columns |= dict(zip(names, found.columns.T, strict=True))
+        named = {name + "_input" * (name == BASELINE): own for name, own in columns.items()}
+        return result_table(named | {BASELINE: found.baseline}, index_of(X))
+
+    def monitor(self, batches: Iterable[tuple[Input, Values | None]]) -> Monitoring:
+        """Compare batches of unlabelled rows, each with its weights or None, with training."""
+        profile = self.preprocessing.reference_profile
+        drift = DriftCounter(profile, self.preprocessing.headings)
+        parts, weights, refusal, is_weighted = [], [], None, False
+        for X, given_weight in batches:
+            weight = saved_weight(self.metadata, X) if given_weight is None else given_weight
+            drift.add(shown := self.preprocessing.display_rows(X))
+            weights.append(check_weights(weight, len(shown)))
+            is_weighted |= weight is not None
+            try:  # A file's notices wait until its reader reports them. Others are not wanted.
+                with nullcontext() if isinstance(X, Cells) else without_notices():
+                    parts.append(self.score(X))
+            except InputError as error:  # The columns can still be compared.
+                refusal = refusal or error
+        if not sum(map(len, weights)):
+            raise InputError("X has no rows. Give at least one.")
+        rows = None
+        if refusal is None:
+            columns = concatenate_columns([part.columns for part in parts])
+            rows = ScoredRows.from_policy(
+                self.policy, np.vstack([part.log_proba for part in parts]), columns
+            )
+        else:
+            notify(f"The model cannot decide these rows, so only columns are compared. {refusal}")
+        return compare_with_training(
+            self.policy,
+            drift,
+            rows,
+            np.concatenate(weights),
+            is_weighted,
+            self.metadata.get("prevalence"),
+            saved_wording(self.metadata),
+        )
+
+    @property
+    def _actions(self) -> Array:
+        return self.policy.table.actions
+
+    def _no_rows(self) -> ScoredRows:
+        table = self.policy.table
+        columns = dict.fromkeys(table.stated.columns, np.empty(0))
+        return ScoredRows.from_policy(self.policy, np.empty((0, len(table.classes))), columns)
+
+    def _columns(
+        self, rows: ScoredRows, shown: DisplayRows | None, reasons: int
+    ) -> dict[str, Array]:
+        """Return the columns of the table of decisions. ``shown`` is needed only for reasons."""
+        columns = rows.to_columns()
+        if not reasons:
+            return columns
+        names = self.preprocessing.names
+        count = min(reasons, len(names) + len(rows.columns))
+        found = np.full((0, count), None, object)
+        if shown is not None:
+            typical = typical_row(self.policy, self.preprocessing.reference_profile, names)
+            found = reasons_for(shown, rows, self._shapley(), *typical, count)
+        return columns | {f"reason_{k + 1}": found[:, k] for k in range(count)}
+
+    def _shapley(self) -> Shapley:
+        def log_proba(columns: Features) -> Array:
+            return self.log_proba(self.preprocessing.features_from_columns(columns))
+
+        return Shapley(log_proba, self.preprocessing.background)
+
+    def _label_to_explain(self, label: Label | None) -> Label:
+        labels = self.classifier.classes_.tolist()
+        if label is None and len(labels) == 2:
+            return self.classifier.pos_label_
+        if label not in labels:
+            raise InputError(
+                f"label={label!r} names no class whose log odds could be explained. Choose from "
+                f"{listing(labels)}."
+            )
+        return labels[labels.index(label)]
+
+
+def saved_weight(metadata: Mapping[str, Any], X: Input | None) -> Array | None:
+    """Read from X the column that ``costspan fit --weight`` named, if it named one."""
+    column = metadata.get("weight")
+    if not column or X is None:
+        return None
+    if find_column(column, column_names(X)) is None:
+        otherwise = by_interface(python=", or pass sample_weight=1 to do without", command_line="")
+        raise InputError(
+            f"The model multiplies each row's costs by the column {column!r}, which is missing. "
+            f"Add that column{otherwise}."
+        )
+    return ColumnReader({}).amounts(X, [column])[:, 0]
+
+
+def saved_wording(metadata: Mapping[str, Any]) -> Wording:
+    """Return the unit and the name for a row that ``costspan fit`` was given."""
+    return Wording(metadata.get("unit"), metadata.get("row_name"))

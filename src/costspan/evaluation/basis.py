@@ -1,0 +1,244 @@
+"""The data behind an estimate's figures: the held-out decisions, their costs and their limits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from costspan.arrays import Array
+from costspan.costs import CostTable
+from costspan.costs.action_costs import FREE, Quota, queue
+from costspan.evaluation.ablation import Ablations
+from costspan.evaluation.cost_intervals import CostIntervals
+from costspan.evaluation.cross_validation import CrossValidation
+from costspan.evaluation.deciding import decide_together, gather_held_out
+from costspan.exceptions import InputError, notify
+from costspan.metrics.calibration import DecisionCurve
+from costspan.metrics.intervals import REFIT_WIDENING, Sampling
+from costspan.metrics.realised_costs import RealisedCosts
+from costspan.model_selection.duplicates import TrainingOverlap
+from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED, HeldOut
+from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.rows import Rows
+from costspan.policy.limits import LimitParams
+from costspan.runtime.parallel import on_threads
+from costspan.wording import Wording
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NEIGHBOURS = 50  # Rows at the head of the queue, whose mean weight the next one is given.
+_CURVE_POINTS = 41
+_MOST_COLUMNS = 200  # More take minutes, so only ``costspan.importance`` measures them.
+
+
+class CapacityCurve(NamedTuple):
+    """Capacities for one period, and what the period's decisions cost with each."""
+
+    capacity: Array
+    cost: Array
+
+
+class ColumnImportance(NamedTuple):
+    """What knowing a column saves per row, with its 95% interval."""
+
+    column: str
+    worth: float
+    low: float
+    high: float
+    changes: float
+    """The share of the decisions that would differ without the column. It needs no labels, so it is
+    far more certain than ``worth``."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class EstimateBasis:
+    """The data behind an estimate, which has it as ``basis``.
+
+    Reports and plots read an estimate's public figures and this object, and nothing else. Its
+    attributes are not part of the public interface. Arguments called ``terms`` are values of the
+    costs' terms, of shape (n_terms,), as ``costs.uncertainty`` explains.
+    """
+
+    held_out: HeldOut
+    table: CostTable
+    rows: Rows[None]
+    """All the rows that were given, held out or not."""
+    prevalence: Prevalence | None
+    limits: LimitParams
+    """The limits that the decisions obey."""
+    overlap: TrainingOverlap | None
+    """How many of the held-out rows were seen in training, if that is known."""
+    cross_validation: CrossValidation | None = None
+    """The splits, if the model was refitted."""
+    ablations: Ablations | None = None
+
+    index: "pd.Index | None" = None
+    """The index of X, if X was pandas."""
+    wording: Wording = field(default_factory=Wording)
+    facts: Sequence[str] = ()
+    """Sentences about the data and the method, for the report."""
+    features: Sequence[str] = ()
+    ignored: Mapping[str, str] = field(default_factory=dict)
+    """The columns that were left out, each with the reason."""
+
+    @property
+    def volume(self) -> int:
+        """The number of rows in one period of use."""
+        return int(self.limits.volume or len(self.rows))
+
+    @cached_property
+    def size(self) -> Array:
+        """How many rows in use each held-out row stands for."""
+        return self.held_out.rows.sizes_at(self.prevalence)
+
+    @cached_property
+    def realised(self) -> RealisedCosts:
+        """The held-out decisions with their labels. Any alternative is held to the same limits."""
+        held_out, actions = self.held_out, self._actions
+        rows = held_out.rows.at_prevalence(self.prevalence)
+        forced = np.where(self._is_promised, actions, FREE) if self.limits.promises else None
+        return RealisedCosts(
+            self.table, rows, actions, held_out.scores, held_out.proba, self._quota, forced
+        )
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        """How the held-out rows were sampled, which the intervals depend on."""
+        return Sampling(
+            self.size,
+            self.held_out.groups,
+            strata=None if self.prevalence is None else self.held_out.rows.codes,
+            widening=1.0 if self.cross_validation is None else REFIT_WIDENING,
+        )
+
+    def intervals(self, terms: Array) -> CostIntervals:
+        """Return the maker of confidence intervals at these costs."""
+        charge = self.value_of_one_more(terms) if self.limits.count is not None else 0.0
+        return CostIntervals(self.realised, terms, self.sampling, charge or 0.0)
+
+    def decide_for(self, terms: Array) -> tuple[float | None, Array]:
+        """Decide anew for exact costs. Return the threshold, if there is one, and the actions."""
+        table, realised = self.table, self.realised
+        if realised.expectations is not None:
+            threshold = None if self.limits.bind_decisions else table.threshold(terms)
+            return threshold, realised.expectations.cheapest(terms)
+        if table.has_flag:
+            cut = realised.best_cut(terms)
+            return cut, np.take(table.preference, realised.ranks >= cut)
+        return None, realised.actions
+
+    @cached_property
+    def decision_curve(self) -> DecisionCurve | None:
+        """The net benefit at each threshold, if there are probabilities of two classes."""
+        held_out = self.held_out
+        if held_out.probability is None:
+            return None
+        weight = self.realised.rows.weight
+        return DecisionCurve.from_probabilities(held_out.positive, held_out.probability, weight)
+
+    def value_of_one_more(self, terms: Array) -> float | None:
+        """Return what the first row in the queue for a capacity is expected to gain from a slot."""
+        if self._quota is None or (expectations := self.realised.expectations) is None:
+            return None
+        if not len(head := self._waiting[:_NEIGHBOURS]):
+            return 0.0
+        gain = expectations.gains(terms, self._quota.action).gain[head[0]]
+        return float(gain * self.realised.rows.weight[head].sum() / self.size[head].sum())
+
+    def price_of_promise(self, terms: Array) -> float | None:
+        """Return the cost per row beyond that of the same model's decisions without promises."""
+        if not self.limits.promises:
+            return None
+        unpromised = self.table.action_indices(self.held_out.results[UNPROMISED])
+        return float((self.realised.own - self.realised.outcomes.total(unpromised)) @ terms)
+
+    @cached_property
+    def capacity_curve(self) -> CapacityCurve | None:
+        """The central cost, from the least capacity that promises need to the most that pays."""
+        realised, quota, terms = self.realised, self._quota, self.table.uncertainty.central_terms
+        if quota is None or (expectations := realised.expectations) is None:
+            return None
+        gains = expectations.gains(terms, quota.action)
+        turns, _ = queue(gains.priority, self.size, np.inf)
+        costs = realised.outcomes.at(terms) * realised.rows.weight
+        without = costs[gains.otherwise, np.arange(len(self.size))]
+        saved = np.r_[0.0, (without - costs[quota.action])[turns].cumsum()]
+        taken = np.r_[0.0, self.size[turns].cumsum()]
+        least = taken[np.count_nonzero(gains.priority == np.inf)]
+        asked = np.r_[np.linspace(least, taken[-1], _CURVE_POINTS), quota.slots]
+        served = np.unique(np.searchsorted(taken, asked * (1 + 1e-9), side="right") - 1)
+        return CapacityCurve(
+            capacity=taken[served] * self.volume / self.size.sum(),
+            cost=(without.sum() - saved[served]) * self.volume / len(without),
+        )
+
+    @cached_property
+    def importances(self) -> list[ColumnImportance]:
+        """The result of :meth:`measure_importances`, or none where that is too slow or fails."""
+        if self.ablations is None or len(self.ablations.names) > _MOST_COLUMNS:
+            return []
+        try:
+            return self.measure_importances(self.ablations)
+        except InputError as error:  # Rows that lack a column may break a promise, or a model.
+            notify(f"The columns cannot be priced. {error}")
+            return []
+
+    def measure_importances(self, ablations: Ablations) -> list[ColumnImportance]:
+        """Measure what each used column saves at the central costs. The largest comes first."""
+        tests = [ablation.indices for ablation in ablations]
+        size = self.rows.take(np.concatenate(tests)).sizes_at(self.prevalence)
+
+        def decide(without: str | None) -> HeldOut:
+            parts = [ablation.score(without) for ablation in ablations]
+            results = decide_together(parts, size, len(self.rows), in_detail=without is None)
+            return gather_held_out(self.table, self.rows, tests, results)
+
+        full, terms = replace(self, held_out=decide(None)), self.table.uncertainty.central_terms
+        intervals, realised = full.intervals(terms), full.realised
+
+        def measure(name: str) -> ColumnImportance:
+            actions = np.asarray(decide(name).actions)
+            worth = float((realised.outcomes.total(actions) - realised.own) @ terms)
+            low, high = intervals.interval_against_actions(worth, actions)
+            changes = np.average(actions != realised.actions, weights=full.size)
+            return ColumnImportance(name, worth, low, high, float(changes))
+
+        found = on_threads(measure, ablations.names, ablations.n_jobs)
+        return sorted(found, key=lambda importance: -importance.worth)
+
+    @property
+    def _actions(self) -> Array:
+        return np.asarray(self.held_out.actions)
+
+    @property
+    def _is_promised(self) -> Array:
+        return self.held_out.results.get(IS_PROMISED, np.zeros(len(self.size), bool))
+
+    @cached_property
+    def _waiting(self) -> Array:
+        """The rows that the capacity refused, in turn. Only a limit makes a gain negative."""
+        gain, action = self.held_out.results["gain"], self.limits.limited_action(self.table)
+        is_refused = (gain < 0) & (self._actions != action) & ~self._is_promised
+        rows = np.flatnonzero(is_refused & (self.size > 0))
+        return rows[np.argsort(gain[rows], kind="stable")]
+
+    @cached_property
+    def _quota(self) -> Quota | None:
+        """The room that alternatives get. Under a share, it is what the decisions used."""
+        if self.limits.capacity is None:
+            return None
+        action = self.limits.limited_action(self.table)
+        slots = self.limits.slots(self.size.sum(), self.volume)
+        if self.limits.share:
+            taken = float(self.size[self._actions == action].sum())
+            slots = taken if len(self._waiting) else max(taken, slots)
+        return Quota(action, slots, self.size)
+
+
+def changed_shares(found: Sequence[ColumnImportance]) -> dict[str, float] | None:
+    """Return the share of the decisions that rest on each column, with the largest first."""
+    in_order = sorted(found, key=lambda importance: -importance.changes)
+    return {importance.column: importance.changes for importance in in_order} or None
