@@ -1,18 +1,26 @@
 """Other people's classifiers inside ours."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as resampling_pipeline
+from lightgbm import LGBMClassifier
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.feature_selection import RFECV
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
@@ -116,3 +124,68 @@ def test_scikit_learns_settings_reach_the_threads():
         one, two = (cs.CostThresholdClassifier(pipeline, n_jobs=n).fit(X, Y) for n in (1, 2))
         assert np.array_equal(one.predict_proba(X), two.predict_proba(X))
         assert cs.estimate_cost(pipeline, X, Y, n_jobs=2).beats_constant
+
+
+class Echo(ClassifierMixin, BaseEstimator):
+    """Gives the first column as the probability of the later class."""
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict_proba(self, X):
+        return np.c_[1 - X[:, 0], X[:, 0]]
+
+
+class EchoMargin(Echo):
+    def decision_function(self, X):
+        return X[:, 0]
+
+
+@pytest.mark.parametrize(("kind", "value"), [(Echo, np.nan), (Echo, 99), (EchoMargin, np.nan)])
+def test_an_impossible_score_is_refused_with_its_row(kind, value):
+    _, y, chance = logistic_rows(100)
+    good, bad = chance[:, None], np.where(np.arange(100) == 57, value, chance)[:, None]
+    with pytest.raises(cs.InputError, match=f"row 57, {kind.__name__} gave"):
+        cs.CostThresholdClassifier(kind()).fit(good, y).predict(bad)
+    with pytest.raises(cs.InputError, match="row 57"):  # Also from inside a fold.
+        cs.CostThresholdClassifier(kind()).fit(bad, y)
+
+
+@pytest.mark.parametrize("shop", ["b", "never seen", None])
+def test_a_dict_gets_the_answer_of_a_frame_with_categories(shop):
+    X, y, _ = logistic_rows(200)
+    shops = pd.Categorical(np.where(y, "b", np.where(X[:, 1] > 0, "a", "c")), ["c", "b", "a"])
+    frame = pd.DataFrame({"x": X[:, 0], "shop": shops})
+    model = cs.CostThresholdClassifier(LGBMClassifier(n_estimators=5, verbose=-1)).fit(frame, y)
+    row = pd.DataFrame({"x": [0.3, 0.3], "shop": pd.Categorical([shop, "a"])})
+    assert np.array_equal(
+        model.predict_proba({"x": 0.3, "shop": shop}), model.predict_proba(row)[:1]
+    )
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        GridSearchCV(
+            Pipeline([("scale", StandardScaler()), ("boost", HistGradientBoostingClassifier())]),
+            {"boost__max_iter": [5]},
+            cv=2,
+        ),
+        RFECV(LogisticRegression(), cv=2),
+        GridSearchCV(RFECV(LogisticRegression(), cv=2), {"step": [1]}, cv=2),
+    ],
+)
+def test_weights_reach_models_that_have_a_scoring_of_their_own(estimator):
+    X, y, _ = logistic_rows(200)
+    rare, common = (cs.estimate_cost(estimator, X, y, prevalence=p, cv=2) for p in (0.05, 0.95))
+    assert rare.held_out.flagged.mean() < 0.3 < 0.7 < common.held_out.flagged.mean()
+
+
+@pytest.mark.parametrize("model", [object(), LogisticRegression(), LinearRegression()])
+def test_a_frozen_model_that_is_no_fitted_classifier_points_to_scores(model):
+    X, y, _ = logistic_rows(50)
+    wrapped = cs.CostThresholdClassifier(FrozenEstimator(model))
+    for call in (wrapped.fit, partial(cs.estimate_cost, wrapped)):
+        with pytest.raises(cs.InputError, match="ScoreClassifier"):
+            call(X, y)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -125,3 +126,22 @@ def test_limits_that_cannot_apply_are_refused():
     assert cs.evaluate(svm, X, Y, volume=50).volume == 50
     with pytest.raises(cs.InputError, match="cannot be judged with pos_label=0"):
         cs.estimate_cost(logistic(capacity=5), X, Y, pos_label=0)
+
+
+def test_compare_holds_every_method_and_constant_rule_to_the_limits():
+    X, y, _ = logistic_rows(300)
+    model = cs.CostThresholdClassifier(LogisticRegression(), fn_cost=10)
+    halves = [(np.arange(150), np.arange(150, 300)), (np.arange(150, 300), np.arange(150))]
+    found = cs.compare({"ours": model}, X, y, capacity=30, cv=halves)
+    assert set(found.ranking) == {"ours", "flagging at random", "flag-none"}
+    for split, (train, test) in enumerate(halves):
+        fitted = clone(model).fit(X[train], y[train])
+        estimate = cs.evaluate(fitted, X[test], y[test], capacity=15)
+        assert found.costs["ours"][split, 2] == pytest.approx(estimate.central.cost)
+        at_random = np.mean(np.where(y[test], 10 * 0.9, 0.1))
+        assert found.costs["flagging at random"][split, 2] == pytest.approx(at_random)
+
+    promised = cs.compare({"ours": model}, X, y, min_recall=0.5, cv=halves)
+    assert set(promised.ranking) == {"ours", "flag-all"}
+    with pytest.raises(cs.InputError, match="needs calibrated probabilities"):
+        cs.compare(["cisvm"], X, y, capacity=30)

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from costspan import CostSpanWarning, InputError, TableEncoder
 from tests.oracles import orders
@@ -140,3 +141,16 @@ def test_a_failed_fit_leaves_the_encoder_unfitted():
         encoder.fit(frame)
     with pytest.raises(NotFittedError):
         encoder.transform(frame)
+
+
+NOT_AS_IN_SCIKIT_LEARN = {
+    "check_n_features_in_after_fitting": "Columns are found by name, and others are ignored.",
+    "check_complex_data": "A complex number is read as text, like any cell that is not a number.",
+    "check_estimators_empty_data_messages": "It wants scikit-learn's own wording.",
+    "check_fit2d_1sample": "It wants its own wording. This one says that every column is constant.",
+}
+
+
+@parametrize_with_checks([TableEncoder()], expected_failed_checks=lambda _: NOT_AS_IN_SCIKIT_LEARN)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)

@@ -59,6 +59,7 @@ def models():
         "sparse.costspan": make_pipeline(
             SparseEncoder(), cs.CSSVM(fn_cost=cs.CostSamples([2, 3, 7]), **FRAUD)
         ),
+        "scores.costspan": cs.ScoreClassifier("amount", **costs),
         "threshold.joblib": around,
         "codis-around.joblib": cs.CODIS(wrapped, encoder=encoder, n_rounds=3, **costs),
         "search.joblib": GridSearchCV(

@@ -16,11 +16,11 @@ from costspan.costs import CostArguments, StatedCosts, as_cost
 from costspan.costs.arguments import DEFAULTS, given_costs, merged, without_defaults
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
-from costspan.estimators.fitted_model import saved_weight, saved_wording
+from costspan.estimators.fitted_model import FittedModel, saved_weight, saved_wording
 from costspan.estimators.inputs import labelled_rows
 from costspan.exceptions import InputError, by_interface, notify
 from costspan.model_selection.meta_estimators import (
-    fitted_steps,
+    check_frozen,
     has_parameter,
     is_estimator,
     is_stack,
@@ -78,9 +78,12 @@ def resolve_problem(
     ``same_for_all`` is for judging models whose own costs or prevalence may differ, as in a search.
     If any cost is given, neither of those is then taken from the models.
     """
+    for model in models:
+        for estimator in (last_step(model), *parts(last_step(model))):
+            check_frozen(estimator)
     saved = next((model for model in models if getattr(model, "metadata_", None)), None)
     metadata = getattr(saved, "metadata_", {})
-    owners = list(models) if refit else [fitted_steps(model)[-1] for model in models]
+    owners = list(models) if refit else [FittedModel.from_estimator(models[0]).classifier]
     fitted = None if refit else owners[0]
     if y is not None and hasattr(labelled_like := last_step(saved) or fitted, "classes_"):
         y = _spell_like(labelled_like, y, metadata.get("one_vs_rest", False))

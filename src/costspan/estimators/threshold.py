@@ -11,6 +11,7 @@ from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.exceptions import InputError
 from costspan.model_selection.fitting import is_pairwise, why_weights_are_lost
 from costspan.model_selection.held_out import HeldOut
+from costspan.model_selection.meta_estimators import check_frozen
 from costspan.model_selection.rows import Rows
 from costspan.policy.limits import LimitParams
 from costspan.policy.promises import check_enough
@@ -53,6 +54,10 @@ class CostThresholdClassifier(CalibratedClassifier):
     """
 
     estimator: BaseEstimator
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_frozen(self.estimator)
 
     def _fit_probabilities(self, rows: Rows, seed: int) -> HeldOut:
         function, calibration, held_out = fit_wrapped(

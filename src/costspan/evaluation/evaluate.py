@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Features, Label, Values
 from costspan.costs import Cell, TableForm, Unknowns, criterion_named
@@ -91,7 +90,6 @@ def evaluate(
     >>> evaluate(model, [[0], [1], [3], [4]], ["no", "yes", "yes", "yes"]).central.cost
     2.5
     """
-    check_is_fitted(model)
     costs = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
     limits = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
     if criterion is not None:

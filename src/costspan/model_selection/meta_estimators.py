@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterator, Mapping
 
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from costspan.exceptions import InputError
 from costspan.model_selection.splits import is_fold_count
 
 
@@ -65,6 +66,19 @@ def fitted_steps(model: BaseEstimator) -> list[BaseEstimator]:
     is_frozen = isinstance(last, FrozenEstimator)
     inner = last.estimator if is_frozen else getattr(last, "best_estimator_", None)
     return [*transformers, last] if inner is None else transformers + fitted_steps(inner)
+
+
+def check_frozen(model: BaseEstimator) -> None:
+    """Refuse a ``FrozenEstimator`` around anything but a fitted scikit-learn classifier."""
+    inner = model.estimator if isinstance(model, FrozenEstimator) else None
+    if inner is not None and not (
+        hasattr(inner, "__sklearn_tags__") and hasattr(inner, "classes_")
+    ):
+        raise InputError(
+            f"FrozenEstimator holds a {type(inner).__name__}, which is not a fitted scikit-learn "
+            "classifier. Fit it first or, for any other model, put its scores in a column of X and "
+            "use ScoreClassifier."
+        )
 
 
 def parts(model: BaseEstimator) -> list[BaseEstimator]:
@@ -162,8 +176,17 @@ def request(model: BaseEstimator, arguments: Collection[str]) -> None:
         if "sample_weight" in arguments:
             if hasattr(part, "set_score_request"):
                 part.set_score_request(sample_weight=True)
-            if getattr(part, "scoring", None) is not None:
-                part.scoring = _weighted_scoring(part.scoring)
+            if (scoring := _scoring_of(part)) is not None:
+                part.scoring = _weighted_scoring(scoring)
+
+
+def _scoring_of(model: BaseEstimator) -> object:
+    """Return what the model will make a scorer from, or None if it makes none."""
+    scoring = getattr(model, "scoring", None)
+    if scoring is None and hasattr(model, "min_features_to_select") and is_classifier(model):
+        return "accuracy"  # RFECV makes its own scorer, which would not ask for the weights.
+    is_own_word = isinstance(scoring, str) and scoring not in get_scorer_names()
+    return None if is_own_word else scoring  # Histogram boosting has "loss", for example.
 
 
 def _weighted_scoring(scoring: object) -> object:

@@ -95,7 +95,9 @@ def as_polars(X: Features) -> pl.DataFrame:
         )
     array = dense(X) if is_sparse(X) else np.asarray(X)
     if array.ndim != 2:
-        raise InputError(f"X has shape {array.shape}. Give a data frame or a 2d array.")
+        raise InputError(
+            f"X has shape {array.shape}. Reshape your data to 2d, or give a data frame."
+        )
     return pl.DataFrame({f"x{j}": _from_array(column) for j, column in enumerate(array.T)})
 
 

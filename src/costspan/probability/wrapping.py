@@ -21,13 +21,15 @@ from costspan.model_selection.fitting import (
     why_weights_are_lost,
 )
 from costspan.model_selection.held_out import HeldOut, mean_by_row
-from costspan.model_selection.meta_estimators import parameters_inside
+from costspan.model_selection.meta_estimators import fitted_steps, parameters_inside
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds, Split, tested_rows
 from costspan.probability.base import calibration_splits, held_out_proba
 from costspan.probability.calibration import Sigmoid, Softmax
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
+
+_ROUNDING = 1e-6  # A probability in single precision may lie so far outside its range.
 
 
 @dataclass(frozen=True)
@@ -43,22 +45,36 @@ class ScoreFunction:
     n_rows: int
     """The number of training rows. No such sample supports a probability of exactly 0 or 1."""
 
-    def __call__(self, X: Features) -> Array:
+    def __call__(self, X: Features, numbers: Array | None = None) -> Array:
+        """Score the rows. ``numbers`` are their positions in the user's data, for messages."""
         estimator, column, count = self.estimator, self.column, self.n_rows
         has_margin = hasattr(estimator, "decision_function")
         uses_proba = hasattr(estimator, "predict_proba") if column is None else not has_margin
         with reraise_as_input_error(estimator):
             method = estimator.predict_proba if uses_proba else estimator.decision_function
             scores = np.asarray(method(X), float)
+            self._check(scores.reshape(len(scores), -1), uses_proba, numbers)
             if column is None:
                 scores = scores[:, np.argsort(estimator.classes_)]
             else:
                 scores = scores[:, column] if uses_proba else np.ravel(scores)
         if column is None:
-            return np.log(scores + 0.5 / count) if uses_proba else scores
+            return np.log(scores.clip(0) + 0.5 / count) if uses_proba else scores
         if uses_proba:
-            return logit((scores * count + 0.5) / (count + 1))
+            return logit((scores.clip(0, 1) * count + 0.5) / (count + 1))
         return scores if column else -scores
+
+    def _check(self, scores: Array, are_proba: bool, numbers: Array | None) -> None:
+        is_valid = abs(scores - 0.5) <= 0.5 + _ROUNDING if are_proba else ~np.isnan(scores)
+        if not is_valid.all():
+            row, column = np.argwhere(~is_valid)[0]
+            inner = fitted_steps(self.estimator)[-1]
+            kind = "a probability, which must lie between 0 and 1" if are_proba else "a score"
+            raise InputError(
+                f"For row {row if numbers is None else numbers[row]}, {type(inner).__name__} gave "
+                f"{scores[row, column]:g} as {kind}. No action can follow from that. Check the "
+                "row's features, and the model."
+            )
 
 
 def fit_wrapped(
@@ -70,7 +86,7 @@ def fit_wrapped(
     if isinstance(estimator, FrozenEstimator):
         function = _score_function(estimator, _frozen_column(estimator, rows), rows)
         splits = [Split(np.empty(0, int), rows.weighted)]
-        scores = function(rows.take(rows.weighted).X)
+        scores = function(rows.take(rows.weighted).X, rows.numbers[rows.weighted])
     else:
         splits = calibration_splits(rows, cv, seed)
         function, scores = _cross_fit(estimator, rows, splits, seed, n_jobs, verbose)
@@ -134,7 +150,7 @@ def _fit_and_score(
     with without_notices() if len(test) else nullcontext():
         model = fit_estimator(seeded_clone(estimator, seed), train)
         function = _score_function(model, rows.pos_column, rows)
-        return function, function(test.X) if len(test) else np.empty(0)
+        return function, function(test.X, test.numbers) if len(test) else np.empty(0)
 
 
 def _frozen_column(estimator: FrozenEstimator, rows: Rows) -> int:

@@ -234,3 +234,24 @@ def test_overlapping_estimates_silence_nobody_else():
         other.join()
         notify("afterwards")
     assert [str(warning.message) for warning in caught] == ["meanwhile", "afterwards"]
+
+
+@pytest.mark.parametrize("given", [{}, {"fn_cost": 10}])
+def test_a_threshold_tuner_gets_the_costs_and_label_of_the_model_inside(given):
+    X, y, _ = logistic_rows(300)
+    labels = np.where(y, "fraud", "ok")  # The flagged label sorts first.
+    model = cs.CostThresholdClassifier(LogisticRegression(), fn_cost=10, pos_label="fraud")
+
+    def tuned(scorer):
+        return TunedThresholdClassifierCV(model, scoring=scorer, cv=2, thresholds=20).fit(X, labels)
+
+    own = tuned(cs.make_cost_scorer(**given))
+    spelled_out = tuned(cs.make_cost_scorer(fn_cost=10, pos_label="fraud"))
+    assert own.best_score_ == spelled_out.best_score_
+    assert np.mean(own.predict(X)[y == 1] == "fraud") > 0.9
+
+
+def test_a_scorer_that_cannot_see_the_model_asks_for_the_costs():
+    with pytest.raises(cs.InputError, match="Give make_cost_scorer the costs and pos_label"):
+        cs.make_cost_scorer().cost_per_row([0, 1], [0, 0])
+    assert cs.make_cost_scorer(fn_cost=4, pos_label=1).cost_per_row([0, 1], [0, 0]) == 2
