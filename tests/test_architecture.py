@@ -19,7 +19,7 @@ import costspan as cs
 from costspan import catalogue
 from costspan.costs.criteria import Criterion, Judgement
 from costspan.io.readers.table import Format, Table
-from costspan.probability.members.learner import Learner, Trained
+from costspan.probability.task import Learner, Trained
 from tests.oracles import logistic_rows
 
 X, Y, _ = logistic_rows(200)

@@ -21,9 +21,7 @@ if TYPE_CHECKING:
     from costspan.estimators.scores import ScoreClassifier
     from costspan.estimators.threshold import CostThresholdClassifier
     from costspan.evaluation.comparison import compare
-    from costspan.evaluation.estimate import estimate_cost
-    from costspan.evaluation.evaluate import evaluate
-    from costspan.evaluation.importance import importance
+    from costspan.evaluation.estimate import estimate_cost, evaluate, importance
     from costspan.evaluation.roc import asymmetry_roc
     from costspan.evaluation.scores import evaluate_scores
     from costspan.evaluation.scoring import make_cost_scorer
@@ -90,9 +88,9 @@ _HOMES = {
     "compare": "evaluation.comparison",
     "cost_profile": "metrics.profile",
     "estimate_cost": "evaluation.estimate",
-    "evaluate": "evaluation.evaluate",
+    "evaluate": "evaluation.estimate",
     "evaluate_scores": "evaluation.scores",
-    "importance": "evaluation.importance",
+    "importance": "evaluation.estimate",
     "linear_path": "solver.newton",
     "load": "model_file.store",
     "make_cost_scorer": "evaluation.scoring",

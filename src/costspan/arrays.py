@@ -78,3 +78,14 @@ def root_sum_of_squares(values: Array) -> Array:
 def first_minimum(losses: Array) -> int:
     """The first position of the least loss, counting differences of rounding as ties."""
     return int(np.argmax(losses <= losses.min() + 1e-12 * np.abs(losses).max()))
+
+
+class PickledWithoutCaches:
+    """For a dataclass with private cached properties.
+
+    A released dump must open for ever. Holding them would make it larger, and freeze their form.
+    """
+
+    def __getstate__(self) -> dict[str, object]:
+        state = vars(self).copy()  # Another thread may be filling a cache.
+        return {name: value for name, value in state.items() if name[0] != "_"}

@@ -1,10 +1,12 @@
-"""Checks of labels, weights, arrays and settings."""
+"""Check labels, weights, arrays and parameters, with errors that name the remedy."""
 
 import pkgutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import field, fields
+from functools import partial
 from numbers import Integral, Real
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -13,6 +15,10 @@ from costspan.exceptions import InputError, listing
 
 _HEAVIEST = 1e150  # Squares must stay finite.
 _ROUNDED_SHARE = 0.00501  # The error in a probability that is written with two decimals.
+
+Value = TypeVar("Value")
+Check = Callable[[Any, str], object]
+"""Takes a value and its name, and raises ``InputError`` if the value is not allowed."""
 
 
 def check_labels(labels: Values, name: str = "y") -> Array:
@@ -198,3 +204,20 @@ def all_or_nothing(estimator: object) -> Iterator[None]:
         state.clear()
         state.update(before)
         raise
+
+
+def parameter(default: Value, check: Check) -> Value:
+    """Declare a field that :func:`check_parameters` checks. A default of None is allowed."""
+    return field(default=default, metadata={"check": check})
+
+
+def one_of(choices: Collection[str]) -> Check:
+    return partial(check_choice, choices=choices)
+
+
+def check_parameters(estimator: Any, only: Collection[str] | None = None) -> None:
+    for declared in fields(estimator):
+        value, check = getattr(estimator, declared.name), declared.metadata.get("check")
+        left_open = value is None and declared.default is None
+        if check and not left_open and (only is None or declared.name in only):
+            check(value, declared.name)

@@ -13,7 +13,7 @@ from costspan.exceptions import InputError, notify, option
 if TYPE_CHECKING:
     from costspan.arrays import Array, Label
     from costspan.costs import CostArguments, CostForm, StatedCosts
-    from costspan.model_selection.prevalence import Prevalence
+    from costspan.model_selection.rows import Prevalence
     from costspan.policy.limits import CapacityForm, LimitParams
 
 
@@ -119,7 +119,7 @@ class CostFlags:
         }
 
     def _shares(self, classes: "Array | None") -> "Prevalence | None":
-        from costspan.model_selection.prevalence import check_prevalence
+        from costspan.model_selection.rows import check_prevalence
         from costspan.preprocessing.labels import matching
 
         if not self.prevalence:

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from costspan.cli.console import show, tell
 from costspan.cli.cost_flags import CostFlags, LimitFlags
-from costspan.cli.evidence import EvidenceFlags
 from costspan.cli.fit import MethodFlags, fit
 from costspan.cli.flags import FeatureFlags, LabelFlags, NamingFlags, ReadingFlags, RunFlags, flag
-from costspan.cli.results import OutputFlags
+from costspan.cli.results import EvidenceFlags, OutputFlags
 
 if TYPE_CHECKING:
     import polars as pl

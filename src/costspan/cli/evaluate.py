@@ -4,9 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
-from costspan.cli.evidence import EvidenceFlags
 from costspan.cli.flags import Data, LabelFlags, ModelFile, NamingFlags, ReadingFlags
-from costspan.cli.results import OutputFlags
+from costspan.cli.results import EvidenceFlags, OutputFlags
 from costspan.exceptions import notify
 
 

@@ -9,7 +9,6 @@ from typer import Option
 from costspan.catalogue import FEATURE_KERNELS, LOSSES, METHODS
 from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
-from costspan.cli.evidence import Evidence, EvidenceFlags
 from costspan.cli.flags import (
     Data,
     FeatureFlags,
@@ -20,7 +19,7 @@ from costspan.cli.flags import (
     either,
     flag,
 )
-from costspan.cli.results import OutputFlags
+from costspan.cli.results import Evidence, EvidenceFlags, OutputFlags
 from costspan.exceptions import InputError, notify, option
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from costspan.cli.console import show, show_json
 from costspan.cli.flags import Data, FeatureFlags, Json, ReadingFlags, flag
 
 if TYPE_CHECKING:
-    from costspan.io.column_summary import ColumnSummary
     from costspan.io.readers import Table
+    from costspan.io.typed_table import ColumnSummary
 
 
 def inspect(
@@ -23,8 +23,8 @@ def inspect(
 ) -> None:
     """Show how a file is read, and suggest a fit command."""
     from costspan.cli.loading import given_types
-    from costspan.io.column_summary import likely_target, summarise
     from costspan.io.readers import read_file
+    from costspan.io.typed_table import likely_target, summarise
     from costspan.report.words import aligned
 
     table = read_file(data, reading.options([target])).without_blanks()

@@ -10,10 +10,10 @@ from costspan.cli.console import tell
 from costspan.cli.flags import FeatureFlags, LabelFlags, ReadingFlags
 from costspan.costs import StatedCosts
 from costspan.exceptions import InputError
-from costspan.io.column_summary import unusual_conventions, unusual_guesses
 from costspan.io.cost_columns import find_cost_columns, match_costs
 from costspan.io.dataset import Dataset, Roles
 from costspan.io.readers import Table, read_file
+from costspan.io.typed_table import unusual_conventions, unusual_guesses
 from costspan.preprocessing.cells.guessing import Given
 from costspan.preprocessing.labels import LabelWishes
 from costspan.validation import check_choice

@@ -26,9 +26,9 @@ def monitor(
     jobs: Jobs = None,
 ) -> None:
     """Compare a file that has no labels yet with the model's training data."""
-    from costspan.io.column_summary import unusual_guesses
     from costspan.io.output import check_outputs
     from costspan.io.readers import open_table
+    from costspan.io.typed_table import unusual_guesses
     from costspan.model_file.applying import SavedModel
 
     check_jobs(jobs)

@@ -37,9 +37,9 @@ def predict(
     """Decide for each row of a file of any size, in order."""
     import polars as pl
 
-    from costspan.io.column_summary import unusual_guesses
     from costspan.io.output import check_outputs
     from costspan.io.readers import open_table
+    from costspan.io.typed_table import unusual_guesses
     from costspan.io.writers import check_table_name, write_batches
     from costspan.model_file.applying import SavedModel
 

@@ -1,12 +1,122 @@
-"""Printing an estimate, and writing its report and its rows."""
+"""The flags that ask an estimate for evidence, and that print it or write it to files."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from costspan.cli.console import show, show_json, tell
-from costspan.cli.evidence import Evidence
 from costspan.cli.flags import Json, Report, flag
+from costspan.exceptions import InputError
+
+if TYPE_CHECKING:
+    from costspan.arrays import Array
+    from costspan.costs import StatedCosts
+    from costspan.evaluation.basis import ColumnImportance
+    from costspan.evaluation.evidence import Against
+    from costspan.evaluation.result import Estimate
+    from costspan.io.dataset import Dataset
+    from costspan.io.readers import Table
+    from costspan.model_selection.rows import Rows
+    from costspan.preprocessing.frames import Frame
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The answers, each by its column's name, and what the columns are worth."""
+
+    segments: "dict[str, Frame]" = field(default_factory=dict)
+    against: "dict[str, Against]" = field(default_factory=dict)
+    worths: "Sequence[ColumnImportance]" = ()
+
+    def as_json(self) -> dict[str, Any]:
+        from costspan.evaluation.basis import changed_shares
+        from costspan.evaluation.result import IMPORTANCE_COLUMNS
+        from costspan.preprocessing.frames import to_records
+
+        prices = [{key: getattr(line, key) for key in IMPORTANCE_COLUMNS} for line in self.worths]
+        segments = [
+            {"column": name, **line}
+            for name, table in self.segments.items()
+            for line in to_records(table)
+        ]
+        against = ({"column": name, **asdict(rival)} for name, rival in self.against.items())
+        return {
+            "segments": segments or None,
+            "against": next(against, None),
+            "importance": prices or None,
+            "decisions_changed": changed_shares(self.worths),
+        }
+
+
+class Division(NamedTuple):
+    values: "Array"
+    cuts: list[float] | None
+
+
+class Questions(NamedTuple):
+    """The columns that the flags name, read and checked before any training."""
+
+    by: dict[str, Division]
+    against: "dict[str, Array]"
+
+    def check(self, rows: "Rows", costs: "StatedCosts") -> None:
+        from costspan.costs import CostTable
+        from costspan.evaluation.evidence import read_other_system
+
+        for values in self.against.values():
+            read_other_system(values, rows, CostTable.from_rows(costs, rows))
+
+    def put_to(self, estimate: "Estimate", price_columns: bool) -> Evidence:
+        return Evidence(
+            {name: estimate.by(*division) for name, division in self.by.items()},
+            {name: estimate.against(values) for name, values in self.against.items()},
+            estimate.basis.importances if price_columns else (),
+        )
+
+
+@dataclass(frozen=True)
+class EvidenceFlags:
+    by: Annotated[
+        list[str] | None,
+        flag("COL", "Give the figures for each of its values, or ranges: AGE:25,40. Repeatable."),
+    ] = None
+    against: Annotated[
+        str | None, flag("COL", "Compare with another system's decisions or scores in this column.")
+    ] = None
+
+    def questions(self, dataset: "Dataset") -> Questions:
+        from costspan.io.dataset import check_complete, plain_values
+
+        table, against = dataset.table, {}
+        by: dict[str, Division] = {}
+        for text in self.by or []:
+            name, cuts = _column_and_cuts(text, table)
+            values = table.cells.numbers(name).to_numpy() if cuts else plain_values(table, name)
+            by[text if name in by else name] = Division(values, cuts)
+        if dataset.roles.against:
+            name = dataset.roles.against
+            against[name] = plain_values(table, name)
+            check_complete(table, against[name], name, "against")
+        return Questions(by, against)
+
+
+def _column_and_cuts(text: str, table: "Table") -> tuple[str, list[float] | None]:
+    name, _, listed = text.rpartition(":")
+    if not name or text in table.frame.columns:
+        return table.column(text, "by"), None
+    try:
+        cuts = [float(cut) for cut in listed.split(",")]
+    except ValueError:
+        cuts = [math.nan]
+    if not all(map(math.isfinite, cuts)):
+        raise InputError(
+            f"--by {text!r} is neither a column, nor one with numbers to cut it at. Write it like "
+            "--by AGE:25,40."
+        )
+    return table.column(name, "by"), cuts
+
 
 if TYPE_CHECKING:
     from costspan.evaluation.result import Estimate

@@ -10,10 +10,9 @@ from typer import Option
 
 from costspan.cli.console import show, show_json
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
-from costspan.cli.evidence import Evidence, EvidenceFlags
 from costspan.cli.fit import ModelOutput, check_needs_no_estimate, estimate_or_notify, save_model
 from costspan.cli.flags import Data, LabelFlags, NamingFlags, ReadingFlags, RunFlags, Time, flag
-from costspan.cli.results import OutputFlags
+from costspan.cli.results import Evidence, EvidenceFlags, OutputFlags
 from costspan.exceptions import InputError, listing
 
 if TYPE_CHECKING:

@@ -25,7 +25,6 @@ from costspan.costs.arguments import DEFAULTS, without_defaults
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.inputs import class_labels, labelled_rows, read_unencoded, wraps_estimator
-from costspan.estimators.parameters import check_parameters, parameter
 from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, listing, notify
 from costspan.io.cost_columns import check_unscaled, match_costs
@@ -39,16 +38,11 @@ from costspan.policy.base import Policy
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.column_sampler import as_columns, to_comparable
 from costspan.preprocessing.encoder import TableEncoder, read_typed, reader_for
-from costspan.preprocessing.frames import (
-    Frame,
-    Input,
-    counting_warnings,
-    needs_encoding,
-)
+from costspan.preprocessing.frames import Frame, Input, counting_warnings, needs_encoding
 from costspan.preprocessing.reference_profile import ReferenceProfile, sampled_rows
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.runtime.parallel import check_jobs, serial_blas
-from costspan.validation import all_or_nothing, check_finite
+from costspan.validation import all_or_nothing, check_finite, check_parameters, parameter
 
 
 def _check_encoder(value: object, name: str) -> None:

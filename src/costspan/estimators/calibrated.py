@@ -14,12 +14,10 @@ from costspan.catalogue import CRITERIA
 from costspan.costs import Cell, CostTable, StatedCosts
 from costspan.costs.arguments import DEFAULTS, given_costs, merged
 from costspan.estimators.base import CostClassifier, cost_arguments
-from costspan.estimators.parameters import check_parameters, one_of, parameter
 from costspan.exceptions import InputError, listing, notify
 from costspan.io.cost_columns import check_names
 from costspan.model_selection.held_out import Columns, HeldOut
-from costspan.model_selection.prevalence import Prevalence, check_prevalence
-from costspan.model_selection.rows import Rows
+from costspan.model_selection.rows import Prevalence, Rows, check_prevalence
 from costspan.policy.base import ScoredRows
 from costspan.policy.calibration_sample import CalibrationSample
 from costspan.policy.limits import CONFIDENCE, LIMIT_NAMES, CapacityForm, LimitParams
@@ -31,6 +29,7 @@ from costspan.policy.policy import (
     without_limits,
 )
 from costspan.policy.promises import keep_promise_scores, set_aside
+from costspan.validation import check_parameters, one_of, parameter
 
 DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence", *LIMIT_NAMES)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from costspan.arrays import Array
 from costspan.costs.error_costs import ErrorCosts
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.parameters import one_of, parameter
 from costspan.estimators.svm import KernelClassifier
 from costspan.model_selection.rows import Rows
+from costspan.validation import one_of, parameter
 
 _POINTS = {"min": "low", "mean": "central", "max": "high"}
 

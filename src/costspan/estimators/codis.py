@@ -11,7 +11,6 @@ from sklearn.dummy import DummyClassifier
 from costspan.arrays import Array, Matrix
 from costspan.costs.error_costs import ErrorCosts
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.parameters import parameter
 from costspan.estimators.svm import KernelClassifier
 from costspan.exceptions import InputError
 from costspan.model_selection.fitting import (
@@ -25,7 +24,7 @@ from costspan.model_selection.fitting import (
 from costspan.model_selection.rows import Rows
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
-from costspan.validation import check_count
+from costspan.validation import check_count, parameter
 
 _TIE_BREAK = 1e-6  # Far below one vote, so that the members' scores settle only a drawn vote.
 

@@ -10,15 +10,14 @@ import numpy as np
 from costspan.arrays import Array, Matrix, log_proba_of
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.calibrated import CalibratedClassifier
-from costspan.estimators.parameters import parameter
 from costspan.exceptions import InputError, closest, option
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
-from costspan.preprocessing.cells.names import find_column
+from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.typed_columns import CategoryCode, TypedColumns
 from costspan.probability.blending import Blend, binary_blends, fit_blend
 from costspan.probability.task import MANY_ROWS
-from costspan.validation import is_number
+from costspan.validation import is_number, parameter
 
 Monotone: TypeAlias = Mapping[str, int] | Mapping[int, int]
 

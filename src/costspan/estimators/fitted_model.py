@@ -16,8 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from costspan.arrays import Array, Features, Label, Values
 from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, by_interface, listing, notify, without_notices
-from costspan.inspection.cases import DisplayRows
-from costspan.inspection.reasons import reasons_for, typical_row
+from costspan.inspection.reasons import DisplayRows, reasons_for, typical_row
 from costspan.inspection.shapley import Shapley
 from costspan.io.cost_columns import check_unchanged, read_cost_columns
 from costspan.io.output import Spool, scratch_folder
@@ -26,8 +25,8 @@ from costspan.model_selection.meta_estimators import fitted_steps
 from costspan.monitoring.drift import DriftCounter
 from costspan.monitoring.result import Monitoring, compare_with_training
 from costspan.policy.base import Policy, ScoredRows, allocate, concatenate_columns
-from costspan.preprocessing.cells.names import find_column
 from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.frames import (
     Frame,

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_array, validate_data
 from costspan.arrays import Array, Features, Label, Matrix, Values, is_sparse
 from costspan.exceptions import InputError
 from costspan.model_selection.rows import Rows
-from costspan.preprocessing.cells.names import find_column, find_columns
 from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.cells.text import find_column, find_columns
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.column_sampler import like_training_column
 from costspan.preprocessing.frames import (

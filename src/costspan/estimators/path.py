@@ -14,7 +14,6 @@ from costspan.catalogue import CRITERIA, KERNELS, LOSSES
 from costspan.costs import Costs, CostSpan, CostTable
 from costspan.costs.span import criterion_point
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.parameters import one_of, parameter
 from costspan.estimators.svm import KernelClassifier, SvmGrid, SvmParams
 from costspan.exceptions import InputError, by_interface, the_default
 from costspan.metrics.comparison import LEVEL
@@ -28,7 +27,7 @@ from costspan.solver.kernels import Kernel
 from costspan.solver.newton import LinearPath
 from costspan.solver.path import SvmPath
 from costspan.solver.search import Job
-from costspan.validation import check_choice
+from costspan.validation import check_choice, one_of, parameter
 
 DECIMALS = 6
 """Where w = 0, scores differ only by the path's tie-breaking. Rounded, they rank no rows."""

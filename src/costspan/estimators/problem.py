@@ -28,8 +28,7 @@ from costspan.model_selection.meta_estimators import (
     last_step,
     parts,
 )
-from costspan.model_selection.prevalence import Prevalence
-from costspan.model_selection.rows import Rows
+from costspan.model_selection.rows import Prevalence, Rows
 from costspan.policy.limits import LimitParams
 from costspan.preprocessing.frames import Input, column_names, only_columns
 from costspan.preprocessing.labels import matching

@@ -17,7 +17,6 @@ from costspan.costs.table import spare_classes
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.base import cost_arguments
 from costspan.estimators.calibrated import CalibratedClassifier
-from costspan.estimators.parameters import parameter
 from costspan.exceptions import InputError, by_interface, listing, notify, option, without_notices
 from costspan.io.cost_columns import name_row, read_complete_columns
 from costspan.metrics.roc import check_scores, roc_curve
@@ -28,16 +27,15 @@ from costspan.policy.base import ScoredRows
 from costspan.policy.limits import LimitParams
 from costspan.policy.policy import adjust_to_prevalence
 from costspan.policy.promises import check_enough
-from costspan.preprocessing.cells.names import find_column, find_columns
 from costspan.preprocessing.cells.reading import NOT_A_SCORE
+from costspan.preprocessing.cells.text import find_column, find_columns
 from costspan.preprocessing.encoder import TableEncoder, reader_for
 from costspan.preprocessing.frames import Input, as_polars, column_names
 from costspan.preprocessing.labels import matching
 from costspan.preprocessing.typed_columns import TypedColumns
-from costspan.probability.base import held_out_proba
-from costspan.probability.calibration import Softmax
+from costspan.probability.calibration import Softmax, held_out_proba
 from costspan.probability.monotone_calibration import MonotoneCurve
-from costspan.validation import are_probabilities
+from costspan.validation import are_probabilities, parameter
 
 ScoreColumns: TypeAlias = str | int | Mapping[Label, str | int]
 _LEAST_PROBABILITY = 1e-15  # Keeps the log odds of 0 and 1 finite.

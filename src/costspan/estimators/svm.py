@@ -12,7 +12,6 @@ from costspan.catalogue import KERNELS
 from costspan.costs import CostTable
 from costspan.costs.error_costs import ErrorCosts, dominant_side
 from costspan.estimators.base import CostClassifier
-from costspan.estimators.parameters import one_of, parameter
 from costspan.exceptions import InputError, listing, the_default
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Split, plan_splits, tested_rows
@@ -20,7 +19,14 @@ from costspan.policy.base import MarginPolicy, decide_by_margin
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import WIDTHS, Kernel, mean_squared_distance
 from costspan.solver.search import C_GRID, Job, Search
-from costspan.validation import check_count, check_number, check_positive, is_number
+from costspan.validation import (
+    check_count,
+    check_number,
+    check_positive,
+    is_number,
+    one_of,
+    parameter,
+)
 
 Candidates: TypeAlias = float | Sequence[float] | Array | None
 """A number is fixed, a sequence is searched, and None searches the default grid."""

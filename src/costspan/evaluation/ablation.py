@@ -26,7 +26,7 @@ from costspan.model_selection.held_out import Columns
 from costspan.model_selection.meta_estimators import fitted_steps
 from costspan.model_selection.rows import Rows, take
 from costspan.policy.base import ScoredRows
-from costspan.preprocessing.cells.names import find_column
+from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.column_sampler import ColumnSampler, as_columns
 from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
 from costspan.preprocessing.frames import Input, as_polars, column_names, is_records

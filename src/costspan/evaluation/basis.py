@@ -11,17 +11,15 @@ from costspan.arrays import Array
 from costspan.costs import CostTable
 from costspan.costs.action_costs import FREE, Quota, queue
 from costspan.evaluation.ablation import Ablations
-from costspan.evaluation.cost_intervals import CostIntervals
 from costspan.evaluation.cross_validation import CrossValidation
 from costspan.evaluation.deciding import decide_together, gather_held_out
 from costspan.exceptions import InputError, notify
 from costspan.metrics.calibration import DecisionCurve
-from costspan.metrics.intervals import REFIT_WIDENING, Sampling
+from costspan.metrics.intervals import REFIT_WIDENING, CostIntervals, Sampling
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.duplicates import TrainingOverlap
 from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED, HeldOut
-from costspan.model_selection.prevalence import Prevalence
-from costspan.model_selection.rows import Rows
+from costspan.model_selection.rows import Prevalence, Rows
 from costspan.policy.limits import LimitParams
 from costspan.runtime.parallel import on_threads
 from costspan.wording import Wording

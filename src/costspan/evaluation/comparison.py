@@ -36,8 +36,7 @@ from costspan.exceptions import InputError
 from costspan.io.cost_columns import match_costs
 from costspan.metrics.comparison import Comparison
 from costspan.metrics.profile import quarter_points
-from costspan.model_selection.prevalence import Prevalence
-from costspan.model_selection.rows import Rows
+from costspan.model_selection.rows import Prevalence, Rows
 from costspan.model_selection.splits import Folds, Split, kept_together, plan_splits
 from costspan.policy.limits import CapacityForm, LimitParams, given_limits
 from costspan.preprocessing.encoder import TableEncoder, reader_for

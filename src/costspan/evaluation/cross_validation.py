@@ -28,8 +28,7 @@ from costspan.model_selection.fitting import (
     why_weights_are_lost,
 )
 from costspan.model_selection.held_out import HeldOut
-from costspan.model_selection.prevalence import Prevalence, class_shares
-from costspan.model_selection.rows import Rows
+from costspan.model_selection.rows import Prevalence, Rows, class_shares
 from costspan.model_selection.splits import (
     FOLDS,
     Folds,

@@ -1,18 +1,29 @@
-"""An honest estimate of what a method will cost."""
+"""Estimate what a model's decisions cost, and what a column saves."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import check_is_fitted
 
-from costspan.arrays import Features, Label, Values
-from costspan.costs import Cell, TableForm, Unknowns
+from costspan.arrays import Array, Features, Label, Values
+from costspan.costs import Cell, TableForm, Unknowns, criterion_named
 from costspan.costs.arguments import given_costs
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.pipeline import with_column_types
+from costspan.estimators.base import CostClassifier
+from costspan.estimators.calibrated import CalibratedClassifier
+from costspan.estimators.fitted_model import FittedModel
+from costspan.estimators.pipeline import DecisionPipeline, with_column_types
 from costspan.estimators.problem import (
     resolve_problem,
     set_limits,
     warn_if_relabelled,
     warn_if_repriced,
 )
+from costspan.evaluation.ablation import Ablation, Ablations, sample_for_ablation
 from costspan.evaluation.basis import EstimateBasis
 from costspan.evaluation.cross_validation import (
     CrossValidation,
@@ -20,13 +31,21 @@ from costspan.evaluation.cross_validation import (
     warn_if_few_groups,
     warn_if_weights_are_lost,
 )
-from costspan.evaluation.result import Estimate
+from costspan.evaluation.deciding import decide_together, gather_held_out, score_for_label
+from costspan.evaluation.result import Estimate, importance_table
+from costspan.exceptions import InputError, listing, notify, without_notices
 from costspan.io.cost_columns import match_costs
-from costspan.model_selection.prevalence import Prevalence
-from costspan.model_selection.splits import Folds
+from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
+from costspan.model_selection.fitting import reraise_as_input_error
+from costspan.model_selection.meta_estimators import fitted_steps
+from costspan.model_selection.rows import Prevalence, Rows
+from costspan.model_selection.splits import Folds, duplicates_sentence
 from costspan.policy.limits import CapacityForm, LimitParams, given_limits
-from costspan.preprocessing.encoder import reader_for
-from costspan.preprocessing.frames import index_of
+from costspan.preprocessing.column_sampler import to_comparable
+from costspan.preprocessing.encoder import reader_for, reread_typed
+from costspan.preprocessing.frames import Frame, index_of
+from costspan.preprocessing.labels import matching
+from costspan.validation import check_labels
 
 
 @with_shared_parameters
@@ -126,3 +145,223 @@ def estimate_cost(
         ignored={} if encoder is None else encoder.ignored_,
     )
     return Estimate(basis, splits.scheme)
+
+
+@with_shared_parameters
+def evaluate(
+    model: BaseEstimator,
+    X: Features,
+    y: Values,
+    *,
+    fn_cost: Cell | None = None,
+    fp_cost: Cell | None = None,
+    tp_cost: Cell | None = None,
+    tn_cost: Cell | None = None,
+    cost_table: TableForm | None = None,
+    unknowns: Unknowns | None = None,
+    criterion: str | None = None,
+    prevalence: Prevalence | None = None,
+    capacity: CapacityForm | None = None,
+    volume: int | None = None,
+    min_recall: float | None = None,
+    max_false_alarm_rate: float | None = None,
+    confidence: float | None = None,
+    pos_label: Label | None = None,
+    sample_weight: Values | float | None = None,
+    groups: Values | None = None,
+) -> Estimate:
+    """Count what a fitted model costs on labelled rows, as ``costspan evaluate`` does.
+
+    Nothing is refitted, so give rows that the model was not trained on. A costspan model recognises
+    those that it was, and the estimate says how many there are.
+
+    Parameters
+    ----------
+    model : fitted classifier, or a pipeline or search around one
+        Its costs, limits, ``criterion``, ``prevalence`` and ``pos_label`` are used unless they are
+        given here. A model that has ``with_costs`` decides anew for those. Any other keeps its
+        decisions, and only their price changes.
+    sample_weight : array-like of shape (n_rows,), float or None
+        Multiplies each row's costs. With None, a model from ``costspan fit --weight`` takes that
+        column of X; pass 1 to do without.
+    groups : array-like of shape (n_rows,) or None
+        Rows of one group count as one unit in the intervals.
+    $shared_parameters
+
+    Returns
+    -------
+    Estimate
+        As from :func:`estimate_cost`.
+
+    Examples
+    --------
+    >>> from costspan import CSSVM
+    >>> model = CSSVM(fn_cost=(5, 15), kernel="linear", C=1).fit([[0], [4]], ["no", "yes"])
+    >>> evaluate(model, [[0], [1], [3], [4]], ["no", "yes", "yes", "yes"]).central.cost
+    2.5
+    """
+    costs = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
+    limits = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
+    if criterion is not None:
+        criterion_named(criterion)
+    problem = resolve_problem(
+        [model],
+        X,
+        y,
+        refit=False,
+        costs=costs,
+        limits=limits,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        prevalence=prevalence,
+    )
+    others = {"criterion": criterion, "prevalence": prevalence}
+    changes = {name: value for name, value in {**costs, **others}.items() if value is not None}
+    model = _deciding_for(model, changes, limits)
+    fitted = FittedModel.from_estimator(model)
+    encoder, classes = fitted.preprocessing.input_encoder, np.unique(fitted.classifier.classes_)
+    _check_known(problem.y, classes)
+    flagged = problem.pos_label if len(classes) == 2 else None
+    rows = replace(problem, pos_label=flagged).rows(groups, time=None)
+    rows = replace(rows, classes=classes)  # These rows may lack some.
+    rows, table = match_costs(
+        rows, problem.costs, X, None if encoder is None else reader_for(encoder)
+    )
+    warn_if_relabelled(fitted.classifier, rows)
+    with reraise_as_input_error(model):
+        transformed = fitted.transform(rows.X)
+        scored = score_for_label(fitted, transformed, rows.pos_label)
+    sample = sample_for_ablation(rows, rows.numbers)
+    ablation = Ablation.from_model(model, rows.X, rows.numbers, sample)
+    rows, overlap = _find_overlap(rows.with_features(transformed), fitted)
+    warn_if_few_groups(rows)
+    size = rows.sizes_at(problem.prevalence)
+    decided = decide_together([scored], size, len(rows), in_detail=True, mark_promises=True)
+    basis = EstimateBasis(
+        held_out=gather_held_out(table, rows, [rows.numbers], decided),
+        table=table,
+        rows=rows.with_features(None),
+        prevalence=problem.prevalence,
+        limits=problem.limits,
+        overlap=overlap,
+        ablations=Ablations.from_splits([ablation]),
+        index=index_of(X),
+        wording=problem.wording,
+        features=[] if encoder is None else encoder.features_,
+        ignored={} if encoder is None else encoder.ignored_,
+    )
+    return Estimate(basis, "the given rows")
+
+
+def _deciding_for(
+    model: BaseEstimator, changes: Mapping[str, object], limits: Mapping[str, object]
+) -> BaseEstimator:
+    """Return the model with a policy for other costs and limits, if it can have one."""
+    steps = fitted_steps(model)
+    if isinstance(steps[-1], CalibratedClassifier) and (changes or limits):
+        pipeline = DecisionPipeline(make_pipeline(*steps).steps)
+        return pipeline.with_costs(**changes, **limits)
+    if isinstance(steps[-1], CostClassifier) and changes:
+        notify(
+            f"{type(steps[-1]).__name__} keeps the decisions that it was trained for; "
+            "only their price changes."
+        )
+    return model
+
+
+def _find_overlap(rows: Rows, model: FittedModel) -> tuple[Rows, TrainingOverlap | None]:
+    """Mark the duplicates among the rows, and count those that the classifier was trained on."""
+    X, fingerprint = rows.X, None
+    if model.has_policy:
+        encoder, fingerprint = model.classifier.encoder_, model.classifier.fingerprint_
+        with without_notices():
+            X = (
+                model.preprocessing.read_features(X)
+                if encoder is None
+                else reread_typed(encoder, X)
+            )
+    cells = to_comparable(X)
+    hashes = row_hashes(cells)
+    rows = mark_duplicates(rows, cells, hashes)
+    if rows.duplicates is not None:
+        notify(f"{duplicates_sentence(rows)} The intervals count a row and its copies as one.")
+    overlap = None if fingerprint is None else fingerprint.seen(rows, hashes)
+    if overlap is not None and overlap.rows:
+        notify(f"{overlap.sentence(len(rows))} Evaluate on other rows.")
+    return rows, overlap
+
+
+def _check_known(y: Values, classes: Array) -> None:
+    found, known = np.unique(check_labels(y)).tolist(), classes.tolist()
+    indices = matching(found, known)
+    if unknown := [label for label, index in zip(found, indices, strict=True) if index is None]:
+        raise InputError(
+            f"y holds {listing(unknown)}, but the model knows {listing(known)}. "
+            "Use the labels that it was trained on."
+        )
+
+
+@with_shared_parameters
+def importance(
+    model: BaseEstimator,
+    X: Features,
+    y: Values,
+    *,
+    sample_weight: Values | None = None,
+    groups: Values | None = None,
+    time: Values | None = None,
+) -> Frame:
+    """What each column saves per row, at the central costs, on rows that were not trained on.
+
+    That is what the decisions would cost more if the model had to do without the column's value.
+    Columns that can stand in for each other may each be worth little.
+
+    Parameters
+    ----------
+    model : classifier, or a pipeline or search around one
+        A fitted one is judged on X. One that is not, or that was trained on most of X, is
+        cross-validated. Its own costs and limits apply; for others, see an estimate's
+        ``importance``.
+    $shared_parameters
+
+    Returns
+    -------
+    data frame
+        ``column``, its ``worth``, and the 95% interval from ``low`` to ``high``; dearest first.
+
+    Examples
+    --------
+    >>> from costspan import CSSVM
+    >>> X, y = [[k % 2, 5] for k in range(40)], [0, 1] * 20
+    >>> importance(CSSVM(kernel="linear", C=1), X, y)["column"].to_list()
+    ['x0', 'x1']
+    """
+    estimate = _on_new_rows(model, X, y, sample_weight, groups)
+    if estimate is None:
+        estimate = estimate_cost(model, X, y, sample_weight=sample_weight, groups=groups, time=time)
+    basis = estimate.basis
+    if basis.ablations is None:
+        raise InputError(
+            "X has no columns to price: it holds texts, dicts or a precomputed kernel. Give a "
+            "frame or a matrix of features."
+        )
+    return importance_table(basis, basis.measure_importances(basis.ablations))
+
+
+def _on_new_rows(
+    model: BaseEstimator, X: Features, y: Values, weight: Values | None, groups: Values | None
+) -> Estimate | None:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return None
+    with without_notices():
+        estimate = evaluate(model, X, y, sample_weight=weight, groups=groups)
+    if (seen := estimate.basis.overlap) is None or not seen.rows:
+        return estimate
+    count = len(estimate.weight)
+    if 2 * seen.rows < count:
+        notify(f"{seen.sentence(count)} Give other rows.")
+        return estimate
+    notify("The model was trained on these rows, so its columns are priced by cross-validation.")
+    return None

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from costspan.arrays import Values
-from costspan.evaluation.against import Against, judge_other_system
 from costspan.evaluation.basis import ColumnImportance, EstimateBasis, changed_shares
+from costspan.evaluation.evidence import Against, judge_other_system, segment_figures
 from costspan.evaluation.figures import EstimateFigures
-from costspan.evaluation.segments import segment_figures
 from costspan.io.output import check_outputs
 from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED
 from costspan.preprocessing.frames import Frame, result_table, summary_table, to_records

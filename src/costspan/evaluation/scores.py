@@ -10,15 +10,13 @@ from costspan.docstrings import with_shared_parameters
 from costspan.estimators.inputs import labelled_rows
 from costspan.estimators.scores import ScoreClassifier, check_score_array, classifier_for_scores
 from costspan.evaluation.cross_validation import TooFewRows
-from costspan.evaluation.estimate import estimate_cost
-from costspan.evaluation.evaluate import evaluate
+from costspan.evaluation.estimate import estimate_cost, evaluate
 from costspan.evaluation.result import Estimate
 from costspan.exceptions import notify, without_notices
 from costspan.io.cost_columns import match_costs
 from costspan.metrics.profile import CostProfile, cost_profile
 from costspan.model_selection.fitting import fit_clone
-from costspan.model_selection.prevalence import Prevalence
-from costspan.model_selection.rows import Rows
+from costspan.model_selection.rows import Prevalence, Rows
 from costspan.policy.limits import CapacityForm, given_limits
 from costspan.preprocessing.frames import index_of
 

@@ -28,8 +28,7 @@ from costspan.estimators.problem import resolve_problem
 from costspan.exceptions import InputError
 from costspan.io.cost_columns import read_cost_columns
 from costspan.model_selection.held_out import Columns
-from costspan.model_selection.prevalence import Prevalence, check_prevalence
-from costspan.model_selection.rows import Rows
+from costspan.model_selection.rows import Prevalence, Rows, check_prevalence
 from costspan.preprocessing.encoder import reader_for
 from costspan.validation import check_labels, check_weights
 

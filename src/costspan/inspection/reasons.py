@@ -1,21 +1,82 @@
-"""The columns that push each row most towards the action that it got."""
+"""Name the columns that push each row most towards its action, with their values as written."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta
 
 import numpy as np
 
-from costspan.arrays import Array, blocks
+from costspan.arrays import Array, Features, Matrix, blocks
 from costspan.exceptions import InputError
-from costspan.inspection.cases import DisplayRows, shown_cell
 from costspan.inspection.shapley import Shapley
+from costspan.model_selection.rows import take
 from costspan.policy.base import Policy, ScoredRows
 from costspan.policy.policy import DecisionPolicy, sample_in_use
-from costspan.preprocessing.cells.names import find_column
+from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.reference_profile import ReferenceProfile
+from costspan.validation import is_missing
+from costspan.wording import MISSING
+
+_IN_FULL = 10_000  # From here on, six digits would round an amount's cents away.
+_EPOCH, _DAY = datetime(1970, 1, 1), 86_400
 
 THROUGH_COSTS = "(through the costs)"
 _CELLS = 2**21  # Bounds the memory for the contributions of a block of rows.
+
+
+@dataclass(frozen=True)
+class ColumnHeadings:
+    """The columns' names, and what turns the model's number for a cell back into the user's."""
+
+    names: Sequence[str]
+    scale: Array
+    offset: Array
+    is_date: Array
+
+    def shown(self, column: int, value: float) -> str:
+        scaled, offset = value * self.scale[column], self.offset[column]
+        own = 0.0 if np.isclose(scaled, -offset, rtol=1e-9, atol=0) else float(scaled + offset)
+        if self.is_date[column]:
+            with suppress(OverflowError):
+                return shown_cell(_EPOCH + timedelta(seconds=round(own * _DAY)))
+        return shown_cell(own)
+
+
+@dataclass(frozen=True)
+class DisplayRows:
+    headings: ColumnHeadings
+    table: Features
+    """In the form of the model's background rows."""
+    values: Matrix
+    """As the model's portrait counts them. A gap is NaN."""
+    written: Mapping[int, Sequence[object]]
+    """By their places, the columns whose cells the user would not recognise as numbers."""
+
+    def __len__(self) -> int:
+        return self.values.shape[0]
+
+    def part(self, rows: slice) -> Features:
+        return take(self.table, np.arange(len(self))[rows])
+
+    def shown(self, row: int, column: int) -> str:
+        if np.isnan(value := self.values[row, column]):
+            return MISSING
+        if column in self.written:
+            return shown_cell(self.written[column][row])
+        return self.headings.shown(column, value)
+
+
+def shown_cell(cell: object) -> str:
+    if is_missing(cell):
+        return MISSING
+    if isinstance(cell, datetime) and cell.time() == time():
+        return cell.date().isoformat()
+    if not isinstance(cell, float | np.floating):
+        return str(cell).strip()
+    if _IN_FULL <= abs(float(cell)) < 1e15:
+        return f"{cell:.2f}".rstrip("0").rstrip(".")
+    return f"{cell:z.6g}"
 
 
 def typical_row(

@@ -13,8 +13,8 @@ from costspan.costs.table import CostTable
 from costspan.exceptions import InputError, by_interface, closest, listing, notify
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.conventions import Conventions
-from costspan.preprocessing.cells.names import find_column
 from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.frames import Input, column_names, only_columns
 from costspan.validation import check_length

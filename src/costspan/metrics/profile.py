@@ -24,8 +24,7 @@ from costspan.exceptions import InputError
 from costspan.io.cost_columns import match_costs
 from costspan.metrics.realised_costs import RealisedCosts, best_threshold
 from costspan.metrics.roc import RocEnvelope, check_scores, envelope, roc_curve
-from costspan.model_selection.prevalence import Prevalence
-from costspan.model_selection.rows import Rows
+from costspan.model_selection.rows import Prevalence, Rows
 from costspan.validation import check_length
 
 

@@ -16,9 +16,8 @@ from costspan.io.readers import Table
 from costspan.io.readers.opening import check_exists
 from costspan.model_file.archive import read_archive, refusing
 from costspan.model_file.metadata import Metadata, names_by_position
-from costspan.model_selection.prevalence import Prevalence
-from costspan.preprocessing.cells.names import find_columns
-from costspan.preprocessing.cells.text import folding_loses, written_keys
+from costspan.model_selection.rows import Prevalence
+from costspan.preprocessing.cells.text import find_columns, folding_loses, written_keys
 from costspan.preprocessing.cells.typed import shown
 from costspan.preprocessing.labels import LabelSet, LabelWishes, key_of, spellings
 

@@ -8,8 +8,8 @@ from costspan.arrays import Label, require
 from costspan.exceptions import InputError
 from costspan.io.dataset import Dataset
 from costspan.io.readers.table import Table, is_blank
-from costspan.model_selection.prevalence import Prevalence
-from costspan.preprocessing.cells.names import is_positional, positional_name
+from costspan.model_selection.rows import Prevalence
+from costspan.preprocessing.cells.text import is_positional, positional_name
 from costspan.preprocessing.cells.text_column import categories
 from costspan.preprocessing.labels import keys_of
 from costspan.runtime.size_limits import MAX_COLUMNS

@@ -42,9 +42,9 @@ from costspan.preprocessing.typed_columns import CategoryCode, NumberCode
 from costspan.probability.blending import Blend, ClassBlends, Member
 from costspan.probability.calibration import Sigmoid, Softmax
 from costspan.probability.features import FeatureMap, TargetEncoding
-from costspan.probability.members.learner import all_learners
 from costspan.probability.monotone_calibration import MonotoneCurve
 from costspan.probability.scalers import Scaling
+from costspan.probability.task import all_learners
 from costspan.solver.kernels import Kernel
 
 SPLITTERS = {

@@ -37,8 +37,7 @@ from costspan.model_selection.meta_estimators import (
     substitutes,
     takes,
 )
-from costspan.model_selection.prevalence import Prevalence
-from costspan.model_selection.rows import Rows
+from costspan.model_selection.rows import Prevalence, Rows
 from costspan.model_selection.splits import Split, is_fold_count, plan_splits
 
 _NAME_A_LABEL = ("pos_label", "constant")

@@ -14,7 +14,7 @@ from scipy.special import chdtri, rel_entr
 
 from costspan.arrays import Array, dense
 from costspan.exceptions import listing
-from costspan.inspection.cases import ColumnHeadings, DisplayRows
+from costspan.inspection.reasons import ColumnHeadings, DisplayRows
 from costspan.monitoring.findings import Shift
 from costspan.preprocessing.reference_profile import (
     BINS,

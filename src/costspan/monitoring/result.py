@@ -10,7 +10,7 @@ import numpy as np
 from costspan.arrays import Array, Label
 from costspan.costs import CostTable
 from costspan.io.output import check_outputs
-from costspan.model_selection.prevalence import Prevalence, class_shares
+from costspan.model_selection.rows import Prevalence, class_shares
 from costspan.monitoring.drift import DriftCounter
 from costspan.monitoring.findings import Figures, Findings
 from costspan.monitoring.label_shift import LabelShift

@@ -1,8 +1,7 @@
 """Displays in scikit-learn's style: each holds computed data, and ``plot`` draws it."""
 
 from costspan.plot.asymmetry import AsymmetryRocDisplay, MismatchDisplay
-from costspan.plot.calibration import CalibrationDisplay
-from costspan.plot.decision_curve import DecisionCurveDisplay
+from costspan.plot.calibration import CalibrationDisplay, DecisionCurveDisplay
 from costspan.plot.profile import CostDisplay, RegretDisplay, RocEnvelopeDisplay
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Predicted probability against observed share."""
+"""Plots that judge probabilities: the calibration curve and the decision curve."""
 
 from typing import Self
 
@@ -7,11 +7,17 @@ from matplotlib.axes import Axes
 
 from costspan.arrays import Array, Label, Values
 from costspan.docstrings import with_shared_parameters
+from costspan.evaluation.figures import EstimateFigures
+from costspan.exceptions import InputError
+from costspan.metrics.calibration import DecisionCurve
 from costspan.metrics.roc import check_scores
 from costspan.model_selection.rows import Rows
-from costspan.plot.display import BLUE, GREY, Display
+from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, Display
 
 _HEADROOM = 1.15  # The axes reach this far beyond the largest share, to leave room for its bar.
+
+_BELOW, _ABOVE = 0.15, 1.1  # The y axis's reach, as shares of the greatest net benefit.
+_LEAST_HEIGHT = 1e-4  # For a model that never gains anything.
 
 
 class CalibrationDisplay(Display):
@@ -101,4 +107,109 @@ class CalibrationDisplay(Display):
             ylabel="Share that was positive",
             xlim=limits,
             ylim=limits,
+        )
+
+
+class DecisionCurveDisplay(Display):
+    """Vickers and Elkin's decision curve: the model against flagging all rows, and none.
+
+    Parameters
+    ----------
+    threshold : ndarray
+        Probabilities from which a row is flagged. Each stands for a ratio of the errors' costs.
+    model, flag_all : ndarray
+        The net benefit at each: true positives per row, less false ones at the threshold's odds.
+    shaded : (float, float) or None
+        The thresholds that the range of the costs allows.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> display = DecisionCurveDisplay.from_predictions(
+    ...     [0, 0, 1, 1], [0.1, 0.6, 0.7, 0.8], ax=Figure().subplots()
+    ... )
+    >>> display.model[display.threshold == 0.5].tolist()
+    [0.25]
+    """
+
+    def __init__(
+        self,
+        threshold: Array,
+        model: Array,
+        flag_all: Array,
+        shaded: tuple[float, float] | None = None,
+    ) -> None:
+        self.threshold, self.model, self.flag_all, self.shaded = threshold, model, flag_all, shaded
+
+    @classmethod
+    @with_shared_parameters
+    def from_predictions(
+        cls,
+        y: Values,
+        probability: Values,
+        *,
+        pos_label: Label | None = None,
+        sample_weight: Values | None = None,
+        prevalence: float | None = None,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Draw from labels and probabilities.
+
+        Parameters
+        ----------
+        probability : array-like of shape (n_rows,)
+            Of ``pos_label``.
+        $shared_parameters
+
+        Returns
+        -------
+        DecisionCurveDisplay
+        """
+        rows = Rows.from_arrays(None, y, pos_label, sample_weight).at_prevalence(prevalence)
+        checked = check_scores(probability, len(rows))
+        if checked.ndim > 1 or checked.min() < 0 or checked.max() > 1:
+            raise InputError(
+                f"probability has shape {checked.shape} and runs from {checked.min():g} to "
+                f"{checked.max():g}. Give that of pos_label for each row, from 0 to 1."
+            )
+        return cls(*DecisionCurve.from_probabilities(rows.positive, checked, rows.weight)).plot(ax)
+
+    @classmethod
+    @with_shared_parameters
+    def from_estimate(cls, estimate: EstimateFigures, *, ax: Axes | None = None) -> Self:
+        """Draw an estimate's ``net_benefit``, and shade the range of its costs.
+
+        Parameters
+        ----------
+        estimate : Estimate
+            Of a calibrated model for two classes.
+        $shared_parameters
+
+        Returns
+        -------
+        DecisionCurveDisplay
+        """
+        if (curve := estimate.basis.decision_curve) is None:
+            raise InputError(
+                "A decision curve needs calibrated probabilities of two classes, and this estimate "
+                "has none. Use CostSpanClassifier, or wrap the model in CostThresholdClassifier."
+            )
+        if (span := estimate.span) is None:
+            return cls(*curve).plot(ax)
+        return cls(*curve, shaded=(span.greatest_ratio.threshold, span.least_ratio.threshold)).plot(
+            ax
+        )
+
+    def _draw(self, ax: Axes) -> None:
+        if self.shaded:
+            ax.axvspan(*self.shaded, color=GREEN, alpha=0.15, label="Range of the costs")
+        ax.plot(self.threshold, self.model, color=BLUE, linewidth=2.5, label="This model")
+        ax.plot(self.threshold, self.flag_all, color=ORANGE, label="Flag-all")
+        ax.axhline(0, color=GREY, label="Flag-none")
+        top = max(self.model.max(), self.flag_all.max(), _LEAST_HEIGHT)
+        ax.set(
+            xlabel="Threshold probability",
+            ylabel="Net benefit per row",
+            xlim=(0, 1),
+            ylim=(-_BELOW * top, _ABOVE * top),
         )

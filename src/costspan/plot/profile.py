@@ -17,7 +17,7 @@ from costspan.evaluation.deciding import score_for_label
 from costspan.exceptions import InputError
 from costspan.metrics.profile import CostProfile, cost_profile, profile_point
 from costspan.model_selection.fitting import reraise_as_input_error
-from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.rows import Prevalence
 from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, ROC_AXES, Display
 from costspan.policy.base import ScoredRows
 from costspan.validation import check_choice

@@ -11,7 +11,7 @@ from costspan.arrays import Array, Features, Values, log_odds_of
 from costspan.costs import CostArguments, criterion_named
 from costspan.io.cost_columns import read_cost_columns
 from costspan.model_selection.held_out import probability_names
-from costspan.model_selection.prevalence import Prevalence, class_shares
+from costspan.model_selection.rows import Prevalence, class_shares
 from costspan.policy.base import (
     Decisions,
     Limit,

@@ -18,7 +18,6 @@ import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 
 from costspan.arrays import Array
-from costspan.preprocessing.cells.names import find_columns
 from costspan.preprocessing.cells.numbers import PERCENT, check_unit
 from costspan.preprocessing.cells.reading import (
     CASE_SENSITIVE,
@@ -28,7 +27,7 @@ from costspan.preprocessing.cells.reading import (
     ColumnType,
     as_floats,
 )
-from costspan.preprocessing.cells.text import key_of_printable
+from costspan.preprocessing.cells.text import find_columns, key_of_printable
 from costspan.preprocessing.frames import Input, as_cells, is_records
 from costspan.preprocessing.typed_columns import CategoryCode, Codes
 from costspan.runtime.forks import outside_fork

@@ -15,12 +15,18 @@ from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds, Split
 from costspan.preprocessing.typed_columns import TypedColumns
-from costspan.probability.base import held_out_proba
-from costspan.probability.calibration import Sigmoid, Softmax
+from costspan.probability.calibration import Sigmoid, Softmax, held_out_proba
 from costspan.probability.features import FeatureMap
-from costspan.probability.members.learner import Learner, MemberModel, Trained, all_learners
 from costspan.probability.scalers import Scaling
-from costspan.probability.task import MANY_ROWS, Task, plan_tasks
+from costspan.probability.task import (
+    MANY_ROWS,
+    Learner,
+    MemberModel,
+    Task,
+    Trained,
+    all_learners,
+    plan_tasks,
+)
 from costspan.runtime.parallel import on_threads, on_workers
 from costspan.runtime.progress import progress
 

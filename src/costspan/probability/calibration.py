@@ -1,4 +1,4 @@
-"""Calibrate scores into probabilities: a sigmoid for two classes, a softmax for more."""
+"""Calibrate scores on held-out rows: by a sigmoid for two classes, and a softmax for more."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,10 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, logit
 
 from costspan.arrays import Array, require, root_sum_of_squares
+from costspan.exceptions import notify
+from costspan.model_selection.held_out import HeldOut
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import Folds, Split, plan_splits, tested_rows
 from costspan.solver.newton import Derivatives, logistic_loss, minimise
 
 _TAIL = 0.05  # The share of each class, at either end, that may be wild.
@@ -116,3 +120,19 @@ class Softmax:
         line = minimize(objective, start, jac=True, bounds=bounds, options=precise).x
         slope = 0.0 if is_flat else float(line[0] / spread)
         return cls(slope, line[1:] - slope * centre)
+
+
+def held_out_proba(rows: Rows, splits: list[Split], log_proba: Array) -> HeldOut:
+    """Record ``log_proba``, which has a line for each tested row, in order."""
+    tested, first = np.unique(tested_rows(splits), return_index=True)
+    folds = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+    return HeldOut(rows.with_features(None).take(tested), folds[first], {"log_proba": log_proba})
+
+
+def calibration_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
+    """The splits or, if they hold out one class only, the training rows as their own test."""
+    splits = plan_splits(rows, cv, seed)
+    if rows.has_both_classes(tested_rows(splits)):
+        return splits
+    notify("Too few rows could be held out, so probabilities are calibrated on the training rows.")
+    return [Split(rows.weighted, rows.weighted)]

@@ -12,11 +12,10 @@ from itertools import combinations
 import numpy as np
 from scipy.special import logit
 
-from costspan.arrays import Array, require
+from costspan.arrays import Array, PickledWithoutCaches, require
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Split, plan_cross_fitting, tested_rows
 from costspan.preprocessing.typed_columns import CategoryCode, Codes
-from costspan.probability.base import PickledWithoutCaches
 
 _PRIOR_ROWS = 2.0  # Each category is lent so many rows at the overall rate.
 _MOST_PAIRS = 45

@@ -6,8 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from costspan.arrays import Array, Matrix, blocks, require
-from costspan.probability.base import PickledWithoutCaches
+from costspan.arrays import Array, Matrix, PickledWithoutCaches, blocks, require
 from costspan.probability.scalers import without_gaps
 from costspan.solver.kernels import TILE, Products, exponential
 

@@ -1,22 +1,24 @@
-"""What the members of the default are to learn, and how they are validated."""
+"""The task that the members of the default are trained on, and the protocol of a member."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from costspan.arrays import Array, Label, Matrix, is_sparse
+from costspan.catalogue import MEMBERS
 from costspan.model_selection.held_out import mean_by_row
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds, Split, is_shuffled, tested_rows
 from costspan.preprocessing.typed_columns import TypedColumns
-from costspan.probability.base import calibration_splits
-from costspan.probability.calibration import Sigmoid
+from costspan.probability.calibration import Sigmoid, calibration_splits
 from costspan.probability.features import NUMBER, FeatureMap, TargetEncoder, tallied_columns
 from costspan.probability.scalers import Scaling, without_gaps
 from costspan.solver.kernels import compact
+from costspan.validation import look_up
 
 MANY_ROWS = 100_000
 _ENOUGH_FOR_ONE_FOLD = 5000  # Rows of the rarer class, of which one fold then tests about 1,000.
@@ -162,3 +164,54 @@ def _rarer_label(rows: Rows) -> Label:
     if counts[0] == counts[1]:
         return rows.y[:1].tolist()[0]
     return labels.tolist()[counts.argmin()]
+
+
+class MemberModel(Protocol):
+    """A frozen dataclass of numbers and arrays, which checks them when it is constructed.
+
+    The model file stores its fields under the name ``stored_as``.
+    """
+
+    stored_as: ClassVar[str]
+
+    def fits(self, width: int) -> bool:
+        """Whether it can read rows of this many features."""
+
+    def scores(self, standard: Matrix, ranked: Matrix) -> Array:
+        """Larger means more likely positive. Only ``standard`` has gaps, which are NaN."""
+
+
+class Trained(NamedTuple):
+    model: MemberModel
+    held_out_scores: Array
+    """For the rows ``Task.tested``, from models that did not see them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner(ABC):
+    """One member of the blend, before training."""
+
+    model_type: ClassVar[type[MemberModel]]
+
+    name: str
+    prior: float = 1.0
+    """Its weight against the other members, before the data speak."""
+
+    @abstractmethod
+    def train(self, task: Task) -> Trained:
+        """The model's scores must keep to ``task.directions``."""
+
+    def trimmed(self, model: MemberModel, weight: float) -> MemberModel:
+        """The model as it is kept, once its share of the blend is known."""
+        return model
+
+    def suits(self, task: Task) -> bool:
+        return True
+
+    def obstacle(self) -> str | None:
+        """Why it cannot run on this machine, and the remedy; None if it can."""
+        return None
+
+
+def all_learners() -> list[Learner]:
+    return [learner for name in MEMBERS for learner in look_up(name, "member", MEMBERS)]

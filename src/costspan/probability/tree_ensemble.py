@@ -8,8 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from costspan.arrays import Array, Matrix, blocks, dense, require
-from costspan.probability.base import PickledWithoutCaches
+from costspan.arrays import Array, Matrix, PickledWithoutCaches, blocks, dense, require
 from costspan.runtime.jit import compiled
 
 _BLOCK = 256  # Rows that stay in the CPU's cache while every tree reads them.

@@ -24,8 +24,7 @@ from costspan.model_selection.held_out import HeldOut, mean_by_row
 from costspan.model_selection.meta_estimators import fitted_steps, parameters_inside
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds, Split, tested_rows
-from costspan.probability.base import calibration_splits, held_out_proba
-from costspan.probability.calibration import Sigmoid, Softmax
+from costspan.probability.calibration import Sigmoid, Softmax, calibration_splits, held_out_proba
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 

@@ -6,13 +6,7 @@ from typing import NamedTuple
 
 from costspan.evaluation.basis import ColumnImportance, changed_shares
 from costspan.evaluation.figures import EstimateFigures
-from costspan.report.words import (
-    action_names,
-    in_turn,
-    promised,
-    rule_phrase,
-    unknown_phrase,
-)
+from costspan.report.words import action_names, in_turn, promised, rule_phrase, unknown_phrase
 from costspan.wording import Wording, percent, whole_rows
 
 _WORTH_FINDING_OUT = 0.05  # As a share of the avoidable cost.

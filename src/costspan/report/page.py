@@ -3,13 +3,12 @@
 import os
 from collections.abc import Mapping
 
-from costspan.evaluation.against import Against
+from costspan.evaluation.evidence import Against
 from costspan.evaluation.figures import EstimateFigures
 from costspan.report import tables, words
 from costspan.report.brief import Summary
-from costspan.report.charts import Charts
+from costspan.report.charts import Charts, slider_data
 from costspan.report.html import rendered, write_page
-from costspan.report.sliders import slider_data
 from costspan.wording import Wording, percent
 
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from costspan.costs import CostTable
-from costspan.evaluation.against import Against
 from costspan.evaluation.basis import ColumnImportance
+from costspan.evaluation.evidence import Against
 from costspan.evaluation.figures import CostEstimate, EstimateFigures
 from costspan.report.words import action_names, capitalised, rule_phrase, unknown_phrase
 from costspan.wording import Wording, figure

@@ -8,7 +8,7 @@ from costspan.costs.arguments import own_name
 from costspan.costs.formula import Formula
 from costspan.costs.stated import PLACES
 from costspan.exceptions import listing
-from costspan.model_selection.prevalence import Prevalence
+from costspan.model_selection.rows import Prevalence
 from costspan.policy.limits import LimitParams
 from costspan.wording import Wording
 

@@ -8,8 +8,15 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError, notify, option
-from costspan.io.readers.footer import MOST_NOTES, report_notes, up_to_the_end
-from costspan.io.readers.header import Row, find_layout, is_empty, sample_rows
+from costspan.io.readers.bounds import (
+    MOST_NOTES,
+    Row,
+    find_layout,
+    is_empty,
+    report_notes,
+    sample_rows,
+    up_to_the_end,
+)
 from costspan.io.readers.source import Source
 from costspan.io.readers.splitting import (
     CellGrid,

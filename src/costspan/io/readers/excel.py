@@ -14,14 +14,19 @@ import numpy as np
 import polars as pl
 
 from costspan.exceptions import InputError, closest, given_option, listing, notify
-from costspan.io.readers.footer import up_to_the_end
-from costspan.io.readers.header import Row, TableLayout, find_layout, is_empty, sample_rows
+from costspan.io.readers.bounds import (
+    Row,
+    TableLayout,
+    find_layout,
+    is_empty,
+    sample_rows,
+    up_to_the_end,
+)
 from costspan.io.readers.source import ReadOptions, Source, refusing_damage
 from costspan.io.readers.table import Format, Table, batch_rows
-from costspan.preprocessing.cells.names import folded
 from costspan.preprocessing.cells.reading import errors_sentence
-from costspan.preprocessing.cells.stacks import NumberColumn
-from costspan.preprocessing.cells.typed import column_of
+from costspan.preprocessing.cells.text import folded
+from costspan.preprocessing.cells.typed import NumberColumn, column_of
 from costspan.runtime import size_limits
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ import polars as pl
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError, given_option
-from costspan.io.readers.header import Row, is_empty
+from costspan.io.readers.bounds import Row, is_empty
 from costspan.io.readers.source import lines_of
 from costspan.io.readers.table import batch_rows, text_columns
 from costspan.runtime.size_limits import MAX_LINE

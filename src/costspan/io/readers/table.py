@@ -13,8 +13,8 @@ from costspan.arrays import Array
 from costspan.exceptions import InputError, by_interface, closest, given_option, notify
 from costspan.io.readers.source import Source
 from costspan.preprocessing.cells.conventions import Conventions
-from costspan.preprocessing.cells.names import find_column, is_positional, positional_name
 from costspan.preprocessing.cells.reading import Cells
+from costspan.preprocessing.cells.text import find_column, is_positional, positional_name
 from costspan.preprocessing.cells.typed import MIXED, joined, shown
 from costspan.runtime.size_limits import check_columns
 

@@ -10,8 +10,8 @@ import numpy as np
 from costspan.arrays import Array
 from costspan.preprocessing.cells import dates, numbers
 from costspan.preprocessing.cells.input_warnings import InputWarnings
-from costspan.preprocessing.cells.stacks import NumberColumn, in_stacks
 from costspan.preprocessing.cells.text_column import TextColumn
+from costspan.preprocessing.cells.typed import NumberColumn, in_stacks
 from costspan.validation import check_choice
 
 _RIVALS = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy", "ymd": "dmy"}

@@ -9,7 +9,6 @@ import polars as pl
 from costspan.arrays import Array
 from costspan.exceptions import InputError, closest, notify
 from costspan.preprocessing.cells.conventions import Readings
-from costspan.preprocessing.cells.names import is_positional, positional_name
 from costspan.preprocessing.cells.reading import (
     KINDS,
     Cells,
@@ -18,10 +17,9 @@ from costspan.preprocessing.cells.reading import (
     is_written,
     reading_as,
 )
-from costspan.preprocessing.cells.stacks import NumberColumn
-from costspan.preprocessing.cells.text import is_case_sensitive
+from costspan.preprocessing.cells.text import is_case_sensitive, is_positional, positional_name
 from costspan.preprocessing.cells.text_column import TextColumn, categories
-from costspan.preprocessing.cells.typed import LARGEST_EXACT, is_quantity
+from costspan.preprocessing.cells.typed import LARGEST_EXACT, NumberColumn, is_quantity
 from costspan.validation import check_choice
 
 Given = Mapping[str, str | ColumnType]

@@ -11,10 +11,16 @@ from costspan.arrays import Array, require
 from costspan.exceptions import InputError, by_interface, notify, option
 from costspan.preprocessing.cells import dates, numbers
 from costspan.preprocessing.cells.conventions import Conventions, Readings, plain_numbers
-from costspan.preprocessing.cells.stacks import NumberColumn
 from costspan.preprocessing.cells.text import is_case_sensitive
 from costspan.preprocessing.cells.text_column import TextColumn
-from costspan.preprocessing.cells.typed import MIXED, floats_of, is_quantity, parts_of, shown
+from costspan.preprocessing.cells.typed import (
+    MIXED,
+    NumberColumn,
+    floats_of,
+    is_quantity,
+    parts_of,
+    shown,
+)
 from costspan.validation import check_choice
 
 KINDS = ("number", "date", "category", "ignore")

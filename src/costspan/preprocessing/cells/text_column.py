@@ -15,7 +15,6 @@ import polars as pl
 
 from costspan.arrays import Array
 from costspan.preprocessing.cells import dates, numbers
-from costspan.preprocessing.cells.stacks import in_stacks
 from costspan.preprocessing.cells.text import (
     GAPS_AMONG_NUMBERS,
     SPREADSHEET_ERRORS,
@@ -24,7 +23,7 @@ from costspan.preprocessing.cells.text import (
     tidy,
     written_keys,
 )
-from costspan.preprocessing.cells.typed import floats_of, shown
+from costspan.preprocessing.cells.typed import floats_of, in_stacks, shown
 
 _PLAIN_START = re.compile(r"[-+.\deE]*|NA|\?")
 _SAMPLE = 2_000

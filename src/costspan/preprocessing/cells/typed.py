@@ -1,14 +1,19 @@
-"""Cells that come with types, as in JSON, workbooks and dicts. Their numbers are never parsed."""
+"""Cells that come with types, as in JSON, workbooks and dicts. Their numbers are never parsed.
+
+A call to polars costs as much as a thousand cells, and one to NumPy as much as a hundred. So short
+columns are stacked and worked on together, and a wide table costs what a long one does.
+"""
 
 from collections.abc import Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
-from costspan.arrays import Array
+from costspan.arrays import Array, blocks, root_sum_of_squares
 
 LARGEST_EXACT = 2**53
 """Up to here, a float holds every whole number."""
@@ -17,6 +22,9 @@ MIXED = pl.Struct({"as text": pl.String, "as number": pl.Float64})
 _LARGEST_INTEGER = 2**63
 _NUMBERS = (Real, Decimal)
 _TRUTHS = (bool, np.bool_)
+
+Column = TypeVar("Column")
+_STACKED_CELLS = 100_000
 
 
 def column_of(values: Sequence[object], name: str = "") -> pl.Series:
@@ -116,3 +124,62 @@ def floats_of(quantities: pl.Series) -> Array:
     if dtype.is_temporal():
         return floats_of(quantities.cast(pl.Duration("us")).to_physical()) / 1e6
     return quantities.cast(pl.Float64).to_numpy()
+
+
+def in_stacks(columns: Sequence[Column], rows: int) -> list[Sequence[Column]]:
+    return [columns[part] for part in blocks(len(columns), _STACKED_CELLS // max(rows, 1))]
+
+
+class NumberColumn(NamedTuple):
+    """A column's values, with NaN for gaps, and what is asked of those that are known."""
+
+    values: Array
+    known: int
+    low: float
+    high: float
+    size: float
+    """The root mean square."""
+    are_whole: bool
+
+    @classmethod
+    def from_values(cls, values: Array) -> "NumberColumn":
+        return cls.from_stack(values[None])[0]
+
+    @classmethod
+    def from_stack(cls, stack: Array) -> list["NumberColumn"]:
+        """From a matrix with a row for each column."""
+        gaps = np.isnan(stack)
+        known = stack.shape[1] - np.count_nonzero(gaps, axis=1)
+        filled = np.where(gaps, 0, stack) if gaps.any() else stack
+        low = np.fmin.reduce(stack, axis=1, initial=np.inf)
+        high = np.fmax.reduce(stack, axis=1, initial=-np.inf)
+        size = root_sum_of_squares(filled) / np.sqrt(np.maximum(known, 1))
+        are_whole = (filled == np.floor(filled)).all(axis=1)
+        facts = (fact.tolist() for fact in (known, low, high, size, are_whole))
+        return list(map(cls, stack, *facts))
+
+    @classmethod
+    def from_columns(cls, columns: Sequence[pl.Series], rows: int) -> dict[str, "NumberColumn"]:
+        found: dict[str, NumberColumn] = {}
+        for stack in in_stacks(columns, rows):
+            floats = [floats_of(column) for column in stack]
+            values = np.array(floats) if len(floats) > 1 else floats[0][None]  # That is no copy.
+            found |= dict(
+                zip((column.name for column in stack), cls.from_stack(values), strict=True)
+            )
+        return found
+
+    @property
+    def magnitude(self) -> float:
+        return max(-self.low, self.high)
+
+    def as_floats(self, name: str) -> pl.Series:
+        return pl.Series(name, self.values, nan_to_null=self.known < len(self.values))
+
+    def whole_if_possible(self, name: str) -> pl.Series:
+        """As integers, if that changes none of them."""
+        if not self.are_whole or self.magnitude >= LARGEST_EXACT:
+            return self.as_floats(name)
+        if self.known < len(self.values):
+            return self.as_floats(name).cast(pl.Int64)
+        return pl.Series(name, self.values.astype(np.int64))

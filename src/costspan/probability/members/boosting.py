@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.probability.members.learner import Learner, Trained
-from costspan.probability.task import Task
+from costspan.probability.task import Learner, Task, Trained
 from costspan.probability.tree_ensemble import LEAF, Trees
 from costspan.runtime.parallel import checkpoint, on_threads, thread_count
 

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.probability.members.learner import Learner, MemberModel, Trained
-from costspan.probability.task import Task
+from costspan.probability.task import Learner, MemberModel, Task, Trained
 from costspan.probability.tree_ensemble import LEAF, Trees, vote_odds
 from costspan.runtime.jit import compiled
 from costspan.runtime.parallel import checkpoint, on_threads

@@ -10,8 +10,7 @@ from costspan.arrays import Array, Matrix, blocks, dense, is_sparse
 from costspan.model_selection.held_out import mean_by_row
 from costspan.probability.calibration import Sigmoid
 from costspan.probability.kernel_expansion import Expansion
-from costspan.probability.members.learner import Learner, Trained
-from costspan.probability.task import Task
+from costspan.probability.task import Learner, Task, Trained
 from costspan.runtime.parallel import on_threads
 from costspan.solver.kernels import Products, exponential, mean_squared_distance
 from costspan.solver.logistic import Regressions
