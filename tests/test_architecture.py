@@ -19,7 +19,7 @@ import costspan as cs
 from costspan import catalogue
 from costspan.costs.criteria import Criterion, Judgement
 from costspan.io.readers.table import Format, Table
-from costspan.probability.task import Learner, Trained
+from costspan.probability.task import Learner, TrainedMember
 from tests.oracles import logistic_rows
 
 X, Y, _ = logistic_rows(200)
@@ -75,7 +75,7 @@ class MeanDifference(Learner):
             return Direction(X[rows][positive[rows]].mean(0) - X[rows][~positive[rows]].mean(0))
 
         scores = [fit(train).scores(X[test], None) for train, test in task.splits]
-        return Trained(fit(slice(None)), task.pool(scores))
+        return TrainedMember(fit(slice(None)), task.pool(scores))
 
 
 def test_a_new_member_is_trained_and_saved(register, light_recipe, tmp_path):

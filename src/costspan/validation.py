@@ -28,9 +28,9 @@ def check_labels(labels: Values, name: str = "y") -> Array:
     if y.ndim != 1 or not len(y):
         raise InputError(f"{name} has shape {y.shape}. Give one label per row, as a 1d array.")
     if y.dtype.kind in "fO":
-        gaps = ~np.isfinite(y) if y.dtype.kind == "f" else ~np.array([_is_label(v) for v in y])
-        if gaps.any():
-            row = int(gaps.argmax())
+        missing = ~np.isfinite(y) if y.dtype.kind == "f" else ~np.array([_is_label(v) for v in y])
+        if missing.any():
+            row = int(missing.argmax())
             raise InputError(
                 f"{name} contains NaN, infinity or a missing label: {y[row]} at row {row}. "
                 "Drop the rows that have no label."

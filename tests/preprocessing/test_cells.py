@@ -255,4 +255,4 @@ def test_numbers_are_found_however_they_are_spread_among_gaps():
 def test_the_cell_that_breaks_with_earlier_batches_is_the_one_named():
     frame = pl.DataFrame({"d": ["13/01/2024", "01/14/2024", "01/15/2024"]})
     with pytest.raises(InputError, match="row 1, column 'd', '01/14/2024'"):
-        Cells(frame, Conventions(settled={"d": "dmy"})).read("d", ColumnType("date"))
+        Cells(frame, Conventions(chosen={"d": "dmy"})).read("d", ColumnType("date"))

@@ -27,10 +27,10 @@ def with_gap(X):
 def test_a_wild_cell_gives_about_the_same_model(light_recipe, form):
     wild = X / 10
     wild[7, 0] = 9999999999
-    tame = chances(form(X / 10), form(FRESH / 10))
+    inlier = chances(form(X / 10), form(FRESH / 10))
     found = chances(form(wild), form(FRESH / 10))
-    assert np.abs(found - tame).mean() < 0.03
-    assert roc_auc_score(FRESH_Y, found) == pytest.approx(roc_auc_score(FRESH_Y, tame), abs=0.01)
+    assert np.abs(found - inlier).mean() < 0.03
+    assert roc_auc_score(FRESH_Y, found) == pytest.approx(roc_auc_score(FRESH_Y, inlier), abs=0.01)
 
 
 @pytest.mark.parametrize("form", [np.asarray, with_gap, sp.csr_array])
@@ -46,8 +46,10 @@ def test_a_wild_score_among_the_calibration_rows_changes_few_decisions(classes, 
     y = Y + (classes == 3) * Y * (X[:, 2] > 0)
     frozen, spoilt = FrozenEstimator(LogisticRegression().fit(X, y)), X.copy()
     spoilt[7, 0] = wild
-    tame, found = (cs.CostThresholdClassifier(frozen).fit(x, y).predict(FRESH) for x in (X, spoilt))
-    assert np.mean(found == tame) > 0.98
+    inlier, found = (
+        cs.CostThresholdClassifier(frozen).fit(x, y).predict(FRESH) for x in (X, spoilt)
+    )
+    assert np.mean(found == inlier) > 0.98
 
 
 def test_a_member_that_is_clearly_best_takes_nearly_all_the_weight():

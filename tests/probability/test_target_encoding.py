@@ -30,14 +30,18 @@ def flipped(rows, which):
     return replace(rows, y=np.where(which, 1 - rows.y, rows.y))
 
 
-def test_a_tally_is_the_smoothed_odds_and_the_count_of_its_rows():
+def test_an_encoding_is_the_smoothed_odds_and_the_count_of_its_rows():
     rows = labelled(0)
     rate = (rows.y.sum() + 0.5) / (N + 1)
     expected = []
     for alike in (rows.X[:, 0] == 2, rows.X[:, 1] == 3, (rows.X == [2, 3]).all(axis=1)):
         own = (rows.y[alike].sum() + 2 * rate) / (alike.sum() + 2)
         expected += [logit(own) - logit(rate), np.log1p(alike.sum())]
-    found = TargetEncoder(rows, [0, 1], 0).tallies().of(np.array([[2.0, 3], [2, -1], [9, 9]]))
+    found = (
+        TargetEncoder(rows, [0, 1], 0)
+        .target_encoding()
+        .transform(np.array([[2.0, 3], [2, -1], [9, 9]]))
+    )
     assert found == pytest.approx(np.array([expected, expected[:2] + [0] * 4, [0] * 6]), abs=1e-6)
 
 
@@ -48,8 +52,8 @@ def test_features_know_no_label_of_their_own_row_or_group_or_of_a_later_time(gro
     splits = plan_splits(rows, 3, 0)
 
     def features(rows):
-        counter = TargetEncoder(rows, [0, 1], 0)
-        return np.array([counter.for_all(splits), *map(counter.for_split, splits)])
+        encoder = TargetEncoder(rows, [0, 1], 0)
+        return np.array([encoder.for_all(splits), *map(encoder.for_split, splits)])
 
     before = features(rows)
     assert not np.array_equal(before, features(flipped(rows, True)))

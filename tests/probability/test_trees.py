@@ -5,7 +5,14 @@ import numpy as np
 import pytest
 
 from costspan.probability.members import boosting, forests
-from costspan.probability.members.forests import Binned, Nodes, Sample, TreeParams, grow, shares_of
+from costspan.probability.members.forests import (
+    Binned,
+    Nodes,
+    TrainingData,
+    TreeParams,
+    grow,
+    shares_of,
+)
 from costspan.probability.tree_ensemble import LEAF, Trees, vote_odds
 from tests.oracles import logistic_rows
 
@@ -25,7 +32,7 @@ def walked(trees, row):
     for node in trees.roots:
         while (feature := trees.feature[node]) != LEAF:
             cell = float(row[feature])
-            right = trees.gaps_go_right[node] if np.isnan(cell) else cell > trees.value[node]
+            right = trees.missing_go_right[node] if np.isnan(cell) else cell > trees.value[node]
             node = trees.children[node, int(right)]
         total += trees.value[node]
     return total
@@ -34,8 +41,8 @@ def walked(trees, row):
 @pytest.mark.parametrize("seed", range(4))
 def test_flat_boosted_trees_predict_as_lightgbm_does(seed):
     X, y = rows_with_gaps(seed)
-    settings = {"objective": "binary", "min_data_in_leaf": 3, "verbose": -1, "num_threads": 1}
-    booster = lightgbm.train(settings, lightgbm.Dataset(X[:200], y[:200]), 12)
+    params = {"objective": "binary", "min_data_in_leaf": 3, "verbose": -1, "num_threads": 1}
+    booster = lightgbm.train(params, lightgbm.Dataset(X[:200], y[:200]), 12)
     X[250:, 1] = np.nan
     expected = booster.predict(X, num_iteration=9, raw_score=True)
     assert boosting.flatten(booster, rounds=9).scores(X) == pytest.approx(expected)
@@ -52,7 +59,7 @@ def test_rows_on_and_beside_a_cut_go_the_way_that_is_defined(seed):
             value=np.r_[cuts[:inner], rng.normal(size=inner + 1)],
             children=np.arange(1, 4 * inner + 3, dtype=np.int32).reshape(-1, 2),
             votes=False,
-            gaps_go_right=rng.random(2 * inner + 1) < 0.5,
+            missing_go_right=rng.random(2 * inner + 1) < 0.5,
         )
         for inner in rng.integers(16, size=rng.integers(1, 20))
     ]
@@ -65,9 +72,9 @@ def test_rows_on_and_beside_a_cut_go_the_way_that_is_defined(seed):
 
 
 def test_a_thread_that_takes_over_a_booster_prints_nothing(capfd):
-    settings = {"objective": "binary", "verbose": -1, "num_threads": 1}
+    params = {"objective": "binary", "verbose": -1, "num_threads": 1}
     X, y = rows_with_gaps(0, 60)
-    booster = lightgbm.Booster(settings, lightgbm.Dataset(X, y, params=settings))
+    booster = lightgbm.Booster(params, lightgbm.Dataset(X, y, params=params))
     with ThreadPoolExecutor(1) as pool:
         pool.submit(boosting._advance, booster, 5).result()
     assert capfd.readouterr() == ("", "")
@@ -75,9 +82,9 @@ def test_a_thread_that_takes_over_a_booster_prints_nothing(capfd):
 
 def grown(X, y, weight, random_cuts=False, seed=0):
     binned, room = Binned.from_matrix(X, np.random.default_rng(0)), Nodes.room_for(2 * len(X))
-    sample = Sample(binned.bins, y.astype(np.uint8), weight, np.zeros(X.shape[1], np.int64))
-    habit = TreeParams(X.shape[1], random_cuts, least=2, parent_rows=0.0 if random_cuts else 2.0)
-    count = grow(sample, np.arange(len(X), dtype=np.uint32), habit, seed, room)
+    sample = TrainingData(binned.bins, y.astype(np.uint8), weight, np.zeros(X.shape[1], np.int64))
+    params = TreeParams(X.shape[1], random_cuts, least=2, parent_rows=0.0 if random_cuts else 2.0)
+    count = grow(sample, np.arange(len(X), dtype=np.uint32), params, seed, room)
     return binned, Nodes(*(field[:count] for field in room))
 
 
@@ -109,6 +116,6 @@ def test_a_flat_tree_votes_on_values_as_it_did_on_bins(seed):
     X, y = rows_with_gaps(seed)
     binned, tree = grown(X, y, np.ones(len(y)), random_cuts=seed > 1)
     shares = shares_of(binned.bins, np.arange(len(y)), tree)
-    flat = forests._flatten([tree], binned.edges, dissent=0.01)
+    flat = forests._flatten([tree], binned.edges, smoothing=0.01)
     assert flat.scores(X) == pytest.approx(vote_odds(shares, 0.01))
     assert np.mean((shares > 0.5) == y) > 0.85

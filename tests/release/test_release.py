@@ -76,7 +76,7 @@ def test_a_released_default_refits_with_the_settings_that_it_lacked():
     default = joblib.load(FIXTURES / "default-in-pipeline.joblib")[-1]
     assert default.get_params()["monotone"] is None
     labels = list(default.classes_) * 6
-    assert default.set_params(monotone={0: 1}).fit(NUMBERS, labels).blend_.scaling.tamed
+    assert default.set_params(monotone={0: 1}).fit(NUMBERS, labels).blend_.scaling.squashed
 
 
 @needs_the_dumps_sklearn

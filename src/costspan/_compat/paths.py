@@ -5,78 +5,60 @@ that answers for the modules that no longer exist, with today's classes.
 """
 
 import sys
+from functools import partial
 from importlib.machinery import ModuleSpec
 from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-_OLD_MODULES = {
-    # Release 0.1.0
-    "estimators.blend.model": "Blend Expansion Member",
-    "estimators.blend.scaling": "Scaling",
-    "estimators.blend.trees": "Trees",
-    "estimators.calibration": "Sigmoid",
-    # Release 0.2.0
-    "costs.limits": "Limits",
-    "costs.outcomes": "Costs",
-    "decision.mixture": "Mixture",
-    "decision.outlook": "Outlook",
-    "decision.policy": "Restraint",
-    "decision.promises": "Witnesses",
-    "estimators.cssvm": "CSSVM",
-    "evaluation.scorer": "CostScorer cost_per_row",
-    "io.cells.reading": "ColumnType",
-    "io.codes": "CategoryCode NumberCode",
-    "io.encoder": "CategoryCode ColumnEncoder NumberCode SparseEncoder TableEncoder",
-    "io.portrait": "Portrait",
-    "io.sparse_encoder": "SparseEncoder",
-    "probability.blend": "Blend ClassBlends Member",
-    "probability.expansion": "Expansion",
-    "probability.layout": "Layout",
-    "probability.scaling": "Scaling",
-    "probability.sigmoid": "Sigmoid",
-    "probability.softmax": "Softmax",
-    "probability.tallies": "Tallies",
-    "probability.trees": "Trees",
-    "rows.memory": "Memory",
+_MOVED = {
+    "costs.limits": "policy.limits",
+    "costs.outcomes": "costs.span",
+    "decision.mixture": "policy.least_favourable",
+    "decision.outlook": "policy.calibration_sample",
+    "estimators.blend.model": "probability.blending",
+    "estimators.blend.scaling": "probability.scalers",
+    "estimators.blend.trees": "probability.tree_ensemble",
+    "estimators.cssvm": "estimators.cisvm",
+    "evaluation.scorer": "evaluation.scoring",
+    "io.cells.reading": "preprocessing.cells.reading",
+    "io.codes": "preprocessing.typed_columns",
+    "io.portrait": "preprocessing.reference_profile",
+    "probability.blend": "probability.blending",
+    "probability.expansion": "probability.kernel_expansion",
+    "probability.scaling": "probability.scalers",
+    "probability.trees": "probability.tree_ensemble",
+    "rows.memory": "model_selection.duplicates",
+    **dict.fromkeys(("decision.policy", "decision.promises"), "policy.policy"),
+    **dict.fromkeys(("io.encoder", "io.sparse_encoder"), "preprocessing.encoder"),
+    **dict.fromkeys(("probability.layout", "probability.tallies"), "probability.features"),
+    **dict.fromkeys(("probability.sigmoid", "probability.softmax"), "probability.calibration"),
+    "estimators.calibration": "probability.calibration",
 }
-_CURRENT = {
-    "Blend": "probability.blending:Blend",
-    "CSSVM": "estimators.cisvm:CSSVM",
-    "CategoryCode": "preprocessing.typed_columns:CategoryCode",
-    "ClassBlends": "probability.blending:ClassBlends",
-    "ColumnEncoder": "preprocessing.encoder:ColumnEncoder",
-    "ColumnType": "preprocessing.cells.reading:ColumnType",
-    "CostScorer": "evaluation.scoring:CostScorer",
-    "Costs": "costs.span:Costs",
-    "Expansion": "probability.kernel_expansion:Expansion",
-    "Layout": "probability.features:FeatureMap",
-    "Limits": "policy.limits:LimitParams",
-    "Member": "probability.blending:Member",
-    "Memory": "model_selection.duplicates:TrainingFingerprint",
-    "Mixture": "policy.least_favourable:LeastFavourablePrior",
-    "NumberCode": "preprocessing.typed_columns:NumberCode",
-    "Outlook": "policy.calibration_sample:CalibrationSample",
-    "Portrait": "preprocessing.reference_profile:ReferenceProfile",
-    "Restraint": "_compat.paths:Record",
-    "Scaling": "probability.scalers:Scaling",
-    "Sigmoid": "probability.calibration:Sigmoid",
-    "Softmax": "probability.calibration:Softmax",
-    "SparseEncoder": "preprocessing.encoder:SparseEncoder",
-    "TableEncoder": "preprocessing.encoder:TableEncoder",
-    "Tallies": "probability.features:TargetEncoding",
-    "Trees": "probability.tree_ensemble:Trees",
-    "Witnesses": "_compat.paths:Record",
-    "cost_per_row": "_compat.models:cost_per_row",
+"""For each old module, the one that has its classes now."""
+_RENAMED = {
+    "Expansion": "costspan.probability.kernel_expansion:Expansion",
+    "Layout": "costspan.probability.features:FeatureMap",
+    "Limits": "costspan.policy.limits:LimitParams",
+    "Memory": "costspan.model_selection.duplicates:TrainingFingerprint",
+    "Mixture": "costspan.policy.least_favourable:LeastFavourablePrior",
+    "Outlook": "costspan.policy.calibration_sample:CalibrationSample",
+    "Portrait": "costspan.preprocessing.reference_profile:ReferenceProfile",
+    "Tallies": "costspan.probability.features:TargetEncoding",
+    "cost_per_row": "costspan._compat.models:cost_per_row",
+    # These only hold their attributes, until the classifier around them makes a policy of those.
+    **dict.fromkeys(("Restraint", "Witnesses"), "types:SimpleNamespace"),
 }
-"""For each old name of a class or a function, where it is now."""
-_ENCODER = {"_portrait_": "reference_profile_"}
-_RENAMED_ATTRIBUTES = {"ColumnEncoder": _ENCODER, "TableEncoder": _ENCODER}
+"""The classes and functions that have another name now, or have left the rest of their module."""
+_RENAMED_ATTRIBUTES = {
+    "Blend": {"layout": "feature_map"},
+    "Layout": {"tallies": "target_encoding"},
+    "NumberCode": {"marks_gaps": "marks_missing"},
+    "Scaling": {"tamed": "squashed"},
+    "Trees": {"gaps_go_right": "missing_go_right", "dissent": "smoothing"},
+    **{name: {"_portrait_": "reference_profile_"} for name in ("ColumnEncoder", "TableEncoder")},
+}
 _OLD_PACKAGES = ("decision", "estimators.blend", "io.cells", "rows")
-
-
-class Record:
-    """Holds the attributes of an object whose class is gone, until its owner converts them."""
 
 
 class _OldModuleFinder:
@@ -84,7 +66,7 @@ class _OldModuleFinder:
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         package, _dot, module = name.partition(".")
-        if package != "costspan" or module not in (*_OLD_MODULES, *_OLD_PACKAGES):
+        if package != "costspan" or module not in (*_MOVED, *_OLD_PACKAGES):
             return None
         return ModuleSpec(name, self, is_package=module in _OLD_PACKAGES)  # type: ignore[arg-type]
 
@@ -92,10 +74,16 @@ class _OldModuleFinder:
         """Let Python make an empty module."""
 
     def exec_module(self, module: ModuleType) -> None:
-        for name in _OLD_MODULES.get(module.__name__.removeprefix("costspan."), "").split():
-            found = resolve_name(f"costspan.{_CURRENT[name]}")
-            renamed = _RENAMED_ATTRIBUTES.get(name)
-            setattr(module, name, _renaming_subclass(found, renamed) if renamed else found)
+        vars(module)["__getattr__"] = partial(_find, module.__name__.removeprefix("costspan."))
+
+
+def _find(module: str, name: str) -> object:
+    """Return what has taken the place of a name in an old module."""
+    if module not in _MOVED or name.startswith("_"):
+        raise AttributeError(name)
+    found = resolve_name(_RENAMED.get(name, f"costspan.{_MOVED[module]}:{name}"))
+    renamed = _RENAMED_ATTRIBUTES.get(name)
+    return _renaming_subclass(found, renamed) if renamed else found
 
 
 def _renaming_subclass(kind: type, renamed: dict[str, str]) -> type:

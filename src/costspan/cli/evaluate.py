@@ -36,7 +36,7 @@ def evaluate(
     costs.announce(problem.costs, problem.prevalence)
     announce(problem.limits)
     dataset = saved.labelled(table, roles, labels.positive, labels.one_vs_rest)
-    questions = asked.questions(dataset)
+    evidence_columns = asked.read_columns(dataset)
     if dataset.roles.against in known.features:
         notify(
             f"The model has {dataset.roles.against!r} among its features, so it builds on the "
@@ -62,7 +62,7 @@ def evaluate(
     basis = replace(estimate.basis, features=known.features, ignored=known.ignored)
     basis = replace(basis, facts=[facts], wording=wording)
     estimate = replace(estimate, scheme="the given file", basis=basis)
-    evidence = questions.put_to(estimate, price_columns=outputs.report is not None)
+    evidence = evidence_columns.answer(estimate, price_columns=outputs.report is not None)
     outputs.write(estimate, dataset, naming.title or f"{model.name} on {Path(data).name}", evidence)
     details = {
         "features": known.features,

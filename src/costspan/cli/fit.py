@@ -120,7 +120,7 @@ def fit(
     stated = costs.for_training()
     announce(LimitParams(**limited))
     dataset = read_dataset(data, reading, labels, features, stated, asked.against)
-    questions = asked.questions(dataset)
+    evidence_columns = asked.read_columns(dataset)
     settings = {**stated.arguments, **costs.settings(dataset.rows.classes), **tuning}
     prevalence = settings.get("prevalence")
     if choice.monotone:
@@ -131,7 +131,7 @@ def fit(
     from costspan.model_selection.fitting import fit_clone
 
     rows, estimate = dataset.rows, None
-    questions.check(rows, stated)
+    evidence_columns.check(rows, stated)
     method = make_method(choice.method, **settings, **running.settings, pos_label=rows.pos_label)
     pipeline = make_decision_pipeline(dataset.encoder(), method)
     with running.backend():
@@ -160,7 +160,7 @@ def fit(
     if estimate:
         basis = replace(estimate.basis, features=dataset.features, ignored=dataset.ignored)
         estimate = replace(estimate, basis=replace(basis, facts=facts, wording=wording))
-        evidence = questions.put_to(estimate, price_columns=True)
+        evidence = evidence_columns.answer(estimate, price_columns=True)
         job = "Choosing actions" if stated.is_table else f"Flagging {dataset.labels.positive!r}"
         outputs.write(estimate, dataset, naming.title or f"{job} in {Path(data).name}", evidence)
     details = {

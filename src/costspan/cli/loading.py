@@ -14,8 +14,8 @@ from costspan.io.cost_columns import find_cost_columns, match_costs
 from costspan.io.dataset import Dataset, Roles
 from costspan.io.readers import Table, read_file
 from costspan.io.typed_table import unusual_conventions, unusual_guesses
-from costspan.preprocessing.cells.guessing import Given
-from costspan.preprocessing.labels import LabelWishes
+from costspan.preprocessing.cells.guessing import GivenTypes
+from costspan.preprocessing.labels import LabelOptions
 from costspan.validation import check_choice
 
 _DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
@@ -33,8 +33,8 @@ def read_cells(name: str, reading: ReadingFlags, expected: Sequence[str | None])
 
 def read_labelled(table: Table, roles: Roles, labels: LabelFlags, costs: StatedCosts) -> Dataset:
     """The rows with their labels and their formulas' columns, whose faults are named by line."""
-    wishes = LabelWishes(labels.positive, labels.one_vs_rest, by_table=costs.is_table)
-    dataset = Dataset.from_table(table, roles, wishes)
+    requested = LabelOptions(labels.positive, labels.one_vs_rest, by_table=costs.is_table)
+    dataset = Dataset.from_table(table, roles, requested)
     rows, _ = match_costs(dataset.rows, costs, dataset.inputs)
     return replace(dataset, rows=rows)
 
@@ -59,7 +59,7 @@ def read_dataset(
     return dataset
 
 
-def given_types(table: Table, features: FeatureFlags) -> Given:
+def given_types(table: Table, features: FeatureFlags) -> GivenTypes:
     given = {table.column(name, "use"): "use" for name in features.use or []}
     for pair in features.types or []:
         name, _, kind = pair.rpartition("=")

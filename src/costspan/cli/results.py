@@ -28,14 +28,16 @@ class Evidence:
 
     segments: "dict[str, Frame]" = field(default_factory=dict)
     against: "dict[str, Against]" = field(default_factory=dict)
-    worths: "Sequence[ColumnImportance]" = ()
+    importances: "Sequence[ColumnImportance]" = ()
 
     def as_json(self) -> dict[str, Any]:
         from costspan.evaluation.basis import changed_shares
         from costspan.evaluation.result import IMPORTANCE_COLUMNS
         from costspan.preprocessing.frames import to_records
 
-        prices = [{key: getattr(line, key) for key in IMPORTANCE_COLUMNS} for line in self.worths]
+        prices = [
+            {key: getattr(line, key) for key in IMPORTANCE_COLUMNS} for line in self.importances
+        ]
         segments = [
             {"column": name, **line}
             for name, table in self.segments.items()
@@ -46,7 +48,7 @@ class Evidence:
             "segments": segments or None,
             "against": next(against, None),
             "importance": prices or None,
-            "decisions_changed": changed_shares(self.worths),
+            "decisions_changed": changed_shares(self.importances),
         }
 
 
@@ -55,7 +57,7 @@ class Division(NamedTuple):
     cuts: list[float] | None
 
 
-class Questions(NamedTuple):
+class EvidenceColumns(NamedTuple):
     """The columns that the flags name, read and checked before any training."""
 
     by: dict[str, Division]
@@ -68,7 +70,7 @@ class Questions(NamedTuple):
         for values in self.against.values():
             read_other_system(values, rows, CostTable.from_rows(costs, rows))
 
-    def put_to(self, estimate: "Estimate", price_columns: bool) -> Evidence:
+    def answer(self, estimate: "Estimate", price_columns: bool) -> Evidence:
         return Evidence(
             {name: estimate.by(*division) for name, division in self.by.items()},
             {name: estimate.against(values) for name, values in self.against.items()},
@@ -86,7 +88,7 @@ class EvidenceFlags:
         str | None, flag("COL", "Compare with another system's decisions or scores in this column.")
     ] = None
 
-    def questions(self, dataset: "Dataset") -> Questions:
+    def read_columns(self, dataset: "Dataset") -> EvidenceColumns:
         from costspan.io.dataset import check_complete, plain_values
 
         table, against = dataset.table, {}
@@ -99,7 +101,7 @@ class EvidenceFlags:
             name = dataset.roles.against
             against[name] = plain_values(table, name)
             check_complete(table, against[name], name, "against")
-        return Questions(by, against)
+        return EvidenceColumns(by, against)
 
 
 def _column_and_cuts(text: str, table: "Table") -> tuple[str, list[float] | None]:
@@ -193,11 +195,11 @@ def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
     further = [tables.price_table(estimate, wording)]
     if not table.only_flags:
         further.append(tables.outcome_table(estimate, wording))
-    further.append(tables.worth_table(evidence.worths, estimate.volume, wording))
+    further.append(tables.worth_table(evidence.importances, estimate.volume, wording))
     for name, segments in evidence.segments.items():
         further.append(segment_table(name, to_records(segments), table, wording))
     return [
-        "\n".join([*Summary(estimate, wording, evidence.worths).sentences(), *alternatives]),
+        "\n".join([*Summary(estimate, wording, evidence.importances).sentences(), *alternatives]),
         f"{aligned(tables.cost_table(estimate, wording))}\n{tables.basis(estimate, wording)}",
         *map(aligned, further),
     ]

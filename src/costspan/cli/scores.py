@@ -68,14 +68,14 @@ def scores(
     columns = [table.column(name, "score") for name in names]
     values = np.column_stack([complete_column(dataset.table, name, "score") for name in columns])
     dataset = dataset.with_scores(columns, stated)
-    rows, questions = dataset.rows, asked.questions(dataset)
+    rows, evidence_columns = dataset.rows, asked.read_columns(dataset)
 
     from costspan import ScoreClassifier
     from costspan.evaluation.scores import in_sample_profile
     from costspan.model_file.metadata import Metadata
     from costspan.model_selection.fitting import fit_clone
 
-    questions.check(rows, stated)
+    evidence_columns.check(rows, stated)
     column = columns[0] if rows.is_binary else dict(zip(classes.tolist(), columns, strict=True))
     unfitted = ScoreClassifier(
         column, encoder=dataset.encoder(), pos_label=rows.pos_label, **params
@@ -91,7 +91,7 @@ def scores(
     if estimate:
         basis = replace(estimate.basis, facts=facts, wording=wording, features=(), ablations=None)
         estimate = replace(estimate, basis=basis)
-        evidence = questions.put_to(estimate, price_columns=False)
+        evidence = evidence_columns.answer(estimate, price_columns=False)
         rule = "Actions from" if threshold is None else "A threshold for"
         title = naming.title or f"{rule} {', '.join(columns)} in {Path(data).name}"
         outputs.write(estimate, dataset, title, evidence)

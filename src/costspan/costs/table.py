@@ -29,7 +29,9 @@ def matched(
     """
     labels = classes.tolist()
     if stated.is_table:
-        return _as_array(list(stated.cells)), [_line(stated, name, labels) for name in stated.cells]
+        return _as_array(list(stated.cells)), [
+            _cells_of_action(stated, name, labels) for name in stated.cells
+        ]
     if len(labels) > 2:
         return classes, _equal_errors(stated, labels)
     sides = [(FLAG, POSITIVE) if label == pos_label else (PASS, NEGATIVE) for label in labels]
@@ -38,24 +40,24 @@ def matched(
 
 def spare_classes(stated: StatedCosts, classes: Array) -> list[Label]:
     """Those that a table has costs for, but that no row has."""
-    lines = [line for line in stated.cells.values() if isinstance(line, dict)]
-    keys = list(dict.fromkeys(key for line in lines for key in line))
-    places = matching(keys, classes.tolist())
-    return [key for key, at in zip(keys, places, strict=True) if at is None]
+    lines = [by_class for by_class in stated.cells.values() if isinstance(by_class, dict)]
+    keys = list(dict.fromkeys(key for by_class in lines for key in by_class))
+    indices = matching(keys, classes.tolist())
+    return [key for key, at in zip(keys, indices, strict=True) if at is None]
 
 
-def _line(stated: StatedCosts, action: Label, labels: list[Label]) -> list[Formula]:
-    line = stated.cells[action]
-    if isinstance(line, Formula):
-        return [line] * len(labels)
-    keys = list(line)
-    places = matching(labels, keys)
-    if missing := [label for label, at in zip(labels, places, strict=True) if at is None]:
+def _cells_of_action(stated: StatedCosts, action: Label, labels: list[Label]) -> list[Formula]:
+    by_class = stated.cells[action]
+    if isinstance(by_class, Formula):
+        return [by_class] * len(labels)
+    keys = list(by_class)
+    indices = matching(labels, keys)
+    if missing := [label for label, at in zip(labels, indices, strict=True) if at is None]:
         raise InputError(
             f"The cost table gives the action {action!r} no cost for the class "
             f"{listing(missing)}, only for {listing(keys)}. Add it, or correct the label."
         )
-    return [line[keys[at]] for at in places if at is not None]
+    return [by_class[keys[at]] for at in indices if at is not None]
 
 
 def _equal_errors(stated: StatedCosts, labels: list[Label]) -> list[list[Formula]]:
@@ -104,7 +106,7 @@ class CostTable:
         self.stated, self.classes, self.pos_label = stated, classes, pos_label
         self.pos_column = classes.tolist().index(pos_label)
         self.actions, self.cells = matched(stated, classes, pos_label)
-        named = {name for line in self.cells for formula in line for name in formula.names}
+        named = {name for by_class in self.cells for formula in by_class for name in formula.names}
         self.unknowns = {name: cost for name, cost in stated.unknowns.items() if name in named}
 
         pieces = self._pieces(dict.fromkeys(stated.columns, np.empty(0)))
@@ -204,18 +206,18 @@ class CostTable:
         """The action that each prediction stands for. With a flag, a class's name will do too."""
         values = predictions.tolist()
         found = list(dict.fromkeys(values))
-        places = matching(found, self.actions.tolist())
-        if None in places and self.has_flag:
+        indices = matching(found, self.actions.tolist())
+        if None in indices and self.has_flag:
             passes, flags = self.preference
             by_class = matching(found, self.classes.tolist())
             if None not in by_class:
-                places = [flags if label == self.pos_column else passes for label in by_class]
-        if strangers := [value for value, at in zip(found, places, strict=True) if at is None]:
+                indices = [flags if label == self.pos_column else passes for label in by_class]
+        if unknown := [value for value, at in zip(found, indices, strict=True) if at is None]:
             raise InputError(
-                f"{source} {listing(strangers, 3)}, but the costs are for the actions "
+                f"{source} {listing(unknown, 3)}, but the costs are for the actions "
                 f"{listing(self.actions.tolist())}. {remedy}"
             )
-        lookup = dict(zip(found, places, strict=True))
+        lookup = dict(zip(found, indices, strict=True))
         return np.array([lookup[value] for value in values], int)
 
     def shown(self, point: Array) -> dict[str, float]:
@@ -280,8 +282,8 @@ class CostTable:
         arithmetic = Arithmetic(self.unknowns, columns)
         return [
             _Piece(action, label, term, amount)
-            for action, line in enumerate(self.cells)
-            for label, formula in enumerate(line)
+            for action, by_class in enumerate(self.cells)
+            for label, formula in enumerate(by_class)
             for term, amount in arithmetic.expand(formula).items()
         ]
 
@@ -315,10 +317,10 @@ def _coefficients(pieces: list[_Piece], terms: list[Term], actions: int, classes
     width = classes + sum(isinstance(piece.amount, np.ndarray) for piece in pieces)
     check_memory(8 * actions * width * len(terms), "The cells and unknowns of the cost table")
     coefficients = np.zeros((actions, width, len(terms)))
-    places, own_columns = {term: k for k, term in enumerate(terms)}, iter(range(classes, width))
+    indices, own_columns = {term: k for k, term in enumerate(terms)}, iter(range(classes, width))
     for action, label, term, amount in pieces:
         if isinstance(amount, np.ndarray):
-            coefficients[action, next(own_columns), places[term]] = 1.0
+            coefficients[action, next(own_columns), indices[term]] = 1.0
         else:
-            coefficients[action, label, places[term]] = amount
+            coefficients[action, label, indices[term]] = amount
     return coefficients

@@ -202,9 +202,9 @@ class CalibratedClassifier(CostClassifier):
         classifier
         """
         check_is_fitted(self)
-        if strangers := changes.keys() - DECISION_PARAMETERS:
+        if unknown := changes.keys() - DECISION_PARAMETERS:
             raise InputError(
-                f"with_costs cannot change {listing(sorted(strangers))}, only "
+                f"with_costs cannot change {listing(sorted(unknown))}, only "
                 f"{listing(DECISION_PARAMETERS, 20)}. For anything else, fit again."
             )
         own = cost_arguments(self)

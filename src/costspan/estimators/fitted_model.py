@@ -135,7 +135,7 @@ class FittedModel:
         preprocessing.read_features(preprocessing.transform(X))  # For its errors and notices.
         shown, names = preprocessing.display_rows(X), preprocessing.names
         check_memory(8 * len(shown) * len(names), f"The contributions of {len(shown):,} rows")
-        found = shapley.of(shown.table, np.tile(favoured, (len(shown), 1)))
+        found = shapley.contributions(shown.columns, np.tile(favoured, (len(shown), 1)))
         columns = dict.fromkeys(preprocessing.all_names, np.zeros(len(shown)))
         columns |= dict(zip(names, found.columns.T, strict=True))
         named = {name + "_input" * (name == BASELINE): own for name, own in columns.items()}

@@ -147,7 +147,7 @@ class Preprocessing:
             return DisplayRows(self.headings, matrix, matrix, {})
         sampler = ColumnSampler(as_columns(columns))
         written = {j: sampler.cells(j) for j in np.flatnonzero(sampler.holds_text).tolist()}
-        return DisplayRows(self.headings, sampler.table, sampler.values, written)
+        return DisplayRows(self.headings, sampler.columns, sampler.values, written)
 
     def _encoded_display_rows(self, encoder: TableEncoder, X: Input) -> DisplayRows:
         values = read_values(encoder, X)

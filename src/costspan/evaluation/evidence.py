@@ -56,9 +56,9 @@ class Against:
 def read_other_system(values: Values, rows: Rows, table: CostTable) -> tuple[str, Array]:
     """Return ``"decisions"`` with the indices of its actions, or ``"scores"`` with those."""
     theirs = check_length(as_given(values), len(rows), "values")
-    if (gaps := missing_mask(theirs).reshape(len(theirs), -1).any(axis=1)).any():
+    if (missing := missing_mask(theirs).reshape(len(theirs), -1).any(axis=1)).any():
         raise InputError(
-            f"The other system's value is missing at row {gaps.argmax()}. Fill in what it would "
+            f"The other system's value is missing at row {missing.argmax()}. Fill in what it would "
             "have done, or drop such rows."
         )
     if (actions := _as_decisions(theirs, table)) is not None:
@@ -201,8 +201,8 @@ def _figures(estimate: EstimateFigures, intervals: CostIntervals, rows: Array) -
 
 
 def _segments(values: Array, cuts: Sequence[float] | None) -> list[Segment]:
-    gaps = missing_mask(values)
-    rows, known = np.flatnonzero(~gaps), values[~gaps]
+    missing = missing_mask(values)
+    rows, known = np.flatnonzero(~missing), values[~missing]
     if known.dtype == object:
         are_numbers = all(isinstance(value, Real | np.bool_) for value in known)
         known = np.array(known.tolist()) if are_numbers else known.astype(str)
@@ -222,7 +222,7 @@ def _segments(values: Array, cuts: Sequence[float] | None) -> list[Segment]:
             f"Cuts divide numbers, but the values are such as {str(known[0])!r}. Leave them out."
         )
     found = [Segment(name, rows[places == k]) for k, name in enumerate(names)]
-    return [own for own in [*found, Segment(MISSING, np.flatnonzero(gaps))] if len(own.rows)]
+    return [own for own in [*found, Segment(MISSING, np.flatnonzero(missing))] if len(own.rows)]
 
 
 def _by_value(values: Array) -> tuple[list[Label], Array]:

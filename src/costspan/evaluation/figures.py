@@ -32,18 +32,18 @@ class ValueOfInformation:
     realised: RealisedCosts
 
     @property
-    def _rivals(self) -> Alternatives | None:
+    def _alternatives(self) -> Alternatives | None:
         realised = self.realised
         if realised.expectations is not None:
             return realised.expectations
         return realised.thresholds if realised.table.has_flag else None
 
     @cached_property
-    def of_all(self) -> Price:
+    def of_all_unknowns(self) -> Price:
         realised, uncertainty, alternatives = (
             self.realised,
             self.realised.table.uncertainty,
-            self._rivals,
+            self._alternatives,
         )
         if uncertainty.is_exact:
             return Price(0.0)
@@ -59,7 +59,7 @@ class ValueOfInformation:
     @cached_property
     def by_unknown(self) -> dict[str, float]:
         """The central rule's larger regret at an unknown's two ends, the rest being central."""
-        table, alternatives = self.realised.table, self._rivals
+        table, alternatives = self.realised.table, self._alternatives
         if alternatives is None:
             return {}
         uncertainty, prices = table.uncertainty, {}
@@ -272,12 +272,12 @@ class EstimateFigures:
         With probabilities it is the saving that they imply, which is free of hindsight. Without,
         it is the worst regret of the best threshold for the central costs, or else None.
         """
-        return self._prices.of_all.value
+        return self._prices.of_all_unknowns.value
 
     @property
     def price_is_lower_bound(self) -> bool:
         """Whether there were too many corners to try, so that the price is at least that."""
-        return not self._prices.of_all.is_exact
+        return not self._prices.of_all_unknowns.is_exact
 
     @property
     def price_by_unknown(self) -> dict[str, float]:

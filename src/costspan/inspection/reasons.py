@@ -46,7 +46,7 @@ class ColumnHeadings:
 @dataclass(frozen=True)
 class DisplayRows:
     headings: ColumnHeadings
-    table: Features
+    columns: Features
     """In the form of the model's background rows."""
     values: Matrix
     """As the model's portrait counts them. A gap is NaN."""
@@ -57,7 +57,7 @@ class DisplayRows:
         return self.values.shape[0]
 
     def part(self, rows: slice) -> Features:
-        return take(self.table, np.arange(len(self))[rows])
+        return take(self.columns, np.arange(len(self))[rows])
 
     def shown(self, row: int, column: int) -> str:
         if np.isnan(value := self.values[row, column]):
@@ -100,48 +100,50 @@ def typical_row(
 
 
 def reasons_for(
-    cases: DisplayRows,
-    decided: ScoredRows,
+    shown: DisplayRows,
+    scored: ScoredRows,
     shapley: Shapley,
     class_shares: Array,
     typical: Mapping[str, float],
     count: int,
 ) -> Array:
     """Return the reasons as texts, in shape (n_rows, count), with None where a row has no more."""
-    names, reasons = cases.headings.names, np.full((len(cases), count), None, object)
-    by_cost = _deciding_columns(decided, typical)
-    favoured = _favoured_classes(decided, class_shares)
+    names, reasons = shown.headings.names, np.full((len(shown), count), None, object)
+    by_cost = _deciding_columns(scored, typical)
+    favoured = _favoured_classes(scored, class_shares)
     has_sides = np.ptp(favoured.astype(int), axis=1) > 0
     favoured[~has_sides] = np.arange(favoured.shape[1]) == 0  # Any would do: it is not used.
-    for rows in blocks(len(cases), _CELLS // len(names)):
-        pushes = shapley.of(cases.part(rows), favoured[rows]).columns * has_sides[rows, None]
+    for rows in blocks(len(shown), _CELLS // len(names)):
+        pushes = (
+            shapley.contributions(shown.part(rows), favoured[rows]).columns * has_sides[rows, None]
+        )
         strongest = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
-        for row, push, columns in zip(range(len(cases))[rows], pushes, strongest, strict=True):
+        for row, push, columns in zip(range(len(shown))[rows], pushes, strongest, strict=True):
             found = {
                 find_column(name, names) or name: (
-                    f"{shown_cell(decided.columns[name][row])} {THROUGH_COSTS}"
+                    f"{shown_cell(scored.columns[name][row])} {THROUGH_COSTS}"
                 )
                 for name, decides in by_cost.items()
                 if decides[row]
             }
             for j in columns[push[columns] > 0].tolist():
-                found.setdefault(names[j], cases.shown(row, j))
+                found.setdefault(names[j], shown.shown(row, j))
             texts = [f"{name} = {value}" for name, value in found.items()][:count]
             reasons[row, : len(texts)] = texts
     return reasons
 
 
-def _favoured_classes(decided: ScoredRows, class_shares: Array) -> Array:
+def _favoured_classes(scored: ScoredRows, class_shares: Array) -> Array:
     """For each row, the classes whose odds speak for its action.
 
     They are those for which that action is the best. An action that hedges, such as a referral, is
     the best for none. It takes those for which it beats what a usual row would get instead.
     """
-    table, actions, rows = decided.policy.table, decided.actions, np.arange(len(decided.actions))
+    table, actions, rows = scored.policy.table, scored.actions, np.arange(len(scored.actions))
     terms = table.uncertainty.central_terms
     costs = np.stack(  # By action, row and class.
         [
-            table.action_costs(np.tile(known, (len(rows), 1)), decided.columns).at(terms)
+            table.action_costs(np.tile(known, (len(rows), 1)), scored.columns).at(terms)
             for known in np.eye(len(table.classes))
         ],
         axis=-1,
@@ -157,26 +159,26 @@ def _favoured_classes(decided: ScoredRows, class_shares: Array) -> Array:
     return np.where(hedges[:, None], beats_usual, is_best)
 
 
-def _deciding_columns(decided: ScoredRows, typical: Mapping[str, float]) -> dict[str, Array]:
+def _deciding_columns(scored: ScoredRows, typical: Mapping[str, float]) -> dict[str, Array]:
     """For each of the formulas' columns, the rows that typical costs would give another action.
 
     A row names the columns that would do that alone or, if none would, all that are not typical.
     """
-    names = [name for name in decided.columns if name in typical]
+    names = [name for name in scored.columns if name in typical]
     if not names:
         return {}
 
     def changes_without(dropped: list[str]) -> Array:
-        usual = {name: np.full(len(decided.actions), typical[name]) for name in dropped}
+        usual = {name: np.full(len(scored.actions), typical[name]) for name in dropped}
         try:
-            return replace(decided, columns={**decided.columns, **usual}).actions != decided.actions
+            return replace(scored, columns={**scored.columns, **usual}).actions != scored.actions
         except InputError:  # A formula would divide by zero.
-            return np.zeros(len(decided.actions), bool)
+            return np.zeros(len(scored.actions), bool)
 
     together = changes_without(names)
     alone = {name: together & changes_without([name]) for name in names}
     only_together = together & ~np.any(list(alone.values()), axis=0)
     return {
-        name: alone[name] | (only_together & (decided.columns[name] != typical[name]))
+        name: alone[name] | (only_together & (scored.columns[name] != typical[name]))
         for name in names
     }

@@ -33,7 +33,7 @@ class Shapley:
     background: Features | None
     """None stands for the empty row of a sparse matrix."""
 
-    def of(self, table: Features, favoured: Array) -> Contributions:
+    def contributions(self, table: Features, favoured: Array) -> Contributions:
         """A row's log odds are those of the classes that its line of ``favoured`` marks."""
         if self.background is None:
             parts = list(map(self._of_sparse_row, _single_rows(table), favoured))
@@ -54,7 +54,9 @@ class Shapley:
             return self.log_proba(csr_array(wide, (narrow.shape[0], width)))
 
         empty_rows = np.zeros((_SPARSE_ORDERS, len(entries)))
-        own = Shapley(log_proba, empty_rows).of(row[:, entries].toarray(), favoured[None])
+        own = Shapley(log_proba, empty_rows).contributions(
+            row[:, entries].toarray(), favoured[None]
+        )
         columns = np.zeros((1, width))
         columns[:, entries] = own.columns
         return own._replace(columns=columns)

@@ -32,16 +32,16 @@ def is_formula(text: str) -> bool:
     return re.search(r"[^\W\d]|[`(*/]|\d\s*[-+]", text) is not None
 
 
-def parse_cell(text: str, place: str, any_sign: bool = True, folder: Path = Path()) -> Cell:
+def parse_cell(text: str, where: str, any_sign: bool = True, folder: Path = Path()) -> Cell:
     """A formula stays text. ``folder`` is where a file of samples is looked for."""
-    return text.strip() if is_formula(text) else parse_cost(text, place, any_sign, folder)
+    return text.strip() if is_formula(text) else parse_cost(text, where, any_sign, folder)
 
 
-def parse_cost(text: str, place: str, any_sign: bool = False, folder: Path = Path()) -> CostForm:
+def parse_cost(text: str, where: str, any_sign: bool = False, folder: Path = Path()) -> CostForm:
     """The Python form of a number or a range."""
     family, _, rest = text.strip().partition(":")
     if family.lower() == "samples" and rest:
-        return _read_samples(str(folder / rest), place)
+        return _read_samples(str(folder / rest), where)
     family, parts = (family.lower(), rest) if family.isalpha() and rest else ("", text)
     numbers = _numbers(parts)
     if all(math.isfinite(number) for number in numbers):
@@ -62,7 +62,7 @@ def parse_cost(text: str, place: str, any_sign: bool = False, folder: Path = Pat
         else "Costs are positive and finite"
     )
     raise InputError(
-        f"{place} {text!r} is not a cost. {kind}, with the lower end first and a dot for "
+        f"{where} {text!r} is not a cost. {kind}, with the lower end first and a dot for "
         f"decimals. Write {_FORMS}."
     )
 
@@ -80,11 +80,11 @@ def _distribution(name: str, *arguments: float) -> CostForm:
     return getattr(stats, name)(*arguments)
 
 
-def _read_samples(name: str, place: str) -> CostForm:
+def _read_samples(name: str, where: str) -> CostForm:
     table = read_file(name, ReadOptions()).without_blanks()
     if min(table.frame.shape) > 1:
         raise InputError(
-            f"{place}: {name} has {table.frame.width} columns. "
+            f"{where}: {name} has {table.frame.width} columns. "
             "Put one cost on each line, with a dot for decimals."
         )
     columns = [table.cells.numbers(name, ColumnType("number", ".")) for name in table.frame.columns]
@@ -166,12 +166,12 @@ def _costs(line: Numbered, columns: list[Label], path: Path, has_commas: bool) -
         )
     costs = {}
     for column, text in zip(columns, cells, strict=True):
-        place = f"In line {number} of {path}, under {column!r},"
+        where = f"In line {number} of {path}, under {column!r},"
         if (found := _MAYBE_THOUSANDS.fullmatch(text)) and has_commas:
             raise InputError(
-                f"{place} {text!r} may hold a decimal mark or a thousands mark. Write "
+                f"{where} {text!r} may hold a decimal mark or a thousands mark. Write "
                 f"{text.replace(found[1], '')} or {text}0."
             )
         plain = text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text
-        costs[column] = parse_cell(plain, place, folder=path.parent)
+        costs[column] = parse_cell(plain, where, folder=path.parent)
     return costs

@@ -13,7 +13,7 @@ from costspan.exceptions import InputError, notify, option
 from costspan.io.cost_columns import find_cost_columns
 from costspan.io.readers import Table
 from costspan.model_selection.rows import Rows
-from costspan.preprocessing.cells.guessing import Given, guess_type, guess_types, written_kind
+from costspan.preprocessing.cells.guessing import GivenTypes, guess_type, guess_types, written_kind
 from costspan.preprocessing.cells.reading import (
     NOT_A_SCORE,
     Cells,
@@ -22,7 +22,7 @@ from costspan.preprocessing.cells.reading import (
     ignored_columns,
 )
 from costspan.preprocessing.cells.text_column import categories
-from costspan.preprocessing.labels import LabelSet, LabelWishes, spellings
+from costspan.preprocessing.labels import LabelOptions, LabelSet, spellings
 from costspan.validation import missing_mask
 
 if TYPE_CHECKING:  # These need scikit-learn, which reading and checking a file does not.
@@ -59,7 +59,7 @@ class Dataset:
     types: dict[str, ColumnType] = field(default_factory=dict)
 
     @classmethod
-    def from_table(cls, table: Table, roles: Roles, wishes: LabelWishes) -> "Dataset":
+    def from_table(cls, table: Table, roles: Roles, requested: LabelOptions) -> "Dataset":
         """The rows that have a label, as yet without features."""
         target = table.column(roles.target or _usual_target(table), "target")
         roles = Roles(
@@ -80,10 +80,10 @@ class Dataset:
             )
         labelled = _find_labelled(table, target)
         table = table.rows(labelled)
-        labels = LabelSet.find(table.frame[target], wishes)
+        labels = LabelSet.find(table.frame[target], requested)
         rows = Rows.from_arrays(
             None,
-            labels.of_rows(table.frame[target]),
+            labels.row_labels(table.frame[target]),
             labels.values[0],
             read_weights(table, roles.weight),
             _group_numbers(table.frame[roles.group]) if roles.group else None,
@@ -92,21 +92,21 @@ class Dataset:
         )
         return cls(replace(rows, numbers=np.flatnonzero(labelled)), table, labels, target, roles)
 
-    def with_features(self, given: Given) -> "Dataset":
+    def with_features(self, given: GivenTypes) -> "Dataset":
         """Type the other columns and parse the usable ones. Encoding is left to each fit."""
         if self.is_sparse:
             return replace(self, rows=self.rows.with_features(self.table.sparse))
-        wishes = dict(given)
+        requested = dict(given)
         for column, reason in (
             (self.roles.group, "group column"),
             (self.roles.time, "time column"),
             (self.roles.against, "the other system's column"),
         ):
             if column:
-                wishes[column] = ColumnType("ignore", reason)
-        wishes.pop(self.target, None)
+                requested[column] = ColumnType("ignore", reason)
+        requested.pop(self.target, None)
         cells = self.table.without(self.target).cells
-        types = guess_types(cells, wishes)
+        types = guess_types(cells, requested)
         used = [cells.read(name, type_) for name, type_ in types.items() if type_.kind != "ignore"]
         if not used:
             raise InputError(
@@ -174,9 +174,9 @@ def complete_column(table: Table, name: str, role: str, or_dates: bool = False) 
 
 
 def check_complete(table: Table, values: Array, name: str, role: str) -> None:
-    if (gaps := missing_mask(values)).any():
+    if (missing := missing_mask(values)).any():
         raise InputError(
-            f"In {table.where(int(gaps.argmax()))}, column {name!r} is empty, and "
+            f"In {table.where(int(missing.argmax()))}, column {name!r} is empty, and "
             f"{option(role)} needs a value in every row. Fill the cell or remove the row."
         )
 

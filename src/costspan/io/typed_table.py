@@ -46,11 +46,11 @@ class ColumnSummary:
     examples: list[str]
 
 
-def summarise(table: Table, name: str, wish: str | ColumnType | None) -> ColumnSummary:
+def summarise(table: Table, name: str, request: str | ColumnType | None) -> ColumnSummary:
     """A column that cannot be read is described too: finding such faults is the point."""
     cells = table.cells
     try:
-        type_ = guess_type(cells, name, wish)
+        type_ = guess_type(cells, name, request)
         kind, detail = type_.kind, "time, in seconds" if type_.unit == TIME else type_.detail
         values = cells.text(name).keys() if kind == "ignore" else cells.read(name, type_)
     except InputError as error:
@@ -169,7 +169,7 @@ def read_table(
     ...     read_table(file).rows()
     [(1200.5, 'yes'), (None, 'no'), (80.0, 'yes')]
     """
-    wishes = dict(types or {})
+    requested = dict(types or {})
     options = ReadOptions(
         format=format,
         separator=separator,
@@ -179,15 +179,15 @@ def read_table(
         sheet=None if sheet is None else str(sheet),
         decimal=decimal,
         date_order=date_order,
-        expected=list(wishes),
+        expected=list(requested),
         verbose=verbose,
     )
     table = read_file(os.fspath(path), options).without_blanks()
-    wishes = {table.column(name, "types"): kind for name, kind in wishes.items()}
-    found = guess_types(table.cells, wishes)
+    requested = {table.column(name, "types"): kind for name, kind in requested.items()}
+    found = guess_types(table.cells, requested)
     for sentence in unusual_guesses(table) + unusual_conventions(found):
         logging.getLogger("costspan").info(sentence)
-    kept = [name for name in found if wishes.get(name) != "ignore"]
+    kept = [name for name in found if requested.get(name) != "ignore"]
     columns = [_typed(table.cells, name, found[name]) for name in kept]
     return pl.DataFrame(_sparse_columns(table) + columns + _weight_column(table))
 
@@ -225,7 +225,7 @@ def _one_spelling_each(cells: Cells, name: str) -> pl.Series:
     dtype = pl.Categorical if has_any(text, "number") or has_any(text, "date") else pl.String
     if chosen == written:
         return shown(column).cast(dtype)
-    return pl.Series(name, chosen, dtype)[text.used.searchsorted(text.places)]
+    return pl.Series(name, chosen, dtype)[text.used.searchsorted(text.indices)]
 
 
 def _commonest_spellings(text: TextColumn, spellings: list[str]) -> list[str | None]:

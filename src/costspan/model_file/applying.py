@@ -19,7 +19,7 @@ from costspan.model_file.metadata import Metadata, names_by_position
 from costspan.model_selection.rows import Prevalence
 from costspan.preprocessing.cells.text import find_columns, folding_loses, written_keys
 from costspan.preprocessing.cells.typed import shown
-from costspan.preprocessing.labels import LabelSet, LabelWishes, key_of, spellings
+from costspan.preprocessing.labels import LabelOptions, LabelSet, key_of, spellings
 
 if TYPE_CHECKING:  # A file and its columns are checked before scikit-learn is loaded.
     from sklearn.base import BaseEstimator
@@ -115,16 +115,16 @@ class SavedModel:
         if roles.target and folding_loses(classes.astype(str)):
             table = _with_labels_as_written(table, table.column(roles.target, "target"))
         if len(classes) > 2:  # The library matches these labels with the model's.
-            dataset = Dataset.from_table(table, roles, LabelWishes(by_table=True))
+            dataset = Dataset.from_table(table, roles, LabelOptions(by_table=True))
             rows = dataset.rows
         else:
             neg_label = other_class(classes, pos_label)
             known = LabelSet(str(pos_label), (str(neg_label),))
-            wishes = LabelWishes(
+            requested = LabelOptions(
                 positive or known.positive, one_vs_rest or self.metadata.one_vs_rest
             )
-            dataset = Dataset.from_table(table, roles, wishes)
-            _check_labels_agree(dataset, known, wishes.one_vs_rest)
+            dataset = Dataset.from_table(table, roles, requested)
+            _check_labels_agree(dataset, known, requested.one_vs_rest)
             y = classes[(dataset.rows.positive == (classes[1] == pos_label)).astype(int)]
             rows = replace(dataset.rows, y=y, classes=classes, pos_label=pos_label)
         X = self.input_from(dataset.table.without(dataset.target))

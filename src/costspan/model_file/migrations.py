@@ -96,7 +96,17 @@ _RENAMED_IN_3 = {
     "portrait": "reference profile",
     "tallies": "target encoding",
 }
-_FIELDS_RENAMED_IN_3 = {"memory": "fingerprint", "portrait": "reference_profile"}
+_FIELDS_RENAMED_IN_3 = {
+    "dissent": "smoothing",
+    "gaps": "missing",
+    "gaps_go_right": "missing_go_right",
+    "layout": "feature_map",
+    "marks_gaps": "marks_missing",
+    "memory": "fingerprint",
+    "portrait": "reference_profile",
+    "tallies": "target_encoding",
+    "tamed": "squashed",
+}
 _POLICY_PARTS_OF_2 = (
     *("table", "flag_rates", "threshold", "outlook", "mixture", "restraint", "witnesses"),
     *("training_share", "odds_histogram"),

@@ -135,10 +135,14 @@ def _records() -> list[Record]:
         ),
         Record(
             "reference profile",
-            {**dict.fromkeys(_SUMMARIES, Array), "background": Array | None, "gaps": Array | None},
+            {
+                **dict.fromkeys(_SUMMARIES, Array),
+                "background": Array | None,
+                "missing": Array | None,
+            },
             _is(ReferenceProfile),
-            _portrait_fields,
-            _portrait,
+            _profile_fields,
+            _profile,
         ),
         _plain(
             "limits",
@@ -202,7 +206,7 @@ def _records() -> list[Record]:
         _plain("kernel", Kernel, name=str, gamma=float, degree=int, coef0=float),
         _plain("sigmoid", Sigmoid, slope=float, offset=float),
         _plain(
-            "scaling", Scaling, centre=Array, scale=Array, knots=Array, levels=Array, tamed=bool
+            "scaling", Scaling, centre=Array, scale=Array, knots=Array, levels=Array, squashed=bool
         ),
         _plain(
             "target encoding", TargetEncoding, pairs=Array, base=int, keys=Array, features=Array
@@ -213,18 +217,23 @@ def _records() -> list[Record]:
             width=int,
             columns=Array,
             levels=Array,
-            tallies=TargetEncoding | None,
+            target_encoding=TargetEncoding | None,
         ),
         _plain("member", Member, name=str, model=object, sigmoid=Sigmoid, weight=float),
         _plain(
-            "blend", Blend, scaling=Scaling, members=list, sigmoid=Sigmoid, layout=FeatureMap | None
+            "blend",
+            Blend,
+            scaling=Scaling,
+            members=list,
+            sigmoid=Sigmoid,
+            feature_map=FeatureMap | None,
         ),
         _plain("softmax", Softmax, slope=float, offsets=Array),
         _plain("class blends", ClassBlends, blends=list, softmax=Softmax),
         _plain(
             "column", ColumnType, kind=str, detail=str, unit=str | None, size=float, last_year=int
         ),
-        _plain("numbers", NumberCode, fill=float, centre=float, scale=float, marks_gaps=bool),
+        _plain("numbers", NumberCode, fill=float, centre=float, scale=float, marks_missing=bool),
         _plain("categories", CategoryCode, keys=list, counts=Array, width=int),
         Record(
             "encoder settings",
@@ -332,20 +341,22 @@ def _table(
     return CostTable(StatedCosts(without_defaults(costs)), classes, pos_label, preference)
 
 
-def _portrait_fields(portrait: ReferenceProfile) -> dict[str, object]:
+def _profile_fields(profile: ReferenceProfile) -> dict[str, object]:
     """Arrays in the file are finite, so the background's gaps are marked apart."""
-    fields = {name: getattr(portrait, name) for name in _SUMMARIES}
-    if portrait.background is None:
-        return fields | {"background": None, "gaps": None}
-    gaps = np.isnan(portrait.background)
-    return fields | {"background": np.where(gaps, 0.0, portrait.background), "gaps": gaps}
+    fields = {name: getattr(profile, name) for name in _SUMMARIES}
+    if profile.background is None:
+        return fields | {"background": None, "missing": None}
+    missing = np.isnan(profile.background)
+    return fields | {"background": np.where(missing, 0.0, profile.background), "missing": missing}
 
 
-def _portrait(background: Array | None, gaps: Array | None, **summaries: Array) -> ReferenceProfile:
+def _profile(
+    background: Array | None, missing: Array | None, **summaries: Array
+) -> ReferenceProfile:
     if background is not None:
         require(background.shape[1:] == summaries["columns"].shape, "background")
-        require(len(background) and np.asarray(gaps).shape == background.shape, "background")
-        background = np.where(np.asarray(gaps), np.nan, background.astype(float))
+        require(len(background) and np.asarray(missing).shape == background.shape, "background")
+        background = np.where(np.asarray(missing), np.nan, background.astype(float))
     return ReferenceProfile(background=background, **summaries)
 
 

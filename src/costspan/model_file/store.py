@@ -163,22 +163,22 @@ def _check_encoder(encoder: TableEncoder) -> int:
     for name, code in encoder.codes_.items():
         is_category = encoder.types_[name].kind == "category"
         require(isinstance(code, CategoryCode if is_category else NumberCode), "column codes")
-    if (portrait := encoder.reference_profile_) is not None:
-        _check_portrait(portrait, len(encoder.codes_))
-        _check_background(portrait, encoder.codes_)
+    if (profile := encoder.reference_profile_) is not None:
+        _check_profile(profile, len(encoder.codes_))
+        _check_background(profile, encoder.codes_)
     return len(encoder.get_feature_names_out())
 
 
-def _check_portrait(portrait: ReferenceProfile, width: int) -> None:
-    if portrait.background is None:
-        require((portrait.columns < width).all(), "summaries")
+def _check_profile(profile: ReferenceProfile, width: int) -> None:
+    if profile.background is None:
+        require((profile.columns < width).all(), "summaries")
     else:
-        require(np.array_equal(portrait.columns, np.arange(width)), "summaries")
+        require(np.array_equal(profile.columns, np.arange(width)), "summaries")
 
 
-def _check_background(portrait: ReferenceProfile, codes: Codes) -> None:
-    require(portrait.background is not None, "background")
-    for code, cells in zip(codes.values(), portrait.background.T, strict=True):
+def _check_background(profile: ReferenceProfile, codes: Codes) -> None:
+    require(profile.background is not None, "background")
+    for code, cells in zip(codes.values(), profile.background.T, strict=True):
         if isinstance(code, CategoryCode):
             require(not ((cells < 0) | (cells >= len(code.keys))).any(), "background")
 
@@ -195,7 +195,7 @@ def _check_classifier(model: CostClassifier, codes: Codes | None) -> None:
     width = columns if model.encoder_ is None else _check_encoder(model.encoder_)
     codes = codes if model.encoder_ is None else model.encoder_.codes_
     if model.reference_profile_ is not None:
-        _check_portrait(model.reference_profile_, width)
+        _check_profile(model.reference_profile_, width)
     if (reader := model.policy_.reader) is not None:
         require(all(isinstance(type_, ColumnType) for type_ in reader.types.values()), "columns")
 
@@ -221,11 +221,11 @@ def _check_blends(model: CostSpanClassifier, width: int, codes: Codes | None) ->
     """Return the number of typed columns that the default reads, or None if it reads a matrix."""
     blends = binary_blends(model.blend_)
     for blend in blends:
-        if blend.layout is None:
+        if blend.feature_map is None:
             require(len(blend.scaling.scale) == width, "width")
         else:
-            require(codes is None or blend.layout.width == len(codes), "width")
-    return blends[0].layout.width if blends[0].layout else None
+            require(codes is None or blend.feature_map.width == len(codes), "width")
+    return blends[0].feature_map.width if blends[0].feature_map else None
 
 
 def _check_policy(policy: DecisionPolicy) -> None:

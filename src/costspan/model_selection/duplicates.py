@@ -153,7 +153,7 @@ class TrainingFingerprint:
         require(len(self.hashes) and 0 <= self.chance <= 1 and self.chance_error >= 0, "hashes")
 
     def __repr__(self) -> str:
-        return f"<Memory: {len(self.hashes):,} hashes>"
+        return f"<TrainingFingerprint: {len(self.hashes):,} hashes>"
 
     @classmethod
     def from_rows(cls, rows: Rows, hashes: Array) -> Self:

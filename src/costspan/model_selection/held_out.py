@@ -113,8 +113,8 @@ def probability_names(classes: Array) -> list[str]:
 
 def mean_by_row(tests: Sequence[Array], scores: Sequence[Array]) -> Array:
     """Each tested row's mean score over the splits that tested it, in the order of the data."""
-    _, place, counts = np.unique(np.concatenate(tests), return_inverse=True, return_counts=True)
+    _, index, counts = np.unique(np.concatenate(tests), return_inverse=True, return_counts=True)
     joined = np.concatenate(scores)
     if joined.ndim == 1:
-        return np.bincount(place, joined) / counts
-    return np.column_stack([np.bincount(place, column) / counts for column in joined.T])
+        return np.bincount(index, joined) / counts
+    return np.column_stack([np.bincount(index, column) / counts for column in joined.T])

@@ -313,7 +313,7 @@ def _check_complete(values: Values | None, n: int, name: str) -> Array | None:
     if array.size != n:
         raise InputError(f"{name} has shape {array.shape}. Give one value per row, as a 1d array.")
     array = array.ravel()
-    if (gaps := missing_mask(array)).any():
-        raise InputError(f"{name} is missing at row {gaps.argmax()}. Fill or drop that row.")
+    if (missing := missing_mask(array)).any():
+        raise InputError(f"{name} is missing at row {missing.argmax()}. Fill or drop that row.")
     check_one_type(array, name)
     return array

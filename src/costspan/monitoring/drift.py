@@ -18,10 +18,10 @@ from costspan.inspection.reasons import ColumnHeadings, DisplayRows
 from costspan.monitoring.findings import Shift
 from costspan.preprocessing.reference_profile import (
     BINS,
-    FIRST,
-    GAP,
+    FIRST_BIN,
     MARKS,
-    SPECIAL,
+    MISSING_BIN,
+    SPECIAL_BIN,
     UNSEEN,
     ReferenceProfile,
     histograms,
@@ -123,16 +123,20 @@ def _clarity(change: Change) -> tuple[bool, float]:
 
 
 _BIN = np.arange(BINS)
-_ALL, _IS_NUMBER = _BIN >= GAP, _BIN >= FIRST
-_GAPS = Question("gaps", _BIN == GAP, _ALL)
+_ALL, _IS_NUMBER = _BIN >= MISSING_BIN, _BIN >= FIRST_BIN
+_GAPS = Question("gaps", _BIN == MISSING_BIN, _ALL)
 _OF_NUMBERS = [
     _GAPS,
-    Question("zeros", _BIN == SPECIAL, _BIN != GAP),
+    Question("zeros", _BIN == SPECIAL_BIN, _BIN != MISSING_BIN),
     # Zeros are left out, so that a change shows also in an amount that most rows lack.
-    *(Question("above", FIRST + k < _BIN, _IS_NUMBER) for k in range(MARKS)),
+    *(Question("above", FIRST_BIN + k < _BIN, _IS_NUMBER) for k in range(MARKS)),
 ]
-_UNSEEN = Question("category", _BIN == SPECIAL, _ALL)
-_OF_CATEGORIES = [_GAPS, _UNSEEN, *(Question("category", k == _BIN, _ALL) for k in _BIN[FIRST:])]
+_UNSEEN = Question("category", _BIN == SPECIAL_BIN, _ALL)
+_OF_CATEGORIES = [
+    _GAPS,
+    _UNSEEN,
+    *(Question("category", k == _BIN, _ALL) for k in _BIN[FIRST_BIN:]),
+]
 
 
 class DriftCounter:
@@ -141,14 +145,14 @@ class DriftCounter:
         self._counts = np.zeros((len(profile.columns), BINS), int)
         self._spellings: dict[int, Counter[tuple[int, str]]] = defaultdict(Counter)
 
-    def add(self, cases: DisplayRows) -> None:
+    def add(self, shown: DisplayRows) -> None:
         profile = self.profile
-        bins = profile.bins(dense(cases.values[:, profile.columns]))
+        bins = profile.bins(dense(shown.values[:, profile.columns]))
         self._counts += histograms(bins)
-        rows = range(0, len(cases), len(cases) // _NAMED_ROWS + 1)
+        rows = range(0, len(shown), len(shown) // _NAMED_ROWS + 1)
         for j in np.flatnonzero(profile.is_category).tolist():
             spellings = self._spellings[j]
-            spellings.update((int(bins[row, j]), cases.shown(row, j)) for row in rows)
+            spellings.update((int(bins[row, j]), shown.shown(row, j)) for row in rows)
             self._spellings[j] = Counter(dict(spellings.most_common(_MOST_KEPT)))
 
     def shifts(self, in_use: Array | None, estimated: Array | None) -> list[Shift]:
@@ -170,23 +174,23 @@ class DriftCounter:
 
     def _described(self, j: int, change: Change) -> str:
         kind, hits, _ = change.question
-        place = int(self.profile.columns[j])
+        index = int(self.profile.columns[j])
         if kind == "gaps":
             return "empty"
         if kind == "zeros":
-            return f"exactly {self._headings.shown(place, 0.0)}"
+            return f"exactly {self._headings.shown(index, 0.0)}"
         if kind == "above":
-            mark = self.profile.marks[j, hits.argmax() - FIRST - 1]
-            has_zeros = self._counts[j, SPECIAL] or self.profile.counts[:, j, SPECIAL].any()
+            mark = self.profile.marks[j, hits.argmax() - FIRST_BIN - 1]
+            has_zeros = self._counts[j, SPECIAL_BIN] or self.profile.counts[:, j, SPECIAL_BIN].any()
             among = ", of those not 0" if has_zeros else ""
-            return f"above {self._headings.shown(place, mark)}{among}"
+            return f"above {self._headings.shown(index, mark)}{among}"
         found = [text for (own, text), _ in self._spellings[j].most_common() if hits[own]]
         names = listing(found[:_MOST_NAMED])
         if hits.sum() > 1:
             kinds = "of the categories that grew"
-        elif hits[SPECIAL]:
+        elif hits[SPECIAL_BIN]:
             kinds = "of new categories"
-        elif (self.profile.marks[j, hits[FIRST:-1]] != UNSEEN).any():
+        elif (self.profile.marks[j, hits[FIRST_BIN:-1]] != UNSEEN).any():
             return names or "of one category"
         else:
             kinds = "of a group of categories"

@@ -84,13 +84,13 @@ class LimitParams:
         actions = table.actions.tolist()
         if isinstance(self.capacity, Mapping):
             (name,) = self.capacity
-            (place,) = matching([name], actions)
-            if place is None:
+            (index,) = matching([name], actions)
+            if index is None:
                 raise InputError(
                     f"{_named('capacity')} is for {name!r}, which is not an action. "
                     f"{closest(str(name), map(str, actions))}"
                 )
-            return place
+            return index
         if table.flag is None:
             example = by_interface(
                 python=f"capacity={{{actions[0]!r}: {self.capacity}}}",

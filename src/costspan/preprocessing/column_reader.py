@@ -67,7 +67,7 @@ def _found(names: Sequence[str], present: Collection[str]) -> Collection[str]:
     return find_columns(names, list(present)).values()
 
 
-def numbers(column: Column, or_truths: bool = False) -> Array | list[float]:
+def read_numbers(column: Column, or_truths: bool = False) -> Array | list[float]:
     """With NaN for gaps."""
     if not isinstance(column, list) and _kind(column) in ("fiub" if or_truths else "fiu"):
         values = np.asarray(column.to_numpy(), float)
@@ -83,7 +83,7 @@ def numbers(column: Column, or_truths: bool = False) -> Array | list[float]:
     return [np.nan if cell is None else cell for cell in cells]
 
 
-def days(column: Column) -> Array:
+def read_days(column: Column) -> Array:
     """Since 1970, with NaN for gaps."""
     if not isinstance(column, list) and _kind(column) == "M":
         moments = column.to_numpy().astype("M8[ms]")
@@ -104,26 +104,28 @@ def _moment(cell: object) -> object:
     raise NotPlain
 
 
-def places(column: Column, type_: ColumnType, known: Mapping[str, int]) -> Array | list[float]:
+def read_category_indices(
+    column: Column, type_: ColumnType, known: Mapping[str, int]
+) -> Array | list[float]:
     """Of each cell's category among the ``known`` ones: -1 if it is not, and NaN for a gap."""
     cells, case_sensitive = listed(column), type_.detail == CASE_SENSITIVE
 
-    def place(cell: object) -> float:
+    def index(cell: object) -> float:
         key = _key(cell, case_sensitive)
         return np.nan if key is None else known.get(key, -1)
 
     if len(cells) == 1:
-        return [place(cells[0])]
+        return [index(cells[0])]
     try:
         distinct = dict.fromkeys(cells)
     except TypeError:  # A cell holds a list.
         raise NotPlain from None
-    place_of = {cell: place(cell) for cell in distinct}
+    index_of_cell = {cell: index(cell) for cell in distinct}
     if 0 in distinct or 1 in distinct:  # To a dict, True is 1. As categories they differ.
         types = set(map(type, cells))
         if types & _TRUTHS and types & _NUMBERS:
             raise NotPlain
-    return np.fromiter(map(place_of.__getitem__, cells), float, len(cells))
+    return np.fromiter(map(index_of_cell.__getitem__, cells), float, len(cells))
 
 
 def _key(cell: object, case_sensitive: bool) -> str | None:
@@ -173,9 +175,9 @@ class ColumnReader:
         with suppress(NotPlain):
             columns = zip(columns_named(X, list(codes)), codes.items(), strict=True)
             found = [
-                places(column, self.types[name], code.indices)
+                read_category_indices(column, self.types[name], code.indices)
                 if isinstance(code, CategoryCode)
-                else (days if self.types[name].kind == "date" else numbers)(column)
+                else (read_days if self.types[name].kind == "date" else read_numbers)(column)
                 for column, (name, code) in columns
             ]
             return self._checked(list(codes), found)
@@ -185,7 +187,7 @@ class ColumnReader:
     def amounts(self, X: Input, names: Sequence[str], remedy: str = "") -> Array:
         """Columns of numbers, with true as 1. ``remedy`` is for a cell that is not one."""
         with suppress(NotPlain):
-            found = [numbers(column, or_truths=True) for column in columns_named(X, names)]
+            found = [read_numbers(column, or_truths=True) for column in columns_named(X, names)]
             return self._checked(names, found)
         task = partial(self._interpreted_amounts, X, names, remedy)
         return task() if isinstance(X, Cells) else outside_fork(task)
@@ -220,7 +222,9 @@ def values_of(parsed: pl.DataFrame, codes: Codes) -> Array:
     values = np.empty((len(parsed), len(codes)), order="F")
     for j, (name, code) in enumerate(codes.items()):
         column = parsed.get_column(name)
-        values[:, j] = code.places(column) if isinstance(code, CategoryCode) else column.to_numpy()
+        values[:, j] = (
+            code.indices_of(column) if isinstance(code, CategoryCode) else column.to_numpy()
+        )
         if column.has_nulls():
             values[column.is_null().to_numpy(), j] = np.nan
     return values

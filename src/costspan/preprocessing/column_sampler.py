@@ -57,10 +57,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-Tabular: TypeAlias = "TypedColumns | Matrix | pl.DataFrame | pd.DataFrame"
+Columnar: TypeAlias = "TypedColumns | Matrix | pl.DataFrame | pd.DataFrame"
 
 
-def as_columns(X: object) -> "Tabular | None":
+def as_columns(X: object) -> "Columnar | None":
     """Convert X for a ``ColumnSampler``. Return None if its rows are texts, dicts or images."""
     if isinstance(X, TypedColumns | pl.DataFrame) or is_pandas_dataframe(X) or is_sparse(X):
         return X
@@ -75,52 +75,54 @@ def as_columns(X: object) -> "Tabular | None":
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ColumnSampler:
-    table: Tabular
+    columns: Columnar
 
     @cached_property
     def values(self) -> Array:
         """The cells as numbers, which are equal where the cells are. A gap is NaN."""
-        return np.asarray(dense(to_comparable(self.table)), float)
+        return np.asarray(dense(to_comparable(self.columns)), float)
 
     @cached_property
     def holds_text(self) -> Array:
         """For each column of a frame or a matrix, whether ``values`` only stands in for it."""
-        if (frame := as_narwhals(self.table)) is not None:
+        if (frame := as_narwhals(self.columns)) is not None:
             return np.array([not dtype.is_numeric() for dtype in frame.schema.dtypes()])
-        if isinstance(self.table, np.ndarray) and self.table.dtype.kind not in "biuf":
-            return np.array([any(isinstance(cell, str) for cell in own) for own in self.table.T])
+        if isinstance(self.columns, np.ndarray) and self.columns.dtype.kind not in "biuf":
+            return np.array([any(isinstance(cell, str) for cell in own) for own in self.columns.T])
         return np.zeros(self.values.shape[1], bool)
 
     def cells(self, column: int) -> list[object]:
-        frame = as_narwhals(self.table)
+        frame = as_narwhals(self.columns)
         return (
-            np.asarray(self.table)[:, column].tolist()
+            np.asarray(self.columns)[:, column].tolist()
             if frame is None
             else frame[:, column].to_list()
         )
 
-    def mix(self, sources: Array) -> Tabular:
+    def mix(self, sources: Array) -> Columnar:
         """New rows, whose cell in column j is that of the row ``sources[:, j]``."""
-        table = self.table
-        if isinstance(table, TypedColumns):
-            return replace(table, values=np.take_along_axis(table.values, sources, axis=0))
-        if isinstance(table, pl.DataFrame):
-            return pl.DataFrame([column[own] for column, own in zip(table, sources.T, strict=True)])
-        if is_pandas_dataframe(table):
-            columns = [table.iloc[own, j].reset_index(drop=True) for j, own in enumerate(sources.T)]
-            return _pandas_of(columns)
-        if is_sparse(table):
+        columns = self.columns
+        if isinstance(columns, TypedColumns):
+            return replace(columns, values=np.take_along_axis(columns.values, sources, axis=0))
+        if isinstance(columns, pl.DataFrame):
+            return pl.DataFrame(
+                [column[own] for column, own in zip(columns, sources.T, strict=True)]
+            )
+        if is_pandas_dataframe(columns):
+            taken = [columns.iloc[own, j].reset_index(drop=True) for j, own in enumerate(sources.T)]
+            return _pandas_of(taken)
+        if is_sparse(columns):
             return csr_array(np.take_along_axis(self.values, sources, axis=0))
-        return np.take_along_axis(table, sources, axis=0)
+        return np.take_along_axis(columns, sources, axis=0)
 
-    def after(self, first: Tabular) -> "ColumnSampler":
+    def after(self, first: Columnar) -> "ColumnSampler":
         """With the rows of ``first`` before these, and in its form."""
-        table = self.table
+        columns = self.columns
         if isinstance(first, TypedColumns):
             return ColumnSampler(replace(first, values=np.vstack([first.values, self.values])))
         if isinstance(first, np.ndarray):
-            return ColumnSampler(np.vstack([first, np.asarray(dense(table))]))
-        cells = _cells_by_column(table)
+            return ColumnSampler(np.vstack([first, np.asarray(dense(columns))]))
+        cells = _cells_by_column(columns)
         if isinstance(first, pl.DataFrame):
             later = pl.DataFrame(dict(zip(first.columns, cells, strict=True)), strict=False)
             return ColumnSampler(pl.concat([first, later], how="vertical_relaxed"))
@@ -129,9 +131,9 @@ class ColumnSampler:
         )
 
 
-def _cells_by_column(table: Tabular) -> list[Values]:
-    if (frame := as_narwhals(table)) is None:
-        return [column.tolist() for column in dense(table).T]
+def _cells_by_column(columns: Columnar) -> list[Values]:
+    if (frame := as_narwhals(columns)) is None:
+        return [column.tolist() for column in dense(columns).T]
     return [nw.to_native(column) for column in frame.iter_columns()]
 
 

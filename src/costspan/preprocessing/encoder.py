@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Matrix, Values
 from costspan.exceptions import InputError, notify
-from costspan.preprocessing.cells.guessing import Given, guess_types
+from costspan.preprocessing.cells.guessing import GivenTypes, guess_types
 from costspan.preprocessing.cells.reading import Cells, ignored_columns
 from costspan.preprocessing.column_reader import ColumnReader, values_of
 from costspan.preprocessing.column_sampler import ColumnSampler
@@ -64,7 +64,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        types: Given | None = None,
+        types: GivenTypes | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
         max_categories: int = 50,
@@ -94,24 +94,26 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if frame.is_empty():
             raise InputError(f"X has shape {frame.shape}. Give at least one row and one column.")
         most = check_count(self.max_categories, "max_categories")
-        wishes = {str(name): wish for name, wish in (self.types or {}).items()}
+        requested = {str(name): request for name, request in (self.types or {}).items()}
         with all_or_nothing(self):
-            self.types_ = guess_types(cells, wishes)
+            self.types_ = guess_types(cells, requested)
             self.feature_names_in_ = np.array(frame.columns, object)
             self.n_features_in_ = frame.width
-            self._report_left_out(wishes)
+            self._report_left_out(requested)
             parsed = self.parse(cells)
             self.codes_ = {values.name: _code_for(values, most) for values in parsed}
-            self.reference_profile_ = _portrait_of(parsed, self.codes_, y)
+            self.reference_profile_ = _fit_reference_profile(parsed, self.codes_, y)
         if y is not None:
             warn_of_leaks(parsed, y)
         return self
 
-    def _report_left_out(self, wishes: Given) -> None:
+    def _report_left_out(self, requested: GivenTypes) -> None:
         remedy = "Keep one with TableEncoder(types={name: 'use'})."
         if not self.features_:
             raise InputError(f"No column is usable: {self.ignored_}. {remedy}")
-        unasked = [f"{name!r} ({why})" for name, why in self.ignored_.items() if name not in wishes]
+        unasked = [
+            f"{name!r} ({why})" for name, why in self.ignored_.items() if name not in requested
+        ]
         if unasked:
             notify(f"Columns left out: {', '.join(unasked)}. {remedy}")
 
@@ -242,9 +244,9 @@ def read_typed(encoder: TableEncoder, X: Input) -> TypedColumns:
         input_warnings.unseen.update(_count_unseen(values, codes))
         for name, count in zip(codes, np.isnan(values).sum(axis=0).tolist(), strict=True):
             if count:
-                input_warnings.gaps[name] += count
-                if codes[name].marks_gaps:
-                    input_warnings.had_gaps.add(name)
+                input_warnings.missing[name] += count
+                if codes[name].marks_missing:
+                    input_warnings.had_missing.add(name)
         if encoder.reference_profile_ is not None:
             encoder.reference_profile_.note_unusual(input_warnings, list(codes), values)
     return TypedColumns.from_values(values, codes)
@@ -266,7 +268,9 @@ def _code_for(values: pl.Series, most_categories: int) -> NumberCode | CategoryC
     return NumberCode.fit(values)
 
 
-def _portrait_of(parsed: pl.DataFrame, codes: Codes, y: Values | None) -> ReferenceProfile:
+def _fit_reference_profile(
+    parsed: pl.DataFrame, codes: Codes, y: Values | None
+) -> ReferenceProfile:
     rows = sampled_rows(*parsed.shape)
     values = values_of(parsed if len(rows) == len(parsed) else parsed[rows], codes)
     sampler = ColumnSampler(values.copy())
@@ -297,20 +301,20 @@ class SparseEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Matrix, y: Values | None = None) -> Self:
         rows = sp.csr_array(X)
-        self.columns_, place = np.unique(rows.indices[rows.data != 0], return_inverse=True)
+        self.columns_, index = np.unique(rows.indices[rows.data != 0], return_inverse=True)
         if not len(self.columns_):
             raise InputError(
                 "Every feature is zero in every row, so there is nothing to learn from."
             )
         self.scale_ = np.zeros(len(self.columns_))
-        np.maximum.at(self.scale_, place, np.abs(rows.data[rows.data != 0]))
+        np.maximum.at(self.scale_, index, np.abs(rows.data[rows.data != 0]))
         return self
 
     def transform(self, X: Matrix) -> Matrix:
         cells = sp.coo_array(X)
-        place = np.searchsorted(self.columns_, cells.col).clip(max=len(self.columns_) - 1)
-        kept = self.columns_[place] == cells.col
-        values = cells.data[kept] / self.scale_[place[kept]]
+        index = np.searchsorted(self.columns_, cells.col).clip(max=len(self.columns_) - 1)
+        kept = self.columns_[index] == cells.col
+        values = cells.data[kept] / self.scale_[index[kept]]
         return sp.csr_array(
-            (values, (cells.row[kept], place[kept])), shape=(X.shape[0], len(self.columns_))
+            (values, (cells.row[kept], index[kept])), shape=(X.shape[0], len(self.columns_))
         )

@@ -169,9 +169,10 @@ def summary_table(columns: Columns, as_pandas: bool) -> Frame:
 
 def to_records(table: Frame) -> list[dict[str, Any]]:
     """A summary table as plain data, with None for a gap."""
-    lines = nw.from_native(table, eager_only=True).rows(named=True)
+    records = nw.from_native(table, eager_only=True).rows(named=True)
     return [
-        {name: None if is_missing(cell) else cell for name, cell in line.items()} for line in lines
+        {name: None if is_missing(cell) else cell for name, cell in record.items()}
+        for record in records
     ]
 
 
@@ -214,15 +215,15 @@ def _from_array(column: Array) -> pl.Series:
 
 
 def _from_narwhals(column: nw.Series) -> pl.Series:
-    gaps = column.is_null().to_numpy()
+    missing = column.is_null().to_numpy()
     if column.dtype.is_integer():  # Floats would merge long codes.
-        return pl.Series(column.fill_null(0).to_numpy()).scatter(np.flatnonzero(gaps), None)
+        return pl.Series(column.fill_null(0).to_numpy()).scatter(np.flatnonzero(missing), None)
     if column.dtype.is_numeric():
         return pl.Series(column.cast(nw.Float64).to_numpy())
     if column.dtype in (nw.Datetime, nw.Duration):
         unit = "M8[ms]" if column.dtype == nw.Datetime else "m8[ms]"
         return pl.Series(column.to_numpy().astype(unit))
     cells = np.fromiter(column.to_list(), object, len(column))
-    cells[gaps] = None
+    cells[missing] = None
     typed = column_of(cells.tolist())
     return shown(typed).cast(pl.Categorical) if column.dtype in (nw.Categorical, nw.Enum) else typed

@@ -24,7 +24,7 @@ class Spelling(NamedTuple):
     rows: int
 
 
-class LabelWishes(NamedTuple):
+class LabelOptions(NamedTuple):
     """What the user said about the labels."""
 
     positive: str | None = None
@@ -41,11 +41,11 @@ class LabelSet:
     others: tuple[str, ...]
 
     @classmethod
-    def find(cls, column: pl.Series, wishes: LabelWishes) -> "LabelSet":
+    def find(cls, column: pl.Series, requested: LabelOptions) -> "LabelSet":
         """From a column without gaps."""
-        spelled, positive = spellings(column), wishes.positive
+        spelled, positive = spellings(column), requested.positive
         counted = listing(map(tuple, spelled.values()))
-        if len(spelled) > 2 and not (wishes.one_vs_rest or wishes.by_table):
+        if len(spelled) > 2 and not (requested.one_vs_rest or requested.by_table):
             raise InputError(
                 f"Column {column.name!r} has {len(spelled)} labels, with counts {counted}. Check "
                 f"{option('target')}, give a {option('cost_table')} for {the_default()}, or add "
@@ -62,7 +62,7 @@ class LabelSet:
                 "Both are needed."
             )
         if positive is None:
-            needs_naming = wishes.one_vs_rest or not wishes.by_table
+            needs_naming = requested.one_vs_rest or not requested.by_table
             if needs_naming and tuple(sorted(spelled)) not in OBVIOUS_PAIRS:
                 raise InputError(
                     f"Say which label to flag with {option('positive')}. "
@@ -70,15 +70,15 @@ class LabelSet:
                 )
             positive = max(spelled)
         known = [label.text for label in spelled.values()]
-        (place,) = matching([positive], known)
-        if place is None:
+        (index,) = matching([positive], known)
+        if index is None:
             raise InputError(
                 f"{given_option('positive', positive)} is not a label in column {column.name!r}. "
                 f"{closest(positive, known)}"
             )
-        flagged = known.pop(place)
+        flagged = known.pop(index)
         others = tuple(known)
-        return cls(flagged, (f"not {flagged}",) if wishes.one_vs_rest and others[1:] else others)
+        return cls(flagged, (f"not {flagged}",) if requested.one_vs_rest and others[1:] else others)
 
     @property
     def values(self) -> list[Label]:
@@ -87,12 +87,12 @@ class LabelSet:
         are_whole = all(map(is_whole, texts))
         return [int(text) if are_whole else text for text in texts]
 
-    def of_rows(self, column: pl.Series) -> Array:
+    def row_labels(self, column: pl.Series) -> Array:
         """Each row's value. A label that is not named belongs to the rest, which comes last."""
         named = [self.positive, *self.others]
         keys = named if is_case_sensitive(column) else keys_of(named)
-        places = {key: at for at, key in enumerate(keys)}
-        found = categories(column).replace_strict(places, default=len(self.others))
+        indices = {key: at for at, key in enumerate(keys)}
+        found = categories(column).replace_strict(indices, default=len(self.others))
         return np.array(self.values)[found.to_numpy()]
 
 
@@ -111,14 +111,16 @@ def keys_of(labels: Iterable[Label]) -> list[str]:
 
 def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None]:
     """Each label's place among the known ones, so that " yes" finds "Yes" and 1.0 finds "1"."""
-    places = {label: place for place, label in enumerate(known)}
-    if all(label in places for label in labels):
-        return [places[label] for label in labels]
+    indices = {label: index for index, label in enumerate(known)}
+    if all(label in indices for label in labels):
+        return [indices[label] for label in labels]
     keys = keys_of(known)
-    gains = Counter(keys)
-    by_key = {key: place for place, key in enumerate(keys) if key is not None and gains[key] == 1}
+    key_counts = Counter(keys)
+    by_key = {
+        key: index for index, key in enumerate(keys) if key is not None and key_counts[key] == 1
+    }
     return [
-        places.get(label, by_key.get(key))
+        indices.get(label, by_key.get(key))
         for label, key in zip(labels, keys_of(labels), strict=True)
     ]
 

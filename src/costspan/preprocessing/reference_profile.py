@@ -11,13 +11,13 @@ from costspan.arrays import Array, Features, is_sparse, require
 from costspan.preprocessing.cells.input_warnings import ENOUGH_ROWS, InputWarnings
 from costspan.preprocessing.column_sampler import ColumnSampler
 
-GAP, SPECIAL, FIRST = 0, 1, 2
+MISSING_BIN, SPECIAL_BIN, FIRST_BIN = 0, 1, 2
 """A column's bins: gaps; zeros, or unseen categories; and then one for each mark, and the rest."""
 UNSEEN = -1
 """The value of a category that training never saw."""
 _LEVELS = np.r_[0.01, np.arange(1, 20) / 20, 0.99]
 MARKS = len(_LEVELS)
-BINS = FIRST + MARKS + 1
+BINS = FIRST_BIN + MARKS + 1
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 20_000, 1000, 2**21
 _MOST_SPARSE_COLUMNS = 200
@@ -51,7 +51,7 @@ class ReferenceProfile:
         require(self.counts.shape[1:] == (width, BINS) and self.counts.any(), "summaries")
 
     def __repr__(self) -> str:
-        return f"<Portrait: {len(self.columns):,} columns>"
+        return f"<ReferenceProfile: {len(self.columns):,} columns>"
 
     @classmethod
     def from_sample(cls, sample: Features, classes: Array) -> Self:
@@ -59,8 +59,8 @@ class ReferenceProfile:
         if is_sparse(sample):
             entries = np.bincount(sample.indices[sample.data != 0], minlength=sample.shape[1])
             columns = np.sort(np.argsort(-entries, kind="stable")[:_MOST_SPARSE_COLUMNS])
-            portrait = cls.from_sample(sample[:, columns].toarray(), classes)
-            return replace(portrait, columns=columns.astype(np.int64), background=None)
+            profile = cls.from_sample(sample[:, columns].toarray(), classes)
+            return replace(profile, columns=columns.astype(np.int64), background=None)
         sampler = ColumnSampler(sample)
         return cls.from_values(sampler.values, sampler.holds_text, classes, sampler)
 
@@ -72,7 +72,7 @@ class ReferenceProfile:
         values = values.clip(-_LARGEST, _LARGEST)
         marks = _quantiles(np.where(values == 0, np.nan, values), _LEVELS)
         for j in np.flatnonzero(is_category):
-            marks[j] = _set_apart(values[:, j])
+            marks[j] = _own_bin_categories(values[:, j])
         bins = _bins(values, is_category, marks)
         counts = [histograms(bins[classes == k]) for k in range(classes.max() + 1)]
         return cls(
@@ -98,7 +98,7 @@ class ReferenceProfile:
         if input_warnings.rows < ENOUGH_ROWS:
             return
         low, _, high = self.usual.T
-        is_beyond = (values < low - _SLACK * np.abs(low)) | (values > _raised(high))
+        is_beyond = (values < low - _SLACK * np.abs(low)) | (values > _with_slack(high))
         counts = is_beyond.sum(axis=0) * ~self.is_category
         input_warnings.unusual.update(
             {names[j]: int(counts[j]) for j in counts.nonzero()[0].tolist()}
@@ -124,32 +124,32 @@ def histograms(bins: Array) -> Array:
 def _bins(values: Array, is_category: Array, marks: Array) -> Array:
     numbers, categories = values[:, ~is_category], values[:, is_category]
     above = np.zeros(numbers.shape, np.uint8)
-    for cuts in _raised(marks[~is_category]).T:
+    for cuts in _with_slack(marks[~is_category]).T:
         above += numbers > cuts
     apart = np.count_nonzero(marks[is_category] != UNSEEN, axis=1)
-    places = apart + np.nan_to_num(categories) % (MARKS + 1 - apart) // 1
-    for place, keys in enumerate(marks[is_category].T):
-        places[categories == keys] = place
+    indices = apart + np.nan_to_num(categories) % (MARKS + 1 - apart) // 1
+    for index, keys in enumerate(marks[is_category].T):
+        indices[categories == keys] = index
     bins = np.empty(values.shape, np.uint8)
-    bins[:, ~is_category] = np.where(numbers == 0, SPECIAL, FIRST + above)
-    bins[:, is_category] = np.where(categories == UNSEEN, SPECIAL, FIRST + places)
-    bins[np.isnan(values)] = GAP
+    bins[:, ~is_category] = np.where(numbers == 0, SPECIAL_BIN, FIRST_BIN + above)
+    bins[:, is_category] = np.where(categories == UNSEEN, SPECIAL_BIN, FIRST_BIN + indices)
+    bins[np.isnan(values)] = MISSING_BIN
     return bins
 
 
-def _raised(cuts: Array) -> Array:
+def _with_slack(cuts: Array) -> Array:
     return cuts + _SLACK * np.abs(cuts)
 
 
 def _quantiles(values: Array, levels: Array) -> Array:
     """For each column, values that occur in it; zeros if it has only gaps."""
     known = np.count_nonzero(~np.isnan(values), axis=0)
-    places = np.outer(levels, np.maximum(known - 1, 0)).round().astype(int)
-    found = np.take_along_axis(np.sort(values, axis=0), places, axis=0)  # NaN sorts last.
+    indices = np.outer(levels, np.maximum(known - 1, 0)).round().astype(int)
+    found = np.take_along_axis(np.sort(values, axis=0), indices, axis=0)  # NaN sorts last.
     return np.nan_to_num(found.T)
 
 
-def _set_apart(categories: Array) -> Array:
+def _own_bin_categories(categories: Array) -> Array:
     """All categories if they fit, and otherwise those that are clearly commoner than the rest.
 
     Any that were merely lucky in training would shrink in new rows, which looks like a shift. A
@@ -177,12 +177,12 @@ def _background(values: Array, is_category: Array, classes: Array) -> Array:
     stays_real = is_category.copy()
     stays_real[is_category] = [len(np.unique(own)) > MARKS for own in values.T[is_category]]
     size = _background_size(width, bool(stays_real.any()))
-    places = ((np.arange(size) + 0.5) / size * count).astype(int)
+    indices = ((np.arange(size) + 0.5) / size * count).astype(int)
     rng = np.random.default_rng(0)
     by_class = np.argsort(classes + rng.random(count))
-    real = rng.permutation(by_class[places])
+    real = rng.permutation(by_class[indices])
     ranks = values[real].argsort(axis=0, kind="stable").argsort(axis=0)
-    evened = np.take_along_axis(values.argsort(axis=0)[places], ranks, axis=0)
+    evened = np.take_along_axis(values.argsort(axis=0)[indices], ranks, axis=0)
     return np.where(stays_real, real[:, None], evened)
 
 

@@ -23,7 +23,7 @@ class NumberCode:
     fill: float
     centre: float
     scale: float
-    marks_gaps: bool
+    marks_missing: bool
 
     def __post_init__(self) -> None:
         require(self.scale > 0, "scale")
@@ -36,32 +36,29 @@ class NumberCode:
         if not known:
             return cls(0.0, 0.0, 1.0, len(floats) > 0)
         fill = float(ordered[(known - 1) // 2] + ordered[known // 2]) / 2
-        has_gaps, varies = known < len(floats), ordered[0] < ordered[known - 1]
-        filled = np.where(np.isnan(floats), fill, floats) if has_gaps else floats
+        has_missing, varies = known < len(floats), ordered[0] < ordered[known - 1]
+        filled = np.where(np.isnan(floats), fill, floats) if has_missing else floats
         centre = float(filled.sum()) / len(filled)
         scale = root_sum_of_squares(filled - centre) / math.sqrt(len(filled)) if varies else 0.0
-        return cls(fill, centre, float(scale) or 1.0, has_gaps)
+        return cls(fill, centre, float(scale) or 1.0, has_missing)
 
     def names(self, column: str) -> list[str]:
-        return [column, f"{column} is missing"] if self.marks_gaps else [column]
-
-    def write(self, values: pl.Series, out: Array) -> None:
-        self.write_values(values.to_numpy(), out)
+        return [column, f"{column} is missing"] if self.marks_missing else [column]
 
     @property
     def n_features(self) -> int:
-        return 1 + self.marks_gaps
+        return 1 + self.marks_missing
 
     @property
     def missing_value(self) -> float:
         """What a gap becomes among typed columns."""
-        return math.nan if self.marks_gaps else self.fill
+        return math.nan if self.marks_missing else self.fill
 
     def write_values(self, floats: Array, out: Array) -> None:
-        gaps = np.isnan(floats)
-        out[:, 0] = (np.where(gaps, self.fill, floats) - self.centre) / self.scale
-        if self.marks_gaps:
-            out[:, 1] = gaps
+        missing = np.isnan(floats)
+        out[:, 0] = (np.where(missing, self.fill, floats) - self.centre) / self.scale
+        if self.marks_missing:
+            out[:, 1] = missing
 
 
 @dataclass(frozen=True)
@@ -84,13 +81,13 @@ class CategoryCode:
 
     @classmethod
     def fit(cls, values: pl.Series, most: int) -> "CategoryCode":
-        keys, places = factorised(values)
-        counts = np.bincount(places).astype(np.uint32)
+        keys, indices = factorised(values)
+        counts = np.bincount(indices).astype(np.uint32)
         order = sorted(range(len(keys)), key=lambda k: (-int(counts[k]), keys[k]))
         return cls([keys[k] for k in order], counts[order], min(len(keys), most))
 
     @property
-    def marks_gaps(self) -> bool:
+    def marks_missing(self) -> bool:
         return "" in self.indices
 
     def names(self, column: str) -> list[str]:
@@ -99,21 +96,20 @@ class CategoryCode:
         ]
         return [*names, f"{column} frequency"] if len(self.keys) > self.width else names
 
-    def places(self, values: pl.Series) -> Array:
+    def indices_of(self, values: pl.Series) -> Array:
         """Each value's position among the keys, or -1 if training never saw it."""
-        distinct, places = factorised(values)
-        return np.array([self.indices.get(key, -1) for key in distinct], int)[places]
+        distinct, indices = factorised(values)
+        return np.array([self.indices.get(key, -1) for key in distinct], int)[indices]
 
     @cached_property
     def indices(self) -> dict[str, int]:
         """Spreadsheets drop a code's leading zeros, so it is found without them too."""
-        places = {key: place for place, key in enumerate(self.keys)}
+        indices = {key: index for index, key in enumerate(self.keys)}
         unpadded = {key: key.lstrip("0") or "0" for key in self.keys if key.isdecimal()}
-        gains = Counter(unpadded.values())
-        return places | {bare: places[key] for key, bare in unpadded.items() if gains[bare] == 1}
-
-    def write(self, values: pl.Series, out: Array) -> None:
-        self.write_values(self.places(values), out)
+        key_counts = Counter(unpadded.values())
+        return indices | {
+            bare: indices[key] for key, bare in unpadded.items() if key_counts[bare] == 1
+        }
 
     @property
     def n_features(self) -> int:
@@ -123,12 +119,12 @@ class CategoryCode:
     def missing_value(self) -> float:
         return self.indices.get("", -1)
 
-    def write_values(self, places: Array, out: Array) -> None:
-        places = places.astype(int)
-        rows = np.flatnonzero((places >= 0) & (places < self.width))
-        out[rows, places[rows]] = 1.0
+    def write_values(self, indices: Array, out: Array) -> None:
+        indices = indices.astype(int)
+        rows = np.flatnonzero((indices >= 0) & (indices < self.width))
+        out[rows, indices[rows]] = 1.0
         if len(self.keys) > self.width:
-            out[:, -1] = np.log1p(np.r_[self.counts, 0][places]) / np.log1p(self.counts[0])
+            out[:, -1] = np.log1p(np.r_[self.counts, 0][indices]) / np.log1p(self.counts[0])
 
 
 Codes: TypeAlias = Mapping[str, NumberCode | CategoryCode]
@@ -147,8 +143,8 @@ class TypedColumns:
     @classmethod
     def from_values(cls, values: Array, codes: Codes) -> Self:
         """From values in which every gap is NaN, which are changed in place."""
-        if (gaps := np.isnan(values)).any():
-            np.copyto(values, [code.missing_value for code in codes.values()], where=gaps)
+        if (missing := np.isnan(values)).any():
+            np.copyto(values, [code.missing_value for code in codes.values()], where=missing)
         return cls(values, codes)
 
     def __len__(self) -> int:

@@ -23,7 +23,7 @@ from costspan.probability.task import (
     Learner,
     MemberModel,
     Task,
-    Trained,
+    TrainedMember,
     all_learners,
     plan_tasks,
 )
@@ -50,13 +50,13 @@ class Blend:
     scaling: Scaling
     members: list[Member]
     sigmoid: Sigmoid
-    layout: FeatureMap | None = None
+    feature_map: FeatureMap | None = None
     """How features are made of typed columns. Without one, the input is the features."""
 
     def __post_init__(self) -> None:
         width = len(self.scaling.scale)
         require(all(member.model.fits(width) for member in self.members), "member widths")
-        require(self.layout is None or self.layout.size == width, "layout")
+        require(self.feature_map is None or self.feature_map.size == width, "feature map")
 
     def __repr__(self) -> str:
         weights = ", ".join(f"{member.name} {member.weight:.0%}" for member in self.members)
@@ -64,7 +64,7 @@ class Blend:
 
     def log_odds(self, X: Matrix | TypedColumns, n_jobs: int | None) -> Array:
         weights = np.array([member.weight for member in self.members])
-        if self.layout is None:
+        if self.feature_map is None:
             cells = np.asarray(X) if isinstance(X, TypedColumns) else X
         elif isinstance(X, TypedColumns):
             cells = X.values
@@ -75,7 +75,7 @@ class Blend:
             )
 
         def score(rows: slice) -> Array:
-            features = self.layout.features(cells[rows]) if self.layout else cells[rows]
+            features = self.feature_map.features(cells[rows]) if self.feature_map else cells[rows]
             standard = self.scaling.standard(features)
             ranked = self.scaling.ranked(standard)
             odds = [m.sigmoid(m.model.scores(standard, ranked)) for m in self.members]
@@ -145,12 +145,14 @@ def fit_blend(
     return ClassBlends(list(blends), joint), held_out_proba(rows, splits, joint(scores))
 
 
-def _train(job: tuple[Learner, Task]) -> Trained:
+def _train(job: tuple[Learner, Task]) -> TrainedMember:
     learner, task = job
     return learner.train(task)
 
 
-def _blend(task: Task, learners: list[Learner], trained: list[Trained]) -> tuple[Blend, Array]:
+def _blend(
+    task: Task, learners: list[Learner], trained: list[TrainedMember]
+) -> tuple[Blend, Array]:
     """The blend for one class, and its log odds on the tested rows."""
     sigmoids, priors = [], np.empty(len(learners))
     odds = np.empty((len(learners), len(task.tested)))
@@ -168,7 +170,7 @@ def _blend(task: Task, learners: list[Learner], trained: list[Trained]) -> tuple
     ]
     mixed = mix(odds, weights)
     last, _ = task.calibrate(mixed)
-    return Blend(task.features.scaling, members, last, task.features.layout), last(mixed)
+    return Blend(task.features.scaling, members, last, task.features.feature_map), last(mixed)
 
 
 def _learners_for(task: Task) -> list[Learner]:
@@ -177,8 +179,8 @@ def _learners_for(task: Task) -> list[Learner]:
         return []
     learners = []
     for learner in all_learners():
-        if obstacle := learner.obstacle():
-            notify(f"The member {learner.name!r} is left out: {obstacle}")
+        if why_unavailable := learner.why_unavailable():
+            notify(f"The member {learner.name!r} is left out: {why_unavailable}")
         elif learner.suits(task):
             learners.append(learner)
     return learners

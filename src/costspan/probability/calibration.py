@@ -17,7 +17,7 @@ _TAIL = 0.05  # The share of each class, at either end, that may be wild.
 _REACH = 3  # In widths of the bulk. Normal scores would have to be 11 deviations out.
 
 
-def is_tame(scores: Array, classes: Array) -> Array:
+def is_inlier(scores: Array, classes: Array) -> Array:
     """Which rows lie near the bulk of the classes, with all their scores if they have several.
 
     Each class is asked apart, so that a rare one which is well separated is not taken for wild.
@@ -52,8 +52,8 @@ class Sigmoid:
         slope. Scores that point the wrong way are noise, and give a flat line. Wild scores
         take no part.
         """
-        tame = is_tame(scores, positive)
-        scores, positive, weight = scores[tame], positive[tame], weight[tame]
+        inlier = is_inlier(scores, positive)
+        scores, positive, weight = scores[inlier], positive[inlier], weight[inlier]
         share, positives = weight / weight.sum(), positive.sum()
         soft = np.where(positive, 1 - 1 / (positives + 2), 1 / (len(positive) - positives + 2))
         centre = share @ scores
@@ -98,8 +98,8 @@ class Softmax:
         a finite slope, and a class that was never tested keeps some probability. Rows with a wild
         score take no part.
         """
-        tame = is_tame(scores, indicators.argmax(axis=1))
-        scores, indicators, weight = scores[tame], indicators[tame], weight[tame]
+        inlier = is_inlier(scores, indicators.argmax(axis=1))
+        scores, indicators, weight = scores[inlier], indicators[inlier], weight[inlier]
         share = weight / weight.sum()
         doubt = (indicators @ (1 / (indicators.sum(axis=0) + 2)))[:, None]
         soft = np.where(indicators, 1 - doubt, doubt / (indicators.shape[1] - 1))

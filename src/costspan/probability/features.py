@@ -21,7 +21,7 @@ _PRIOR_ROWS = 2.0  # Each category is lent so many rows at the overall rate.
 _MOST_PAIRS = 45
 _MOST_CELLS = 5_000_000  # Rows times pairs, which bounds the size of the model.
 
-NUMBER, GAP = -2, -3
+NUMBER, IS_MISSING = -2, -3
 """In ``FeatureMap.levels``: the number itself, with its gaps; and whether it is a gap."""
 _FEW = 16  # More categories than this are tallied, and only the common ones get an indicator.
 _COMMON = 0.02
@@ -41,17 +41,20 @@ class TargetEncoding:
     """For each key, how it raises the log odds, and the logarithm of one plus its rows."""
 
     def __post_init__(self) -> None:
-        require(self.pairs.dtype == self.keys.dtype == np.int64, "tallies")
-        require(self.pairs.shape[1:] == (2,) and (self.pairs >= 0).all(), "tallies")
-        require(self.features.shape == (*self.keys.shape, 2) and self.keys.ndim == 1, "tallies")
+        require(self.pairs.dtype == self.keys.dtype == np.int64, "target encoding")
+        require(self.pairs.shape[1:] == (2,) and (self.pairs >= 0).all(), "target encoding")
         require(
-            len(self.keys) and (np.diff(self.keys) > 0).all() and 0 < self.base < 2**31, "tallies"
+            self.features.shape == (*self.keys.shape, 2) and self.keys.ndim == 1, "target encoding"
+        )
+        require(
+            len(self.keys) and (np.diff(self.keys) > 0).all() and 0 < self.base < 2**31,
+            "target encoding",
         )
 
     def __repr__(self) -> str:
-        return f"<Tallies: {len(self.pairs):,}, of {len(self.keys):,} combinations>"
+        return f"<TargetEncoding: {len(self.pairs):,}, of {len(self.keys):,} combinations>"
 
-    def of(self, values: Array) -> Array:
+    def transform(self, values: Array) -> Array:
         """Two features for each tally, which are zero for what training never saw."""
         keys = _keys(values, self.pairs, self.base)
         at = np.searchsorted(self.keys, keys.T).T.clip(max=len(self.keys) - 1)
@@ -69,10 +72,10 @@ class TargetEncoder:
         self._pairs = np.array([(j, j) for j in columns] + pairs[:most], np.int64)
         self._base = int(rows.X[:, columns].max()) + 2
         keys = _keys(rows.X, self._pairs, self._base)
-        self._keys, places = np.unique(keys, return_inverse=True)
-        self._places = places.reshape(keys.shape)
+        self._keys, indices = np.unique(keys, return_inverse=True)
+        self._indices = indices.reshape(keys.shape)
 
-    def tallies(self) -> TargetEncoding:
+    def target_encoding(self) -> TargetEncoding:
         return TargetEncoding(
             self._pairs, self._base, self._keys, self._from(np.arange(len(self._rows)))
         )
@@ -96,10 +99,10 @@ class TargetEncoder:
         return [Split(indices[train], indices[test]) for train, test in inner]
 
     def _tested_by(self, splits: list[Split]) -> Array:
-        features = np.zeros((*self._places.shape, 2), np.float32)
+        features = np.zeros((*self._indices.shape, 2), np.float32)
         for train, test in splits:
             if len(train) and len(test):
-                features[test] = self._from(train)[self._places[test]]
+                features[test] = self._from(train)[self._indices[test]]
         return features.reshape(len(features), -1)
 
     def _from(self, train: Array) -> Array:
@@ -108,7 +111,7 @@ class TargetEncoder:
 
         def total(indices: Array) -> Array:
             weight = rows.weight[indices].repeat(len(self._pairs))
-            return np.bincount(self._places[indices].ravel(), weight, len(self._keys))
+            return np.bincount(self._indices[indices].ravel(), weight, len(self._keys))
 
         seen, positives = total(train), total(train[rows.positive[train]])
         mass = rows.weight[train].sum()
@@ -119,59 +122,71 @@ class TargetEncoder:
 
 def _keys(values: Array, pairs: Array, base: int) -> Array:
     # A category that no weighted row had may lie beyond the base, and is as good as unseen.
-    places = values[:, pairs].astype(np.int64) + 1
-    places[places >= base] = 0
-    return (np.arange(len(pairs)) * base + places[..., 0]) * base + places[..., 1]
+    indices = values[:, pairs].astype(np.int64) + 1
+    indices[indices >= base] = 0
+    return (np.arange(len(pairs)) * base + indices[..., 0]) * base + indices[..., 1]
 
 
 @dataclass(frozen=True, repr=False)
 class FeatureMap(PickledWithoutCaches):
-    """Each feature's typed column, and its level: ``NUMBER``, ``GAP`` or a category to indicate.
+    """The recipe that turns typed columns into features.
 
-    The features of the tallies come after those.
+    Each feature has a typed column and a level, which is ``NUMBER``, ``IS_MISSING`` or the index of
+    a category to indicate. The features of the target encoding come after those.
     """
 
     width: int
     columns: Array
     levels: Array
-    tallies: TargetEncoding | None = None
+    target_encoding: TargetEncoding | None = None
 
     def __post_init__(self) -> None:
-        require(self.columns.dtype == self.levels.dtype == np.int64, "layout")
-        require(self.columns.ndim == 1 and self.columns.shape == self.levels.shape, "layout")
-        require(((self.columns >= 0) & (self.columns < self.width)).all(), "layout")
-        require(self.tallies is None or (self.tallies.pairs < self.width).all(), "layout")
+        require(self.columns.dtype == self.levels.dtype == np.int64, "feature map")
+        require(self.columns.ndim == 1 and self.columns.shape == self.levels.shape, "feature map")
+        require(((self.columns >= 0) & (self.columns < self.width)).all(), "feature map")
+        require(
+            self.target_encoding is None or (self.target_encoding.pairs < self.width).all(),
+            "feature map",
+        )
 
     @classmethod
     def from_codes(cls, codes: Codes) -> "FeatureMap":
         """As yet without tallies."""
         levels = [
-            _indicated(code) if isinstance(code, CategoryCode) else [NUMBER, GAP][: code.n_features]
+            _indicated(code)
+            if isinstance(code, CategoryCode)
+            else [NUMBER, IS_MISSING][: code.n_features]
             for code in codes.values()
         ]
         columns = np.arange(len(codes), dtype=np.int64).repeat(list(map(len, levels)))
         return cls(len(codes), columns, np.array([k for own in levels for k in own], np.int64))
 
     def __repr__(self) -> str:
-        return f"<Layout: {self.size:,} features from {self.width:,} columns>"
+        return f"<FeatureMap: {self.size:,} features from {self.width:,} columns>"
 
     @property
     def size(self) -> int:
-        return len(self.columns) + (2 * len(self.tallies.pairs) if self.tallies else 0)
+        return len(self.columns) + (
+            2 * len(self.target_encoding.pairs) if self.target_encoding else 0
+        )
 
     def features(self, values: Array) -> Array:
         features = values[:, self.columns]
-        gaps, indicators = self._marks
-        features[:, gaps] = np.isnan(features[:, gaps])
+        missing, indicators = self._indicator_columns
+        features[:, missing] = np.isnan(features[:, missing])
         features[:, indicators] = features[:, indicators] == self.levels[indicators]
-        return np.hstack([features, self.tallies.of(values)]) if self.tallies else features
+        return (
+            np.hstack([features, self.target_encoding.transform(values)])
+            if self.target_encoding
+            else features
+        )
 
     @cached_property
-    def _marks(self) -> tuple[Array, Array]:
-        return np.flatnonzero(self.levels == GAP), np.flatnonzero(self.levels >= 0)
+    def _indicator_columns(self) -> tuple[Array, Array]:
+        return np.flatnonzero(self.levels == IS_MISSING), np.flatnonzero(self.levels >= 0)
 
 
-def tallied_columns(codes: Codes) -> list[int]:
+def target_encoded_columns(codes: Codes) -> list[int]:
     return [
         j
         for j, code in enumerate(codes.values())

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from costspan.arrays import Array, Matrix, PickledWithoutCaches, blocks, require
-from costspan.probability.scalers import without_gaps
+from costspan.probability.scalers import fill_missing
 from costspan.solver.kernels import TILE, Products, exponential
 
 _TILE = TILE // 16  # Each tile is read once per width, so it should fit in a nearer cache.
@@ -43,7 +43,7 @@ class Expansion(PickledWithoutCaches):
 
     def scores(self, standard: Matrix, ranked: Matrix) -> Array:
         # In single precision, a row's score would depend on the rows beside it in the product.
-        X = (ranked if self.ranked else without_gaps(standard)).astype(np.float64)
+        X = (ranked if self.ranked else fill_missing(standard)).astype(np.float64)
         total = X @ self.linear + self.intercept
         if not self.coef.size:
             return total

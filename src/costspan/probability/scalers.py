@@ -29,7 +29,7 @@ class Scaling:
     scale: Array
     knots: Array
     levels: Array
-    tamed: bool = False
+    squashed: bool = False
     """Whether far values are drawn in. They were not in release 0.1.0."""
 
     def __post_init__(self) -> None:
@@ -41,19 +41,19 @@ class Scaling:
     def fit(cls, X: Matrix, rng: np.random.Generator) -> "Scaling":
         none = np.empty((0, _KNOTS))
         if is_sparse(X):
-            return cls(np.zeros(X.shape[1]), _sparse_scale(X), none, none, tamed=True)
+            return cls(np.zeros(X.shape[1]), _sparse_scale(X), none, none, squashed=True)
         sample = X[rng.permutation(len(X))[:_SAMPLE]].astype(float)
         # Centring on a value that occurs keeps indicators mostly zero, which LightGBM exploits.
         centre = _quantiles(sample, 0.5)
-        scale = _spread(without_gaps(sample - centre))
-        standard = without_gaps(cls(centre, scale, none, none, tamed=True).standard(sample))
-        return cls(centre, scale, *_ranks(standard), tamed=True)
+        scale = _spread(fill_missing(sample - centre))
+        standard = fill_missing(cls(centre, scale, none, none, squashed=True).standard(sample))
+        return cls(centre, scale, *_ranks(standard), squashed=True)
 
     def standard(self, X: Matrix) -> Matrix:
         if is_sparse(X) and not len(self.knots):
             rows = sp.csr_array(X)
             values = rows.data / self.scale[rows.indices]
-            values = self._bounded(values) if self.tamed else values.astype(np.float32)
+            values = self._bounded(values) if self.squashed else values.astype(np.float32)
             return sp.csr_array((values, rows.indices.copy(), rows.indptr.copy()), rows.shape)
         standard = np.empty(X.shape, np.float32)
         with np.errstate(over="ignore"):
@@ -64,20 +64,20 @@ class Scaling:
     def select_columns(self, columns: slice) -> "Scaling":
         own = (self.centre, self.scale, self.knots, self.levels)
         centre, scale, knots, levels = (values[columns] for values in own)
-        return Scaling(centre, scale, knots, levels, self.tamed)
+        return Scaling(centre, scale, knots, levels, self.squashed)
 
     def _bounded(self, scaled: Array) -> Array:
         scaled = scaled.clip(-1e9, 1e9).round(9)
-        return (_BEND * np.arcsinh(scaled / _BEND) if self.tamed else scaled).astype(np.float32)
+        return (_BEND * np.arcsinh(scaled / _BEND) if self.squashed else scaled).astype(np.float32)
 
     def ranked(self, standard: Matrix) -> Matrix:
         if not len(self.knots):
             return standard
         require(standard.shape[1:] == self.scale.shape, "width")
-        return _interpolated(without_gaps(standard), self.knots, self.levels)
+        return _interpolated(fill_missing(standard), self.knots, self.levels)
 
 
-def without_gaps(centred: Matrix) -> Matrix:
+def fill_missing(centred: Matrix) -> Matrix:
     """With each gap at the centre of its column."""
     return centred if is_sparse(centred) else np.where(np.isnan(centred), 0, centred)
 
@@ -85,8 +85,8 @@ def without_gaps(centred: Matrix) -> Matrix:
 def _quantiles(columns: Array, share: float) -> Array:
     """A value that occurs in each column, among those that are not NaN; or zero."""
     known = np.count_nonzero(~np.isnan(columns), axis=0)
-    places = (share * np.maximum(known - 1, 0)).astype(int)
-    return without_gaps(np.sort(columns, axis=0)[places, np.arange(columns.shape[1])])
+    indices = (share * np.maximum(known - 1, 0)).astype(int)
+    return fill_missing(np.sort(columns, axis=0)[indices, np.arange(columns.shape[1])])
 
 
 def _spread(deviations: Array) -> Array:
@@ -111,8 +111,8 @@ def _sparse_scale(X: sp.csr_array) -> Array:
 def _ranks(standard: Array) -> tuple[Array, Array]:
     """The knots and levels of maps that make each column roughly uniform, with unit variance."""
     even = np.linspace(0, 1, _KNOTS)
-    places = (even * (len(standard) - 1)).round().astype(int)
-    knots = np.ascontiguousarray(np.sort(standard, axis=0)[places].T, float)
+    indices = (even * (len(standard) - 1)).round().astype(int)
+    knots = np.ascontiguousarray(np.sort(standard, axis=0)[indices].T, float)
     is_tied = knots[:, :, None] == knots[:, None, :]
     levels = np.einsum("jkl,l->jk", is_tied, even) / is_tied.sum(axis=2)
     levels[is_tied[:, -1]], levels[is_tied[:, 0]] = 1.0, 0.0

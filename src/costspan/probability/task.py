@@ -15,8 +15,8 @@ from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds, Split, is_shuffled, tested_rows
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.probability.calibration import Sigmoid, calibration_splits
-from costspan.probability.features import NUMBER, FeatureMap, TargetEncoder, tallied_columns
-from costspan.probability.scalers import Scaling, without_gaps
+from costspan.probability.features import NUMBER, FeatureMap, TargetEncoder, target_encoded_columns
+from costspan.probability.scalers import Scaling, fill_missing
 from costspan.solver.kernels import compact
 from costspan.validation import look_up
 
@@ -25,14 +25,14 @@ _ENOUGH_FOR_ONE_FOLD = 5000  # Rows of the rarer class, of which one fold then t
 _MOST_SPARSE_COLUMNS = 256  # Trees gain little from rarer ones, and would spend their time on them.
 
 
-class Features(NamedTuple):
+class TaskFeatures(NamedTuple):
     """The rows' features, and how those of new rows are made."""
 
-    layout: FeatureMap | None
+    feature_map: FeatureMap | None
     scaling: Scaling
     standard: Matrix
     ranked: Matrix
-    tallied: list[Array]
+    target_encoded: list[Array]
     """The last columns of ``standard`` made anew for each training, without its held-out labels."""
 
 
@@ -40,7 +40,7 @@ class Features(NamedTuple):
 class Task:
     rows: Rows[None]
     """With the class to learn as positive, and positive weights that average 1."""
-    features: Features
+    features: TaskFeatures
     directions: Array
     """For each feature, 1 or -1 if scores may only rise or fall with it, and otherwise 0."""
     splits: list[Split]
@@ -62,7 +62,7 @@ class Task:
 
     def view(self, ranked: bool) -> Matrix:
         """Features without gaps, which serve all trainings."""
-        return self.features.ranked if ranked else without_gaps(self.features.standard)
+        return self.features.ranked if ranked else fill_missing(self.features.standard)
 
     @cached_property
     def tree_columns(self) -> Array:
@@ -75,12 +75,14 @@ class Task:
 
     def for_trees(self, training: int) -> Array:
         """Those columns, with gaps. Trees would find the held-out labels in shared tallies."""
-        X, tallied = self.features.standard, self.features.tallied
+        X, target_encoded = self.features.standard, self.features.target_encoded
         if is_sparse(X):
             return X[:, self.tree_columns].toarray()
-        if not tallied:
+        if not target_encoded:
             return X
-        return np.hstack([X[:, : X.shape[1] - tallied[training].shape[1]], tallied[training]])
+        return np.hstack(
+            [X[:, : X.shape[1] - target_encoded[training].shape[1]], target_encoded[training]]
+        )
 
     def calibrate(self, scores: Array) -> tuple[Sigmoid, float]:
         """The sigmoid for scores of the tested rows, and its log loss."""
@@ -115,7 +117,7 @@ def plan_tasks(
     features = None
     for label in [_rarer_label(kept)] if rows.is_binary else rows.classes.tolist():
         own = replace(kept, weight=weight, pos_label=label)
-        if features is None or features.tallied:  # Only tallies depend on the class.
+        if features is None or features.target_encoded:  # Only tallies depend on the class.
             features = _features(own, splits, trainings, seed)
         yield Task(
             rows=own.with_features(None),
@@ -123,7 +125,7 @@ def plan_tasks(
             directions=_by_feature(directions, features) * (1 if label == rows.pos_label else -1),
             splits=splits,
             trainings=trainings,
-            independent=own_folds and rows.units is None and not features.tallied,
+            independent=own_folds and rows.units is None and not features.target_encoded,
             seed=seed,
             n_jobs=n_jobs,
         )
@@ -131,31 +133,31 @@ def plan_tasks(
 
 def _features(
     rows: Rows[Matrix | TypedColumns], splits: list[Split], trainings: list[Split], seed: int
-) -> Features:
-    layout = counter = None
+) -> TaskFeatures:
+    feature_map = encoder = None
     if isinstance(rows.X, TypedColumns):
-        layout = FeatureMap.from_codes(rows.X.codes)
-        X = layout.features(rows.X.values)
-        if large := tallied_columns(rows.X.codes):
-            counter = TargetEncoder(rows.with_features(rows.X.values), large, seed)
-            layout = replace(layout, tallies=counter.tallies())
-            X = np.hstack([X, counter.for_all(splits)])
+        feature_map = FeatureMap.from_codes(rows.X.codes)
+        X = feature_map.features(rows.X.values)
+        if large := target_encoded_columns(rows.X.codes):
+            encoder = TargetEncoder(rows.with_features(rows.X.values), large, seed)
+            feature_map = replace(feature_map, target_encoding=encoder.target_encoding())
+            X = np.hstack([X, encoder.for_all(splits)])
     else:
         X = compact(rows.X)
     scaling = Scaling.fit(X, np.random.default_rng(seed))
     standard = scaling.standard(X)
-    tallied = []
-    if layout and counter:
-        of_tallies = scaling.select_columns(slice(len(layout.columns), None))
-        tallied = [of_tallies.standard(counter.for_split(split)) for split in trainings]
-    return Features(layout, scaling, standard, scaling.ranked(standard), tallied)
+    target_encoded = []
+    if feature_map and encoder:
+        of_encodings = scaling.select_columns(slice(len(feature_map.columns), None))
+        target_encoded = [of_encodings.standard(encoder.for_split(split)) for split in trainings]
+    return TaskFeatures(feature_map, scaling, standard, scaling.ranked(standard), target_encoded)
 
 
-def _by_feature(directions: Array, features: Features) -> Array:
-    if (layout := features.layout) is None:
+def _by_feature(directions: Array, features: TaskFeatures) -> Array:
+    if (feature_map := features.feature_map) is None:
         return directions
-    of_numbers = np.where(layout.levels == NUMBER, directions[layout.columns], 0)
-    return np.pad(of_numbers, (0, layout.size - len(of_numbers)))
+    of_numbers = np.where(feature_map.levels == NUMBER, directions[feature_map.columns], 0)
+    return np.pad(of_numbers, (0, feature_map.size - len(of_numbers)))
 
 
 def _rarer_label(rows: Rows) -> Label:
@@ -181,7 +183,7 @@ class MemberModel(Protocol):
         """Larger means more likely positive. Only ``standard`` has gaps, which are NaN."""
 
 
-class Trained(NamedTuple):
+class TrainedMember(NamedTuple):
     model: MemberModel
     held_out_scores: Array
     """For the rows ``Task.tested``, from models that did not see them."""
@@ -198,7 +200,7 @@ class Learner(ABC):
     """Its weight against the other members, before the data speak."""
 
     @abstractmethod
-    def train(self, task: Task) -> Trained:
+    def train(self, task: Task) -> TrainedMember:
         """The model's scores must keep to ``task.directions``."""
 
     def trimmed(self, model: MemberModel, weight: float) -> MemberModel:
@@ -208,7 +210,7 @@ class Learner(ABC):
     def suits(self, task: Task) -> bool:
         return True
 
-    def obstacle(self) -> str | None:
+    def why_unavailable(self) -> str | None:
         """Why it cannot run on this machine, and the remedy; None if it can."""
         return None
 

@@ -45,9 +45,9 @@ class Trees(PickledWithoutCaches):
     value: Array
     children: Array
     votes: bool
-    gaps_go_right: Array | None = None
+    missing_go_right: Array | None = None
     """For each node. Trees of release 0.1.0 meet no gaps."""
-    dissent: float = 0.02
+    smoothing: float = 0.02
     """The share of votes that either class is granted at least."""
 
     def __post_init__(self) -> None:
@@ -60,7 +60,7 @@ class Trees(PickledWithoutCaches):
             self.roots.dtype == self.feature.dtype == self.children.dtype == np.int32, "tree types"
         )
         require(self.value.dtype == np.float64 and (self.feature >= LEAF).all(), "tree nodes")
-        require(self.missing_right.dtype == bool and 0 < self.dissent < 0.5, "tree nodes")
+        require(self.missing_right.dtype == bool and 0 < self.smoothing < 0.5, "tree nodes")
         require(((self.roots >= 0) & (self.roots < n)).all(), "tree roots")
         # Children that always come after their parent cannot form a cycle.
         follow = (self.children > np.arange(n)[:, None]) & (self.children < n)
@@ -70,16 +70,16 @@ class Trees(PickledWithoutCaches):
     def mean(cls, parts: Sequence["Trees"]) -> "Trees":
         """The trees of all parts, each of which counts alike."""
         starts = np.cumsum([0, *(len(part.value) for part in parts[:-1])], dtype=np.int32)
-        placed = list(zip(parts, starts, strict=True))
+        shifted = list(zip(parts, starts, strict=True))
         feature = np.concatenate([part.feature for part in parts])
         value = np.concatenate([part.value for part in parts])
         return replace(
             parts[0],
-            roots=np.concatenate([part.roots + start for part, start in placed]),
+            roots=np.concatenate([part.roots + start for part, start in shifted]),
             feature=feature,
             value=np.where(feature == LEAF, value / len(parts), value),
-            children=np.concatenate([part.children + start for part, start in placed]),
-            gaps_go_right=np.concatenate([part.missing_right for part in parts]),
+            children=np.concatenate([part.children + start for part, start in shifted]),
+            missing_go_right=np.concatenate([part.missing_right for part in parts]),
         )
 
     def thinned(self, step: int) -> "Trees":
@@ -95,7 +95,7 @@ class Trees(PickledWithoutCaches):
             feature=feature,
             value=np.where(feature == LEAF, value * (len(self.roots) / len(roots)), value),
             children=self.children[nodes] - moved[:, None],
-            gaps_go_right=self.missing_right[nodes],
+            missing_go_right=self.missing_right[nodes],
         )
 
     def reading(self, columns: Array) -> "Trees":
@@ -113,19 +113,19 @@ class Trees(PickledWithoutCaches):
         for rows in blocks(len(total), _BLOCK):
             X = np.fmax(dense(standard[rows][:, walk.columns]) * walk.signs, _LOWEST, order="C")
             _descend(X, self.roots, walk.nodes, self.value, total[rows])
-        return vote_odds(total, self.dissent) if self.votes else total
+        return vote_odds(total, self.smoothing) if self.votes else total
 
     @property
     def missing_right(self) -> Array:
-        right = self.gaps_go_right
+        right = self.missing_go_right
         return np.zeros(len(self.value), bool) if right is None else right
 
     @cached_property
     def _walk(self) -> _Walk:
         inner, right = self.feature != LEAF, self.missing_right
-        signed, places = np.unique((2 * self.feature + right)[inner], return_inverse=True)
+        signed, indices = np.unique((2 * self.feature + right)[inner], return_inverse=True)
         nodes = np.empty(len(inner), _NODE)
-        nodes["reads"][inner], nodes["reads"][~inner] = places, LEAF
+        nodes["reads"][inner], nodes["reads"][~inner] = indices, LEAF
         # Features are single precision, so a cut that is rounded down parts them in the same way.
         cuts = self.value.astype(np.float32)
         cuts = np.where(cuts > self.value, np.nextafter(cuts, _LOWEST), cuts)
@@ -134,9 +134,9 @@ class Trees(PickledWithoutCaches):
         return _Walk(signed // 2, np.where(signed % 2, -1, 1).astype(np.float32), nodes)
 
 
-def vote_odds(share: Array, dissent: float) -> Array:
+def vote_odds(share: Array, smoothing: float) -> Array:
     """Log odds that stay finite when the trees are unanimous."""
-    return logit(dissent + (1 - 2 * dissent) * share)
+    return logit(smoothing + (1 - 2 * smoothing) * share)
 
 
 @compiled

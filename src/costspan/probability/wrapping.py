@@ -128,8 +128,8 @@ def _cross_fit(
     verbose: int,
 ) -> tuple[ScoreFunction, Array]:
     """The classifier of all rows, and each tested row's score from those that did not see it."""
-    if np.ptp(rows.weight[rows.weighted]) and (obstacle := why_weights_are_lost(estimator)):
-        notify(f"{obstacle}, so the weights reach only the calibration.")
+    if np.ptp(rows.weight[rows.weighted]) and (why_unavailable := why_weights_are_lost(estimator)):
+        notify(f"{why_unavailable}, so the weights reach only the calibration.")
     # Later rows will come with a kernel column for every row here, also for the weightless ones.
     everything = np.arange(len(rows)) if is_pairwise(estimator) else rows.weighted
     fit = partial(_fit_and_score, estimator, encode_labels_for(estimator, rows), seed)

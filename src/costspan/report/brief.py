@@ -31,7 +31,7 @@ class Summary:
 
     estimate: EstimateFigures
     wording: Wording
-    worths: Sequence[ColumnImportance] = ()
+    importances: Sequence[ColumnImportance] = ()
 
     def sentences(self) -> list[str]:
         """All of it, the most important first."""
@@ -157,7 +157,7 @@ class Summary:
     @property
     def drivers(self) -> list[Share]:
         """The columns without which most decisions would change."""
-        changes = list((changed_shares(self.worths) or {}).items())[:_MOST_DRIVERS]
+        changes = list((changed_shares(self.importances) or {}).items())[:_MOST_DRIVERS]
         return [
             Share(column, round(share * self.estimate.volume), share)
             for column, share in changes
@@ -166,7 +166,7 @@ class Summary:
 
     @property
     def dearest_column(self) -> str:
-        if (costliest := self.worths[0]).worth <= 0:
+        if (costliest := self.importances[0]).worth <= 0:
             return "No one column saves anything alone."
         doubt = "" if costliest.low > 0 else ", though that may be chance"
         return f"{costliest.column} saves most: {self.total(costliest.worth)}{doubt}."

@@ -80,7 +80,7 @@ def outcome_table(estimate: EstimateFigures, wording: Wording) -> Grid:
     ]
 
 
-def worth_table(worths: Sequence[ColumnImportance], volume: int, wording: Wording) -> Grid:
+def worth_table(importances: Sequence[ColumnImportance], volume: int, wording: Wording) -> Grid:
     lines = [
         [
             line.column,
@@ -88,7 +88,7 @@ def worth_table(worths: Sequence[ColumnImportance], volume: int, wording: Wordin
             wording.between((line.low * volume, line.high * volume)),
             f"{line.changes * volume:,.0f}",
         ]
-        for line in worths
+        for line in importances
     ]
     return (
         [["Column", "Saves", "95% interval", "Decisions changed"], *_first(lines)] if lines else []

@@ -68,10 +68,10 @@ def on_threads(
             return [task(item) for item in items]
         stop = threading.Event()
         pool: ThreadPoolExecutor = ThreadPoolExecutor(
-            threads, initializer=lambda: _enlist(pool, stop)
+            threads, initializer=lambda: _join_pool(pool, stop)
         )
         try:
-            futures = [pool.submit(_with_callers_settings(task), item) for item in items]
+            futures = [pool.submit(_with_callers_config(task), item) for item in items]
             pending = set(futures)
             while pending:  # An endless wait would not notice Ctrl-C on Windows.
                 done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
@@ -83,7 +83,7 @@ def on_threads(
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _enlist(pool: ThreadPoolExecutor, stop: threading.Event) -> None:
+def _join_pool(pool: ThreadPoolExecutor, stop: threading.Event) -> None:
     _worker.pool, _worker.stop = pool, stop
 
 
@@ -92,7 +92,7 @@ def _with_idle_threads(task: Callable[[Item], Result], items: list[Item]) -> lis
 
     It waits only for items that are running, so nested tasks cannot block each other.
     """
-    calls = [partial(_with_callers_settings(task), item) for item in items]
+    calls = [partial(_with_callers_config(task), item) for item in items]
     try:
         offers = [_worker.pool.submit(lambda k: calls[k](), k) for k in range(len(calls))]
         own = {k: calls[k]() for k, offer in enumerate(offers) if offer.cancel()}
@@ -126,12 +126,12 @@ def on_workers(
     if not is_distributed():
         return on_threads(lambda item: counted(task(item)), items, 1 if take_turns else n_jobs)
     # Dask's backend cannot stream results, so progress comes all at once.
-    calls = (joblib.delayed(_as_worker)(_with_callers_settings(task), item) for item in items)
+    calls = (joblib.delayed(_as_worker)(_with_callers_config(task), item) for item in items)
     results = joblib.Parallel(n_jobs=-1 if n_jobs is None else n_jobs, batch_size=1)(calls)
     return [counted(result) for result in results]
 
 
-def _with_callers_settings(task: Callable[[Item], Result]) -> Callable[[Item], Result]:
+def _with_callers_config(task: Callable[[Item], Result]) -> Callable[[Item], Result]:
     """These settings are kept per thread, so a task has to take them along."""
     return partial(_run_with, current_audience(), get_config(), task)
 

@@ -124,8 +124,10 @@ def _table(
         columns.append(values := attribute.typed(texts))
         if values.null_count() > texts.null_count():
             row = first_row(values.is_null() & texts.is_not_null())
-            stray = f"{texts[row][:60]!r} is not a value that {texts.name!r} is declared to have"
-            raise _fault(lines[row], source, stray)
+            unreadable = (
+                f"{texts[row][:60]!r} is not a value that {texts.name!r} is declared to have"
+            )
+            raise _fault(lines[row], source, unreadable)
     given = np.array(weights)
     return Table(
         pl.DataFrame(columns),

@@ -17,12 +17,12 @@ from costspan.io.readers.source import ReadOptions
 from costspan.io.readers.table import Table, column_names
 from costspan.preprocessing.cells.conventions import Conventions
 from costspan.preprocessing.cells.reading import Cells
-from costspan.preprocessing.cells.text import GAPS, GAPS_AMONG_NUMBERS, folded
+from costspan.preprocessing.cells.text import MISSING_AMONG_NUMBERS, MISSING_WORDS, folded
 from costspan.preprocessing.cells.typed import shown
 
 Row = list[str]
 AnyRow = TypeVar("AnyRow", bound=Sequence[object])
-_FIGURE = re.compile(r"[^\w]{0,3}\d[\d\W]*(?:[eE][-+]?\d+|T[\d:.]+Z?)?")
+_NUMERIC = re.compile(r"[^\w]{0,3}\d[\d\W]*(?:[eE][-+]?\d+|T[\d:.]+Z?)?")
 _SERIAL_NAME = re.compile(r"(?i)(?:[a-z]|var|col|column|field|attr|unnamed:)[ _]?\d+")
 _MOST_TITLES, _SAMPLE_ROWS, _SAMPLE_CELLS = 30, 300, 20_000
 _JUDGED_COLUMNS = 100  # Of a wider table, so many, evenly spread, tell whether a row is a header.
@@ -49,21 +49,21 @@ class TableLayout:
         """With a name by position for each column that the header leaves out."""
         return column_names(self.names + [""] * (width - len(self.names)))
 
-    def guesses(self, places: Sequence[int], unit: str) -> dict[str, str]:
-        """To show to the user. ``places`` are the rows' numbers in the file."""
-        found = {"header": "none" if self.header is None else f"{unit} {places[self.header]}"}
+    def guesses(self, positions: Sequence[int], unit: str) -> dict[str, str]:
+        """To show to the user. ``positions`` are the rows' numbers in the file."""
+        found = {"header": "none" if self.header is None else f"{unit} {positions[self.header]}"}
         if self.titles:
             found["title lines skipped"] = str(self.titles)
         for other in set(range(self.titles, self.first)) - {self.header}:
-            found["other header row skipped"] = f"{unit} {places[other]}"
+            found["other header row skipped"] = f"{unit} {positions[other]}"
         return found
 
-    def start(self, places: Sequence[int], all_places: Sequence[int]) -> int | None:
+    def start(self, positions: Sequence[int], all_positions: Sequence[int]) -> int | None:
         """The place at which the data start, which may be an empty row's, if there are any."""
         if self.header is None and self.titles:
-            return places[self.first]
-        above = places[self.first - 1] if self.first else 0
-        return next((place for place in all_places if place > above), None)
+            return positions[self.first]
+        above = positions[self.first - 1] if self.first else 0
+        return next((position for position in all_positions if position > above), None)
 
 
 class _Evidence(NamedTuple):
@@ -71,11 +71,11 @@ class _Evidence(NamedTuple):
 
     words: int
     """Of figures, where the row has a word."""
-    figures: int
+    numbers: int
     """Of figures, where the row has one too."""
-    gaps: int
+    missing: int
     """Of figures, where the row has a gap."""
-    strangers: int
+    outsiders: int
     """Of a few repeated values, none of which is the row's."""
     members: int
     """Of a few repeated values, one of which is the row's."""
@@ -87,15 +87,15 @@ def is_empty(row: Row) -> bool:
     return not any(map(str.strip, row))
 
 
-def is_figure(cell: str) -> bool:
-    return bool(_FIGURE.fullmatch(cell.strip()))
+def looks_numeric(cell: str) -> bool:
+    return bool(_NUMERIC.fullmatch(cell.strip()))
 
 
 def sample_rows(rows: Iterable[tuple[int, AnyRow]]) -> list[tuple[int, AnyRow]]:
     """As many of the top rows as it takes to find the layout."""
     sample, filled, cells = [], 0, 0
-    for place, row in rows:
-        sample.append((place, row))
+    for position, row in rows:
+        sample.append((position, row))
         if any(cell != "" for cell in row):
             filled, cells = filled + 1, cells + len(row)
         if filled >= _SAMPLE_ROWS or (filled > _MOST_TITLES and cells > _SAMPLE_CELLS):
@@ -120,8 +120,8 @@ def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
         short = len(row) < width - 1 or 2 * _filled(row) <= fullest
         return short or row[0].startswith("# ") or (width > 1 and _filled(row) == 1)
 
-    def below(place: int) -> list[Row]:
-        return [row for row in rows[place + 1 :] if len(row) == length]
+    def below(position: int) -> list[Row]:
+        return [row for row in rows[position + 1 :] if len(row) == length]
 
     def aligned(row: Row) -> Row:
         """R leaves the column of row names out of the header."""
@@ -134,7 +134,8 @@ def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
         if options.header is not False and expected and not named(rows[top]):
             naming = (k for k, row in enumerate(rows[:_MOST_TITLES]) if named(row))
             top = next(
-                (k for k in naming if not is_title(rows[k]) and not _has_figures(rows[k])), top
+                (k for k in naming if not is_title(rows[k]) and not _is_mostly_numeric(rows[k])),
+                top,
             )
     has_header = options.header
     if has_header is None:
@@ -148,7 +149,10 @@ def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
     if len(rows) < top + 3 or not _continues_header(rows[top + 1], below(top + 1)):
         return TableLayout(top, top, top + 1, upper)
     lower = aligned(rows[top + 1])
-    lower_is_better = (named(lower), _telling_names(lower)) > (named(upper), _telling_names(upper))
+    lower_is_better = (named(lower), _informative_names(lower)) > (
+        named(upper),
+        _informative_names(upper),
+    )
     best, other = (lower, upper) if lower_is_better else (upper, lower)
     names = [name.strip() or spare for name, spare in zip_longest(best, other, fillvalue="")]
     return TableLayout(top, top + lower_is_better, top + 2, names)
@@ -164,13 +168,13 @@ def _stands_out(first: Row, body: list[Row], width: int) -> bool:
     ):
         return True
     if not body:
-        return not _has_figures(first)
+        return not _is_mostly_numeric(first)
     found = _evidence(first, body)
-    if found.words and found.words >= found.figures:
+    if found.words and found.words >= found.numbers:
         return True
-    if found.strangers or found.members:
+    if found.outsiders or found.members:
         return not found.members
-    return not (found.words or found.figures or found.recurs)
+    return not (found.words or found.numbers or found.recurs)
 
 
 def _continues_header(row: Row, body: list[Row]) -> bool:
@@ -178,8 +182,8 @@ def _continues_header(row: Row, body: list[Row]) -> bool:
     if not body or len(row) != len(body[0]):
         return False
     found = _evidence(row, body)
-    is_unlike = found.words > 0 and not (found.figures or found.members or found.recurs)
-    return is_unlike and found.words + found.gaps + found.strangers > 1
+    is_unlike = found.words > 0 and not (found.numbers or found.members or found.recurs)
+    return is_unlike and found.words + found.missing + found.outsiders > 1
 
 
 def _evidence(row: Row, body: list[Row]) -> _Evidence:
@@ -188,33 +192,37 @@ def _evidence(row: Row, body: list[Row]) -> _Evidence:
     for k in range(0, width, 1 + width // _JUDGED_COLUMNS):
         cell = row[k].strip()
         counts = Counter(other[k].strip() for other in body)
-        values = {text: count for text, count in counts.items() if text.lower() not in GAPS}
+        values = {
+            text: count for text, count in counts.items() if text.lower() not in MISSING_WORDS
+        }
         if not (filled := sum(values.values())):
             continue
-        of_figures = 2 * sum(count for text, count in values.items() if is_figure(text)) > filled
-        if cell.lower() in (GAPS_AMONG_NUMBERS if of_figures else GAPS):
-            tally["gaps"] += of_figures
+        is_numeric_column = (
+            2 * sum(count for text, count in values.items() if looks_numeric(text)) > filled
+        )
+        if cell.lower() in (MISSING_AMONG_NUMBERS if is_numeric_column else MISSING_WORDS):
+            tally["missing"] += is_numeric_column
             continue
-        if of_figures:
-            tally["figures" if is_figure(cell) else "words"] += 1
-        if 4 * len(values) < filled and not is_figure(cell):
-            tally["members" if cell in values else "strangers"] += 1
+        if is_numeric_column:
+            tally["numbers" if looks_numeric(cell) else "words"] += 1
+        if 4 * len(values) < filled and not looks_numeric(cell):
+            tally["members" if cell in values else "outsiders"] += 1
         tally["recurs"] += cell in values
     return _Evidence(**{name: tally[name] for name in _Evidence._fields})
 
 
-def _telling_names(row: Row) -> int:
+def _informative_names(row: Row) -> int:
     """Names of groups and units repeat or leave gaps, and names such as X1 say nothing."""
     names = [name for name, count in Counter(map(str.strip, row)).items() if name and count == 1]
     return sum(not (_SERIAL_NAME.fullmatch(name) or name[0] in "([") for name in names)
 
 
 def _is_caption(row: Row) -> bool:
-    return bool(row[0].strip()) and not _has_figures(row)
+    return bool(row[0].strip()) and not _is_mostly_numeric(row)
 
 
-def _has_figures(row: Row) -> bool:
-    return 2 * sum(map(is_figure, row)) > _filled(row)
+def _is_mostly_numeric(row: Row) -> bool:
+    return 2 * sum(map(looks_numeric, row)) > _filled(row)
 
 
 def _filled(row: Row) -> int:
@@ -226,7 +234,7 @@ def _extent(row: Row) -> int:
     return next((k for k in range(len(row), 0, -1) if row[k - 1].strip()), 0)
 
 
-def up_to_the_end(batches: Iterable[Table]) -> Iterator[Table]:
+def drop_footer(batches: Iterable[Table]) -> Iterator[Table]:
     """The last batch is held back until it is known to be the last."""
     before = held = None
     for batch in batches:
@@ -241,8 +249,8 @@ def up_to_the_end(batches: Iterable[Table]) -> Iterator[Table]:
         yield held.rows(np.arange(len(held.lines)) < _end_of(held, before))
 
 
-def report_notes(place: str, text: str) -> None:
-    notify(f"The text under the table, from {place}, was skipped: {text[:60]!r}.")
+def report_notes(position: str, text: str) -> None:
+    notify(f"The text under the table, from {position}, was skipped: {text[:60]!r}.")
 
 
 def _end_of(table: Table, before: Table | None) -> int:
@@ -279,7 +287,7 @@ def _notes(table: Table, filled: Array) -> int:
     count = 0
     for row in filled[: -MOST_NOTES - 1 : -1][: len(filled) - 1]:
         first, *rest = _row(table, row)
-        if any(rest) or is_figure(first) or " " not in first:
+        if any(rest) or looks_numeric(first) or " " not in first:
             break
         count += 1
     if not count:
@@ -295,19 +303,19 @@ def _is_totals(table: Table, last: int, before: Table | None) -> bool:
     cells = {name: cell for name, cell in row if cell}
     column, first = next(iter(cells.items()), ("", ""))
     is_named = bool(_TOTAL.fullmatch(first))
-    figures = [name for name in cells if not (is_named and name == column)]
+    numbers = [name for name in cells if not (is_named and name == column)]
     has_enough_rows = last >= _FEW_ROWS or before is not None
-    if not is_named and not (cells and has_enough_rows and all(map(is_figure, cells.values()))):
+    if not is_named and not (cells and has_enough_rows and all(map(looks_numeric, cells.values()))):
         return False
     rows = table.rows(np.arange(len(table.lines)) <= last)
     rows = rows if before is None else Table.joined([before, rows])
-    sums = (_holds_sum(rows, name, is_whole=before is None) for name in figures)
+    sums = (_holds_sum(rows, name, is_whole=before is None) for name in numbers)
     if not is_named:
-        return all(sums) and (len(figures) > 1 or len(cells) < table.frame.width)
+        return all(sums) and (len(numbers) > 1 or len(cells) < table.frame.width)
     labels = shown(rows.frame[column])[:-1]
     if labels.str.strip_chars().eq(first).any():  # Then it is one of the column's values.
         return False
-    if any(sums) or all(map(is_figure, labels.drop_nulls().tail(100))):
+    if any(sums) or all(map(looks_numeric, labels.drop_nulls().tail(100))):
         return True
     notify(
         f"{first!r} in {table.where(last)} may be a row of totals, but its figures are no sums, so "

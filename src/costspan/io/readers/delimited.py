@@ -11,11 +11,11 @@ from costspan.exceptions import InputError, notify, option
 from costspan.io.readers.bounds import (
     MOST_NOTES,
     Row,
+    drop_footer,
     find_layout,
     is_empty,
     report_notes,
     sample_rows,
-    up_to_the_end,
 )
 from costspan.io.readers.source import Source
 from costspan.io.readers.splitting import (
@@ -50,7 +50,7 @@ def read(source: Source) -> Iterator[Table]:
         source.blocks(start - 1), min(row_size * batch_rows(len(names)), _LARGEST_BLOCK)
     )
     grids = Splitter(dialect, names, source.name).grids(blocks, start)
-    yield from up_to_the_end(_data_rows(grids, header, source))
+    yield from drop_footer(_data_rows(grids, header, source))
 
 
 def numbered_rows(source: Source) -> list[Numbered]:
@@ -114,8 +114,8 @@ def _data_rows(grids: Iterable[CellGrid], header: Row | None, source: Source) ->
 def _repeats_of(header: Row | None, grid: CellGrid) -> Array:
     found = np.zeros(len(grid.lines), bool)
     if header is not None and len(header) == grid.cells.width:
-        place, name = next((k, cell) for k, cell in enumerate(header) if cell)
-        for row in grid.cells.to_series(place).eq(name).arg_true():
+        index, name = next((k, cell) for k, cell in enumerate(header) if cell)
+        for row in grid.cells.to_series(index).eq(name).arg_true():
             found[row] = [cell or "" for cell in grid.cells.row(row)] == header
     return found
 

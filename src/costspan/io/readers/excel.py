@@ -17,10 +17,10 @@ from costspan.exceptions import InputError, closest, given_option, listing, noti
 from costspan.io.readers.bounds import (
     Row,
     TableLayout,
+    drop_footer,
     find_layout,
     is_empty,
     sample_rows,
-    up_to_the_end,
 )
 from costspan.io.readers.source import ReadOptions, Source, refusing_damage
 from costspan.io.readers.table import Format, Table, batch_rows
@@ -89,18 +89,18 @@ def read(source: Source) -> Iterator[Table]:
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(_content(source)), source)
         if sheet is None:
             return
-        places, layout = list(sheet.top), sheet.layout
-        source.guesses.update(layout.guesses(places, "row"))
-        start = layout.start(places, range(places[0], places[-1] + 1))
+        positions, layout = list(sheet.top), sheet.layout
+        source.guesses.update(layout.guesses(positions, "row"))
+        start = layout.start(positions, range(positions[0], positions[-1] + 1))
         if start is None:
             return
-        names = layout.names_for(len(sheet.top[places[0]]))
+        names = layout.names_for(len(sheet.top[positions[0]]))
         rows, parts = sheet.rows(start), []
         while batch := list(islice(rows, batch_rows(len(names)))):
             parts.append(_table(batch, names, source))
             source.reached(batch[-1][0] / (sheet.content.total_height + 1))
     # As one batch, so that each column has one type.
-    yield from up_to_the_end([_with_whole_numbers(Table.joined(parts))])
+    yield from drop_footer([_with_whole_numbers(Table.joined(parts))])
 
 
 def _content(source: Source) -> io.BytesIO:
@@ -170,8 +170,8 @@ def _table(rows: list[tuple[int, list[object]]], names: list[str], source: Sourc
             found = [k for k, value in enumerate(values) if value in errors]
             where = f"row {numbers[found[0]]} of {source.name}"
             notify(errors_sentence(name, len(found), values[found[0]], where))
-        gaps = {"", *errors}
-        columns.append(column_of([None if value in gaps else value for value in values], name))
+        missing = {"", *errors}
+        columns.append(column_of([None if value in missing else value for value in values], name))
     return Table(pl.DataFrame(columns), np.array(numbers), source, unit="row")
 
 

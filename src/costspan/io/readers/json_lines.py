@@ -25,7 +25,7 @@ def read(source: Source) -> Iterator[Table]:
     is_array = source.first_lines[0].startswith("[")
     records = _array(source) if is_array else _lines(source)
     while batch := list(islice(records, _LINES)):
-        places, rows = zip(*batch, strict=True)
+        positions, rows = zip(*batch, strict=True)
         for row in rows:
             names |= row
         check_columns(len(names))
@@ -33,9 +33,9 @@ def read(source: Source) -> Iterator[Table]:
             frame = pl.DataFrame([column_of([row.get(n) for row in rows], n) for n in names])
         except (UnicodeError, TypeError):
             raise InputError(
-                f"{source.name} holds broken Unicode from line {places[0]} on. Export it again."
+                f"{source.name} holds broken Unicode from line {positions[0]} on. Export it again."
             ) from None
-        yield Table(frame, np.array(places), source, unit="object" if is_array else "line")
+        yield Table(frame, np.array(positions), source, unit="object" if is_array else "line")
 
 
 def _lines(source: Source) -> Iterator[tuple[int, Record]]:
@@ -59,9 +59,9 @@ def _decoded(text: str, line: int, source: Source) -> object:
         raise _no_object(f"Line {line}", source, str(error)) from None
 
 
-def _flat(record: object, place: str, source: Source) -> Record:
+def _flat(record: object, where: str, source: Source) -> Record:
     if not isinstance(record, dict):
-        raise _no_object(place, source, f"it is {json.dumps(record)[:40]}")
+        raise _no_object(where, source, f"it is {json.dumps(record)[:40]}")
     return record if _NESTED.isdisjoint(map(type, record.values())) else dict(_leaves(record))
 
 
@@ -73,9 +73,9 @@ def _leaves(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]:
             yield prefix + key, json.dumps(value) if isinstance(value, list) else value
 
 
-def _no_object(place: str, source: Source, cause: str) -> InputError:
+def _no_object(where: str, source: Source, cause: str) -> InputError:
     return InputError(
-        f"{place} of {source.name} is not a JSON object ({cause}). Put one object on each line."
+        f"{where} of {source.name} is not a JSON object ({cause}). Put one object on each line."
     )
 
 

@@ -25,7 +25,7 @@ _UNICODE = [
 CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030"]
 _SAMPLE, _CHUNK = 1 << 16, 1 << 17
 # Part of a letter. A lone €, £ or dash belongs to no language, and would mislead.
-_TELLING = re.compile(rb"[\xc0-\xff]|[\x81-\x9f][\x40-\xbf]")
+_LETTER_BYTES = re.compile(rb"[\xc0-\xff]|[\x81-\x9f][\x40-\xbf]")
 
 _BLOCK = 1 << 16  # Larger blocks are slower to decode, because they outgrow the cache.
 _TOP_LINES, _TOP_SIZE = 300, 1 << 18
@@ -42,7 +42,7 @@ def detect(path: Path) -> str:
                 sample += chunk
             elif not chunk.isascii():
                 is_ascii = False
-                sample += b"".join(filter(_TELLING.search, chunk.splitlines(keepends=True)))
+                sample += b"".join(filter(_LETTER_BYTES.search, chunk.splitlines(keepends=True)))
             if len(sample) >= _SAMPLE:
                 break
 
@@ -86,7 +86,7 @@ class Source:
     reached: Callable[[float], None] = field(default=lambda share: None)
     """Takes the share of the file that has been read."""
     guesses: dict[str, str] = field(default_factory=dict)
-    settled: dict[str, str] = field(default_factory=dict)
+    chosen: dict[str, str] = field(default_factory=dict)
     input_warnings: InputWarnings = field(default_factory=InputWarnings)
 
     def start(self, size: int) -> bytes:
@@ -123,8 +123,8 @@ class Source:
     def first_lines(self) -> list[str]:
         """A few lines that are neither blank nor comments, by which to recognise a text format."""
         lines = (line.strip() for line in self.lines())
-        telling = (line for line in lines if line and not line.startswith(("%", "#")))
-        return list(islice(telling, 20)) or [""]
+        informative = (line for line in lines if line and not line.startswith(("%", "#")))
+        return list(islice(informative, 20)) or [""]
 
     @cached_property
     def encoding(self) -> str:

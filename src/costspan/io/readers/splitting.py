@@ -33,7 +33,7 @@ _IN_SINGLE_QUOTES = re.compile(r"(?m)(?:^|[,;|\t ])'[^'\n]*'(?=[,;|\t ]|$)")
 
 Numbered = tuple[int, Row]
 _END = "\0\n"  # A row of its own, unless a quote is still open. No text holds NUL.
-_GLANCE = 1 << 16  # The bytes at the start of a block that are taken to show its habits.
+_SAMPLED_BYTES = 1 << 16  # The bytes at the start of a block that are taken to show its habits.
 _NEWLINE = ord("\n")
 _SWALLOWED_SEPARATORS = 8  # Fewer may well stand in a cell's own text.
 
@@ -218,7 +218,7 @@ class Splitter:
         separator, each = self.dialect.separator.encode(), len(self.names) - 1
         if ord(self.dialect.quote) in block or block.count(separator, 0, block.find(b"\n")) != each:
             return None
-        if block.find(separator + b"\n", 0, _GLANCE) >= 0:  # The proof would fail.
+        if block.find(separator + b"\n", 0, _SAMPLED_BYTES) >= 0:  # The proof would fail.
             return None
         cells = self._cells(block)
         separators = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(separator))
@@ -277,7 +277,7 @@ class Splitter:
             truncate_ragged_lines=True,
             raise_if_empty=False,
         )
-        is_padded = rows.find(f"{separator} ".encode(), 0, _GLANCE) >= 0
+        is_padded = rows.find(f"{separator} ".encode(), 0, _SAMPLED_BYTES) >= 0
         return cells.select(pl.all().str.strip_chars_start(" ")) if is_padded else cells
 
     def _from_rows(self, rows: list[Numbered]) -> CellGrid:

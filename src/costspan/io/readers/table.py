@@ -62,14 +62,14 @@ class Table:
             date_order=source.options.date_order,
             separator=source.guesses.get("separator"),
             # Naming a row must not refer back to the table, or batches would linger in memory.
-            where=partial(_place, self.unit, self.lines, source.name),
-            settled=source.settled,
+            where=partial(_name_row, self.unit, self.lines, source.name),
+            chosen=source.chosen,
             input_warnings=source.input_warnings,
         )
         return Cells(self.frame, conventions)
 
     def where(self, row: int) -> str:
-        return _place(self.unit, self.lines, self.source.name, row)
+        return _name_row(self.unit, self.lines, self.source.name, row)
 
     def rows(self, mask: Array) -> "Table":
         if mask.all():
@@ -186,7 +186,7 @@ def _stacked_sparse(parts: list[csr_array]) -> csr_array | None:
     return vstack(parts, format="csr")
 
 
-def _place(unit: str, lines: Array, name: str, row: int) -> str:
+def _name_row(unit: str, lines: Array, name: str, row: int) -> str:
     return f"{unit} {lines[row]} of {name}"
 
 

@@ -14,7 +14,7 @@ from costspan.preprocessing.cells.text_column import TextColumn
 from costspan.preprocessing.cells.typed import NumberColumn, in_stacks
 from costspan.validation import check_choice
 
-_RIVALS = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy", "ymd": "dmy"}
+_ALTERNATIVE = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy", "ymd": "dmy"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Conventions:
     date_order: str | None = None
     separator: str | None = None
     where: Callable[[int], str] = field(default="row {}".format)
-    settled: dict[str, str] = field(default_factory=dict)
+    chosen: dict[str, str] = field(default_factory=dict)
     """The convention under which each column has been read so far, in this batch or an earlier."""
     input_warnings: InputWarnings | None = None
     """For a file: where its batches are counted, to be reported at its end."""
@@ -42,8 +42,8 @@ class Readings:
 
     def __init__(self, text: TextColumn, kind: str, given: str | None = None) -> None:
         vocabulary, self.text = text.vocabulary, text
-        self._by_spelling = (vocabulary.figures if kind == "number" else vocabulary.dates).values
-        self._is_filled = ~vocabulary.figures.is_missing[text.used]
+        self._by_spelling = (vocabulary.as_numbers if kind == "number" else vocabulary.dates).values
+        self._is_filled = ~vocabulary.as_numbers.is_missing[text.used]
         self.used = text.used[self._is_filled]
         """The places of the column's spellings that are not gaps."""
         self.values = {name: values[self.used] for name, values in self._by_spelling.items()}
@@ -66,7 +66,7 @@ class Readings:
 
     def depends_on(self, convention: str) -> bool:
         """Whether the column shows this convention, because its rival would read it otherwise."""
-        return bool((self.values[convention] != self.values[_RIVALS[convention]]).any())
+        return bool((self.values[convention] != self.values[_ALTERNATIVE[convention]]).any())
 
     def is_readable(self) -> Array:
         """For each of ``used``, whether any convention reads it."""
@@ -74,13 +74,13 @@ class Readings:
 
     def rows(self, convention: str) -> Array:
         """Each row's value, with NaN for gaps."""
-        return self._by_spelling[convention].take(self.text.places)
+        return self._by_spelling[convention].take(self.text.indices)
 
-    def first_stray(self, settled: str | None = None) -> int:
+    def first_unreadable(self, chosen: str | None = None) -> int:
         """The first row that the settled convention, or else the best one, cannot read."""
-        candidates = [settled] if settled in self._candidates else self._candidates
+        candidates = [chosen] if chosen in self._candidates else self._candidates
         best = min(candidates, key=lambda name: np.isnan(self.values[name]) @ self.counts)
-        is_missing = self.text.vocabulary.figures.is_missing[self.text.places]
+        is_missing = self.text.vocabulary.as_numbers.is_missing[self.text.indices]
         return int((np.isnan(self.rows(best)) & ~is_missing).argmax())
 
 
@@ -93,13 +93,13 @@ def plain_numbers(texts: Sequence[TextColumn], rows: int) -> dict[str, tuple[Num
     found = {}
     likely = [text for text in texts if text.starts_as_number()]
     for vocabulary, sharing in groupby(likely, lambda text: text.vocabulary):
-        figures = vocabulary.figures
+        as_numbers = vocabulary.as_numbers
         for stack in in_stacks(list(sharing), rows):
-            used = np.array([t.places for t in stack]) if len(stack) > 1 else stack[0].used[None]
-            dot, comma = figures.values["."].take(used), figures.values[","].take(used)
+            used = np.array([t.indices for t in stack]) if len(stack) > 1 else stack[0].used[None]
+            dot, comma = as_numbers.values["."].take(used), as_numbers.values[","].take(used)
             has_dot = (~np.isnan(dot) & (dot != comma)).any(axis=1)
             refuses_comma = (~np.isnan(dot) & np.isnan(comma)).any(axis=1)
-            is_clear = figures.is_plain.take(used).all(axis=1) & (refuses_comma | ~has_dot)
+            is_clear = as_numbers.is_plain.take(used).all(axis=1) & (refuses_comma | ~has_dot)
             values = dot if len(stack) > 1 else stack[0].plain_numbers()[None]
             for k, column in enumerate(NumberColumn.from_stack(values)):
                 if is_clear[k] and column.known:

@@ -66,11 +66,11 @@ def parse(tidy: pl.Series) -> Dates:
     values = {order: np.full(len(tidy), np.nan) for order in ORDERS}
     lacks_century = np.zeros(len(tidy), bool)
     for alike in candidates.partition_by("shape"):
-        places, formats = alike["index"].to_numpy(), _formats(alike["shape"][0])
+        indices, formats = alike["index"].to_numpy(), _formats(alike["shape"][0])
         parsed = {format: _milliseconds(alike["text"], format) for format in set(formats.values())}
         for order, format in formats.items():
-            values[order][places] = parsed[format]
-            lacks_century[places] = "%y" in format
+            values[order][indices] = parsed[format]
+            lacks_century[indices] = "%y" in format
     return Dates(values, lacks_century)
 
 
@@ -130,25 +130,27 @@ def fitting_last_year(name: str, milliseconds: Array, lacks_century: Array) -> i
     if not len(years):
         return USUAL_LAST_YEAR
     if lacks_century.any():
-        years = _placed(name, np.unique(years[lacks_century]), np.unique(years[~lacks_century]))
+        years = _choose_centuries(
+            name, np.unique(years[lacks_century]), np.unique(years[~lacks_century])
+        )
     # Placeholders such as 9999-12-31 must not carry the window away.
     near = years[np.abs(years - np.quantile(years, 0.5, method="lower")) < 100]
     return int(near.min() + near.max()) // 2 + 50
 
 
-def _placed(name: str, short: Array, full: Array) -> Array:
+def _choose_centuries(name: str, short: Array, full: Array) -> Array:
     now = date.today().year
     if _BIRTH.search(name):
         return np.r_[_within(short, now), full]
     horizon = now + (_YEARS_AHEAD_OF_DEADLINES if _DEADLINE.search(name) else _YEARS_AHEAD)
     full = full[np.abs(full - now) < 200]
 
-    def misfit(years: Array) -> int:
+    def implausibility(years: Array) -> int:
         too_late, too_early = years.max() - horizon, horizon - 99 - years.min()
         return int(np.ptp(years) + max(too_late, 0) + max(too_early, 0))
 
     last_years = range(horizon - 50, horizon + 50)
-    return min((np.r_[_within(short, last), full] for last in last_years), key=misfit)
+    return min((np.r_[_within(short, last), full] for last in last_years), key=implausibility)
 
 
 def in_window(milliseconds: Array, last_year: int) -> Array:

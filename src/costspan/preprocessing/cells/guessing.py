@@ -22,7 +22,7 @@ from costspan.preprocessing.cells.text_column import TextColumn, categories
 from costspan.preprocessing.cells.typed import LARGEST_EXACT, NumberColumn, is_quantity
 from costspan.validation import check_choice
 
-Given = Mapping[str, str | ColumnType]
+GivenTypes = Mapping[str, str | ColumnType]
 """Column names with a type, a kind, or ``"use"`` to keep the column whatever it holds."""
 
 _ID_NAME = re.compile(
@@ -41,27 +41,33 @@ _FEW_ROWS = 10  # With fewer, distinct values say nothing about being an identif
 _COUNTER_SPREAD = 1.55
 
 
-def guess_types(cells: Cells, given: Given) -> dict[str, ColumnType]:
+def guess_types(cells: Cells, given: GivenTypes) -> dict[str, ColumnType]:
     for name in given.keys() - cells.columns.keys():
         raise InputError(f"There is no column {name!r}. {closest(name, cells.columns)}")
     return {name: guess_type(cells, name, given.get(name)) for name in cells.columns}
 
 
-def guess_type(cells: Cells, name: str, wish: str | ColumnType | None = None) -> ColumnType:
-    if isinstance(wish, ColumnType):
-        return wish
-    if wish is None and _PANDAS_INDEX.fullmatch(name):
+def guess_type(cells: Cells, name: str, request: str | ColumnType | None = None) -> ColumnType:
+    if isinstance(request, ColumnType):
+        return request
+    if request is None and _PANDAS_INDEX.fullmatch(name):
         return ColumnType("ignore", _ROW_NUMBER)
-    kind = written_kind(cells, name) if wish is None or wish == "use" else wish
+    kind = written_kind(cells, name) if request is None or request == "use" else request
     if check_choice(kind, "type", KINDS) == "ignore":
-        return ColumnType(kind, "left out on request" if wish == kind else "lists or binary data")
+        return ColumnType(
+            kind, "left out on request" if request == kind else "lists or binary data"
+        )
     if kind == "category":
         type_ = cells.category_type(name)
-        return type_ if wish else _unless_useless(type_, _useless_text(cells, name))
+        return type_ if request else _unless_useless(type_, _useless_text(cells, name))
     type_, numbers = cells.learn(name, kind)
-    if kind == "number" and wish != "number" and (why := _why_codes(cells, name, numbers)):
-        return _type_of_codes(cells, name, why, keep=wish is not None)
-    return type_ if wish else _unless_useless(type_, _useless_values(cells, name, numbers, kind))
+    if (
+        kind == "number"
+        and request != "number"
+        and (why := _why_read_as_codes(cells, name, numbers))
+    ):
+        return _type_of_codes(cells, name, why, keep=request is not None)
+    return type_ if request else _unless_useless(type_, _useless_values(cells, name, numbers, kind))
 
 
 def written_kind(cells: Cells, name: str) -> str:
@@ -75,7 +81,7 @@ def written_kind(cells: Cells, name: str) -> str:
         return "ignore"
     if is_written(column):
         text = cells.text(name)
-        return next((kind for kind in ("number", "date") if _spells(text, kind)), "category")
+        return next((kind for kind in ("number", "date") if _is_written_as(text, kind)), "category")
     return "category"
 
 
@@ -84,7 +90,7 @@ def has_any(text: TextColumn, kind: str) -> bool:
     return text.any(text.vocabulary.has_digits) and bool(Readings(text, kind).is_readable().any())
 
 
-def _spells(text: TextColumn, kind: str) -> bool:
+def _is_written_as(text: TextColumn, kind: str) -> bool:
     """Whether the cells are of this kind, apart from what can be taken for faults."""
     if not has_any(text.sampled(), kind):
         return False
@@ -101,7 +107,7 @@ def _spells(text: TextColumn, kind: str) -> bool:
         return True
     notify(
         f"Column {text.name!r} mixes {kind}s with text such as "
-        f"{text.cell(readings.first_stray())!r}, and is read as categories."
+        f"{text.cell(readings.first_unreadable())!r}, and is read as categories."
     )
     return False
 
@@ -119,7 +125,7 @@ def _piles_up_at_zero(numbers: NumberColumn) -> bool:
     return (known == 0).mean() >= _PILE and _distinct(known) > 2 / _PILE
 
 
-def _why_codes(cells: Cells, name: str, numbers: NumberColumn) -> str:
+def _why_read_as_codes(cells: Cells, name: str, numbers: NumberColumn) -> str:
     """Why these whole numbers are no amounts, if they are not."""
     if not numbers.are_whole:
         return ""

@@ -17,8 +17,8 @@ class InputWarnings:
 
     rows: int = 0
     unseen: Counter[str] = field(default_factory=Counter)
-    gaps: Counter[str] = field(default_factory=Counter)
-    had_gaps: set[str] = field(default_factory=set)
+    missing: Counter[str] = field(default_factory=Counter)
+    had_missing: set[str] = field(default_factory=set)
     """The columns that had gaps in training too."""
     unusual: Counter[str] = field(default_factory=Counter)
     """Numbers beyond the first or the last percentile of training."""
@@ -30,12 +30,12 @@ class InputWarnings:
             notify(
                 f"Some cells hold unseen categories, and count as none of the known ones: {where}."
             )
-        if emptied := list(filter(self._is_emptied, self.gaps)):
+        if emptied := list(filter(self._is_emptied, self.missing)):
             first, *others = emptied
             likewise = f" The same goes for {listing(others)}." if others else ""
             notify(
-                f"Column {first!r} is empty in {self.gaps[first]:,} of {self.rows:,} rows, but was "
-                f"filled in training. Those rows are decided without it.{likewise}"
+                f"Column {first!r} is empty in {self.missing[first]:,} of {self.rows:,} rows, but "
+                f"was filled in training. Those rows are decided without it.{likewise}"
             )
         if far := [name for name, _ in self.unusual.most_common() if self._is_far(name)]:
             first, *others = far
@@ -47,9 +47,9 @@ class InputWarnings:
             )
 
     def _is_emptied(self, name: str) -> bool:
-        if name in self.had_gaps:
-            return self.gaps[name] == self.rows >= ENOUGH_ROWS
-        return 2 * self.gaps[name] >= self.rows
+        if name in self.had_missing:
+            return self.missing[name] == self.rows >= ENOUGH_ROWS
+        return 2 * self.missing[name] >= self.rows
 
     def _is_far(self, name: str) -> bool:
         chance = _BY_CHANCE / self.rows + _BY_CHANCE / self.training_rows

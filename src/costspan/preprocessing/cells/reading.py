@@ -123,12 +123,12 @@ class Cells:
         """The type that reads this column of numbers or dates, and its values."""
         if kind == "number":
             found, unit = self._numbers(name, "")
-            mark = self.conventions.settled.get(name, "")
+            mark = self.conventions.chosen.get(name, "")
             return ColumnType(kind, mark, unit or "", found.size), found
         values, lacks_century = self._dates(name, "")
         known = ~np.isnan(values)
         last_year = dates.fitting_last_year(name, values[known], lacks_century[known])
-        order = self.conventions.settled.get(name, "")
+        order = self.conventions.chosen.get(name, "")
         return ColumnType(kind, order, last_year=last_year), NumberColumn.from_values(values)
 
     def exact_numbers(self, name: str, type_: ColumnType) -> pl.Series:
@@ -202,7 +202,7 @@ class Cells:
             return self._quantities[name], None
         if name in self._plain:
             found, dot = self._plain[name]
-            if not dot or self.conventions.settled.setdefault(name, dot) == dot:
+            if not dot or self.conventions.chosen.setdefault(name, dot) == dot:
                 return found, ""
         if self.columns[name].dtype == MIXED:
             text, typed = parts_of(self.columns[name])
@@ -224,10 +224,10 @@ class Cells:
         mark = self._convention(readings, "number", mark, remedy)
         if not len(readings.used):
             return readings.rows(mark), None
-        signs = text.vocabulary.figures.unit[readings.used]
+        signs = text.vocabulary.as_numbers.unit[readings.used]
         # Zero is zero in any unit, and is often written without the sign.
-        telling = set(signs[readings.values[mark] != 0]) or {signs.max()}
-        return readings.rows(mark), numbers.one_unit(text.name, telling)
+        informative = set(signs[readings.values[mark] != 0]) or {signs.max()}
+        return readings.rows(mark), numbers.one_unit(text.name, informative)
 
     def _dates(self, name: str, order: str) -> tuple[Array, Array]:
         """Milliseconds since 1970, and which cells have two-digit years."""
@@ -237,28 +237,29 @@ class Cells:
         text = self.text(name)
         readings = Readings(text, "date", self.conventions.date_order)
         values = readings.rows(self._convention(readings, "date", order))
-        return values, text.vocabulary.dates.lacks_century[text.places]
+        return values, text.vocabulary.dates.lacks_century[text.indices]
 
     def _convention(self, readings: Readings, kind: str, trained: str, remedy: str = "") -> str:
         text, known = readings.text, self.conventions
         if not readings.valid:
-            stray = readings.first_stray(known.settled.get(text.name))
-            raise self._fault(text.name, stray, f"is not a {kind}", remedy)
-        if text.any(is_error := text.vocabulary.figures.is_error):
-            rows = np.flatnonzero(is_error[text.places])
+            unreadable = readings.first_unreadable(known.chosen.get(text.name))
+            raise self._fault(text.name, unreadable, f"is not a {kind}", remedy)
+        if text.any(is_error := text.vocabulary.as_numbers.is_error):
+            rows = np.flatnonzero(is_error[text.indices])
             notify(errors_sentence(text.name, len(rows), text.cell(rows[0]), known.where(rows[0])))
         choice = self._choose(readings, kind, trained)
-        if readings.depends_on(choice) and known.settled.setdefault(text.name, choice) != choice:
+        if readings.depends_on(choice) and known.chosen.setdefault(text.name, choice) != choice:
             raise InputError(
                 f"From {known.where(0)} on, column {text.name!r} needs the convention {choice!r}, "
-                f"but earlier rows were read with {known.settled[text.name]!r}. {_settle(kind)}"
+                f"but earlier rows were read with {known.chosen[text.name]!r}. "
+                f"{_ambiguity_remedy(kind)}"
             )
         return choice
 
     def _choose(self, readings: Readings, kind: str, trained: str) -> str:
         """Go by this column's earlier rows, its own cells, the other columns, and training."""
         text, likely = readings.text, readings.likely
-        if (earlier := self.conventions.settled.get(text.name)) in readings.valid:
+        if (earlier := self.conventions.chosen.get(text.name)) in readings.valid:
             return earlier
         if trained in readings.valid and trained not in likely:
             return trained
@@ -278,7 +279,7 @@ class Cells:
                 f"Override that with {option('decimal', ',')}"
             )
             return "."
-        raise self._fault(text.name, row, _AMBIGUITY[kind], _settle(kind))
+        raise self._fault(text.name, row, _AMBIGUITY[kind], _ambiguity_remedy(kind))
 
     @cached_property
     def _conventions_elsewhere(self) -> set[str]:
@@ -298,7 +299,7 @@ class Cells:
         value = shown(self.columns[name].slice(row, 1))[0][:60]
         return InputError(
             f"In {self.conventions.where(row)}, column {name!r}, {value!r} {fault}. "
-            f"{remedy or _mend(name)}"
+            f"{remedy or _cell_remedy(name)}"
         )
 
 
@@ -323,14 +324,14 @@ def reading_as(name: str, kind: str) -> str:
     )
 
 
-def _mend(name: str) -> str:
+def _cell_remedy(name: str) -> str:
     return (
         "Correct or empty the cell; or, when training, read the column as text "
         f"({reading_as(name, 'category')}) or leave it out ({leaving_out(name)})."
     )
 
 
-def _settle(kind: str) -> str:
+def _ambiguity_remedy(kind: str) -> str:
     name, choices = (
         ("decimal", numbers.MARKS) if kind == "number" else ("date_order", ("dmy", "mdy"))
     )

@@ -10,13 +10,24 @@ import polars as pl
 
 from costspan.exceptions import InputError, listing
 
-GAPS = ("", "?", "na", "n/a", "null", "nan", "#n/a", "<na>", "\\n")
+MISSING_WORDS = ("", "?", "na", "n/a", "null", "nan", "#n/a", "<na>", "\\n")
 SPREADSHEET_ERRORS = (
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
     *("#spill!", "#calc!", "#error!"),
 )
-GAPS_AMONG_NUMBERS = (*GAPS, *SPREADSHEET_ERRORS, "none", "nat", "n.a.", "-", "--", "–", "—", ".")
-_GAPS_AS_WRITTEN = ("", "?")
+MISSING_AMONG_NUMBERS = (
+    *MISSING_WORDS,
+    *SPREADSHEET_ERRORS,
+    "none",
+    "nat",
+    "n.a.",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+)
+_MISSING_AS_WRITTEN = ("", "?")
 _WHOLE_NUMBER = re.compile(r"^\+?(-?[0-9]+)(?:\.0+|,00?)?$")
 
 
@@ -30,13 +41,13 @@ def tidy(texts: pl.Series) -> pl.Series:
 def folded_keys(texts: pl.Series) -> pl.Series:
     """One key for ``Yes``, ``yes`` and `` yes ``, and one for ``1``, ``+1`` and ``1.0``."""
     keys = tidy(texts).str.replace(_WHOLE_NUMBER.pattern, "$1")
-    return keys.set(keys.is_in(GAPS), None)
+    return keys.set(keys.is_in(MISSING_WORDS), None)
 
 
 def written_keys(texts: pl.Series) -> pl.Series:
     """Keys under which ``a`` and ``A`` differ, and ``NA`` is a value."""
     keys = texts.str.strip_chars()
-    return keys.set(keys.is_in(_GAPS_AS_WRITTEN), None)
+    return keys.set(keys.is_in(_MISSING_AS_WRITTEN), None)
 
 
 @lru_cache(4096)
@@ -44,17 +55,17 @@ def key_of_printable(text: str, case_sensitive: bool) -> str | None:
     """What the two functions above make of one text that has no invisible characters."""
     if case_sensitive:
         key = text.strip()
-        return None if key in _GAPS_AS_WRITTEN else key
+        return None if key in _MISSING_AS_WRITTEN else key
     key = " ".join(unicodedata.normalize("NFKC", text).lower().split())
     if whole := _WHOLE_NUMBER.match(key):
         return whole[1]
-    return None if key in GAPS else key
+    return None if key in MISSING_WORDS else key
 
 
 def folding_loses(declared: Collection[str]) -> bool:
     """Whether folded keys would merge two of these values, or take one for a gap."""
-    values = {value.strip() for value in declared}.difference(_GAPS_AS_WRITTEN)
-    return len({value.lower() for value in values}.difference(GAPS)) < len(values)
+    values = {value.strip() for value in declared}.difference(_MISSING_AS_WRITTEN)
+    return len({value.lower() for value in values}.difference(MISSING_WORDS)) < len(values)
 
 
 def is_case_sensitive(column: pl.Series) -> bool:

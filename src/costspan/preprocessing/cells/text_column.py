@@ -16,7 +16,7 @@ import polars as pl
 from costspan.arrays import Array
 from costspan.preprocessing.cells import dates, numbers
 from costspan.preprocessing.cells.text import (
-    GAPS_AMONG_NUMBERS,
+    MISSING_AMONG_NUMBERS,
     SPREADSHEET_ERRORS,
     folded_keys,
     is_case_sensitive,
@@ -50,7 +50,7 @@ class Vocabulary:
         self.spellings = spellings
 
     @cached_property
-    def figures(self) -> NumberSpellings:
+    def as_numbers(self) -> NumberSpellings:
         values, size = numbers.plain(self.spellings), len(self.spellings)
         is_missing, is_error = np.zeros((2, size), bool)
         found = NumberSpellings(
@@ -60,7 +60,7 @@ class Vocabulary:
         if not len(rest):
             return found
         text = tidy(self.spellings[rest])
-        is_missing[rest] = text.is_in(GAPS_AMONG_NUMBERS).to_numpy()
+        is_missing[rest] = text.is_in(MISSING_AMONG_NUMBERS).to_numpy()
         is_error[rest] = text.is_in(SPREADSHEET_ERRORS).to_numpy()
         found.is_plain[is_missing & ~is_error] = True
         may_be_number = text.str.contains(r"\d") & ~text.str.contains("[a-z]{4}")
@@ -102,13 +102,13 @@ def factorised(texts: pl.Series) -> tuple[list[str], Array]:
     """The distinct texts, with "" for null, and the place of each cell among them."""
     if len(texts) > _SAMPLE:
         distinct = (texts := _without_nulls(texts)).unique()
-        return distinct.to_list(), _places(texts, distinct)
+        return distinct.to_list(), _indices_in(texts, distinct)
     cells = [text or "" for text in texts.to_list()] if texts.has_nulls() else texts.to_list()
-    place_of = dict(zip(dict.fromkeys(cells), count()))
-    return list(place_of), np.fromiter(map(place_of.__getitem__, cells), int, len(cells))
+    index_of_cell = dict(zip(dict.fromkeys(cells), count()))
+    return list(index_of_cell), np.fromiter(map(index_of_cell.__getitem__, cells), int, len(cells))
 
 
-def _places(texts: pl.Series, distinct: pl.Series) -> Array:
+def _indices_in(texts: pl.Series, distinct: pl.Series) -> Array:
     return texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(int)
 
 
@@ -135,16 +135,16 @@ class _Stack:
     """If not, the spellings are the cells themselves."""
 
     @cached_property
-    def places(self) -> Array:
+    def indices(self) -> Array:
         """Much can be told from the spellings alone, so these are found only when needed."""
         if not self.repeats:
             return np.arange(self.size)
         distinct = self.vocabulary.spellings.slice(self.first, self.size)
-        return self.first + _places(self.cells, distinct)
+        return self.first + _indices_in(self.cells, distinct)
 
     @cached_property
     def keys(self) -> pl.Series:
-        return self.vocabulary.keys[self.places]
+        return self.vocabulary.keys[self.indices]
 
 
 @dataclass(frozen=True)
@@ -182,21 +182,21 @@ class TextColumn:
         return self._stack.vocabulary
 
     @property
-    def places(self) -> Array:
-        return self._stack.places[self._rows]
+    def indices(self) -> Array:
+        return self._stack.indices[self._rows]
 
     @cached_property
     def used(self) -> Array:
         """The places that the column has, in order, once each."""
         if self._fills_its_stack:
             return self._stack.first + np.arange(self._stack.size)
-        places = np.sort(self.places)
-        return places[np.concatenate(([True], places[1:] != places[:-1]))]
+        indices = np.sort(self.indices)
+        return indices[np.concatenate(([True], indices[1:] != indices[:-1]))]
 
     @cached_property
     def counts(self) -> Array:
         """The number of cells at each of ``used``."""
-        return np.bincount(self.used.searchsorted(self.places), minlength=len(self.used))
+        return np.bincount(self.used.searchsorted(self.indices), minlength=len(self.used))
 
     def sampled(self) -> "TextColumn":
         """Some of the column's spellings, if it has so many that reading them all is slow."""
@@ -217,7 +217,7 @@ class TextColumn:
             quickest = pl.Int64 if is_integer.all() else pl.Float64
             query = self._stack.cells.to_frame().lazy().cast(quickest, strict=False)
             return floats_of(query.collect(engine="streaming").to_series())  # On all cores.
-        return self.vocabulary.figures.values["."].take(self.places)
+        return self.vocabulary.as_numbers.values["."].take(self.indices)
 
     def any(self, holds: Array) -> bool:
         """Whether a cell has one of the spellings for which something holds."""

@@ -148,9 +148,9 @@ class NumberColumn(NamedTuple):
     @classmethod
     def from_stack(cls, stack: Array) -> list["NumberColumn"]:
         """From a matrix with a row for each column."""
-        gaps = np.isnan(stack)
-        known = stack.shape[1] - np.count_nonzero(gaps, axis=1)
-        filled = np.where(gaps, 0, stack) if gaps.any() else stack
+        missing = np.isnan(stack)
+        known = stack.shape[1] - np.count_nonzero(missing, axis=1)
+        filled = np.where(missing, 0, stack) if missing.any() else stack
         low = np.fmin.reduce(stack, axis=1, initial=np.inf)
         high = np.fmax.reduce(stack, axis=1, initial=-np.inf)
         size = root_sum_of_squares(filled) / np.sqrt(np.maximum(known, 1))

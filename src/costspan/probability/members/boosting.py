@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.probability.task import Learner, Task, Trained
+from costspan.probability.task import Learner, Task, TrainedMember
 from costspan.probability.tree_ensemble import LEAF, Trees
 from costspan.runtime.parallel import checkpoint, on_threads, thread_count
 
@@ -21,20 +21,20 @@ _STRIDE = 5  # Rounds between two looks at the held-out loss.
 _PATIENCE = 6  # Looks without a better one, after which the folds stop.
 _GAIN = 1e-4  # The share of that loss that more trees must save, since they slow every prediction.
 _FARTHEST_CUT = 1e30  # LightGBM parts gaps from all numbers by a cut at infinity.
-_GAPS_LEFT, _MET_GAPS = 2, 8  # Bits of a node's ``decision_type``.
+_MISSING_LEFT, _SAW_MISSING = 2, 8  # Bits of a node's ``decision_type``.
 _ROWS_FOR_LARGE_TREES = 1500
 _ROUNDS_BESIDE_LARGE_TREES = 120  # Where small trees need more, large ones do better.
 
-Settings: TypeAlias = dict[str, object]
+Params: TypeAlias = dict[str, object]
 _thread = threading.local()
 
 
-class _Grown(NamedTuple):
+class _BoostedFolds(NamedTuple):
     """The folds for one shape of tree, and the round at which their mean log loss was least."""
 
     loss: float
     rounds: int
-    settings: Settings
+    params: Params
     folds: list["Booster"]
 
 
@@ -46,7 +46,7 @@ class Boosting(Learner):
 
     most_rounds: int
 
-    def obstacle(self) -> str | None:
+    def why_unavailable(self) -> str | None:
         try:
             import lightgbm  # noqa: F401
         except OSError as error:
@@ -56,11 +56,11 @@ class Boosting(Learner):
             )
         return None
 
-    def train(self, task: Task) -> Trained:
+    def train(self, task: Task) -> TrainedMember:
         best = min((_grow(task, *plan) for plan in self._plans(task)), key=lambda g: g.loss)
         count, boosters = len(task.splits), list(best.folds)
         if len(task.trainings) > count:
-            boosters.append(_start(task, best.settings, count))
+            boosters.append(_start(task, best.params, count))
             _advance(boosters[-1], best.rounds)
         models = on_threads(lambda booster: flatten(booster, best.rounds), boosters, task.n_jobs)
 
@@ -68,11 +68,13 @@ class Boosting(Learner):
             return models[k].scores(task.for_trees(k)[task.splits[k].test])
 
         scores = on_threads(score, range(count), task.n_jobs)
-        return Trained(Trees.mean(models[task.kept]).reading(task.tree_columns), task.pool(scores))
+        return TrainedMember(
+            Trees.mean(models[task.kept]).reading(task.tree_columns), task.pool(scores)
+        )
 
-    def _plans(self, task: Task) -> list[tuple[Settings, int]]:
+    def _plans(self, task: Task) -> list[tuple[Params, int]]:
         """The settings to try, each with its most rounds."""
-        common, count = _common_settings(task), len(task.rows)
+        common, count = _common_params(task), len(task.rows)
         small, large = common | _small_trees(count), common | _large_trees(count)
         if count < _ROWS_FOR_LARGE_TREES:
             return [(small, self.most_rounds)]
@@ -80,9 +82,9 @@ class Boosting(Learner):
         return [(small, few_rounds), (large, self.most_rounds)]
 
 
-def _grow(task: Task, settings: Settings, most_rounds: int) -> _Grown:
+def _grow(task: Task, params: Params, most_rounds: int) -> _BoostedFolds:
     """The folds grow in step, so that they can stop together."""
-    folds = on_threads(partial(_start, task, settings), range(len(task.splits)), task.n_jobs)
+    folds = on_threads(partial(_start, task, params), range(len(task.splits)), task.n_jobs)
 
     def loss_after_stride(booster: "Booster") -> float:
         _advance(booster, _STRIDE)
@@ -95,27 +97,27 @@ def _grow(task: Task, settings: Settings, most_rounds: int) -> _Grown:
             best, least = rounds, loss
         elif rounds - best >= _PATIENCE * _STRIDE:
             break
-    return _Grown(least, best, settings, folds)
+    return _BoostedFolds(least, best, params, folds)
 
 
-def _start(task: Task, settings: Settings, training: int) -> "Booster":
+def _start(task: Task, params: Params, training: int) -> "Booster":
     import lightgbm
 
     X, (train, test), rows = task.for_trees(training), task.trainings[training], task.rows
-    settings = settings | {"seed": (task.seed + training) % 2**31}
+    params = params | {"seed": (task.seed + training) % 2**31}
     known = lightgbm.Dataset(
-        X[train], rows.positive[train], None, rows.weight[train], params=settings
+        X[train], rows.positive[train], None, rows.weight[train], params=params
     )
-    booster = lightgbm.Booster(settings, known)
+    booster = lightgbm.Booster(params, known)
     if len(test):
         held_out = known.create_valid(
-            X[test], rows.positive[test], rows.weight[test], params=settings
+            X[test], rows.positive[test], rows.weight[test], params=params
         )
         booster.add_valid(held_out, "held out")
     return booster
 
 
-def _small_trees(count: int) -> Settings:
+def _small_trees(count: int) -> Params:
     return {
         "num_leaves": int(np.clip(np.sqrt(count) / 7, 7, 63)),
         "min_data_in_leaf": int(np.clip(count / 1000, 4, 50)),
@@ -125,7 +127,7 @@ def _small_trees(count: int) -> Settings:
     }
 
 
-def _large_trees(count: int) -> Settings:
+def _large_trees(count: int) -> Params:
     return {
         "num_leaves": int(np.clip(0.4 * np.sqrt(count), 20, 127)),
         "max_depth": 8 if count <= 50_000 else 12,
@@ -135,7 +137,7 @@ def _large_trees(count: int) -> Settings:
     }
 
 
-def _common_settings(task: Task) -> Settings:
+def _common_params(task: Task) -> Params:
     count, directions = len(task.rows), task.directions[task.tree_columns]
     # Folds run side by side. A lone fold takes the threads instead, and must then build its
     # histograms by column, which is the way that gives one result for any number of threads.
@@ -156,19 +158,19 @@ def _common_settings(task: Task) -> Settings:
 
 
 def _advance(booster: "Booster", rounds: int) -> None:
-    _hush()
+    _silence()
     for _ in range(rounds):
         checkpoint()
         booster.update()
 
 
-def _hush() -> None:
+def _silence() -> None:
     """LightGBM prints to standard output from any thread that has not been given its settings."""
     import lightgbm
 
     if not hasattr(_thread, "is_hushed"):
         lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
-        _thread.is_hushed = True
+        _thread.is_silenced = True
 
 
 def flatten(booster: "Booster", rounds: int) -> Trees:
@@ -190,13 +192,15 @@ def flatten(booster: "Booster", rounds: int) -> Trees:
 
     n = len(is_split)
     feature, value = np.full(n, LEAF, np.int32), np.empty(n)
-    children, gaps_go_right = np.zeros((n, 2), np.int32), np.zeros(n, bool)
+    children, missing_go_right = np.zeros((n, 2), np.int32), np.zeros(n, bool)
     feature[is_split] = field("split_feature")
     value[is_split], value[~is_split] = cuts, field("leaf_value")
     children[is_split] = np.where(links >= 0, root + links, first_leaf - links - 1)
     # A feature that had no gaps in training reads one as zero, which is its median.
-    gaps_go_right[is_split] = np.where(kinds & _MET_GAPS, (kinds & _GAPS_LEFT) == 0, cuts < 0)
-    return Trees(roots.astype(np.int32), feature, value, children, False, gaps_go_right)
+    missing_go_right[is_split] = np.where(
+        kinds & _SAW_MISSING, (kinds & _MISSING_LEFT) == 0, cuts < 0
+    )
+    return Trees(roots.astype(np.int32), feature, value, children, False, missing_go_right)
 
 
 LEARNERS = (Boosting(name="boosted trees", prior=1.5, most_rounds=800),)

@@ -11,20 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.probability.task import Learner, MemberModel, Task, Trained
+from costspan.probability.task import Learner, MemberModel, Task, TrainedMember
 from costspan.probability.tree_ensemble import LEAF, Trees, vote_odds
 from costspan.runtime.jit import compiled
 from costspan.runtime.parallel import checkpoint, on_threads
 
 _BINS = 128
 _SAMPLE = 20_000  # So many rows place the bins well.
-_GAP = 0  # The bin of gaps.
+_MISSING_BIN = 0  # The bin of gaps.
 _DEEPEST = 30  # Rare indicators would otherwise be peeled off one by one, at great length.
 _ROUNDING = 0.01  # Keeps the impurity from rewarding a side just for being pure.
 _NO_SPLIT = 1e300
 
 _MOST_DRAWN = 6000  # Rows of each class for a tree, which bounds the time to grow it.
-_DISSENT = 0.05  # Of the rarer class's share among the drawn rows.
+_SMOOTHING = 0.05  # Of the rarer class's share among the drawn rows.
 _WORTH_ALL_TREES, _MOST_THINNING = 0.4, 3
 
 
@@ -43,11 +43,11 @@ class Binned(NamedTuple):
                 known[:: len(known) // (_BINS - 1) + 1].tolist() + known[-1:].tolist()
             )
             cuts = edges[j, 1 : max(len(values), 1)] = (values[1:] + values[:-1]) / 2
-            bins[j] = np.where(np.isnan(X[:, j]), _GAP, 1 + cuts.searchsorted(X[:, j]))
+            bins[j] = np.where(np.isnan(X[:, j]), _MISSING_BIN, 1 + cuts.searchsorted(X[:, j]))
         return cls(bins, edges)
 
 
-class Sample(NamedTuple):
+class TrainingData(NamedTuple):
     """What all trees of a forest learn from."""
 
     bins: Array
@@ -74,7 +74,7 @@ class Nodes(NamedTuple):
 
     feature: Array
     cut: Array
-    gaps_go_right: Array
+    missing_go_right: Array
     left: Array
     """The right child is the next node."""
     share: Array
@@ -86,7 +86,7 @@ class Nodes(NamedTuple):
 
 
 @compiled
-def grow(sample: Sample, rows: Array, habit: TreeParams, seed: int, nodes: Nodes) -> int:
+def grow(sample: TrainingData, rows: Array, params: TreeParams, seed: int, nodes: Nodes) -> int:
     """Fill ``nodes`` breadth first, and return their number. ``rows`` is reordered."""
     np.random.seed(seed)  # noqa: NPY002  (In compiled code this is the thread's own generator.)
     room = len(nodes.share)
@@ -107,26 +107,26 @@ def grow(sample: Sample, rows: Array, habit: TreeParams, seed: int, nodes: Nodes
         own = rows[start[node] : stop[node]]
         nodes.feature[node] = LEAF
         is_pure = masses[node, 0] * masses[node, 1] == 0
-        if is_pure or len(own) < habit.least or depth[node] == _DEEPEST:
+        if is_pure or len(own) < params.least or depth[node] == _DEEPEST:
             continue
-        feature, cut, gaps_go_right = _best_split(
-            sample, own, masses[node], features, habit, histogram
+        feature, cut, missing_go_right = _best_split(
+            sample, own, masses[node], features, params, histogram
         )
         if feature == LEAF:
             continue
         left, right = count, count + 1
         count += 2
         nodes.feature[node], nodes.cut[node] = feature, cut
-        nodes.gaps_go_right[node], nodes.left[node] = gaps_go_right, left
+        nodes.missing_go_right[node], nodes.left[node] = missing_go_right, left
         start[left], stop[right] = start[node], stop[node]
-        stop[left] = start[right] = start[node] + _part(
-            sample.bins[feature], own, cut, gaps_go_right
+        stop[left] = start[right] = start[node] + _partition(
+            sample.bins[feature], own, cut, missing_go_right
         )
         for child in range(left, count):
             depth[child] = depth[node] + 1
             _weigh(sample, rows[start[child] : stop[child]], masses[child])
-            positives = masses[child, 1] + habit.parent_rows * nodes.share[node]
-            mass = masses[child, 0] + masses[child, 1] + habit.parent_rows
+            positives = masses[child, 1] + params.parent_rows * nodes.share[node]
+            mass = masses[child, 0] + masses[child, 1] + params.parent_rows
             nodes.share[child] = positives / mass
         _keep_direction(nodes.share, bounds, node, left, sample.directions[feature])
     return count
@@ -153,55 +153,62 @@ def shares_of(bins: Array, rows: Array, nodes: Nodes) -> Array:
         node = 0
         while nodes.feature[node] != LEAF:
             own = bins[nodes.feature[node], row]
-            node = nodes.left[node] + _goes_right(own, nodes.cut[node], nodes.gaps_go_right[node])
+            node = nodes.left[node] + _goes_right(
+                own, nodes.cut[node], nodes.missing_go_right[node]
+            )
         shares[k] = nodes.share[node]
     return shares
 
 
 @compiled
-def _weigh(sample: Sample, rows: Array, masses: Array) -> None:
+def _weigh(sample: TrainingData, rows: Array, masses: Array) -> None:
     for row in rows:
         masses[sample.positive[row]] += sample.weight[row]
 
 
 @compiled
 def _best_split(
-    sample: Sample, rows: Array, masses: Array, features: Array, habit: TreeParams, histogram: Array
+    sample: TrainingData,
+    rows: Array,
+    masses: Array,
+    features: Array,
+    params: TreeParams,
+    histogram: Array,
 ) -> tuple[int, int, bool]:
     """The feature, or ``LEAF``; the cut; and whether gaps go right, which is drawn for each try."""
     best_feature, best_cut, best_side, least = LEAF, 0, False, _NO_SPLIT
-    tries = habit.tries
+    tries = params.tries
     for k in range(len(features)):
         drawn = k + int(np.random.random() * (len(features) - k))  # noqa: NPY002
         features[k], features[drawn] = features[drawn], features[k]
-        feature, gaps_go_right = features[k], np.random.random() < 0.5  # noqa: NPY002
+        feature, missing_go_right = features[k], np.random.random() < 0.5  # noqa: NPY002
         lowest, highest = _BINS, 0
         for row in rows:
             own = sample.bins[feature, row]
             histogram[own, sample.positive[row]] += sample.weight[row]
-            lowest, highest = min(lowest, own if own != _GAP else _BINS), max(highest, own)
+            lowest, highest = min(lowest, own if own != _MISSING_BIN else _BINS), max(highest, own)
 
         offered = lowest
-        if habit.random_cuts:
+        if params.random_cuts:
             offered += int(np.random.random() * (highest - lowest))  # noqa: NPY002
 
         # The scan empties the histogram as it goes, for the next feature.
-        negatives = 0.0 if gaps_go_right else histogram[_GAP, 0]
-        positives = 0.0 if gaps_go_right else histogram[_GAP, 1]
-        histogram[_GAP, 0] = histogram[_GAP, 1] = 0.0
+        negatives = 0.0 if missing_go_right else histogram[_MISSING_BIN, 0]
+        positives = 0.0 if missing_go_right else histogram[_MISSING_BIN, 1]
+        histogram[_MISSING_BIN, 0] = histogram[_MISSING_BIN, 1] = 0.0
         previous = lowest
         for own in range(lowest, highest + 1):
             if histogram[own, 0] + histogram[own, 1] == 0:
                 continue
-            may_cut = (previous <= offered < own) if habit.random_cuts else (own > lowest)
+            may_cut = (previous <= offered < own) if params.random_cuts else (own > lowest)
             if may_cut:
                 rest_negatives, rest_positives = masses[0] - negatives, masses[1] - positives
                 rise = rest_positives * negatives - positives * rest_negatives
                 impurity = _impurity(negatives, positives)
                 impurity += _impurity(rest_negatives, rest_positives)
                 if impurity < least and rise * sample.directions[feature] >= 0:
-                    best_feature, best_side, least = feature, gaps_go_right, impurity
-                    best_cut = offered if habit.random_cuts else (previous + own - 1) // 2
+                    best_feature, best_side, least = feature, missing_go_right, impurity
+                    best_cut = offered if params.random_cuts else (previous + own - 1) // 2
             negatives += histogram[own, 0]
             positives += histogram[own, 1]
             histogram[own, 0] = histogram[own, 1] = 0.0
@@ -219,22 +226,22 @@ def _impurity(negatives: float, positives: float) -> float:
 
 
 @compiled
-def _part(column: Array, rows: Array, cut: int, gaps_go_right: bool) -> int:
+def _partition(column: Array, rows: Array, cut: int, missing_go_right: bool) -> int:
     """Move the rows that go left to the front, and return their number."""
     count = 0
     for k in range(len(rows)):
         row = rows[k]
         rows[k], rows[count] = rows[count], row
-        count += not _goes_right(column[row], cut, gaps_go_right)
+        count += not _goes_right(column[row], cut, missing_go_right)
     return count
 
 
 @compiled
-def _goes_right(own: int, cut: int, gaps_go_right: bool) -> bool:
-    return (own > cut) | ((own == _GAP) & gaps_go_right)
+def _goes_right(own: int, cut: int, missing_go_right: bool) -> bool:
+    return (own > cut) | ((own == _MISSING_BIN) & missing_go_right)
 
 
-class _Grove(NamedTuple):
+class _FoldForest(NamedTuple):
     """The trees of one training, and their votes on rows that they did not draw."""
 
     trees: Trees
@@ -258,30 +265,30 @@ class Forest(Learner):
     """A node with less than this share of the tree's rows is a leaf."""
     parent_rows: float
 
-    def train(self, task: Task) -> Trained:
-        shared = None if task.features.tallied else _binned(task, 0)
-        groves = on_threads(
-            partial(self._grove, task, shared), range(len(task.trainings)), task.n_jobs
+    def train(self, task: Task) -> TrainedMember:
+        shared = None if task.features.target_encoded else _binned(task, 0)
+        forests = on_threads(
+            partial(self._grow_forest, task, shared), range(len(task.trainings)), task.n_jobs
         )
-        folds = groves[: len(task.splits)]
+        folds = forests[: len(task.splits)]
         votes, voters = np.sum([(fold.votes, fold.voters) for fold in folds], axis=0)
-        trees = Trees.mean([grove.trees for grove in groves[task.kept]])
-        held_out = vote_odds(votes[task.tested] / voters[task.tested], trees.dissent)
-        return Trained(trees.reading(task.tree_columns), held_out)
+        trees = Trees.mean([forest.trees for forest in forests[task.kept]])
+        held_out = vote_odds(votes[task.tested] / voters[task.tested], trees.smoothing)
+        return TrainedMember(trees.reading(task.tree_columns), held_out)
 
     def trimmed(self, model: MemberModel, weight: float) -> MemberModel:
         """A light member's noise hardly shows in the blend, so it can do with fewer trees."""
         assert isinstance(model, Trees)
         return model.thinned(int(np.clip(round(_WORTH_ALL_TREES / weight), 1, _MOST_THINNING)))
 
-    def _grove(self, task: Task, shared: Binned | None, training: int) -> _Grove:
+    def _grow_forest(self, task: Task, shared: Binned | None, training: int) -> _FoldForest:
         rows, (train, test) = task.rows, task.trainings[training]
         bins, edges = shared or _binned(task, training)
         directions = task.directions[task.tree_columns]
-        sample = Sample(bins, rows.positive.astype(np.uint8), rows.weight, directions)
+        sample = TrainingData(bins, rows.positive.astype(np.uint8), rows.weight, directions)
         by_class = [train[rows.positive[train] == label] for label in (False, True)]
         counts = [min(int(np.ceil(self.drawn * len(own))), _MOST_DRAWN) for own in by_class]
-        habit = TreeParams(
+        params = TreeParams(
             tries=round(self.tries * np.sqrt(len(bins))),
             random_cuts=self.random_cuts,
             least=max(int(self.smallest_node * sum(counts)), 2),
@@ -301,21 +308,23 @@ class Forest(Learner):
                 ]
             )
             seed = int(rng.integers(2**31))
-            count = grow(sample, np.sort(drawn).astype(np.uint32), habit, seed, room)
+            count = grow(sample, np.sort(drawn).astype(np.uint32), params, seed, room)
             trees.append(Nodes(*(field[:count].copy() for field in room)))
             unseen = (
                 np.setdiff1d(task.tested, drawn, assume_unique=True) if task.independent else test
             )
             votes[unseen] += shares_of(bins, unseen, room)
             voters[unseen] += 1
-        return _Grove(_flatten(trees, edges, _DISSENT * min(counts) / sum(counts)), votes, voters)
+        return _FoldForest(
+            _flatten(trees, edges, _SMOOTHING * min(counts) / sum(counts)), votes, voters
+        )
 
 
 def _binned(task: Task, training: int) -> Binned:
     return Binned.from_matrix(task.for_trees(training), np.random.default_rng(task.seed))
 
 
-def _flatten(trees: list[Nodes], edges: Array, dissent: float) -> Trees:
+def _flatten(trees: list[Nodes], edges: Array, smoothing: float) -> Trees:
     nodes = Nodes(*map(np.concatenate, zip(*trees, strict=True)))
     sizes = np.array([len(tree.share) for tree in trees])
     roots = np.cumsum(sizes) - sizes
@@ -327,8 +336,8 @@ def _flatten(trees: list[Nodes], edges: Array, dissent: float) -> Trees:
         value=np.where(is_leaf, nodes.share / len(trees), edges[nodes.feature, nodes.cut]),
         children=children.astype(np.int32),
         votes=True,
-        gaps_go_right=nodes.gaps_go_right,
-        dissent=dissent,
+        missing_go_right=nodes.missing_go_right,
+        smoothing=smoothing,
     )
 
 

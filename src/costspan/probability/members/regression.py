@@ -10,7 +10,7 @@ from costspan.arrays import Array, Matrix, blocks, dense, is_sparse
 from costspan.model_selection.held_out import mean_by_row
 from costspan.probability.calibration import Sigmoid
 from costspan.probability.kernel_expansion import Expansion
-from costspan.probability.task import Learner, Task, Trained
+from costspan.probability.task import Learner, Task, TrainedMember
 from costspan.runtime.parallel import on_threads
 from costspan.solver.kernels import Products, exponential, mean_squared_distance
 from costspan.solver.logistic import Regressions
@@ -120,7 +120,7 @@ class KernelBasis:
         )
 
 
-class _Trial(NamedTuple):
+class _Candidate(NamedTuple):
     loss: float
     """On the held-out rows, after ``sigmoid``."""
     sigmoid: Sigmoid
@@ -131,7 +131,7 @@ class _Trial(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Linear(Learner):
+class LinearLogistic(Learner):
     """For sparse features, of which no other member can use the many rare ones."""
 
     model_type = Expansion
@@ -139,14 +139,14 @@ class Linear(Learner):
     def suits(self, task: Task) -> bool:
         return is_sparse(task.features.standard)
 
-    def train(self, task: Task) -> Trained:
+    def train(self, task: Task) -> TrainedMember:
         X = task.view(ranked=True)
         basis = LinearBasis(X, task.directions)
         return _mean_of_best(task, X, _raise_C(task, X, np.arange(len(task.rows)), basis, _CS))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kernel(Learner):
+class KernelLogistic(Learner):
     """The width is chosen on a sample. If there are more rows, C is then chosen again on those."""
 
     model_type = Expansion
@@ -156,7 +156,7 @@ class Kernel(Learner):
     def suits(self, task: Task) -> bool:
         return not (self.ranked and is_sparse(task.features.standard))
 
-    def train(self, task: Task) -> Trained:
+    def train(self, task: Task) -> TrainedMember:
         X, sample = task.view(self.ranked), _sample(task, _TUNING_ROWS)
         landmarks = self._landmarks(task, X, sample, _TUNING_RANK)
         paths = on_threads(
@@ -164,13 +164,13 @@ class Kernel(Learner):
             _WIDTHS,
             task.n_jobs,
         )
-        trials = [trial for path in paths for trial in path]
+        candidates = [candidate for path in paths for candidate in path]
         if len(sample) < len(task.rows):
-            best, sample = _best(trials)[0], _sample(task, _TRAINING_ROWS)
+            best, sample = _best(candidates)[0], _sample(task, _TRAINING_ROWS)
             rank = int(np.clip(3 * np.sqrt(len(sample)), _TUNING_RANK, _LARGEST_RANK))
             basis = self._landmarks(task, X, sample, rank).basis(best.basis.width)
-            trials = _raise_C(task, X, sample, basis, _CS[best.C / 4 <= _CS])
-        return _mean_of_best(task, X, trials)
+            candidates = _raise_C(task, X, sample, basis, _CS[best.C / 4 <= _CS])
+        return _mean_of_best(task, X, candidates)
 
     def _landmarks(self, task: Task, X: Matrix, sample: Array, rank: int) -> Landmarks:
         """The rarer class gets more than its share of them, since the boundary runs near it."""
@@ -193,7 +193,7 @@ def _sample(task: Task, most: int) -> Array:
     return np.unique(np.concatenate([rare, common[: most - len(rare)], *tested]))
 
 
-def _raise_C(task: Task, X: Matrix, sample: Array, basis: Basis, Cs: Array) -> list[_Trial]:
+def _raise_C(task: Task, X: Matrix, sample: Array, basis: Basis, Cs: Array) -> list[_Candidate]:
     """Train all folds at each C in turn, until the held-out loss stops falling."""
     rows = task.rows.take(sample)
     uses = [np.bincount(train, minlength=len(task.rows))[sample] for train, _ in task.trainings]
@@ -202,7 +202,7 @@ def _raise_C(task: Task, X: Matrix, sample: Array, basis: Basis, Cs: Array) -> l
     regressions = Regressions(
         basis.features(X[sample]), rows.positive, np.array(uses) * rows.weight, basis.signs
     )
-    trials: list[_Trial] = []
+    candidates: list[_Candidate] = []
     for C in Cs:
         regressions.solve(C)
         scores = mean_by_row(
@@ -211,19 +211,19 @@ def _raise_C(task: Task, X: Matrix, sample: Array, basis: Basis, Cs: Array) -> l
         sigmoid, loss = Sigmoid.fit(
             scores.astype(float), rows.positive[tested], rows.weight[tested]
         )
-        trials.append(_Trial(loss, sigmoid, basis, C, regressions.coef.astype(float)))
-        if len(trials) > 1 and loss >= trials[-2].loss:
+        candidates.append(_Candidate(loss, sigmoid, basis, C, regressions.coef.astype(float)))
+        if len(candidates) > 1 and loss >= candidates[-2].loss:
             break
-    return trials
+    return candidates
 
 
-def _best(trials: list[_Trial]) -> list[_Trial]:
+def _best(candidates: list[_Candidate]) -> list[_Candidate]:
     # Rounding keeps a change of unit from reordering equal losses.
-    return sorted(trials, key=lambda trial: round(trial.loss, 9))[:_AVERAGED]
+    return sorted(candidates, key=lambda candidate: round(candidate.loss, 9))[:_AVERAGED]
 
 
-def _mean_of_best(task: Task, X: Matrix, trials: list[_Trial]) -> Trained:
-    best = _best(trials)
+def _mean_of_best(task: Task, X: Matrix, candidates: list[_Candidate]) -> TrainedMember:
+    best = _best(candidates)
 
     def model(trainings: slice) -> Expansion:
         return _summed(
@@ -237,16 +237,18 @@ def _mean_of_best(task: Task, X: Matrix, trials: list[_Trial]) -> Trained:
         held_out = X[task.splits[fold].test]
         return model(slice(fold, fold + 1)).scores(held_out, held_out)
 
-    return Trained(
+    return TrainedMember(
         model(task.kept), task.pool(on_threads(score, range(len(task.splits)), task.n_jobs))
     )
 
 
 def _summed(parts: list[Expansion]) -> Expansion:
     """Of expansions on the same vectors."""
-    gammas, places = np.unique(np.concatenate([part.gammas for part in parts]), return_inverse=True)
+    gammas, indices = np.unique(
+        np.concatenate([part.gammas for part in parts]), return_inverse=True
+    )
     coef = np.zeros((len(gammas), parts[0].coef.shape[1]))
-    np.add.at(coef, places, np.concatenate([part.coef for part in parts]))
+    np.add.at(coef, indices, np.concatenate([part.coef for part in parts]))
     return replace(
         parts[0],
         gammas=gammas,
@@ -257,7 +259,7 @@ def _summed(parts: list[Expansion]) -> Expansion:
 
 
 LEARNERS = (
-    Kernel(name="kernel", ranked=False),
-    Kernel(name="kernel on ranks", ranked=True),
-    Linear(name="linear", prior=2.0),
+    KernelLogistic(name="kernel", ranked=False),
+    KernelLogistic(name="kernel on ranks", ranked=True),
+    LinearLogistic(name="linear", prior=2.0),
 )
