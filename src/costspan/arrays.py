@@ -30,12 +30,12 @@ def is_sparse(matrix: object) -> TypeGuard[csr_array]:
 
 
 def dense(matrix: Matrix) -> Array:
-    """The matrix as a NumPy array, copied only if it is sparse."""
+    """Return the matrix as a NumPy array, which is a copy only if the matrix is sparse."""
     return matrix.toarray() if is_sparse(matrix) else matrix
 
 
 def as_given(values: Values) -> Array:
-    """Left to itself, NumPy would turn a number among a list's texts into text."""
+    """Convert values to an array in which a number among a list's texts stays a number."""
     return np.asarray(values, object if isinstance(values, list | tuple) else None)
 
 
@@ -44,12 +44,12 @@ def other_class(classes: Array, label: Label) -> Label:
 
 
 def log_proba_of(log_odds: Array, column: int) -> Array:
-    """The log probabilities of two classes, from the log odds of the one in ``column``."""
+    """Turn the log odds of the class in ``column`` into log probabilities, of shape (n_rows, 2)."""
     return -np.logaddexp(0, np.multiply.outer(log_odds, (1, -1) if column else (-1, 1)))
 
 
 def log_odds_of(log_proba: Array, column: int) -> Array:
-    """The log odds of one of two classes."""
+    """Turn log probabilities of shape (n_rows, 2) into the log odds of the class in ``column``."""
     return log_proba[:, column] - log_proba[:, 1 - column]
 
 
@@ -60,13 +60,13 @@ def require(condition: object, what: str) -> None:
 
 
 def blocks(length: int, size: int) -> list[slice]:
-    """Consecutive slices of at most ``size`` that cover ``range(length)``."""
+    """Cover ``range(length)`` with consecutive slices of at most ``size``."""
     size = max(size, 1)
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
 def root_sum_of_squares(values: Array) -> Array:
-    """Along the last axis, and right also where squares overflow or vanish."""
+    """Return the norm along the last axis, even where the squares overflow or vanish."""
     roots = np.sqrt(np.einsum("...i,...i", values, values))
     if np.all((roots > 1e-100) & (roots < 1e100)):
         return roots
@@ -76,12 +76,12 @@ def root_sum_of_squares(values: Array) -> Array:
 
 
 def first_minimum(losses: Array) -> int:
-    """The first position of the least loss, counting differences of rounding as ties."""
+    """Return the first index of the least loss, counting differences of rounding as ties."""
     return int(np.argmax(losses <= losses.min() + 1e-12 * np.abs(losses).max()))
 
 
 class PickledWithoutCaches:
-    """For a dataclass with private cached properties.
+    """A mixin for a dataclass, which keeps its private cached properties out of its pickle.
 
     A released dump must open for ever. Holding them would make it larger, and freeze their form.
     """

@@ -52,7 +52,7 @@ groups : array-like of shape (n_rows,) or None
 time : array-like of shape (n_rows,) or None
     Numbers or dates. Only rows later than all of a split's training rows are tested.
 encoder : TableEncoder or None
-    Turns X into numbers. With None, a frame that has text, categories, dates or gaps gets
+    Turns X into numbers. With None, a frame that has text, categories, dates or missing values gets
     ``TableEncoder()``, and arrays and complete numeric frames are used as they are.
 cv : int, splitter or list of (train, test) indices
     The validation splits, or their number.
@@ -103,9 +103,9 @@ encoder_ : TableEncoder or None
 """,
     "$svm_attributes": """
 C_, gamma_ : float
-    The chosen settings. ``gamma_`` is None for kernels without a width.
+    The chosen parameters. ``gamma_`` is None for kernels without a width.
 cv_results_ : dict
-    The held-out cost of each setting; empty if nothing was searched.
+    The held-out cost of each candidate; empty if nothing was searched.
 support_ : ndarray of shape (n_support,)
     The training rows that are support vectors.
 dual_coef_ : ndarray of shape (n_members, n_support)

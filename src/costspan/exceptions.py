@@ -49,6 +49,7 @@ def current_audience() -> Audience:
 
 @contextmanager
 def addressing(audience: Audience) -> Iterator[None]:
+    """Word the messages for this audience while the block runs."""
     token = _audience.set(audience)
     try:
         yield
@@ -57,7 +58,7 @@ def addressing(audience: Audience) -> Iterator[None]:
 
 
 def without_notices() -> AbstractContextManager[None]:
-    """For refits on part of the data, where notices would only repeat or mislead."""
+    """Silence notices in a block, such as a refit in which they would repeat or mislead."""
     return addressing(current_audience()._replace(wants_notices=False))
 
 
@@ -68,12 +69,12 @@ def notify(message: str) -> None:
 
 
 def by_interface(*, python: str, command_line: str) -> str:
-    """The wording for the interface that is in use."""
+    """Choose the wording for the interface that is in use."""
     return command_line if current_audience().on_command_line else python
 
 
 def option(name: str, value: str | None = None) -> str:
-    """An option as its user would type it: ``date_order='dmy'`` or ``--date-order dmy``."""
+    """Write an option as its user would type it: ``date_order='dmy'`` or ``--date-order dmy``."""
     flag = "--" + name.replace("_", "-")
     if value is None:
         return by_interface(python=f"{name}=", command_line=flag)
@@ -81,12 +82,12 @@ def option(name: str, value: str | None = None) -> str:
 
 
 def the_default() -> str:
-    """The method that takes any costs."""
+    """Name the default method, which takes any costs, as its user would type it."""
     return by_interface(python="CostSpanClassifier", command_line="--method auto")
 
 
 def given_option(name: str, value: object) -> str:
-    """An option with the value that the user gave it, to start a message with."""
+    """Write an option with the value that the user gave it, to start a message with."""
     return option(name) + by_interface(python="", command_line=" ") + repr(value)
 
 
@@ -98,7 +99,7 @@ def listing(values: Iterable[object], most: int = 8) -> str:
 
 
 def closest(name: str, known: Iterable[str]) -> str:
-    """A sentence that points from a misspelt name to the likely ones."""
+    """Write a sentence that points from a misspelt name to the likely ones."""
     folded = {candidate.casefold(): candidate for candidate in known}
     if near := get_close_matches(name.casefold(), folded):
         return f"Did you mean {' or '.join(repr(folded[match]) for match in near)}?"

@@ -22,7 +22,7 @@ Check = Callable[[Any, str], object]
 
 
 def check_labels(labels: Values, name: str = "y") -> Array:
-    """A non-empty vector of labels of one kind, with no gaps."""
+    """Return a vector of labels that is not empty, of one type, and has no missing value."""
     y = np.asarray(labels)
     y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
     if y.ndim != 1 or not len(y):
@@ -62,6 +62,7 @@ def missing_mask(values: Array) -> Array:
 
 
 def check_weights(sample_weight: Values | float | None, n: int) -> Array:
+    """Return a weight for each of ``n`` rows. None gives ones, and a number is repeated."""
     if sample_weight is None:
         return np.ones(n)
     weight = check_numbers(sample_weight, "sample_weight")
@@ -85,7 +86,7 @@ def check_weights(sample_weight: Values | float | None, n: int) -> Array:
 
 
 def check_numbers(values: object, name: str) -> Array:
-    """A copy of ``values`` as finite floats."""
+    """Return a copy of ``values`` as finite floats."""
     try:
         numbers = np.asarray(values).astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -118,19 +119,23 @@ def are_probabilities(values: Array) -> Array:
 
 
 def check_finite(X: Matrix, name: str = "X", remedy: str = "") -> None:
+    """Refuse NaN or infinity in a dense or sparse array, and name its row and column."""
     values = X.data if is_sparse(X) else X
     if np.isfinite(values).all():
         return
     first = int(np.argmin(np.isfinite(values)))
     value = values.flat[first]
     if is_sparse(X):
-        place = [np.searchsorted(X.indptr, first, side="right") - 1, X.indices[first]]
+        position = [np.searchsorted(X.indptr, first, side="right") - 1, X.indices[first]]
     else:
-        place = list(np.unravel_index(first, X.shape))
-    where = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), place, strict=False))
+        position = list(np.unravel_index(first, X.shape))
+    where = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), position, strict=False))
     raise InputError(
         f"{name} contains {'NaN' if np.isnan(value) else 'infinity'} at {where or 'row 0'}. "
-        + (remedy or "Fill the gaps first, for example with TableEncoder or SimpleImputer.")
+        + (
+            remedy
+            or "Fill the missing values first, for example with TableEncoder or SimpleImputer."
+        )
     )
 
 
@@ -216,6 +221,7 @@ def one_of(choices: Collection[str]) -> Check:
 
 
 def check_parameters(estimator: Any, only: Collection[str] | None = None) -> None:
+    """Run the checks that an estimator's fields declare, or ``only`` those of some fields."""
     for declared in fields(estimator):
         value, check = getattr(estimator, declared.name), declared.metadata.get("check")
         left_open = value is None and declared.default is None

@@ -1,4 +1,4 @@
-"""Figures in the user's unit, and rows by the user's name for them."""
+"""Write figures in the user's unit, and call rows by the user's name for them."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 from costspan.exceptions import InputError, given_option
 
 MISSING = "(missing)"
-"""How a gap is shown."""
+"""How a missing value is shown."""
 _PLURALS = ((r"(?<![aeiou])y$", "ies"), (r"(?<=[sxz])$|(?<=[cs]h)$", "es"), ("$", "s"))
 _SINGULARS = (("ies$", "y"), (r"(?<=ss)es$|(?<=x)es$|(?<=[cs]h)es$", ""), ("s$", ""))
 _IS_PLURAL = r"[^sui]s$"
@@ -18,25 +18,27 @@ _LONGEST = 60
 
 
 def figure(value: float) -> str:
-    """Three significant digits, or all the whole ones, without an exponent where that is short."""
+    """Write three significant digits, or all the whole ones, without a needless exponent."""
     if not value or not 1e-6 < abs(value) < 1e15:
         return f"{value:z.3g}"
     return f"{value:,.{max(2 - math.floor(math.log10(abs(value))), 0)}f}"
 
 
 def percent(share: float) -> str:
-    """With a decimal where a whole number would hide most of it, or of the rest."""
+    """Write a percentage, with a decimal where it is close to 0 or 100."""
     return f"{share:.{1 if 0 < min(share, 1 - share) < 0.095 else 0}%}"
 
 
 def whole_rows(shares: Sequence[float], total: int) -> list[int]:
-    """Counts that add up to the total, each within one of its share."""
+    """Turn shares into counts that add up to the total, each within one of its share."""
     ends = [0, *(round(share * total) for share in accumulate(shares))]
     return [end - start for start, end in pairwise(ends)]
 
 
 @dataclass(frozen=True)
 class Wording:
+    """The user's unit for costs, and the user's name for a row."""
+
     unit: str | None = None
     row_name: str | None = None
     """An English noun, or its singular and plural with a slash between."""
@@ -50,7 +52,7 @@ class Wording:
                 )
 
     def changed(self, unit: str | None, row_name: str | None) -> "Wording":
-        """None keeps one as it is."""
+        """Return the wording with another unit or name. None keeps one as it is."""
         return Wording(
             self.unit if unit is None else unit, self.row_name if row_name is None else row_name
         )

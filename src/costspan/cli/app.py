@@ -74,15 +74,14 @@ def _status_of(command: Callable[[], None]) -> int:
         return _fail("Memory ran out. Train on a sample of the rows, or leave columns out.")
     except OSError as error:
         _drop_unwritable_output()
-        place = f"{error.filename}: " if error.filename else ""
-        return _fail(
-            f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
-        )
+        prefix = f"{error.filename}: " if error.filename else ""
+        remedy = "Check the path, its permissions and the free space."
+        return _fail(f"{prefix}{error.strerror or error}. {remedy}")
     return 0
 
 
 def _drop_unwritable_output() -> None:
-    """Otherwise Python would try again on exit, and print its own complaint."""
+    """Discard output that cannot be written, or Python would try again on exit and complain."""
     try:
         sys.stdout.flush()
     except OSError:

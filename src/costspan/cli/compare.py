@@ -1,4 +1,4 @@
-"""costspan compare"""
+"""The command ``costspan compare``, which tests several methods on the same splits."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,14 +48,14 @@ def compare(
     stated, limited = costs.for_training(), limits.given()
     announce(LimitParams(**limited))
     dataset = read_dataset(data, reading, labels, features, stated)
-    settings = {**stated.arguments, **costs.settings(dataset.rows.classes), **running.settings}
+    params = {**stated.arguments, **costs.params(dataset.rows.classes), **running.params}
 
     import costspan
 
     rows = dataset.rows
-    settings |= {**limited, "n_splits": splits, "preprocessor": dataset.encoder()}
+    params |= {**limited, "n_splits": splits, "preprocessor": dataset.encoder()}
     with running.backend():
-        result = costspan.compare(methods, rows.X, rows.y, **rows.keywords(), **settings)
+        result = costspan.compare(methods, rows.X, rows.y, **rows.keywords(), **params)
     if json:
         show_json(rows_json(dataset) | result.as_dict())
     else:
@@ -91,7 +91,7 @@ def _table(result: "Comparison") -> str:
 
 
 def _pairs(result: "Comparison") -> list[str]:
-    """The costs of the two errors at the points that are shown, if the costs are just those."""
+    """Write the two errors' costs at the points that are shown, if the costs are just those."""
     from costspan.costs import Costs
 
     return [f"{at.fn:.4g}/{at.fp:.4g}" for at in result.points[::2] if isinstance(at, Costs)]

@@ -1,4 +1,4 @@
-"""Results to standard output, everything else to standard error."""
+"""Print results to standard output, and everything else to standard error."""
 
 import json
 import logging
@@ -13,6 +13,7 @@ from costspan.io.output import for_terminal
 
 
 def show(*paragraphs: str) -> None:
+    """Print the paragraphs of a result to standard output."""
     _write("\n\n".join(filter(None, paragraphs)), sys.stdout)
 
 
@@ -21,12 +22,13 @@ def show_json(value: object) -> None:
 
 
 def tell(*lines: str) -> None:
+    """Print remarks on the work to standard error."""
     for line in lines:
         _write(line, sys.stderr)
 
 
 def _write(text: str, stream: TextIO) -> None:
-    """A user's text must neither steer the terminal nor fail to encode."""
+    """Write text so that nothing of the user's can steer the terminal or fail to encode."""
     text = for_terminal(text).replace("\t", "\\t")
     encoding = stream.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CostFlags:
+    """The flags that say what decisions cost."""
+
     fn_cost: Annotated[
         str | None,
         flag(
@@ -59,7 +61,7 @@ class CostFlags:
         return [self.cost_table, *samples] if self.cost_table else [*samples]
 
     def given(self) -> "CostArguments":
-        """The costs that were given, as the library takes them."""
+        """Return the costs that were given, as the library takes them."""
         from costspan.costs.arguments import given_costs
         from costspan.io.cost_file import is_formula, parse_cell, read_cost_table
 
@@ -71,20 +73,20 @@ class CostFlags:
         table = self.cost_table and read_cost_table(self.cost_table)
         return given_costs(**four, cost_table=table, unknowns=self._unknowns() or None)
 
-    def settings(self, classes: "Array | None" = None) -> dict[str, Any]:
-        """The criterion and the prevalence, if given. Shares are matched with any ``classes``."""
+    def params(self, classes: "Array | None" = None) -> dict[str, Any]:
+        """Return the criterion and the prevalence, if given, with shares matched to ``classes``."""
         from costspan.validation import check_choice
 
         check_choice(self.criterion or "expected", "--criterion", CRITERIA)
-        settings = {"criterion": self.criterion, "prevalence": self._shares(classes)}
-        return {name: value for name, value in settings.items() if value is not None}
+        params = {"criterion": self.criterion, "prevalence": self._shares(classes)}
+        return {name: value for name, value in params.items() if value is not None}
 
     def for_training(self) -> "StatedCosts":
-        """The costs that were given, once the user has been told what they mean."""
+        """Check the costs that were given, tell the user what they mean, and return them."""
         from costspan.costs import StatedCosts
 
         costs = StatedCosts(self.given())
-        self.announce(costs, self.settings().get("prevalence"))
+        self.announce(costs, self.params().get("prevalence"))
         if not (self.fn_cost or self.fp_cost or self.cost_table):
             notify("No costs were given, so both errors count the same. Try --fn-cost 5:15.")
         return costs
@@ -132,9 +134,9 @@ class CostFlags:
         labels: list[Label] = list(pairs)
         if classes is not None:
             known = classes.tolist()
-            places = matching(labels, known)
+            indices = matching(labels, known)
             labels = [
-                name if at is None else known[at] for name, at in zip(labels, places, strict=True)
+                name if at is None else known[at] for name, at in zip(labels, indices, strict=True)
             ]
         shares = dict(zip(labels, map(_prevalence, pairs.values()), strict=True))
         check_prevalence(shares, "--prevalence")
@@ -167,6 +169,8 @@ def _prevalence(text: str) -> float:
 
 @dataclass(frozen=True)
 class LimitFlags:
+    """The flags that put limits on decisions."""
+
     capacity: Annotated[
         list[str] | None,
         flag("ROOM", "The most rows to flag, as 150 or 5%, or to give an action, as call=150."),
@@ -185,7 +189,7 @@ class LimitFlags:
     ] = None
 
     def given(self) -> dict[str, Any]:
-        """The limits that were given, as the library takes them."""
+        """Return the limits that were given, as the library takes them."""
         from costspan.policy.limits import given_limits
 
         names = "min_recall", "max_false_alarm_rate", "confidence"
@@ -194,6 +198,7 @@ class LimitFlags:
 
 
 def announce(limits: "LimitParams") -> None:
+    """Say in words which limits apply."""
     from costspan.report.words import limits_sentences
 
     tell(*limits_sentences(limits))

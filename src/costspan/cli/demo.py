@@ -1,4 +1,4 @@
-"""costspan demo"""
+"""The command ``costspan demo``, which shows a whole job on data that scikit-learn ships."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -69,7 +69,7 @@ def demo(
 
 
 def _examples(fitted: "Pipeline", patients: "pl.DataFrame") -> str:
-    """For each action, the patient in the middle of those who get it, with two reasons."""
+    """Show, for each action, the patient in the middle of those who get it, with two reasons."""
     import polars as pl
 
     from costspan.estimators.pipeline import DecisionPipeline

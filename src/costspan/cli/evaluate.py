@@ -1,4 +1,4 @@
-"""costspan evaluate"""
+"""The command ``costspan evaluate``, which counts a saved model's cost on labelled rows."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ def evaluate(
     naming: NamingFlags,
     outputs: OutputFlags,
 ) -> None:
-    """Count what a saved model costs on labelled rows. Flags override the model's settings."""
+    """Count what a saved model costs on labelled rows. Flags override what the model stores."""
     from costspan.cli.loading import read_cells, roles_of, rows_json, rows_sentence
     from costspan.io.output import check_outputs
     from costspan.model_file.applying import SavedModel
@@ -31,8 +31,8 @@ def evaluate(
     saved = SavedModel(model)
     known = saved.metadata
     (table,) = saved.named([read_cells(data, reading, [*roles.columns, *known.columns])])
-    settings = costs.settings(saved.classifier.classes_)
-    problem = saved.problem(changes, limited, settings.get("prevalence"))
+    params = costs.params(saved.classifier.classes_)
+    problem = saved.problem(changes, limited, params.get("prevalence"))
     costs.announce(problem.costs, problem.prevalence)
     announce(problem.limits)
     dataset = saved.labelled(table, roles, labels.positive, labels.one_vs_rest)
@@ -53,7 +53,7 @@ def evaluate(
         sample_weight=rows.weight,
         groups=rows.groups,
         **changes,
-        **settings,
+        **params,
         **limited,
     )
     table.source.input_warnings.report()

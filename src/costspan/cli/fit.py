@@ -1,4 +1,4 @@
-"""costspan fit"""
+"""The command ``costspan fit``, which trains a model, saves it and estimates its cost."""
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -48,6 +48,8 @@ _APPLIES_TO = {
 
 @dataclass(frozen=True)
 class MethodFlags:
+    """The flags that choose a method and its parameters."""
+
     method: Annotated[str, flag("NAME", f"{either(METHODS)}.")] = "auto"
     kernel: Annotated[
         str | None, flag("NAME", f"For the SVM methods: {either(FEATURE_KERNELS)}.")
@@ -65,7 +67,8 @@ class MethodFlags:
         flag("COLUMN=+|-", "The probability may only rise, or only fall, with it. Repeatable."),
     ] = None
 
-    def settings(self, criterion: str | None, limits: dict[str, Any]) -> dict[str, Any]:
+    def params(self, criterion: str | None, limits: dict[str, Any]) -> dict[str, Any]:
+        """Return the parameters that were given, and refuse those that the method lacks."""
         from costspan.validation import check_choice
 
         check_choice(self.method, "--method", METHODS)
@@ -115,16 +118,16 @@ def fit(
     if no_estimate:
         check_needs_no_estimate(outputs, asked, "with --no-estimate")
     limited, wording = limits.given(), naming.wording()
-    tuning = choice.settings(costs.criterion, limited)
+    tuning = choice.params(costs.criterion, limited)
     check_outputs([model, *outputs.files], [data, *costs.files])
     stated = costs.for_training()
     announce(LimitParams(**limited))
     dataset = read_dataset(data, reading, labels, features, stated, asked.against)
     evidence_columns = asked.read_columns(dataset)
-    settings = {**stated.arguments, **costs.settings(dataset.rows.classes), **tuning}
-    prevalence = settings.get("prevalence")
+    params = {**stated.arguments, **costs.params(dataset.rows.classes), **tuning}
+    prevalence = params.get("prevalence")
     if choice.monotone:
-        settings["monotone"] = given_directions(dataset, choice.monotone)
+        params["monotone"] = given_directions(dataset, choice.monotone)
 
     from costspan.estimators.pipeline import make_decision_pipeline, make_method
     from costspan.model_file.metadata import Metadata
@@ -132,7 +135,7 @@ def fit(
 
     rows, estimate = dataset.rows, None
     evidence_columns.check(rows, stated)
-    method = make_method(choice.method, **settings, **running.settings, pos_label=rows.pos_label)
+    method = make_method(choice.method, **params, **running.params, pos_label=rows.pos_label)
     pipeline = make_decision_pipeline(dataset.encoder(), method)
     with running.backend():
         fitted = fit_clone(pipeline, rows, prevalence)
@@ -140,7 +143,7 @@ def fit(
         metadata = Metadata.from_dataset(dataset, labels.one_vs_rest, prevalence, wording)
         save_model(fitted, metadata, model)
         if not no_estimate:
-            keywords = {"prevalence": prevalence, "volume": limits.volume, **running.settings}
+            keywords = {"prevalence": prevalence, "volume": limits.volume, **running.params}
             estimate = estimate_or_notify(pipeline, rows, outputs, **keywords)
 
     chosen = _chosen(fitted[-1])
@@ -150,7 +153,7 @@ def fit(
         columns_sentence(dataset),
         f"Method: {choice.method}, with {summary}." if chosen else f"Method: {choice.method}.",
     ]
-    monotone = settings.get("monotone", {})
+    monotone = params.get("monotone", {})
     for name, direction in monotone.items():
         never = "falls" if direction > 0 else "rises"
         facts.append(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def flag(metavar: str, help: str, *names: str) -> OptionInfo:
-    """A flag that takes a value."""
+    """Declare a flag that takes a value."""
     return Option(*names, metavar=metavar, help=help)
 
 
@@ -46,6 +46,8 @@ Time = Annotated[str | None, flag("COL", "Validate on later rows only.")]
 
 @dataclass(frozen=True)
 class ReadingFlags:
+    """The flags that say how to read a file."""
+
     format: Annotated[str | None, flag("NAME", f"{either(sorted(FORMATS))}.")] = None
     separator: Annotated[
         str | None, flag("CHAR", "Between cells: one character, tab or space.")
@@ -70,6 +72,8 @@ class ReadingFlags:
 
 @dataclass(frozen=True)
 class LabelFlags:
+    """The flags that name the label, the weights and the groups."""
+
     target: Annotated[
         str | None, flag("COL", "The label's column: a name, a position from 1, or last.")
     ] = None
@@ -88,6 +92,8 @@ class LabelFlags:
 
 @dataclass(frozen=True)
 class FeatureFlags:
+    """The flags that say which columns to learn from, and as what."""
+
     time: Time = None
     ignore: Annotated[list[str] | None, flag("COL", "Leave a column out. Repeatable.")] = None
     use: Annotated[
@@ -101,6 +107,8 @@ class FeatureFlags:
 
 @dataclass(frozen=True)
 class RunFlags:
+    """The flags that seed the work and say where it runs."""
+
     seed: Annotated[
         int, Option(min=0, max=2**31 - 1, metavar="N", help="For splits and draws.")
     ] = 0
@@ -113,7 +121,7 @@ class RunFlags:
         check_jobs(self.jobs)
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def params(self) -> dict[str, Any]:
         return {"random_state": self.seed, "n_jobs": self.jobs, "verbose": 1}
 
     @contextmanager
@@ -136,6 +144,8 @@ def check_jobs(jobs: int | None) -> None:
 
 @dataclass(frozen=True)
 class NamingFlags:
+    """The flags that put results in the user's own words."""
+
     unit: Annotated[str | None, flag("TEXT", "That of the costs, such as EUR or hours.")] = None
     row_name: Annotated[
         str | None, flag("NOUN", "What one row is, such as customer, or person/people.")

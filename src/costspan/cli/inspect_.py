@@ -1,4 +1,4 @@
-"""costspan inspect"""
+"""The command ``costspan inspect``, which shows how a file is read."""
 
 import shlex
 from dataclasses import asdict
@@ -47,7 +47,7 @@ def inspect(
         )
         return
     to_fill = "" if target else ", and the label's column and value for COLUMN and LABEL"
-    header = ["#", "Column", "Read as", "Gaps", "Distinct", "Examples"]
+    header = ["#", "Column", "Read as", "Missing values", "Distinct", "Examples"]
     show(
         f"{table.source.name}: {len(table.lines):,} rows\n"
         + aligned([[k, repr(v) if k == "separator" else v] for k, v in guesses.items()]),
@@ -64,7 +64,7 @@ def _cells(column: "ColumnSummary") -> list[object]:
 
 
 def _label_flags(table: "Table", target: str | None) -> list[str]:
-    """The rarest label is the usual one to flag."""
+    """Suggest the flags for the label. The rarest label is the usual one to flag."""
     from costspan.preprocessing.labels import spellings
 
     if target is None:
@@ -76,7 +76,7 @@ def _label_flags(table: "Table", target: str | None) -> list[str]:
 
 
 def _repeated(reading: ReadingFlags, features: FeatureFlags) -> list[str]:
-    """The flags that were given here, which fit will need too."""
+    """Write out the flags that were given here, which ``fit`` will need too."""
     words = []
     for name, value in (asdict(reading) | asdict(features)).items():
         option = "--type" if name == "types" else "--" + name.replace("_", "-")

@@ -1,4 +1,4 @@
-"""Reading the labelled file that a command names, and saying how it was read."""
+"""Read the labelled file that a command names, and say how it was read."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,13 +26,14 @@ def roles_of(labels: LabelFlags, time: str | None = None, against: str | None = 
 
 
 def read_cells(name: str, reading: ReadingFlags, expected: Sequence[str | None]) -> Table:
+    """Read a whole file, and tell the user of anything unusual in how it was read."""
     table = read_file(name, reading.options(expected))
     tell(*unusual_guesses(table))
     return table
 
 
 def read_labelled(table: Table, roles: Roles, labels: LabelFlags, costs: StatedCosts) -> Dataset:
-    """The rows with their labels and their formulas' columns, whose faults are named by line."""
+    """Read the labels and the formulas' columns, naming any fault by its line."""
     requested = LabelOptions(labels.positive, labels.one_vs_rest, by_table=costs.is_table)
     dataset = Dataset.from_table(table, roles, requested)
     rows, _ = match_costs(dataset.rows, costs, dataset.inputs)
@@ -47,6 +48,7 @@ def read_dataset(
     costs: StatedCosts | None = None,
     against: str | None = None,
 ) -> Dataset:
+    """Read a file's labels and features, ready for training."""
     costs = costs or StatedCosts({})
     roles = roles_of(labels, features.time, against)
     table = read_cells(name, reading, [*roles.columns, *(features.ignore or []), *costs.columns])
@@ -60,6 +62,7 @@ def read_dataset(
 
 
 def given_types(table: Table, features: FeatureFlags) -> GivenTypes:
+    """Return the types that the flags ask for, under the columns' own names."""
     given = {table.column(name, "use"): "use" for name in features.use or []}
     for pair in features.types or []:
         name, _, kind = pair.rpartition("=")
@@ -74,7 +77,7 @@ def given_types(table: Table, features: FeatureFlags) -> GivenTypes:
 
 
 def given_directions(dataset: Dataset, pairs: Sequence[str]) -> dict[str, int]:
-    """The default's ``monotone``, from the values of its flag."""
+    """Parse the values of ``--monotone`` into the default's parameter."""
     if dataset.is_sparse:
         raise InputError(
             "--monotone names columns, and those of a LIBSVM file have no names. Convert the file "

@@ -1,4 +1,4 @@
-"""costspan monitor"""
+"""The command ``costspan monitor``, which compares an unlabelled file with training."""
 
 from itertools import chain
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""costspan predict"""
+"""The command ``costspan predict``, which streams a file through a saved model."""
 
 import sys
 from collections import Counter
@@ -46,7 +46,7 @@ def predict(
     check_jobs(jobs)
     out, changes = None if str(out) == "-" else out, costs.given()
     limited = limits.given()
-    costs.settings()  # Checked before anything slow.
+    costs.params()  # Checked before anything slow.
     check_table_name(out)
     check_outputs([out], [model, data, *costs.files])
     saved = SavedModel(model)
@@ -57,12 +57,12 @@ def predict(
         first = next(tables)
         tell(*unusual_guesses(first))
         kept = list(dict.fromkeys(first.column(name, "keep") for name in keep or []))
-        settings = costs.settings(saved.classifier.classes_)
-        problem = saved.problem(changes, limited, settings.get("prevalence"))
+        params = costs.params(saved.classifier.classes_)
+        problem = saved.problem(changes, limited, params.get("prevalence"))
         costs.announce(problem.costs, problem.prevalence)
         announce(replace(problem.limits, volume=None))  # A count is for the whole file.
         saved.classifier.set_params(n_jobs=jobs)
-        decider = saved.with_costs({**changes, **settings, **limited})
+        decider = saved.with_costs({**changes, **params, **limited})
         counts = Counter(dict.fromkeys(map(str, decider.actions_.tolist()), 0))
 
         def batches() -> Generator[pl.DataFrame, None, None]:
@@ -71,12 +71,14 @@ def predict(
             inputs = (
                 (saved.input_from(t), [t.frame[n] for n in kept]) for t in chain([first], tables)
             )
-            for found, copies in FittedModel.from_estimator(decider).decide_in_batches(
+            for found, kept_columns in FittedModel.from_estimator(decider).decide_in_batches(
                 inputs, reasons
             ):
                 decided = pl.DataFrame(found)
                 counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
-                named = [c.alias(f"{c.name}_input") if c.name in decided else c for c in copies]
+                named = [
+                    c.alias(f"{c.name}_input") if c.name in decided else c for c in kept_columns
+                ]
                 yield decided.select(*named, *decided.columns)
 
         with closing(batches()) as decided:  # A failed write leaves no scored rows on disk.

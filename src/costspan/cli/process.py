@@ -1,4 +1,4 @@
-"""How the process meets signals, and a standard error that nobody reads any more."""
+"""Handle signals, and a standard error that nobody reads any more."""
 
 import io
 import os
@@ -19,7 +19,7 @@ def dying_of_signals() -> Iterator[None]:
     """Cancel the work as Ctrl-C does in Python, and then die of the signal that asked for it.
 
     The exception stops the worker threads and removes scratch files on its way out. A shell ends
-    its loop only if the signal, and not an exit status, ended us.
+    its loop only if the signal, and not an exit status, ended this process.
     """
     received: list[int] = []
 
@@ -51,7 +51,7 @@ def dying_of_signals() -> Iterator[None]:
 
 
 def let_ctrl_c_end_a_wait() -> None:
-    """Importing polars makes system calls resume after Ctrl-C, so a wait on a pipe would go on."""
+    """Make Ctrl-C interrupt a wait on a pipe again, which importing polars prevents."""
     import polars  # noqa: F401
 
     if hasattr(signal, "siginterrupt"):
@@ -70,7 +70,7 @@ class _Messages(io.TextIOWrapper):
 
 
 def outlive_standard_error() -> None:
-    """Notices and progress are not worth the work, so a failure to write them is ignored."""
+    """Ignore any failure to write notices and progress, which are not worth the work."""
     is_open = sys.stderr is not None
     buffer, encoding = (sys.stderr.buffer, sys.stderr.encoding) if is_open else (io.BytesIO(), None)
     sys.stderr = _Messages(buffer, encoding, "backslashreplace", line_buffering=True)

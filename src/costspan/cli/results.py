@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Evidence:
-    """The answers, each by its column's name, and what the columns are worth."""
+    """The results that the evidence flags asked for, each under its column's name."""
 
     segments: "dict[str, Frame]" = field(default_factory=dict)
     against: "dict[str, Against]" = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Evidence:
             for name, table in self.segments.items()
             for line in to_records(table)
         ]
-        against = ({"column": name, **asdict(rival)} for name, rival in self.against.items())
+        against = ({"column": name, **asdict(other)} for name, other in self.against.items())
         return {
             "segments": segments or None,
             "against": next(against, None),
@@ -64,6 +64,7 @@ class EvidenceColumns(NamedTuple):
     against: "dict[str, Array]"
 
     def check(self, rows: "Rows", costs: "StatedCosts") -> None:
+        """Refuse another system's values that cannot be read, before any training."""
         from costspan.costs import CostTable
         from costspan.evaluation.evidence import read_other_system
 
@@ -71,6 +72,7 @@ class EvidenceColumns(NamedTuple):
             read_other_system(values, rows, CostTable.from_rows(costs, rows))
 
     def answer(self, estimate: "Estimate", price_columns: bool) -> Evidence:
+        """Work out the evidence from an estimate, with the columns' importance if asked."""
         return Evidence(
             {name: estimate.by(*division) for name, division in self.by.items()},
             {name: estimate.against(values) for name, values in self.against.items()},
@@ -80,6 +82,8 @@ class EvidenceColumns(NamedTuple):
 
 @dataclass(frozen=True)
 class EvidenceFlags:
+    """The flags that ask for segments, or for a comparison with another system."""
+
     by: Annotated[
         list[str] | None,
         flag("COL", "Give the figures for each of its values, or ranges: AGE:25,40. Repeatable."),
@@ -154,6 +158,7 @@ class OutputFlags:
         title: str,
         evidence: Evidence = NO_EVIDENCE,
     ) -> None:
+        """Write the report and the held-out predictions, if they were asked for."""
         import polars as pl
 
         from costspan.io.writers import write_batches
@@ -177,6 +182,7 @@ class OutputFlags:
         *paragraphs: str,
         evidence: Evidence = NO_EVIDENCE,
     ) -> None:
+        """Print ``data`` and the estimate as JSON, or else the estimate and the paragraphs."""
         if self.json:
             show_json(data | {"estimate": estimate and estimate.as_dict() | evidence.as_json()})
         else:
@@ -191,7 +197,7 @@ def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
     from costspan.report.words import aligned
 
     wording, table = estimate.basis.wording, estimate.basis.table
-    alternatives = [against_sentence(*rival, wording) for rival in evidence.against.items()]
+    alternatives = [against_sentence(*other, wording) for other in evidence.against.items()]
     further = [tables.price_table(estimate, wording)]
     if not table.only_flags:
         further.append(tables.outcome_table(estimate, wording))

@@ -1,4 +1,4 @@
-"""costspan roc"""
+"""The command ``costspan roc``, which draws the ROC curves of Bach, Heckerman and Horvitz."""
 
 import math
 from pathlib import Path
@@ -62,7 +62,7 @@ def roc(
             kernel=kernel,
             preprocessor=dataset.encoder(),
             **rows.keywords(),
-            **running.settings,
+            **running.params,
         )
     if plot:
         _draw(result, plot)

@@ -63,7 +63,7 @@ def scores(
         return
     dataset = read_labelled(table, roles, labels, stated)
     classes = dataset.rows.classes
-    params |= {**costs.settings(classes), **running.settings}
+    params |= {**costs.params(classes), **running.params}
     names = score[-1:] if dataset.rows.is_binary else _by_class(score, classes.tolist())
     columns = [table.column(name, "score") for name in names]
     values = np.column_stack([complete_column(dataset.table, name, "score") for name in columns])
@@ -84,7 +84,7 @@ def scores(
     metadata = Metadata.from_dataset(dataset, labels.one_vs_rest, unfitted.prevalence, wording)
     save_model(fitted, metadata, model)
     with running.backend():
-        estimate = estimate_or_notify(unfitted, rows, outputs, **running.settings)
+        estimate = estimate_or_notify(unfitted, rows, outputs, **running.params)
 
     facts = [rows_sentence(dataset, wording.rows), _describe_rule(fitted, values[:, 0])]
     evidence, threshold = Evidence(), fitted.score_threshold_
@@ -136,8 +136,8 @@ def _fit_without_labels(
     by_label = {label: table.column(name, "score") for label, _, name in pairs if len(pairs) > 1}
     column = by_label or table.column(score[0], "score")
     weight = labels.weight and table.column(labels.weight, "weight")
-    settings = costs.settings(np.array(list(by_label)) if by_label else None)
-    model = ScoreClassifier(column, pos_label=labels.positive, **params, **settings)
+    params = params | costs.params(np.array(list(by_label)) if by_label else None)
+    model = ScoreClassifier(column, pos_label=labels.positive, **params)
     model.fit(table.cells, sample_weight=read_weights(table, weight))
     metadata = Metadata(
         weight=weight or None,
@@ -208,7 +208,7 @@ def _rule_as_json(model: "ScoreClassifier") -> dict[str, Any]:
 
 
 def _for_json(threshold: float, is_reversed: bool = False) -> float | None:
-    """JSON has no infinity. Flagging no row becomes None, and flagging all the furthest float."""
+    """Replace an infinite threshold: by None if it flags no row, else by the furthest float."""
     if math.isfinite(threshold):
         return threshold
     return math.copysign(sys.float_info.max, threshold) if (threshold > 0) == is_reversed else None

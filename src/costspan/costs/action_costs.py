@@ -15,20 +15,21 @@ _SLACK = 1e-9  # For the rounding in a sum of sizes.
 
 _ROUNDING = 1e-11  # Costs that differ by less than this share of their size are equal.
 FREE = -1
-"""In place of an action, for a row that no promise binds."""
+"""Stands in place of an action, for a row whose action no limit demands."""
 
 
 class Gains(NamedTuple):
-    """Each row's claim to the limited action."""
+    """What each row would gain from an action that not all rows can have."""
 
     action: int
     gain: Array
-    """What it saves over the best other action."""
+    """What the action saves over the row's best other action."""
     otherwise: Array
-    """That other action."""
+    """The index of that other action."""
     priority: Array
-    """The gain. It is infinite if a promise demands the action, and minus infinity for a row
-    that would not get it anyway."""
+    """The gain by which rows queue. It is infinite if a promise demands the action, and minus
+    infinity for a row that would not get the action anyway.
+    """
 
     @classmethod
     def from_costs(
@@ -42,7 +43,7 @@ class Gains(NamedTuple):
         return cls(action, rounded, otherwise, priority)
 
     def actions(self, served: Array) -> Array:
-        """``served`` marks the rows that get the limited action, or has their positions."""
+        """Return each row's action. ``served`` selects the rows that get the limited one."""
         actions = self.otherwise.copy()
         actions[served] = self.action
         return actions
@@ -50,18 +51,19 @@ class Gains(NamedTuple):
 
 @dataclass(frozen=True)
 class Quota:
-    """The room for an action among some rows."""
+    """The room for one action among some rows."""
 
     action: int
     slots: float
     size: Array
-    """How many rows in use each row stands for, and so how many places it takes."""
+    """How many rows in use each row stands for, and so how many slots it takes."""
 
     @property
     def share(self) -> float:
         return min(self.slots / float(self.size.sum()), 1.0)
 
     def holds(self, taken: Array) -> Array:
+        """Tell whether there is room for so many taken slots."""
         return taken <= self.slots * (1 + _SLACK)
 
     def queue(self, priority: Array) -> tuple[Array, Array]:
@@ -69,7 +71,7 @@ class Quota:
 
 
 def queue(priority: Array, size: Array, slots: float) -> tuple[Array, Array]:
-    """The positions of the rows that get a place, and of those that wait for one, each in turn.
+    """Return the indices of the rows that get a slot, and of those that wait, each in turn.
 
     Of equal rows, the earlier goes first.
     """
@@ -83,19 +85,19 @@ class Alternatives(Protocol):
     """A family of decision rules, each known by the coefficients of its cost per row."""
 
     def __len__(self) -> int:
-        """A measure of the work in ``best``."""
+        """Return a measure of the work in :meth:`best`."""
 
     def best(self, terms: Array) -> Array:
-        """The cheapest of them, where the products of unknowns have these values."""
+        """Return the coefficients of the rule that is cheapest at these terms."""
 
     @property
     def constants(self) -> Array:
-        """A line for each rule that gives every row the same action."""
+        """The rules that give every row the same action, of shape (n_actions, n_terms)."""
 
 
 @dataclass(frozen=True)
 class ListedRules:
-    """Rivals that are few enough to write down, with a line for each."""
+    """Alternatives that are few enough to list, in an array of shape (n_rules, n_terms)."""
 
     rules: Array
     constants: Array
@@ -109,14 +111,16 @@ class ListedRules:
 
 @dataclass(frozen=True)
 class ActionCosts:
-    """Row i's cost of action a is ``design[i] @ coefficients[a] @ terms``.
+    """The cost of each action on each row, as a function of the unknowns.
 
-    ``design`` has each class's probability, and that times each amount that varies by row. As
-    rivals, these are the rules that take each row's cheapest action, within any limits.
+    Row i's cost of action a is ``design[i] @ coefficients[a] @ terms``. ``design`` has a column for
+    each class's probability, and one for that times each amount that varies by row. As
+    ``Alternatives``, these are the rules that take each row's cheapest action, within any limits.
     """
 
     uncertainty: UncertaintySet
     coefficients: Array
+    """Of shape (n_actions, n_design_columns, n_terms)."""
     design: Array
     weight: Array
     preference: tuple[int, ...]
@@ -129,11 +133,11 @@ class ActionCosts:
         return len(self.design)
 
     def at(self, terms: Array) -> Array:
-        """A line for each action, with its cost on each row."""
+        """Return the costs at these terms, in shape (n_actions, n_rows)."""
         return self.coefficients @ terms @ self.design.T
 
     def cheapest(self, terms: Array) -> Array:
-        """Each row's action."""
+        """Return the index of each row's cheapest action, within any limits."""
         if self.capacity is None:
             return self._or_forced(_cheapest(self.at(terms), self.preference))
         gains = self.gains(terms, self.capacity.action)
@@ -141,7 +145,7 @@ class ActionCosts:
         return gains.actions(served)
 
     def gains(self, terms: Array, action: int) -> Gains:
-        """What each row has to gain from an action that not all can have."""
+        """Work out what each row has to gain from an action that not all can have."""
         costs = self.at(terms)
         otherwise = _cheapest(costs, [other for other in self.preference if other != action])
         gain = np.take_along_axis(costs, otherwise[None], axis=0)[0] - costs[action]
@@ -154,7 +158,7 @@ class ActionCosts:
         )
 
     def least(self, terms: Array) -> float:
-        """The least weighted cost per row that the capacity allows."""
+        """Return the least weighted cost per row that the capacity allows."""
         costs = self.at(terms) * self.weight
         least = costs.min(axis=0)
         if (capacity := self.capacity) is None:
@@ -166,7 +170,7 @@ class ActionCosts:
         return float(without.sum() - gain[served].sum()) / len(self)
 
     def total(self, actions: Array) -> Array:
-        """The coefficients of the weighted cost per row of these decisions."""
+        """Return the weighted cost per row of these decisions, of shape (n_terms,)."""
         is_taken = actions == np.arange(len(self.coefficients))[:, None]
         return np.tensordot((is_taken * self.weight) @ self.design, self.coefficients) / len(self)
 
@@ -175,7 +179,7 @@ class ActionCosts:
 
     @cached_property
     def always(self) -> Array:
-        """A line for each action, if every row gets it whatever the limits."""
+        """The cost of giving each action to every row, of shape (n_actions, n_terms)."""
         return self.weight @ self.design @ self.coefficients / len(self)
 
     def is_rationed(self, action: int) -> bool:
@@ -204,11 +208,11 @@ class ActionCosts:
         return self.always if self.capacity is None else self.constant_shares @ self.always
 
     def excess(self, action: int, other: int, rows: Array | slice = slice(None)) -> Array:
-        """What ``action`` costs beyond ``other``, as a column of coefficients for each row."""
+        """Return what ``action`` costs beyond ``other``, in shape (n_terms, n_rows)."""
         return (self.coefficients[action] - self.coefficients[other]).T @ self.design[rows].T
 
     def depends_on_cost(self) -> Array:
-        """Whether some corner has a cheaper action for the row than the centre's."""
+        """Mark the rows for which some corner has a cheaper action than the centre's."""
         central = self.uncertainty.central_terms
         actions, depends = self.cheapest(central), np.zeros(len(self), bool)
         if self.capacity is not None:  # Rows compete, so they cannot be judged one by one.
@@ -227,7 +231,7 @@ class ActionCosts:
 
 
 def _cheapest(costs: Array, preference: Sequence[int]) -> Array:
-    """Among the actions in ``preference``."""
+    """Choose each row's cheapest action among ``preference``, where the earlier wins a tie."""
     candidates = costs if len(preference) == len(costs) else costs[list(preference)]
     enough = candidates.min(axis=0) + _ROUNDING * np.abs(candidates).max(axis=0)
     actions = np.zeros(costs.shape[1], int)

@@ -27,7 +27,7 @@ DEFAULTS = {
 
 
 class CostArguments(TypedDict, total=False):
-    """Those that were given."""
+    """The cost arguments that the user has given."""
 
     fn_cost: Cell
     fp_cost: Cell
@@ -45,14 +45,14 @@ def given_costs(
     cost_table: object = None,
     unknowns: object = None,
 ) -> CostArguments:
-    """From arguments that are None unless they are given."""
+    """Collect those of the cost arguments that are not None."""
     values = fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns
     pairs = zip(DEFAULTS, values, strict=True)
     return cast(CostArguments, {name: value for name, value in pairs if value is not None})
 
 
 def without_defaults(arguments: Mapping[str, object]) -> CostArguments:
-    """From arguments that default to ``DEFAULTS``, as an estimator's do."""
+    """Collect those of an estimator's cost parameters that differ from ``DEFAULTS``."""
     changed = {
         name: value
         for name, value in arguments.items()
@@ -62,7 +62,10 @@ def without_defaults(arguments: Mapping[str, object]) -> CostArguments:
 
 
 def merged(own: CostArguments, changes: CostArguments) -> CostArguments:
-    """A new table replaces all costs. Unknowns stay, for as long as a formula names them."""
+    """Apply changes to a model's own costs.
+
+    A new table replaces all the costs. An unknown stays for as long as a formula names it.
+    """
     arguments: dict[str, Any] = {**changes} if "cost_table" in changes else {**own, **changes}
     arguments.pop("unknowns", None)
     given = changes.get("unknowns", {})
@@ -78,22 +81,23 @@ def merged(own: CostArguments, changes: CostArguments) -> CostArguments:
     return given_costs(**arguments, unknowns=unknowns or None)
 
 
-def own_name(*place: Label) -> str:
-    """What a cell is called as an unknown: ``[fn_cost]``, ``[refer]`` or ``[call, 1]``."""
-    return f"[{', '.join(map(str, place))}]"
+def own_name(*path: Label) -> str:
+    """Name a cell as an unknown: ``[fn_cost]``, ``[refer]`` or ``[call, 1]``."""
+    return f"[{', '.join(map(str, path))}]"
 
 
-def _filled(cells: object, place: list[Label], unknowns: dict[str, CostForm]) -> object:
+def _filled(cells: object, path: list[Label], unknowns: dict[str, CostForm]) -> object:
     """Move each unknown that is named after a cell out of ``unknowns``, and into that cell."""
     if isinstance(cells, Mapping):
-        return {key: _filled(cell, [*place, key], unknowns) for key, cell in cells.items()}
-    return unknowns.pop(own_name(*place), cells)
+        return {key: _filled(cell, [*path, key], unknowns) for key, cell in cells.items()}
+    return unknowns.pop(own_name(*path), cells)
 
 
 def _names(cells: Mapping[Any, object]) -> Iterator[str]:
+    """Yield every name in the formulas among these cells."""
     for cell in cells.values():
         if isinstance(cell, str):
-            with suppress(InputError):  # StatedCosts will report it, with its place.
+            with suppress(InputError):  # StatedCosts will report it, and say where it is.
                 yield from Formula.parse(cell, "a cost").names
         elif isinstance(cell, Mapping):
             yield from _names(cell)

@@ -33,25 +33,29 @@ class Judgement(NamedTuple):
 
 @dataclass
 class Criterion(ABC):
-    """A rule's loss is its cost at some point, less an amount that depends on the point alone."""
+    """A way to choose among decision rules. A new one also needs a line in the catalogue.
+
+    A rule's loss is its cost at some point, less an amount that depends on the point alone.
+    """
 
     is_relative: ClassVar[bool] = False
-    """Whether that amount is the cost of the best rival. Otherwise it is zero."""
+    """Whether that amount is the cost of the best alternative. Otherwise it is zero."""
 
     uncertainty: UncertaintySet
     alternatives: Alternatives
 
     @abstractmethod
     def judge(self, rules: Array) -> Judgement:
-        """``rules`` has a line for each rule, with the coefficients of its cost."""
+        """Find each rule's point and loss, from coefficients of shape (n_rules, n_terms)."""
 
 
 def criterion_named(name: object) -> type[Criterion]:
+    """Return the criterion that has this name, or refuse the name."""
     return look_up(name, "criterion", CRITERIA)
 
 
 class Expected(Criterion):
-    """A cost is linear in each of the independent unknowns, so its mean is at their centres."""
+    """The mean cost. A cost is linear in each independent unknown, so that is at the centre."""
 
     def judge(self, rules: Array) -> Judgement:
         centre = self.uncertainty.centre
@@ -59,17 +63,19 @@ class Expected(Criterion):
 
 
 class Worst(Criterion):
-    """Each rule is judged at the corner where it is dearest."""
+    """The worst case. Each rule is judged at the corner where it costs most."""
 
     def judge(self, rules: Array) -> Judgement:
         return Judgement(self.uncertainty.costliest(rules.T), self.uncertainty.highest(rules.T))
 
 
 class _Corner(NamedTuple):
+    """One corner of the unknowns' ranges, with the cheapest alternative there."""
+
     point: Array
     terms: Array
     best: Array
-    """The cheapest rival there."""
+    """The coefficients of that alternative's cost."""
 
     def regret(self, rule: Array) -> float:
         return float((rule - self.best) @ self.terms)
@@ -112,11 +118,11 @@ class Regret(Criterion):
         )
 
     def _search(self, rule: Array) -> None:
-        """Climb from corners that favour or spite one action, then vary the worst in those ways."""
+        """Climb from corners that favour or penalise one action, and then vary the worst."""
         constants = self.alternatives.constants
-        for spite in constants - constants.mean(axis=0):
-            self._climb(rule, spite)
-            self._climb(rule, -spite)
+        for direction in constants - constants.mean(axis=0):
+            self._climb(rule, direction)
+            self._climb(rule, -direction)
         varied = None
         while (worst := self._worst_seen(rule)) is not varied:
             varied = worst
@@ -127,7 +133,7 @@ class Regret(Criterion):
         return max(self._seen.values(), key=lambda corner: corner.regret(rule))
 
     def _climb(self, rule: Array, cost: Array) -> None:
-        """Start where ``cost`` peaks. Alternate between the best rival and the worst corner."""
+        """Start where ``cost`` peaks, and alternate the best alternative and the worst corner."""
         highest = -np.inf
         while (corner := self._visit(self.uncertainty.costliest(cost))).regret(rule) > highest:
             highest, cost = corner.regret(rule), rule - corner.best
@@ -140,6 +146,6 @@ class Regret(Criterion):
 
 
 def _stacked(corners: list[_Corner]) -> tuple[Array, Array, Array]:
-    """The corners' points, their terms, and the least cost at each."""
+    """Return the corners' points, their terms, and the least cost at each."""
     points, terms, best = map(np.array, zip(*corners, strict=True))
     return points, terms, (terms * best).sum(axis=1)

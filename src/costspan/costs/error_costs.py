@@ -1,4 +1,4 @@
-"""Each row's cost of error, which is how the SVMs take a table of two classes and two actions."""
+"""Each row's cost of error, which is the form in which the SVMs take their costs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class ErrorCosts:
         return self.table.uncertainty.highest(self._coefficients)
 
     def draws(self, rounds: int, rng: np.random.Generator) -> list[Array]:
-        """For each round, the costs with the unknowns drawn anew for every row."""
+        """Return the costs for each round, with the unknowns drawn anew for every row."""
         uncertainty, positive = self.table.uncertainty, self.rows.positive
         by_class = [(positive, self._unknowns(True)), (~positive, self._unknowns(False))]
         layers = max(len(names) for _, names in by_class)
@@ -51,7 +51,7 @@ class ErrorCosts:
         return draws
 
     def relative(self, costs: Array, typical: Array) -> Array:
-        """``costs``, or zero, over the smaller of the two classes' means of ``typical``."""
+        """Divide ``costs``, or zero, by the smaller of the two classes' means of ``typical``."""
         means = []
         for members in (self.rows.positive, ~self.rows.positive):
             counted = members & (typical > 0) & (self.rows.weight > 0)
@@ -62,7 +62,7 @@ class ErrorCosts:
         return np.maximum(costs, 0.0) / min(means)
 
     def _unknowns(self, positive: bool) -> list[str]:
-        """Those that vary in one class's two cells, starting with the wrong action's."""
+        """List the unknowns that vary in one class's two cells, the wrong action's first."""
         table = self.table
         label = table.pos_column if positive else 1 - table.pos_column
         actions = table.preference if positive else table.preference[::-1]
@@ -73,7 +73,7 @@ class ErrorCosts:
 
 
 def dominant_side(table: CostTable, columns: Mapping[str, Array]) -> Array:
-    """-1 for a row where passing is never dearer, else 1 where flagging never is, and else 0."""
+    """Give -1 for a row where passing is never costlier, 1 where flagging never is, and else 0."""
     if table.span is not None:  # Both errors always cost something.
         return np.zeros(1)
     uncertainty = table.uncertainty

@@ -84,7 +84,7 @@ class Cost:
 
 
 def as_cost(value: object, name: str, any_sign: bool = False) -> Cost:
-    """Read any accepted form of a cost. ``name`` is the argument that errors blame.
+    """Read any accepted form of a cost. ``name`` is the argument that an error names.
 
     With ``any_sign``, a number or an interval may be zero or negative.
     """
@@ -114,6 +114,7 @@ def _uniform_quantile(low: float, high: float, uniform: Array) -> Array:
 
 
 def _from_distribution(distribution: "rv_frozen", name: str) -> Cost:
+    """Summarise a distribution, of which any part below zero is cut off."""
     with np.errstate(all="ignore"):
         cut, mean = distribution.cdf(0), distribution.mean()
     if np.ndim(mean) or not np.isfinite(mean) or not cut < 0.999:

@@ -41,7 +41,7 @@ Term: TypeAlias = frozenset[str]
 
 
 class Step(NamedTuple):
-    """Puts a number or a name's value on a stack, or replaces the top values by a result."""
+    """One step of a formula, which pushes a value on a stack or applies an operation to it."""
 
     kind: Literal["number", "name", "operation"]
     text: str
@@ -49,21 +49,21 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Formula:
-    """``steps`` are in postfix order, so that working through them needs no recursion."""
+    """A parsed formula. Its ``steps`` are in postfix order, so evaluating needs no recursion."""
 
     text: str
-    place: str
-    """Where the user wrote it, for messages."""
+    where: str
+    """Where the user wrote the formula, for messages."""
     steps: tuple[Step, ...]
 
     @classmethod
-    def parse(cls, text: str, place: str) -> Self:
+    def parse(cls, text: str, where: str) -> Self:
         if len(text) > LONGEST:
             raise InputError(
-                f"The formula for {place} has {len(text):,} characters, and the limit is "
+                f"The formula for {where} has {len(text):,} characters, and the limit is "
                 f"{LONGEST:,}. Work out a part of it beforehand, as a column."
             )
-        return cls(text.strip(), place, _Parser(text, place).parse())
+        return cls(text.strip(), where, _Parser(text, where).parse())
 
     @property
     def names(self) -> list[str]:
@@ -71,11 +71,12 @@ class Formula:
         return list(dict.fromkeys(text for kind, text in self.steps if kind == "name"))
 
     def fault(self, what: str, remedy: str) -> InputError:
-        return _fault(self.text, self.place, what, remedy)
+        """Make the error that says what is wrong with the formula."""
+        return _fault(self.text, self.where, what, remedy)
 
 
-def _fault(text: str, place: str, what: str, remedy: str) -> InputError:
-    return InputError(f"The formula {text!r} for {place} {what}. {remedy}")
+def _fault(text: str, where: str, what: str, remedy: str) -> InputError:
+    return InputError(f"The formula {text!r} for {where} {what}. {remedy}")
 
 
 class _Token(NamedTuple):
@@ -85,8 +86,10 @@ class _Token(NamedTuple):
 
 
 class _Parser:
-    def __init__(self, text: str, place: str) -> None:
-        self.text, self.place = text, place
+    """A recursive descent parser for the grammar above."""
+
+    def __init__(self, text: str, where: str) -> None:
+        self.text, self.where = text, where
         tokens = [
             _Token(kind, found[kind], found.start())
             for found in _TOKEN.finditer(text)
@@ -104,7 +107,7 @@ class _Parser:
     def _sum(self, depth: int) -> None:
         if depth > DEEPEST:
             what = f"has brackets more than {DEEPEST} deep"
-            raise _fault(self.text, self.place, what, "Simplify it.")
+            raise _fault(self.text, self.where, what, "Simplify it.")
         self._product(depth)
         while sign := self._take("+-"):
             self._product(depth)
@@ -138,7 +141,7 @@ class _Parser:
     def _call(self, function: _Token, depth: int) -> None:
         name, count = function.text, 1
         if name not in FUNCTIONS:
-            raise _fault(self.text, self.place, f"calls {name!r}", _GRAMMAR)
+            raise _fault(self.text, self.where, f"calls {name!r}", _GRAMMAR)
         self._sum(depth)
         while self._take(","):
             self._sum(depth)
@@ -147,10 +150,10 @@ class _Parser:
         self._close()
         if (count == 1) != (name == "abs"):
             remedy = "abs takes one value, and min and max take two or more."
-            raise _fault(self.text, self.place, f"gives {name} {count} value(s)", remedy)
+            raise _fault(self.text, self.where, f"gives {name} {count} value(s)", remedy)
         if count > 2 and (doubtful := re.search(r"\b[0-9]+,[0-9]+", arguments)):
             remedy = "Write decimals with a point, and put a space after a comma between values."
-            raise _fault(self.text, self.place, f"has {doubtful[0]}", remedy)
+            raise _fault(self.text, self.where, f"has {doubtful[0]}", remedy)
         self.steps += [Step("operation", name)] * max(count - 1, 1)
 
     def _close(self) -> None:
@@ -158,19 +161,19 @@ class _Parser:
             raise self._unexpected(self.waiting[-1])
 
     def _take(self, marks: str) -> str:
-        """The next token if it is one of these marks, and otherwise nothing."""
+        """Consume and return the next token if it is one of these marks, or else return ""."""
         token = self.waiting[-1]
         return self.waiting.pop().text if token.kind == "mark" and token.text in marks else ""
 
     def _unexpected(self, token: _Token) -> InputError:
         if token.kind == "end":
-            return _fault(self.text, self.place, "ends too early", "Complete it.")
+            return _fault(self.text, self.where, "ends too early", "Complete it.")
         what = f"cannot have {token.text!r} at character {token.start + 1}"
-        return _fault(self.text, self.place, what, _HINTS.get(token.text, _GRAMMAR))
+        return _fault(self.text, self.where, what, _HINTS.get(token.text, _GRAMMAR))
 
 
 Polynomial: TypeAlias = dict[Term, float | Array]
-"""An amount is an array, with an entry for each row, if a column went into it."""
+"""The amount of each term. It is an array of shape (n_rows,) if a column went into it."""
 
 CONSTANT: Term = frozenset()
 MOST_TERMS = 256
@@ -183,13 +186,14 @@ _LINEAR = (
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """Works formulas out on some rows. Which terms come out does not depend on the rows."""
+    """Evaluates formulas on some rows. Which terms come out does not depend on the rows."""
 
     unknowns: Collection[str]
     columns: Mapping[str, Array]
     where: Callable[[int], str] = "row {}".format
 
     def expand(self, formula: Formula) -> Polynomial:
+        """Multiply a formula out into an amount for each product of unknowns."""
         stack: list[Polynomial] = []
         with np.errstate(all="ignore"):
             for kind, text in formula.steps:
@@ -235,12 +239,12 @@ class Arithmetic:
 
     def _refuse(self, formula: Formula, is_wrong: Array, what: str, remedy: str) -> None:
         if is_wrong.any():
-            place = f" in {self.where(int(is_wrong.argmax()))}" if is_wrong.ndim else ""
-            raise formula.fault(what + place, remedy)
+            where = f" in {self.where(int(is_wrong.argmax()))}" if is_wrong.ndim else ""
+            raise formula.fault(what + where, remedy)
 
 
 def _plain(formula: Formula, polynomial: Polynomial, use: str) -> float | Array:
-    """The value of a part that must hold no unknown."""
+    """Return the value of a part of a formula, which must hold no unknown."""
     if unknowns := CONSTANT.union(*polynomial):
         raise formula.fault(f"{use} the unknown {min(unknowns)!r}", _LINEAR)
     return polynomial[CONSTANT]

@@ -36,6 +36,7 @@ class Costs(NamedTuple):
 
     @property
     def ratio(self) -> float:
+        """The cost of a miss over that of a false alarm."""
         return self.miss / self.alarm
 
     @property
@@ -44,17 +45,17 @@ class Costs(NamedTuple):
         return self.alarm / (self.miss + self.alarm)
 
     def of_errors(self, misses: Amount, alarms: Amount) -> Amount:
-        """The cost beyond that of perfect decisions."""
+        """Return what so many misses and false alarms cost beyond perfect decisions."""
         return self.miss * misses + self.alarm * alarms
 
     def per_row(self, positive: Array, flagged: Array) -> Array:
-        """The cost of each row's outcome."""
+        """Return the cost of each row's outcome."""
         return np.where(
             positive, np.where(flagged, self.tp, self.fn), np.where(flagged, self.fp, self.tn)
         )
 
     def relative(self, positive: Array) -> Array:
-        """Each row's cost of error, over the smaller of the two."""
+        """Return each row's cost of error, divided by the smaller of the two errors' costs."""
         return np.where(positive, self.miss, self.alarm) / min(self.miss, self.alarm)
 
 
@@ -78,7 +79,7 @@ class CostSpan:
     low, central, high : Costs
         Both errors at their lowest, at their centres, and at their highest.
     least_ratio, greatest_ratio : Costs
-        The corners at which a miss is cheapest and dearest against a false alarm.
+        The corners at which a miss is cheapest and costliest against a false alarm.
     corners : tuple of Costs
         All four.
 
@@ -107,7 +108,7 @@ class CostSpan:
         self.corners = (self.low, self.least_ratio, self.greatest_ratio, self.high)
 
     def at(self, fn_cost: float, fp_cost: float) -> Costs:
-        """Exact costs of the errors, with this span's costs of correct decisions.
+        """Return exact costs of the errors, with this span's costs of correct decisions.
 
         Parameters
         ----------
@@ -126,7 +127,7 @@ class CostSpan:
         return self.low == self.high
 
     def explored(self) -> "CostSpan":
-        """This span or, if it is one point, one in which a miss costs half to twice as much.
+        """Return this span or, if it is one point, one where a miss costs half to twice as much.
 
         Returns
         -------
@@ -138,7 +139,7 @@ class CostSpan:
         return CostSpan((max(half, self.fn.low / 2), twice), self.fp.low, self.tp, self.tn)
 
     def quarter_points(self) -> list[Costs]:
-        """Five evenly spaced points from the low costs to the high ones.
+        """Return five evenly spaced points from the low costs to the high ones.
 
         Returns
         -------
@@ -147,7 +148,7 @@ class CostSpan:
         return _between(self, self.low, self.high, 5)
 
     def draw(self, positive: Array, uniform: Array) -> Array:
-        """A cost of error for each row from its class's distribution, over the smaller centre.
+        """Draw each row's cost of error from its class's distribution, over the smaller centre.
 
         Parameters
         ----------
@@ -166,7 +167,7 @@ class CostSpan:
         return np.maximum(drawn, 0.0) / min(self.central.miss, self.central.alarm)
 
     def splits(self, break_even_ratios: Array) -> Array:
-        """Which rows have a decision that changes within the span.
+        """Mark the rows whose decision changes within the span.
 
         Parameters
         ----------
@@ -181,7 +182,7 @@ class CostSpan:
         return (self.least_ratio.ratio <= ratios) & (ratios < self.greatest_ratio.ratio)
 
     def regrets(self, misses: Array, alarms: Array) -> Array:
-        """Each rule's excess over the best of them, at each corner. Regret peaks at a corner.
+        """Return each rule's excess over the best of them at each corner, where regret peaks.
 
         Parameters
         ----------
@@ -197,7 +198,7 @@ class CostSpan:
 
     @with_shared_parameters
     def losses(self, misses: Array, alarms: Array, criterion: str) -> Array:
-        """What a criterion minimises, for each of several rules.
+        """Return what a criterion minimises, for each of several rules.
 
         Parameters
         ----------
@@ -243,7 +244,7 @@ def _below(value: float, name: str, error: Cost, error_name: str) -> float:
 
 
 def _judge(span: CostSpan, misses: Array, alarms: Array, criterion: str) -> Judgement:
-    """Points are pairs of fn and fp. Losses leave out what perfect decisions would cost."""
+    """Judge rules at pairs of fn and fp. Losses leave out what perfect decisions would cost."""
     uncertainty = UncertaintySet(
         {"fn": span.fn, "fp": span.fp}, [frozenset(), frozenset(["fn"]), frozenset(["fp"])]
     )

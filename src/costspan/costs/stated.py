@@ -15,7 +15,7 @@ from costspan.validation import is_number
 
 PASS, FLAG = "pass", "flag"
 NEGATIVE, POSITIVE = "negative", "positive"
-PLACES = {
+FOUR_CELLS = {
     "fn_cost": (PASS, POSITIVE),
     "fp_cost": (FLAG, NEGATIVE),
     "tp_cost": (FLAG, POSITIVE),
@@ -24,9 +24,10 @@ PLACES = {
 
 
 class StatedCosts:
-    """Every cell becomes a formula, and the four costs become a table of two actions.
+    """The user's costs in one form: a formula for each action and class.
 
-    A cell that is no formula becomes an unknown of its own, named by its place in brackets.
+    The four costs become a table of two actions. A cell that is not a formula becomes an unknown of
+    its own, which is named by its position in brackets.
     """
 
     def __init__(self, arguments: CostArguments) -> None:
@@ -54,26 +55,29 @@ class StatedCosts:
         return any(name in self.arguments for name in COST_NAMES)
 
     def formulas(self) -> Iterator[Formula]:
-        for line in self.cells.values():
-            yield from [line] if isinstance(line, Formula) else line.values()
+        """Yield the formula of every cell."""
+        for by_class in self.cells.values():
+            yield from [by_class] if isinstance(by_class, Formula) else by_class.values()
 
     def cell(self, action: Label, label: Label) -> Formula:
-        line = self.cells[action]
-        return line if isinstance(line, Formula) else line[label]
+        by_class = self.cells[action]
+        return by_class if isinstance(by_class, Formula) else by_class[label]
 
     def __reduce__(self) -> tuple[type, tuple[CostArguments]]:
-        """A joblib dump holds just what the user wrote, which every later release can read."""
+        """Pickle just what the user wrote, which every later release can read."""
         return StatedCosts, (self.arguments,)
 
     def _read_four(self) -> dict[Label, dict[Label, Formula] | Formula]:
-        four: dict[str, Any] = {name: self.arguments.get(name, DEFAULTS[name]) for name in PLACES}
+        four: dict[str, Any] = {
+            name: self.arguments.get(name, DEFAULTS[name]) for name in FOUR_CELLS
+        }
         errors_are_plain = not any(isinstance(four[name], str) for name in ("fn_cost", "fp_cost"))
         if errors_are_plain and is_number(four["tp_cost"]) and is_number(four["tn_cost"]):
             CostSpan(**four)  # Refuses an error that costs no more than the correct decision.
-        lines: dict[Label, Any] = {PASS: {}, FLAG: {}}
-        for name, (action, label) in PLACES.items():
-            lines[action][label] = self._read_cell(four[name], name, own_name(name))
-        return lines
+        cells: dict[Label, Any] = {PASS: {}, FLAG: {}}
+        for name, (action, label) in FOUR_CELLS.items():
+            cells[action][label] = self._read_cell(four[name], name, own_name(name))
+        return cells
 
     def _read_table(self) -> dict[Label, dict[Label, Formula] | Formula]:
         table = self.arguments["cost_table"]
@@ -88,19 +92,19 @@ class StatedCosts:
                 "{'approve': {'bad': 9, 'good': 0}, 'refuse': 1}, or read_cost_table(path)."
             )
         _check_names(table, "action")
-        lines: dict[Label, Any] = {}
-        for action, line in table.items():
-            if isinstance(line, Mapping):
-                _check_names(line, "class")
-                places = {label: own_name(action, label) for label in line}
-                lines[action] = {k: self._read_cell(line[k], at, at) for k, at in places.items()}
+        cells: dict[Label, Any] = {}
+        for action, by_class in table.items():
+            if isinstance(by_class, Mapping):
+                _check_names(by_class, "class")
+                names = {label: own_name(action, label) for label in by_class}
+                cells[action] = {k: self._read_cell(by_class[k], at, at) for k, at in names.items()}
             else:
-                lines[action] = self._read_cell(line, own_name(action), own_name(action))
-        return lines
+                cells[action] = self._read_cell(by_class, own_name(action), own_name(action))
+        return cells
 
-    def _read_cell(self, cell: object, place: str, name: str) -> Formula:
+    def _read_cell(self, cell: object, where: str, name: str) -> Formula:
         if isinstance(cell, str):
-            formula = Formula.parse(cell, place)
+            formula = Formula.parse(cell, where)
             if formula.names:
                 return formula
             if LIKE_A_RANGE.fullmatch(cell):
@@ -108,18 +112,18 @@ class StatedCosts:
                 remedy = f"Write a range like {interval}, or give the difference as a number."
                 raise formula.fault("may be a range or a subtraction", remedy)
             (cell,) = Arithmetic((), {}).expand(formula).values()
-        cost = as_cost(cell, place, any_sign=True)
+        cost = as_cost(cell, where, any_sign=True)
         # Two actions may be priced at any other costs later, so their exact cells are unknowns too.
         if cost.low == cost.high and len(self.arguments.get("cost_table", ())) > 2:
-            return Formula(str(cost), place, (Step("number", repr(cost.centre)),))
+            return Formula(str(cost), where, (Step("number", repr(cost.centre)),))
         if name in self.unknowns:
             raise InputError(f"Two costs go by the name {name}. Rename an action or an unknown.")
         self.unknowns[name], self.forms[name] = cost, cell
-        return Formula(str(cost), place, (Step("name", name),))
+        return Formula(str(cost), where, (Step("name", name),))
 
 
 def _copied(value: Any) -> Any:
-    """So that editing a dict later does not change a fitted model."""
+    """Copy nested dicts, so that editing one later does not change a fitted model."""
     return {k: _copied(v) for k, v in value.items()} if isinstance(value, Mapping) else value
 
 

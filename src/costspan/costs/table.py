@@ -23,7 +23,7 @@ _LARGE_AMOUNT = 1e6
 def matched(
     stated: StatedCosts, classes: Array, pos_label: Label
 ) -> tuple[Array, list[list[Formula]]]:
-    """The actions, and each one's cells in the order of the classes.
+    """Return the actions, and each one's formulas in the order of the classes.
 
     Without a table, each class stands for the action that is right for it.
     """
@@ -39,7 +39,7 @@ def matched(
 
 
 def spare_classes(stated: StatedCosts, classes: Array) -> list[Label]:
-    """Those that a table has costs for, but that no row has."""
+    """List the classes that a table has costs for, but that are not among ``classes``."""
     lines = [by_class for by_class in stated.cells.values() if isinstance(by_class, dict)]
     keys = list(dict.fromkeys(key for by_class in lines for key in by_class))
     indices = matching(keys, classes.tolist())
@@ -61,7 +61,7 @@ def _cells_of_action(stated: StatedCosts, action: Label, labels: list[Label]) ->
 
 
 def _equal_errors(stated: StatedCosts, labels: list[Label]) -> list[list[Formula]]:
-    """With several classes and no costs, every error costs 1."""
+    """Return the formulas for several classes and no given costs, where every error costs 1."""
     if stated.gives_four:
         raise InputError(
             "Only binary classification is supported by the costs of a miss and a false alarm, but "
@@ -73,7 +73,7 @@ def _equal_errors(stated: StatedCosts, labels: list[Label]) -> list[list[Formula
 
 
 def _as_array(names: list[Label]) -> Array:
-    """NumPy would turn a number among text into text."""
+    """Make an array of names in which a number among texts stays a number."""
     plain = [name.item() if isinstance(name, np.generic) else name for name in names]
     return np.array(plain, object if len(set(map(type, plain))) > 1 else None)
 
@@ -88,7 +88,7 @@ class _Piece(NamedTuple):
 
 
 class CostTable:
-    """Stated costs, matched with the classes. Actions and classes go by their places here.
+    """The stated costs, matched with the classes. Actions and classes go by their indices here.
 
     ``preference`` orders the actions for breaking ties, in a way that no renaming changes. With two
     classes and two actions it is the pass and then the flag. If it is not given, it is worked out
@@ -118,6 +118,7 @@ class CostTable:
 
     @classmethod
     def from_rows(cls, stated: StatedCosts, rows: Rows) -> Self:
+        """Match the costs with the rows' classes, with a notice of any class that no row has."""
         table = cls(stated, rows.classes, rows.pos_label, typical=rows.cost_columns)
         if stated.is_table and (spare := spare_classes(stated, rows.classes)):
             notify(
@@ -140,7 +141,7 @@ class CostTable:
 
     @property
     def flag(self) -> int | None:
-        """The place of the action that a positive score stands for."""
+        """The index of the action that a positive score stands for."""
         return self.preference[1] if self.has_flag else None
 
     @property
@@ -160,14 +161,14 @@ class CostTable:
         return "flag-all" if action == self.flag else "flag-none"
 
     def action_shares(self, actions: Array, size: Array | None = None) -> dict[Label, float]:
-        """The share of the rows that gets each action. ``size`` is how many each stands for."""
+        """Return the share of the rows that gets each action, if each counts ``size`` times."""
         counts = np.bincount(actions, size, minlength=len(self.actions))
         return dict(zip(self.actions.tolist(), (counts / counts.sum()).tolist(), strict=True))
 
     def action_costs(
         self, proba: Array, columns: Mapping[str, Array], weight: Array | None = None
     ) -> ActionCosts:
-        """For rows with these probabilities of the classes. A known label has probability 1."""
+        """Return the expected costs for probabilities of shape (n_rows, n_classes)."""
         pieces = self._pieces(columns) if self.varies_by_row else []
         by_row = [p.amount * proba[:, p.label] for p in pieces if isinstance(p.amount, np.ndarray)]
         design = np.column_stack([proba, *by_row]).astype(float, copy=False)
@@ -175,13 +176,13 @@ class CostTable:
         return ActionCosts(self.uncertainty, self._coefficients, design, weight, self.preference)
 
     def outcomes(self, rows: Rows) -> ActionCosts:
-        """What each action does cost, given the rows' labels."""
+        """Return what each action would really cost, given the rows' labels."""
         return self.action_costs(rows.indicators, rows.cost_columns, rows.weight)
 
     def error_costs(self, columns: Mapping[str, Array]) -> tuple[Array, Array]:
-        """What a miss and a false alarm cost beyond the right action, as coefficients.
+        """Return the coefficients of what a miss and a false alarm cost beyond the right action.
 
-        Each has a column for each row, or just one if the costs do not vary by row.
+        Each has shape (n_terms, n_rows), or (n_terms, 1) if the costs do not vary by row.
         """
         count = max(map(len, columns.values()), default=1) if self.varies_by_row else 1
         is_positive = np.tile(self.classes == self.pos_label, (count, 1))
@@ -191,7 +192,7 @@ class CostTable:
         return miss, alarm
 
     def threshold(self, terms: Array, charge: float = 0.0) -> float | None:
-        """The probability above which flagging saves over ``charge``, if one suits all rows."""
+        """Return the probability above which flagging saves over ``charge``, if there is one."""
         if not self.has_flag or self.varies_by_row:
             return None
         miss, alarm = (float(terms @ cost[:, 0]) for cost in self.error_costs({}))
@@ -203,7 +204,7 @@ class CostTable:
         source: str = "The model predicts",
         remedy: str = "Give a cost for every action that it takes.",
     ) -> Array:
-        """The action that each prediction stands for. With a flag, a class's name will do too."""
+        """Find the action that each prediction stands for. With a flag, a class's name will do."""
         values = predictions.tolist()
         found = list(dict.fromkeys(values))
         indices = matching(found, self.actions.tolist())
@@ -221,7 +222,7 @@ class CostTable:
         return np.array([lookup[value] for value in values], int)
 
     def shown(self, point: Array) -> dict[str, float]:
-        """The values of the unknowns that the user thinks of as such."""
+        """Return the values at a point of those unknowns that vary, or that the user has named."""
         return {
             name: float(value)
             for (name, cost), value in zip(self.unknowns.items(), point, strict=True)
@@ -243,7 +244,7 @@ class CostTable:
         return CostSpan(fn_form, fp_form, tp.low, tn.low)
 
     def plain_span(self, what: str) -> CostSpan:
-        """The span, for ``what`` has no meaning without one."""
+        """Return the span, or refuse ``what``, which has no meaning without one."""
         if self.span is None:
             unknowns = list(self.shown(self.uncertainty.centre))
             raise InputError(
@@ -253,14 +254,14 @@ class CostTable:
         return self.span
 
     def point_of(self, costs: Costs | Mapping[str, float]) -> Array:
-        """From four exact costs, or from values of some unknowns."""
+        """Return the point for four exact costs, or for the values of some unknowns."""
         if isinstance(costs, Mapping):
             return self.uncertainty.point(costs)
         self.plain_span("Four exact costs")
         return self.uncertainty.point(dict(zip(self.four_names, costs, strict=True)))
 
     def four_at(self, point: Array) -> Costs | None:
-        """The four costs at a point, if the table is a span."""
+        """Return the four costs at a point, if the table is a span."""
         if self.span is None:
             return None
         return Costs(
@@ -269,7 +270,7 @@ class CostTable:
 
     @cached_property
     def four_names(self) -> list[str]:
-        """If fn, fp, tp and tn are each one unknown of its own, their names."""
+        """The names of fn, fp, tp and tn, if each of them is one unknown of its own."""
         if not self.has_flag:
             return []
         passing, flagging = (self.cells[action] for action in self.preference)
@@ -302,7 +303,7 @@ class CostTable:
 
 
 def _complete(typical: Mapping[str, Array], names: list[str]) -> dict[str, Array]:
-    """``with_costs`` may name a column that the model has no values of. It is taken for money."""
+    """Make up large amounts for a column that only ``with_costs`` has named."""
     count = max(map(len, typical.values()), default=1)
     # The amounts differ, so that no formula divides by a difference of zero.
     amounts = _LARGE_AMOUNT * (1 + np.random.default_rng(0).random(len(names)))
@@ -313,7 +314,7 @@ def _complete(typical: Mapping[str, Array], names: list[str]) -> dict[str, Array
 
 
 def _coefficients(pieces: list[_Piece], terms: list[Term], actions: int, classes: int) -> Array:
-    """See ``ActionCosts``. An amount that varies by row has a column of the design to itself."""
+    """Build ``ActionCosts.coefficients``. An amount that varies by row gets its own column."""
     width = classes + sum(isinstance(piece.amount, np.ndarray) for piece in pieces)
     check_memory(8 * actions * width * len(terms), "The cells and unknowns of the cost table")
     coefficients = np.zeros((actions, width, len(terms)))

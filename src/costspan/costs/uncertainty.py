@@ -1,8 +1,9 @@
-"""The box of values that the unknowns can take, and the extremes of a cost within it.
+"""The set of values that the unknown costs can take, and the extremes of a cost within it.
 
-A *point* has a value for each unknown. A cost is a vector of *coefficients*, one for each product
-of unknowns, so that its value at a point is ``coefficients @ terms(point)``. It is linear in
-each unknown, and so has its extremes at corners.
+A *point* has a value for each unknown. A *term* is a product of different unknowns, and the empty
+product is the constant 1. A cost is a vector with a *coefficient* for each term, so its value at a
+point is ``coefficients @ terms(point)``. It is linear in each unknown, and so has its extremes at
+the corners of the set.
 """
 
 from collections import defaultdict
@@ -26,7 +27,7 @@ _MOST_PROBED = 6  # Unknowns. Each corner takes a pass over the rows.
 
 
 class _Groups(NamedTuple):
-    """Varying unknowns that products join form a group, whose extremes can be found by themselves.
+    """Groups of varying unknowns that share terms. Each group's extremes are found by themselves.
 
     Groups of one shape are stacked along the first axis, so that they are worked on together.
     """
@@ -34,12 +35,14 @@ class _Groups(NamedTuple):
     unknowns: Array
     terms: Array
     corners: Array
-    """A line for each corner, from all high to all low, with the group's unknowns in it."""
+    """The unknowns at each corner, from all high to all low: (n_groups, n_corners, n_unknowns)."""
     values: Array
-    """A line for each corner, with the group's terms in it."""
+    """The terms at each corner, of shape (n_groups, n_corners, n_terms)."""
 
 
 class UncertaintySet:
+    """The ranges of the unknowns, and the terms that the costs are made of."""
+
     def __init__(self, unknowns: Mapping[str, Cost], terms: Sequence[Term]) -> None:
         self.names = list(unknowns)
         ranges = [(cost.low, cost.centre, cost.high) for cost in unknowns.values()]
@@ -54,26 +57,27 @@ class UncertaintySet:
 
     @property
     def is_exact(self) -> bool:
+        """Whether no unknown varies."""
         return not len(self.varying)
 
     def terms(self, points: Array) -> Array:
-        """The value of each product of unknowns, at one point or at each of several."""
+        """Turn points of shape (..., n_unknowns) into their terms, of shape (..., n_terms)."""
         return _products(self.holds, points)
 
     def point(self, values: Mapping[str, float]) -> Array:
-        """These values, and the centre for every other unknown."""
+        """Return the point with these values, and the centre for every other unknown."""
         point = self.centre.copy()
         for name, value in values.items():
-            place = self.names.index(check_choice(name, "unknown", self.names))
-            point[place] = check_number(value, name)
+            index = self.names.index(check_choice(name, "unknown", self.names))
+            point[index] = check_number(value, name)
         return point
 
     def corners(self, unknowns: Iterable[int]) -> Array:
-        """Every combination of these unknowns' ends, with the others at their centres."""
-        places = list(unknowns)
-        ends = np.array(list(product(*((self.high[k], self.low[k]) for k in places))))
+        """Return every combination of these unknowns' ends, with the others at their centres."""
+        indices = list(unknowns)
+        ends = np.array(list(product(*((self.high[k], self.low[k]) for k in indices))))
         points = np.tile(self.centre, (len(ends), 1))
-        points[:, places] = ends
+        points[:, indices] = ends
         return points
 
     @cached_property
@@ -85,26 +89,27 @@ class UncertaintySet:
         return self.terms(np.vstack([self.centre, np.where(is_high, self.high, self.low)]))
 
     def diagonal(self) -> Array:
-        """Five points from every unknown's low end, through the centre, to the high ends."""
+        """Return five points from all the low ends, through the centre, to the high ends."""
         halves = np.linspace(self.low, self.centre, 3), np.linspace(self.centre, self.high, 3)[1:]
         return np.vstack(halves)
 
     def highest(self, costs: Array) -> Array:
-        """The greatest value in the box of each column of costs."""
+        """Return the greatest value of each cost, from an array of shape (n_terms, n_costs)."""
         total = self._fixed_values @ costs[self._is_fixed]
         for _, part, values in self._at_corners(costs):
             total[part] += values.max(axis=1).sum(axis=0)
         return total
 
     def lowest(self, costs: Array) -> Array:
+        """Return the least value of each cost, from an array of shape (n_terms, n_costs)."""
         return -self.highest(-costs)
 
     def costliest(self, costs: Array) -> Array:
-        """The corner at which a cost peaks, or one for each column. A tie goes to the high end."""
+        """Return the corner at which a cost, or each of several, peaks. Ties go high."""
         return self._peak(costs, order=slice(None))
 
     def cheapest(self, costs: Array) -> Array:
-        """As ``costliest``, for the least cost. A tie goes to the low end."""
+        """Return the corner at which a cost, or each of several, is least. Ties go low."""
         return self._peak(-costs, order=slice(None, None, -1))
 
     def _peak(self, costs: Array, order: slice) -> Array:
@@ -117,7 +122,7 @@ class UncertaintySet:
         return points.T.reshape(*costs.shape[1:], len(self.names))
 
     def _at_corners(self, costs: Array) -> Iterator[tuple[_Groups, slice, Array]]:
-        """For some of the columns at a time, their values by group, corner and column."""
+        """Yield blocks of the costs' values, of shape (n_groups, n_corners, n_costs)."""
         for groups in self._groups:
             count, corners, _ = groups.values.shape
             for part in blocks(costs.shape[1], _CELLS // (count * corners)):
@@ -145,6 +150,6 @@ class UncertaintySet:
 
 
 def _products(holds: Array, points: Array) -> Array:
-    """``holds`` has a line for each product, which marks the unknowns in it."""
+    """Multiply out the terms. ``holds``, of shape (n_terms, n_unknowns), marks their factors."""
     factors = np.broadcast_to(points[..., None, :], (*points.shape[:-1], *holds.shape))
     return np.prod(factors, axis=-1, where=holds)

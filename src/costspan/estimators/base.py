@@ -119,7 +119,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self
 
     def predict(self, X: Features) -> Array:
-        """The action for each row: a label, or with ``cost_table`` one of its actions.
+        """Choose the action for each row: a label or, with ``cost_table``, one of its actions.
 
         Parameters
         ----------
@@ -134,7 +134,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self.actions_[indices]
 
     def decide(self, X: Features, reasons: int = 0) -> Frame:
-        """The table that ``costspan predict`` writes.
+        """Decide for each row, and return the table that ``costspan predict`` writes.
 
         Parameters
         ----------
@@ -199,7 +199,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self._model.monitor([(X, sample_weight)])
 
     def flag_score(self, X: Features) -> Array:
-        """For two classes and two actions, a score that is positive exactly where a row is flagged.
+        """Score the rows, positively exactly where they are flagged. Needs two actions.
 
         Parameters
         ----------
@@ -214,9 +214,9 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self._model.score(X).allocated().decide()["score"]
 
     def decision_function(self, X: Features) -> Array:
-        """A score that is positive exactly where ``predict`` gives the action for ``classes_[1]``.
+        """Score the rows, positively exactly where they get the action for ``classes_[1]``.
 
-        With more classes or actions, it is minus the expected cost of each of ``actions_``.
+        With more classes or actions, the score is minus the expected cost of each of ``actions_``.
 
         Parameters
         ----------
@@ -232,7 +232,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     @with_shared_parameters
     def score(self, X: Features, y: Values, sample_weight: Values | None = None) -> float:
-        """The accuracy, which knows nothing of costs. :func:`make_cost_scorer` does.
+        """Return the accuracy, which knows nothing of costs. :func:`make_cost_scorer` does.
 
         Parameters
         ----------
@@ -380,20 +380,20 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         return 1.0 if self._pos_column else -1.0
 
     def _compare_with_constant(self, rows: Rows, actions: Array) -> None:
-        """Say so if these decisions are no cheaper than a constant rule."""
+        """Give a notice if these decisions are no cheaper than a constant rule."""
         realised = RealisedCosts(self._table, rows, actions)
         terms = self._table.uncertainty.central_terms
         constant = realised.best_constant(terms)
         rule = self._table.rule_name(constant)
-        ours, theirs = realised.own @ terms, realised.outcomes.constants[constant] @ terms
-        if np.isclose(ours, theirs, rtol=1e-9, atol=0):
+        cost, baseline = realised.own @ terms, realised.outcomes.constants[constant] @ terms
+        if np.isclose(cost, baseline, rtol=1e-9, atol=0):
             notify(
                 f"The features do not help at these costs: the model does no better than {rule}."
             )
-        elif ours > theirs:
+        elif cost > baseline:
             notify(
-                f"At the central costs {rule} is cheaper than this model ({theirs:.4g} against "
-                f"{ours:.4g} per row): the features do not help it."
+                f"At the central costs {rule} is cheaper than this model ({baseline:.4g} against "
+                f"{cost:.4g} per row): the features do not help it."
             )
 
     def __setstate__(self, state: dict[str, Any]) -> None:

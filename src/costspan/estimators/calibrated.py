@@ -105,7 +105,7 @@ class CalibratedClassifier(CostClassifier):
         return rows.with_weight(weight), rows.take(aside)
 
     def predict_proba(self, X: Features) -> Array:
-        """Each class's probability, at ``prevalence`` if that is set.
+        """Estimate each class's probability, at ``prevalence`` if that is set.
 
         Parameters
         ----------
@@ -120,7 +120,7 @@ class CalibratedClassifier(CostClassifier):
         return np.exp(self._predict_log_proba(X))
 
     def break_even_ratio(self, X: Features) -> Array:
-        """The ratio (fn − tp) / (fp − tn) above which flagging each row pays.
+        """Return the ratio (fn − tp) / (fp − tn) above which flagging each row pays.
 
         Parameters
         ----------
@@ -135,10 +135,10 @@ class CalibratedClassifier(CostClassifier):
         return break_even_ratio(log_odds_of(self._predict_log_proba(X), self._pos_column))
 
     def depends_on_cost(self, X: Features) -> Array:
-        """Which rows have a best action that changes within the range of the costs.
+        """Mark the rows whose best action changes within the range of the costs.
 
-        Under a capacity they are those whose action differs among the corners and the centre of
-        the range, and there may be more.
+        Under a capacity they are those whose action differs among the corners and the centre of the
+        range, and there may be more.
 
         Parameters
         ----------
@@ -152,7 +152,7 @@ class CalibratedClassifier(CostClassifier):
         return self._model.score(X).allocated(in_detail=True).to_columns()["depends_on_cost"]
 
     def probability_of(self, flag_scores: Array) -> Array:
-        """The probability of ``pos_label`` behind each score.
+        """Return the probability of ``pos_label`` behind each score.
 
         Parameters
         ----------
@@ -166,7 +166,7 @@ class CalibratedClassifier(CostClassifier):
         return expit(self._log_odds_of(flag_scores))
 
     def break_even_of(self, flag_scores: Array) -> Array:
-        """The break-even ratio behind each score.
+        """Return the break-even ratio behind each score.
 
         Parameters
         ----------
@@ -182,7 +182,7 @@ class CalibratedClassifier(CostClassifier):
     def with_costs(
         self, fn_cost: Cell | None = None, fp_cost: Cell | None = None, **changes: object
     ) -> Self:
-        """A copy that decides for other costs or limits, and needs no training.
+        """Return a copy that decides for other costs or limits, without training again.
 
         For ``worst``, ``regret`` and a capacity that is a share, it uses the model's sample of
         held-out rows, so under those a formula can name only columns that a formula named in
@@ -245,7 +245,7 @@ class CalibratedClassifier(CostClassifier):
 
     @property
     def odds_histogram_(self) -> Array:
-        """A sample of held-out log odds of ``pos_label`` in rising order, above their weights."""
+        """Held-out log odds of ``pos_label`` in rising order, and their weights, as two rows."""
         log_proba, column = self.policy_.sample.log_proba, self._pos_column
         odds = log_proba[:, column] - np.logaddexp.reduce(np.delete(log_proba, column, 1), axis=1)
         return np.array([odds, self.policy_.sample.weight])[:, np.argsort(odds)]

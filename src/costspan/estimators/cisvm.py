@@ -53,7 +53,7 @@ class CSSVM(KernelClassifier):
     Parameters
     ----------
     at : {"min", "mean", "max"}
-        The costs to train with: CSMIN, CSMEAN or CSMAX. Settings are always chosen at the centre.
+        The costs to train with: CSMIN, CSMEAN or CSMAX. Parameters are chosen at the centre.
     $shared_parameters
 
     Attributes

@@ -44,7 +44,7 @@ class CODIS(KernelClassifier):
     Parameters
     ----------
     estimator : classifier or None
-        The member. None is a weighted SVM, with settings chosen by the vote's mean risk. Any other
+        The member. None is a weighted SVM, tuned by the vote's mean risk. Any other
         gets X untouched, unless ``encoder`` is given. One that takes no ``sample_weight`` is
         trained by Costing: on a sample that keeps each row with a chance in proportion to its cost.
     n_rounds : int

@@ -38,7 +38,7 @@ def check_monotone(value: object, name: str) -> None:
 def directions_of(
     monotone: Monotone, rows: Rows[Matrix | TypedColumns], names: Sequence[str]
 ) -> Array:
-    """1, -1 or 0 for each column of ``rows.X``. ``names`` are any that the user's X has."""
+    """Return 1, -1 or 0 for each column of ``rows.X``. ``names`` are those of the user's X."""
     codes = rows.X.codes if isinstance(rows.X, TypedColumns) else {}
     used = list(codes or names)
     directions = np.zeros(len(used) or rows.X.shape[1], np.int64)
@@ -49,7 +49,7 @@ def directions_of(
         )
     for key, direction in monotone.items():
         if not names:
-            place = _position(key, len(directions))
+            index = _position(key, len(directions))
         else:
             name = _name(key, names, used)
             if direction and isinstance(codes.get(name), CategoryCode):
@@ -57,10 +57,10 @@ def directions_of(
                     f"{option('monotone')} names {name!r}, which holds categories, and those have "
                     "no order. Write them as numbers, or leave it out."
                 )
-            place = used.index(name)
-        if directions[place] * direction < 0:
+            index = used.index(name)
+        if directions[index] * direction < 0:
             raise InputError(f"{option('monotone')} gives {key!r} both directions. Keep one.")
-        directions[place] = direction or directions[place]
+        directions[index] = direction or directions[index]
     return directions
 
 

@@ -38,7 +38,7 @@ _SLOW_FROM = 20_000
 
 @dataclass(frozen=True)
 class AsymmetryPathCV:
-    """The classifiers of one loss, kernel and total regularisation."""
+    """Scores held-out rows at many asymmetries, for one loss, kernel and total penalty."""
 
     loss: str
     kernel: Kernel
@@ -53,7 +53,7 @@ class AsymmetryPathCV:
             )
 
     def score(self, rows: Rows[Matrix], asymmetries: Array, split: Split) -> Array:
-        """The test rows' scores for ``pos_label``, with a column per asymmetry."""
+        """Train on a split, and return scores of shape (n_test_rows, n_asymmetries)."""
         train = rows.with_weight(rows.weight * np.bincount(split.train, minlength=len(rows)))
         path: SvmPath | LinearPath
         if self.loss == "hinge":
@@ -76,7 +76,7 @@ FALLBACK = PathRule(column=0, shift=0.0)
 
 @dataclass(frozen=True)
 class PathChoice:
-    """Chooses a rule from each split's held-out ``scores``, as :meth:`Family.score` gives them."""
+    """Chooses a rule from each split's ``scores``, as :meth:`AsymmetryPathCV.score` gives them."""
 
     rows: Rows
     splits: list[Split]
@@ -85,7 +85,7 @@ class PathChoice:
     criterion: str
 
     def guarded(self) -> tuple[PathRule, float]:
-        """The best rule if choosing beats ``FALLBACK`` fold by fold, and the p-value of that."""
+        """Return the best rule if choosing beats ``FALLBACK`` fold by fold, and the p-value."""
         tests = [split.test for split in self.splits]
         folds = [k for k, test in enumerate(tests) if self.rows.has_both_classes(test)]
         gains = [self._gain(fold, folds) for fold in folds] if len(folds) > 1 else []
@@ -107,7 +107,7 @@ class PathChoice:
         return PathRule(int(columns[best]), -float(cuts[best]))
 
     def _gain(self, fold: int, folds: list[int]) -> float:
-        """What the rule chosen on the other folds saves over the fallback on this one."""
+        """Return what the rule chosen on the other folds saves over the fallback on this one."""
         test, scores = self.splits[fold].test, self.scores[fold]
         positive, weight = self.rows.positive[test], self.rows.weight[test]
         chosen = self._best([other for other in folds if other != fold])
@@ -115,7 +115,7 @@ class PathChoice:
             Confusion.of(positive, scores[:, rule.column] + rule.shift > 0, weight)
             for rule in (FALLBACK, chosen)
         ]
-        hull = envelope(positive, scores, weight)  # The yardstick for regret.
+        hull = envelope(positive, scores, weight)  # The baseline for regret.
         misses = np.r_[[outcome.fn for outcome in outcomes], hull.misses * len(test)]
         alarms = np.r_[[outcome.fp for outcome in outcomes], hull.alarms * len(test)]
         of_fallback, of_chosen, *_ = self.span.losses(misses, alarms, self.criterion)
@@ -232,7 +232,7 @@ class AsymmetryPathClassifier(KernelClassifier):
         own = np.array([self._own_asymmetry])
         return {
             candidate: [scores[:, 0] for scores in self._path_scores(rows, candidate, own, splits)]
-            for candidate in grid.settings
+            for candidate in grid.candidates
         }
 
     def _path_scores(

@@ -279,5 +279,5 @@ def _differ(first: Any, second: Any, name: str) -> bool:
         return first != second
     try:
         return as_cost(first, name, any_sign=True) != as_cost(second, name, any_sign=True)
-    except InputError:  # Another library's classifier may have costs in forms that ours do not.
+    except InputError:  # Another library's classifier may take costs in other forms.
         return True

@@ -42,8 +42,8 @@ class SvmGrid(NamedTuple):
     kernels: list[Kernel]
 
     @property
-    def settings(self) -> list[SvmParams]:
-        """Smoother settings come first, and so win ties."""
+    def candidates(self) -> list[SvmParams]:
+        """Every pair of C and a kernel. The smoother come first, and so win ties."""
         return [SvmParams(C, kernel) for C in self.Cs for kernel in self.kernels]
 
     @property
@@ -52,7 +52,7 @@ class SvmGrid(NamedTuple):
 
 
 def _candidates(given: Candidates, name: str) -> list[float]:
-    """The user's values for a setting in rising order, or none if they left it open."""
+    """The user's values for a parameter in rising order, or none if they left it open."""
     if given is None:
         return []
     values = np.asarray(given, dtype=object).ravel().tolist()
@@ -65,7 +65,7 @@ def _candidates(given: Candidates, name: str) -> list[float]:
 
 
 def _iteration_limit(given: int | None, name: str) -> int | None:
-    """-1 is scikit-learn's word for no limit of the user's."""
+    """Check ``max_iter``, where -1 means no limit of the user's, as in scikit-learn."""
     return None if given is None or given == -1 else check_count(given, name)
 
 
@@ -87,7 +87,7 @@ class KernelClassifier(CostClassifier):
     cache_size: float = parameter(1024, check_positive)
 
     def _error_costs(self, errors: ErrorCosts) -> Array:
-        """The cost of error that each row is trained for."""
+        """Return the cost of error that each row is trained for."""
         return errors.central
 
     def _relative_costs(self, rows: Rows) -> Array:
@@ -96,18 +96,18 @@ class KernelClassifier(CostClassifier):
         return errors.relative(costs, typical=costs)
 
     def _member_costs(self, rows: Rows, seed: int) -> list[Array]:
-        """For each member, the factor of each row's bound."""
+        """Return, for each SVM of the vote, the factor on each row's penalty."""
         return [np.ones(len(rows))]
 
     def _margins(self, rows: Rows) -> Array | float:
         return 1.0
 
     def _combine(self, scores: Array) -> Array:
-        """One score per row from the members' scores, which are the columns."""
+        """Combine scores of shape (n_rows, n_members) into one for each row."""
         return scores[:, 0]
 
     def _selection_point(self) -> Array:
-        """The values of the unknowns at which settings are chosen."""
+        """Return the values of the unknowns at which C and gamma are chosen."""
         return self._table.uncertainty.centre
 
     @classmethod
@@ -124,7 +124,7 @@ class KernelClassifier(CostClassifier):
         self._train(self._taking_part(rows), seed)
 
     def _taking_part(self, rows: Rows) -> Rows:
-        """A row on which an error costs nothing loses its weight."""
+        """Remove the weight of each row on which an error costs nothing."""
         is_costly = self._error_costs(ErrorCosts(self._table, rows)) > 0
         rows = rows.with_weight(rows.weight * is_costly)
         if free := rows.classes[rows.class_counts == 0].tolist():
@@ -137,7 +137,7 @@ class KernelClassifier(CostClassifier):
     def _train(self, rows: Rows[Matrix], seed: int) -> None:
         members = [costs * rows.weight for costs in self._member_costs(rows, seed)]
         grid = self._grid(rows)
-        splits = plan_splits(rows, self.cv, seed) if len(grid.settings) > 1 else []
+        splits = plan_splits(rows, self.cv, seed) if len(grid.candidates) > 1 else []
         chosen = self._select(rows, members, grid, splits)
         with progress("Training", len(members), self.verbose) as advance:
             jobs = [Job(bounds, scored=np.arange(len(rows))) for bounds in members]
@@ -172,16 +172,16 @@ class KernelClassifier(CostClassifier):
     def _select(
         self, rows: Rows[Matrix], members: list[Array], grid: SvmGrid, splits: list[Split]
     ) -> SvmParams:
-        """Algorithm 1: the setting with the least held-out cost at the central costs."""
+        """Choose C and gamma by the least held-out cost, as in Liu and Zhou's Algorithm 1."""
         self.cv_results_: dict[str, Array | list[dict[str, float]]] = {}
-        if len(grid.settings) == 1 or not splits:
+        if len(grid.candidates) == 1 or not splits:
             return grid.middle
         scores = self._held_out_scores(rows, members, grid, splits)
         tested = rows.with_features(None).take(tested_rows(splits))
         sides = dominant_side(self._table, tested.cost_columns)
         actions = [
             decide_by_margin(self._table, np.concatenate(scores[candidate]), sides)["action"]
-            for candidate in grid.settings
+            for candidate in grid.candidates
         ]
         terms = self._table.uncertainty.terms(self._selection_point())
         by_action = self._table.outcomes(tested).at(terms) * tested.weight
@@ -195,10 +195,10 @@ class KernelClassifier(CostClassifier):
         misses = [by_split(tested.weight * (tested.positive & ~own)) for own in flagged]
         alarms = [by_split(tested.weight * (~tested.positive & own)) for own in flagged]
         errors = {"mean_test_misses": np.mean(misses, 1), "mean_test_alarms": np.mean(alarms, 1)}
-        self.cv_results_ = _results(grid.settings, costs) | errors
+        self.cv_results_ = _results(grid.candidates, costs) | errors
         best = first_minimum(costs.mean(axis=1))
         self._review(tested, actions[best])
-        return grid.settings[best]
+        return grid.candidates[best]
 
     def _review(self, rows: Rows, actions: Array) -> None:
         self._compare_with_constant(rows, actions)
@@ -212,7 +212,7 @@ class KernelClassifier(CostClassifier):
     def _held_out_scores(
         self, rows: Rows[Matrix], members: list[Array], grid: SvmGrid, splits: list[Split]
     ) -> dict[SvmParams, list[Array]]:
-        """For each setting, the scores of each split's test rows."""
+        """Return, for each C and kernel, the scores of each split's test rows."""
         jobs = [Job.on(train, bounds, test) for train, test in splits for bounds in members]
         with progress("Choosing settings", len(grid.kernels) * len(jobs), self.verbose) as advance:
             fits = self._search(rows).run(grid.kernels, jobs, grid.Cs, advance)
@@ -251,7 +251,7 @@ class KernelClassifier(CostClassifier):
         return np.multiply.outer(self._margin(features), self.classes_ == self.pos_label_)
 
     def _margin(self, X: Matrix) -> Array:
-        """Positive always means ``pos_label``."""
+        """Return each row's margin, where positive always means ``pos_label``."""
         coef = self.dual_coef_.T
         if self.kernel_.name == "precomputed":
             scores = X[:, self.support_] @ coef
@@ -267,9 +267,11 @@ class KernelClassifier(CostClassifier):
         return (self.support_vectors_.T @ self.dual_coef_.T).T
 
 
-def _results(settings: list[SvmParams], costs: Array) -> dict[str, Array | list[dict[str, float]]]:
-    """A table in the style of ``GridSearchCV.cv_results_``, in which a score is minus a cost."""
-    params = [{"C": C} | ({"gamma": k.gamma} if k.has_width else {}) for C, k in settings]
+def _results(
+    candidates: list[SvmParams], costs: Array
+) -> dict[str, Array | list[dict[str, float]]]:
+    """Make a table like ``GridSearchCV.cv_results_``, in which a score is minus a cost."""
+    params = [{"C": C} | ({"gamma": k.gamma} if k.has_width else {}) for C, k in candidates]
     mean = costs.mean(axis=1)
     return {
         "params": params,

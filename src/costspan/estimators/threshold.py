@@ -28,8 +28,8 @@ class CostThresholdClassifier(CalibratedClassifier):
     ----------
     estimator : classifier, pipeline or search
         Needs ``decision_function`` or ``predict_proba``. It is cloned, and fitted on your labels
-        if one of its settings refers to them, as ``class_weight`` can, and otherwise on 1 for
-        ``pos_label`` and 0 for the other, or on the places of several classes. For one that is
+        if one of its parameters refers to them, as ``class_weight`` can, and otherwise on 1 for
+        ``pos_label`` and 0 for the other, or on the indices of several classes. For one that is
         already fitted, pass ``FrozenEstimator(model)`` and fit on rows that it has not seen.
     encoder : TableEncoder or None
         Turns X into numbers. With None, the estimator gets X untouched.

@@ -101,7 +101,7 @@ def compare(
         Replaces the hold-outs.
     preprocessor : transformer or None
         Goes before the named methods and the cost-blind SVM. None is ``TableEncoder()`` for a frame
-        with text or gaps or with a formula's columns, and otherwise standardisation.
+        with text or missing values or with a formula's columns, and otherwise standardisation.
     corrected : bool
         Whether the t-tests allow for splits that share rows.
     $shared_parameters
@@ -215,6 +215,7 @@ def _usual_preprocessor(X: Features, costs: StatedCosts) -> TransformerMixin:
 def _actions(
     rows: Rows, table: CostTable, prevalence: Prevalence | None, task: tuple[BaseEstimator, Split]
 ) -> Array:
+    """Fit one estimator on one split, and return the indices of its actions on the test rows."""
     estimator, split = task
     scored, _ = fit_and_score(rows, prevalence, estimator, split)
     size = rows.with_features(None).take(split.test).sizes_at(prevalence)
@@ -225,6 +226,7 @@ def _actions(
 def _hold_outs(
     rows: Rows, prevalence: Prevalence | None, cv: Folds, count: int, seed: int
 ) -> tuple[list[Split], str]:
+    """Return the splits that test enough classes, and their description."""
     everyone = rows.unweighted()
     if cv is not None:
         splits, kind = plan_splits(everyone, cv, seed), "given splits"

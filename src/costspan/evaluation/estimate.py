@@ -311,7 +311,7 @@ def importance(
     groups: Values | None = None,
     time: Values | None = None,
 ) -> Frame:
-    """What each column saves per row, at the central costs, on rows that were not trained on.
+    """Measure what each column saves per row, at the central costs, on rows not trained on.
 
     That is what the decisions would cost more if the model had to do without the column's value.
     Columns that can stand in for each other may each be worth little.
@@ -327,7 +327,7 @@ def importance(
     Returns
     -------
     data frame
-        ``column``, its ``worth``, and the 95% interval from ``low`` to ``high``; dearest first.
+        ``column``, its ``worth``, and the 95% interval from ``low`` to ``high``; largest first.
 
     Examples
     --------
@@ -351,6 +351,7 @@ def importance(
 def _on_new_rows(
     model: BaseEstimator, X: Features, y: Values, weight: Values | None, groups: Values | None
 ) -> Estimate | None:
+    """Evaluate a fitted model, or return None if it is unfitted or was trained on these rows."""
     try:
         check_is_fitted(model)
     except NotFittedError:

@@ -40,7 +40,7 @@ class Against:
     their_cost : float
         What its decisions cost.
     difference : float
-        Theirs less ours, so that a positive one favours us.
+        Their cost less the model's, so that a positive difference favours the model.
     ci : (float, float)
         The paired 95% interval for ``difference``.
     read_as : {"decisions", "scores"}
@@ -72,23 +72,23 @@ def read_other_system(values: Values, rows: Rows, table: CostTable) -> tuple[str
     return "scores", check_score_array(theirs, rows)
 
 
-def judge_other_system(ours: EstimateFigures, values: Values) -> Against:
-    """Price another system's decisions or scores on the rows that ``ours`` held out."""
-    read_as, theirs = read_other_system(values, ours.basis.rows, ours.basis.table)
+def judge_other_system(estimate: EstimateFigures, values: Values) -> Against:
+    """Price another system's decisions or scores on the rows that ``estimate`` held out."""
+    read_as, theirs = read_other_system(values, estimate.basis.rows, estimate.basis.table)
     if read_as == "decisions":
-        actions = theirs[ours.held_out.row]
-        _report_excess(ours, actions)
+        actions = theirs[estimate.held_out.row]
+        _report_excess(estimate, actions)
     else:
-        actions = _decide_from_scores(ours.basis, theirs)
-    terms = ours.basis.table.uncertainty.central_terms
-    their_cost = float(ours.basis.realised.outcomes.total(actions) @ terms)
-    difference = their_cost - ours.central.cost
-    ci = ours.basis.intervals(terms).interval_against_actions(difference, actions)
+        actions = _decide_from_scores(estimate.basis, theirs)
+    terms = estimate.basis.table.uncertainty.central_terms
+    their_cost = float(estimate.basis.realised.outcomes.total(actions) @ terms)
+    difference = their_cost - estimate.central.cost
+    ci = estimate.basis.intervals(terms).interval_against_actions(difference, actions)
     return Against(their_cost, difference, ci, read_as)
 
 
 def _as_decisions(values: Array, table: CostTable) -> Array | None:
-    """None if they are numbers, and not all of them labels or actions."""
+    """Return the indices of the actions, or None for numbers that are not all labels or actions."""
     if values.size != len(values):
         return None
     values = values.ravel()
@@ -104,13 +104,14 @@ def _as_decisions(values: Array, table: CostTable) -> Array | None:
     return None
 
 
-def _report_excess(ours: EstimateFigures, actions: Array) -> None:
-    if (capacity := ours.basis.realised.capacity) is None:
+def _report_excess(estimate: EstimateFigures, actions: Array) -> None:
+    """Give a notice if the other system's decisions exceed the capacity."""
+    if (capacity := estimate.basis.realised.capacity) is None:
         return
     share = np.average(actions == capacity.action, weights=capacity.size)
     if round(share, 3) > round(capacity.share, 3):
         notify(
-            f"The other system gives {ours.basis.table.actions.tolist()[capacity.action]!r} to "
+            f"The other system gives {estimate.basis.table.actions.tolist()[capacity.action]!r} to "
             f"{share:.1%} of the rows, where our model has room for {capacity.share:.1%}. Give its "
             "scores to hold it to the same capacity."
         )
@@ -166,9 +167,8 @@ def segment_figures(
         raise InputError(f"values has shape {given.shape}. Give one per row, as a 1d array.")
     segments = _segments(given.ravel()[estimate.held_out.row], cuts)
     terms = estimate.basis.table.uncertainty.central_terms
-    intervals = CostIntervals(
-        estimate.basis.realised, terms, estimate.basis.sampling
-    )  # A segment has no places of its own.
+    # The capacity is left out, because a segment has no slots of its own.
+    intervals = CostIntervals(estimate.basis.realised, terms, estimate.basis.sampling)
     lines = [_figures(estimate, intervals, segment.rows) for segment in segments]
     names = [segment.name for segment in segments]
     return {
@@ -214,14 +214,14 @@ def _segments(values: Array, cuts: Sequence[float] | None) -> list[Segment]:
             "quartiles. Give cuts to choose others."
         )
     if cuts is None:
-        names, places = _by_value(known)
+        names, indices = _by_value(known)
     elif are_numbers:
-        names, places = _by_range(known, cuts)
+        names, indices = _by_range(known, cuts)
     else:
         raise InputError(
             f"Cuts divide numbers, but the values are such as {str(known[0])!r}. Leave them out."
         )
-    found = [Segment(name, rows[places == k]) for k, name in enumerate(names)]
+    found = [Segment(name, rows[indices == k]) for k, name in enumerate(names)]
     return [own for own in [*found, Segment(MISSING, np.flatnonzero(missing))] if len(own.rows)]
 
 
@@ -235,9 +235,9 @@ def _by_value(values: Array) -> tuple[list[Label], Array]:
     elif values.dtype.kind in "mM":
         is_date = values.dtype.kind == "M"
         values = np.datetime_as_string(values, "auto") if is_date else values.astype(str)
-    names, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    names, indices, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(names) <= _MOST_SEGMENTS:
-        return names.tolist(), places
+        return names.tolist(), indices
     notify(
         f"There are {len(names):,} different values, so all but the commonest {_MOST_SEGMENTS} "
         f"make one segment, {_OTHERS}."
@@ -245,7 +245,7 @@ def _by_value(values: Array) -> tuple[list[Label], Array]:
     kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_SEGMENTS])
     renumbered = np.full(len(names), len(kept))
     renumbered[kept] = np.arange(len(kept))
-    return [*names[kept].tolist(), _OTHERS], renumbered[places]
+    return [*names[kept].tolist(), _OTHERS], renumbered[indices]
 
 
 def _by_range(values: Array, cuts: Sequence[float]) -> tuple[list[Label], Array]:

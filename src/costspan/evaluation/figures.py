@@ -27,7 +27,7 @@ class Price(NamedTuple):
 
 @dataclass(frozen=True)
 class ValueOfInformation:
-    """A price needs a way to decide anew: probabilities, or else a threshold on scores."""
+    """What knowing the exact costs could save, by deciding anew from probabilities or scores."""
 
     realised: RealisedCosts
 
@@ -40,6 +40,7 @@ class ValueOfInformation:
 
     @cached_property
     def of_all_unknowns(self) -> Price:
+        """The most per row that knowing all the unknowns could save."""
         realised, uncertainty, alternatives = (
             self.realised,
             self.realised.table.uncertainty,
@@ -58,7 +59,7 @@ class ValueOfInformation:
 
     @cached_property
     def by_unknown(self) -> dict[str, float]:
-        """The central rule's larger regret at an unknown's two ends, the rest being central."""
+        """For each unknown, the larger regret at its two ends, with the others central."""
         table, alternatives = self.realised.table, self._alternatives
         if alternatives is None:
             return {}
@@ -71,6 +72,7 @@ class ValueOfInformation:
 
     @cached_property
     def depends_on_cost(self) -> Array | None:
+        """A mask of the rows whose best action changes within the ranges, if it is known."""
         realised, uncertainty = self.realised, self.realised.table.uncertainty
         if realised.expectations is not None:
             return realised.expectations.depends_on_cost()
@@ -95,7 +97,7 @@ class CostEstimate:
 
     fn_cost: float | None
     fp_cost: float | None
-    """Both are None for formulas, and for tables that are more than two errors."""
+    """This and ``fn_cost`` are None for formulas, and for tables of more than two errors."""
     cost: float
     ci: tuple[float, float]
     constant_rule: str
@@ -109,7 +111,7 @@ class CostEstimate:
 
 @dataclass(frozen=True)
 class DoingNothing:
-    """Giving every row ``action``: per row at the central costs, with what the model saves."""
+    """The cost per row of giving every row ``action``, and what the model saves against that."""
 
     action: Label
     cost: float
@@ -134,7 +136,7 @@ class Totals:
 
 
 class WhatIf(NamedTuple):
-    """``threshold`` is None if no one threshold decides, and ``counts`` if there is no flag."""
+    """The rule for exact costs. Its ``threshold`` and ``counts`` are None if it has none."""
 
     threshold: float | None
     counts: Confusion | None
@@ -176,7 +178,7 @@ class EstimateFigures:
 
     @property
     def rows_seen_in_training(self) -> int | None:
-        """How many of the rows, or their copies, were in training. None if that is not known."""
+        """How many of the rows, or their duplicates, were in training. None if it is unknown."""
         return None if self.basis.overlap is None else self.basis.overlap.rows
 
     @cached_property
@@ -252,7 +254,7 @@ class EstimateFigures:
 
     @property
     def value_of_one_more(self) -> float | None:
-        """What one more place in a period is expected to save. None without a capacity."""
+        """What room for one more row in a period would save. None without a capacity."""
         return self.basis.value_of_one_more(self.basis.table.uncertainty.central_terms)
 
     @property
@@ -281,7 +283,7 @@ class EstimateFigures:
 
     @property
     def price_by_unknown(self) -> dict[str, float]:
-        """For each unknown, the most per row that learning it alone could save; dearest first."""
+        """For each unknown, the most per row that learning it alone could save, largest first."""
         return self._prices.by_unknown
 
     @cached_property
@@ -333,14 +335,14 @@ class EstimateFigures:
         return dict(zip(table.actions.tolist(), lines, strict=True))
 
     def what_if(self, costs: Costs | Mapping[str, float]) -> WhatIf:
-        """The rule for exact costs or unknowns: by probability, or else the best on these rows."""
+        """Decide anew for exact costs: by probability, or else by the best threshold."""
         terms = self.basis.table.uncertainty.terms(self.basis.table.point_of(costs))
         threshold, actions = self.basis.decide_for(terms)
         cost = float(self.basis.realised.outcomes.total(actions) @ terms)
         return WhatIf(threshold, self._confusion(actions), cost)
 
     def at(self, costs: Costs | Mapping[str, float]) -> CostEstimate:
-        """The figures for the same decisions at any exact costs, or values of some unknowns."""
+        """Return the figures for the same decisions at exact costs, or values of some unknowns."""
         return self._at(self.basis.table.point_of(costs))
 
     def _at(self, point: Array) -> CostEstimate:
@@ -370,7 +372,7 @@ class EstimateFigures:
         return Confusion.of(self.held_out.positive, flagged, self.row_weight)
 
     def as_dict(self) -> dict[str, Any]:
-        """Plain data, ready for JSON."""
+        """Return the figures as plain data, ready for JSON."""
         counts, calibration, curve = self.counts, self.calibration, self.basis.decision_curve
         return {
             "scheme": self.scheme,

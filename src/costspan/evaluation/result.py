@@ -1,4 +1,4 @@
-"""The estimate that the user gets: its figures, its rows and its report."""
+"""The estimate that the user gets, which adds tables and a report to its figures."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ class Estimate(EstimateFigures):
     totals : Totals
         The central figures for the ``volume`` rows of one period.
     value_of_one_more, price_of_promise : float or None
-        What one more place of a capacity would save, and what the promises cost per row.
+        What one more slot of a capacity would save, and what the promises cost per row.
     cost_by_capacity : data frame or None
         What a period would cost with other capacities.
     importance, decisions_changed : data frame, dict or None
@@ -115,7 +115,7 @@ class Estimate(EstimateFigures):
         return changed_shares(self.basis.importances)
 
     def by(self, values: Values, cuts: Sequence[float] | None = None) -> Frame:
-        """The figures for each segment of the rows, at the central costs.
+        """Return the figures for each segment of the rows, at the central costs.
 
         Parameters
         ----------
@@ -148,13 +148,13 @@ class Estimate(EstimateFigures):
         ----------
         values : array-like of shape (n_rows,) or (n_rows, n_classes)
             What it made of each row, in the order of the data. Labels or actions are its decisions.
-            Other numbers are its scores: they get the best rule for our costs and limits, which is
+            Other numbers are its scores: they get a rule for the same costs and limits, which is
             made on other rows than it is judged on.
 
         Returns
         -------
         Against
-            ``their_cost``, ``difference`` (theirs less ours, per row) and its paired 95% ``ci``.
+            ``their_cost``, ``difference`` (theirs less the model's) and its paired 95% ``ci``.
 
         Examples
         --------

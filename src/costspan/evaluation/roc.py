@@ -64,7 +64,7 @@ def asymmetry_roc(
     cv : int, splitter or list of (train, test) indices
         The held-out scores of all splits are pooled. Give one split for a single test set.
     preprocessor : transformer or None
-        Fitted on each split's training rows. With None, a frame that has text or gaps gets
+        Fitted on each split's training rows. With None, a frame with text or missing values gets
         ``TableEncoder()``.
     $shared_parameters
 

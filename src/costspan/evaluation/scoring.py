@@ -130,10 +130,11 @@ def make_cost_scorer(
     pos_label: Label | None = None,
     prevalence: Prevalence | None = None,
 ) -> CostScorer:
-    """A scorer for ``GridSearchCV`` and its kin: minus the cost per row.
+    """Make a scorer of minus the cost per row, for ``GridSearchCV`` and its kin.
 
     With no cost given, each model is scored at its own costs and prevalence, so give costs when the
-    search varies them. With some given, the other errors cost 1 and correct decisions 0.
+    search varies them. With some given, the other errors cost 1 and correct decisions 0. A model
+    that ``costspan fit --weight`` saved is scored with its weight column.
 
     Parameters
     ----------
@@ -174,7 +175,7 @@ def cost_per_row(
     columns: Columns | None = None,
     sample_weight: Values | float | None = None,
 ) -> float:
-    """The scorer's metric. Unlike a profile, it accepts a fold that lacks a class."""
+    """Return the cost per row of predictions. The labels may lack a class."""
     actual, predicted = check_labels(y), np.ravel(np.asarray(y_pred))
     known = np.unique(np.concatenate([actual, predicted if classes is None else classes]))
     rows = replace(

@@ -35,6 +35,7 @@ class ColumnHeadings:
     is_date: Array
 
     def shown(self, column: int, value: float) -> str:
+        """Write the model's number for a cell as the user would."""
         scaled, offset = value * self.scale[column], self.offset[column]
         own = 0.0 if np.isclose(scaled, -offset, rtol=1e-9, atol=0) else float(scaled + offset)
         if self.is_date[column]:
@@ -45,13 +46,15 @@ class ColumnHeadings:
 
 @dataclass(frozen=True)
 class DisplayRows:
+    """Rows as a model has read them, beside their cells as the user wrote them."""
+
     headings: ColumnHeadings
     columns: Features
-    """In the form of the model's background rows."""
+    """The rows, in the form of the model's background rows."""
     values: Matrix
-    """As the model's portrait counts them. A gap is NaN."""
+    """The rows as the reference profile counts them, with NaN where a value is missing."""
     written: Mapping[int, Sequence[object]]
-    """By their places, the columns whose cells the user would not recognise as numbers."""
+    """The cells, by column index, that the user would not recognise by their numbers."""
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -60,6 +63,7 @@ class DisplayRows:
         return take(self.columns, np.arange(len(self))[rows])
 
     def shown(self, row: int, column: int) -> str:
+        """Write one cell as the user would recognise it."""
         if np.isnan(value := self.values[row, column]):
             return MISSING
         if column in self.written:
@@ -68,6 +72,7 @@ class DisplayRows:
 
 
 def shown_cell(cell: object) -> str:
+    """Write a cell for a reason: a date without midnight, and a number without noise."""
     if is_missing(cell):
         return MISSING
     if isinstance(cell, datetime) and cell.time() == time():
@@ -134,10 +139,10 @@ def reasons_for(
 
 
 def _favoured_classes(scored: ScoredRows, class_shares: Array) -> Array:
-    """For each row, the classes whose odds speak for its action.
+    """Mark the classes whose odds speak for each row's action, in shape (n_rows, n_classes).
 
     They are those for which that action is the best. An action that hedges, such as a referral, is
-    the best for none. It takes those for which it beats what a usual row would get instead.
+    the best for none. It takes the classes for which it beats what a typical row would get instead.
     """
     table, actions, rows = scored.policy.table, scored.actions, np.arange(len(scored.actions))
     terms = table.uncertainty.central_terms
@@ -160,9 +165,10 @@ def _favoured_classes(scored: ScoredRows, class_shares: Array) -> Array:
 
 
 def _deciding_columns(scored: ScoredRows, typical: Mapping[str, float]) -> dict[str, Array]:
-    """For each of the formulas' columns, the rows that typical costs would give another action.
+    """Mark, for each of the formulas' columns, the rows whose action a typical value changes.
 
-    A row names the columns that would do that alone or, if none would, all that are not typical.
+    A row is marked in the columns that would do that alone or, if none would, in all that are not
+    typical.
     """
     names = [name for name in scored.columns if name in typical]
     if not names:

@@ -1,4 +1,4 @@
-"""Shapley values of the log odds, estimated by walks from background rows to each row.
+"""Estimate Shapley values of the log odds, by walks from background rows to each row.
 
 A walk replaces a background row's cells by the row's own, one at a time, and credits each column
 with the change that it makes. The changes add up to the whole difference whatever their order. Each
@@ -21,30 +21,36 @@ _SPARSE_ORDERS = 8
 
 
 class Contributions(NamedTuple):
-    """Each row's ``baseline`` and its line of ``columns`` add up to its log odds."""
+    """What each column adds to each row's log odds, which start from the ``baseline``."""
 
     columns: Array
+    """Of shape (n_rows, n_columns)."""
     baseline: Array
 
 
 @dataclass(frozen=True)
 class Shapley:
+    """Explains the log odds of a function that gives log probabilities."""
+
     log_proba: Callable[[Features], Array]
     background: Features | None
-    """None stands for the empty row of a sparse matrix."""
+    """The rows that walks start from. None stands for the empty row of a sparse matrix."""
 
-    def contributions(self, table: Features, favoured: Array) -> Contributions:
-        """A row's log odds are those of the classes that its line of ``favoured`` marks."""
+    def contributions(self, X: Features, favoured: Array) -> Contributions:
+        """Explain the log odds of the classes that ``favoured`` marks for each row.
+
+        ``favoured`` has shape (n_rows, n_classes).
+        """
         if self.background is None:
-            parts = list(map(self._of_sparse_row, _single_rows(table), favoured))
+            parts = list(map(self._of_sparse_row, _single_rows(X), favoured))
             return Contributions(*map(np.concatenate, zip(*parts, strict=True)))
-        sampler = ColumnSampler(table).after(self.background)
+        sampler = ColumnSampler(X).after(self.background)
         return _Walks(self.log_proba, sampler, len(sampler.values) - len(favoured)).to_rows(
             favoured
         )
 
     def _of_sparse_row(self, row: csr_array, favoured: Array) -> Contributions:
-        """Only its entries can contribute, so the walks are among those alone."""
+        """Explain one sparse row. Only its entries can contribute, so only they are walked."""
         width = row.shape[1]
         entries = row.indices if row.nnz else np.zeros(1, int)
 
@@ -63,7 +69,7 @@ class Shapley:
 
 
 class _Walks:
-    """The first ``starts`` rows of the deck are the background. Two walks leave each of them."""
+    """The walks to the sampler's later rows. Two leave from each of its first ``starts`` rows."""
 
     def __init__(
         self, log_proba: Callable[[Features], Array], sampler: ColumnSampler, starts: int
@@ -84,7 +90,7 @@ class _Walks:
         return Contributions(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _to_block(self, rows: Array, favoured: Array) -> Contributions:
-        """A step that would put in a cell that is there already is left out."""
+        """Walk to some rows, skipping each step that would not change its cell."""
         values = self._sampler.values
         own = values[rows][:, self._orders]
         theirs = values[self._origins[:, None], self._orders]
@@ -108,7 +114,7 @@ class _Walks:
 
 
 def log_odds_for(log_proba: Array, favoured: Array) -> Array:
-    """Of the marked classes against the others. Classes run along the last axis."""
+    """Return the log odds of the marked classes, which run along the last axis."""
     marked, others = (
         np.logaddexp.reduce(np.where(among, log_proba, -np.inf), axis=-1)
         for among in (favoured, ~favoured)
@@ -116,7 +122,7 @@ def log_odds_for(log_proba: Array, favoured: Array) -> Array:
     return marked - others
 
 
-def _single_rows(table: Features) -> list[csr_array]:
-    rows = csr_array(table, copy=True)
+def _single_rows(X: Features) -> list[csr_array]:
+    rows = csr_array(X, copy=True)
     rows.sum_duplicates()
     return [rows[k : k + 1] for k in range(rows.shape[0])]

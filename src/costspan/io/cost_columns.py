@@ -1,4 +1,4 @@
-"""Reading the columns that formulas name."""
+"""Read the columns of X that cost formulas name."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ _NEEDS_NUMBERS = (
 
 
 def check_names(costs: StatedCosts, columns: Collection[str]) -> None:
-    """An unknown must not be mistaken for a column."""
+    """Refuse an unknown that has the name of a column."""
     for name in costs.named.keys() & set(columns):
         raise InputError(
             f"{name!r} is both a column and an unknown, so a formula could mean either. Rename the "
@@ -38,7 +38,7 @@ def check_names(costs: StatedCosts, columns: Collection[str]) -> None:
 
 
 def find_cost_columns(costs: StatedCosts, columns: Collection[str]) -> dict[str, str]:
-    """The column for each name in the formulas that is not an unknown."""
+    """Find the column for each name in the formulas that is not an unknown."""
     found = {}
     for formula in costs.formulas():
         for name in (name for name in formula.names if name not in costs.unknowns):
@@ -59,7 +59,7 @@ def find_cost_columns(costs: StatedCosts, columns: Collection[str]) -> dict[str,
 def match_costs(
     rows: Rows, costs: StatedCosts, X: Input | None, reader: ColumnReader | None = None
 ) -> tuple[Rows, CostTable]:
-    """The rows with the formulas' columns of X, and the costs matched with their classes."""
+    """Add the formulas' columns of X to the rows, and match the costs with the rows' classes."""
     if costs.named:
         check_names(costs, column_names(X))
     columns = read_cost_columns(costs, X, reader)
@@ -111,7 +111,7 @@ def name_row(X: Input, row: int) -> str:
 
 
 def check_unscaled(columns: Mapping[str, Array]) -> None:
-    """A classifier cannot see the steps before it, but a scaler leaves its mark on a column."""
+    """Refuse a formula's column that looks as if a scaler before the classifier had changed it."""
     for name, values in columns.items():
         if len(np.unique(values)) <= 2:
             continue
@@ -127,7 +127,7 @@ def check_unscaled(columns: Mapping[str, Array]) -> None:
 
 
 def check_unchanged(costs: StatedCosts, X: Input, transformed: Input) -> None:
-    """The steps before a classifier may make a formula's column, but may not change one."""
+    """Refuse a pipeline whose steps change a formula's column. They may create one."""
     names = column_names(X) if costs.columns else []
     if not names or not all(find_column(name, names) for name in costs.columns):
         return

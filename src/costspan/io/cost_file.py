@@ -26,19 +26,19 @@ _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
 
 def is_formula(text: str) -> bool:
-    """Whether it has a name, a bracket or an operator between values, and is no other form."""
+    """Tell whether the text has a name, a bracket or an operator, and is no other form of cost."""
     if ":" in re.sub(r"`[^`]*`", "", text) or _numbers(text) or LIKE_A_RANGE.fullmatch(text):
         return False
     return re.search(r"[^\W\d]|[`(*/]|\d\s*[-+]", text) is not None
 
 
 def parse_cell(text: str, where: str, any_sign: bool = True, folder: Path = Path()) -> Cell:
-    """A formula stays text. ``folder`` is where a file of samples is looked for."""
+    """Parse one cost, leaving a formula as text. A file of samples is looked for in ``folder``."""
     return text.strip() if is_formula(text) else parse_cost(text, where, any_sign, folder)
 
 
 def parse_cost(text: str, where: str, any_sign: bool = False, folder: Path = Path()) -> CostForm:
-    """The Python form of a number or a range."""
+    """Parse a number, a range, a distribution or a file of samples. ``where`` starts an error."""
     family, _, rest = text.strip().partition(":")
     if family.lower() == "samples" and rest:
         return _read_samples(str(folder / rest), where)
@@ -140,7 +140,7 @@ def read_cost_table(path: str | os.PathLike[str]) -> dict[Label, dict[Label, Cel
 
 
 def _trimmed(cells: list[str]) -> list[str]:
-    """Without spaces, and without the empty cells that spreadsheets leave at the end."""
+    """Strip spaces, and drop the empty cells that spreadsheets leave at the end of a row."""
     cells = [cell.strip() for cell in cells]
     while len(cells) > 1 and not cells[-1]:
         cells.pop()

@@ -1,4 +1,4 @@
-"""From a file's table, and the parts that its columns play, to labelled rows."""
+"""Turn a file's table into labelled rows, given the roles that its columns play."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -51,16 +51,16 @@ class Dataset:
 
     rows: Rows
     table: Table
-    """The same rows, as cells."""
+    """The same rows, as the file's cells."""
     labels: LabelSet
     target: str
     roles: Roles
-    """By the columns' own names."""
+    """The roles, under the columns' own names."""
     types: dict[str, ColumnType] = field(default_factory=dict)
 
     @classmethod
     def from_table(cls, table: Table, roles: Roles, requested: LabelOptions) -> "Dataset":
-        """The rows that have a label, as yet without features."""
+        """Take the rows that have a label, as yet without features."""
         target = table.column(roles.target or _usual_target(table), "target")
         roles = Roles(
             target=target,
@@ -129,7 +129,7 @@ class Dataset:
         return self.with_features(given).with_columns(for_costs)
 
     def with_columns(self, names: Collection[str]) -> "Dataset":
-        """With these columns of numbers beside the features, even if they are left out of those."""
+        """Keep these numeric columns beside the features, even if they are not features."""
         spare = [self.table.cells.numbers(name) for name in self.ignored if name in names]
         return replace(self, rows=self.rows.with_features(self.rows.X.with_columns(spare)))
 
@@ -153,7 +153,7 @@ class Dataset:
         return ignored_columns(self.types)
 
     def encoder(self) -> "TableEncoder | SparseEncoder":
-        """An unfitted encoder that keeps to the types found here."""
+        """Return an unfitted encoder that keeps to the types that were found here."""
         from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
 
         if self.is_sparse:
@@ -162,7 +162,7 @@ class Dataset:
 
 
 def complete_column(table: Table, name: str, role: str, or_dates: bool = False) -> Array:
-    """A column of numbers in which every row must have a value. Dates count as days."""
+    """Read a column of numbers in which every row must have a value. Dates count as days."""
     cells = table.cells
     if or_dates:
         kind = "number" if written_kind(cells, name) == "number" else "date"
@@ -174,6 +174,7 @@ def complete_column(table: Table, name: str, role: str, or_dates: bool = False) 
 
 
 def check_complete(table: Table, values: Array, name: str, role: str) -> None:
+    """Refuse a missing value in the column that has this role, and name its line."""
     if (missing := missing_mask(values)).any():
         raise InputError(
             f"In {table.where(int(missing.argmax()))}, column {name!r} is empty, and "
@@ -182,7 +183,7 @@ def check_complete(table: Table, values: Array, name: str, role: str) -> None:
 
 
 def plain_values(table: Table, name: str) -> Array:
-    """A column's numbers with NaN for gaps, or else its texts with None, each spelled one way."""
+    """Read a column as numbers with NaN where missing, or else as texts with None."""
     cells, column = table.cells, table.frame[name]
     if written_kind(cells, name) == "number":
         return cells.numbers(name).to_numpy()
@@ -214,7 +215,7 @@ def _find_labelled(table: Table, target: str) -> Array:
 
 
 def read_weights(table: Table, name: str | None) -> Array | None:
-    """Those of the named column, or else the file's own. An empty name asks for none."""
+    """Read the named column of weights, or else the file's own. An empty name asks for none."""
     if name is None and table.weights is not None:
         notify(f"The weights that {table.source.name} gives its rows multiply their costs.")
         return table.weights
@@ -230,6 +231,6 @@ def read_weights(table: Table, name: str | None) -> Array | None:
 
 
 def _group_numbers(column: pl.Series) -> Array:
-    """A row without a group is a group of its own."""
+    """Number the groups. A row without a group is a group of its own."""
     numbers = categories(column).rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
     return np.where(numbers > 0, numbers, -1 - np.arange(len(numbers)))

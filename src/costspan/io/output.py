@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 
 @contextmanager
 def scratch_folder(beside: Path | None = None) -> Iterator[Path]:
-    """The one home of every temporary file. It goes however the block ends."""
+    """Yield a folder that is removed however the block ends. All temporary files go in one."""
     prefix, parent = ("costspan-", None) if beside is None else (".costspan-", beside.parent)
     with TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
@@ -29,9 +29,9 @@ def scratch_folder(beside: Path | None = None) -> Iterator[Path]:
 
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A stream whose content replaces ``path`` only once it is complete and on disk.
+    """Yield a stream whose content replaces ``path`` only once it is complete and on disk.
 
-    A pipe, a device, or a file that the shell has opened for us is written as it stands.
+    A pipe, a device, or a file that the shell has opened is written to directly.
     """
     descriptor = _descriptor(Path(path))
     if descriptor is not None or _is_stream(Path(path)):
@@ -70,7 +70,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) 
 
 
 def for_terminal(text: str) -> str:
-    """With the characters that would steer a terminal spelled out."""
+    """Spell out the control characters in a text, which could otherwise steer a terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -97,7 +97,7 @@ def _is_stream(path: Path) -> bool:
 
 
 def _descriptor(path: Path) -> int | None:
-    """The open descriptor that a path such as /dev/stdout, or a link to one, stands for."""
+    """Return the open descriptor that a path such as /dev/stdout, or a link to one, stands for."""
     if found := _DESCRIPTOR.fullmatch(str(path)):
         return int(found[1])
     if str(path) not in _STANDARD and path.is_symlink() and path.exists():
@@ -106,7 +106,10 @@ def _descriptor(path: Path) -> int | None:
 
 
 class Spool(Generic[Item]):
-    """It can be gone through many times, with one item in memory. ``path`` must be our own."""
+    """A list that is kept on disk, and can be iterated many times with one item in memory.
+
+    It unpickles ``path``, so that must be a file which no one else can write.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path, self._count = path, 0

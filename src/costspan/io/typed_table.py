@@ -37,6 +37,8 @@ _MOST_CLASSES = 50
 
 @dataclass(frozen=True)
 class ColumnSummary:
+    """How one column is read, as ``costspan inspect`` shows it."""
+
     name: str
     type: str
     """A kind of ``ColumnType``, or "unreadable" with the fault as its ``detail``."""
@@ -47,7 +49,7 @@ class ColumnSummary:
 
 
 def summarise(table: Table, name: str, request: str | ColumnType | None) -> ColumnSummary:
-    """A column that cannot be read is described too: finding such faults is the point."""
+    """Describe a column, even one that cannot be read, since the user wants to find such faults."""
     cells = table.cells
     try:
         type_ = guess_type(cells, name, request)
@@ -67,7 +69,7 @@ def summarise(table: Table, name: str, request: str | ColumnType | None) -> Colu
 
 
 def likely_target(table: Table, columns: Sequence[ColumnSummary]) -> str | None:
-    """The column that the format, its name or its values mark as the label, if one is."""
+    """Return the column that the format, its name or its values mark as the label, if any."""
     if table.label_is_last:
         return columns[-1].name
     few = [column for column in reversed(columns) if 2 <= column.distinct <= _MOST_CLASSES]
@@ -93,7 +95,7 @@ def likely_target(table: Table, columns: Sequence[ColumnSummary]) -> str | None:
 
 
 def unusual_guesses(table: Table) -> list[str]:
-    """A sentence on how the file differs from a plain CSV file, if it does."""
+    """Write a sentence on how the file differs from a plain CSV file, if it does."""
     unusual = [
         f"{key} {value!r}" if key == "separator" else f"{key} {value}"
         for key, value in table.source.guesses.items()
@@ -103,7 +105,7 @@ def unusual_guesses(table: Table) -> list[str]:
 
 
 def unusual_conventions(types: Mapping[str, ColumnType]) -> list[str]:
-    """A sentence for each way of writing numbers or dates that was settled on."""
+    """Write a sentence for each unusual decimal mark or date order that was chosen."""
     sentences = []
     for detail, meaning in _CONVENTIONS.items():
         if names := [name for name, type_ in types.items() if type_.detail == detail]:
@@ -155,10 +157,10 @@ def read_table(
     Returns
     -------
     polars.DataFrame
-        Every row, with numbers, dates and times parsed, gaps as null, and one spelling for each
-        category. Text that training would leave out stays as written. A LIBSVM file is made dense,
-        with a column for each index that it uses. The weights in an ARFF file become a last
-        column, "row weight".
+        Every row, with numbers, dates and times parsed, missing values as null, and one spelling
+        for each category. Text that training would leave out stays as written. A LIBSVM file is
+        made dense, with a column for each index that it uses. The weights in an ARFF file become a
+        last column, "row weight".
 
     Examples
     --------
@@ -218,6 +220,7 @@ def _as_times(seconds: pl.Series, is_duration: bool) -> pl.Series:
 
 
 def _one_spelling_each(cells: Cells, name: str) -> pl.Series:
+    """Return a column of categories in which each has only its commonest spelling."""
     text, column = cells.text(name), cells.columns[name]
     written = text.vocabulary.spellings[text.used].to_list()
     chosen = _commonest_spellings(text, [spelling.strip() for spelling in written])
@@ -229,7 +232,7 @@ def _one_spelling_each(cells: Cells, name: str) -> pl.Series:
 
 
 def _commonest_spellings(text: TextColumn, spellings: list[str]) -> list[str | None]:
-    """For each spelling that the column uses, the commonest of its category, or None for a gap."""
+    """Map each spelling to the commonest of its category, or to None if it is missing."""
     pairs = list(zip(text.vocabulary.key_numbers[text.used].tolist(), spellings, strict=True))
     rising = pairs
     if len(dict(pairs)) < len(pairs):

@@ -1,4 +1,4 @@
-"""Writing a table batch by batch, in the format that the file's name asks for."""
+"""Write a table batch by batch, in the format that the file's name asks for."""
 
 import gzip
 import io
@@ -31,7 +31,7 @@ _NOT_WRITTEN = {
 
 
 def check_table_name(path: Path | None) -> None:
-    """CSV under the name of another format would open in nothing."""
+    """Refuse the name of a format that is not written, since no program would open the file."""
     for kind, endings in _NOT_WRITTEN.items():
         if path is not None and _ending(path) in endings:
             raise InputError(
@@ -41,7 +41,7 @@ def check_table_name(path: Path | None) -> None:
 
 
 def write_batches(batches: Iterable[pl.DataFrame], path: Path | None) -> None:
-    """No path means CSV on standard output."""
+    """Write the batches to one file or, without a path, as CSV to standard output."""
     if path is None:
         _write_csv(batches, sys.stdout.buffer, ",")
         return
@@ -94,7 +94,7 @@ def _write_parquet(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
 
 
 def _merged(parts: list[Path]) -> pl.LazyFrame:
-    """A column that is copied from JSON may change its type from batch to batch."""
+    """Scan the parts as one table. A column from JSON may differ in type among them."""
     scans = [pl.scan_parquet(part, glob=False) for part in parts]
     if all(scan.collect_schema() == scans[0].collect_schema() for scan in scans):
         return pl.scan_parquet(parts, glob=False, low_memory=True)
@@ -103,7 +103,7 @@ def _merged(parts: list[Path]) -> pl.LazyFrame:
 
 @contextmanager
 def _as_os_error() -> Iterator[None]:
-    """Polars reports a full disk in errors of its own."""
+    """Turn the errors by which polars reports a full disk into ``OSError``."""
     try:
         yield
     except pl.exceptions.PolarsError as error:

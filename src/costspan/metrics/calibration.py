@@ -1,4 +1,4 @@
-"""How good probabilities are, in the terms of clinical prediction models."""
+"""Measure how good probabilities are, as is usual for clinical prediction models."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -35,6 +35,7 @@ class Calibration:
 
 
 def calibration_of(rows: Rows, proba: Array) -> Calibration:
+    """Measure the calibration of probabilities of shape (n_rows, n_classes)."""
     squares = np.average((proba - rows.indicators) ** 2, axis=0, weights=rows.weight)
     if not rows.is_binary:
         return Calibration(float(squares.sum()), None, None)
@@ -50,11 +51,13 @@ def calibration_of(rows: Rows, proba: Array) -> Calibration:
 
 
 def _intercept(positive: Array, odds: Array, weight: Array) -> float:
+    """Find the shift in log odds that makes the mean probability match the labels."""
     reach = np.abs(odds).max() - logit(_INSIDE)
     return float(brentq(lambda shift: weight @ (expit(odds + shift) - positive), -reach, reach))
 
 
 def _slope(positive: Array, odds: Array, weight: Array) -> float | None:
+    """Regress the labels on the log odds. Return None if the classes are separable."""
     if (
         odds[positive].min() >= odds[~positive].max()
         or odds[positive].max() <= odds[~positive].min()
@@ -76,7 +79,7 @@ class DecisionCurve(NamedTuple):
 
     threshold: Array
     model: Array
-    """Of flagging the rows whose probability is at least the threshold."""
+    """The net benefit of flagging the rows whose probability is at least the threshold."""
     flag_all: Array
 
     @classmethod
@@ -85,7 +88,7 @@ class DecisionCurve(NamedTuple):
     ) -> "DecisionCurve":
         reached = np.searchsorted(_THRESHOLDS, probability, side="right")
         shares = weight / weight.sum()
-        # Place 0 counts all rows, and place k those that reach the k-th threshold.
+        # Index 0 counts all rows, and index k those that reach the k-th threshold.
         caught, alarms = (
             np.bincount(reached, shares * own, len(_THRESHOLDS) + 1)[::-1].cumsum()[::-1]
             for own in (positive, ~positive)

@@ -19,7 +19,7 @@ CENTRE = 2  # The middle one of the five points, which is the central costs.
 
 
 def paired_t_test(first: Array, second: Array, overlap: float = 0.0) -> float:
-    """The two-sided p-value.
+    """Return the two-sided p-value of a paired t-test.
 
     Splits of one data set share rows, which the plain test ignores. Setting ``overlap`` to test
     rows over training rows applies Nadeau and Bengio's correction.
@@ -33,12 +33,14 @@ def paired_t_test(first: Array, second: Array, overlap: float = 0.0) -> float:
 
 
 def verdict(first: Array, second: Array, overlap: float = 0.0) -> int:
-    """1 if ``first`` is significantly cheaper, -1 if dearer, and 0 otherwise."""
+    """Return 1 if ``first`` is significantly cheaper, -1 if it is costlier, and otherwise 0."""
     significant = paired_t_test(first, second, overlap) < LEVEL
     return int(np.sign(np.mean(second) - np.mean(first))) * significant
 
 
 class Tally(NamedTuple):
+    """How often one method won, tied and lost against another."""
+
     wins: int
     ties: int
     losses: int
@@ -59,7 +61,7 @@ class Tally(NamedTuple):
 
 
 def significantly_best(costs: Mapping[str, Array], overlap: float = 0.0) -> list[str]:
-    """The method with the least mean cost, and those that it does not significantly beat."""
+    """List the method with the least mean cost, and those that it does not clearly beat."""
     best = min(costs.values(), key=np.mean)
     return [name for name, own in costs.items() if verdict(own, best, overlap) == 0]
 
@@ -84,24 +86,24 @@ class Comparison:
         return f"<Comparison: {costs}>"
 
     def p_value(self, first: str, second: str, point: int = CENTRE) -> float:
-        """Of the two-sided t-test between two methods."""
+        """Return the p-value of the two-sided t-test between two methods."""
         return paired_t_test(*self._pair(first, second, point), self.overlap)
 
     def verdict(self, first: str, second: str, point: int = CENTRE) -> int:
-        """1 if ``first`` is significantly cheaper, -1 if dearer, and 0 otherwise."""
+        """Return 1 if ``first`` is significantly cheaper, -1 if costlier, and otherwise 0."""
         return verdict(*self._pair(first, second, point), self.overlap)
 
     def tally(self, first: str, second: str) -> Tally:
-        """The verdicts at the five points."""
+        """Count the verdicts at the five points."""
         return Tally.of(self.verdict(first, second, point) for point in range(len(self.points)))
 
     def split_tally(self, first: str, second: str, point: int = CENTRE) -> Tally:
-        """On how many splits ``first`` is cheaper, equal and dearer."""
+        """Count the splits on which ``first`` is cheaper, equal and costlier."""
         own, other = self._pair(first, second, point)
         return Tally.of(np.where(np.isclose(own, other, rtol=1e-12, atol=0), 0, other - own))
 
     def significantly_best(self, point: int = CENTRE) -> list[str]:
-        """The cheapest method, and those that it does not significantly beat."""
+        """List the cheapest method, and those that it does not significantly beat."""
         at_point = {name: costs[:, point] for name, costs in self.costs.items()}
         return significantly_best(at_point, self.overlap)
 
@@ -114,7 +116,7 @@ class Comparison:
         return self.costs[first][:, point], self.costs[second][:, point]
 
     def as_dict(self) -> dict[str, Any]:
-        """Plain data, ready for JSON. Tests and counts are at the central costs unless named."""
+        """Return plain data for JSON. Tests and counts are at the central costs unless named."""
         best = [self.significantly_best(point) for point in range(len(self.points))]
         return {
             "scheme": self.scheme,

@@ -1,9 +1,9 @@
 """Confidence intervals, at 95%, for a mean cost per row and for a share of rows.
 
-Costs are lopsided: a few dear errors make up most of them, and the dearest may not have happened
+Costs are skewed: a few costly errors make up most of them, and the costliest may not have happened
 yet. So a mean is split into parts that have one sign each. Each part gets Fay and Feuer's gamma
-interval, with room for an amount that was not seen, and the parts' margins are joined as
-correlated errors are (Zou and Donner's method of variance estimates recovery).
+interval, with room for an amount that was not seen, and the parts' margins are joined as correlated
+errors are (Zou and Donner's method of variance estimates recovery).
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -50,16 +50,20 @@ class Part(NamedTuple):
     sign: int
 
     @classmethod
-    def both_of(cls, by_class: Array, codes: Array, size_of: SizeRule) -> list[Self]:
-        """The parts above and below zero. ``by_class`` has each row's value under each class."""
-        return [cls.of(np.maximum(sign * by_class, 0.0), codes, size_of, sign) for sign in (1, -1)]
+    def above_and_below(cls, by_class: Array, codes: Array, size_of: SizeRule) -> list[Self]:
+        """Return the parts above and below zero of values of shape (n_classes, n_rows)."""
+        return [
+            cls.from_amounts(np.maximum(sign * by_class, 0.0), codes, size_of, sign)
+            for sign in (1, -1)
+        ]
 
     @classmethod
-    def of(cls, by_class: Array, codes: Array, size_of: SizeRule, sign: int = 1) -> Self:
-        """Any row might have had another class, which tells how large an unseen amount can be.
+    def from_amounts(cls, by_class: Array, codes: Array, size_of: SizeRule, sign: int = 1) -> Self:
+        """Take each row's amount under its own class, from amounts of shape (n_classes, n_rows).
 
-        Half of one is allowed for, as in Jeffreys's interval, or as many as a blind guess expects
-        among the rows that are exposed to it, if that is less.
+        Any row might have had another class, which tells how large an unseen amount can be. Half of
+        one such amount is allowed for, as in Jeffreys's interval, or as many as a blind guess
+        expects among the rows that are exposed to it, if that is less.
         """
         shares = (np.bincount(codes, minlength=len(by_class)) + 0.5) / (len(codes) + 1)
         candidates = [
@@ -73,23 +77,23 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampling:
-    """How some held-out rows came about."""
+    """How some held-out rows were sampled, which determines how far their mean may be off."""
 
     size: Array
-    """How many rows in use each stands for."""
+    """How many rows in use each row stands for."""
     groups: Array | None = None
-    """The independent units, if those are not the rows."""
+    """The independent unit of each row, if the rows are not independent."""
     strata: Array | None = None
-    """Numbered from 0. Their shares are given in advance, so only variation within them counts."""
+    """Each row's stratum, from 0. Their shares are fixed, so only variation within them counts."""
     widening: float = 1.0
 
     def within(self, rows: Array) -> "Sampling":
-        """For some of the rows, among which the strata's shares are not given."""
+        """Return the sampling of some of the rows, among which no stratum's share is fixed."""
         groups = None if self.groups is None else self.groups[rows]
         return Sampling(self.size[rows], groups, None, self.widening)
 
     def around(self, mean: float, parts: Sequence[Part]) -> Interval:
-        """For a mean per row in use that is the sum of these parts, but for a constant."""
+        """Return the interval for a mean per row that is a constant plus these parts."""
         total = self.size.sum()
         deviations = np.array([self._deviations(part.amounts) for part in parts])
         errors = root_sum_of_squares(deviations)
@@ -109,7 +113,7 @@ class Sampling:
         return float(mean - below), float(mean + above)
 
     def of_share(self, hits: Array) -> Interval | None:
-        """Wilson's interval, for as many independent rows as these are worth."""
+        """Return Wilson's interval for the share of hits, at the effective number of rows."""
         if not (total := self.size.sum()):
             return None
         share = self.size[hits].sum() / total
@@ -125,7 +129,7 @@ class Sampling:
 
     @cached_property
     def _units(self) -> Array | None:
-        """All rows of a single group can speak only for that group, and do so one by one."""
+        """The number of each row's group. With a single group, the rows count one by one."""
         if self.groups is None:
             return None
         found, units = np.unique(self.groups, return_inverse=True)
@@ -133,7 +137,7 @@ class Sampling:
 
     @cached_property
     def _small_sample(self) -> float:
-        """Student's correction."""
+        """The factor by which Student's t widens an interval for few units."""
         freedom = max(len(self._by_unit(self.size)) - 1, 1)
         return float(stdtrit(freedom, 0.975) / Z * np.sqrt((freedom + 1) / freedom))
 
@@ -141,7 +145,7 @@ class Sampling:
         return values if self._units is None else np.bincount(self._units, values)
 
     def _deviations(self, values: Array) -> Array:
-        """Their sum of squares estimates the variance of the values' sum."""
+        """Return deviations whose sum of squares estimates the variance of the values' sum."""
         deviations = values - self.size * (values.sum() / self.size.sum())
         if (strata := self.strata) is not None:
             deviations -= (np.bincount(strata, deviations) / np.bincount(strata).clip(1))[strata]
@@ -151,7 +155,7 @@ class Sampling:
 
 
 def _gamma_margins(part: Part, error: float) -> tuple[float, float]:
-    """How far the interval reaches below the part's sum, and above it."""
+    """Return how far the interval reaches below the part's sum, and how far above it."""
     total, unseen = part.amounts.sum(), part.unseen
     # A few rows may all cost the same by luck, so the sum is unsure by one row's worth at least.
     low = _gamma_quantile(0.025, total, max(error, part.amounts.mean()))
@@ -175,44 +179,49 @@ def _joined(margins: Array, correlation: Array) -> float:
 
 @dataclass(frozen=True)
 class CostIntervals:
-    """At exact costs. Arrays have a line for each class and a column for each row."""
+    """Makes confidence intervals for held-out decisions, at exact costs.
+
+    Its private arrays hold what each row would cost under each class, in shape (n_classes, n_rows).
+    """
 
     realised: RealisedCosts
     terms: Array
     sampling: Sampling
     charge: float = 0.0
-    """The worth of a place under a capacity. Charging it to the rows that have one makes the
-    intervals allow for the cut, which moves with the rows too."""
+    """The value of one slot of a capacity. Charging it to the rows that have one makes the
+    intervals allow for the cutoff, which moves with the rows too.
+    """
 
     @cached_property
     def by_row(self) -> Array:
-        """What each row does cost."""
+        """What each row really costs."""
         return self._own[self._codes, np.arange(len(self._codes))]
 
     def beyond_rounding(self, saving: float) -> float:
-        """Rounding must not claim a saving."""
+        """Return the saving, or zero if it is no more than rounding."""
         return saving if abs(saving) > 1e-12 * np.abs(self.by_row).mean() else 0.0
 
     def cost_interval(self, cost: float, rows: Array | slice = slice(None)) -> Interval:
-        """What errors cost is one part. What even perfect decisions cost varies too."""
+        """Return the interval for the cost, from that of errors and that of perfect decisions."""
         sampling = self.sampling if isinstance(rows, slice) else self.sampling.within(rows)
         own, perfect, codes = self._own[:, rows], self._perfect[:, rows], self._codes[rows]
         counted = np.flatnonzero(sampling.size)
         usual = np.median(perfect[codes[counted], counted] / sampling.size[counted])
-        errors = Part.of(own - perfect, codes, np.max)
-        unavoidable = Part.both_of(perfect - usual * sampling.size, codes, np.max)
+        errors = Part.from_amounts(own - perfect, codes, np.max)
+        unavoidable = Part.above_and_below(perfect - usual * sampling.size, codes, np.max)
         return sampling.around(cost, [errors, *unavoidable])
 
     def interval_against_actions(self, saving: float, actions: Array) -> Interval:
-        """Paired, for what the decisions save against others."""
+        """Return the paired interval for the saving against other decisions."""
         return self._paired(saving, self._of(actions))
 
     def interval_against_constant(self, saving: float, rule: int) -> Interval:
+        """Return the paired interval for the saving against a constant rule."""
         shares = self.realised.outcomes.constant_shares[rule]
         return self._paired(saving, np.array([shares @ costs for costs in self._by_class()]))
 
     def _paired(self, saving: float, theirs: Array) -> Interval:
-        parts = Part.both_of(theirs - self._own, self._codes, _mean_by_size)
+        parts = Part.above_and_below(theirs - self._own, self._codes, _mean_by_size)
         return self.sampling.around(saving, parts)
 
     @property
@@ -231,7 +240,7 @@ class CostIntervals:
         return np.array([costs[actions, np.arange(len(actions))] for costs in self._by_class()])
 
     def _by_class(self) -> Iterator[Array]:
-        """For each class, every action's weighted cost on every row."""
+        """Yield, for each class, the weighted costs of shape (n_actions, n_rows)."""
         table, rows, capacity = self.realised.table, self.realised.rows, self.realised.capacity
         for indicator in np.eye(len(table.classes)):
             proba = np.tile(indicator, (len(rows) if table.varies_by_row else 1, 1))
@@ -242,7 +251,7 @@ class CostIntervals:
 
 
 def _mean_by_size(amounts: Array) -> float:
-    """Each amount counts in proportion to itself.
+    """Return the mean in which each amount counts in proportion to itself.
 
     In a difference, the largest would hide most true savings once weights differ.
     """

@@ -1,4 +1,4 @@
-"""What one set of decisions costs, anywhere in the span."""
+"""Work out what one set of decisions costs, anywhere in the range of the costs."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class Confusion(NamedTuple):
         return float(np.dot(self, costs))
 
     def constant(self, rule: str) -> "Confusion":
-        """The outcomes of ``"flag-all"`` or ``"flag-none"`` on the same rows."""
+        """Return the outcomes of ``"flag-all"`` or ``"flag-none"`` on the same rows."""
         positives, negatives = self.tp + self.fn, self.tn + self.fp
         if rule == "flag-all":
             return Confusion(0.0, negatives, positives, 0.0)
@@ -71,7 +71,7 @@ class Confusion(NamedTuple):
 
 @dataclass(frozen=True)
 class CostPoint:
-    """The decisions' cost per row at exact costs, beside its yardsticks."""
+    """The decisions' cost per row at exact costs, beside that of the alternatives."""
 
     fn_cost: float | None
     fp_cost: float | None
@@ -140,7 +140,7 @@ class CostProfile:
         *,
         unknowns: Mapping[str, float] | None = None,
     ) -> CostPoint:
-        """The figures at any exact costs, or values of unknowns. The rest stay at their centres."""
+        """Return the figures at exact costs or values of unknowns. The rest stay central."""
         table = self.basis.table
         if fn_cost is None and fp_cost is None:
             return profile_point(self.basis, table.point_of(unknowns or {}))
@@ -208,7 +208,7 @@ def cost_profile(
     sample_weight: Values | None = None,
     prevalence: Prevalence | None = None,
 ) -> CostProfile:
-    """Cost, savings and regret of a rule across the range of the costs.
+    """Work out the cost, savings and regret of a rule across the range of the costs.
 
     Parameters
     ----------
@@ -259,7 +259,7 @@ def cost_profile(
         actions = np.take(table.preference, checked >= threshold)
     else:
         raise InputError("Give either y_pred, or one column of scores with an optional threshold.")
-    grid = quarter_points(table) if at is None else [_grid_point(table, place) for place in at]
+    grid = quarter_points(table) if at is None else [_grid_point(table, given) for given in at]
     return CostProfile(RealisedCosts(table, rows, actions, checked), threshold, grid)
 
 
@@ -291,15 +291,16 @@ def profile_point(realised: RealisedCosts, point: Array) -> CostPoint:
 
 
 def quarter_points(table: CostTable) -> Sequence[Costs | Mapping[str, float]]:
+    """Return five points from all the low ends to all the high ends."""
     if table.span is not None:
         return table.span.quarter_points()
     return [table.shown(point) for point in table.uncertainty.diagonal()]
 
 
 def _grid_point(
-    table: CostTable, place: tuple[float, float] | Mapping[str, float]
+    table: CostTable, given: tuple[float, float] | Mapping[str, float]
 ) -> Costs | Mapping[str, float]:
-    return place if isinstance(place, Mapping) else table.plain_span("Pairs in at").at(*place)
+    return given if isinstance(given, Mapping) else table.plain_span("Pairs in at").at(*given)
 
 
 def _actions(y_pred: Values, table: CostTable, count: int) -> Array:

@@ -1,4 +1,4 @@
-"""Decisions on labelled rows, ready to be priced at any values of the unknowns."""
+"""Decisions on labelled rows, whose cost can be worked out at any values of the unknowns."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,25 +14,30 @@ from costspan.model_selection.rows import Rows
 
 @dataclass(frozen=True)
 class RealisedCosts:
-    """Costs are coefficients, as ``costs.uncertainty`` explains. Weights follow the prevalence."""
+    """Decisions beside their labels, with weights at the prevalence in use.
+
+    A cost is an array of coefficients, of shape (n_terms,), as ``costs.uncertainty`` explains.
+    """
 
     table: CostTable
     rows: Rows
     actions: Array
     scores: Array | None = None
-    """For the flag, in one column or several."""
+    """The scores for the flag, of shape (n_rows,) or (n_rows, n_models)."""
     proba: Array | None = None
     capacity: Quota | None = None
-    """It binds the constant rules and every other yardstick too."""
+    """The capacity, which binds the constant rules and every other alternative too."""
     forced: Array | None = None
-    """As for ``ActionCosts``."""
+    """The action that a promise demands for each row, or ``FREE``."""
 
     @cached_property
     def outcomes(self) -> ActionCosts:
+        """What each action would cost on each row, given its label."""
         return replace(self.table.outcomes(self.rows), capacity=self.capacity)
 
     @cached_property
     def expectations(self) -> ActionCosts | None:
+        """What each action is expected to cost on each row, if there are probabilities."""
         if self.proba is None:
             return None
         action_costs = self.table.action_costs(self.proba, self.rows.cost_columns, self.rows.weight)
@@ -60,7 +65,7 @@ class RealisedCosts:
 
     @cached_property
     def thresholds(self) -> ListedRules:
-        """Every threshold on the scores, from flagging no row to flagging all, that has room."""
+        """The rule of every threshold on the scores that the capacity has room for."""
         columns = self.ranks.reshape(len(self.rows), -1).T
         rules = np.vstack([threshold_rules(self.outcomes, scores) for scores in columns])
         if self.capacity is not None:
@@ -85,7 +90,7 @@ class RealisedCosts:
         return ListedRules(constants, constants), self.own
 
     def best_constant(self, terms: Array) -> int:
-        """The action that is cheapest for all rows together."""
+        """Return the action that is cheapest for all rows together."""
         order = sorted(self.table.preference, key=self.outcomes.is_rationed)
         return order[first_minimum(self.outcomes.constants[order] @ terms)]
 
@@ -109,7 +114,7 @@ class RealisedCosts:
         return self.table.rule_name(action, self.outcomes.is_rationed(action))
 
     def best_cut(self, terms: Array) -> float:
-        """The threshold on one column of scores that is cheapest on these very rows."""
+        """Return the threshold on one column of scores that is cheapest on these very rows."""
         return float(self._curve.thresholds[first_minimum(self.thresholds.rules @ terms)])
 
     @cached_property
@@ -118,7 +123,7 @@ class RealisedCosts:
 
 
 def threshold_rules(outcomes: ActionCosts, scores: Array) -> Array:
-    """The cost of each rule of the scores' ROC curve."""
+    """Return the cost of each rule on the scores' ROC curve, in shape (n_rules, n_terms)."""
     passes, flags = outcomes.preference
     order, ends = ranking(scores, outcomes.weight)
     steps = outcomes.excess(flags, passes, order) * outcomes.weight[order] / len(outcomes)
@@ -127,7 +132,7 @@ def threshold_rules(outcomes: ActionCosts, scores: Array) -> Array:
 
 
 def best_threshold(table: CostTable, rows: Rows, scores: Array, criterion: str) -> int:
-    """The place, on the scores' ROC curve, of the rule that is best on these very rows."""
+    """Return the index on the scores' ROC curve of the rule that is best on these very rows."""
     outcomes = table.outcomes(rows)
     alternatives = ListedRules(threshold_rules(outcomes, scores), outcomes.constants)
     return first_minimum(

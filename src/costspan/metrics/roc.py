@@ -70,11 +70,11 @@ class RocCurve:
         tn_cost: float = 0.0,
         criterion: str = "expected",
     ) -> OperatingPoint:
-        """The best rule for these costs, with its cost per row at their centres."""
+        """Return the best rule for these costs, with its cost per row at their centres."""
         return self.best_for(CostSpan(fn_cost, fp_cost, tp_cost, tn_cost), criterion)
 
     def best_for(self, span: CostSpan, criterion: str = "expected") -> OperatingPoint:
-        """As :meth:`best`, for a span that is already made."""
+        """Do what :meth:`best` does, for a span that is already made."""
         k = first_minimum(span.losses(self.misses, self.alarms, criterion))
         perfect = span.tp * self.positive_weight + span.tn * self.negative_weight
         cost = perfect + span.central.of_errors(self.misses[k], self.alarms[k])
@@ -82,7 +82,7 @@ class RocCurve:
         return OperatingPoint(fpr, tpr, threshold, int(self.columns[k]), float(cost))
 
     def envelope(self) -> "RocEnvelope":
-        """The rules that are cheapest at some cost ratio."""
+        """Return the rules that are cheapest at some cost ratio."""
         return _envelope_of([self])
 
 
@@ -98,7 +98,7 @@ class RocEnvelope(RocCurve):
         return np.column_stack([np.r_[0.0, switches], np.r_[switches, np.inf]])
 
     def touches(self, fpr: Array, tpr: Array) -> Array:
-        """Which points lie on the envelope, that is, are ROC-consistent."""
+        """Mark the points that lie on the envelope, which are called ROC-consistent."""
         start = np.flatnonzero(self.fpr == 0)[-1]
         return tpr >= np.interp(fpr, self.fpr[start:], self.tpr[start:]) - 1e-9
 
@@ -112,7 +112,7 @@ def roc_envelope(
     sample_weight: Values | None = None,
     prevalence: float | None = None,
 ) -> RocEnvelope:
-    """The upper convex envelope of the ROC curves of one score column or several.
+    """Find the upper convex envelope of the ROC curves of one score column or several.
 
     Parameters
     ----------
@@ -136,6 +136,7 @@ def roc_envelope(
 
 
 def check_scores(values: Values, n: int) -> Array:
+    """Return finite scores of shape (n,) or (n, n_models)."""
     scores = check_length(check_numbers(values, "scores"), n, "scores")
     if scores.ndim > 2 or not scores.size:
         raise InputError(f"scores has shape {scores.shape}. Give one column, or one per model.")
@@ -143,20 +144,20 @@ def check_scores(values: Values, n: int) -> Array:
 
 
 def envelope(positive: Array, scores: Array, weight: Array) -> RocEnvelope:
-    """:func:`roc_envelope` for input that is already checked."""
+    """Do what :func:`roc_envelope` does, for input that is already checked."""
     columns = enumerate(scores.reshape(len(positive), -1).T)
     return _envelope_of([roc_curve(positive, s, weight, k).envelope() for k, s in columns])
 
 
 def ranking(scores: Array, weight: Array) -> tuple[Array, Array]:
-    """The rows that have weight, highest score first, and the last place of each distinct score."""
+    """Return the weighted rows by falling score, and where each distinct score ends among them."""
     rows = np.flatnonzero(weight)
     rows = rows[np.argsort(-scores[rows])]
     return rows, np.flatnonzero(np.r_[scores[rows][1:] != scores[rows][:-1], True])
 
 
 def roc_curve(positive: Array, scores: Array, weight: Array, column: int = 0) -> RocCurve:
-    """One rule for each distinct score of a row that has weight."""
+    """Return a rule for each distinct score of a row that has weight."""
     rows, ends = ranking(scores, weight)
     caught = np.r_[0.0, np.cumsum((weight * positive)[rows])[ends]]
     alarms = np.r_[0.0, np.cumsum((weight * ~positive)[rows])[ends]]
@@ -181,7 +182,7 @@ def _envelope_of(curves: list[RocCurve]) -> RocEnvelope:
 
 
 def envelope_corners(fpr: Array, tpr: Array) -> Array:
-    """The positions of the envelope's corners, among points that include (0, 0) and (1, 1)."""
+    """Return the indices of the envelope's corners, among points with (0, 0) and (1, 1)."""
     order = np.lexsort((tpr, fpr))
     order = order[tpr[order] >= np.maximum.accumulate(tpr[order])]
     order = order[np.r_[True, np.diff(fpr[order]) + np.diff(tpr[order]) > 0]]
@@ -225,7 +226,7 @@ class AsymmetryRoc:
     def of(
         cls, positive: Array, scores: Array, weight: Array, asymmetries: Array, reference: int
     ) -> "AsymmetryRoc":
-        """From held-out ``scores`` with a column per asymmetry."""
+        """Make the curves from held-out scores of shape (n_rows, n_asymmetries)."""
         one = roc_curve(positive, scores[:, reference], weight, reference)
         flagged = scores > 0
         fpr, tpr = (
@@ -256,9 +257,9 @@ class AsymmetryRoc:
         """
         hull, points = self.asymmetry_envelope, self.asymmetry_curve
         ranges = 1 - 1 / (1 + hull.ratio_ranges)
-        corners, place = hull.fpr + hull.tpr, points.fpr + points.tpr
-        low = ranges[np.searchsorted(corners, place - 1e-12), 0]
-        high = ranges[np.searchsorted(corners, place + 1e-12) - 1, 1]
+        corners, position = hull.fpr + hull.tpr, points.fpr + points.tpr
+        low = ranges[np.searchsorted(corners, position - 1e-12), 0]
+        high = ranges[np.searchsorted(corners, position + 1e-12) - 1, 1]
         return np.where(self.consistent[:, None], np.column_stack([low, high]), np.nan)
 
     def best_training(self, testing_asymmetry: float) -> TrainingChoice:

@@ -1,4 +1,4 @@
-"""Applying a saved model to a file, with what the model remembers of its training file."""
+"""Apply a saved model to a file, using what the model remembers of its training file."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -30,7 +30,7 @@ if TYPE_CHECKING:  # A file and its columns are checked before scikit-learn is l
 
 
 class SavedModel:
-    """The archive is read at once; the model is built only when needed, which is slower."""
+    """A model file. It is read at once, but the slower building of the model waits until needed."""
 
     def __init__(self, path: Path) -> None:
         check_exists(str(path))
@@ -75,7 +75,7 @@ class SavedModel:
         return self.model.with_costs(**changes) if changes else self.model
 
     def named(self, tables: Iterable[Table]) -> Iterator[Table]:
-        """A file's batches, with the training file's names if it has no header."""
+        """Yield a file's batches, under the training file's names if it has no header."""
         names: list[str] = []
         for table in tables:
             if not table.has_header and self.metadata.columns:
@@ -89,7 +89,7 @@ class SavedModel:
             yield table
 
     def input_from(self, table: Table) -> "Input":
-        """The table as the model takes it. Unseen categories are counted in ``table.source``."""
+        """Return the table as the model takes it. Its warnings add up in ``table.source``."""
         from costspan.model_selection.meta_estimators import flat_steps
         from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
 
@@ -105,7 +105,7 @@ class SavedModel:
     def labelled(
         self, table: Table, roles: Roles, positive: str | None, one_vs_rest: bool
     ) -> Dataset:
-        """The labelled rows, under the model's labels. Roles default to those of training."""
+        """Read labelled rows, in the model's spelling. Roles default to those of training."""
         roles = replace(
             roles,
             target=roles.target or self.metadata.target,
@@ -132,14 +132,14 @@ class SavedModel:
 
 
 def _with_labels_as_written(table: Table, target: str) -> Table:
-    """For a model with classes such as ``a`` and ``A``. Declaring them keeps them apart."""
+    """Declare the labels as written, which keeps classes such as ``a`` and ``A`` apart."""
     labels = written_keys(shown(table.frame[target]))
     declared = labels.cast(pl.Enum(labels.drop_nulls().unique()))
     return replace(table, frame=table.frame.with_columns(declared))
 
 
 def _check_labels_agree(dataset: Dataset, known: LabelSet, one_vs_rest: bool) -> None:
-    """A file may name both labels anew, but may not swap them or bring a third."""
+    """Refuse a file that swaps the labels or brings a third. It may rename both."""
     found = dataset.labels
     if key_of(found.positive) != key_of(known.positive):
         if key_of(known.positive) in spellings(dataset.table.frame[dataset.target]):

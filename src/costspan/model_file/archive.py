@@ -33,6 +33,7 @@ class Archive:
 
 
 def write_archive(archive: Archive, path: str | os.PathLike[str]) -> None:
+    """Write the file, which replaces an old one only once it is complete."""
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -54,6 +55,7 @@ def _entry(name: str) -> zipfile.ZipInfo:
 
 
 def read_archive(path: str | os.PathLike[str]) -> Archive:
+    """Read a file, and migrate its model to the current version."""
     with Path(path).open("rb") as stream, refusing(path), zipfile.ZipFile(stream) as packed:
         unpacked = sum(entry.file_size for entry in packed.infolist())
         check_unpacked(unpacked, Path(path).stat().st_size, MAX_IN_MEMORY, str(path))
@@ -91,7 +93,7 @@ class _Refusal(InputError):
 
 @contextmanager
 def refusing(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Whatever goes wrong while reading a model means that the file is not a whole one."""
+    """Report any error while a model is read as a damaged file."""
     try:
         yield
     except _Refusal:

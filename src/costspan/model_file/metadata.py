@@ -42,7 +42,7 @@ class Metadata:
     def from_dataset(
         cls, dataset: Dataset, one_vs_rest: bool, prevalence: Prevalence | None, wording: Wording
     ) -> Self:
-        """Of a share for each class, only that of two classes' ``pos_label`` is noted."""
+        """Note the training file's facts. Of two classes' shares, the positive one's is kept."""
         if isinstance(prevalence, Mapping):
             prevalence = prevalence[dataset.rows.pos_label] if dataset.rows.is_binary else None
         return cls(
@@ -91,26 +91,26 @@ def names_by_position(
         )
     if len(fitting) == 1 or trained.target not in columns:
         return fitting[0]
-    place = columns.index(trained.target)
-    if features.isdisjoint(columns[place:]):
+    index = columns.index(trained.target)
+    if features.isdisjoint(columns[index:]):
         return columns
-    found, known = set(categories(cells[place]).drop_nulls().unique()), set(keys_of(classes()))
+    found, known = set(categories(cells[index]).drop_nulls().unique()), set(keys_of(classes()))
     if not (found & known if trained.one_vs_rest else found <= known):
         return without_label
     if any(name in features and is_blank(c) for name, c in zip(columns, cells, strict=False)):
         raise InputError(
-            f"{table.source.name} has no header, and its column {place + 1} may be the label or a "
+            f"{table.source.name} has no header, and its column {index + 1} may be the label or a "
             "feature. Add a header line, or remove the empty column at its end."
         )
     return columns
 
 
 def _every_position(columns: list[str]) -> list[str]:
-    """A file of version 1 does not list blank columns, but the others' names show their places."""
+    """A file of version 1 lists no blank columns, but the others' names show where they were."""
     if not all(map(is_positional, columns)):
         return columns
     positions = [int(name.rpartition("_")[2]) for name in columns]
-    # A header may have such names too, and need not count as we do.
+    # A header may have such names too, and need not number its columns in the same way.
     if positions != sorted(positions) or not 1 <= positions[0] <= positions[-1] <= MAX_COLUMNS:
         return columns
     return [positional_name(position) for position in range(1, positions[-1] + 1)]

@@ -1,4 +1,4 @@
-"""A step from each old version of the model's tree to the next. They work on plain JSON alone."""
+"""Migrate the model's tree from each old version to the next. The steps work on plain JSON."""
 
 from collections.abc import Callable
 from typing import Any
@@ -60,7 +60,7 @@ _CLASSIFIERS_OF_1 = {
 
 
 def _from_1(node: Any) -> Any:
-    """Version 1 tagged objects with their class's name, and had costs only as settings."""
+    """Rename version 1's tags, which were names of classes, and give each classifier its table."""
     if isinstance(node, list):
         return [_from_1(item) for item in node]
     if not isinstance(node, dict):
@@ -146,6 +146,7 @@ VERSION = max(STEPS) + 1
 
 
 def upgraded(model: Node, version: int) -> Node:
+    """Migrate a tree of this version to the current one."""
     for old in range(version, VERSION):
         model = STEPS[old](model)
     return model

@@ -1,4 +1,4 @@
-"""Between objects and the JSON tree of a model file, by a table of records."""
+"""Convert between objects and the JSON tree of a model file, by a table of records."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -30,6 +30,8 @@ class Record:
 
 
 class Unsavable(InputError):
+    """No record can store the value."""
+
     def __init__(self, value: object) -> None:
         wrapped = getattr(value, "estimator", None)
         around = "" if wrapped is None else f" around {type(wrapped).__name__}"
@@ -40,7 +42,7 @@ class Unsavable(InputError):
 
 
 class Writer:
-    """Arrays go into ``arrays``, and the tree names their files."""
+    """Turns objects into a tree. Arrays go into ``arrays``, and the tree names their files."""
 
     def __init__(self, records: Iterable[Record]) -> None:
         self.records = list(records)
@@ -68,7 +70,7 @@ class Writer:
 
 
 class Reader:
-    """Builds only what the records list, so nothing in a file can run code."""
+    """Turns a tree into objects. It builds only what the records list, so no file can run code."""
 
     def __init__(self, records: Iterable[Record], arrays: Mapping[str, Array]) -> None:
         self.records = {record.name: record for record in records}

@@ -286,7 +286,7 @@ def _records() -> list[Record]:
 
 
 def records() -> list[Record]:
-    """The fixed records, and one for the model of each kind of member, which declares its own."""
+    """List the fixed records, and one for each kind of member's model, which declares its own."""
     models = dict.fromkeys(learner.model_type for learner in all_learners())
     return _records() + [_plain(model.stored_as, model, **_declared(model)) for model in models]
 
@@ -297,17 +297,17 @@ def _declared(kind: Any) -> dict[str, Types]:
 
 
 def _is(*kinds: type) -> Callable[[object], bool]:
-    """A subclass does not match: it could not be rebuilt as itself."""
+    """Return a test for exactly these types. A subclass could not be rebuilt as itself."""
     return lambda value: type(value) in kinds
 
 
 def _plain(name: str, kind: type, /, **fields: Types) -> Record:
-    """An object that its constructor rebuilds from these attributes."""
+    """Make the record of an object that its constructor rebuilds from these attributes."""
     return Record(name, fields, _is(kind), lambda v: {f: getattr(v, f) for f in fields}, kind)
 
 
 def _fitted(name: str, kind: type[BaseEstimator], /, **fitted: Types) -> Record:
-    """A fitted estimator. Each of these fields is an attribute, with an underscore at its end."""
+    """Make the record of a fitted estimator. A field is an attribute without its underscore."""
     fitted = fitted | _INPUT
 
     def to_fields(estimator: BaseEstimator) -> dict[str, object]:
@@ -337,12 +337,12 @@ def _table_fields(table: CostTable) -> dict[str, object]:
 def _table(
     costs: dict[str, object], classes: Array, pos_label: Label, preference: tuple[int, ...] | None
 ) -> CostTable:
-    """Formulas are parsed and checked as they were when the user gave them."""
+    """Rebuild a cost table. Its formulas are parsed and checked as when the user gave them."""
     return CostTable(StatedCosts(without_defaults(costs)), classes, pos_label, preference)
 
 
 def _profile_fields(profile: ReferenceProfile) -> dict[str, object]:
-    """Arrays in the file are finite, so the background's gaps are marked apart."""
+    """Split off a mask of the background's missing values, since stored arrays are finite."""
     fields = {name: getattr(profile, name) for name in _SUMMARIES}
     if profile.background is None:
         return fields | {"background": None, "missing": None}
@@ -361,7 +361,7 @@ def _profile(
 
 
 def _storable_settings(estimator: BaseEstimator) -> dict[str, object]:
-    """What only steers fitting, and cannot be stored, goes back to its default with a notice."""
+    """Return the parameters. One that only steers fitting and cannot be stored is dropped."""
     settings = estimator.get_params(deep=False)
     for name in sorted(settings.keys() & {"cv", "random_state"}):
         try:

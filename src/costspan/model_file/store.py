@@ -104,6 +104,7 @@ def load(path: str | os.PathLike[str]) -> BaseEstimator:
 
 
 def rebuild(archive: Archive, path: str | os.PathLike[str]) -> BaseEstimator:
+    """Build and check the model of an archive that was read from ``path``."""
     with refusing(path):
         return _build(archive)
 
@@ -118,6 +119,7 @@ def _build(archive: Archive) -> BaseEstimator:
 
 
 def check_model(model: BaseEstimator) -> None:
+    """Check that the steps of a model agree with each other, and that it can predict."""
     _check_pipelines(model)
     steps = flat_steps(model)
     require(steps and not any(isinstance(step, CostClassifier) for step in steps[:-1]), "pipeline")
@@ -141,7 +143,7 @@ def _check_pipelines(step: object) -> None:
 
 
 def _check_step(step: BaseEstimator, codes: Codes | None) -> int:
-    """Returns the number of columns that it puts out. ``codes`` are those of its typed columns."""
+    """Check a step, and return its number of output columns. ``codes`` describe its input."""
     if isinstance(step, TableEncoder):
         return _check_encoder(step)
     if isinstance(step, SparseEncoder):

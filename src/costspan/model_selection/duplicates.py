@@ -20,7 +20,7 @@ from costspan.model_selection.rows import Rows
 _CELLS = 2**16  # Worked on at a time, which keeps them in the processor's cache.
 _DROPPED_BITS = 16  # Of a number's 52. Parsers and matrix products differ in the last few.
 
-_LEAST_SHARE = 0.02  # Of a class. Fewer copies move no estimate by much.
+_LEAST_SHARE = 0.02  # Of a class. Fewer duplicates move no estimate by much.
 _LEAST_COPIES = 5
 _LEAST_DISTINCT = 20  # Fewer different rows are as good as one column's categories.
 _FAR = 5  # How many times more, or less, than chance would give.
@@ -51,7 +51,7 @@ def with_labels(hashes: Array, codes: Array) -> Array:
 
 def _cell_hashes(values: Array, columns: Array) -> Array:
     numbers = values.astype(np.float64) + 0.0  # That turns -0 into 0.
-    numbers[np.isnan(numbers)] = np.nan  # Gaps come with several patterns of bits.
+    numbers[np.isnan(numbers)] = np.nan  # Missing values come with several patterns of bits.
     rounded = (numbers.view(np.uint64) + 2 ** (_DROPPED_BITS - 1)) >> _DROPPED_BITS
     return _mixed(_mixed(rounded) * (_mixed(columns.astype(np.uint64) + 1) | 1))
 
@@ -124,7 +124,7 @@ def _shuffled(cells: Matrix) -> Matrix:
 
 
 class TrainingOverlap(NamedTuple):
-    """How many of some rows were in training."""
+    """How many of some rows were seen in training."""
 
     rows: int
     is_exact: bool = True
@@ -136,17 +136,20 @@ class TrainingOverlap(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class TrainingFingerprint:
-    """Of too many hashes it keeps the lowest. They are a random sample, and so are the new rows
-    whose hashes are as low, which makes the share of matches among those a fair estimate."""
+    """The hashes of the labelled training rows, by which a model recognises them later.
+
+    Of too many hashes it keeps the lowest. They are a random sample, and so are the new rows whose
+    hashes are as low, which makes the share of matches among those a fair estimate.
+    """
 
     hashes: Array
     is_complete: bool
     chance: float
-    """That a new row equals a training row by nature."""
+    """The chance that a new row equals some training row without being a duplicate."""
     chance_error: float
-    """Its standard error."""
+    """The standard error of that chance."""
     digest: int
-    """The sum of all the hashes, which tells the whole table even where every row has equals."""
+    """The sum of all the hashes, which identifies the whole table even if rows repeat."""
 
     def __post_init__(self) -> None:
         require(self.hashes.dtype == np.uint64 and self.hashes.ndim == 1, "hashes")
@@ -172,9 +175,9 @@ class TrainingFingerprint:
         )
 
     def seen(self, rows: Rows, hashes: Array) -> TrainingOverlap | None:
-        """The rows with a training row's features and label, beyond those that chance explains.
+        """Count the rows with a training row's features and label, beyond what chance explains.
 
-        None if so many match by chance that training rows could hide among them.
+        Return None if so many match by chance that training rows could hide among them.
         """
         labelled = with_labels(hashes, rows.codes)[rows.weighted]
         if _digest(labelled) == self.digest:

@@ -45,15 +45,15 @@ _LISTED_BY_CLASS = ("priors", "class_prior", "class_weights")
 
 
 def seeded_clone(estimator: BaseEstimator, seed: int) -> BaseEstimator:
-    """A clone in which every ``random_state`` that the user left open is ``seed``."""
+    """Clone an estimator, and set every ``random_state`` that the user left open to ``seed``."""
     model = clone(estimator)
-    settings = model.get_params()
-    unset = [name for name in settings if name.endswith("random_state") and settings[name] is None]
+    params = model.get_params()
+    unset = [name for name in params if name.endswith("random_state") and params[name] is None]
     return model.set_params(**dict.fromkeys(unset, seed)) if unset else model
 
 
 def encode_labels_for(estimator: BaseEstimator, rows: Rows) -> Rows:
-    """The user's labels if a setting refers to them, and otherwise numbers, which all accept."""
+    """Number the labels from 0, which all estimators accept, unless a parameter names one."""
     labels = rows.classes.tolist()
     if any(_refers_to(labels, name, value) for name, value in parameters_inside(estimator)):
         return rows
@@ -72,12 +72,12 @@ def _refers_to(labels: list[Label], name: str, value: object) -> bool:
 
 
 def is_pairwise(estimator: BaseEstimator) -> bool:
-    """Whether X has a column for each training row, as a precomputed kernel does."""
+    """Tell whether X has a column for each training row, as a precomputed kernel does."""
     return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
 
 
 def split_rows(estimator: BaseEstimator, rows: Rows, split: Split) -> tuple[Rows, Rows]:
-    """The training rows and the test rows, as ``estimator`` needs them."""
+    """Return a split's training rows and test rows, as ``estimator`` needs them."""
     train, test = rows.take(split.train), rows.take(split.test)
     if not is_pairwise(estimator):
         return train, test
@@ -85,12 +85,12 @@ def split_rows(estimator: BaseEstimator, rows: Rows, split: Split) -> tuple[Rows
 
 
 class _InputTypeError(InputError, TypeError):
-    """scikit-learn's conventions ask for a ``TypeError`` where its own estimators raise one."""
+    """An input error that is also a ``TypeError``, where scikit-learn's conventions want one."""
 
 
 @contextmanager
 def reraise_as_input_error(model: BaseEstimator) -> Iterator[None]:
-    """Turn what a foreign estimator raises at input that it cannot take into an ``InputError``."""
+    """Turn another library's error at bad input into an ``InputError`` that names the step."""
     try:
         yield
     except (InputError, NotFittedError):
@@ -99,13 +99,13 @@ def reraise_as_input_error(model: BaseEstimator) -> Iterator[None]:
         kind = _InputTypeError if isinstance(error, TypeError) else InputError
         raise kind(
             f"{_failed_step(model, error)} failed on this input: {str(error).rstrip('. ')}. "
-            "Check its settings and what it needs. For a frame with text or gaps, put a "
+            "Check its settings and what it needs. For a frame with text or missing values, put a "
             "TableEncoder before it, or pass encoder=TableEncoder() to the classifier around it."
         ) from error
 
 
 def _failed_step(model: BaseEstimator, error: Exception) -> str:
-    """The innermost part of the model that was running. Wrappers fit clones, so match by type."""
+    """Name the innermost part of the model that was running. Wrappers fit clones, so go by type."""
     kinds = {type(part) for part in estimators_inside(model)}
     running = [
         type(frame.f_locals.get("self")) for frame, _ in traceback.walk_tb(error.__traceback__)
@@ -116,7 +116,7 @@ def _failed_step(model: BaseEstimator, error: Exception) -> str:
 
 
 def fit_estimator(model: BaseEstimator, rows: Rows) -> BaseEstimator:
-    """Fit ``model``, whose settings may change on the way. Give it a clone."""
+    """Fit ``model`` on the rows. Its parameters may change on the way, so give it a clone."""
     arguments, step = _arguments_for(model, rows), last_step(model)
     if is_wrapper(step):
         _respect_groups_and_time(step, rows)
@@ -133,7 +133,7 @@ def fit_estimator(model: BaseEstimator, rows: Rows) -> BaseEstimator:
 
 
 def why_weights_are_lost(model: BaseEstimator) -> str | None:
-    """Why weights would not reach every classifier in ``model``, or None if they would."""
+    """Say why weights would not reach every classifier in ``model``, or return None."""
     for part in estimators_inside(model):
         if is_resampler(part):
             return f"{type(part).__name__} resamples the rows"
@@ -145,6 +145,7 @@ def why_weights_are_lost(model: BaseEstimator) -> str | None:
 
 
 def _arguments_for(model: BaseEstimator, rows: Rows) -> dict[str, Array]:
+    """Return those of the rows' weights, groups and times that some classifier in it takes."""
     if any(map(is_resampler, estimators_inside(model))):
         return {}  # The rows that come out are not those that went in.
     offered = {"sample_weight": rows.weight if rows.has_weights else None}
@@ -164,7 +165,7 @@ def _holds_stack(model: BaseEstimator) -> bool:
 
 
 class _Choosing(ClassifierMixin, BaseEstimator):
-    """Takes every argument, and passes on those that ``estimator`` takes."""
+    """A wrapper that takes every fit argument, and passes on those that ``estimator`` takes."""
 
     def __init__(self, estimator: BaseEstimator) -> None:
         self.estimator = estimator
@@ -178,7 +179,7 @@ class _Choosing(ClassifierMixin, BaseEstimator):
 
 @contextmanager
 def _final_estimator_choosing(step: BaseEstimator) -> Iterator[None]:
-    """A stack routes nothing to its final estimator, but hands it every argument."""
+    """Wrap a stack's final estimator while it is fitted, as it is handed every argument."""
     if not is_stack(step):
         yield
         return
@@ -191,7 +192,7 @@ def _final_estimator_choosing(step: BaseEstimator) -> Iterator[None]:
 
 
 def _respect_groups_and_time(wrapper: BaseEstimator, rows: Rows) -> None:
-    """Plan the splits of a search or a stack."""
+    """Give a search or a stack splits that keep groups together and go forward in time."""
     cv = getattr(wrapper, "cv", "prefit")
     # A stack needs every row tested once, which splits in time do not give.
     if not (is_search(wrapper) and is_fold_count(cv)):
@@ -211,7 +212,7 @@ def _path_to_last_step(model: BaseEstimator) -> str:
 
 
 def fit_clone(estimator: BaseEstimator, rows: Rows, prevalence: Prevalence | None) -> BaseEstimator:
-    """Train for a prevalence: by the setting of that name if there is one, or else by weights."""
+    """Fit a clone for a prevalence: by its parameter of that name, or else through weights."""
     model = clone(estimator)
     if prevalence is None:
         return fit_estimator(model, rows)
@@ -223,7 +224,7 @@ def fit_clone(estimator: BaseEstimator, rows: Rows, prevalence: Prevalence | Non
 
 
 def needs_weights(model: BaseEstimator, rows: Rows, prevalence: Prevalence | None) -> bool:
-    """Whether :func:`fit_clone` will have weights to pass."""
+    """Tell whether :func:`fit_clone` will have weights to pass."""
     return rows.has_weights or (prevalence is not None and not _follows_prevalence(model))
 
 

@@ -1,4 +1,4 @@
-"""The one record of results on held-out rows."""
+"""Record a model's results on held-out rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ Columns: TypeAlias = Mapping[str, Array]
 IS_PROMISED = "_is_promised"
 """The name of a result that users do not see: whether a promise demanded the row's action."""
 UNPROMISED = "_unpromised"
-"""Another: the prediction that the row would get without the promises."""
+"""The name of another such result: the prediction that the row would get without promises."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,12 +44,12 @@ class HeldOut:
     fold: Array
     results: Columns
     actions: Array | None = None
-    """The place of each prediction among the actions, once the results are priced."""
+    """The index of each prediction among the actions, once the costs are known."""
     flag: int | None = None
 
     @classmethod
     def from_splits(cls, rows: Rows, tests: Sequence[Array], results: Sequence[Columns]) -> Self:
-        """From each split's test indices and its results on them."""
+        """Join each split's results, given the indices of the rows that it tested."""
         tested = np.concatenate(tests)
         order = np.argsort(tested, kind="stable")
         return cls(
@@ -97,7 +97,7 @@ class HeldOut:
 
     @property
     def proba(self) -> Array | None:
-        """A column for each class."""
+        """The probabilities, of shape (n_results, n_classes), if the model is calibrated."""
         if (p := self.probability) is not None:
             return np.column_stack([1 - p, p] if self.rows.pos_column else [p, 1 - p])
         names = probability_names(self.rows.classes)
@@ -107,12 +107,12 @@ class HeldOut:
 
 
 def probability_names(classes: Array) -> list[str]:
-    """The columns that hold the probabilities of several classes."""
+    """Name the columns that hold the probabilities of several classes."""
     return [f"probability_{label}" for label in classes.tolist()]
 
 
 def mean_by_row(tests: Sequence[Array], scores: Sequence[Array]) -> Array:
-    """Each tested row's mean score over the splits that tested it, in the order of the data."""
+    """Average each tested row's scores over the splits that tested it, in the order of the data."""
     _, index, counts = np.unique(np.concatenate(tests), return_inverse=True, return_counts=True)
     joined = np.concatenate(scores)
     if joined.ndim == 1:

@@ -20,7 +20,7 @@ def is_estimator(value: object) -> bool:
 
 
 def is_search(model: BaseEstimator) -> bool:
-    """scikit-learn's searches and their imitations have no public base class."""
+    """Tell a search by its attributes, since searches have no public base class."""
     return hasattr(model, "refit") and hasattr(model, "scoring") and hasattr(model, "error_score")
 
 
@@ -37,7 +37,7 @@ def is_vote_or_stack(model: BaseEstimator) -> bool:
 
 
 def _is_ensemble(model: BaseEstimator, kind: str) -> bool:
-    """That module is slow to import, and whoever made such a model has imported it."""
+    """Test for a class of ``sklearn.ensemble`` without importing that slow module."""
     return isinstance(model, getattr(sys.modules.get("sklearn.ensemble"), kind, ()))
 
 
@@ -46,11 +46,12 @@ def is_resampler(step: object) -> bool:
 
 
 def last_step(model: BaseEstimator) -> BaseEstimator:
+    """Return the estimator at the end of any nested pipelines."""
     return last_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
 
 
 def flat_steps(model: BaseEstimator) -> list[BaseEstimator]:
-    """The estimators that a row passes through, without pipelines and ``"passthrough"``."""
+    """List the estimators that a row passes through, without pipelines and ``"passthrough"``."""
     if not isinstance(model, Pipeline):
         return [model] if hasattr(model, "fit") else []
     return [inner for _, step in model.steps for inner in flat_steps(step)]
@@ -82,7 +83,7 @@ def check_frozen(model: BaseEstimator) -> None:
 
 
 def parts(model: BaseEstimator) -> list[BaseEstimator]:
-    """The estimators directly inside a wrapper, whose predictions it passes on or combines."""
+    """List the estimators directly inside a wrapper, whose predictions it passes on or combines."""
     if isinstance(model, Pipeline):
         inside = [model.steps[-1][1]]
     elif is_vote_or_stack(model):
@@ -93,7 +94,7 @@ def parts(model: BaseEstimator) -> list[BaseEstimator]:
 
 
 def substitutes(model: BaseEstimator) -> list[BaseEstimator]:
-    """The classifiers that a search tries in place of one of its parts."""
+    """List the classifiers that a search tries in place of one of its parts."""
     if not is_search(model):
         return []
     grids = [value for name, value in model.get_params(deep=False).items() if name != "estimator"]
@@ -101,7 +102,7 @@ def substitutes(model: BaseEstimator) -> list[BaseEstimator]:
 
 
 def final_estimators(model: BaseEstimator) -> list[BaseEstimator]:
-    """The one that a stack was given, if any."""
+    """List the final estimator that a stack was given, if it was given one."""
     final = getattr(last_step(model), "final_estimator", None)
     return [] if final is None else [final]
 
@@ -111,9 +112,9 @@ def has_parameter(model: BaseEstimator, name: str) -> bool:
 
 
 def parameters_inside(value: object, name: str = "") -> Iterator[tuple[str, object]]:
-    """Every setting at any depth, with its name. A search's candidates count; frozen models don't.
+    """Yield every parameter at any depth, with its name. Frozen models are not entered.
 
-    ``get_params(deep=True)`` would miss the candidates.
+    This includes a search's candidates, which ``get_params(deep=True)`` would miss.
     """
     if isinstance(value, FrozenEstimator):
         return
@@ -129,12 +130,12 @@ def parameters_inside(value: object, name: str = "") -> Iterator[tuple[str, obje
 
 
 def estimators_inside(model: object) -> list[BaseEstimator]:
-    """The model and all that it holds, transformers included."""
+    """List the model and every estimator that it holds, transformers included."""
     return [value for _, value in parameters_inside(model) if is_estimator(value)]
 
 
 def is_wrapper(model: BaseEstimator) -> bool:
-    """Whether its ``fit`` only passes arguments on, as a search's or a vote's does."""
+    """Tell whether the model's ``fit`` only passes arguments on, as a search's or a vote's does."""
     if isinstance(model, FrozenEstimator) or not parts(model):
         return False
     if isinstance(model, Pipeline) or is_vote_or_stack(model):
@@ -145,20 +146,21 @@ def is_wrapper(model: BaseEstimator) -> bool:
 
 
 def receivers(model: BaseEstimator) -> list[BaseEstimator]:
-    """The classifiers at which the arguments of ``fit`` end up."""
+    """List the classifiers at which the arguments of ``fit`` end up."""
     if not is_wrapper(model):
         return [model]
     return [receiver for part in parts(model) + substitutes(model) for receiver in receivers(part)]
 
 
 def takes(model: BaseEstimator, argument: str) -> bool:
+    """Tell whether the model's ``fit`` should be given this argument."""
     # A classifier with a splitter of its own has been told how to split.
     own_splitter = argument == "time" and not is_fold_count(getattr(model, "cv", None))
     return has_fit_parameter(model, argument) and not own_splitter
 
 
 def passes_on_unasked(step: BaseEstimator, arguments: Collection[str]) -> bool:
-    """Whether metadata routing can stay off, which suits the classifiers that do not know it."""
+    """Tell whether metadata routing can stay off, which suits classifiers that lack it."""
     if not is_wrapper(step):
         return True
     inside = parts(step) + substitutes(step) + final_estimators(step)
@@ -168,7 +170,7 @@ def passes_on_unasked(step: BaseEstimator, arguments: Collection[str]) -> bool:
 
 
 def request(model: BaseEstimator, arguments: Collection[str]) -> None:
-    """Tell scikit-learn's routing who gets what."""
+    """Ask scikit-learn's metadata routing to send these arguments to the parts that take them."""
     for part in estimators_inside(model):
         for name in arguments:
             if has_fit_parameter(part, name) and hasattr(part, "set_fit_request"):

@@ -60,6 +60,8 @@ def class_shares(prevalence: Prevalence, classes: Array, pos_label: Label) -> Ar
 
 
 class RowKeywords(TypedDict):
+    """The keywords by which the public functions take everything about rows but X and y."""
+
     pos_label: Label
     sample_weight: Array
     groups: Array | None
@@ -77,7 +79,7 @@ class Rows(Generic[Held]):
     y: Array
     classes: Array
     pos_label: Label
-    """With several classes it matters only to a learner of one class against the rest."""
+    """The label that is flagged. With several classes it matters only for one against the rest."""
     weight: Array
     numbers: Array
     """Each row's position in the user's data, which a subset keeps."""
@@ -86,7 +88,7 @@ class Rows(Generic[Held]):
     cost_columns: Mapping[str, Array] = field(default_factory=dict)
     """The columns that cost formulas name, in their own units."""
     duplicates: Array | None = None
-    """If rows were copied, a number that each row shares with its copies alone."""
+    """If rows were duplicated, a number that each row shares with its duplicates alone."""
 
     @staticmethod
     def from_arrays(
@@ -99,7 +101,7 @@ class Rows(Generic[Held]):
         *,
         several: bool = False,
     ) -> "Rows[Other]":
-        """Check the user's arguments. Each of two classes, or of ``several``, needs weight."""
+        """Check the arguments. There must be two classes, or ``several``, all with weight."""
         labels = check_labels(y)
         n = len(labels)
         if X is not None and _count_rows(X) != n:
@@ -133,7 +135,7 @@ class Rows(Generic[Held]):
         return f"<Rows: {self.describe()}>"
 
     def describe(self, rows: str = "rows") -> str:
-        """How many rows there are, and of which classes."""
+        """Say how many rows there are, and of which classes."""
         named = [self.pos_label] if self.is_binary else self.classes.tolist()
         counts = ", ".join(f"{(self.y == label).sum():,} are {label!r}" for label in named)
         return f"{len(self):,} {rows}, of which {counts}"
@@ -144,12 +146,12 @@ class Rows(Generic[Held]):
 
     @cached_property
     def codes(self) -> Array:
-        """The place of each row's label among the classes."""
+        """The index of each row's label among the classes."""
         return np.searchsorted(self.classes, self.y)
 
     @property
     def indicators(self) -> Array:
-        """A column for each class, which is true in the rows of that class."""
+        """A mask of each class's rows, of shape (n_rows, n_classes)."""
         return self.codes[:, None] == np.arange(len(self.classes))
 
     @property
@@ -167,12 +169,12 @@ class Rows(Generic[Held]):
 
     @property
     def pos_column(self) -> int:
-        """The place of ``pos_label`` among the classes."""
+        """The index of ``pos_label`` among the classes."""
         return self.classes.tolist().index(self.pos_label)
 
     @property
     def side(self) -> float:
-        """Turns a score for ``pos_label`` into scikit-learn's score for the later class."""
+        """The factor that turns a score for ``pos_label`` into one for the later class."""
         return 1.0 if self.pos_column else -1.0
 
     @property
@@ -186,7 +188,7 @@ class Rows(Generic[Held]):
 
     @cached_property
     def units(self) -> Array | None:
-        """A number that rows share if a group or copying joins them. None if nothing does."""
+        """A number that rows share if a group or duplication joins them. None if nothing does."""
         if self.groups is None or self.duplicates is None:
             return self.duplicates if self.groups is None else self.groups
         from scipy.sparse.csgraph import connected_components
@@ -198,11 +200,11 @@ class Rows(Generic[Held]):
 
     @property
     def duplicate_count(self) -> int:
-        """How many rows are copies of an earlier one."""
+        """How many rows are duplicates of an earlier one."""
         return 0 if self.duplicates is None else len(self) - len(np.unique(self.duplicates))
 
     def keywords(self) -> RowKeywords:
-        """All but X and y, under the names by which the public functions take them."""
+        """Return everything but X and y, under the names by which the public functions take it."""
         return {
             "pos_label": self.pos_label,
             "sample_weight": self.weight,
@@ -211,14 +213,14 @@ class Rows(Generic[Held]):
         }
 
     def has_both_classes(self, indices: Array) -> bool:
-        """Whether these rows hold two classes at least."""
+        """Tell whether the rows at these indices hold at least two classes."""
         return int(np.count_nonzero(np.bincount(self.codes[indices]))) > 1
 
     def has_every_class(self, indices: Array) -> bool:
         return bool(np.bincount(self.codes[indices], minlength=len(self.classes)).all())
 
     def take(self, indices: Array) -> Self:
-        """The rows at these positions."""
+        """Return the rows at these indices."""
         return replace(
             self,
             X=take(self.X, indices),
@@ -241,15 +243,16 @@ class Rows(Generic[Held]):
         return self.with_weight(np.ones(len(self)))
 
     def renumbered(self) -> Self:
-        """The same rows, with classes numbered from 0. Of two, the positive one is 1."""
+        """Return the rows with their classes numbered from 0. Of two, the positive one is 1."""
         y = self.positive.astype(int) if self.is_binary else self.codes
         count = len(self.classes)
         return replace(self, y=y, classes=np.arange(count), pos_label=count - 1)
 
     def at_prevalence(self, prevalence: Prevalence | None) -> Self:
-        """Reweighted so that each class stands for its share of the rows in use.
+        """Reweight the rows so that each class stands for its share of the rows in use.
 
-        Rows without weight stand for none, so a mean over all rows is what it is without them.
+        Rows without weight stand for none, so a mean over all rows is what it would be without
+        them.
         """
         if prevalence is None:
             return self
@@ -262,14 +265,14 @@ class Rows(Generic[Held]):
         return self.with_weight(self.weight * (in_use / (counts / len(self)))[self.codes])
 
     def sizes_at(self, prevalence: Prevalence | None) -> Array:
-        """How many rows in use each row stands for, whatever its weight."""
+        """Return how many rows in use each row stands for, whatever its weight."""
         if prevalence is None:
             return np.ones(len(self))
         return self.with_weight((self.weight > 0).astype(float)).at_prevalence(prevalence).weight
 
 
 def take(values: Other, indices: Array) -> Other:
-    """Rows of an array, sparse matrix, list or data frame. None stays None."""
+    """Take rows of an array, a sparse matrix, a list or a data frame. None stays None."""
     if values is None:
         return values
     from sklearn.utils import _safe_indexing  # Documented as public, despite its name.

@@ -1,4 +1,4 @@
-"""The one planner of splits: :func:`plan_splits`."""
+"""Plan every split for validation, with respect for groups, time and duplicate rows."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -34,19 +34,20 @@ class Split(NamedTuple):
 
 
 def is_fold_count(cv: object) -> bool:
-    """Whether ``cv`` leaves the splits to us."""
+    """Tell whether ``cv`` is a number of folds or None, and so leaves the splits to costspan."""
     return cv is None or isinstance(cv, Integral)
 
 
 def is_shuffled(rows: Rows, cv: Folds) -> bool:
-    """Whether the splits will be our own random folds, which another seed would draw anew."""
+    """Tell whether the splits will be random folds, which another seed would draw anew."""
     return is_fold_count(cv) and rows.time is None
 
 
 def plan_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
-    """The splits that ``cv`` stands for, which respect groups and time and omit weightless rows.
+    """Return the splits that ``cv`` stands for, without the rows that have no weight.
 
-    Our own folds keep copies together too. Empty if no split can train on every class.
+    They respect groups and time, and random folds keep duplicates together too. The list is empty
+    if no split can train on every class.
     """
     if not is_fold_count(cv):
         splits = _given(rows, cv)
@@ -56,7 +57,7 @@ def plan_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
         splits = _stratified(rows, _fold_count(cv), seed)
     counted = rows.weight > 0
     splits = [Split(train[counted[train]], test[counted[test]]) for train, test in splits]
-    _report_copies(rows, cv, splits)
+    _report_duplicates(rows, cv, splits)
     usable = [split for split in splits if len(split.test) and rows.has_every_class(split.train)]
     if len(usable) < len(splits):
         notify(
@@ -67,10 +68,10 @@ def plan_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
 
 
 def plan_cross_fitting(rows: Rows, seed: int) -> list[Split]:
-    """Splits that test each row once, for features that are made from other rows' labels.
+    """Return splits that test each row once, for features made from other rows' labels.
 
-    No row is tested after training on its own group or copy, or on its own time or a later one. So
-    the earliest rows have nothing to train on.
+    No row is tested after training on its own group or duplicate, or on its own time or a later
+    one. So the earliest rows have nothing to train on.
     """
     fold = np.random.default_rng(seed).permutation(len(rows))[unit_numbers(rows)] % FOLDS
     by_fold = [(fold != k, fold == k) for k in range(FOLDS)]
@@ -85,19 +86,19 @@ def plan_cross_fitting(rows: Rows, seed: int) -> list[Split]:
 
 
 def tested_rows(splits: Iterable[Split]) -> Array:
-    """The test indices of all splits, one after another."""
+    """Return the test indices of all the splits, one after another."""
     return np.concatenate([np.empty(0, int), *(split.test for split in splits)])
 
 
 def unit_numbers(rows: Rows) -> Array:
-    """From 0, with one number for the rows that a group or copying joins."""
+    """Number the units from 0. Rows that a group or duplication joins are one unit."""
     if rows.units is None:
         return np.arange(len(rows))
     return np.unique(rows.units, return_inverse=True)[1]
 
 
 def kept_together(rows: Rows, cv: Folds) -> str:
-    """The end of the splits' description."""
+    """Say which rows the splits keep together, to end a description of them."""
     kept = ["groups"] if rows.groups is not None else []
     if rows.duplicates is not None and is_shuffled(rows, cv):
         kept.append("copies")
@@ -111,7 +112,7 @@ def duplicates_sentence(rows: Rows) -> str:
     )
 
 
-def _report_copies(rows: Rows, cv: Folds, splits: list[Split]) -> None:
+def _report_duplicates(rows: Rows, cv: Folds, splits: list[Split]) -> None:
     if (duplicates := rows.duplicates) is None:
         return
     if is_shuffled(rows, cv):
@@ -137,7 +138,7 @@ def _given(rows: Rows, cv: Folds) -> list[Split]:
 
 
 def _later_only(split: Split, time: Array) -> Split:
-    """A splitter may cut through one moment, whose rows are then not tested. It may not go back."""
+    """Drop test rows of training's last moment, and refuse a split that tests on earlier ones."""
     if not len(split.train):
         return split
     latest = max(time[split.train])
@@ -165,7 +166,7 @@ def _stratified(rows: Rows, folds: int, seed: int) -> list[Split]:
     if (folds := min(folds, int(np.count_nonzero(np.bincount(units[free]))))) < 2:
         return []
     fold = np.full(len(indices), -1)
-    if rows.groups is None:  # Copies share a label, so they can follow their original.
+    if rows.groups is None:  # Duplicates share a label, so they can follow their original.
         _, originals, copied = np.unique(units[free], return_index=True, return_inverse=True)
         fold[free] = _deal_rows(labels[free][originals], folds, seed)[copied]
     else:
@@ -174,7 +175,7 @@ def _stratified(rows: Rows, folds: int, seed: int) -> list[Split]:
 
 
 def _possible_folds(rows: Rows, sizes: Array, folds: int) -> int:
-    """Every fold tests two classes at least. ``sizes`` counts each class's rows or groups."""
+    """Return how many folds can each test two classes, of these ``sizes`` in rows or groups."""
     row = "row" if rows.duplicates is None else "distinct row"
     unit, labels = row if rows.groups is None else "group", rows.classes.tolist()
     second = np.argsort(-sizes, kind="stable")[1]
@@ -195,7 +196,7 @@ def _possible_folds(rows: Rows, sizes: Array, folds: int) -> int:
 
 
 def _deal_rows(labels: Array, folds: int, seed: int) -> Array:
-    """Each row's fold. scikit-learn would warn of a class with too few rows to go round."""
+    """Assign each row a fold. A scarce class is dealt apart, as scikit-learn would warn of it."""
     is_scarce = np.bincount(labels)[labels] < folds
     common, scarce = np.flatnonzero(~is_scarce), np.flatnonzero(is_scarce)
     fold = np.empty(len(labels), int)

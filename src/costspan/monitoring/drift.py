@@ -39,7 +39,7 @@ _MOST_NAMED = 3
 
 
 class Question(NamedTuple):
-    """What share of the rows in the bins ``among`` lies in the bins ``hits``?"""
+    """A share to compare: that of the rows in the bins ``among`` which lie in the bins ``hits``."""
 
     kind: str
     hits: Array
@@ -47,6 +47,8 @@ class Question(NamedTuple):
 
 
 class Change(NamedTuple):
+    """The answer to a question in training, and now."""
+
     question: Question
     training: float
     now: float
@@ -58,9 +60,9 @@ class Reference:
 
     profile: ReferenceProfile
     shares: Array
-    """By column and bin."""
+    """The share of each bin, of shape (n_columns, BINS)."""
     rows: float
-    """How many independent rows those are worth."""
+    """The effective number of rows behind those shares."""
 
     @classmethod
     def from_profile(cls, profile: ReferenceProfile, class_shares: Array | None) -> "Reference":
@@ -72,7 +74,7 @@ class Reference:
         return cls(profile, shares, 1 / float(class_shares @ per_row))
 
     def changes(self, counts: Array) -> dict[int, Change]:
-        """By its place, each shifted column's clearest change, with the clearest first."""
+        """Return each drifted column's clearest change under its index, the largest first."""
         level = FALSE_ALARMS / (len(counts) * (BINS + 1))
         found = {}
         for j, is_category in enumerate(self.profile.is_category):
@@ -92,6 +94,7 @@ class Reference:
 def _real_and_large(
     questions: list[Question], before: Array, now: Array, critical: float
 ) -> Iterator[Change]:
+    """Yield the changes that are large, and whose G statistic reaches ``critical``."""
     sides = np.array([before, now], float)
     hits = sides @ np.transpose([question.hits for question in questions])
     among = sides @ np.transpose([question.among for question in questions])
@@ -107,39 +110,42 @@ def _real_and_large(
 
 
 def _deviance(shares: Array, rows: Array) -> float:
-    """The G statistic for two samples having the same share, with Yates's half row."""
+    """Return the G statistic for two samples having one share, with Yates's correction."""
     pooled = np.average(shares, weights=rows)
     shares = shares + (pooled - shares).clip(-0.5 / rows, 0.5 / rows)
     return float(2 * rows @ (rel_entr(shares, pooled) + rel_entr(1 - shares, 1 - pooled)))
 
 
 def _size(change: Change) -> float:
+    """Return Cohen's h, the size of a change between two shares."""
     return float(2 * abs(np.arcsin(change.now**0.5) - np.arcsin(change.training**0.5)))
 
 
 def _clarity(change: Change) -> tuple[bool, float]:
-    """What has grown is easier to name than what has gone."""
+    """Rank changes for naming one. A category that has grown is clearer than one that has gone."""
     return change.question.kind != "category" or change.now > change.training, _size(change)
 
 
 _BIN = np.arange(BINS)
 _ALL, _IS_NUMBER = _BIN >= MISSING_BIN, _BIN >= FIRST_BIN
-_GAPS = Question("gaps", _BIN == MISSING_BIN, _ALL)
+_MISSING = Question("missing", _BIN == MISSING_BIN, _ALL)
 _OF_NUMBERS = [
-    _GAPS,
+    _MISSING,
     Question("zeros", _BIN == SPECIAL_BIN, _BIN != MISSING_BIN),
     # Zeros are left out, so that a change shows also in an amount that most rows lack.
     *(Question("above", FIRST_BIN + k < _BIN, _IS_NUMBER) for k in range(MARKS)),
 ]
 _UNSEEN = Question("category", _BIN == SPECIAL_BIN, _ALL)
 _OF_CATEGORIES = [
-    _GAPS,
+    _MISSING,
     _UNSEEN,
     *(Question("category", k == _BIN, _ALL) for k in _BIN[FIRST_BIN:]),
 ]
 
 
 class DriftCounter:
+    """Counts new rows in the bins of a reference profile, batch by batch."""
+
     def __init__(self, profile: ReferenceProfile, headings: ColumnHeadings) -> None:
         self.profile, self._headings = profile, headings
         self._counts = np.zeros((len(profile.columns), BINS), int)
@@ -156,7 +162,10 @@ class DriftCounter:
             self._spellings[j] = Counter(dict(spellings.most_common(_MOST_KEPT)))
 
     def shifts(self, in_use: Array | None, estimated: Array | None) -> list[Shift]:
-        """Against training with the classes in the shares ``in_use``."""
+        """List the drifted columns, against training with the class shares ``in_use``.
+
+        Each says whether the ``estimated`` class shares would explain it.
+        """
         changes = Reference.from_profile(self.profile, in_use).changes(self._counts)
         unexplained = changes
         if changes and estimated is not None:
@@ -173,9 +182,10 @@ class DriftCounter:
         ]
 
     def _described(self, j: int, change: Change) -> str:
+        """Say in words which cells a change is about."""
         kind, hits, _ = change.question
         index = int(self.profile.columns[j])
-        if kind == "gaps":
+        if kind == "missing":
             return "empty"
         if kind == "zeros":
             return f"exactly {self._headings.shown(index, 0.0)}"

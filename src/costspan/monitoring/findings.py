@@ -20,7 +20,7 @@ class Shift:
 
 @dataclass(frozen=True)
 class Figures:
-    """Each is None if the model cannot tell it."""
+    """The figures for new rows or for training. Each is None if the model cannot tell it."""
 
     action_shares: dict[Label, float] | None = None
     class_shares: dict[Label, float] | None = None
@@ -29,6 +29,8 @@ class Figures:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Findings(Figures):
+    """All that monitoring found. The report reads this, and ``Monitoring`` adds ``to_html``."""
+
     rows: int
     columns_checked: int
     shifts: list[Shift]

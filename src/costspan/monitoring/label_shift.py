@@ -26,7 +26,7 @@ class LabelShift:
 
     @classmethod
     def from_sample(cls, sample: CalibrationSample) -> Self:
-        """Weights that go with the label have moved the probabilities, and that is undone."""
+        """Find the prior. If weights went with the label, undo their effect on it."""
         proba, size = np.exp(sample.log_proba), sample.size
         prior = np.average(proba, axis=0, weights=size)
         if np.allclose(sample.weight / size, sample.weight[0] / size[0]):
@@ -37,10 +37,11 @@ class LabelShift:
         return cls(sample, prior / prior.sum())
 
     def posterior(self, log_proba: Array, shares: Array) -> Array:
+        """Return probabilities of shape (n_rows, n_classes), as they are at these class shares."""
         return softmax(log_proba + np.log(shares.clip(_LEAST_SHARE) / self.prior), axis=1)
 
     def likeliest(self, log_proba: Array) -> Array:
-        """The shares that make these rows likeliest."""
+        """Return the class shares that make these rows likeliest."""
         ratios = np.exp(log_softmax(log_proba - np.log(self.prior), axis=1))
 
         def objective(shares: Array) -> tuple[float, Array]:
@@ -54,10 +55,11 @@ class LabelShift:
         return shares / shares.sum()
 
     def margins(self, shares: Array, rows: int) -> Array:
-        """Of 95% intervals, which allow for chance both in so many new rows and in training.
+        """Return the half-widths of the shares' 95% intervals, for so many new rows.
 
-        The estimate makes the mean posterior equal the shares. An error in that mean is turned into
-        one in the shares by the inverse of how the mean moves with them.
+        They allow for chance both in the new rows and in training. The estimate makes the mean
+        posterior equal the shares, so an error in that mean is turned into one in the shares by the
+        inverse of how the mean moves with them.
         """
         # At a share of zero the posterior would not move at all.
         inside = (shares + 0.5 * self.prior / np.sqrt(rows)) / (1 + 0.5 / np.sqrt(rows))
@@ -76,7 +78,7 @@ class LabelShift:
 
     @cached_property
     def _by_class(self) -> Array:
-        """A column for each class, with each held-out row's part in it."""
+        """Each held-out row's part in each class, of shape (n_rows, n_classes)."""
         sample = self.sample
         parts = self.posterior(sample.log_proba, sample.class_shares) * sample.size[:, None]
         return parts / parts.sum(axis=0)

@@ -1,4 +1,4 @@
-"""What the displays share."""
+"""The base class and the colours that the displays share."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Self
@@ -18,11 +18,11 @@ ROC_AXES: dict[str, object] = {
 
 
 class Display(ABC):
-    """After ``plot``, the drawing is in ``ax_`` and ``figure_``."""
+    """The base of the displays. After ``plot``, the drawing is in ``ax_`` and ``figure_``."""
 
     @with_shared_parameters
     def plot(self, ax: Axes | None = None) -> Self:
-        """Draw.
+        """Draw the display.
 
         Parameters
         ----------

@@ -39,6 +39,8 @@ class ProfileOptions(CostArguments, total=False):
 
 
 class ProfileDisplay(Display):
+    """The base of the displays that draw a ``CostProfile``."""
+
     def __init__(self, profile: CostProfile) -> None:
         self.profile = profile
 
@@ -124,7 +126,7 @@ class CurveDisplay(ProfileDisplay):
         self.profile, self.unknown = profile, unknown
 
     def _across(self, ax: Axes) -> tuple[Array, Array]:
-        """Places on the x axis, and the points that they stand for."""
+        """Label the x axis. Return positions on it, and the points that they stand for."""
         span = self.profile.span
         if span is None or self.unknown is not None:
             x, points, label = self._along_unknown()
@@ -181,7 +183,7 @@ class CostDisplay(CurveDisplay):
     """
 
     def _along_ratio(self, span: CostSpan) -> tuple[Array, Array, str]:
-        """If a false alarm got cheaper along the axis, the cost could fall as misses get dearer."""
+        """Hold a false alarm's cost still, so that the curve never falls as misses cost more."""
         if span.fn.low == span.fn.high or span.fp.low == span.fp.high:
             return super()._along_ratio(span)
         held = CostSpan((span.fn.low, span.fn.high), span.fp.centre, span.tp, span.tn)
@@ -197,7 +199,7 @@ class CostDisplay(CurveDisplay):
         if table.has_flag and not table.varies_by_row:
             label = "Best threshold in hindsight"
             ax.plot(x, own - regret, color=GREEN, linestyle="--", label=label)
-        # The dearer constant rule is often so dear that showing it whole would flatten the rest.
+        # The costlier constant rule is often so high that showing it whole would flatten the rest.
         bottom = min(0, (own - regret).min(), constant.min())
         top = max(own.max(), constant.max())
         by_action = realised.outcomes.constants @ table.uncertainty.terms(line).T

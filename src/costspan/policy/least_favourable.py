@@ -1,8 +1,9 @@
-"""The costs to decide by, under a criterion.
+"""Find the costs to decide by, under the criterion "worst" or "regret".
 
-The rule with the least worst loss takes each row's cheapest action under some mixture of corners.
-That mixture is the best strategy of an adversary who picks the corner, so it is found by solving
-the game between the rules and the corners seen so far, and adding each side's best reply.
+The rule with the least worst loss takes each row's cheapest action under some distribution over the
+corners of the unknowns' ranges: the least favourable prior. That prior is the best strategy of an
+adversary who picks the corner. So it is found by solving the game between the rules and the corners
+seen so far, and adding each side's best reply.
 """
 
 from dataclasses import dataclass
@@ -29,22 +30,25 @@ _SPARSITY = 0.3  # Below 1, a neighbour leans towards few corners.
 
 @dataclass(frozen=True)
 class LeastFavourablePrior:
-    """Points with their shares. ``values`` has each unknown's value at each of the points."""
+    """A distribution over some values of the unknowns."""
 
     values: dict[str, Array]
+    """Each unknown's value at each point, of shape (n_points,)."""
     shares: Array
+    """The probability of each point."""
 
     def __post_init__(self) -> None:
-        require(all(np.shape(v) == self.shares.shape for v in self.values.values()), "mixture")
-        require(self.shares.ndim == 1 and np.isclose(self.shares.sum(), 1), "mixture")
+        require(all(np.shape(v) == self.shares.shape for v in self.values.values()), "prior")
+        require(self.shares.ndim == 1 and np.isclose(self.shares.sum(), 1), "prior")
 
     @classmethod
     def from_points(cls, uncertainty: UncertaintySet, points: Array, shares: Array) -> Self:
+        """Keep those of the points, of shape (n_points, n_unknowns), that have a share."""
         used = shares > 0
         return cls(dict(zip(uncertainty.names, points[used].T, strict=True)), shares[used])
 
     def terms(self, uncertainty: UncertaintySet) -> Array:
-        """The mean of each product of unknowns."""
+        """Return the mean of each of the costs' terms, of shape (n_terms,)."""
         points = np.reshape(
             [self.values[name] for name in uncertainty.names], (-1, len(self.shares))
         ).T
@@ -52,11 +56,13 @@ class LeastFavourablePrior:
 
 
 class _Candidate(NamedTuple):
+    """A prior over the game's points, and the rule that is best under it."""
+
     shares: Array
-    """Of the game's points, as many as there were."""
+    """The probability of each point that the game had at the time."""
     rule: Array
     bound: float
-    """No rule's loss is less."""
+    """A lower bound on the worst loss of any rule."""
 
 
 class _Game:
@@ -82,7 +88,7 @@ class _Game:
         self.gap = _GAP * (self.loss(central) - self.strongest.bound)
 
     def loss(self, rule: Array) -> float:
-        """The worst at the corners so far."""
+        """Return the rule's worst loss at the corners so far."""
         return float((self.terms[1:] @ rule - self.baselines[1:]).max())
 
     def is_optimal(self, rule: Array) -> bool:
@@ -94,20 +100,23 @@ class _Game:
 
     @property
     def best(self) -> _Candidate:
-        """Of equal rules, the one from the stronger mixture will suit new rows better."""
+        """The candidate with the least loss.
+
+        Of equals, the one with the higher bound generalises better.
+        """
         losses = self._losses().max(axis=1)
         is_least = losses <= losses.min() + 1e-12 * np.abs(losses).max()
         return max(compress(self.trials, is_least), key=lambda trial: trial.bound)
 
     def between(self, start: Array, end: Array, step: float) -> Array:
-        """Shares of all the points, ``step`` of the way from one mixture to another."""
+        """Return the prior that lies ``step`` of the way from one prior to another."""
         start, end = (
             np.pad(shares, (0, len(self.points) - len(shares))) for shares in (start, end)
         )
         return (1 - step) * start + step * end
 
     def reply(self, shares: Array) -> _Candidate:
-        """The rule that does best under this mixture."""
+        """Find the rule that does best under this prior."""
         terms = shares @ self.terms
         rule = self.action_costs.best(terms)
         return _Candidate(shares, rule, rule @ terms - shares @ self.baselines)
@@ -126,7 +135,7 @@ class _Game:
             self.baselines = np.append(self.baselines, rule @ terms - loss)
 
     def solve(self) -> tuple[Array, Array]:
-        """The adversary's best shares of the points, and the best random choice of a rule."""
+        """Return the adversary's best prior, and the best random choice among the rules so far."""
         losses = self._losses()
         rules, corners = losses.shape
         scaled = (losses - losses.min()) / (np.ptp(losses) or 1.0)
@@ -143,7 +152,7 @@ class _Game:
         return np.r_[0.0, shares / shares.sum()], chances @ [trial.rule for trial in self.trials]
 
     def _losses(self) -> Array:
-        """A line for each rule, with its loss at each corner."""
+        """Return each rule's loss at each corner, in shape (n_rules, n_corners)."""
         rules = np.array([trial.rule for trial in self.trials])
         return rules @ self.terms[1:].T - self.baselines[1:]
 
@@ -151,7 +160,7 @@ class _Game:
 def least_favourable_prior(
     action_costs: ActionCosts, kind: type[Criterion]
 ) -> LeastFavourablePrior:
-    """The mixture whose rule has the least loss on these rows, among those that are tried."""
+    """Return the prior whose rule has the least loss on these rows, of those that are tried."""
     game = _Game(action_costs, kind(action_costs.uncertainty, action_costs))
     _close_gap(game)
     if game.is_exact:
@@ -176,9 +185,10 @@ def _close_gap(game: _Game) -> None:
 
 
 def _polish(game: _Game) -> None:
-    """The best random rule splits a few rows between actions, and ours must give each row one.
+    """Try priors close to the best one.
 
-    Mixtures close to the best one round those rows in different ways.
+    The best random rule splits a few rows between actions, but a policy must give each row one.
+    Nearby priors round those rows in different ways.
     """
     rng, best = np.random.default_rng(0), game.best
     for _ in range(_NEIGHBOURS):

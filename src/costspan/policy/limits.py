@@ -1,4 +1,4 @@
-"""Limits on decisions, as the user stated them: a capacity, and promises."""
+"""The limits on decisions as the user states them: a capacity, and promises."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -23,6 +23,8 @@ class InfeasibleLimits(InputError):
 
 @dataclass(frozen=True)
 class LimitParams:
+    """The checked values of the parameters that ask for limits."""
+
     capacity: CapacityForm | None = None
     volume: int | None = None
     min_recall: float | None = None
@@ -39,19 +41,20 @@ class LimitParams:
 
     @classmethod
     def from_estimator(cls, owner: object) -> Self:
-        """From an estimator's settings."""
-        settings = {name: getattr(owner, name) for name in LIMIT_NAMES}
-        if isinstance(settings["capacity"], Mapping):  # So that editing it changes no model.
-            settings["capacity"] = dict(settings["capacity"])
-        return cls(**settings)
+        """Copy the limits from an estimator's parameters."""
+        params = {name: getattr(owner, name) for name in LIMIT_NAMES}
+        if isinstance(params["capacity"], Mapping):  # So that editing it changes no model.
+            params["capacity"] = dict(params["capacity"])
+        return cls(**params)
 
     @property
     def promises(self) -> dict[str, float]:
+        """The promised shares, under the names of their parameters."""
         return {name: value for name in PROMISES if (value := getattr(self, name)) is not None}
 
     @property
     def binding(self) -> list[str]:
-        """The names of those that restrict decisions."""
+        """The names of the parameters that restrict decisions. A volume does not."""
         return [name for name in ("capacity", *PROMISES) if getattr(self, name) is not None]
 
     @property
@@ -70,7 +73,7 @@ class LimitParams:
         return None if self.capacity is None or self.count is not None else _amount(self.capacity)
 
     def slots(self, rows: float, volume: int) -> float:
-        """The capacity among so many rows. ``volume`` applies if the user gave none."""
+        """Return the capacity among so many rows. ``volume`` applies if the user gave none."""
         if self.count is None:
             return _amount(self.capacity) * rows
         return round(self.count * rows / (self.volume or volume))
@@ -80,7 +83,7 @@ class LimitParams:
         return replace(self, min_recall=None, max_false_alarm_rate=None)
 
     def limited_action(self, table: CostTable) -> int:
-        """The place of the action that has the capacity."""
+        """Return the index of the action that has the capacity."""
         actions = table.actions.tolist()
         if isinstance(self.capacity, Mapping):
             (name,) = self.capacity
@@ -103,17 +106,18 @@ class LimitParams:
         return table.flag
 
     def check_against(self, table: CostTable) -> None:
+        """Refuse limits that do not suit the table's actions and classes."""
         if self.capacity is not None:
             self.limited_action(table)
         if self.promises and not table.has_flag:
             raise InputError(
                 f"{self.describe(*self.promises)} can be promised only with two classes and two "
                 f"actions, but there are {len(table.classes)} and {len(table.actions)}. Leave it "
-                "out, and make the errors that matter dearer."
+                "out, and make the errors that matter costlier."
             )
 
     def as_dict(self) -> dict[str, object]:
-        """Those that bind decisions, as plain data."""
+        """Return the limits that restrict decisions, as plain data."""
         found: dict[str, object] = {name: float(value) for name, value in self.promises.items()}
         if found:
             found["confidence"] = float(self.confidence)
@@ -124,7 +128,7 @@ class LimitParams:
         return found
 
     def describe(self, *names: str) -> str:
-        """These limits with their values, for a message."""
+        """Write these parameters with their values, for a message."""
         return " and ".join(given_option(name, getattr(self, name)) for name in names)
 
 
@@ -132,7 +136,7 @@ LIMIT_NAMES = tuple(field.name for field in fields(LimitParams))
 
 
 def given_limits(*values: object) -> dict[str, Any]:
-    """From arguments in the order of ``LIMIT_NAMES``, which are None unless they are given."""
+    """Check arguments in the order of ``LIMIT_NAMES``, and return those that are not None."""
     pairs = zip(LIMIT_NAMES, values, strict=True)
     given: dict[str, Any] = {name: value for name, value in pairs if value is not None}
     LimitParams(**given)

@@ -46,10 +46,11 @@ _WRITTEN_IN_FULL = 1e15  # Larger floats are written with an exponent, which lib
 
 
 class NotPlain(Exception):
-    """The input needs interpreting, or has a fault."""
+    """The input cannot be read directly, because it needs interpreting or has a fault."""
 
 
 def columns_named(X: Input, names: Sequence[str]) -> list[Column]:
+    """Pick the named columns out of dicts, or out of a pandas or polars frame."""
     if is_records(X):
         rows = [X] if isinstance(X, Mapping) else X
         keys = _found(names, dict.fromkeys(key for row in rows for key in row))
@@ -68,7 +69,7 @@ def _found(names: Sequence[str], present: Collection[str]) -> Collection[str]:
 
 
 def read_numbers(column: Column, or_truths: bool = False) -> Array | list[float]:
-    """With NaN for gaps."""
+    """Read a column of numbers, with NaN where missing. ``or_truths`` admits booleans too."""
     if not isinstance(column, list) and _kind(column) in ("fiub" if or_truths else "fiu"):
         values = np.asarray(column.to_numpy(), float)
         if (np.abs(values) > LARGEST).any():
@@ -84,7 +85,7 @@ def read_numbers(column: Column, or_truths: bool = False) -> Array | list[float]
 
 
 def read_days(column: Column) -> Array:
-    """Since 1970, with NaN for gaps."""
+    """Read a column of dates as days since 1970, with NaN where missing."""
     if not isinstance(column, list) and _kind(column) == "M":
         moments = column.to_numpy().astype("M8[ms]")
     else:
@@ -107,7 +108,7 @@ def _moment(cell: object) -> object:
 def read_category_indices(
     column: Column, type_: ColumnType, known: Mapping[str, int]
 ) -> Array | list[float]:
-    """Of each cell's category among the ``known`` ones: -1 if it is not, and NaN for a gap."""
+    """Read each cell's index among the ``known`` categories: -1 if unseen, NaN if missing."""
     cells, case_sensitive = listed(column), type_.detail == CASE_SENSITIVE
 
     def index(cell: object) -> float:
@@ -146,7 +147,7 @@ def _is_small_and_whole(cell: object) -> bool:
 
 
 def _kind(column: "pl.Series | pd.Series") -> str:
-    """NumPy's letter for the column's type, or "O" if NumPy has no such type."""
+    """Return NumPy's letter for the column's type, or "O" if NumPy has no such type."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
         return dtype.kind
@@ -159,6 +160,7 @@ def _kind(column: "pl.Series | pd.Series") -> str:
 
 
 def listed(column: Column) -> list:
+    """Return the column's cells as a list."""
     return column if isinstance(column, list) else column.to_list()
 
 
@@ -171,7 +173,10 @@ class ColumnReader:
     date_order: str | None = None
 
     def values(self, X: Input, codes: Codes) -> Array:
-        """Numbers, days and the places of categories, with -1 for an unseen one. Gaps are NaN."""
+        """Read the columns of ``codes``, in shape (n_rows, n_columns), with NaN where missing.
+
+        A date becomes its days since 1970, and a category its index, or -1 if it is unseen.
+        """
         with suppress(NotPlain):
             columns = zip(columns_named(X, list(codes)), codes.items(), strict=True)
             found = [
@@ -185,7 +190,10 @@ class ColumnReader:
         return task() if isinstance(X, Cells) else outside_fork(task)
 
     def amounts(self, X: Input, names: Sequence[str], remedy: str = "") -> Array:
-        """Columns of numbers, with true as 1. ``remedy`` is for a cell that is not one."""
+        """Read columns of numbers, in shape (n_rows, n_columns), with true as 1.
+
+        ``remedy`` ends the error for a cell that is not a number.
+        """
         with suppress(NotPlain):
             found = [read_numbers(column, or_truths=True) for column in columns_named(X, names)]
             return self._checked(names, found)
@@ -193,7 +201,7 @@ class ColumnReader:
         return task() if isinstance(X, Cells) else outside_fork(task)
 
     def parsed(self, cells: Cells, names: Sequence[str]) -> pl.DataFrame:
-        """Floats, and the keys of categories."""
+        """Read the named columns of text as floats, or as the keys of categories."""
         found = find_columns(names, cells.frame.columns).items()
         return pl.DataFrame(
             [as_floats(cells.read(at, self.types[name])).alias(name) for name, at in found]
@@ -218,7 +226,7 @@ class ColumnReader:
 
 
 def values_of(parsed: pl.DataFrame, codes: Codes) -> Array:
-    """As :meth:`ColumnReader.values`, from what :meth:`ColumnReader.parsed` gave."""
+    """Convert what :meth:`ColumnReader.parsed` gives to what :meth:`ColumnReader.values` does."""
     values = np.empty((len(parsed), len(codes)), order="F")
     for j, (name, code) in enumerate(codes.items()):
         column = parsed.get_column(name)

@@ -19,6 +19,7 @@ from costspan.validation import is_missing
 
 
 def to_comparable(X: Features | TypedColumns) -> Matrix:
+    """Convert any X to a matrix of numbers in which equal rows are still equal."""
     if isinstance(X, TypedColumns):
         return X.values
     if is_sparse(X):
@@ -75,16 +76,18 @@ def as_columns(X: object) -> "Columnar | None":
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ColumnSampler:
+    """Makes new rows by mixing the cells of some given rows, in those rows' own form."""
+
     columns: Columnar
 
     @cached_property
     def values(self) -> Array:
-        """The cells as numbers, which are equal where the cells are. A gap is NaN."""
+        """The cells as numbers that are equal where the cells are, with NaN where missing."""
         return np.asarray(dense(to_comparable(self.columns)), float)
 
     @cached_property
     def holds_text(self) -> Array:
-        """For each column of a frame or a matrix, whether ``values`` only stands in for it."""
+        """For each column, whether it holds text, for which ``values`` has only hashes."""
         if (frame := as_narwhals(self.columns)) is not None:
             return np.array([not dtype.is_numeric() for dtype in frame.schema.dtypes()])
         if isinstance(self.columns, np.ndarray) and self.columns.dtype.kind not in "biuf":
@@ -92,6 +95,7 @@ class ColumnSampler:
         return np.zeros(self.values.shape[1], bool)
 
     def cells(self, column: int) -> list[object]:
+        """Return the cells of one column as they were given."""
         frame = as_narwhals(self.columns)
         return (
             np.asarray(self.columns)[:, column].tolist()
@@ -100,7 +104,7 @@ class ColumnSampler:
         )
 
     def mix(self, sources: Array) -> Columnar:
-        """New rows, whose cell in column j is that of the row ``sources[:, j]``."""
+        """Make new rows, whose column j comes from the rows ``sources[:, j]``."""
         columns = self.columns
         if isinstance(columns, TypedColumns):
             return replace(columns, values=np.take_along_axis(columns.values, sources, axis=0))
@@ -116,7 +120,7 @@ class ColumnSampler:
         return np.take_along_axis(columns, sources, axis=0)
 
     def after(self, first: Columnar) -> "ColumnSampler":
-        """With the rows of ``first`` before these, and in its form."""
+        """Return a sampler with the rows of ``first`` before these, in the form of ``first``."""
         columns = self.columns
         if isinstance(first, TypedColumns):
             return ColumnSampler(replace(first, values=np.vstack([first.values, self.values])))

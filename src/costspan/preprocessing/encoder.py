@@ -210,7 +210,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
 
 class ColumnEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """The step before the default in a pipeline of ours, which passes on the typed columns."""
+    """A ``TableEncoder`` that puts out typed columns, for the default at a pipeline's end."""
 
     def transform(self, X: Input) -> TypedColumns:  # type: ignore[override]
         return read_typed(self, X)
@@ -219,7 +219,7 @@ class ColumnEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[c
         return self.fit(X, y).transform(X)
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Changes nothing, since a frame of features would lose what the default needs."""
+        """Do nothing, since a frame of features would lose what the default needs."""
         return self
 
 
@@ -271,6 +271,7 @@ def _code_for(values: pl.Series, most_categories: int) -> NumberCode | CategoryC
 def _fit_reference_profile(
     parsed: pl.DataFrame, codes: Codes, y: Values | None
 ) -> ReferenceProfile:
+    """Summarise the training columns, for monitoring and for reasons."""
     rows = sampled_rows(*parsed.shape)
     values = values_of(parsed if len(rows) == len(parsed) else parsed[rows], codes)
     sampler = ColumnSampler(values.copy())
@@ -286,7 +287,7 @@ def _fit_reference_profile(
 
 
 def _class_numbers(y: Values | None, count: int, rows: Array) -> Array:
-    """For these of ``count`` rows. They are all zero unless y holds classes."""
+    """Number the classes of some of ``count`` rows. All are zero unless y holds classes."""
     labels = np.asarray(y)
     if labels.shape == (count,):
         with suppress(TypeError):  # They cannot be sorted.
@@ -297,7 +298,7 @@ def _class_numbers(y: Values | None, count: int, rows: Array) -> Array:
 
 
 class SparseEncoder(TransformerMixin, BaseEstimator):
-    """Keeps the columns that training rows use, scaled to at most 1. Later widths may differ."""
+    """Keeps the sparse columns that training uses, scaled to at most 1. Later widths may differ."""
 
     def fit(self, X: Matrix, y: Values | None = None) -> Self:
         rows = sp.csr_array(X)

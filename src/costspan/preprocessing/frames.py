@@ -1,4 +1,4 @@
-"""Between the user's frames and dicts, and the polars frames that we work on."""
+"""Convert between the user's frames and dicts, and the polars frames that costspan works on."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
@@ -34,7 +34,7 @@ _NOT_NUMBERS = (nw.Categorical, nw.Enum, nw.Date, nw.Datetime, nw.Duration, nw.T
 
 
 def is_records(X: object) -> TypeGuard[Records]:
-    """Whether X is a dict, which is one row, or a list of them."""
+    """Tell whether X is a dict, which is one row, or a list of dicts."""
     if isinstance(X, list | tuple):
         return bool(X) and all(isinstance(row, Mapping) for row in X)
     return isinstance(X, Mapping) and not is_sparse(X)
@@ -47,7 +47,7 @@ def has_no_rows(X: object) -> bool:
 
 
 def needs_encoding(X: Input) -> bool:
-    """Whether X is a table with more in it than complete numbers."""
+    """Tell whether X is a table that holds anything but complete numbers."""
     if is_records(X) or isinstance(X, Cells):
         return True
     frame = as_narwhals(X)
@@ -62,19 +62,23 @@ def needs_encoding(X: Input) -> bool:
 
 
 def as_array(X: Features) -> Array:
-    """Polars gives one column at a time, since it would join them on threads that a fork lacks."""
+    """Convert X to an array. A polars frame goes column by column, which is safe after a fork."""
     if isinstance(X, pl.DataFrame) and X.width:
         return np.column_stack([column.to_numpy() for column in X.get_columns()])
     return np.asarray(X)
 
 
 def as_cells(X: Input, decimal: str | None = None, date_order: str | None = None) -> Cells:
+    """Wrap X so that its columns can be read as numbers, dates or categories."""
     return X if isinstance(X, Cells) else Cells(as_polars(X), Conventions(decimal, date_order))
 
 
 @contextmanager
 def counting_warnings(X: Input, rows: int) -> Iterator[InputWarnings]:
-    """A file's add up until its reader reports them. Any others are reported at once."""
+    """Yield the counts to which warnings about X are added.
+
+    A file's counts add up until its reader reports them. Any others are reported on leaving.
+    """
     of_file = X.conventions.input_warnings if isinstance(X, Cells) else None
     input_warnings = of_file or InputWarnings()
     input_warnings.rows += rows
@@ -84,7 +88,7 @@ def counting_warnings(X: Input, rows: int) -> Iterator[InputWarnings]:
 
 
 def as_polars(X: Features) -> pl.DataFrame:
-    """Going by columns avoids needing PyArrow."""
+    """Convert X to a polars frame. It goes column by column, so that PyArrow is not needed."""
     if isinstance(X, pl.DataFrame):
         return X
     if is_records(X):
@@ -102,7 +106,7 @@ def as_polars(X: Features) -> pl.DataFrame:
 
 
 def column_names(X: Input | None) -> list[str]:
-    """None at all, for an array."""
+    """Return the names of X's columns. An array has none."""
     if isinstance(X, Cells):
         return X.frame.columns
     if is_records(X):
@@ -113,7 +117,7 @@ def column_names(X: Input | None) -> list[str]:
 
 
 def only_columns(X: Input, names: Sequence[str]) -> Input:
-    """A frame without its other columns, which then need no converting. Any other X as it is."""
+    """Drop a frame's other columns, which then need no converting. Return any other X as it is."""
     if isinstance(X, pl.DataFrame):
         return pl.DataFrame([X.get_column(name) for name in names])
     frame = None if isinstance(X, Cells) or is_records(X) else as_narwhals(X)
@@ -121,7 +125,7 @@ def only_columns(X: Input, names: Sequence[str]) -> Input:
 
 
 def as_times(time: Values | None) -> Values | None:
-    """Dates and numbers that are written as text would sort wrongly, so they are read."""
+    """Parse times that are written as text, which would otherwise sort wrongly."""
     values = np.asarray(time)
     if values.ndim != 1 or not any(isinstance(value, str) for value in values[:100]):
         return time
@@ -135,11 +139,12 @@ def as_times(time: Values | None) -> Values | None:
 
 
 def index_of(X: object) -> "pd.Index | None":
+    """Return the index of a pandas object, or None for anything else."""
     return X.index if is_pandas_dataframe(X) or is_pandas_series(X) else None
 
 
 def result_table(columns: Columns, index: "pd.Index | None", actions: Array | None = None) -> Frame:
-    """As pandas if the input was pandas and so had an index, and otherwise as polars."""
+    """Make a table with a row for each row of X: in pandas if there is an index, else in polars."""
     if index is not None:
         import pandas as pd
 
@@ -151,7 +156,7 @@ def result_table(columns: Columns, index: "pd.Index | None", actions: Array | No
 
 
 def _for_polars(values: Array) -> Array | pl.Series:
-    """Text stays text, also where every cell is a gap."""
+    """Convert an array of objects, so that text stays text even if every cell is missing."""
     if values.dtype != object:
         return values
     column = pl.Series(values.tolist())
@@ -159,7 +164,7 @@ def _for_polars(values: Array) -> Array | pl.Series:
 
 
 def summary_table(columns: Columns, as_pandas: bool) -> Frame:
-    """For a table whose lines are not the rows of X. NaN stands for a gap."""
+    """Make a table whose rows are not those of X. NaN stands for a missing value."""
     if as_pandas:
         import pandas as pd
 
@@ -168,7 +173,7 @@ def summary_table(columns: Columns, as_pandas: bool) -> Frame:
 
 
 def to_records(table: Frame) -> list[dict[str, Any]]:
-    """A summary table as plain data, with None for a gap."""
+    """Convert a table to a list of dicts, with None for a missing value."""
     records = nw.from_native(table, eager_only=True).rows(named=True)
     return [
         {name: None if is_missing(cell) else cell for name, cell in record.items()}
@@ -177,6 +182,7 @@ def to_records(table: Frame) -> list[dict[str, Any]]:
 
 
 def as_narwhals(X: object) -> nw.DataFrame | None:
+    """Wrap any data frame in narwhals' common interface. Return None if X is not a frame."""
     if is_pandas_dataframe(X):
         names = [str(name) for name in X.columns]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:

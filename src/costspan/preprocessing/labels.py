@@ -1,4 +1,4 @@
-"""The label column of a file."""
+"""Read the label column of a file, and match labels that are spelled differently."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ class LabelOptions(NamedTuple):
     positive: str | None = None
     one_vs_rest: bool = False
     by_table: bool = False
-    """A cost table names every class, so there may be several, and none need be the positive."""
+    """Whether a cost table names the classes. There may then be several, and no positive."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class LabelSet:
 
     @classmethod
     def find(cls, column: pl.Series, requested: LabelOptions) -> "LabelSet":
-        """From a column without gaps."""
+        """Work out the labels of a column that has no missing value."""
         spelled, positive = spellings(column), requested.positive
         counted = listing(map(tuple, spelled.values()))
         if len(spelled) > 2 and not (requested.one_vs_rest or requested.by_table):
@@ -82,13 +82,13 @@ class LabelSet:
 
     @property
     def values(self) -> list[Label]:
-        """For the estimator, the positive first: integers if all are written so, or else text."""
+        """The labels, positive first. They are integers if all are written so, and else text."""
         texts = [self.positive, *self.others]
         are_whole = all(map(is_whole, texts))
         return [int(text) if are_whole else text for text in texts]
 
     def row_labels(self, column: pl.Series) -> Array:
-        """Each row's value. A label that is not named belongs to the rest, which comes last."""
+        """Return each row's label. One that is not named belongs to the rest, which is last."""
         named = [self.positive, *self.others]
         keys = named if is_case_sensitive(column) else keys_of(named)
         indices = {key: at for at, key in enumerate(keys)}
@@ -97,6 +97,7 @@ class LabelSet:
 
 
 def is_whole(text: str) -> bool:
+    """Tell whether the text is a small integer, written in the usual way."""
     return text.removeprefix("-").isdecimal() and len(text) < 10 and str(int(text)) == text
 
 
@@ -105,12 +106,12 @@ def key_of(label: str) -> str:
 
 
 def keys_of(labels: Iterable[Label]) -> list[str]:
-    """What each label's spellings have in common."""
+    """Return, for each label, the key that all its spellings share."""
     return categories(pl.Series([str(label) for label in labels], dtype=pl.String)).to_list()
 
 
 def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None]:
-    """Each label's place among the known ones, so that " yes" finds "Yes" and 1.0 finds "1"."""
+    """Return each label's index among the known ones, or None. " yes" finds "Yes", and 1.0 "1"."""
     indices = {label: index for index, label in enumerate(known)}
     if all(label in indices for label in labels):
         return [indices[label] for label in labels]
@@ -126,7 +127,7 @@ def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None
 
 
 def spellings(column: pl.Series) -> dict[str, Spelling]:
-    """Each label by its key, commonest first. Gaps are left out."""
+    """Return the spelling of each label under its key, commonest first, without missing values."""
     frame = pl.DataFrame({"key": categories(column), "text": shown(column).str.strip_chars()})
     counts = (
         frame.drop_nulls("key").group_by("key", "text").len().sort(["len", "text"], descending=True)

@@ -1,4 +1,4 @@
-"""Noticing a column that gives the label away."""
+"""Warn of a column that gives the label away."""
 
 import numpy as np
 import polars as pl
@@ -32,11 +32,12 @@ def warn_of_leaks(parsed: pl.DataFrame, y: Values) -> None:
 
 
 def _as_numbers(values: pl.Series) -> Array:
-    """A number for each category, with gaps as one of them. Other values as they are."""
+    """Number the categories of a text column, missing included. Return any other as it is."""
     return factorised(values)[1] if values.dtype == pl.String else values.to_numpy()
 
 
 def _separates(values: Array, in_class: Array, has_order: bool) -> bool:
+    """Tell whether the values alone tell the class from the other rows."""
     first, second = np.sort(values[in_class]), np.sort(values[~in_class])
     if min(len(first), len(second)) < _ENOUGH:
         return False
@@ -47,7 +48,7 @@ def _separates(values: Array, in_class: Array, has_order: bool) -> bool:
     if not has_order:
         return False
     one, other = first[~np.isnan(first)], second[~np.isnan(second)]
-    if not len(one) or not len(other):  # One class has only gaps; has the other none?
+    if not len(one) or not len(other):  # One class has only missing values; has the other none?
         return len(one) == len(first) or len(other) == len(second)
     apart = one[-1] < other[0] or other[-1] < one[0]
     return bool(apart) and min(len(one), len(other)) >= _ENOUGH

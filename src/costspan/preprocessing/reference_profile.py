@@ -1,4 +1,7 @@
-"""What a model keeps of its training columns: a histogram of each, and a few typical rows."""
+"""Summarise the training columns, by a histogram of each and a few typical rows.
+
+Monitoring compares new rows with the histograms, and reasons are measured from the typical rows.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +15,7 @@ from costspan.preprocessing.cells.input_warnings import ENOUGH_ROWS, InputWarnin
 from costspan.preprocessing.column_sampler import ColumnSampler
 
 MISSING_BIN, SPECIAL_BIN, FIRST_BIN = 0, 1, 2
-"""A column's bins: gaps; zeros, or unseen categories; and then one for each mark, and the rest."""
+"""The bins for missing values, for zeros or unseen categories, and for the first mark."""
 UNSEEN = -1
 """The value of a category that training never saw."""
 _LEVELS = np.r_[0.01, np.arange(1, 20) / 20, 0.99]
@@ -28,17 +31,20 @@ _SLACK = 1e-6  # A value that was stored in single precision must stay in its bi
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ReferenceProfile:
-    """Arrays have a line for each of ``columns``, which are all but for a sparse matrix."""
+    """The summaries of the training columns. A sparse matrix has them only for its fullest."""
 
     columns: Array
+    """The indices of the summarised columns, of shape (n_columns,)."""
     is_category: Array
     marks: Array
-    """Quantiles of the numbers that are not zero. Or the categories that have a bin of their own,
-    padded with ``UNSEEN``; the others are dealt out among the remaining bins."""
+    """What defines the bins, of shape (n_columns, MARKS). For numbers they are quantiles of the
+    values that are not zero. For categories they are those that have a bin of their own, padded
+    with ``UNSEEN``; the others share the remaining bins.
+    """
     usual: Array
-    """The first, middle and last percentile of the numbers."""
+    """The 1st, 50th and 99th percentiles of the numbers, of shape (n_columns, 3)."""
     counts: Array
-    """By class, column and bin."""
+    """The histograms, of shape (n_classes, n_columns, BINS)."""
     background: Any = None
     """A few rows, in which each column is spread as in training. None for a sparse matrix."""
 
@@ -55,7 +61,7 @@ class ReferenceProfile:
 
     @classmethod
     def from_sample(cls, sample: Features, classes: Array) -> Self:
-        """Of a matrix or a frame, as a classifier gets it. ``classes`` are numbered from 0."""
+        """Summarise a matrix or a frame, as a classifier gets it. Classes are numbered from 0."""
         if is_sparse(sample):
             entries = np.bincount(sample.indices[sample.data != 0], minlength=sample.shape[1])
             columns = np.sort(np.argsort(-entries, kind="stable")[:_MOST_SPARSE_COLUMNS])
@@ -68,7 +74,7 @@ class ReferenceProfile:
     def from_values(
         cls, values: Array, is_category: Array, classes: Array, sampler: ColumnSampler
     ) -> Self:
-        """The histograms are of ``values``, and the background is dealt from ``sampler``."""
+        """Make the histograms from ``values``, and the background from ``sampler``."""
         values = values.clip(-_LARGEST, _LARGEST)
         marks = _quantiles(np.where(values == 0, np.nan, values), _LEVELS)
         for j in np.flatnonzero(is_category):
@@ -89,6 +95,7 @@ class ReferenceProfile:
         return self.counts[:, 0].sum(axis=1, dtype=int)
 
     def bins(self, values: Array) -> Array:
+        """Return the bin of each cell, in the shape of ``values``, which is (n_rows, n_columns)."""
         return _bins(values, self.is_category, self.marks)
 
     def note_unusual(
@@ -107,7 +114,7 @@ class ReferenceProfile:
 
 
 def sampled_rows(count: int, width: int) -> Array:
-    """The positions of the rows that a portrait is made of."""
+    """Choose the indices of the rows that a profile is made from."""
     most = np.clip(_MOST_CELLS // max(width, 1), _LEAST_ROWS, _MOST_ROWS)
     if count <= most:
         return np.arange(count)
@@ -115,7 +122,7 @@ def sampled_rows(count: int, width: int) -> Array:
 
 
 def histograms(bins: Array) -> Array:
-    """A line of counts for each column."""
+    """Count the cells in each bin of each column. The result has shape (n_columns, BINS)."""
     width = bins.shape[1]
     cells = (bins + BINS * np.arange(width)).ravel(order="K")
     return np.bincount(cells, minlength=BINS * width).reshape(width, BINS)
@@ -142,7 +149,7 @@ def _with_slack(cuts: Array) -> Array:
 
 
 def _quantiles(values: Array, levels: Array) -> Array:
-    """For each column, values that occur in it; zeros if it has only gaps."""
+    """Return quantiles that occur in each column, or zeros for a column that is all missing."""
     known = np.count_nonzero(~np.isnan(values), axis=0)
     indices = np.outer(levels, np.maximum(known - 1, 0)).round().astype(int)
     found = np.take_along_axis(np.sort(values, axis=0), indices, axis=0)  # NaN sorts last.
@@ -150,9 +157,9 @@ def _quantiles(values: Array, levels: Array) -> Array:
 
 
 def _own_bin_categories(categories: Array) -> Array:
-    """All categories if they fit, and otherwise those that are clearly commoner than the rest.
+    """Choose the categories that get a bin each: all if they fit, else the clearly commonest.
 
-    Any that were merely lucky in training would shrink in new rows, which looks like a shift. A
+    One that was merely lucky in training would shrink in new rows, which would look like drift. A
     category with a single row suggests that there are others, which may not fit.
     """
     is_seen = ~np.isnan(categories) & (categories != UNSEEN)
@@ -187,9 +194,10 @@ def _background(values: Array, is_category: Array, classes: Array) -> Array:
 
 
 def _background_size(width: int, has_real_cells: bool) -> int:
-    """Explaining a row scores two others for each cell of the background, so width costs twice.
+    """Choose the number of background rows.
 
-    Real cells are spread less evenly, so it takes more of them.
+    Explaining a row scores two others for each cell of the background, so the work grows with the
+    square of the width. Real cells are spread less evenly, so it takes more of them.
     """
     cells, most_rows = (2560, 256) if has_real_cells else (1280, 64)
     affordable = 4_000_000 // width**2

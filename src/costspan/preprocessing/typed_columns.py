@@ -18,7 +18,10 @@ from costspan.runtime.size_limits import check_memory
 
 @dataclass(frozen=True)
 class NumberCode:
-    """A standardised value, with gaps at the median and, if training had any, an indicator."""
+    """How a numeric column is encoded: standardised, with the median for a missing value.
+
+    If training had missing values, an indicator of them follows.
+    """
 
     fill: float
     centre: float
@@ -51,10 +54,11 @@ class NumberCode:
 
     @property
     def missing_value(self) -> float:
-        """What a gap becomes among typed columns."""
+        """What a missing value becomes in ``TypedColumns``."""
         return math.nan if self.marks_missing else self.fill
 
     def write_values(self, floats: Array, out: Array) -> None:
+        """Write the features of these values into ``out``, of shape (n_rows, n_features)."""
         missing = np.isnan(floats)
         out[:, 0] = (np.where(missing, self.fill, floats) - self.centre) / self.scale
         if self.marks_missing:
@@ -63,9 +67,10 @@ class NumberCode:
 
 @dataclass(frozen=True)
 class CategoryCode:
-    """An indicator for each of the first ``width`` categories. A gap is the category "".
+    """How a categorical column is encoded: an indicator for each of its first ``width`` keys.
 
-    If there are more, one further column holds how common each category is.
+    If there are more keys, one further feature holds each category's frequency. A missing value is
+    the category "".
     """
 
     keys: list[str] = field(repr=False)
@@ -97,13 +102,13 @@ class CategoryCode:
         return [*names, f"{column} frequency"] if len(self.keys) > self.width else names
 
     def indices_of(self, values: pl.Series) -> Array:
-        """Each value's position among the keys, or -1 if training never saw it."""
+        """Return each value's index among the keys, or -1 if training never saw it."""
         distinct, indices = factorised(values)
         return np.array([self.indices.get(key, -1) for key in distinct], int)[indices]
 
     @cached_property
     def indices(self) -> dict[str, int]:
-        """Spreadsheets drop a code's leading zeros, so it is found without them too."""
+        """The index of each key. A code is also found without its leading zeros."""
         indices = {key: index for index, key in enumerate(self.keys)}
         unpadded = {key: key.lstrip("0") or "0" for key in self.keys if key.isdecimal()}
         key_counts = Counter(unpadded.values())
@@ -120,6 +125,7 @@ class CategoryCode:
         return self.indices.get("", -1)
 
     def write_values(self, indices: Array, out: Array) -> None:
+        """Write the features of these indices into ``out``, of shape (n_rows, n_features)."""
         indices = indices.astype(int)
         rows = np.flatnonzero((indices >= 0) & (indices < self.width))
         out[rows, indices[rows]] = 1.0
@@ -128,21 +134,26 @@ class CategoryCode:
 
 
 Codes: TypeAlias = Mapping[str, NumberCode | CategoryCode]
-"""For each column that is used, in order."""
+"""The encoding of each column that is used, in order."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TypedColumns:
-    """The default reads ``values``. To anything else this is the encoded matrix, made on demand."""
+    """Columns that an encoder has read, but not yet scaled or one-hot encoded.
+
+    The default classifier reads ``values``. To anything else this object is the encoded matrix,
+    which is made when it is asked for.
+    """
 
     values: Array
-    """A column for each code. Numbers are in their own units, with NaN for a gap if training had
-    any. A category is its place among the keys, or -1 if it is unseen."""
+    """Of shape (n_rows, n_columns). Numbers are in their own units, with NaN for a missing value if
+    training had any. A category is its index among the keys, or -1 if it is unseen.
+    """
     codes: Codes
 
     @classmethod
     def from_values(cls, values: Array, codes: Codes) -> Self:
-        """From values in which every gap is NaN, which are changed in place."""
+        """Take values in which everything missing is NaN. They are changed in place."""
         if (missing := np.isnan(values)).any():
             np.copyto(values, [code.missing_value for code in codes.values()], where=missing)
         return cls(values, codes)
@@ -158,7 +169,7 @@ class TypedColumns:
         return len(self), sum(code.n_features for code in self.codes.values())
 
     def __getitem__(self, key: object) -> "TypedColumns | Array":
-        """Whole rows stay typed. Any other part is taken from the matrix."""
+        """Keep whole rows typed. Take any other part from the encoded matrix."""
         rows, *rest = key if isinstance(key, tuple) else (key,)
         takes_all_columns = all(
             k is ... or (isinstance(k, slice) and k == slice(None)) for k in rest
@@ -168,7 +179,7 @@ class TypedColumns:
         return np.asarray(self)[(rows, *rest)]
 
     def __getattr__(self, name: str) -> object:
-        """A released pipeline put out the matrix itself, so its attributes are still here."""
+        """Offer the attributes of the encoded matrix, as programs expect of a pipeline's output."""
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
         return getattr(np.asarray(self), name)

@@ -39,6 +39,8 @@ _NEGLIGIBLE = 0.04  # A lighter member is not worth its time when predicting.
 
 @dataclass(frozen=True)
 class Member:
+    """One fitted model of a blend, with its calibration and its weight."""
+
     name: str
     model: MemberModel
     sigmoid: Sigmoid
@@ -47,11 +49,13 @@ class Member:
 
 @dataclass(frozen=True, repr=False)
 class Blend:
+    """The log odds of one class: the weighted mean probability of the members, calibrated again."""
+
     scaling: Scaling
     members: list[Member]
     sigmoid: Sigmoid
     feature_map: FeatureMap | None = None
-    """How features are made of typed columns. Without one, the input is the features."""
+    """Makes features of typed columns. Without it, the input is a matrix of features."""
 
     def __post_init__(self) -> None:
         width = len(self.scaling.scale)
@@ -63,6 +67,7 @@ class Blend:
         return f"<Blend: {weights or 'no members'}>"
 
     def log_odds(self, X: Matrix | TypedColumns, n_jobs: int | None) -> Array:
+        """Return the calibrated log odds, of shape (n_rows,)."""
         weights = np.array([member.weight for member in self.members])
         if self.feature_map is None:
             cells = np.asarray(X) if isinstance(X, TypedColumns) else X
@@ -70,7 +75,7 @@ class Blend:
             cells = X.values
         else:
             raise InputError(
-                "This model reads typed columns, and a matrix has lost their gaps and categories. "
+                "This model reads typed columns, and a matrix has lost their types. "
                 "Give it what its encoder puts out, unconverted, or give the whole model the rows."
             )
 
@@ -86,7 +91,7 @@ class Blend:
 
 @dataclass(frozen=True, repr=False)
 class ClassBlends:
-    """For several classes: a blend for each against the rest, and their joint calibration."""
+    """The model for several classes: a blend for each against the rest, and a joint softmax."""
 
     blends: list[Blend]
     softmax: Softmax
@@ -99,6 +104,7 @@ class ClassBlends:
         return f"<ClassBlends: {len(self.blends)} classes>"
 
     def log_proba(self, X: Matrix | TypedColumns, n_jobs: int | None) -> Array:
+        """Return the log probabilities, of shape (n_rows, n_classes)."""
         odds = np.column_stack([blend.log_odds(X, n_jobs) for blend in self.blends])
         return self.softmax(log_expit(odds))
 
@@ -109,7 +115,10 @@ def binary_blends(model: Blend | ClassBlends) -> list[Blend]:
 
 
 def mix(odds: Array, weights: Array) -> Array:
-    """The log odds of the members' mean probability; zero if there are no members."""
+    """Return the log odds of the members' mean probability, or zero if there are no members.
+
+    ``odds`` has shape (n_members, n_rows).
+    """
     return np.log(weights @ expit(odds) + 1e-300) - np.log(weights @ expit(-odds) + 1e-300)
 
 
@@ -121,7 +130,10 @@ def fit_blend(
     n_jobs: int | None,
     verbose: int,
 ) -> tuple[Blend | ClassBlends, HeldOut]:
-    """The model of ``pos_label`` or of several classes, and its probabilities on held-out rows."""
+    """Train the default's probability model, and return it with its held-out probabilities.
+
+    ``directions`` has 1, -1 or 0 for each column of X, as its monotonic constraint.
+    """
     tasks = list(plan_tasks(rows, directions, cv, seed, n_jobs))
     task = tasks[0]
     learners = _learners_for(task)
@@ -153,7 +165,7 @@ def _train(job: tuple[Learner, Task]) -> TrainedMember:
 def _blend(
     task: Task, learners: list[Learner], trained: list[TrainedMember]
 ) -> tuple[Blend, Array]:
-    """The blend for one class, and its log odds on the tested rows."""
+    """Weigh the trained members for one class. Return the blend, and its held-out log odds."""
     sigmoids, priors = [], np.empty(len(learners))
     odds = np.empty((len(learners), len(task.tested)))
     for k, (learner, result) in enumerate(zip(learners, trained, strict=True)):
@@ -174,6 +186,7 @@ def _blend(
 
 
 def _learners_for(task: Task) -> list[Learner]:
+    """List the members that suit the task and can run. Constant features get none."""
     X = task.view(ranked=False)
     if not dense(X.max(axis=0) != X.min(axis=0)).any():
         return []
@@ -187,7 +200,7 @@ def _learners_for(task: Task) -> list[Learner]:
 
 
 def _weigh(task: Task, odds: Array, prior: Array) -> Array:
-    """The weights with the least log loss, under a Dirichlet prior that many rows can overrule."""
+    """Find the weights with the least log loss, under a Dirichlet prior that many rows overrule."""
     if not len(prior):
         return prior
     positive, weight = task.rows.positive[task.tested], task.rows.weight[task.tested]

@@ -13,14 +13,15 @@ from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds, Split, plan_splits, tested_rows
 from costspan.solver.newton import Derivatives, logistic_loss, minimise
 
-_TAIL = 0.05  # The share of each class, at either end, that may be wild.
+_TAIL = 0.05  # The share of each class, at either end, that may be outliers.
 _REACH = 3  # In widths of the bulk. Normal scores would have to be 11 deviations out.
 
 
 def is_inlier(scores: Array, classes: Array) -> Array:
-    """Which rows lie near the bulk of the classes, with all their scores if they have several.
+    """Mark the rows whose scores all lie near the bulk of the classes.
 
-    Each class is asked apart, so that a rare one which is well separated is not taken for wild.
+    Each class is looked at apart, so that a rare class which is well separated is not taken for
+    outliers.
     """
     scores = scores.reshape(len(scores), -1)
     lows, highs = [], []
@@ -46,11 +47,11 @@ class Sigmoid:
 
     @classmethod
     def fit(cls, scores: Array, positive: Array, weight: Array) -> tuple["Sigmoid", float]:
-        """Platt's fit, with its mean log loss.
+        """Fit Platt's calibration, and return it with its mean log loss.
 
         Labels are softened by one imagined row of each class, so separable scores give a finite
-        slope. Scores that point the wrong way are noise, and give a flat line. Wild scores
-        take no part.
+        slope. Scores that point the wrong way are noise, and give a flat line. Outliers take no
+        part.
         """
         inlier = is_inlier(scores, positive)
         scores, positive, weight = scores[inlier], positive[inlier], weight[inlier]
@@ -92,11 +93,11 @@ class Softmax:
 
     @classmethod
     def fit(cls, scores: Array, indicators: Array, weight: Array) -> "Softmax":
-        """The least log loss, for labels that are given as a column for each class.
+        """Minimise the log loss, for scores and label indicators of shape (n_rows, n_classes).
 
         As in Platt's fit, each class lends an imagined row to the others. So separable scores give
-        a finite slope, and a class that was never tested keeps some probability. Rows with a wild
-        score take no part.
+        a finite slope, and a class that was never tested keeps some probability. Outliers take no
+        part.
         """
         inlier = is_inlier(scores, indicators.argmax(axis=1))
         scores, indicators, weight = scores[inlier], indicators[inlier], weight[inlier]
@@ -123,14 +124,14 @@ class Softmax:
 
 
 def held_out_proba(rows: Rows, splits: list[Split], log_proba: Array) -> HeldOut:
-    """Record ``log_proba``, which has a line for each tested row, in order."""
+    """Record held-out log probabilities, which have a row for each tested row, in order."""
     tested, first = np.unique(tested_rows(splits), return_index=True)
     folds = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
     return HeldOut(rows.with_features(None).take(tested), folds[first], {"log_proba": log_proba})
 
 
 def calibration_splits(rows: Rows, cv: Folds, seed: int) -> list[Split]:
-    """The splits or, if they hold out one class only, the training rows as their own test."""
+    """Plan the splits. If they hold out one class only, test on the training rows instead."""
     splits = plan_splits(rows, cv, seed)
     if rows.has_both_classes(tested_rows(splits)):
         return splits

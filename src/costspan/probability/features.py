@@ -22,23 +22,27 @@ _MOST_PAIRS = 45
 _MOST_CELLS = 5_000_000  # Rows times pairs, which bounds the size of the model.
 
 NUMBER, IS_MISSING = -2, -3
-"""In ``FeatureMap.levels``: the number itself, with its gaps; and whether it is a gap."""
-_FEW = 16  # More categories than this are tallied, and only the common ones get an indicator.
+"""In ``FeatureMap.levels``, these stand for the number itself, and for whether it is missing."""
+_FEW = (
+    16  # More categories than this are target encoded, and only the common ones get an indicator.
+)
 _COMMON = 0.02
 
 
 @dataclass(frozen=True, repr=False)
 class TargetEncoding:
-    """What training saw of each combination of categories."""
+    """The fitted target encodings, each of one categorical column or of a pair of them."""
 
     pairs: Array
-    """The two typed columns of each tally. One column's own tally names it twice."""
+    """The two typed columns of each encoding, of shape (n_encodings, 2). A single column is named
+    twice.
+    """
     base: int
-    """The most categories in a column, plus one for the unseen."""
+    """The largest number of categories in a column, plus one for the unseen."""
     keys: Array
-    """In rising order, numbers whose digits in that base are a tally and two categories."""
+    """Sorted numbers, whose three digits in that base are an encoding and two categories."""
     features: Array
-    """For each key, how it raises the log odds, and the logarithm of one plus its rows."""
+    """For each key, how it raises the log odds, and the log of one plus its rows."""
 
     def __post_init__(self) -> None:
         require(self.pairs.dtype == self.keys.dtype == np.int64, "target encoding")
@@ -55,14 +59,14 @@ class TargetEncoding:
         return f"<TargetEncoding: {len(self.pairs):,}, of {len(self.keys):,} combinations>"
 
     def transform(self, values: Array) -> Array:
-        """Two features for each tally, which are zero for what training never saw."""
+        """Return two features for each encoding. They are zero for what training never saw."""
         keys = _keys(values, self.pairs, self.base)
         at = np.searchsorted(self.keys, keys.T).T.clip(max=len(self.keys) - 1)
         return (self.features[at] * (self.keys[at] == keys)[..., None]).reshape(len(keys), -1)
 
 
 class TargetEncoder:
-    """Makes the tallies of training rows, and those rows' own features."""
+    """Fits the target encodings, and cross-fits the features of the training rows."""
 
     def __init__(self, rows: Rows[Array], columns: list[int], seed: int) -> None:
         self._rows, self._seed = rows.with_features(None), seed
@@ -76,16 +80,17 @@ class TargetEncoder:
         self._indices = indices.reshape(keys.shape)
 
     def target_encoding(self) -> TargetEncoding:
+        """Return the encodings that all the rows give, for use on new rows."""
         return TargetEncoding(
             self._pairs, self._base, self._keys, self._from(np.arange(len(self._rows)))
         )
 
     def for_split(self, split: Split) -> Array:
-        """Features that know no label outside ``split.train``."""
+        """Return features for all rows that use no label outside ``split.train``."""
         return self._tested_by([split, *self._cross_fitting(split.train)])
 
     def for_all(self, splits: list[Split]) -> Array:
-        """One set of features for all splits. A tested row's come from its training rows."""
+        """Return one set of features for all splits. A tested row's come from its training rows."""
         untested = np.setdiff1d(np.arange(len(self._rows)), tested_rows(splits))
         # A split that tests on its own training rows would show them their labels.
         if any(np.intersect1d(*split).size for split in splits):
@@ -106,7 +111,7 @@ class TargetEncoder:
         return features.reshape(len(features), -1)
 
     def _from(self, train: Array) -> Array:
-        """Each key's features. Counts are scaled to all rows, so that any ``train`` gives alike."""
+        """Return each key's features from these rows, with counts scaled up to all rows."""
         rows = self._rows
 
         def total(indices: Array) -> Array:
@@ -151,7 +156,7 @@ class FeatureMap(PickledWithoutCaches):
 
     @classmethod
     def from_codes(cls, codes: Codes) -> "FeatureMap":
-        """As yet without tallies."""
+        """Map an encoder's columns to features, as yet without any target encoding."""
         levels = [
             _indicated(code)
             if isinstance(code, CategoryCode)
@@ -171,6 +176,7 @@ class FeatureMap(PickledWithoutCaches):
         )
 
     def features(self, values: Array) -> Array:
+        """Turn typed values of shape (n_rows, width) into features of shape (n_rows, size)."""
         features = values[:, self.columns]
         missing, indicators = self._indicator_columns
         features[:, missing] = np.isnan(features[:, missing])
@@ -187,6 +193,7 @@ class FeatureMap(PickledWithoutCaches):
 
 
 def target_encoded_columns(codes: Codes) -> list[int]:
+    """Return the indices of the columns that have too many categories for one-hot encoding."""
     return [
         j
         for j, code in enumerate(codes.values())

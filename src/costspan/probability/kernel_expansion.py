@@ -1,4 +1,4 @@
-"""The fitted form of the members that are linear, or use a kernel."""
+"""The fitted form of the default's members that are linear or use a kernel."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,18 +15,20 @@ _TILE = TILE // 16  # Each tile is read once per width, so it should fit in a ne
 
 @dataclass(frozen=True, repr=False)
 class Expansion(PickledWithoutCaches):
-    """RBF expansions of several widths on shared vectors, plus a linear term."""
+    """A sum of RBF kernels of several widths on shared vectors, plus a linear term."""
 
     stored_as: ClassVar[str] = "expansion"
 
     ranked: bool
+    """Whether it reads the ranked features, and not the standardised ones."""
     vectors: Matrix
     gammas: Array
     coef: Array
+    """The coefficient of each vector at each width, of shape (n_widths, n_vectors)."""
     linear: Array
     intercept: float
     curved: Array | None = None
-    """The features that the vectors have, if not all. The others act only in the linear term."""
+    """The features that the kernels read, if not all. The others enter only the linear term."""
 
     def __post_init__(self) -> None:
         count, width = self.vectors.shape

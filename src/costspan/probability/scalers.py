@@ -1,4 +1,4 @@
-"""The two views of the features: standardised, and ranked."""
+"""Scale the default's features in two ways: by standardising them, and by ranking them."""
 
 from dataclasses import dataclass
 
@@ -12,25 +12,27 @@ _KNOTS = 64
 _SAMPLE = 20_000  # So many rows place a centre, a scale and 64 quantiles well.
 _BINARY_STEP = 1.5  # Standardising a rare indicator would let it dominate every distance.
 _BULK, _WILD = 0.9, 5  # No deviation counts as more than 5 times the one that 90% stay within.
-_BEND = 2  # Beyond about so many scales from its centre, a tamed value grows as a logarithm.
+_BEND = 2  # Beyond about so many scales from its centre, a squashed value grows as a logarithm.
 _OTHER_UNIT = 4  # A sparse column's values may be so many times larger or smaller than the usual.
 _CELLS = 2**20  # Bounds the memory for working on a block of rows.
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Sparse features are not centred, and have no ranked view (``knots`` is then empty).
+    """The fitted standardisation and quantile transform. Sparse features get no centre or ranks.
 
-    Output is single precision, which hides the rounding left by a change of unit. A gap stays NaN
-    in the standard view, and counts as the median in the ranked one.
+    The output is single precision, which hides the rounding that a change of unit leaves. A missing
+    value stays NaN when standardised, and counts as the median when ranked.
     """
 
     centre: Array
     scale: Array
     knots: Array
+    """The quantiles of each standardised feature, of shape (n_features, 64). Empty if sparse."""
     levels: Array
+    """The ranked value at each knot."""
     squashed: bool = False
-    """Whether far values are drawn in. They were not in release 0.1.0."""
+    """Whether outliers are drawn in by arsinh. They were not in release 0.1.0."""
 
     def __post_init__(self) -> None:
         require(self.centre.ndim == 1 and self.centre.shape == self.scale.shape, "scale")
@@ -50,6 +52,7 @@ class Scaling:
         return cls(centre, scale, *_ranks(standard), squashed=True)
 
     def standard(self, X: Matrix) -> Matrix:
+        """Return the standardised features, of shape (n_rows, n_features)."""
         if is_sparse(X) and not len(self.knots):
             rows = sp.csr_array(X)
             values = rows.data / self.scale[rows.indices]
@@ -62,6 +65,7 @@ class Scaling:
         return standard
 
     def select_columns(self, columns: slice) -> "Scaling":
+        """Return the scaling of some of the features."""
         own = (self.centre, self.scale, self.knots, self.levels)
         centre, scale, knots, levels = (values[columns] for values in own)
         return Scaling(centre, scale, knots, levels, self.squashed)
@@ -71,6 +75,7 @@ class Scaling:
         return (_BEND * np.arcsinh(scaled / _BEND) if self.squashed else scaled).astype(np.float32)
 
     def ranked(self, standard: Matrix) -> Matrix:
+        """Turn standardised features into ranks, which are roughly uniform with unit variance."""
         if not len(self.knots):
             return standard
         require(standard.shape[1:] == self.scale.shape, "width")
@@ -78,19 +83,19 @@ class Scaling:
 
 
 def fill_missing(centred: Matrix) -> Matrix:
-    """With each gap at the centre of its column."""
+    """Put each missing value at the centre of its column, which is zero."""
     return centred if is_sparse(centred) else np.where(np.isnan(centred), 0, centred)
 
 
 def _quantiles(columns: Array, share: float) -> Array:
-    """A value that occurs in each column, among those that are not NaN; or zero."""
+    """Return a quantile that occurs in each column, ignoring NaN, or zero if there is none."""
     known = np.count_nonzero(~np.isnan(columns), axis=0)
     indices = (share * np.maximum(known - 1, 0)).astype(int)
     return fill_missing(np.sort(columns, axis=0)[indices, np.arange(columns.shape[1])])
 
 
 def _spread(deviations: Array) -> Array:
-    """A standard deviation that no wild cell can decide, and that no unit makes overflow."""
+    """Return a standard deviation that no outlier can dominate and no unit can overflow."""
     bulk = _quantiles(np.where(deviations == 0, np.nan, np.abs(deviations)), _BULK)
     bulk[bulk == 0] = 1.0
     spread = bulk * (deviations.clip(-_WILD * bulk, _WILD * bulk) / bulk).std(axis=0)
@@ -98,7 +103,7 @@ def _spread(deviations: Array) -> Array:
 
 
 def _sparse_scale(X: sp.csr_array) -> Array:
-    """One scale for all columns, as suits counts of words, except those in some other unit."""
+    """Return one scale for all columns, as suits word counts, except those in another unit."""
     sizes, columns = np.abs(X.data[X.data != 0]), X.indices[X.data != 0]
     usual = np.median(sizes) if len(sizes) else 1.0
     counts = np.bincount(columns, minlength=X.shape[1])
@@ -109,7 +114,7 @@ def _sparse_scale(X: sp.csr_array) -> Array:
 
 
 def _ranks(standard: Array) -> tuple[Array, Array]:
-    """The knots and levels of maps that make each column roughly uniform, with unit variance."""
+    """Return the knots and levels that make each column roughly uniform, with unit variance."""
     even = np.linspace(0, 1, _KNOTS)
     indices = (even * (len(standard) - 1)).round().astype(int)
     knots = np.ascontiguousarray(np.sort(standard, axis=0)[indices].T, float)
@@ -124,7 +129,7 @@ def _ranks(standard: Array) -> tuple[Array, Array]:
 
 @compiled
 def _interpolated(X: Array, knots: Array, levels: Array) -> Array:
-    """NumPy's ``interp`` for all columns in one call, which matters for a single row."""
+    """Apply NumPy's ``interp`` to all columns in one call, which matters for a single row."""
     out = np.empty(X.shape, np.float32)
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):

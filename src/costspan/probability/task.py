@@ -26,33 +26,36 @@ _MOST_SPARSE_COLUMNS = 256  # Trees gain little from rarer ones, and would spend
 
 
 class TaskFeatures(NamedTuple):
-    """The rows' features, and how those of new rows are made."""
+    """The features of the training rows, and how those of new rows are made."""
 
     feature_map: FeatureMap | None
     scaling: Scaling
     standard: Matrix
     ranked: Matrix
     target_encoded: list[Array]
-    """The last columns of ``standard`` made anew for each training, without its held-out labels."""
+    """For each training, the last columns of ``standard``, made without its held-out labels."""
 
 
 @dataclass(frozen=True)
 class Task:
+    """One binary problem for the members to learn, with its features and its splits."""
+
     rows: Rows[None]
-    """With the class to learn as positive, and positive weights that average 1."""
+    """The labels, with the class to learn as positive. Weights are positive and average 1."""
     features: TaskFeatures
     directions: Array
     """For each feature, 1 or -1 if scores may only rise or fall with it, and otherwise 0."""
     splits: list[Split]
     trainings: list[Split]
-    """The splits, and then all rows if the splits never train on some."""
+    """What a member is trained on: the splits, and also all rows if some are in no training."""
     independent: bool
-    """Whether out-of-bag scores are honest."""
+    """Whether the rows are independent, so that out-of-bag scores are honest."""
     seed: int
     n_jobs: int | None
 
     @cached_property
     def tested(self) -> Array:
+        """The sorted indices of the rows that some split tests."""
         return np.unique(tested_rows(self.splits))
 
     @property
@@ -61,7 +64,7 @@ class Task:
         return slice(len(self.splits) if len(self.trainings) > len(self.splits) else 0, None)
 
     def view(self, ranked: bool) -> Matrix:
-        """Features without gaps, which serve all trainings."""
+        """Return the ranked or the standardised features, with missing values filled."""
         return self.features.ranked if ranked else fill_missing(self.features.standard)
 
     @cached_property
@@ -74,7 +77,11 @@ class Task:
         return np.sort(np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS])
 
     def for_trees(self, training: int) -> Array:
-        """Those columns, with gaps. Trees would find the held-out labels in shared tallies."""
+        """Return the trees' features for one training, with NaN where missing.
+
+        Each training has its own target encodings, since trees would find held-out labels in shared
+        ones.
+        """
         X, target_encoded = self.features.standard, self.features.target_encoded
         if is_sparse(X):
             return X[:, self.tree_columns].toarray()
@@ -85,20 +92,21 @@ class Task:
         )
 
     def calibrate(self, scores: Array) -> tuple[Sigmoid, float]:
-        """The sigmoid for scores of the tested rows, and its log loss."""
+        """Fit a sigmoid to scores of the tested rows, and return it with its log loss."""
         return Sigmoid.fit(scores, self.rows.positive[self.tested], self.rows.weight[self.tested])
 
     def pool(self, scores: list[Array]) -> Array:
-        """A score for each tested row, from those of the splits."""
+        """Average the scores of the splits into one for each tested row."""
         return mean_by_row([split.test for split in self.splits], scores)
 
 
 def plan_tasks(
     rows: Rows[Matrix | TypedColumns], directions: Array, cv: Folds, seed: int, n_jobs: int | None
 ) -> Iterator[Task]:
-    """One for the rarer of two classes, or one for each of several. Weightless rows are dropped.
+    """Yield a task for the rarer of two classes, or one for each of several.
 
-    ``directions`` has an entry for each column of X, and is about ``pos_label``.
+    Rows without weight are dropped. ``directions`` has an entry for each column of X, and is about
+    ``pos_label``.
     """
     weighted = rows.weighted
     kept = rows if len(weighted) == len(rows) else rows.take(weighted)
@@ -117,7 +125,9 @@ def plan_tasks(
     features = None
     for label in [_rarer_label(kept)] if rows.is_binary else rows.classes.tolist():
         own = replace(kept, weight=weight, pos_label=label)
-        if features is None or features.target_encoded:  # Only tallies depend on the class.
+        if (
+            features is None or features.target_encoded
+        ):  # Only target encodings depend on the class.
             features = _features(own, splits, trainings, seed)
         yield Task(
             rows=own.with_features(None),
@@ -154,6 +164,7 @@ def _features(
 
 
 def _by_feature(directions: Array, features: TaskFeatures) -> Array:
+    """Spread the columns' monotonic constraints over the features that hold their numbers."""
     if (feature_map := features.feature_map) is None:
         return directions
     of_numbers = np.where(feature_map.levels == NUMBER, directions[feature_map.columns], 0)
@@ -161,7 +172,7 @@ def _by_feature(directions: Array, features: TaskFeatures) -> Array:
 
 
 def _rarer_label(rows: Rows) -> Label:
-    """Members learn this class, so that swapping the classes changes nothing."""
+    """Return the class that members learn, so that swapping the classes changes nothing."""
     labels, counts = np.unique(rows.y, return_counts=True)
     if counts[0] == counts[1]:
         return rows.y[:1].tolist()[0]
@@ -177,16 +188,18 @@ class MemberModel(Protocol):
     stored_as: ClassVar[str]
 
     def fits(self, width: int) -> bool:
-        """Whether it can read rows of this many features."""
+        """Tell whether the model can read rows of this many features."""
 
     def scores(self, standard: Matrix, ranked: Matrix) -> Array:
-        """Larger means more likely positive. Only ``standard`` has gaps, which are NaN."""
+        """Return scores of shape (n_rows,) for the class. Only ``standard`` may hold NaN."""
 
 
 class TrainedMember(NamedTuple):
+    """A member's model, and its scores on held-out rows."""
+
     model: MemberModel
     held_out_scores: Array
-    """For the rows ``Task.tested``, from models that did not see them."""
+    """The scores of the rows ``Task.tested``, from models that did not see them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,19 +214,21 @@ class Learner(ABC):
 
     @abstractmethod
     def train(self, task: Task) -> TrainedMember:
-        """The model's scores must keep to ``task.directions``."""
+        """Train the member. Its model's scores must keep to ``task.directions``."""
 
     def trimmed(self, model: MemberModel, weight: float) -> MemberModel:
-        """The model as it is kept, once its share of the blend is known."""
+        """Return the model as it will be kept, now that its weight in the blend is known."""
         return model
 
     def suits(self, task: Task) -> bool:
+        """Tell whether the member is worth training on this task."""
         return True
 
     def why_unavailable(self) -> str | None:
-        """Why it cannot run on this machine, and the remedy; None if it can."""
+        """Say why it cannot run on this machine, and the remedy. Return None if it can."""
         return None
 
 
 def all_learners() -> list[Learner]:
+    """Import and list all the members that ``catalogue.MEMBERS`` names."""
     return [learner for name in MEMBERS for learner in look_up(name, "member", MEMBERS)]

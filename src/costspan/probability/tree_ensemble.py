@@ -1,4 +1,4 @@
-"""Forests and boosted trees in one flat form, which needs no library to predict."""
+"""Hold forests and boosted trees in one flat form, which needs no library to predict."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,19 +15,20 @@ _BLOCK = 256  # Rows that stay in the CPU's cache while every tree reads them.
 _LOWEST = np.finfo(np.float32).min
 _NODE = np.dtype([("reads", "i4"), ("cut", "f4"), ("children", "u4", 2)], align=True)
 LEAF = -1
-"""Stands in a leaf for the feature."""
+"""The feature of a node that is a leaf."""
 
 
 class _Walk(NamedTuple):
-    """Trees as they are walked: a row takes a node's second child if it is above the cut.
+    """Trees in the form in which they are walked: a row above a node's cut takes its second child.
 
-    A gap is made the lowest number. So a node whose gaps go right reads its feature negated.
+    A missing value is replaced by the lowest float. So a node that sends missing values right reads
+    its feature negated.
     """
 
     columns: Array
     signs: Array
     nodes: Array
-    """Each with the place of its signed column or ``LEAF``, its cut, and its children."""
+    """For each node, the index of its signed column or ``LEAF``, its cut, and its children."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,9 +47,9 @@ class Trees(PickledWithoutCaches):
     children: Array
     votes: bool
     missing_go_right: Array | None = None
-    """For each node. Trees of release 0.1.0 meet no gaps."""
+    """Whether each node sends a missing value right. It is None in release 0.1.0."""
     smoothing: float = 0.02
-    """The share of votes that either class is granted at least."""
+    """The least share of the votes that either class is granted."""
 
     def __post_init__(self) -> None:
         n = len(self.value)
@@ -68,7 +69,7 @@ class Trees(PickledWithoutCaches):
 
     @classmethod
     def mean(cls, parts: Sequence["Trees"]) -> "Trees":
-        """The trees of all parts, each of which counts alike."""
+        """Join ensembles into one that gives the mean of their outputs."""
         starts = np.cumsum([0, *(len(part.value) for part in parts[:-1])], dtype=np.int32)
         shifted = list(zip(parts, starts, strict=True))
         feature = np.concatenate([part.feature for part in parts])
@@ -83,7 +84,7 @@ class Trees(PickledWithoutCaches):
         )
 
     def thinned(self, step: int) -> "Trees":
-        """The mean of every ``step``-th tree, where this is a mean of trees that lie in order."""
+        """Keep every ``step``-th tree of an ensemble that is a mean of trees stored in order."""
         roots, sizes = self.roots[::step], np.diff(self.roots, append=len(self.value))[::step]
         starts = (np.cumsum(sizes) - sizes).astype(np.int32)
         moved = (roots - starts).repeat(sizes)
@@ -99,7 +100,7 @@ class Trees(PickledWithoutCaches):
         )
 
     def reading(self, columns: Array) -> "Trees":
-        """For a wider matrix, of which these trees were grown on ``columns``."""
+        """Renumber the features for a wider matrix, in which they are the ``columns``."""
         return replace(self, feature=np.append(columns, LEAF).astype(np.int32)[self.feature])
 
     def __repr__(self) -> str:
@@ -135,7 +136,7 @@ class Trees(PickledWithoutCaches):
 
 
 def vote_odds(share: Array, smoothing: float) -> Array:
-    """Log odds that stay finite when the trees are unanimous."""
+    """Turn a share of votes into log odds that stay finite when the trees are unanimous."""
     return logit(smoothing + (1 - 2 * smoothing) * share)
 
 

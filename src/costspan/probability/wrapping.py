@@ -1,4 +1,4 @@
-"""Calibrated probabilities from someone else's classifier."""
+"""Fit and calibrate a classifier of the user's, and read its scores."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -127,7 +127,7 @@ def _cross_fit(
     n_jobs: int | None,
     verbose: int,
 ) -> tuple[ScoreFunction, Array]:
-    """The classifier of all rows, and each tested row's score from those that did not see it."""
+    """Return the classifier of all rows, and each tested row's out-of-fold score."""
     if np.ptp(rows.weight[rows.weighted]) and (why_unavailable := why_weights_are_lost(estimator)):
         notify(f"{why_unavailable}, so the weights reach only the calibration.")
     # Later rows will come with a kernel column for every row here, also for the weightless ones.
@@ -153,12 +153,13 @@ def _fit_and_score(
 
 
 def _frozen_column(estimator: FrozenEstimator, rows: Rows) -> int:
-    known, ours = estimator.classes_.tolist(), rows.classes.tolist()
-    if sorted(known) == ours:
+    """Return the index of ``pos_label`` among a frozen model's classes, which may be numbers."""
+    known, labels = estimator.classes_.tolist(), rows.classes.tolist()
+    if sorted(known) == labels:
         return known.index(rows.pos_label)
-    if known != list(range(len(ours))):
+    if known != list(range(len(labels))):
         raise InputError(
-            f"The frozen model was fitted on {listing(known)}, but y holds {listing(ours)}. "
+            f"The frozen model was fitted on {listing(known)}, but y holds {listing(labels)}. "
             "Use the same labels for both."
         )
     return 1

@@ -1,4 +1,4 @@
-"""What the person who decides needs to know, in the words that the terminal and the page share."""
+"""Sum up an estimate for the person who decides, in words that the terminal and the page share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,12 +14,16 @@ _MOST_DRIVERS = 4
 
 
 class Share(NamedTuple):
+    """An action or a column, with the number and the share of a period's rows that it concerns."""
+
     name: str
     rows: int
     share: float
 
 
 class Saving(NamedTuple):
+    """What the model saves in a period against one alternative, with its 95% interval."""
+
     against: str
     amount: float
     ci: tuple[float, float]
@@ -27,14 +31,14 @@ class Saving(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
-    """Amounts are for one period, unless they say otherwise."""
+    """The sentences and figures that sum up an estimate. Amounts are for one period."""
 
     estimate: EstimateFigures
     wording: Wording
     importances: Sequence[ColumnImportance] = ()
 
     def sentences(self) -> list[str]:
-        """All of it, the most important first."""
+        """Return all the sentences, with the most important first."""
         return [
             f"{self.advice} {self.grounds}",
             self.plan,
@@ -51,10 +55,12 @@ class Summary:
         return self.wording.count(self.estimate.volume)
 
     def total(self, per_row: float) -> str:
+        """Write an amount per row as the amount for a period."""
         return self.wording.amount(per_row * self.estimate.volume)
 
     @property
     def recommends(self) -> bool:
+        """Whether the estimate supports using the model."""
         estimate = self.estimate
         is_fair = not estimate.rows_seen_in_training
         return is_fair and (estimate.beats_constant or self._constant_breaks_promise)
@@ -71,6 +77,7 @@ class Summary:
 
     @property
     def grounds(self) -> str:
+        """The reason for the advice."""
         estimate, rule = self.estimate, f"the best constant rule, {self._constant}"
         saving = estimate.central.saving_per_row
         if (seen := estimate.basis.overlap) and seen.rows:
@@ -97,7 +104,7 @@ class Summary:
 
     @property
     def savings(self) -> list[Saving]:
-        """Against doing nothing, and against the best constant rule if that is another."""
+        """The saving against doing nothing, and against the best constant rule if that differs."""
         estimate, totals = self.estimate, self.estimate.totals
         idle = estimate.basis.realised.rule_name(estimate.basis.realised.idle_action)
         nothing = f"doing nothing ({rule_phrase(idle, estimate.basis.table, self.wording)})"
@@ -127,6 +134,7 @@ class Summary:
 
     @property
     def across_the_range(self) -> list[str]:
+        """How the saving holds up at the least favourable costs, as a list of sentences."""
         estimate = self.estimate
         if estimate.basis.table.uncertainty.is_exact or estimate.central.saving_per_row <= 0:
             return []
@@ -143,6 +151,7 @@ class Summary:
 
     @property
     def finding_out(self) -> list[str]:
+        """What knowing the exact costs would be worth, as a list of sentences."""
         estimate = self.estimate
         if estimate.basis.table.uncertainty.is_exact:
             return [
@@ -152,7 +161,7 @@ class Summary:
             return [
                 "The model gives no calibrated probabilities, so the unknowns cannot be priced."
             ]
-        return [*self._dearest_unknown(), self._price(price), *self._depending()]
+        return [*self._most_valuable_unknown(), self._price(price), *self._depending()]
 
     @property
     def drivers(self) -> list[Share]:
@@ -165,11 +174,11 @@ class Summary:
         ]
 
     @property
-    def dearest_column(self) -> str:
-        if (costliest := self.importances[0]).worth <= 0:
+    def best_column(self) -> str:
+        if (best := self.importances[0]).worth <= 0:
             return "No one column saves anything alone."
-        doubt = "" if costliest.low > 0 else ", though that may be chance"
-        return f"{costliest.column} saves most: {self.total(costliest.worth)}{doubt}."
+        doubt = "" if best.low > 0 else ", though that may be chance"
+        return f"{best.column} saves most: {self.total(best.worth)}{doubt}."
 
     @property
     def _constant(self) -> str:
@@ -212,7 +221,7 @@ class Summary:
             sentence += f" The constant rule, {self._constant}, would not keep it."
         return [sentence]
 
-    def _dearest_unknown(self) -> list[str]:
+    def _most_valuable_unknown(self) -> list[str]:
         table, prices = self.estimate.basis.table, self.estimate.price_by_unknown
         if len(prices) < 2 or not max(prices.values()):
             return []
@@ -256,5 +265,5 @@ class Summary:
             return []
         return [
             f"What drives the decisions, by how many would change without it: {in_turn(drivers)}. "
-            + self.dearest_column
+            + self.best_column
         ]

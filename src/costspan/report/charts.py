@@ -40,13 +40,15 @@ _MOST_ROWS_DECIDED = 20_000_000
 
 
 class Chart(NamedTuple):
+    """A title, and an SVG image as a data URL."""
+
     title: str
     source: str
 
 
 @dataclass(frozen=True)
 class Charts:
-    """Each method gives those that have a meaning for the estimate's costs."""
+    """Makes an estimate's charts. Each method yields only those that suit the estimate's costs."""
 
     estimate: EstimateFigures
     wording: Wording
@@ -90,10 +92,10 @@ class Charts:
     def _draw_unknown(self, name: str, ax: Axes) -> None:
         estimate, realised = self.estimate, self.estimate.basis.realised
         table, uncertainty = realised.table, realised.table.uncertainty
-        place = uncertainty.names.index(name)
-        high, low = uncertainty.corners([place])
+        index = uncertainty.names.index(name)
+        high, low = uncertainty.corners([index])
         points = np.linspace(low, high, _POINTS)
-        terms, x = uncertainty.terms(points), points[:, place]
+        terms, x = uncertainty.terms(points), points[:, index]
         ax.plot(x, terms @ realised.own * estimate.volume, color=BLUE, lw=2.5, label="The model")
         anew = [realised.outcomes.total(estimate.basis.decide_for(at)[1]) @ at for at in terms]
         label = "Deciding anew for that value"
@@ -109,12 +111,12 @@ class Charts:
     def _draw_decision_curve(self, ax: Axes) -> None:
         DecisionCurveDisplay.from_estimate(self.estimate, ax=ax)
         row, label = self.wording.row, self.estimate.basis.table.pos_label
-        ours = {
+        renamed = {
             "Flag-all": f"Taking every {row} as {label}",
             "Flag-none": f"Taking none as {label}",
         }
         lines, labels = ax.get_legend_handles_labels()
-        ax.legend(lines, [_label(ours.get(own, own)) for own in labels], **LEGEND)
+        ax.legend(lines, [_label(renamed.get(own, own)) for own in labels], **LEGEND)
         ax.set_ylabel(_label(f"Net benefit per {row}"))
 
     def _finish(self, ax: Axes, across: str) -> None:
@@ -129,6 +131,7 @@ class Charts:
 
 
 def _label(text: str) -> str:
+    """Make the user's text safe and short enough for a chart."""
     printable = for_terminal(text).encode(errors="replace").decode()
     if len(printable) <= _LONGEST_LABEL:
         return printable
@@ -152,20 +155,20 @@ def _chart(title: str, draw: Callable[[Axes], object]) -> Chart:
 
 
 def slider_data(estimate: EstimateFigures, wording: Wording) -> dict[str, Any] | None:
-    """Amounts are for one period. None if there is nothing to slide."""
+    """Return the data for the page's script, with amounts for one period, or None if no slider."""
     table, realised, volume = estimate.basis.table, estimate.basis.realised, estimate.volume
     uncertainty, ranges = table.uncertainty, _ranges(table)
     if not ranges:
         return None
     first = [name for name in estimate.price_by_unknown if name in ranges]
     names = list(dict.fromkeys([*first, *ranges]))
-    places = [uncertainty.names.index(name) for name in names]
+    indices = [uncertainty.names.index(name) for name in names]
     count, positions = _positions(len(names), len(realised.rows))
     stops = np.array([_stops(*ranges[name], count) for name in names])
 
     def point_at(values: Array | float) -> Array:
         point = uncertainty.centre.copy()
-        point[places] = values
+        point[indices] = values
         return point
 
     fixed = uncertainty.terms(point_at(1.0)) * volume
@@ -175,7 +178,7 @@ def slider_data(estimate: EstimateFigures, wording: Wording) -> dict[str, Any] |
             {"label": unknown_phrase(name, table.stated), "stops": own.tolist()}
             for name, own in zip(names, stops, strict=True)
         ],
-        "products": [np.flatnonzero(holds).tolist() for holds in uncertainty.holds[:, places]],
+        "products": [np.flatnonzero(holds).tolist() for holds in uncertainty.holds[:, indices]],
         "model": (realised.own * fixed).tolist(),
         "nothing": constants[realised.idle_action].tolist(),
         "constants": [
@@ -196,7 +199,7 @@ def slider_data(estimate: EstimateFigures, wording: Wording) -> dict[str, Any] |
 
 
 def _ranges(table: CostTable) -> dict[str, tuple[float, float, float]]:
-    """Each slider's low end, centre and high end. Exact costs get one, for a miss."""
+    """Return each slider's low end, centre and high end. Exact costs get a slider for a miss."""
     if table.uncertainty.is_exact and table.span is not None:
         explored = table.span.explored().fn
         return {table.four_names[0]: (explored.low, table.span.fn.centre, explored.high)}
@@ -210,7 +213,7 @@ def _stops(low: float, centre: float, high: float, count: int) -> Array:
 
 
 def _positions(sliders: int, rows: int) -> tuple[int, list[tuple[int, ...]]]:
-    """The stops of each slider, and the positions to decide for."""
+    """Return the number of stops on each slider, and the combinations of stops to decide for."""
     most = np.clip(_MOST_ROWS_DECIDED // rows, _LEAST_POSITIONS, _MOST_POSITIONS)
     for count in _STOPS:
         if count**sliders <= most and (sliders == 1 or count < _STOPS[0]):
@@ -222,7 +225,7 @@ def _positions(sliders: int, rows: int) -> tuple[int, list[tuple[int, ...]]]:
 
 
 def _anew(estimate: EstimateFigures, point: Array) -> list[float | str | None]:
-    """The cost, any threshold, and the rows that get each action."""
+    """Decide anew at a point. Return the cost, any threshold, and the rows that get each action."""
     table, volume = estimate.basis.table, estimate.volume
     terms = table.uncertainty.terms(point)
     threshold, actions = estimate.basis.decide_for(terms)

@@ -1,4 +1,4 @@
-"""Filling in the templates. All text is escaped, and a page refers to nothing outside itself."""
+"""Fill in the templates. All text is escaped, and a page refers to nothing outside itself."""
 
 import os
 

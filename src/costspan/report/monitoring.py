@@ -1,4 +1,4 @@
-"""What monitoring found, in the words and tables that the terminal and the page share."""
+"""Put what monitoring found into the words and tables that the terminal and the page share."""
 
 import os
 from dataclasses import dataclass
@@ -9,12 +9,14 @@ from costspan.report.html import write_page
 from costspan.report.words import action_names, in_turn
 from costspan.wording import Wording
 
-_MOST_NAMED, _MOST_LINES = 3, 30
+_MOST_NAMED, _MOST_ROWS = 3, 30
 _TELLS_NOTHING = 0.5  # The width of an interval for a share.
 
 
 @dataclass(frozen=True)
 class MonitoringSummary:
+    """The sentences and tables that sum up the findings."""
+
     found: Findings
     table: CostTable
     wording: Wording
@@ -47,30 +49,30 @@ class MonitoringSummary:
     @property
     def shifts(self) -> list[list[str]]:
         shifts = self.found.shifts
-        lines = [
+        rows = [
             [shift.column, shift.what, f"{shift.training:.1%}", f"{shift.now:.1%}"]
-            for shift in shifts[:_MOST_LINES]
+            for shift in shifts[:_MOST_ROWS]
         ]
-        if len(shifts) > _MOST_LINES:
-            lines.append([f"and {len(shifts) - _MOST_LINES:,} more", "", "", ""])
-        return [["Column", "Values that are", "Training", "Now"], *lines] if lines else []
+        if len(shifts) > _MOST_ROWS:
+            rows.append([f"and {len(shifts) - _MOST_ROWS:,} more", "", "", ""])
+        return [["Column", "Values that are", "Training", "Now"], *rows] if rows else []
 
     @property
     def figures(self) -> list[list[str]]:
         now, then, wording = self.found, self.found.training, self.wording
-        lines = []
+        rows = []
         for action, name in action_names(self.table).items() if now.action_shares else ():
             shares = (figures.action_shares for figures in (then, now))
-            lines.append([f"Action: {name}", *(f"{s[action]:.1%}" if s else "" for s in shares)])
+            rows.append([f"Action: {name}", *(f"{s[action]:.1%}" if s else "" for s in shares)])
         if now.class_shares and now.class_shares_ci and then.class_shares:
             for label, (low, high) in now.class_shares_ci.items():
                 estimate = f"{now.class_shares[label]:.1%} ({100 * low:.1f} to {100 * high:.1f})"
-                lines.append([f"Class: {label}", f"{then.class_shares[label]:.1%}", estimate])
+                rows.append([f"Class: {label}", f"{then.class_shares[label]:.1%}", estimate])
         if now.expected_cost is not None:
             costs = (figures.expected_cost for figures in (then, now))
             amounts = ("" if cost is None else wording.amount(cost) for cost in costs)
-            lines.append([f"Expected cost per {wording.row}", *amounts])
-        return [["", "Training", "Now"], *lines] if lines else []
+            rows.append([f"Expected cost per {wording.row}", *amounts])
+        return [["", "Training", "Now"], *rows] if rows else []
 
     @property
     def caveats(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""An estimate's report: a brief for the person who decides, and then the evidence."""
+"""Write an estimate's report: a summary for the person who decides, and then the evidence."""
 
 import os
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ def write_report(
         features=basis.features,
         brief=Summary(estimate, wording, basis.importances),
         basis=tables.basis(estimate, wording),
-        alternatives=[tables.against_sentence(*rival, wording) for rival in against.items()],
+        alternatives=[tables.against_sentence(*system, wording) for system in against.items()],
         sliders=slider_data(estimate, wording),
         is_calibrated=basis.realised.proba is not None,
         charts=Charts(estimate, wording),
@@ -55,7 +55,7 @@ def write_report(
 
 
 def summary_html(estimate: EstimateFigures, wording: Wording) -> str:
-    """The brief and the table of costs, as a notebook shows them."""
+    """Return the summary and the table of costs, as a notebook shows them."""
     return rendered(
         "summary.html",
         sentences=Summary(estimate, wording).sentences(),

@@ -11,6 +11,7 @@ from costspan.report.words import action_names, capitalised, rule_phrase, unknow
 from costspan.wording import Wording, figure
 
 Grid: TypeAlias = list[list[str]]
+"""A table of text cells, whose first row is the header."""
 _MOST_COLUMNS = 4
 _MOST_LINES = 10
 
@@ -19,11 +20,13 @@ Lines: TypeAlias = Sequence[Mapping[str, Any]]
 
 
 def basis(estimate: EstimateFigures, wording: Wording) -> str:
+    """Say which rows the estimate rests on."""
     unseen = "unseen " * (estimate.rows_seen_in_training == 0)
     return f"From {estimate.profile.rows:,} {unseen}{wording.rows}: {estimate.scheme}."
 
 
 def cost_table(estimate: EstimateFigures, wording: Wording) -> Grid:
+    """Tabulate the cost per row at the low, central and high costs."""
     table = estimate.basis.table
     values = _values(estimate, estimate.central)
     lines = [["Costs", *values, f"Cost per {wording.row}", "95% interval", "Best constant rule"]]
@@ -43,7 +46,7 @@ def cost_table(estimate: EstimateFigures, wording: Wording) -> Grid:
 
 
 def _values(estimate: EstimateFigures, at: CostEstimate) -> dict[str, float]:
-    """What the costs are at a point, if that fits into a table."""
+    """Return the costs at a point under their headings, if they are few enough for a table."""
     if at.fn_cost is not None and at.fp_cost is not None:
         return {"Miss": at.fn_cost, "False alarm": at.fp_cost}
     if len(at.unknowns) > _MOST_COLUMNS:
@@ -56,7 +59,7 @@ def _values(estimate: EstimateFigures, at: CostEstimate) -> dict[str, float]:
 
 
 def price_table(estimate: EstimateFigures, wording: Wording) -> Grid:
-    """Empty unless there is a choice of what to find out."""
+    """Tabulate what knowing each unknown could save. It is empty unless there are several."""
     table, prices = estimate.basis.table, estimate.price_by_unknown
     if len(prices) < 2 or not max(prices.values()):
         return []
@@ -72,6 +75,7 @@ def price_table(estimate: EstimateFigures, wording: Wording) -> Grid:
 
 
 def outcome_table(estimate: EstimateFigures, wording: Wording) -> Grid:
+    """Tabulate the rows of each class that got each action."""
     table, shares = estimate.basis.table, estimate.action_shares
     classes = [f"Class {label}" for label in table.classes.tolist()]
     return [["Action", f"Share of {wording.rows}", *classes]] + [
@@ -81,6 +85,7 @@ def outcome_table(estimate: EstimateFigures, wording: Wording) -> Grid:
 
 
 def worth_table(importances: Sequence[ColumnImportance], volume: int, wording: Wording) -> Grid:
+    """Tabulate what each column saves in a period."""
     lines = [
         [
             line.column,
@@ -96,6 +101,7 @@ def worth_table(importances: Sequence[ColumnImportance], volume: int, wording: W
 
 
 def _first(lines: Grid) -> Grid:
+    """Cut a long table short, with a last row that counts the rest."""
     if len(lines) <= _MOST_LINES:
         return lines
     return [
@@ -104,8 +110,9 @@ def _first(lines: Grid) -> Grid:
     ]
 
 
-def against_sentence(name: str, rival: Against, wording: Wording) -> str:
-    low, high = rival.ci
+def against_sentence(name: str, other: Against, wording: Wording) -> str:
+    """Say how the model compares with another system."""
+    low, high = other.ci
     if low > 0:
         verdict = f"The model beats {name}"
     elif high < 0:
@@ -113,16 +120,16 @@ def against_sentence(name: str, rival: Against, wording: Wording) -> str:
     else:
         verdict = f"The model does not clearly differ from {name}"
     whose = "whose decisions cost"
-    if rival.read_as == "scores":
+    if other.read_as == "scores":
         whose = f"whose scores, with a rule made on other {wording.rows}, cost"
     return (
-        f"{verdict}, {whose} {wording.per_row(rival.their_cost)}. That minus the model's cost is "
-        f"{wording.amount(rival.difference)} (95% interval {wording.between(rival.ci)})."
+        f"{verdict}, {whose} {wording.per_row(other.their_cost)}. That minus the model's cost is "
+        f"{wording.amount(other.difference)} (95% interval {wording.between(other.ci)})."
     )
 
 
 def segment_table(name: str, lines: Lines, table: CostTable, wording: Wording) -> list[list[str]]:
-    """The figures in brackets are 95% intervals."""
+    """Tabulate the figures of each segment, with 95% intervals in brackets."""
     shares = {f"share_{action}": shown for action, shown in action_names(table).items()}
     shares = {key: shares.get(key, key) for key in lines[0] if key.startswith("share_")}
     rates = {

@@ -1,4 +1,4 @@
-"""The costs and limits as they were understood, and the user's names for their parts."""
+"""Put the costs and limits into words, so that the user can check how they were understood."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,7 @@ from costspan.arrays import Label
 from costspan.costs import CostTable, StatedCosts
 from costspan.costs.arguments import own_name
 from costspan.costs.formula import Formula
-from costspan.costs.stated import PLACES
+from costspan.costs.stated import FOUR_CELLS
 from costspan.exceptions import listing
 from costspan.model_selection.rows import Prevalence
 from costspan.policy.limits import LimitParams
@@ -28,7 +28,7 @@ _FOUR_COSTS = {
 def costs_sentences(
     costs: StatedCosts, prevalence: Prevalence | None = None, wording: Wording = OF_A_FILE
 ) -> list[str]:
-    """The costs as they were understood, a line for each thing that the user gave."""
+    """Describe the costs, with a sentence for each thing that the user gave."""
     lines = _table_sentences(costs) if costs.is_table else [_four_costs(costs)]
     if costs.named:
         ranges = "; ".join(f"{name} is {cost}" for name, cost in costs.named.items())
@@ -44,24 +44,24 @@ def costs_sentences(
 
 
 def _four_costs(costs: StatedCosts) -> str:
-    fn, fp, tp, tn = (costs.cell(*place).text for place in PLACES.values())
+    fn, fp, tp, tn = (costs.cell(*cell).text for cell in FOUR_CELLS.values())
     text = f"A miss costs {fn}; a false alarm costs {fp}."
     return text if tp == tn == "0" else f"{text} A true positive costs {tp}, a true negative {tn}."
 
 
 def _table_sentences(costs: StatedCosts) -> list[str]:
     sentences = []
-    for action, line in costs.cells.items():
-        if isinstance(line, Formula):
-            what = f"{line.text} for any class"
+    for action, by_class in costs.cells.items():
+        if isinstance(by_class, Formula):
+            what = f"{by_class.text} for any class"
         else:
-            what = "; ".join(f"{cell.text} for class {label!r}" for label, cell in line.items())
+            what = "; ".join(f"{cell.text} for class {label!r}" for label, cell in by_class.items())
         sentences.append(f"Action {action!r} costs {what}.")
     return sentences
 
 
 def limits_sentences(limits: LimitParams, wording: Wording = OF_A_FILE) -> list[str]:
-    """The limits as they were understood."""
+    """Describe the capacity and the promises."""
     lines = []
     if limits.capacity is not None:
         named = limits.capacity if isinstance(limits.capacity, Mapping) else ()
@@ -85,13 +85,14 @@ def promised(limits: LimitParams) -> str:
 
 
 def job_name(table: CostTable, wording: Wording) -> str:
+    """Write the default title of a report."""
     if table.only_flags:
         return f"Flagging {wording.rows} as {table.pos_label!r}"
     return f"Choosing among {listing(table.actions.tolist())}"
 
 
 def action_names(table: CostTable) -> dict[Label, str]:
-    """For each of the table's actions. Four costs name none, so those are named by their class."""
+    """Name each action. The four costs name none, so theirs are "flag as ..." and "pass"."""
     actions = table.actions.tolist()
     if not table.only_flags:
         return {action: str(action) for action in actions}
@@ -102,7 +103,7 @@ def action_names(table: CostTable) -> dict[Label, str]:
 
 
 def rule_phrase(rule: str, table: CostTable, wording: Wording) -> str:
-    """For the name that a constant rule has in the figures."""
+    """Put a constant rule's name, such as "flag-all", into words."""
     if not table.only_flags:
         return rule
     phrases = {"flag-all": "flagging every {}", "flag-none": "flagging no {}"}
@@ -110,13 +111,13 @@ def rule_phrase(rule: str, table: CostTable, wording: Wording) -> str:
 
 
 def unknown_phrase(name: str, costs: StatedCosts) -> str:
-    """A cell that is an unknown of its own goes by its place."""
+    """Put an unknown into words. A cell that is an unknown of its own goes by its position."""
     if name in costs.named:
         return name
     if not costs.is_table:
         return next(phrase for cell, phrase in _FOUR_COSTS.items() if own_name(cell) == name)
-    for action, line in costs.cells.items():
-        for label in () if isinstance(line, Formula) else line:
+    for action, by_class in costs.cells.items():
+        for label in () if isinstance(by_class, Formula) else by_class:
             if own_name(action, label) == name:
                 return f"the cost of {action!r} for class {label!r}"
     return next(f"the cost of {action!r}" for action in costs.cells if own_name(action) == name)
@@ -127,11 +128,13 @@ def capitalised(text: str) -> str:
 
 
 def in_turn(items: Sequence[str]) -> str:
+    """Join items as "a, b and c"."""
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> str:
+    """Lay out rows of cells as text in columns."""
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

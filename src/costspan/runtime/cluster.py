@@ -1,4 +1,4 @@
-"""Pointing joblib at a Dask cluster."""
+"""Point joblib at a Dask cluster."""
 
 import asyncio
 import logging
@@ -18,6 +18,7 @@ _TIMEOUT = 5
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
+    """Send joblib's work to the scheduler at this address while the block runs."""
     try:
         from distributed import Client
     except ImportError:

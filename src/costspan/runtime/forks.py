@@ -1,4 +1,4 @@
-"""Work that needs polars, in a process that was forked, as web servers' workers are.
+"""Run work that needs polars in a process that was forked, as web servers' workers are.
 
 A fork copies polars' thread pools without their threads, so most queries then wait for ever. Such
 work goes to a helper process, which starts when it is first needed and ends with its parent.
@@ -26,11 +26,14 @@ class _Reply(NamedTuple):
 
 
 class _Helper:
+    """The helper process of one forked process."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
     def ask(self, request: bytes) -> _Reply:
+        """Send a pickled task, and wait for its result, its error and its notices."""
         with self._lock:
             # It is put back only with its reply, so that an interrupted one is never asked again.
             process, self._process = self._process, None
@@ -69,6 +72,7 @@ def _start() -> subprocess.Popen[bytes]:
 
 
 def _serve() -> None:
+    """Run tasks from standard input until it closes. This is the helper's main loop."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, whose end ends this.
     while True:
         try:

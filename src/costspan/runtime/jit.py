@@ -1,4 +1,4 @@
-"""The one way in which hot loops are compiled."""
+"""Compile hot loops with Numba, always with the same options and cache."""
 
 import inspect
 import logging
@@ -32,10 +32,10 @@ def compiled(function: Function) -> Function:
 
 
 class _ForgivingCache(FunctionCache):
-    """Numba's own fails on every run once a file in it is cut short, or cannot be replaced."""
+    """A cache that survives damage. Numba's own fails for ever once a file is cut short."""
 
     def _index_key(self, sig: object, codegen: object) -> object:
-        """Numba also misses changes to the functions that this one calls in other files."""
+        """Include the folder's age, since Numba misses changes to callees in other files."""
         return super()._index_key(sig, codegen), _stamp(Path(inspect.getfile(self._py_func)).parent)
 
     def load_overload(self, sig: object, target_context: object) -> object:
@@ -53,7 +53,7 @@ class _ForgivingCache(FunctionCache):
 
 @cache
 def _stamp(folder: Path) -> float:
-    """When a source file in the folder last changed."""
+    """Return the time at which a source file in the folder last changed."""
     return max((file.stat().st_mtime for file in folder.glob("*.py")), default=0.0)
 
 
@@ -71,7 +71,7 @@ class _CompilationNotice(event.Listener):
             )
 
     def on_end(self, event: Any) -> None:
-        """Only the start is worth a message."""
+        """Say nothing, since only the start is worth a message."""
 
 
 event.register("numba:compile", _CompilationNotice())

@@ -23,7 +23,7 @@ from costspan.exceptions import Audience, InputError, addressing, current_audien
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# In our threads: their ``pool``, and the event that will ``stop`` them.
+# In a worker thread: its ``pool``, and the event that will ``stop`` them.
 _worker = threading.local()
 
 
@@ -36,7 +36,7 @@ def check_jobs(n_jobs: int | None, name: str = "n_jobs") -> None:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """The threads that ``n_jobs`` stands for: all cores by default, one inside a task."""
+    """Return the threads that ``n_jobs`` stands for: all cores by default, one inside a task."""
     check_jobs(n_jobs)
     if hasattr(_worker, "stop"):
         return 1
@@ -102,7 +102,7 @@ def _with_idle_threads(task: Callable[[Item], Result], items: list[Item]) -> lis
 
 
 def is_distributed() -> bool:
-    """Whether the caller chose a joblib backend, such as Dask, that does not share memory."""
+    """Tell whether the caller chose a joblib backend, such as Dask, that shares no memory."""
     backend, _ = get_active_backend(prefer="threads")
     return not hasattr(_worker, "stop") and not getattr(backend, "supports_sharedmem", False)
 
@@ -132,7 +132,7 @@ def on_workers(
 
 
 def _with_callers_config(task: Callable[[Item], Result]) -> Callable[[Item], Result]:
-    """These settings are kept per thread, so a task has to take them along."""
+    """Wrap a task so that it takes along the configuration that is kept per thread."""
     return partial(_run_with, current_audience(), get_config(), task)
 
 
@@ -178,7 +178,7 @@ def serial_blas() -> Iterator[None]:
 
 
 def _set_blas_threads(counts: Sequence[int]) -> list[int]:
-    """Returns the old counts. threadpoolctl's ``limit`` takes as long as scoring a row."""
+    """Set the counts and return the old ones. threadpoolctl's ``limit`` is too slow for this."""
     before = [library.num_threads for library in _blas_libraries()]
     for library, count in zip(_blas_libraries(), counts, strict=True):
         library.set_num_threads(count)
@@ -186,7 +186,7 @@ def _set_blas_threads(counts: Sequence[int]) -> list[int]:
 
 
 def _unlock_after_fork() -> None:
-    """Another thread may have held the lock at the moment of the fork."""
+    """Replace the lock, which another thread may have held at the moment of the fork."""
     _BlasLimit.lock = threading.Lock()
 
 

@@ -1,4 +1,4 @@
-"""What the dual solver does before and after its descent, in the terms of ``smo``.
+"""Change the bounds of the dual problem, and read off its solution. ``smo`` defines the terms.
 
 These few passes over the rows are compiled for the sake of threads. As dozens of NumPy calls, each
 of which gives up the GIL and waits to get it back, they make a small search a fifth slower.
@@ -53,7 +53,7 @@ def clip(coef: Array, lower: Array, upper: Array) -> float:
 
 @compiled
 def moves(old: Array, new: Array) -> tuple[Array, Array]:
-    """The rows that differ by more than rounding, and by how much."""
+    """Return the rows that differ by more than rounding, and by how much."""
     rows, steps, count = np.empty(len(new), np.int64), np.empty(len(new)), 0
     for i in range(len(new)):
         rows[count], steps[count] = i, new[i] - old[i]
@@ -63,7 +63,7 @@ def moves(old: Array, new: Array) -> tuple[Array, Array]:
 
 @compiled
 def largest(coef: Array) -> float:
-    """In absolute value."""
+    """Return the largest absolute coefficient."""
     size = 0.0
     for i in range(len(coef)):
         size = max(size, abs(coef[i]))
@@ -72,7 +72,7 @@ def largest(coef: Array) -> float:
 
 @compiled
 def intercept(residual: Array, coef: Array, lower: Array, upper: Array) -> float:
-    """The free rows' b or, when no row is free, the midpoint of its optimal interval."""
+    """Return the free rows' intercept b or, if no row is free, the middle of its optimal range."""
     rounding = 1e-10 * largest(coef)  # Rounding in Σ a = 0 must not free a row.
     total, free, top, bottom = 0.0, 0, -_HUGE, _HUGE
     for i in range(len(coef)):

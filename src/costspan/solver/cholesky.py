@@ -1,8 +1,8 @@
-"""A Cholesky factor that follows a set of rows as they come and go.
+"""Update a Cholesky factor as rows join a set F and leave it.
 
-The first m rows and columns of ``factor`` hold the upper triangular R with RᵀR = K_FF, for the m
-rows of the set F. Each line of ``solved`` holds R⁻ᵀv for a right-hand side v that is kept, so that
-solving K_FF x = v takes only the second of its two substitutions.
+The first m rows and columns of ``factor`` hold the upper triangular R with RᵀR = K_FF, the kernel
+matrix of the m rows of F. Each row of ``solved`` holds R⁻ᵀv for a right-hand side v that is kept,
+so that solving K_FF x = v takes only the second of its two substitutions.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ _LEAST_PIVOT = 1e-13  # Of the row's own kernel value. Less than that is roundin
 
 @compiled
 def solve_forwards(factor: Array, vector: Array) -> None:
-    """``vector = R⁻ᵀ vector``."""
+    """Replace ``vector`` by R⁻ᵀ vector."""
     m = len(vector)
     for k in range(m):
         value = vector[k] = vector[k] / factor[k, k]
@@ -26,7 +26,7 @@ def solve_forwards(factor: Array, vector: Array) -> None:
 
 @compiled
 def solve_backwards(factor: Array, vector: Array) -> None:
-    """``vector = R⁻¹ vector``. Each row must wait for the one below, so they go in fours."""
+    """Replace ``vector`` by R⁻¹ vector. Each row waits for the one below, so they go in fours."""
     m = len(vector)
     for stop in range(m, 0, -4):
         first, known = max(stop - 4, 0), vector[stop:]
@@ -52,7 +52,7 @@ def solve_backwards(factor: Array, vector: Array) -> None:
 def append(factor: Array, solved: Array, column: Array, own: float) -> bool:
     """Add a row, unless it depends on the others. ``column`` is its kernel values with them.
 
-    Its entries of the right-hand sides are expected in their places in ``solved``.
+    Its entries of the right-hand sides must already be in ``solved``.
     """
     m, pivot = len(column), own
     solve_forwards(factor, column)

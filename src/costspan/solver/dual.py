@@ -21,12 +21,12 @@ from costspan.solver.matrices import FullMatrix, KernelMatrix
 
 _STEPS = 24
 
-# A part is dearer to set up than a working set in memory, so its violation must shrink further.
+# A part is slower to set up than a working set in memory, so its violation must shrink further.
 _PART_REDUCTION = 0.05
 
 
 def newton_steps(K: Array, residual: Array, coef: Array, lower: Array, upper: Array) -> Array:
-    """Better coefficients for these rows, with the same sum. A row that meets its bound stays."""
+    """Improve these rows' coefficients and keep their sum. A row that meets its bound stays."""
     coef, residual = coef.copy(), residual.copy()
     for _ in range(_STEPS):
         free = np.flatnonzero((lower < coef) & (coef < upper))
@@ -143,8 +143,9 @@ class Dual:
         self.coef[rows] = coef
 
     def intercept(self) -> float:
+        """Return the intercept b of the current solution."""
         return boxes.intercept(*self._state)
 
     def scores(self, rows: Array, intercept: float) -> Array:
-        """f at the given rows."""
+        """Return the decision values f at the given training rows."""
         return self.target[rows] - self.residual[rows] + intercept

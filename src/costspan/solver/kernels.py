@@ -39,11 +39,11 @@ WIDTHS = (10.0, 2.0, 1.0, 0.5, 0.1)
 TILE = 1 << 19
 """Kernel values computed at a time: enough for BLAS, and few enough to stay in the CPU's cache."""
 AS_MATRIX = {"accept_sparse": "csr", "dtype": np.float64, "order": "C", "ensure_all_finite": False}
-"""For scikit-learn's checks of X. Gaps are left to ``check_finite``, which says where they are."""
+"""Options for scikit-learn's checks of X. ``check_finite`` reports missing values, by row."""
 
 
 def exponential(values: Array, scale: float, out: Array) -> Array:
-    """``out = exp(scale * values)``, for contiguous arrays and values up to about zero."""
+    """Set ``out`` to exp(scale * values), for contiguous arrays and values up to about zero."""
     factor, series = out.dtype.type(scale / math.log(2)), _SERIES[out.dtype]
     if out is values:
         _in_place(out.reshape(-1), factor, series)
@@ -60,7 +60,7 @@ def _into(out: Array, values: Array, factor: Real, series: tuple[Real, ...]) -> 
 
 @compiled
 def _in_place(values: Array, factor: Real, series: tuple[Real, ...]) -> None:
-    """``_into`` would notice that its arrays overlap, and take one value at a time."""
+    """Overwrite the values. ``_into`` would notice the overlap, and not be vectorised."""
     for i in range(len(values)):
         values[i] = _power_of_two(values[i] * factor, series, values.dtype.type)
 
@@ -123,7 +123,7 @@ class Kernel:
         return out
 
     def expand(self, X: Matrix, vectors: Matrix, coef: Array, n_jobs: int | None) -> Array:
-        """``K(X, vectors) @ coef``, a block of rows at a time."""
+        """Return ``K(X, vectors) @ coef``, working on a block of rows at a time."""
         if self.name == "linear":
             return np.asarray(X @ (vectors.T @ coef))
         products = Products(vectors, self.name)
@@ -152,11 +152,11 @@ class Products:
         self.right = self._lift(X, left=False)
 
     def left(self, X: Matrix) -> Matrix:
-        """Rows in the form that multiplies ``right``."""
+        """Return rows in the form that multiplies ``right``."""
         return self._lift(sp.csr_array(X) if self.sparse else dense(X), left=True)
 
     def of(self, X: Matrix) -> Array:
-        """The products of the rows of ``X`` with ours."""
+        """Return the products of the rows of ``X`` with the stored rows, one row for each."""
         return np.ascontiguousarray(dense(self.left(X) @ self.right.T))
 
     def _lift(self, X: Matrix, left: bool) -> Matrix:
@@ -172,7 +172,7 @@ class Products:
 
 
 def check_matrix(X: Features, width: int | None = None) -> Matrix:
-    """``X`` as finite floats, with ``width`` columns if that is given."""
+    """Return ``X`` as finite floats, with ``width`` columns if that is given."""
     matrix = check_array(X, **AS_MATRIX)
     check_finite(matrix)
     if width is not None and matrix.shape[1] != width:
@@ -183,14 +183,14 @@ def check_matrix(X: Features, width: int | None = None) -> Matrix:
 
 
 def compact(X: Matrix) -> Matrix:
-    """``X`` as a dense array, unless it is sparse enough for sparse products to be faster."""
+    """Return ``X`` as a dense array, unless it is so sparse that sparse products are faster."""
     if is_sparse(X) and 16 * X.nnz < X.shape[0] * X.shape[1]:
         return sp.csr_array(X)
     return dense(X)
 
 
 def diagonal(X: Matrix, kernel: Kernel) -> Array:
-    """Each row's kernel value with itself."""
+    """Return each row's kernel value with itself."""
     if kernel.name == "precomputed":
         return X.diagonal()
     products = np.zeros(X.shape[0]) if kernel.name == "rbf" else squared_norms(X)
@@ -204,7 +204,7 @@ def squared_norms(X: Matrix) -> Array:
 
 
 def mean_squared_distance(X: Matrix, weight: Array) -> float:
-    """Twice the summed weighted variances; 1 if all rows are the same."""
+    """Return the weighted mean squared distance between rows, or 1 if all are the same."""
     share = weight / weight.sum()
     if is_sparse(X):
         square = share @ squared_norms(X)

@@ -39,20 +39,20 @@ class Near(NamedTuple):
 
     source: KernelSource
     K: Array
-    """Their kernel values. A row is copied from ``source`` only once it is free."""
+    """The rows' kernel values. A row is copied from ``source`` only once it is free."""
     factor: Array
-    """As large as K, with the Cholesky factor of K_FF in its corner."""
+    """An array as large as K, with the Cholesky factor of K_FF in its corner."""
     signs: Array
     base: Array
     rate: Array
     error: Array
-    """f − ym, which is zero on the margin."""
+    """Each row's f − ym, which is zero on the margin."""
     side: Array
     """The sign that a row's error must keep at the start, or zero if it is free."""
     pull: Array
     push: float
     least_push: float
-    """A push up to this is rounding."""
+    """The largest push that counts as rounding."""
 
 
 class Log(NamedTuple):
@@ -61,13 +61,13 @@ class Log(NamedTuple):
     times: Array
     intercepts: Array
     states: Array
-    """Each row's, as it is on the way to that step."""
+    """The state of each row on the way to each step."""
     coefs: Array
-    """The loop writes only those of free rows."""
+    """The coefficients at each step. The loop writes only those of free rows."""
 
 
 class _Free(NamedTuple):
-    """The first m places of each array are in use, in the order of the factor."""
+    """The free rows. The first m entries of each array are in use, in the order of the factor."""
 
     rows: Array
     coef: Array
@@ -76,15 +76,15 @@ class _Free(NamedTuple):
 
 
 class _Watched(NamedTuple):
-    """The first n − m places of ``rows``, ``fall`` and the lines of ``K`` are in use."""
+    """The watched rows. Only the first n − m entries of ``rows``, ``fall`` and ``K[i]`` count."""
 
     rows: Array
     fall: Array
-    """−df/dt."""
+    """The rate −df/dt at which each row's decision value falls."""
     K: Array
     """For each free row, its kernel values with these. Side by side, they are quick to add up."""
     side: Array
-    """By row: the sign that its error must keep, or zero if it is passed over."""
+    """For each row, the sign that its error must keep, or zero if it is passed over."""
 
 
 @compiled
@@ -102,11 +102,11 @@ def follow(near: Near, log: Log, end: float) -> int:
             watched.fall[p] = -db if jumping else -db - near.pull[watched.rows[p]]
         subtract_rows(watched.K, free.rows[:m], free.da[:m], watched.fall[:count])
 
-        length, place, new = _next_kink(near, free, watched, m, t, last, came_from)
+        length, index, new = _next_kink(near, free, watched, m, t, last, came_from)
         if jumping:
-            length = length if place >= 0 else 1 + abs(b)  # A row that is not near will end it.
+            length = length if index >= 0 else 1 + abs(b)  # A row that is not near will end it.
         elif length >= end - t:
-            length, t, place = end - t, end, -1
+            length, t, index = end - t, end, -1
         else:
             t += length
         b += length * db
@@ -118,23 +118,23 @@ def follow(near: Near, log: Log, end: float) -> int:
         for i in range(len(state)):
             log.states[step, i] = state[i]
         log.times[step], log.intercepts[step] = t, b
-        if place < 0 or step + 1 == len(log.times):
+        if index < 0 or step + 1 == len(log.times):
             return step + 1
 
-        row = watched.rows[place] if new == FREE else free.rows[place]
+        row = watched.rows[index] if new == FREE else free.rows[index]
         old = state[row]
         if new == FREE:
-            if not _set_free(near, free, watched, m, place):
+            if not _set_free(near, free, watched, m, index):
                 watched.side[row] = 0.0  # It depends on F, so only rounding brought it here.
                 continue
             free.coef[m] = (old == BOUND) * signs[row] * (near.base[row] + t * rate[row])
-            place, m = m, m + 1
+            index, m = m, m + 1
         joined = ((new == BOUND) - (old == BOUND)) * signs[row] * rate[row]
         if joined != 0.0:
             push += joined
-            _add_pull(near, free, place, joined)
+            _add_pull(near, free, index, joined)
         if new != FREE:
-            _set_watched(near, free, watched, m, place)
+            _set_watched(near, free, watched, m, index)
             m -= 1
         state[row] = new
         for i in range(len(state)):  # Rows that depended on F may no longer do so.
@@ -146,6 +146,7 @@ def follow(near: Near, log: Log, end: float) -> int:
 
 @compiled
 def copy_rows(source: KernelSource, first: int, stop: int, K: Array) -> None:
+    """Copy the kernel rows from ``first`` up to ``stop`` into K."""
     for i in range(first, stop):
         values = source.values[source.rows[i]]
         for j in range(len(K)):
@@ -190,51 +191,51 @@ def _direction(factor: Array, free: _Free, m: int, push: float) -> float:
 def _next_kink(
     near: Near, free: _Free, watched: _Watched, m: int, t: float, last: int, came_from: int
 ) -> tuple[float, int, int]:
-    """How far it is, the place of the row that changes, and its new state."""
+    """Return the distance to the next kink, the index of the row that changes, and its state."""
     noise = 1e-15  # About what rounding adds to a row's speed.
     for k in range(m):
         noise += 1e-15 * abs(free.da[k]) * near.K[free.rows[k], free.rows[k]]
-    length, place, new = _NEVER, -1, FREE
+    length, index, new = _NEVER, -1, FREE
     for p in range(len(watched.rows) - m):
         i = np.uint64(watched.rows[p])
         closing, distance = watched.side[i] * watched.fall[p], watched.side[i] * near.error[i]
         if (max(distance, 0.0) < closing * length) and (closing > noise):
-            length, place = max(distance, 0.0) / closing, p
+            length, index = max(distance, 0.0) / closing, p
     for k in range(m):
         i = np.uint64(free.rows[k])
         alpha, rising = near.signs[i] * free.coef[k], near.signs[i] * free.da[k]
         room, closing = max(near.base[i] + t * near.rate[i] - alpha, 0.0), rising - near.rate[i]
         barred = came_from if i == last else FREE  # Only rounding could send it straight back.
         if max(alpha, 0.0) < -rising * length and barred != ZERO:
-            length, place, new = max(alpha, 0.0) / -rising, k, ZERO
+            length, index, new = max(alpha, 0.0) / -rising, k, ZERO
         if room < closing * length and barred != BOUND:
-            length, place, new = room / closing, k, BOUND
-    return length, place, new
+            length, index, new = room / closing, k, BOUND
+    return length, index, new
 
 
 @compiled
-def _set_free(near: Near, free: _Free, watched: _Watched, m: int, place: int) -> bool:
+def _set_free(near: Near, free: _Free, watched: _Watched, m: int, index: int) -> bool:
     """Make a watched row the last free one, unless the factor would become singular."""
-    row, others = watched.rows[place], len(watched.rows) - m - 1
+    row, others = watched.rows[index], len(watched.rows) - m - 1
     column = np.empty(m)
     copy_rows(near.source, row, row + 1, near.K)
     gather(near.K[row], free.rows[:m], column)
     free.solved[_ONES, m], free.solved[_PULL, m] = 1.0, -near.pull[row]
     if not cholesky.append(near.factor, free.solved, column, near.K[row, row]):
         return False
-    free.rows[m], watched.rows[place] = row, watched.rows[others]
+    free.rows[m], watched.rows[index] = row, watched.rows[others]
     for i in free.rows[:m]:
-        watched.K[i, place] = watched.K[i, others]
+        watched.K[i, index] = watched.K[i, others]
     gather(near.K[row], watched.rows[:others], watched.K[row])
     return True
 
 
 @compiled
-def _set_watched(near: Near, free: _Free, watched: _Watched, m: int, place: int) -> None:
+def _set_watched(near: Near, free: _Free, watched: _Watched, m: int, index: int) -> None:
     """Make a free row the last watched one."""
-    row, others = free.rows[place], len(watched.rows) - m
-    cholesky.remove(near.factor, free.solved, m, place)
-    for k in range(place, m - 1):
+    row, others = free.rows[index], len(watched.rows) - m
+    cholesky.remove(near.factor, free.solved, m, index)
+    for k in range(index, m - 1):
         free.rows[k], free.coef[k] = free.rows[k + 1], free.coef[k + 1]
     watched.rows[others] = row
     for i in free.rows[: m - 1]:
@@ -242,10 +243,10 @@ def _set_watched(near: Near, free: _Free, watched: _Watched, m: int, place: int)
 
 
 @compiled
-def _add_pull(near: Near, free: _Free, place: int, rate: float) -> None:
-    """A free row has just left its bound, or is about to join it."""
-    values = near.K[free.rows[place]]
+def _add_pull(near: Near, free: _Free, index: int, rate: float) -> None:
+    """Update the pull for a free row that has just left its bound, or is about to join it."""
+    values = near.K[free.rows[index]]
     for i in range(len(values)):
         near.pull[i] += rate * values[i]
-    for k in range(place + 1):  # R⁻ᵀ turns its kernel values into its column of R.
-        free.solved[_PULL, k] -= rate * near.factor[k, place]
+    for k in range(index + 1):  # R⁻ᵀ turns its kernel values into its column of R.
+        free.solved[_PULL, k] -= rate * near.factor[k, index]

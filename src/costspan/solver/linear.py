@@ -66,7 +66,7 @@ def _newton_direction(X: Matrix, gradient: Array, sigma: float) -> Array:
 def _line_search(
     w: Array, dw: Array, shift: Array, wanted: Array, sigma: float, lower: Array, upper: Array
 ) -> float:
-    """The exact minimiser along a direction: the root of a rising, piecewise linear slope."""
+    """Minimise exactly along a direction, at the root of a rising, piecewise linear slope."""
     start, rate, push = w @ dw, dw @ dw, sigma * shift
 
     def slope(length: float) -> float:

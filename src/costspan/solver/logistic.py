@@ -21,10 +21,14 @@ _TINY = 1e-30
 
 
 class Regressions:
-    """``weights`` has a line for each regression. So have ``coef``, which ends in b, and ``z``."""
+    """Several regressions that are solved together.
+
+    ``weights`` and the scores ``z`` have shape (n_regressions, n_rows). ``coef`` has shape
+    (n_regressions, n_features + 1), and ends in the intercept b.
+    """
 
     def __init__(self, X: Matrix, positive: Array, weights: Array, signs: Array) -> None:
-        """A coefficient never takes the sign opposite to its entry in ``signs``."""
+        """Start at zero. A coefficient never takes the sign opposite to its entry in ``signs``."""
         ones = np.ones((X.shape[0], 1), np.float32)
         if is_sparse(X):
             self._X = sp.hstack([X, ones], format="csr", dtype=np.float32)
@@ -68,7 +72,7 @@ class Regressions:
             chance = self._step(direction, _dots(gradient, direction), curvature, penalty)
 
     def _step(self, direction: Array, slope: Array, curvature: Array, penalty: Array) -> Array:
-        """Take Newton's step along each direction, or less if it overshoots. Gives the chances."""
+        """Take Newton's step, or less if it overshoots. Return the new probabilities."""
         change = self._times(direction)
         bend = _dots(curvature * change, change) + _dots(penalty * direction, direction)
         length = -slope / (bend + _TINY)
@@ -89,7 +93,7 @@ class Regressions:
 
 
 def _sigmoid(z: Array) -> Array:
-    """Several times quicker than SciPy's ``expit`` in single precision."""
+    """Compute the sigmoid, several times faster than SciPy's ``expit`` in single precision."""
     return 0.5 + 0.5 * np.tanh(0.5 * z)
 
 

@@ -7,10 +7,10 @@ from costspan.runtime.jit import compiled
 
 
 @compiled
-def gather(source: Array, places: Array, out: Array) -> None:
-    """Put ``source[places]`` at the start of ``out``. NumPy's own indexing is slower."""
-    for k in range(len(places)):
-        out[k] = source[np.uint64(places[k])]
+def gather(source: Array, indices: Array, out: Array) -> None:
+    """Put ``source[indices]`` at the start of ``out``. NumPy's own indexing is slower."""
+    for k in range(len(indices)):
+        out[k] = source[np.uint64(indices[k])]
 
 
 @compiled

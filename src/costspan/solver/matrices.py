@@ -18,18 +18,20 @@ _PANEL = 2048  # Columns of the row cache that one thread handles at a time.
 
 
 class KernelMatrix(Protocol):
+    """The operations that the solvers need on a training set's kernel matrix K."""
+
     def block(self, rows: Array) -> Array:
-        """``K[rows][:, rows]``."""
+        """Return ``K[rows][:, rows]``."""
 
     def subtract(self, rows: Array, weights: Array, out: Array) -> None:
-        """``out -= weights @ K[rows]``."""
+        """Subtract ``weights @ K[rows]`` from ``out``."""
 
     def combine(self, rows: Array, weights: Array, columns: Array | None = None) -> Array:
-        """``weights @ K[rows][:, columns]``, for several lines of weights and from any thread."""
+        """Return ``weights @ K[rows][:, columns]`` for a matrix of weights, on any thread."""
 
 
 class FullMatrix:
-    """Every value, in memory. Any number of threads can share it."""
+    """A kernel matrix with every value in memory. Any number of threads can share it."""
 
     def __init__(self, values: Array) -> None:
         self.values = values
@@ -50,7 +52,7 @@ class FullMatrix:
 
 @compiled
 def _add_rows(values: Array, rows: Array, weights: Array, out: Array) -> None:
-    """``out += weights @ values[rows]``. A batch of rows stays in the cache for all lines."""
+    """Add ``weights @ values[rows]`` to ``out``, in batches of rows that stay in the cache."""
     for first in range(0, len(rows), 8):
         for line in range(len(out)):
             own = -weights[line, first : first + 8]
@@ -66,7 +68,7 @@ def _submatrix(values: Array, rows: Array, columns: Array) -> Array:
 
 
 class LinearMatrix:
-    """``X @ X.T``, never formed. Any number of threads can share it."""
+    """The linear kernel ``X @ X.T``, which is never formed. Threads can share it."""
 
     def __init__(self, X: Matrix) -> None:
         self.X = compact(X)
@@ -151,13 +153,14 @@ class RowCache:
 
 
 def matrices_that_fit(n: int, dtype: DTypeLike, megabytes: float) -> int:
+    """Return how many full kernel matrices of ``n`` rows fit in so many megabytes."""
     return int(megabytes * MEGABYTE) // (n * n * np.dtype(dtype).itemsize)
 
 
 def kernel_matrices(
     X: Matrix, kernels: Sequence[Kernel], dtype: DTypeLike, megabytes: float, n_jobs: int | None
 ) -> Iterator[list[KernelMatrix]]:
-    """A matrix for each kernel, a few at a time. Each group reuses the memory of the last."""
+    """Yield a matrix for each kernel, a few at a time. Each group reuses the last one's memory."""
     n, name = X.shape[0], kernels[0].name
     room = matrices_that_fit(n, dtype, megabytes)
     if name == "precomputed":
@@ -202,7 +205,7 @@ def _fill(
 
 
 def largest_value(X: Matrix, kernel: Kernel) -> float:
-    """A bound on the kernel's values. Refuses features that would overflow the solver."""
+    """Return a bound on the kernel's values. Refuse features that would overflow the solver."""
     with np.errstate(over="ignore"):
         norm = (
             np.abs(X.diagonal()).max() if kernel.name == "precomputed" else squared_norms(X).max()
@@ -218,7 +221,7 @@ def largest_value(X: Matrix, kernel: Kernel) -> float:
 
 
 def precision(X: Matrix, kernels: Sequence[Kernel], tol: float, largest_bound: float) -> DTypeLike:
-    """Single precision, which is twice as fast, wherever its rounding stays well below ``tol``."""
+    """Choose single precision, which is twice as fast, if its rounding stays well below ``tol``."""
     if kernels[0].name != "rbf" or tol < 1e-4 or largest_bound > 1e7 * tol:
         return np.float64
     X = compact(X)

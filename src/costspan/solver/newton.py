@@ -29,20 +29,23 @@ Derivatives = tuple[Array, Array, Array]
 
 
 def square_loss(z: Array) -> Derivatives:
+    """Return the square loss at the margins z, with its first and second derivatives."""
     return (1 - z) ** 2 / 2, z - 1, np.ones_like(z)
 
 
 def erf_loss(z: Array) -> Derivatives:
+    """Return the erf loss at the margins z, with its first and second derivatives."""
     density, tail = np.exp(-(z**2) / 8) / np.sqrt(2 * np.pi), ndtr(-z / 2)
     return 2 * density - z * tail, -tail, density / 2
 
 
 def logistic_loss(z: Array) -> Derivatives:
+    """Return the logistic loss at the margins z, with its first and second derivatives."""
     return np.logaddexp(0, -z), -expit(-z), expit(z) * expit(-z)
 
 
 def minimise(objective: Callable[[Array], Derivatives], start: Array) -> Array:
-    """Damped Newton steps on a smooth convex function, to the limit of rounding."""
+    """Minimise a smooth convex function by damped Newton steps, to the limit of rounding."""
     point = start
     value, gradient, hessian = objective(point)
     for _ in range(200):
@@ -114,15 +117,15 @@ class LinearPath:
         )
 
     def coef(self, a: float) -> Array:
-        """The weight of each feature."""
+        """Return the weight of each feature at the asymmetry ``a``."""
         return self._solution(a)[:-1]
 
     def intercept(self, a: float) -> float:
-        """The decision value at the origin."""
+        """Return the decision value at the origin, at the asymmetry ``a``."""
         return float(self._solution(a)[-1] - self.coef(a) @ self._centre)
 
     def decision_function(self, X: Features, a: float | Values) -> Array:
-        """Decision values, with one column per asymmetry if ``a`` is a sequence."""
+        """Return decision values, with a column for each asymmetry if ``a`` is a sequence."""
         X = check_matrix(X, len(self._centre))
         asymmetries = np.asarray(a)
         scores = np.column_stack(

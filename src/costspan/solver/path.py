@@ -33,7 +33,7 @@ class _Leg:
     length: float
 
     def steps(self, pieces: list[Piece], first: int) -> Array:
-        """A ``_STEP`` for each step, by rising position. The pieces are numbered from ``first``."""
+        """Return a ``_STEP`` for each step, by rising position, numbering pieces from ``first``."""
         counts = [len(piece.times) for piece in pieces]
         steps = np.empty(sum(counts), _STEP)
         times = np.concatenate([piece.times for piece in pieces])
@@ -46,7 +46,7 @@ class _Leg:
 
 
 def _legs(line: Array, positive_share: float) -> list[_Leg]:
-    """Where either C is zero, a = 0. All rows tie there, so a leg may start but not end there."""
+    """Divide a line into legs. Where either C is zero all rows tie, so no leg may end there."""
     starts_on_axis, ends_on_axis = line.min(axis=1) == 0
     if not (starts_on_axis and ends_on_axis):
         return [_Leg(1.0, -1, 1.0) if ends_on_axis else _Leg(0.0, 1, 1.0)]
@@ -133,11 +133,11 @@ class SvmPath:
             self._shift = X @ centre
         return X
 
-    def _coef(self, place: int) -> Array:
-        return self._pieces[self._steps["piece"][place]].coef(self._steps["step"][place])
+    def _coef(self, index: int) -> Array:
+        return self._pieces[self._steps["piece"][index]].coef(self._steps["step"][index])
 
     def _solution(self, position: float) -> tuple[Array, float, float]:
-        """The coefficients, and the intercept as reached from below and from above."""
+        """Return the coefficients, and the intercept as reached from below and from above."""
         position = check_position(position)
         first = int(np.searchsorted(self._positions, position, "left"))
         after = int(np.searchsorted(self._positions, position, "right"))
@@ -153,19 +153,19 @@ class SvmPath:
         return full, float(self._side * (below - shift)), float(self._side * (above - shift))
 
     def dual_coef(self, a: float) -> Array:
-        """The signed coefficient of every training row."""
+        """Return the signed coefficient of every training row, at the position ``a``."""
         return self._solution(a)[0]
 
     def intercept(self, a: float) -> float:
-        """The intercept or, exactly at a jump, the middle of the jump."""
+        """Return the intercept or, exactly at a jump, the middle of the jump."""
         return sum(self.intercept_limits(a)) / 2
 
     def intercept_limits(self, a: float) -> tuple[float, float]:
-        """The intercept just below and just above ``a``. They differ where no row is free."""
+        """Return the intercept just below and just above ``a``. They differ if no row is free."""
         return self._solution(a)[1:]
 
     def decision_function(self, X: Features, a: float | Values) -> Array:
-        """Decision values, with one column per position if ``a`` is a sequence."""
+        """Return decision values, with a column for each position if ``a`` is a sequence."""
         X = check_matrix(X, self._X.shape[1])
         positions = np.asarray(a)
         solutions = [self._solution(position) for position in positions.ravel()]

@@ -1,4 +1,4 @@
-"""Many SVMs on one set of rows: every kernel, every C and every set of per-row bounds.
+"""Train many SVMs on one set of rows: for every kernel, every C and every set of row bounds.
 
 All jobs share each kernel matrix, since a fold or a CODIS round only changes the bounds. Within a
 job, each C starts from the last. Starting from another fold or another width was measured to
@@ -36,25 +36,27 @@ C_GRID = (0.01, 0.1, 1.0, 10.0, 100.0)
 
 @dataclass(frozen=True)
 class Job:
-    """The bounds at C = 1, zero for rows that take no part, and the rows to score."""
+    """One training: each row's bound at C = 1, zero if it takes no part, and the rows to score."""
 
     bounds: Array
     scored: Array = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
     def on(cls, rows: Array, bounds: Array, scored: Array) -> "Job":
-        """The job that trains on ``rows`` only. A row listed twice counts twice."""
+        """Make the job that trains on ``rows`` only. A row that is listed twice counts twice."""
         return cls(bounds * np.bincount(rows, minlength=len(bounds)), scored)
 
     def merged(self, kinds: Array) -> "Job":
-        """The same job, where all rows of a kind have become one."""
+        """Return the same job, with all the equal rows of each kind merged into one."""
         return Job(np.bincount(kinds, self.bounds), kinds[self.scored])
 
 
 @dataclass(frozen=True)
 class Fit:
+    """The solution of one job, at one kernel and one C."""
+
     coef: Array
-    """Signed, one per row; empty unless the search keeps them."""
+    """The signed coefficient of each row. It is empty unless the search keeps them."""
     intercept: float
     scores: Array
     n_iter: int
@@ -67,7 +69,7 @@ Fits = list[list[list[Fit]]]
 
 @dataclass(frozen=True)
 class Search:
-    """What the fits have in common. ``cache_size`` is in megabytes."""
+    """The rows and the solver's parameters that the fits share. ``cache_size`` is in megabytes."""
 
     X: Matrix
     signs: Array
@@ -105,6 +107,7 @@ class Search:
         Cs: Sequence[float],
         advance: Callable[..., None],
     ) -> Fits:
+        """Do what :meth:`run` does, once equal rows have been merged."""
         largest = max(largest_value(self.X, kernel) for kernel in kernels)
         dtype = precision(self.X, kernels, self.tol, max(Cs) * max(j.bounds.max() for j in jobs))
         solve = partial(self._run_here, Cs=Cs, dtype=dtype, largest=largest)
@@ -127,7 +130,7 @@ class Search:
         C: float,
         advance: Callable[..., None] = lambda steps=1: None,
     ) -> list[Fit]:
-        """A fit for each job, at one setting."""
+        """Return a fit for each job, at one kernel and one C."""
         by_job = self.run([kernel], jobs, [C], advance)[0]
         return [by_C[0] for by_C in by_job]
 
@@ -192,7 +195,7 @@ class Search:
 
 
 def _equal_rows(X: Matrix, targets: Array) -> tuple[Array, Array]:
-    """The first row of each kind, in order, and each row's kind."""
+    """Return the first of each set of equal rows, in order, and the set that each row is in."""
     hashes = with_labels(row_hashes(X), targets > 0)
     _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
     own, originals = np.arange(len(targets)), first[kinds]

@@ -17,13 +17,13 @@ from costspan.solver.loops import gather, subtract_rows
 WORKING_SET, LARGEST_SET = 384, 768
 KEPT = 250  # Of a working set's rows, the most that stay for the next.
 PATIENCE = 100 * WORKING_SET  # Pair updates on one working set, before Newton steps take over.
-_NEWCOMERS = 128  # A set grows to hold every free row, if that leaves places for so many others.
+_NEWCOMERS = 128  # A set grows to hold every free row, if that leaves room for so many others.
 # A set is solved until its violation shrinks to this share: further, if it holds every free row.
 _ROUGHLY, _CLOSELY = 0.15, 0.05
 _OVERSHOOT = 1.3  # Going past the best point on each line saves a quarter of a slow set's updates.
 _EXACT_STEPS = 16  # The first updates do not, so that a tiny problem is solved exactly.
 _SETS_PER_CALL = 32  # Compiled code cannot be interrupted, so it returns this often.
-_POSITION = (1 << 10) - 1  # The low bits of a packed key, which must hold a working set's places.
+_POSITION = (1 << 10) - 1  # The low bits of a packed key, which must hold a working set's indices.
 _HUGE = 1e30
 _MIN_CURVATURE = 1e-12
 
@@ -70,7 +70,7 @@ def descend(
 
 @compiled
 def extremes(residual: Array, coef: Array, lower: Array, upper: Array) -> tuple[float, float]:
-    """The largest residual that can rise and the smallest that can fall."""
+    """Return the largest residual that can rise, and the smallest that can fall."""
     top, bottom = -_HUGE, _HUGE
     for i in range(len(residual)):
         value = residual[i]
@@ -97,7 +97,7 @@ def choose_rows(
     """Refill ``rows``, of which ``count`` are in use, up to ``size``, and return the new count.
 
     The newest free rows stay, which prevents zigzagging. The worst violators on each side take
-    the other places, found by bisecting on a cut-off in place of sorting.
+    the other slots, found by bisecting on a cut-off in place of sorting.
     """
     n = len(residual)
     keys = np.empty((2, n), np.int32)
@@ -136,7 +136,7 @@ def choose_rows(
                 low = middle
             else:
                 high, above = middle, found
-        # Rows tied at the cut-off share the places that are left.
+        # Rows tied at the cut-off share the slots that are left.
         ties = wanted - above if high - low == 1 and low > 0 else 0
         floor = low if ties else high
         for i in range(n):
@@ -242,7 +242,7 @@ def _solve_rows(
 
 @compiled
 def _padded(count: int) -> int:
-    """Loops of such a length leave no remainder to take one at a time."""
+    """Round a length up, so that a vectorised loop leaves no remainder."""
     return (count + 31) // 32 * 32
 
 

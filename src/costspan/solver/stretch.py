@@ -51,7 +51,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Point:
-    """The solution at one t, for all rows. See ``kinks`` for the terms."""
+    """The solution at one t, for all rows. The module ``kinks`` defines the terms."""
 
     line: Line
     time: float
@@ -77,7 +77,7 @@ class Point:
         return self.line.signs * self.line.rate * (self.state == BOUND)
 
     def on(self, line: Line, time: float) -> Self:
-        """The same solution, as the point at ``time`` on a line that passes through it."""
+        """Return the same solution, as the point at ``time`` on a line that passes through it."""
         held = np.flatnonzero(self.state == BOUND)
         [pull] = line.matrix.combine(held, (line.signs * line.rate)[None, held])
         return replace(self, line=line, time=time, pull=pull)
@@ -122,13 +122,13 @@ class Stretch:
     def last(self) -> int:
         return len(self.times) - 1
 
-    def up_to(self, place: float) -> Self:
-        """Cut short at ``place``, which may lie between two steps."""
-        last = max(int(np.ceil(place)), 1)
+    def up_to(self, position: float) -> Self:
+        """Cut the stretch short at a position, which may lie between two steps."""
+        last = max(int(np.ceil(position)), 1)
 
         def cut(values: Array) -> Array:
             values = values[: last + 1].copy()
-            values[last] -= (last - place) * (values[last] - values[last - 1])
+            values[last] -= (last - position) * (values[last] - values[last - 1])
             return values
 
         times, intercepts, coefs = cut(self.times), cut(self.intercepts), cut(self.coefs)
@@ -136,7 +136,7 @@ class Stretch:
         return replace(self, times=times, intercepts=intercepts, states=states, coefs=coefs)
 
     def changes(self, steps: Array, rows: Array | None = None) -> Array:
-        """How the errors of some rows, or of all, have changed from the start to these steps."""
+        """Return how the errors of some rows, or all, changed from the start to these steps."""
         start, elapsed = self.start, self.times[steps, None] - self.start.time
         moved = self.coefs[steps] - self.coefs[0] - elapsed * start.held_rate[self.rows]
         changes = start.line.matrix.combine(self.rows, moved, rows)
@@ -161,7 +161,7 @@ class Stretch:
 
 
 def _steadiest_first(point: Point) -> Array:
-    """The free rows. Those next to a bound come last, where the factor drops them most cheaply."""
+    """Order the free rows. Those next to a bound come last, where they are cheapest to drop."""
     free = np.flatnonzero(point.state == FREE)
     alpha = np.abs(point.coef[free])
     room = np.minimum(alpha, point.line.bounds(point.time)[free] - alpha)
@@ -211,7 +211,7 @@ class Survey:
         self._room[watched] = self._room[stretch.rows] = np.inf
 
     def first_crossing(self) -> float:
-        """Its place among the steps, or the last step if no row crosses."""
+        """Return the position among the steps at which a row first crosses, or the last step."""
         if np.isinf(self._room).all():  # Every row was followed.
             return self._stretch.last
         lengths, before = self._stretch.start.line.lengths, np.zeros_like(self._room)
@@ -220,9 +220,11 @@ class Survey:
             least_room = self._room + np.minimum(before, after)
             suspects = np.flatnonzero(least_room < stray_w * lengths + stray_b)
             steps, batches = np.arange(first, last + 1), blocks(len(suspects), _SUSPECTS_AT_ONCE)
-            place = min((self._crossing(steps, suspects[own]) for own in batches), default=np.inf)
-            if place <= last:
-                return place
+            position = min(
+                (self._crossing(steps, suspects[own]) for own in batches), default=np.inf
+            )
+            if position <= last:
+                return position
             before = after
         return self._stretch.last
 
@@ -265,16 +267,17 @@ class Watchlist:
         self._pace = self._restlessness = np.ones(count)
 
     def choose(self, point: Point) -> Array:
+        """Choose the rows to watch on the next stretch."""
         distance, is_held = point.distance, point.state != FREE
         wait = distance / self._pace
         watched = _least(wait, is_held, self._size)
-        # Where w is zero or nearly, thousands of rows tie on the margin and would take every place.
+        # Where w is zero or nearly, thousands of rows tie on the margin and would take every slot.
         if 2 * np.count_nonzero(distance[watched] < _TIE) > self._size:
             watched = np.union1d(watched, _least(wait, distance >= _TIE, self._size // 2))
         return watched
 
     def learn(self, survey: Survey) -> None:
-        """A row's pace, in typical moves: its approach, its restlessness, and a half for chance."""
+        """Update each row's pace, from its approach, its variability, and a half for chance."""
         moves = np.abs(survey.retreats).mean(axis=0)
         typical = moves.mean() or 1.0
         self._restlessness = _MEMORY * self._restlessness + (1 - _MEMORY) * moves / typical
@@ -282,6 +285,6 @@ class Watchlist:
 
 
 def _least(values: Array, among: Array, count: int) -> Array:
-    """The positions, in order, of the ``count`` least values that are marked in ``among``."""
+    """Return the sorted indices of the ``count`` least values that are marked in ``among``."""
     rows = np.flatnonzero(among)
     return rows if len(rows) <= count else np.sort(rows[values[rows].argpartition(count)[:count]])

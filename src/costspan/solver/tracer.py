@@ -1,4 +1,4 @@
-"""Follows the path stretch by stretch, watches its duality gap, and restarts it on drift.
+"""Follow the SVM path stretch by stretch, watch its duality gap, and restart it on drift.
 
 Ties stall path following, so every margin is 1 plus a tiny fixed random number. The addition is
 never negative, which keeps the true duality gap within twice its size, relative to the objective.
@@ -46,7 +46,7 @@ class _Drift(Exception):
 
 
 def trace(line: Line, end: float, advance: Callable[[float], None]) -> list[Piece]:
-    """The solution from t = 0 to ``end``."""
+    """Return the solution from t = 0 to ``end``, in pieces."""
     pieces: list[Piece] = []
     time = 0.0
     for attempt, nudge in enumerate(_NUDGES):
@@ -73,7 +73,10 @@ class _Tracer:
         self._nudge, self._nudges = nudge, nudge * np.random.default_rng(seed).random(count)
 
     def solve(self, line: Line, time: float) -> Point:
-        """The solution at ``time``, reached along the ray from the origin, where a = 0."""
+        """Find the solution at ``time`` by following the ray from the origin.
+
+        All coefficients are 0 at the origin, so no earlier solution is needed.
+        """
         signs, bounds = line.signs, line.bounds(time)
         sides, zeros = np.unique(signs[bounds > 0]), np.zeros_like(bounds)
         state, intercept = np.full(len(signs), BOUND, np.int8), 0.0
@@ -89,7 +92,7 @@ class _Tracer:
         return point.on(line, time)
 
     def pieces(self, point: Point, end: float) -> Iterator[tuple[Point, Piece]]:
-        """Each stretch from ``point`` on, with the point at its end."""
+        """Yield each stretch from ``point`` on, with the point at its end."""
         watchlist = Watchlist(len(point.state))
         for _ in range((_MOST_KINKS_PER_ROW * len(point.state) + 10_000) // watchlist.most_steps):
             checkpoint()
@@ -108,7 +111,7 @@ class _Tracer:
         raise _Drift
 
     def _gap(self, point: Point) -> float:
-        """The relative duality gap, for margins of exactly 1."""
+        """Return the relative duality gap, for margins of exactly 1."""
         signs, bounds = point.line.signs, point.line.bounds(point.time)
         alpha, slack = signs * point.coef, signs * point.error + self._nudges
         hinge = bounds @ np.maximum(-slack, 0)

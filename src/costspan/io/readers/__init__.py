@@ -1,4 +1,4 @@
-"""One way in for every file format: :func:`open_table`. Each format has a file here."""
+"""Open a file of any supported format, with :func:`open_table`. Each format has a module here."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ _COPIES = 6  # Of a table, at the peak of a fit: parsed, encoded, scaled, ranked
 
 @contextmanager
 def open_table(name: str, options: ReadOptions) -> Iterator[Iterator[Table]]:
-    """The rows of a file, or of standard input for ``-``, in one batch or more."""
+    """Yield an iterator over the batches of a file, or of standard input if the name is ``-``."""
     with open_source(name, options) as source:
         kind = options.format or _recognise(source)
         reader = _format(kind)
@@ -27,7 +27,7 @@ def open_table(name: str, options: ReadOptions) -> Iterator[Iterator[Table]]:
 
 
 def read_file(name: str, options: ReadOptions) -> Table:
-    """The whole file."""
+    """Read a whole file into one table."""
     parts, cells = [], 0
     with open_table(name, options) as batches:
         for batch in batches:
@@ -43,13 +43,13 @@ def _format(name: str) -> Format:
 
 
 def _recognise(source: Source) -> str:
-    """By content alone: names are often missing or wrong."""
+    """Name the file's format from its content alone, since extensions are often wrong."""
     refuse_foreign(source)
     return next(name for name in FORMATS if _format(name).recognises(source))
 
 
 def _counted(batches: Iterator[Table], name: str) -> Iterator[Table]:
-    """The batches that have rows, of which there must be one."""
+    """Yield the batches that have rows, refuse a file with none, and report any empty rows."""
     rows, empty, first_empty = 0, 0, ""
     for batch in batches:
         if not len(batch.lines):
@@ -65,4 +65,4 @@ def _counted(batches: Iterator[Table], name: str) -> Iterator[Table]:
             f"{name} has no data rows. Check the file; if its one line is data, add {no_header}."
         )
     if empty:
-        notify(f"Empty rows count as rows of gaps: {empty:,}, from {first_empty}.")
+        notify(f"Empty rows count as rows of missing values: {empty:,}, from {first_empty}.")

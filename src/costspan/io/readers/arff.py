@@ -1,6 +1,6 @@
-"""Weka's ARFF, dense or sparse, by Weka's specification.
+"""Read Weka's ARFF format, dense or sparse, by Weka's specification.
 
-No library with a wheel reads all of it: SciPy's lacks strings and sparse rows.
+No library with a wheel reads all of it: SciPy's reader lacks strings and sparse rows.
 """
 
 import re
@@ -36,24 +36,26 @@ _JAVA_YEARS_AHEAD = 20
 
 
 class _Invalid(Exception):
-    """With the cause, to which the reader adds the line."""
+    """A line is not valid ARFF. The message is the cause, to which the reader adds the line."""
 
 
 @dataclass(frozen=True)
 class _Attribute:
+    """A column as the header declares it."""
+
     name: str
     kind: str
     values: tuple[str, ...] = ()
-    """A nominal attribute's."""
+    """The values that a nominal attribute may have."""
     date_format: str | None = None
 
     @property
     def zero(self) -> str | None:
-        """What a sparse row means by leaving it out."""
+        """The value that a sparse row means by leaving the attribute out."""
         return self.values[0] if self.values else "0" if self.kind == "numeric" else None
 
     def typed(self, texts: pl.Series) -> pl.Series:
-        """Null where a text is not of the declared type."""
+        """Convert texts to the declared type, with null where a text is not of that type."""
         if self.kind == "numeric":
             return texts.cast(pl.Float64, strict=False)
         if self.kind == "nominal":
@@ -158,7 +160,7 @@ def _cell(token: str) -> str | None:
 
 
 def _pop_weight(tokens: list[str]) -> float:
-    """A row may end in its weight, in braces."""
+    """Remove and return the weight in braces that may end a row. Without one it is 1."""
     if len(tokens) < 4 or (tokens[-3], tokens[-1]) != ("{", "}"):
         return 1.0
     written = tokens[-2]
@@ -169,7 +171,7 @@ def _pop_weight(tokens: list[str]) -> float:
 
 
 def _dense_row(tokens: list[str], line: str, width: int) -> list[str | None]:
-    if len(tokens) < width:  # Some writers leave a gap empty.
+    if len(tokens) < width:  # Some writers leave a missing value empty.
         tokens = _tokens(_EMPTY_CELL.sub(r"\1?", line.strip()))
     if len(tokens) != width:
         raise _Invalid(f"it has {len(tokens)} values for {width} attributes")
@@ -188,7 +190,7 @@ def _sparse_row(tokens: list[str], zeros: list[str | None]) -> list[str | None]:
 
 
 def _strftime(java: str) -> str:
-    """A format of Java's SimpleDateFormat, as polars takes it."""
+    """Translate a format of Java's SimpleDateFormat into one that polars takes."""
 
     def code(found: re.Match[str]) -> str:
         field = found[0]

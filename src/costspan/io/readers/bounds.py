@@ -37,20 +37,21 @@ _FEW_ROWS = 5  # With fewer above it, a row may equal their sums by chance.
 
 @dataclass(frozen=True)
 class TableLayout:
-    """Rows are counted among those that are not empty."""
+    """Where a table's header and data are. Positions count only the rows that are not empty."""
 
     titles: int
+    """The number of title rows above the header."""
     header: int | None
     first: int
-    """The first data row. A second header row may stand before it."""
+    """The position of the first data row. A second header row may stand before it."""
     names: list[str]
 
     def names_for(self, width: int) -> list[str]:
-        """With a name by position for each column that the header leaves out."""
+        """Return so many names, with one by position for each column that the header omits."""
         return column_names(self.names + [""] * (width - len(self.names)))
 
     def guesses(self, positions: Sequence[int], unit: str) -> dict[str, str]:
-        """To show to the user. ``positions`` are the rows' numbers in the file."""
+        """Describe the layout for the user. ``positions`` are the rows' numbers in the file."""
         found = {"header": "none" if self.header is None else f"{unit} {positions[self.header]}"}
         if self.titles:
             found["title lines skipped"] = str(self.titles)
@@ -59,7 +60,7 @@ class TableLayout:
         return found
 
     def start(self, positions: Sequence[int], all_positions: Sequence[int]) -> int | None:
-        """The place at which the data start, which may be an empty row's, if there are any."""
+        """Return the number in the file of the first data row, which may be empty, if any."""
         if self.header is None and self.titles:
             return positions[self.first]
         above = positions[self.first - 1] if self.first else 0
@@ -67,20 +68,20 @@ class TableLayout:
 
 
 class _Evidence(NamedTuple):
-    """How a row compares with the columns below it, as counts of columns."""
+    """How a row compares with the columns below it. Each field is a count of columns."""
 
     words: int
-    """Of figures, where the row has a word."""
+    """Numeric columns in which the row has a word."""
     numbers: int
-    """Of figures, where the row has one too."""
+    """Numeric columns in which the row has a number too."""
     missing: int
-    """Of figures, where the row has a gap."""
+    """Numeric columns in which the row has a missing value."""
     outsiders: int
-    """Of a few repeated values, none of which is the row's."""
+    """Columns of a few repeated values, none of which is the row's."""
     members: int
-    """Of a few repeated values, one of which is the row's."""
+    """Columns of a few repeated values, one of which is the row's."""
     recurs: int
-    """Of any kind, in which the row's cell stands again."""
+    """Columns of any kind in which the row's cell occurs again."""
 
 
 def is_empty(row: Row) -> bool:
@@ -88,11 +89,12 @@ def is_empty(row: Row) -> bool:
 
 
 def looks_numeric(cell: str) -> bool:
+    """Tell whether a cell looks like a number or a date."""
     return bool(_NUMERIC.fullmatch(cell.strip()))
 
 
 def sample_rows(rows: Iterable[tuple[int, AnyRow]]) -> list[tuple[int, AnyRow]]:
-    """As many of the top rows as it takes to find the layout."""
+    """Take as many of the top rows, with their numbers, as are needed to find the layout."""
     sample, filled, cells = [], 0, 0
     for position, row in rows:
         sample.append((position, row))
@@ -104,7 +106,7 @@ def sample_rows(rows: Iterable[tuple[int, AnyRow]]) -> list[tuple[int, AnyRow]]:
 
 
 def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
-    """From the first rows of a file, none of them empty."""
+    """Find the titles and the header among the first rows of a file, none of them empty."""
     lengths = Counter(map(len, rows))
     length = max(lengths, key=lambda cells: (lengths[cells], cells))  # The longer wins a tie.
     regular = [row for row in rows if len(row) == length]
@@ -124,7 +126,7 @@ def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
         return [row for row in rows[position + 1 :] if len(row) == length]
 
     def aligned(row: Row) -> Row:
-        """R leaves the column of row names out of the header."""
+        """Pad a header that lacks the column of row names, as R writes it."""
         cells = row[: max(width, _extent(row))]
         return ["", *cells] if len(cells) == width - 1 else cells
 
@@ -141,7 +143,7 @@ def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
     if has_header is None:
         has_header = _stands_out(aligned(rows[top]), below(top), width) or bool(named(rows[top]))
     if not has_header:
-        # Without a header to anchor on, a row with many gaps is data, not a title.
+        # Without a header to anchor on, a row with many missing values is data, not a title.
         sparse = (k for k in range(top) if len(rows[k]) == length and not _is_caption(rows[k]))
         top = next(sparse, top)
         return TableLayout(top, None, top, [""] * width)
@@ -159,7 +161,7 @@ def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
 
 
 def _stands_out(first: Row, body: list[Row], width: int) -> bool:
-    """Whether the first row is unlike the others, as names are unlike values."""
+    """Tell whether the first row is unlike the others, as names are unlike values."""
     counting = [str(k) for k in range(width + 1)]
     if width > 3 and [cell.strip() for cell in first] in (
         counting[:-1],
@@ -178,7 +180,7 @@ def _stands_out(first: Row, body: list[Row], width: int) -> bool:
 
 
 def _continues_header(row: Row, body: list[Row]) -> bool:
-    """Whether the row under a header holds more names, or units. One stray word is not enough."""
+    """Tell whether the row under a header holds more names, or units. One word is too few."""
     if not body or len(row) != len(body[0]):
         return False
     found = _evidence(row, body)
@@ -212,7 +214,7 @@ def _evidence(row: Row, body: list[Row]) -> _Evidence:
 
 
 def _informative_names(row: Row) -> int:
-    """Names of groups and units repeat or leave gaps, and names such as X1 say nothing."""
+    """Count the names that identify a column. Units repeat, and a name like X1 says nothing."""
     names = [name for name, count in Counter(map(str.strip, row)).items() if name and count == 1]
     return sum(not (_SERIAL_NAME.fullmatch(name) or name[0] in "([") for name in names)
 
@@ -230,12 +232,12 @@ def _filled(row: Row) -> int:
 
 
 def _extent(row: Row) -> int:
-    """The row's length without its trailing empty cells."""
+    """Return the row's length without its trailing empty cells."""
     return next((k for k in range(len(row), 0, -1) if row[k - 1].strip()), 0)
 
 
 def drop_footer(batches: Iterable[Table]) -> Iterator[Table]:
-    """The last batch is held back until it is known to be the last."""
+    """Yield the batches without the totals, notes and empty rows that end the last of them."""
     before = held = None
     for batch in batches:
         if held is None:
@@ -254,7 +256,7 @@ def report_notes(position: str, text: str) -> None:
 
 
 def _end_of(table: Table, before: Table | None) -> int:
-    """The number of its rows that are data. ``before`` is the batch before it, if there is one."""
+    """Count the rows of the last batch that are data. ``before`` is the batch before it, if any."""
     filled, height = np.flatnonzero(~table.empty_rows), len(table.lines)
     notes = _notes(table, filled)
     if notes:
@@ -267,7 +269,7 @@ def _end_of(table: Table, before: Table | None) -> int:
     end = filled[-1] + 1 if len(filled) else 0
     if notes or has_totals or end == height:
         return end
-    # One last row of separators is a row of gaps. Spreadsheets pad with several.
+    # One last row of separators is a row of missing values. Spreadsheets pad with several.
     if end + 1 == height and table.frame.width > 1:
         return height
     if table.frame.width > 1:
@@ -281,7 +283,7 @@ def _row(table: Table, row: int) -> Row:
 
 
 def _notes(table: Table, filled: Array) -> int:
-    """How many of the last rows are only a remark, set off from the table or unlike its column."""
+    """Count the last rows that are only a remark, set off from the table or unlike it."""
     if table.frame.width < 2 or len(filled) < 2:
         return 0
     count = 0
@@ -298,7 +300,7 @@ def _notes(table: Table, filled: Array) -> int:
 
 
 def _is_totals(table: Table, last: int, before: Table | None) -> bool:
-    """Whether the row holds only figures, perhaps after a word such as Total, that are sums."""
+    """Tell whether the row holds only sums of its columns, perhaps after a word such as Total."""
     row = zip(table.frame.columns, _row(table, last), strict=True)
     cells = {name: cell for name, cell in row if cell}
     column, first = next(iter(cells.items()), ("", ""))
@@ -325,7 +327,7 @@ def _is_totals(table: Table, last: int, before: Table | None) -> bool:
 
 
 def _holds_sum(table: Table, name: str, is_whole: bool) -> bool:
-    """Whether the last cell sums those above it, or, if these are only some, exceeds their sum."""
+    """Tell whether the last cell sums those above it or, if they are only some, exceeds that."""
     column = table.frame[name]
     for mark in (table.source.options.decimal or ".", ","):
         with suppress(InputError), without_notices():

@@ -1,4 +1,4 @@
-"""CSV and its relatives, read as text so that nothing is converted before it is understood."""
+"""Read CSV and its relatives as text, so that nothing is converted before it is understood."""
 
 import re
 from collections import Counter
@@ -54,14 +54,14 @@ def read(source: Source) -> Iterator[Table]:
 
 
 def numbered_rows(source: Source) -> list[Numbered]:
-    """The rows that are not empty, under the dialect that fits. Nothing else is guessed."""
+    """Return the rows that are not empty, with their line numbers. Only the dialect is guessed."""
     dialect, skipped = _dialect(source)
     rows = numbered(source.lines(skipped), skipped + 1, dialect, source.name)
     return [(line, row) for line, row in rows if not is_empty(row)]
 
 
 def _dialect(source: Source) -> tuple[Dialect, int]:
-    """With the number of lines to pass over, which includes Excel's ``sep=`` line."""
+    """Return the dialect, and the number of lines to skip, which includes Excel's ``sep=`` line."""
     skipped = source.options.skip_lines or 0
     head = source.top(skipped)
     declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
@@ -71,7 +71,7 @@ def _dialect(source: Source) -> tuple[Dialect, int]:
 
 
 def _merged(blocks: Iterable[str], size: int) -> Iterator[bytes]:
-    """In UTF-8, about ``size`` bytes at a time."""
+    """Join the blocks of text into UTF-8 pieces of about ``size`` bytes."""
     parts, length = [], 0
     for block in blocks:
         parts.append(block.encode())
@@ -83,13 +83,13 @@ def _merged(blocks: Iterable[str], size: int) -> Iterator[bytes]:
 
 
 def _usual_length(rows: list[Row], named: int) -> int:
-    """It passes the number of names where every row ends in a separator."""
+    """Return the commonest row length. It exceeds the names if rows end in a separator."""
     lengths = Counter(len(row) for row in rows if len(row) >= named)
     return max(sorted(lengths), key=lengths.__getitem__, default=named)
 
 
 def _data_rows(grids: Iterable[CellGrid], header: Row | None, source: Source) -> Iterator[Table]:
-    """All have one length. Guessing which cell a row lacks, or has extra, could shift columns."""
+    """Yield the data rows. A row of another length is refused, as a guess could shift columns."""
     notes: list[Numbered] = []
     repeats = 0
     for grid in grids:
@@ -112,6 +112,7 @@ def _data_rows(grids: Iterable[CellGrid], header: Row | None, source: Source) ->
 
 
 def _repeats_of(header: Row | None, grid: CellGrid) -> Array:
+    """Mark the rows that repeat the header."""
     found = np.zeros(len(grid.lines), bool)
     if header is not None and len(header) == grid.cells.width:
         index, name = next((k, cell) for k, cell in enumerate(header) if cell)

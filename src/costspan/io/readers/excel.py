@@ -1,4 +1,4 @@
-"""Workbooks, whose cells come with types."""
+"""Read workbooks, whose cells come with types."""
 
 import io
 import re
@@ -45,7 +45,7 @@ class _Sheet:
     options: ReadOptions
 
     def rows(self, start: int) -> Iterator[tuple[int, list[object]]]:
-        """From the row of that number on, and from column A."""
+        """Yield the rows with their numbers, from the row ``start`` and from column A."""
         if self.content.start is not None:
             margin: list[object] = [""] * self.content.start[1]
             rows = enumerate(self.content.iter_rows(), 1)
@@ -53,7 +53,7 @@ class _Sheet:
 
     @cached_property
     def top(self) -> dict[int, Row]:
-        """The first rows that are not empty, as text, by number."""
+        """The first rows that are not empty, as text, under their numbers."""
         sample = sample_rows(self.rows(1 + (self.options.skip_lines or 0)))
         texts = ((k, list(map(_as_text, row))) for k, row in sample)
         return {k: row for k, row in texts if not is_empty(row)}
@@ -71,7 +71,7 @@ class _Sheet:
         return self.content.height * self.content.width
 
     def describes(self, other: "_Sheet") -> bool:
-        """Whether a column of it lists most of the other's column names, once each."""
+        """Tell whether this sheet is a data dictionary, with a column of the other's names."""
         names = other.names
         for column in zip(*self.top.values(), strict=True):
             listed = [name for name in map(folded, column) if name in names]
@@ -104,7 +104,7 @@ def read(source: Source) -> Iterator[Table]:
 
 
 def _content(source: Source) -> io.BytesIO:
-    """The workbook, with error cells relabelled as text.
+    """Return the workbook's bytes, with its error cells relabelled as text.
 
     The parser would give a known error as an empty cell, and refuse a newer one such as #SPILL!.
     """
@@ -124,7 +124,7 @@ def _content(source: Source) -> io.BytesIO:
 
 
 def _choose_sheet(book: "CalamineWorkbook", source: Source) -> _Sheet | None:
-    """The one that was asked for, or the first that looks most like the table."""
+    """Return the sheet that was asked for, or else the first that looks most like the table."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     names, asked = book.sheet_names, source.options.sheet
@@ -176,7 +176,7 @@ def _table(rows: list[tuple[int, list[object]]], names: list[str], source: Sourc
 
 
 def _with_whole_numbers(table: Table) -> Table:
-    """A workbook stores 1 as 1.0, but shows it as 1."""
+    """Turn columns of whole floats into integers. A workbook stores 1 as 1.0, but shows 1."""
     columns = [
         NumberColumn.from_values(c.to_numpy()).whole_if_possible(c.name)
         if c.dtype.is_float()

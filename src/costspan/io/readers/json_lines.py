@@ -1,4 +1,4 @@
-"""JSON Lines, and a JSON array of objects."""
+"""Read JSON Lines, and a JSON array of objects."""
 
 import json
 import re
@@ -20,7 +20,10 @@ _NESTED = {dict, list}
 
 
 def read(source: Source) -> Iterator[Table]:
-    """Polars is not used, because it turns a column of numbers into text for one string in it."""
+    """Yield the batches.
+
+    Polars' reader would turn a column of numbers into text for one string in it.
+    """
     names: Record = {}
     is_array = source.first_lines[0].startswith("[")
     records = _array(source) if is_array else _lines(source)
@@ -60,6 +63,7 @@ def _decoded(text: str, line: int, source: Source) -> object:
 
 
 def _flat(record: object, where: str, source: Source) -> Record:
+    """Flatten nested objects into columns whose names are joined by dots."""
     if not isinstance(record, dict):
         raise _no_object(where, source, f"it is {json.dumps(record)[:40]}")
     return record if _NESTED.isdisjoint(map(type, record.values())) else dict(_leaves(record))

@@ -1,4 +1,4 @@
-"""LIBSVM's sparse format."""
+"""Read LIBSVM's sparse format."""
 
 import io
 import re
@@ -49,7 +49,7 @@ def _fields(line: str) -> list[str]:
 
 
 def _sparse_rows(lines: list[str]) -> csr_array | None:
-    """Indices are taken as written, so files that count from 0 and from 1 both stay aligned."""
+    """Parse lines into a matrix, or return None if one is faulty. Indices are kept as written."""
     from sklearn.datasets import load_svmlight_file
 
     try:
@@ -61,7 +61,10 @@ def _sparse_rows(lines: list[str]) -> csr_array | None:
 
 
 def recognises(source: Source) -> bool:
-    """A row of zeros is only a label. A column of times, such as 19:24, has a name above it."""
+    """Tell whether most of the first lines hold pairs of an index and a value.
+
+    A row of zeros is only a label. A column of times, such as 19:24, has a name above it.
+    """
     starts = [" ".join(_fields(line)[:_JUDGED_FIELDS]) for line in source.first_lines]
     have_pairs = [bool(_LINE.fullmatch(start)) for start in starts]
     is_named = not (have_pairs[0] or re.match(_LABEL, starts[0]))

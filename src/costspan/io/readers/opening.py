@@ -49,6 +49,7 @@ _PACKED: dict[bytes, Unpacker] = {
 
 
 def check_exists(name: str) -> None:
+    """Refuse the name of a folder, or of a file that does not exist."""
     path = Path(name)
     if path.is_dir():
         raise InputError(f"{name} is a folder. Name a file in it.")
@@ -62,7 +63,7 @@ def check_exists(name: str) -> None:
 
 @contextmanager
 def open_source(name: str, options: ReadOptions) -> Iterator[Source]:
-    """Pipes and packed files are first copied to a scratch file, so that they can be reread."""
+    """Yield a seekable file. A pipe or a compressed file is first copied to a scratch file."""
     check_exists(name)
     path, shown = Path(name), "standard input" if name == "-" else name
     with ExitStack() as stack:
@@ -108,6 +109,7 @@ def _unpack(source: Source, unpacker: Unpacker, target: Path) -> None:
 
 
 def refuse_foreign(source: Source) -> None:
+    """Refuse a file of a known format that is not supported, and name that format."""
     start = source.start(512)
     for kind, signature in _SIGNATURES.items():
         if re.match(signature, start):

@@ -1,4 +1,4 @@
-"""Parquet, whose cells come with types."""
+"""Read Parquet files, whose cells come with types."""
 
 from collections.abc import Iterator
 

@@ -34,6 +34,7 @@ _FOREIGN_WORD = re.compile(r"[^\W_]{0,20}[^\x00-\x7f]+[^\W_]{0,20}")
 
 
 def detect(path: Path) -> str:
+    """Return the file's encoding, which chardet guesses from the lines that are not ASCII."""
     sample, is_ascii = bytearray(), True
     with path.open("rb") as stream:
         for chunk in iter(partial(stream.read, _CHUNK), b""):
@@ -60,7 +61,7 @@ def detect(path: Path) -> str:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The user's word on how to read a file. None leaves a matter to be guessed."""
+    """How the user wants a file to be read. Whatever is None is guessed."""
 
     format: str | None = None
     separator: str | None = None
@@ -84,17 +85,19 @@ class Source:
     path: Path
     options: ReadOptions
     reached: Callable[[float], None] = field(default=lambda share: None)
-    """Takes the share of the file that has been read."""
+    """Is called with the share of the file that has been read, for a progress bar."""
     guesses: dict[str, str] = field(default_factory=dict)
     chosen: dict[str, str] = field(default_factory=dict)
+    """The decimal mark or date order under which each column has been read so far."""
     input_warnings: InputWarnings = field(default_factory=InputWarnings)
 
     def start(self, size: int) -> bytes:
+        """Return the first bytes of the file."""
         with self.path.open("rb") as stream:
             return stream.read(size)
 
     def blocks(self, skip_lines: int = 0) -> Iterator[str]:
-        """The text in whole lines that end in a line feed, a block at a time."""
+        """Yield the text a block at a time, in whole lines that end in a line feed."""
         length = self.path.stat().st_size
         try:
             with self._open(self.encoding) as stream:
@@ -111,7 +114,7 @@ class Source:
             yield from lines_of(block)
 
     def top(self, skip_lines: int = 0) -> list[str]:
-        """The first lines: some hundreds, or fewer if they are long."""
+        """Return the first few hundred lines, or fewer if they are long."""
         lines, size = [], 0
         for line in islice(self.lines(skip_lines), _TOP_LINES):
             lines.append(line)
@@ -146,7 +149,7 @@ class Source:
         )
 
     def _show_a_word(self, encoding: str) -> None:
-        """Only a reader of the language can tell whether a code page is the right one."""
+        """Quote a word in a notice, since only a reader of the language can check a code page."""
         with self._open(encoding, errors="replace") as stream:
             line = next((line for line in stream if not line.isascii()), "")
         if word := _FOREIGN_WORD.search(line):
@@ -184,12 +187,13 @@ class Source:
 
 
 def lines_of(block: str) -> Iterator[str]:
-    """Unlike ``str.splitlines``, this breaks at line feeds alone."""
+    """Iterate over the lines. Unlike ``str.splitlines``, this breaks at line feeds alone."""
     return io.StringIO(block)
 
 
 @contextmanager
 def refusing_damage(source: Source, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+    """Turn the errors that a binary file's parser raises into one that names the file."""
     errors += (pl.exceptions.PolarsError, pl.exceptions.PanicException)
     try:
         yield

@@ -40,17 +40,19 @@ _SWALLOWED_SEPARATORS = 8  # Fewer may well stand in a cell's own text.
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a delimited file separates and quotes its cells."""
+
     separator: str
     quote: str = '"'
     backslash_escapes: bool = False
 
     @property
     def is_standard(self) -> bool:
-        """Whether polars can read it. It has no escapes, and does not merge runs of spaces."""
+        """Whether polars can read it. Polars knows no escapes, and does not merge spaces."""
         return self.separator.isascii() and self.separator != " " and not self.backslash_escapes
 
     def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[Row]:
-        """Takes no more lines than each row needs. ``strict`` refuses text after a last quote."""
+        """Yield rows, taking no more lines than needed. ``strict`` refuses loose quotes."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         if self.separator == " ":
             lines = (line.strip() + "\n" for line in lines)
@@ -66,13 +68,13 @@ class Dialect:
         )
 
     def _with_literal_backslashes(self, line: str) -> str:
-        r"""A backslash before an ordinary character, as in the gap \N, must stay."""
+        r"""A backslash before an ordinary character, as in the missing value \N, must stay."""
         special = ("\\", "\n", '"', "'", self.separator)
         return re.sub(r"(?s)\\(.)", lambda pair: "\\" * (pair[1] not in special) + pair[0], line)
 
 
 def find_dialect(lines: list[str], separator: str | None) -> Dialect:
-    """The one under which the most rows have the same width."""
+    """Return the dialect under which the most rows have the same width."""
     text = "".join(lines)
     quotings = [Dialect(",")]
     if '\\"' in text and _ESCAPED_QUOTE.search(text) and not _DOUBLED_QUOTE.search(text):
@@ -113,17 +115,19 @@ def _usable(given: str) -> str:
 
 
 class CellGrid(NamedTuple):
+    """A block of a delimited file, split into cells."""
+
     cells: pl.DataFrame
     """The rows that have a cell for each name."""
     lines: Array
     long_rows: Array
-    """Which of them may span several lines."""
+    """A mask of the rows that may span several lines."""
     others: list[Numbered]
     """Every other row that is not empty."""
 
 
 class _Outline(NamedTuple):
-    """Of each whole row in a block: the byte after its end, its cells, and its last line."""
+    """The whole rows of a block: the byte after each, its number of cells, and its last line."""
 
     ends: Array
     widths: Array
@@ -131,7 +135,7 @@ class _Outline(NamedTuple):
 
 
 def numbered(lines: Iterable[str], first: int, dialect: Dialect, file: str) -> Iterator[Numbered]:
-    """Every row, by Python's reader. ``first`` is the number of the first line."""
+    """Yield every row with its line number, using Python's reader. Lines count from ``first``."""
     taken: list[str] = []
 
     def noting() -> Iterator[str]:
@@ -154,7 +158,7 @@ def numbered(lines: Iterable[str], first: int, dialect: Dialect, file: str) -> I
 
 
 def _check_closes(lines: list[str], dialect: Dialect) -> None:
-    """Within one line a loose quote is harmless, but over several it would swallow rows."""
+    """Refuse a loose quote in a row of several lines, where it would swallow other rows."""
     if lines[-1] == _END:
         raise csv.Error("it is never closed")
     padding = re.compile(f"(?<={dialect.quote}) +(?=[{re.escape(dialect.separator)}\n])")
@@ -165,7 +169,7 @@ def _check_closes(lines: list[str], dialect: Dialect) -> None:
 
 
 def _running_parity(marks: Array) -> Array:
-    """Where the marks so far are odd in number. Going by bytes of eight is several times faster."""
+    """Mark where the marks so far are odd in number. Packing them is several times faster."""
     bits = np.packbits(marks)
     for shift in (1, 2, 4):
         bits ^= bits >> shift
@@ -181,12 +185,14 @@ def _open_quote(line: int, file: str, cause: str) -> InputError:
 
 @dataclass(frozen=True)
 class Splitter:
+    """Splits the blocks of one file into cells, by the fastest way that is safe for each."""
+
     dialect: Dialect
     names: list[str]
     file: str
 
     def grids(self, blocks: Iterator[bytes], line: int) -> Iterator[CellGrid]:
-        """``line`` is the number of the first block's first line."""
+        """Yield the cells of the blocks. ``line`` is the number of the first block's first line."""
         for grid in self._grids(blocks, line):
             self._check_not_swallowed(grid)
             yield grid
@@ -211,9 +217,10 @@ class Splitter:
             yield self._from_rows(batch)
 
     def _if_simple(self, block: bytes) -> pl.DataFrame | None:
-        """The cells, if there are no quotes and it is quick to show that each line is a whole row.
+        """Return the cells if there are no quotes and each line is plainly a whole row.
 
-        A filled last column proves that no row is short, and then the separators that none is long.
+        A filled last column proves that no row is short, and then the count of separators proves
+        that none is long.
         """
         separator, each = self.dialect.separator.encode(), len(self.names) - 1
         if ord(self.dialect.quote) in block or block.count(separator, 0, block.find(b"\n")) != each:
@@ -226,7 +233,7 @@ class Splitter:
         return cells if is_regular else None
 
     def _outline(self, block: bytes) -> _Outline | None:
-        """None if a quote stands anywhere but around a cell, or doubled inside one."""
+        """Find the rows of a block. Return None if a quote is neither around a cell nor doubled."""
         data, separator = np.frombuffer(block, np.uint8), ord(self.dialect.separator)
         is_break, separates = data == _NEWLINE, data == separator
         breaks = np.flatnonzero(is_break)
@@ -265,7 +272,7 @@ class Splitter:
         return CellGrid(cells, lines[fits], long_rows[fits], others)
 
     def _cells(self, rows: bytes) -> pl.DataFrame:
-        """A row for each, cut or padded to the width of the first, which must be right."""
+        """Split rows with polars, cutting or padding each to the width of the first."""
         separator, quote = self.dialect.separator, self.dialect.quote
         cells = pl.read_csv(
             # Polars would take a start such as x^ for zlib's signature. It skips a byte-order mark.
@@ -292,7 +299,7 @@ class Splitter:
         return CellGrid(frame, np.array(lines, int), np.diff(lines, append=np.inf) > 1, others)
 
     def _check_not_swallowed(self, grid: CellGrid) -> None:
-        """Two stray quotes can pair up by the rules. The lines between them then look like rows."""
+        """Refuse a quoted cell whose lines look like rows, as two stray quotes can pair up."""
         separator, each = self.dialect.separator, len(self.names) - 1
         if not grid.long_rows.any():
             return

@@ -1,4 +1,4 @@
-"""What a reader provides, and what it returns."""
+"""The interface of a file format, and the table that its reader returns."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ _LEAST_ROWS = 1_000  # Each batch has a cost for each column, so a wide table ne
 
 @dataclass(frozen=True)
 class Table:
-    """Rows with their places in the file. For LIBSVM, ``frame`` has only the label."""
+    """Rows of a file, with their line numbers. For LIBSVM, ``frame`` has only the label."""
 
     frame: pl.DataFrame
     lines: Array
@@ -35,13 +35,13 @@ class Table:
     label_is_last: bool = False
     """Whether the format says which column is the label."""
     weights: Array | None = None
-    """The rows' own, in a format that has them."""
+    """The rows' own weights, in a format that has them."""
     file_columns: Sequence[str] = ()
-    """Every column in its place, also the blank ones that ``without_blanks`` dropped."""
+    """All the file's columns in order, including blank ones that have been dropped."""
 
     @staticmethod
     def joined(parts: Sequence["Table"]) -> "Table":
-        """Batches as one table. A later one may have more columns, or other types."""
+        """Join batches into one table. A later batch may have more columns, or other types."""
         first = parts[0]
         if len(parts) == 1:
             return first
@@ -69,9 +69,11 @@ class Table:
         return Cells(self.frame, conventions)
 
     def where(self, row: int) -> str:
+        """Name a row for a message, by its line and its file."""
         return _name_row(self.unit, self.lines, self.source.name, row)
 
     def rows(self, mask: Array) -> "Table":
+        """Keep the rows that the mask marks."""
         if mask.all():
             return self
         return replace(
@@ -84,7 +86,7 @@ class Table:
 
     @cached_property
     def empty_rows(self) -> Array:
-        """Which rows have nothing in any cell."""
+        """A mask of the rows that have nothing in any cell."""
         empty = np.full(len(self.lines), self.sparse is None)
         for column in self.frame.iter_columns():
             if not empty.any():
@@ -98,9 +100,10 @@ class Table:
         return self.source.guesses.get("header") != "none"
 
     def without_blanks(self) -> "Table":
-        """Without columns that have neither a name nor a value.
+        """Drop the columns that have neither a name nor a value.
 
-        In a file with no header, a column is known by its position, so only the last ones go.
+        In a file with no header, a column is known by its position, so only the last ones are
+        dropped.
         """
         blanks = []
         for column in reversed(self.frame.get_columns()):
@@ -115,7 +118,7 @@ class Table:
         return self if self.sparse is not None else replace(self, frame=self.frame.drop(name))
 
     def column(self, given: str, option_name: str) -> str:
-        """The name of the column that ``given`` means: a name, a 1-based position, or ``last``."""
+        """Find the column that ``given`` means: a name, a position from 1, or ``last``."""
         if found := find_column(given, self.frame.columns):
             return found
         names = self.without_blanks().frame.columns
@@ -134,18 +137,19 @@ class Table:
 
 
 class Format(NamedTuple):
-    """A kind of file. The catalogue names them."""
+    """A file format. ``catalogue.FORMATS`` lists them."""
 
     recognises: Callable[[Source], bool]
     read: Callable[[Source], Iterator[Table]]
 
 
 def batch_rows(width: int) -> int:
+    """Return the number of rows in a batch of a table with so many columns."""
     return max(_BATCH_CELLS // max(width, 1), _LEAST_ROWS)
 
 
 def text_columns(cells: Sequence[str | None], names: Sequence[str]) -> pl.DataFrame:
-    """From the cells of whole rows, one row after another."""
+    """Make a frame of text from the cells of whole rows, given one row after another."""
     return pl.DataFrame(
         [pl.Series(name, cells[k :: len(names)], pl.String) for k, name in enumerate(names)]
     )
@@ -191,7 +195,7 @@ def _name_row(unit: str, lines: Array, name: str, row: int) -> str:
 
 
 def column_names(cells: Sequence[str]) -> list[str]:
-    """Distinct, non-empty names. A nameless column is called after its position."""
+    """Make a header's names distinct and not empty. A nameless column is named by position."""
     check_columns(len(cells))
     names: dict[str, None] = {}
     for position, cell in enumerate(cells, 1):

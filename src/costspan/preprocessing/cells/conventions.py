@@ -1,4 +1,7 @@
-"""Decimal marks and date orders: which of them can read a column."""
+"""Find which decimal marks or date orders can read a column of text.
+
+A *convention* is one decimal mark ("." or ",") or one date order ("ymd", "dmy" or "mdy").
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +22,7 @@ _ALTERNATIVE = {".": ",", ",": ".", "dmy": "mdy", "mdy": "dmy", "ymd": "dmy"}
 
 @dataclass(frozen=True)
 class Conventions:
-    """What is known about a file, and how to name one of its rows in a message."""
+    """What is known about a file's conventions, and how to name one of its rows in a message."""
 
     decimal: str | None = None
     date_order: str | None = None
@@ -38,19 +41,20 @@ class Conventions:
 
 
 class Readings:
-    """A text column's values under each convention that could apply to it."""
+    """The values of a text column under each convention that could apply to it."""
 
     def __init__(self, text: TextColumn, kind: str, given: str | None = None) -> None:
         vocabulary, self.text = text.vocabulary, text
         self._by_spelling = (vocabulary.as_numbers if kind == "number" else vocabulary.dates).values
         self._is_filled = ~vocabulary.as_numbers.is_missing[text.used]
         self.used = text.used[self._is_filled]
-        """The places of the column's spellings that are not gaps."""
+        """The indices of the column's spellings that are not missing values."""
         self.values = {name: values[self.used] for name, values in self._by_spelling.items()}
         self._candidates = [given] if given else list(self.values)
 
     @property
     def counts(self) -> Array:
+        """The number of cells that have each spelling in ``used``."""
         return self.text.counts[self._is_filled]
 
     @cached_property
@@ -60,24 +64,27 @@ class Readings:
 
     @cached_property
     def likely(self) -> list[str]:
-        """One for each distinct result. A two-digit year comes last unless nothing else fits."""
+        """The valid conventions that give distinct results.
+
+        A two-digit year is taken to come last, unless nothing else fits.
+        """
         fitting = [name for name in self.valid if name != "ymd"] or self.valid
         return fitting if len(fitting) < 2 or self.depends_on(fitting[0]) else fitting[:1]
 
     def depends_on(self, convention: str) -> bool:
-        """Whether the column shows this convention, because its rival would read it otherwise."""
+        """Tell whether the other convention would read the column differently."""
         return bool((self.values[convention] != self.values[_ALTERNATIVE[convention]]).any())
 
     def is_readable(self) -> Array:
-        """For each of ``used``, whether any convention reads it."""
+        """Mark the spellings in ``used`` that some convention can read."""
         return np.logical_or.reduce([~np.isnan(values) for values in self.values.values()])
 
     def rows(self, convention: str) -> Array:
-        """Each row's value, with NaN for gaps."""
+        """Return each row's value under a convention, with NaN where it is missing."""
         return self._by_spelling[convention].take(self.text.indices)
 
     def first_unreadable(self, chosen: str | None = None) -> int:
-        """The first row that the settled convention, or else the best one, cannot read."""
+        """Find the first row that the chosen convention, or else the best, cannot read."""
         candidates = [chosen] if chosen in self._candidates else self._candidates
         best = min(candidates, key=lambda name: np.isnan(self.values[name]) @ self.counts)
         is_missing = self.text.vocabulary.as_numbers.is_missing[self.text.indices]
@@ -85,10 +92,10 @@ class Readings:
 
 
 def plain_numbers(texts: Sequence[TextColumn], rows: int) -> dict[str, tuple[NumberColumn, str]]:
-    """The columns that hold only numbers as programs write them, with no dot in doubt.
+    """Find the columns that hold only numbers as programs write them, with no dot in doubt.
 
-    Each comes with "." if it has a dot. It is what :class:`Readings` would find, but found for a
-    stack of columns at a time.
+    Each comes with "." if it has a dot, and otherwise with "". ``Readings`` would find the same,
+    but this handles a whole stack of columns at once.
     """
     found = {}
     likely = [text for text in texts if text.starts_as_number()]

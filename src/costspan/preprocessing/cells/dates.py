@@ -47,12 +47,15 @@ _YEARS_AHEAD, _YEARS_AHEAD_OF_DEADLINES = 10, 50
 
 
 class Dates(NamedTuple):
+    """What each spelling means as a date."""
+
     values: dict[str, Array]
-    """Under each order, the milliseconds since 1970, or NaN."""
+    """For each date order, the milliseconds since 1970, or NaN where the order cannot read it."""
     lacks_century: Array
 
 
 def parse(tidy: pl.Series) -> Dates:
+    """Read lower-case spellings as dates, under every date order."""
     text = pl.lit(tidy)
     for pattern, replacement in _REWRITES:
         text = text.str.replace(pattern, replacement)
@@ -80,7 +83,7 @@ def _milliseconds(texts: pl.Series, format: str) -> Array:
 
 
 def _formats(shape: str) -> dict[str, str]:
-    """The format of a shape, under each order that can read it."""
+    """Return the format that reads a shape, for each date order that can read it."""
     parts = re.fullmatch(_SHAPE, shape)
     assert parts is not None
     time = ""
@@ -103,7 +106,7 @@ def _formats(shape: str) -> dict[str, str]:
 
 
 def _roles(fields: tuple[str, ...], order: str) -> str:
-    """A four-digit year in front, or a month's name, settles the order by itself."""
+    """Return the order of a date's fields. A leading full year, or a month's name, decides it."""
     if fields[0] == "9999":
         return "ymd"
     if "M" in fields and order != "ymd":
@@ -112,7 +115,7 @@ def _roles(fields: tuple[str, ...], order: str) -> str:
 
 
 def _code(role: str, field: str) -> str:
-    """Empty if the field cannot play that role."""
+    """Return a field's format code in the role y, m or d, or "" if it cannot play that role."""
     if role == "y":
         return _YEARS.get(field, "")
     if field == "M":
@@ -121,10 +124,10 @@ def _code(role: str, field: str) -> str:
 
 
 def fitting_last_year(name: str, milliseconds: Array, lacks_century: Array) -> int:
-    """The end of the window that has this column's dates in its middle.
+    """Return the last year of the 100-year window that has the column's dates in its middle.
 
-    Two-digit years are first placed so that the column is compact, and reaches no further into
-    the future than its name makes likely.
+    Two-digit years first get the centuries that keep the column compact, and no further in the
+    future than its name makes likely.
     """
     years = _years(milliseconds)
     if not len(years):
@@ -139,6 +142,7 @@ def fitting_last_year(name: str, milliseconds: Array, lacks_century: Array) -> i
 
 
 def _choose_centuries(name: str, short: Array, full: Array) -> Array:
+    """Give the ``short`` years a century, and return them together with the ``full`` ones."""
     now = date.today().year
     if _BIRTH.search(name):
         return np.r_[_within(short, now), full]
@@ -154,7 +158,7 @@ def _choose_centuries(name: str, short: Array, full: Array) -> Array:
 
 
 def in_window(milliseconds: Array, last_year: int) -> Array:
-    """The dates, each moved by whole centuries to the window that ends with that year."""
+    """Move each date by whole centuries into the 100 years that end with ``last_year``."""
     years = _years(milliseconds)
     moves = pl.Series(_within(years, last_year) - years).cast(pl.String) + "y"
     dates = pl.Series(milliseconds.astype(np.int64)).cast(pl.Datetime("ms"))

@@ -1,4 +1,4 @@
-"""Deciding what each column is, and whether it is worth learning from."""
+"""Guess the type of each column, and whether it is worth learning from."""
 
 import re
 from collections.abc import Mapping
@@ -42,12 +42,14 @@ _COUNTER_SPREAD = 1.55
 
 
 def guess_types(cells: Cells, given: GivenTypes) -> dict[str, ColumnType]:
+    """Return the type of every column. ``given`` has what the user asked for."""
     for name in given.keys() - cells.columns.keys():
         raise InputError(f"There is no column {name!r}. {closest(name, cells.columns)}")
     return {name: guess_type(cells, name, given.get(name)) for name in cells.columns}
 
 
 def guess_type(cells: Cells, name: str, request: str | ColumnType | None = None) -> ColumnType:
+    """Return one column's type. ``request`` is the user's type, kind or ``"use"``, if any."""
     if isinstance(request, ColumnType):
         return request
     if request is None and _PANDAS_INDEX.fullmatch(name):
@@ -71,7 +73,7 @@ def guess_type(cells: Cells, name: str, request: str | ColumnType | None = None)
 
 
 def written_kind(cells: Cells, name: str) -> str:
-    """What the cells look like, whether or not they are codes or of any use."""
+    """Tell what kind the cells look like, even if they are only codes or of no use."""
     column = cells.columns[name]
     if is_quantity(column) or (is_written(column) and cells.is_plain(name)):
         return "number"
@@ -86,12 +88,12 @@ def written_kind(cells: Cells, name: str) -> str:
 
 
 def has_any(text: TextColumn, kind: str) -> bool:
-    """Whether any cell reads as a number, or as a date."""
+    """Tell whether any cell reads as this kind, which is "number" or "date"."""
     return text.any(text.vocabulary.has_digits) and bool(Readings(text, kind).is_readable().any())
 
 
 def _is_written_as(text: TextColumn, kind: str) -> bool:
-    """Whether the cells are of this kind, apart from what can be taken for faults."""
+    """Tell whether the cells are of this kind, apart from a few that can pass for faults."""
     if not has_any(text.sampled(), kind):
         return False
     readings = Readings(text, kind)
@@ -120,13 +122,13 @@ def _is_zero_padded(cells: Cells, name: str) -> bool:
 
 
 def _piles_up_at_zero(numbers: NumberColumn) -> bool:
-    """Counts and amounts do, padded or not, whereas one code among many does not."""
+    """Tell whether many values are zero, as with counts and amounts but not with codes."""
     known = numbers.values[~np.isnan(numbers.values)]
     return (known == 0).mean() >= _PILE and _distinct(known) > 2 / _PILE
 
 
 def _why_read_as_codes(cells: Cells, name: str, numbers: NumberColumn) -> str:
-    """Why these whole numbers are no amounts, if they are not."""
+    """Say why these whole numbers are codes and not amounts. Return "" if they are not."""
     if not numbers.are_whole:
         return ""
     if _is_zero_padded(cells, name) and not _piles_up_at_zero(numbers):
@@ -154,7 +156,7 @@ def _unless_useless(type_: ColumnType, reason: str) -> ColumnType:
 
 
 def _useless_text(cells: Cells, name: str) -> str:
-    """The reason to leave a column of categories out, if there is one."""
+    """Say why a column of categories should be left out. Return "" to keep it."""
     text = cells.text(name)
     if is_case_sensitive(cells.columns[name]):
         return "constant" if text.keys(case_sensitive=True).n_unique() == 1 else ""
@@ -173,7 +175,7 @@ def _useless_text(cells: Cells, name: str) -> str:
 
 
 def _useless_values(cells: Cells, name: str, numbers: NumberColumn, kind: str) -> str:
-    """The reason to leave a column of numbers or dates out, if there is one."""
+    """Say why a column of numbers or dates should be left out. Return "" to keep it."""
     known, spread = numbers.known, numbers.high - numbers.low
     if not known:
         return "empty"

@@ -1,4 +1,4 @@
-"""What new rows hold that training did not: unseen categories, emptied columns, far numbers."""
+"""Warn of what new rows hold that training did not: new categories, missing values, outliers."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -6,25 +6,26 @@ from dataclasses import dataclass, field
 from costspan.exceptions import by_interface, listing, notify
 
 ENOUGH_ROWS = 20
-"""With fewer, a column may well be all gaps, or unusual, by chance."""
+"""With fewer rows, a column may well be all missing, or all unusual, by chance."""
 _MUCH = 0.2  # Of the rows. One in fifty is unusual by definition.
 _BY_CHANCE = 8  # Rows, in training or in use, by which a share may be off.
 
 
 @dataclass
 class InputWarnings:
-    """Counts of cells by column. They add up over a file's batches."""
+    """Counts of suspicious cells by column, which add up over the batches of a file."""
 
     rows: int = 0
     unseen: Counter[str] = field(default_factory=Counter)
     missing: Counter[str] = field(default_factory=Counter)
     had_missing: set[str] = field(default_factory=set)
-    """The columns that had gaps in training too."""
+    """The columns that had missing values in training too."""
     unusual: Counter[str] = field(default_factory=Counter)
-    """Numbers beyond the first or the last percentile of training."""
+    """The counts of numbers beyond the first or the last percentile of training."""
     training_rows: int = 1
 
     def report(self) -> None:
+        """Give a notice for each kind of finding that is large enough to matter."""
         if self.unseen:
             where = ", ".join(f"{count:,} in {name!r}" for name, count in self.unseen.items())
             notify(

@@ -30,7 +30,7 @@ _HALF_DAY_FORMATS = ("%I:%M%p", "%I:%M:%S%.f%p")
 
 
 def one_unit(name: str, signs: Collection[str]) -> str:
-    """The unit of a column whose cells have these signs. A currency need not be on every cell."""
+    """Return the unit of a column whose cells have these signs. A currency may be left off some."""
     for pair in combinations(sorted(signs), 2):
         if PERCENT in pair or TIME in pair:
             first, second = map(_described, pair)
@@ -43,9 +43,10 @@ def one_unit(name: str, signs: Collection[str]) -> str:
 
 
 def check_unit(name: str, values: Array, unit: str | None, trained: str, size: float) -> None:
-    """Refuse a change of sign that changes what the numbers mean, and tell of any other.
+    """Refuse a change of unit that changes what the numbers mean, and give a notice of any other.
 
-    ``unit`` is None for typed numbers, which cannot show one. ``size`` is that of training.
+    ``unit`` is None for typed numbers, which cannot show one. ``trained`` is the unit in training,
+    and ``size`` is the root mean square of the numbers there.
     """
     if unit == trained or (unit is None and trained != PERCENT):
         return
@@ -85,9 +86,9 @@ def _described(unit: str | None) -> str:
 
 
 def plain(texts: pl.Series) -> dict[str, Array]:
-    """Under each decimal mark, the numbers that are written as programs write them. Others are NaN.
+    """Read the numbers that are written as programs write them, under each decimal mark.
 
-    This is many times quicker than :func:`decorated`.
+    Any other text gives NaN. This is many times faster than :func:`decorated`.
     """
     values = texts.cast(pl.Float64, strict=False).to_numpy()
     values = np.where(np.isfinite(values), values, np.nan)
@@ -99,14 +100,14 @@ def plain(texts: pl.Series) -> dict[str, Array]:
 
 
 def decorated(tidy: pl.Series) -> dict[str, Array]:
-    """Under each decimal mark, the value of each text, or NaN. Times are in seconds."""
+    """Read each text under each decimal mark, or give NaN. A time is read as seconds."""
     bare, seconds = _bare(pl.lit(tidy)), _seconds(pl.lit(tidy))
     values = pl.select(_parsed(bare, mark).fill_null(seconds).alias(mark) for mark in MARKS)
     return {mark: values[mark].to_numpy() for mark in MARKS}
 
 
 def units(tidy: pl.Series) -> Array:
-    """The sign that each number is written with, or ""."""
+    """Return the sign that each number is written with, or "" if it has none."""
     text = pl.lit(tidy)
     sign = text.str.extract(f"({CURRENCY}|{PERCENT})").fill_null("")
     unit = pl.when(text.str.contains(_CLOCK)).then(pl.lit(TIME)).otherwise(sign)
@@ -114,7 +115,7 @@ def units(tidy: pl.Series) -> Array:
 
 
 def _bare(text: pl.Expr) -> pl.Expr:
-    """Without what decorates a number. A percent sign becomes an exponent."""
+    """Strip currency signs and brackets from a number. A percent sign becomes an exponent."""
     for pattern, replacement in (
         (r"^'|^=\"(.*)\"$", "$1"),  # How spreadsheets mark a number as text.
         (r"[−–]", "-"),
@@ -138,7 +139,7 @@ def _parsed(bare: pl.Expr, mark: str) -> pl.Expr:
 
 
 def _seconds(text: pl.Expr) -> pl.Expr:
-    """Without am or pm, the hours may pass 24 as a duration's do, and polars reads no such time."""
+    """Read clock times as seconds. Without am or pm the hours may pass 24, as in a duration."""
     clock = pl.when(text.str.contains(_CLOCK)).then(text).str.replace(" ", "", literal=True)
     of_day = pl.coalesce(clock.str.to_time(format, strict=False) for format in _HALF_DAY_FORMATS)
     fields = (clock + ":0").str.split(":").cast(pl.List(pl.Float64), strict=False).list

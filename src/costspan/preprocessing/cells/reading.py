@@ -1,4 +1,4 @@
-"""Reading a column as a known kind, under the right decimal mark, date order, unit and century."""
+"""Read a column as a known kind, with the right decimal mark, date order, unit and century."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,9 +26,9 @@ from costspan.validation import check_choice
 KINDS = ("number", "date", "category", "ignore")
 CASE_SENSITIVE = "case-sensitive"
 DAY = 86_400_000
-"""In milliseconds."""
+"""The length of a day in milliseconds."""
 LARGEST = 1e290
-"""Sums of a column's numbers must stay finite."""
+"""The largest number that is accepted, so that the sum of a column stays finite."""
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _AMBIGUITY = {
     "number": "may hold a decimal mark or a thousands mark",
@@ -64,23 +64,23 @@ NOT_A_SCORE = ColumnType("ignore", "not a score")
 
 
 def ignored_columns(types: Mapping[str, ColumnType]) -> dict[str, str]:
-    """The columns that are left out, each with the reason."""
+    """Return the columns that are left out, each with the reason."""
     return {name: type_.detail for name, type_ in types.items() if type_.kind == "ignore"}
 
 
 def is_opaque(column: pl.Series) -> bool:
-    """Whether its cells are lists, bytes or objects, which no feature can be made of."""
+    """Tell whether the cells are lists, bytes or objects, of which no feature can be made."""
     dtype = column.dtype
     return (dtype.is_nested() and dtype != MIXED) or isinstance(dtype, pl.Binary | pl.Object)
 
 
 def is_written(column: pl.Series) -> bool:
-    """Whether the column has text that may spell numbers or dates."""
+    """Tell whether the column has text that may spell numbers or dates."""
     return isinstance(column.dtype, pl.String) or column.dtype == MIXED
 
 
 class Cells:
-    """The columns of a frame, ready to be read."""
+    """The raw columns of a frame or of a file's batch, each of which can be read as any kind."""
 
     def __init__(self, frame: pl.DataFrame, conventions: Conventions) -> None:
         self.frame, self.conventions, self._rows = frame, conventions, len(frame)
@@ -90,6 +90,7 @@ class Cells:
         return self._rows
 
     def text(self, name: str) -> TextColumn:
+        """Return a column as text, whatever its type."""
         column = self.columns[name]
         return (
             self._texts[name]
@@ -116,11 +117,11 @@ class Cells:
         return plain_numbers(list(self._texts.values()), len(self))
 
     def is_plain(self, name: str) -> bool:
-        """Whether its text is known to be nothing but numbers as programs write them."""
+        """Tell whether a column's text is all numbers as programs write them."""
         return name in self._plain
 
     def learn(self, name: str, kind: str) -> tuple[ColumnType, NumberColumn]:
-        """The type that reads this column of numbers or dates, and its values."""
+        """Find the type that reads a column of numbers or dates. Return it with the values."""
         if kind == "number":
             found, unit = self._numbers(name, "")
             mark = self.conventions.chosen.get(name, "")
@@ -132,14 +133,14 @@ class Cells:
         return ColumnType(kind, order, last_year=last_year), NumberColumn.from_values(values)
 
     def exact_numbers(self, name: str, type_: ColumnType) -> pl.Series:
-        """As :meth:`read` gives them, but as integers if that changes none of them."""
+        """Read numbers as :meth:`read` does, but as integers if that changes none of them."""
         found, _ = self._numbers(name, type_.detail)
         return found.whole_if_possible(name)
 
     def numbers(self, name: str, type_: ColumnType | None = None, remedy: str = "") -> pl.Series:
-        """Amounts, with true as 1. ``type_`` is the one of training, if that was a number's.
+        """Read a column of amounts, with true as 1.
 
-        ``remedy`` is for a bad cell.
+        ``type_`` is the column's type in training, and ``remedy`` ends the error for a bad cell.
         Text such as 10:30 is refused, because where a cost is expected it would mean a range.
         """
         if (column := self.columns[name]).dtype == pl.Boolean:
@@ -155,7 +156,7 @@ class Cells:
     def _checked(
         self, name: str, found: NumberColumn, unit: str | None, type_: ColumnType
     ) -> pl.Series:
-        """The numbers as a column, unless their unit has changed since training."""
+        """Return the numbers as a column, unless their unit has changed since training."""
         if type_.unit is not None:
             numbers.check_unit(name, found.values, unit, type_.unit, type_.size)
         column = self.columns[name]
@@ -164,7 +165,7 @@ class Cells:
         return found.as_floats(name)
 
     def read(self, name: str, type_: ColumnType) -> pl.Series:
-        """Floats, datetimes or category keys, with null for gaps."""
+        """Read a column as floats, datetimes or category keys, with null for a missing value."""
         if type_.kind == "category":
             self._check_readable(name)
             return self.text(name).keys(type_.detail == CASE_SENSITIVE)
@@ -180,6 +181,7 @@ class Cells:
         return pl.Series(name, values, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms"))
 
     def category_type(self, name: str) -> ColumnType:
+        """Return the type that reads a column as categories."""
         self._check_readable(name)
         return ColumnType("category", CASE_SENSITIVE * is_case_sensitive(self.columns[name]))
 
@@ -188,7 +190,7 @@ class Cells:
             raise InputError(f"Column {name!r} holds {column.dtype}. Convert it or leave it out.")
 
     def _numbers(self, name: str, mark: str, remedy: str = "") -> tuple[NumberColumn, str | None]:
-        """The values, and their unit if any is written as text."""
+        """Return the values, and their unit if any of them is written as text."""
         found, unit = self._unchecked_numbers(name, mark, remedy)
         if found.magnitude > LARGEST:
             row = int((np.abs(found.values) > LARGEST).argmax())
@@ -230,7 +232,7 @@ class Cells:
         return readings.rows(mark), numbers.one_unit(text.name, informative)
 
     def _dates(self, name: str, order: str) -> tuple[Array, Array]:
-        """Milliseconds since 1970, and which cells have two-digit years."""
+        """Return the milliseconds since 1970, and a mask of the cells with two-digit years."""
         if (column := self.columns[name]).dtype in (pl.Date, pl.Datetime):
             return floats_of(column.dt.epoch("ms")), np.zeros(len(column), bool)
         self._check_readable(name)
@@ -240,6 +242,7 @@ class Cells:
         return values, text.vocabulary.dates.lacks_century[text.indices]
 
     def _convention(self, readings: Readings, kind: str, trained: str, remedy: str = "") -> str:
+        """Choose the column's convention, and check that earlier batches used the same."""
         text, known = readings.text, self.conventions
         if not readings.valid:
             unreadable = readings.first_unreadable(known.chosen.get(text.name))
@@ -257,7 +260,7 @@ class Cells:
         return choice
 
     def _choose(self, readings: Readings, kind: str, trained: str) -> str:
-        """Go by this column's earlier rows, its own cells, the other columns, and training."""
+        """Go by the column's earlier rows, its own cells, the other columns, and training."""
         text, likely = readings.text, readings.likely
         if (earlier := self.conventions.chosen.get(text.name)) in readings.valid:
             return earlier
@@ -304,21 +307,23 @@ class Cells:
 
 
 def as_floats(values: pl.Series) -> pl.Series:
-    """Numbers as they are, and dates as days since 1970."""
+    """Return numbers as they are, and dates as days since 1970."""
     return values.to_physical() / DAY if isinstance(values.dtype, pl.Datetime) else values
 
 
 def errors_sentence(name: str, count: int, first: str, where: str) -> str:
-    return (
-        f"Spreadsheet errors in column {name!r} count as gaps: {count:,}, from {first} in {where}."
-    )
+    """Write the notice that a column holds spreadsheet errors such as #DIV/0!."""
+    counted = f"{count:,}, from {first} in {where}"
+    return f"Spreadsheet errors in column {name!r} count as missing values: {counted}."
 
 
 def leaving_out(name: str) -> str:
+    """Name the option that leaves a column out, as the current user would write it."""
     return by_interface(python=f"types={{{name!r}: 'ignore'}}", command_line="--ignore")
 
 
 def reading_as(name: str, kind: str) -> str:
+    """Name the option that reads a column as this kind, as the current user would write it."""
     return by_interface(
         python=f"types={{{name!r}: {kind!r}}}", command_line=f"--type '{name}={kind}'"
     )

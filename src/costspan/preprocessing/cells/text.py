@@ -1,4 +1,7 @@
-"""Match text whatever its spelling: missing values, categories and the names of columns."""
+"""Match text whatever its spelling: missing values, categories and the names of columns.
+
+A *key* is what all the spellings of one category have in common.
+"""
 
 import re
 import unicodedata
@@ -32,27 +35,27 @@ _WHOLE_NUMBER = re.compile(r"^\+?(-?[0-9]+)(?:\.0+|,00?)?$")
 
 
 def tidy(texts: pl.Series) -> pl.Series:
-    """Lower-case text with single spaces."""
+    """Return the texts in lower case, with single spaces."""
     text = pl.lit(texts).str.normalize("NFKC").str.to_lowercase()
     visible = text.str.replace_all(r"[\u200b\ufeff]", "")
     return pl.select(visible.str.replace_all(r"\s+", " ").str.strip_chars()).to_series()
 
 
 def folded_keys(texts: pl.Series) -> pl.Series:
-    """One key for ``Yes``, ``yes`` and `` yes ``, and one for ``1``, ``+1`` and ``1.0``."""
+    """Return keys that equate ``Yes`` with `` yes ``, and ``1`` with ``+1`` and ``1.0``."""
     keys = tidy(texts).str.replace(_WHOLE_NUMBER.pattern, "$1")
     return keys.set(keys.is_in(MISSING_WORDS), None)
 
 
 def written_keys(texts: pl.Series) -> pl.Series:
-    """Keys under which ``a`` and ``A`` differ, and ``NA`` is a value."""
+    """Return keys under which ``a`` and ``A`` differ, and ``NA`` is a value."""
     keys = texts.str.strip_chars()
     return keys.set(keys.is_in(_MISSING_AS_WRITTEN), None)
 
 
 @lru_cache(4096)
 def key_of_printable(text: str, case_sensitive: bool) -> str | None:
-    """What the two functions above make of one text that has no invisible characters."""
+    """Return the key of one text that has no invisible characters, without using polars."""
     if case_sensitive:
         key = text.strip()
         return None if key in _MISSING_AS_WRITTEN else key
@@ -63,26 +66,28 @@ def key_of_printable(text: str, case_sensitive: bool) -> str | None:
 
 
 def folding_loses(declared: Collection[str]) -> bool:
-    """Whether folded keys would merge two of these values, or take one for a gap."""
+    """Tell whether ``folded_keys`` would merge two of these values, or take one as missing."""
     values = {value.strip() for value in declared}.difference(_MISSING_AS_WRITTEN)
     return len({value.lower() for value in values}.difference(MISSING_WORDS)) < len(values)
 
 
 def is_case_sensitive(column: pl.Series) -> bool:
-    """Only a declaration of its values, as in ARFF, can make a column so."""
+    """Tell whether the column declares values that differ only in case, as ARFF can."""
     return isinstance(column.dtype, pl.Enum) and folding_loses(column.dtype.categories.to_list())
 
 
 def first_row(mask: pl.Series) -> int:
+    """Return the index of the first true value."""
     return int(mask.arg_true()[0])
 
 
 def positional_name(position: int) -> str:
-    """The name of a column that has none, counting from 1."""
+    """Return the name for a column that has none, from its position."""
     return f"column_{position}"
 
 
 def is_positional(name: str) -> bool:
+    """Tell whether the name is one that :func:`positional_name` gives."""
     return re.fullmatch(r"column_\d+", name) is not None
 
 

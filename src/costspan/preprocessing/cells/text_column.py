@@ -34,13 +34,13 @@ class NumberSpellings(NamedTuple):
     """What each spelling means in a column of numbers."""
 
     values: dict[str, Array]
-    """Under each decimal mark, or NaN."""
+    """For each decimal mark, the value of each spelling, or NaN."""
     unit: Array
     is_missing: Array
     is_error: Array
-    """A spreadsheet's, which is a gap too."""
+    """Whether it is a spreadsheet's error, which counts as missing too."""
     is_plain: Array
-    """A number as programs write it, or a gap that needs no notice."""
+    """Whether it is a number as programs write it, or a missing value that needs no notice."""
 
 
 class Vocabulary:
@@ -85,12 +85,12 @@ class Vocabulary:
 
     @cached_property
     def keys(self) -> pl.Series:
-        """Of categories, with null for gaps."""
+        """The key of each spelling as a category, or null if it stands for a missing value."""
         return folded_keys(self.spellings)
 
     @cached_property
     def key_numbers(self) -> Array:
-        """Equal for equal keys, and -1 for gaps."""
+        """Integers that are equal where the keys are, with -1 for a missing value."""
         return self.keys.rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
 
     @cached_property
@@ -99,7 +99,7 @@ class Vocabulary:
 
 
 def factorised(texts: pl.Series) -> tuple[list[str], Array]:
-    """The distinct texts, with "" for null, and the place of each cell among them."""
+    """Return the distinct texts, with "" for null, and the index of each cell among them."""
     if len(texts) > _SAMPLE:
         distinct = (texts := _without_nulls(texts)).unique()
         return distinct.to_list(), _indices_in(texts, distinct)
@@ -125,18 +125,18 @@ def _repeats_itself(texts: pl.Series) -> bool:
 
 @dataclass(frozen=True)
 class _Stack:
-    """Columns one below another. Their spellings are ``size`` in a row of the vocabulary."""
+    """Several columns, one below another. Their spellings are a run of the vocabulary."""
 
     cells: pl.Series
     vocabulary: Vocabulary
     first: int
     size: int
     repeats: bool
-    """If not, the spellings are the cells themselves."""
+    """Whether cells repeat. If they do not, the spellings are the cells themselves."""
 
     @cached_property
     def indices(self) -> Array:
-        """Much can be told from the spellings alone, so these are found only when needed."""
+        """Each cell's index in the vocabulary. It is found late, as the spellings often suffice."""
         if not self.repeats:
             return np.arange(self.size)
         distinct = self.vocabulary.spellings.slice(self.first, self.size)
@@ -149,13 +149,15 @@ class _Stack:
 
 @dataclass(frozen=True)
 class TextColumn:
+    """One column of text, as a view into a stack of columns that share a vocabulary."""
+
     name: str
     _stack: _Stack
     _rows: slice
 
     @classmethod
     def from_columns(cls, columns: Sequence[pl.Series]) -> dict[str, "TextColumn"]:
-        """Columns of one length, by name."""
+        """Stack columns of equal length, and return the view of each under its name."""
         rows = len(columns[0]) if columns else 0
         groups = in_stacks(columns, rows)
         stacked = [pl.concat(map(shown, group), rechunk=len(group) > 1) for group in groups]
@@ -183,11 +185,12 @@ class TextColumn:
 
     @property
     def indices(self) -> Array:
+        """Each cell's index in the vocabulary."""
         return self._stack.indices[self._rows]
 
     @cached_property
     def used(self) -> Array:
-        """The places that the column has, in order, once each."""
+        """The distinct vocabulary indices that the column uses, in rising order."""
         if self._fills_its_stack:
             return self._stack.first + np.arange(self._stack.size)
         indices = np.sort(self.indices)
@@ -195,11 +198,11 @@ class TextColumn:
 
     @cached_property
     def counts(self) -> Array:
-        """The number of cells at each of ``used``."""
+        """The number of cells that have each spelling in ``used``."""
         return np.bincount(self.used.searchsorted(self.indices), minlength=len(self.used))
 
     def sampled(self) -> "TextColumn":
-        """Some of the column's spellings, if it has so many that reading them all is slow."""
+        """Return a sample of the spellings, if there are so many that reading all is slow."""
         if len(self.used) <= 5 * _SAMPLE:
             return self
         return TextColumn.from_column(
@@ -207,11 +210,11 @@ class TextColumn:
         )
 
     def starts_as_number(self) -> bool:
-        """Whether it may be worth reading as plain numbers: its first cell is one, or is empty."""
+        """Tell whether the first cell is a plain number or empty, as a quick first test."""
         return len(self) > 0 and bool(_PLAIN_START.fullmatch(self.cell(0)))
 
     def plain_numbers(self) -> Array:
-        """Each cell's value, if all are plain numbers or gaps."""
+        """Return each cell's value, if all are plain numbers or missing."""
         if self._stack.repeats and self._fills_its_stack:
             is_integer = self.vocabulary.spellings[self.used].str.contains("^-?[0-9]{1,15}$")
             quickest = pl.Int64 if is_integer.all() else pl.Float64
@@ -220,25 +223,25 @@ class TextColumn:
         return self.vocabulary.as_numbers.values["."].take(self.indices)
 
     def any(self, holds: Array) -> bool:
-        """Whether a cell has one of the spellings for which something holds."""
+        """Tell whether any cell has a spelling that is marked in ``holds``."""
         return bool(holds.take(self.used).any())
 
     def count(self, each: Array) -> int:
-        """The sum, over the cells, of what is given for each spelling."""
+        """Sum over the cells a number that ``each`` gives for every spelling."""
         return int(each[self.used] @ self.counts)
 
     def cell(self, row: int) -> str:
         return self._stack.cells[self._rows.start + int(row)]
 
     def keys(self, case_sensitive: bool = False) -> pl.Series:
-        """Each cell's category, with null for gaps."""
+        """Return each cell's category key, with null for a missing value."""
         if case_sensitive:
             return written_keys(self._stack.cells[self._rows]).alias(self.name)
         return self._stack.keys.slice(self._rows.start, len(self)).alias(self.name)
 
 
 def _with_vocabularies(stacked: list[pl.Series]) -> list[_Stack]:
-    """Those that repeat themselves share one. Any other is its own."""
+    """Give the stacks whose cells repeat one shared vocabulary, and any other its own."""
     repeating = [k for k, cells in enumerate(stacked) if _repeats_itself(cells)]
     queries = (stacked[k].to_frame().lazy().select(pl.all().unique()) for k in repeating)
     distinct = [frame.to_series() for frame in pl.collect_all(queries, engine="in-memory")]
@@ -254,5 +257,5 @@ def _with_vocabularies(stacked: list[pl.Series]) -> list[_Stack]:
 
 
 def categories(column: pl.Series) -> pl.Series:
-    """One key for all the spellings of each value, and null for gaps."""
+    """Return one key for all the spellings of each value, and null for a missing value."""
     return TextColumn.from_column(column).keys(is_case_sensitive(column))

@@ -28,7 +28,7 @@ _STACKED_CELLS = 100_000
 
 
 def column_of(values: Sequence[object], name: str = "") -> pl.Series:
-    """A column of the type that the values share, or else a mixed one. None is a gap."""
+    """Make a column of the type that the values share, or else a mixed one. None is missing."""
     types = set(map(type, values)) - {type(None)}
 
     def all_are(*kinds: type) -> bool:
@@ -58,7 +58,7 @@ def _fits_integer(value: object) -> bool:
 
 
 def _as_number(value: object) -> float | None:
-    """Long codes stay text, because floats would merge them. Times are in seconds."""
+    """Convert a cell to a float, with a time in seconds. A long code stays text, to stay exact."""
     if isinstance(value, time):
         return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
     if isinstance(value, timedelta):
@@ -70,13 +70,13 @@ def _as_number(value: object) -> float | None:
 
 
 def parts_of(mixed: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The text and the numbers. Each is null where the other has the cell."""
+    """Split a mixed column into its text and its numbers. Each is null where the other is set."""
     text, number = mixed.struct.unnest()
     return text, number
 
 
 def joined(parts: Sequence[pl.Series]) -> pl.Series:
-    """One column from its batches, which may differ in type."""
+    """Join the batches of one column, which may differ in type."""
     types = {part.dtype for part in parts if part.dtype != pl.Null}
     if len(types) > 1:
         return column_of([cell for part in parts for cell in _cells_of(part)], parts[0].name)
@@ -91,7 +91,7 @@ def _cells_of(column: pl.Series) -> list[object]:
 
 
 def shown(column: pl.Series) -> pl.Series:
-    """Any column as the text that a person would see."""
+    """Convert any column to the text that a person would see."""
     dtype = column.dtype
     if dtype == pl.String:
         return column
@@ -112,12 +112,13 @@ def _shown_cell(cell: object) -> str | None:
 
 
 def is_quantity(column: pl.Series) -> bool:
+    """Tell whether the column holds numbers, durations or times of day."""
     dtype = column.dtype
     return dtype.is_numeric() or isinstance(dtype, pl.Duration | pl.Time)
 
 
 def floats_of(quantities: pl.Series) -> Array:
-    """With NaN for gaps. Durations and times of day are in seconds."""
+    """Convert a column to floats, with NaN where missing. Durations and times become seconds."""
     dtype = quantities.dtype
     if isinstance(dtype, pl.Float64):
         return quantities.to_numpy()
@@ -127,14 +128,16 @@ def floats_of(quantities: pl.Series) -> Array:
 
 
 def in_stacks(columns: Sequence[Column], rows: int) -> list[Sequence[Column]]:
+    """Divide columns of so many rows into groups that are small enough to work on at once."""
     return [columns[part] for part in blocks(len(columns), _STACKED_CELLS // max(rows, 1))]
 
 
 class NumberColumn(NamedTuple):
-    """A column's values, with NaN for gaps, and what is asked of those that are known."""
+    """A column's values, with NaN where they are missing, and summaries of the others."""
 
     values: Array
     known: int
+    """How many values are not missing."""
     low: float
     high: float
     size: float
@@ -147,7 +150,7 @@ class NumberColumn(NamedTuple):
 
     @classmethod
     def from_stack(cls, stack: Array) -> list["NumberColumn"]:
-        """From a matrix with a row for each column."""
+        """Summarise each row of a matrix of shape (n_columns, n_rows)."""
         missing = np.isnan(stack)
         known = stack.shape[1] - np.count_nonzero(missing, axis=1)
         filled = np.where(missing, 0, stack) if missing.any() else stack
@@ -177,7 +180,7 @@ class NumberColumn(NamedTuple):
         return pl.Series(name, self.values, nan_to_null=self.known < len(self.values))
 
     def whole_if_possible(self, name: str) -> pl.Series:
-        """As integers, if that changes none of them."""
+        """Return the values as a column of integers, if that changes none of them."""
         if not self.are_whole or self.magnitude >= LARGEST_EXACT:
             return self.as_floats(name)
         if self.known < len(self.values):

@@ -1,1 +1,1 @@
-"""A file for each kind of member of the default. Each follows ``learner.Learner``."""
+"""The members of the default, with a module for each kind. Each is a ``task.Learner``."""

@@ -1,4 +1,4 @@
-"""Boosted trees, grown by LightGBM."""
+"""The default's boosted trees, which LightGBM grows."""
 
 import re
 import threading
@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # Importing LightGBM fails where there is no OpenMP, so it wa
 _STRIDE = 5  # Rounds between two looks at the held-out loss.
 _PATIENCE = 6  # Looks without a better one, after which the folds stop.
 _GAIN = 1e-4  # The share of that loss that more trees must save, since they slow every prediction.
-_FARTHEST_CUT = 1e30  # LightGBM parts gaps from all numbers by a cut at infinity.
+_FARTHEST_CUT = 1e30  # LightGBM parts missing values from all numbers by a cut at infinity.
 _MISSING_LEFT, _SAW_MISSING = 2, 8  # Bits of a node's ``decision_type``.
 _ROWS_FOR_LARGE_TREES = 1500
 _ROUNDS_BESIDE_LARGE_TREES = 120  # Where small trees need more, large ones do better.
@@ -73,7 +73,7 @@ class Boosting(Learner):
         )
 
     def _plans(self, task: Task) -> list[tuple[Params, int]]:
-        """The settings to try, each with its most rounds."""
+        """List the parameters to try, each with its largest number of rounds."""
         common, count = _common_params(task), len(task.rows)
         small, large = common | _small_trees(count), common | _large_trees(count)
         if count < _ROWS_FOR_LARGE_TREES:
@@ -83,7 +83,7 @@ class Boosting(Learner):
 
 
 def _grow(task: Task, params: Params, most_rounds: int) -> _BoostedFolds:
-    """The folds grow in step, so that they can stop together."""
+    """Boost all the folds in step, so that they can stop together."""
     folds = on_threads(partial(_start, task, params), range(len(task.splits)), task.n_jobs)
 
     def loss_after_stride(booster: "Booster") -> float:
@@ -101,6 +101,7 @@ def _grow(task: Task, params: Params, most_rounds: int) -> _BoostedFolds:
 
 
 def _start(task: Task, params: Params, training: int) -> "Booster":
+    """Make an untrained booster for one of the task's trainings."""
     import lightgbm
 
     X, (train, test), rows = task.for_trees(training), task.trainings[training], task.rows
@@ -165,7 +166,7 @@ def _advance(booster: "Booster", rounds: int) -> None:
 
 
 def _silence() -> None:
-    """LightGBM prints to standard output from any thread that has not been given its settings."""
+    """Keep LightGBM from printing, as it does on any thread that has not been given parameters."""
     import lightgbm
 
     if not hasattr(_thread, "is_hushed"):
@@ -174,7 +175,7 @@ def _silence() -> None:
 
 
 def flatten(booster: "Booster", rounds: int) -> Trees:
-    """From LightGBM's model text, which is many times quicker to read than its JSON."""
+    """Convert a booster from its model text, which is many times faster to read than its JSON."""
     text = booster.model_to_string(rounds)
 
     def field(name: str) -> Array:
@@ -196,7 +197,7 @@ def flatten(booster: "Booster", rounds: int) -> Trees:
     feature[is_split] = field("split_feature")
     value[is_split], value[~is_split] = cuts, field("leaf_value")
     children[is_split] = np.where(links >= 0, root + links, first_leaf - links - 1)
-    # A feature that had no gaps in training reads one as zero, which is its median.
+    # A feature that had no missing values in training reads one as zero, which is its median.
     missing_go_right[is_split] = np.where(
         kinds & _SAW_MISSING, (kinds & _MISSING_LEFT) == 0, cuts < 0
     )

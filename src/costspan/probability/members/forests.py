@@ -18,7 +18,7 @@ from costspan.runtime.parallel import checkpoint, on_threads
 
 _BINS = 128
 _SAMPLE = 20_000  # So many rows place the bins well.
-_MISSING_BIN = 0  # The bin of gaps.
+_MISSING_BIN = 0  # The bin of missing values.
 _DEEPEST = 30  # Rare indicators would otherwise be peeled off one by one, at great length.
 _ROUNDING = 0.01  # Keeps the impurity from rewarding a side just for being pure.
 _NO_SPLIT = 1e300
@@ -29,8 +29,10 @@ _WORTH_ALL_TREES, _MOST_THINNING = 0.4, 3
 
 
 class Binned(NamedTuple):
+    """Features that have been cut into bins."""
+
     bins: Array
-    """A line for each feature."""
+    """The bin of each cell, of shape (n_features, n_rows)."""
     edges: Array
     """For each feature and bin, the cut between it and the next."""
 
@@ -48,7 +50,7 @@ class Binned(NamedTuple):
 
 
 class TrainingData(NamedTuple):
-    """What all trees of a forest learn from."""
+    """What all the trees of a forest learn from."""
 
     bins: Array
     positive: Array
@@ -64,7 +66,7 @@ class TreeParams(NamedTuple):
     random_cuts: bool
     """Whether a feature offers one cut at random, in place of its best."""
     least: int
-    """A node with fewer rows is a leaf."""
+    """A node with fewer rows than this is a leaf."""
     parent_rows: float
     """A node's share is drawn towards its parent's, as if by so many rows."""
 
@@ -78,7 +80,7 @@ class Nodes(NamedTuple):
     left: Array
     """The right child is the next node."""
     share: Array
-    """Of the positive class."""
+    """The share of the positive class in each node."""
 
     @classmethod
     def room_for(cls, count: int) -> "Nodes":
@@ -147,7 +149,7 @@ def _keep_direction(share: Array, bounds: Array, node: int, left: int, direction
 
 @compiled
 def shares_of(bins: Array, rows: Array, nodes: Nodes) -> Array:
-    """The share in each row's leaf."""
+    """Return the share of the positive class in each row's leaf."""
     shares = np.empty(len(rows))
     for k, row in enumerate(rows):
         node = 0
@@ -162,6 +164,7 @@ def shares_of(bins: Array, rows: Array, nodes: Nodes) -> Array:
 
 @compiled
 def _weigh(sample: TrainingData, rows: Array, masses: Array) -> None:
+    """Add the weight of the negative and of the positive rows to ``masses``."""
     for row in rows:
         masses[sample.positive[row]] += sample.weight[row]
 
@@ -175,7 +178,10 @@ def _best_split(
     params: TreeParams,
     histogram: Array,
 ) -> tuple[int, int, bool]:
-    """The feature, or ``LEAF``; the cut; and whether gaps go right, which is drawn for each try."""
+    """Return the best feature or ``LEAF``, its cut, and whether missing values go right.
+
+    That side is drawn at random for each feature that is tried.
+    """
     best_feature, best_cut, best_side, least = LEAF, 0, False, _NO_SPLIT
     tries = params.tries
     for k in range(len(features)):
@@ -221,7 +227,7 @@ def _best_split(
 
 @compiled
 def _impurity(negatives: float, positives: float) -> float:
-    """Kearns and Mansour's, which minds a rare class more than Gini's does."""
+    """Return Kearns and Mansour's impurity, which minds a rare class more than Gini's does."""
     return np.sqrt(max(negatives * positives, 0.0) + _ROUNDING * (negatives + positives) ** 2)
 
 
@@ -242,7 +248,7 @@ def _goes_right(own: int, cut: int, missing_go_right: bool) -> bool:
 
 
 class _FoldForest(NamedTuple):
-    """The trees of one training, and their votes on rows that they did not draw."""
+    """The trees of one training, and their votes on the rows that they did not draw."""
 
     trees: Trees
     votes: Array
@@ -251,7 +257,10 @@ class _FoldForest(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Forest(Learner):
-    """Each fold grows a part. If rows are independent, a tree scores all that it did not draw."""
+    """A forest, of which each fold grows a part.
+
+    If the rows are independent, a tree scores all the rows that it did not draw.
+    """
 
     model_type = Trees
 
@@ -277,7 +286,7 @@ class Forest(Learner):
         return TrainedMember(trees.reading(task.tree_columns), held_out)
 
     def trimmed(self, model: MemberModel, weight: float) -> MemberModel:
-        """A light member's noise hardly shows in the blend, so it can do with fewer trees."""
+        """Drop some trees of a member with little weight, whose noise hardly shows in the blend."""
         assert isinstance(model, Trees)
         return model.thinned(int(np.clip(round(_WORTH_ALL_TREES / weight), 1, _MOST_THINNING)))
 

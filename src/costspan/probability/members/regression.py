@@ -21,19 +21,23 @@ _CS = 0.3 * 4.0 ** np.arange(7)  # For features whose rows are about 1 apart.
 _WIDTHS = (4.0, 1.0, 0.25)  # In mean squared distances between rows.
 _TUNING_ROWS, _TUNING_RANK = 1500, 200
 _TRAINING_ROWS, _LARGEST_RANK = 30_000, 400
-_AVERAGED = 2  # The best settings, whose mean is steadier than either.
+_AVERAGED = (
+    2  # The number of best candidates that are averaged, since their mean is steadier than either.
+)
 
 
 class Basis(Protocol):
+    """The features that a regression is linear in."""
+
     width: float
-    """The kernel's, in mean squared distances between rows. A linear one's is infinite."""
+    """The kernel's width, in mean squared distances between rows. It is infinite if linear."""
     signs: Array
     """The sign that each coefficient must keep, or 0."""
 
     def features(self, X: Matrix) -> Matrix: ...
 
     def expansion(self, coef: Array) -> Expansion:
-        """From the features' coefficients, followed by the intercept."""
+        """Make a model from the features' coefficients, which are followed by the intercept."""
 
 
 class LinearBasis:
@@ -56,7 +60,7 @@ class LinearBasis:
 
 
 class Landmarks:
-    """The rows on which a kernel is expanded. Features with a direction stay out of distances."""
+    """The rows on which a kernel is expanded. Monotone features stay out of its distances."""
 
     def __init__(self, rows: Matrix, directions: Array, ranked: bool) -> None:
         self.directions, self.ranked = directions, ranked
@@ -76,9 +80,9 @@ class Landmarks:
 
 
 class KernelBasis:
-    """Nyström's features, whose products approximate the kernel; then those with a direction.
+    """Nyström features, whose products approximate the kernel, and then the monotone features.
 
-    They are nearly uncorrelated, which is what makes the solver quick.
+    They are nearly uncorrelated, which is what makes the solver fast.
     """
 
     def __init__(self, landmarks: Landmarks, width: float) -> None:
@@ -121,18 +125,20 @@ class KernelBasis:
 
 
 class _Candidate(NamedTuple):
+    """The regressions of all the trainings, for one basis and one C."""
+
     loss: float
-    """On the held-out rows, after ``sigmoid``."""
+    """The log loss on the held-out rows, after ``sigmoid``."""
     sigmoid: Sigmoid
     basis: Basis
     C: float
     coef: Array
-    """A line for each training."""
+    """The coefficients, of shape (n_trainings, n_features + 1)."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class LinearLogistic(Learner):
-    """For sparse features, of which no other member can use the many rare ones."""
+    """Logistic regression on sparse features, whose many rare ones no other member can use."""
 
     model_type = Expansion
 
@@ -147,7 +153,7 @@ class LinearLogistic(Learner):
 
 @dataclass(frozen=True, kw_only=True)
 class KernelLogistic(Learner):
-    """The width is chosen on a sample. If there are more rows, C is then chosen again on those."""
+    """Kernel logistic regression. The width is chosen on a sample, and then C on more rows."""
 
     model_type = Expansion
 
@@ -173,7 +179,7 @@ class KernelLogistic(Learner):
         return _mean_of_best(task, X, candidates)
 
     def _landmarks(self, task: Task, X: Matrix, sample: Array, rank: int) -> Landmarks:
-        """The rarer class gets more than its share of them, since the boundary runs near it."""
+        """Draw landmarks, favouring the rarer class, since the boundary runs near it."""
         positive = task.rows.positive[sample]
         chances = 1 / np.sqrt(np.bincount(positive)[positive.astype(int)])
         rng = np.random.default_rng([task.seed, self.ranked])
@@ -184,7 +190,7 @@ class KernelLogistic(Learner):
 
 
 def _sample(task: Task, most: int) -> Array:
-    """About ``most`` rows, with all of a rare class, and some of both classes that are tested."""
+    """Draw about ``most`` rows, with all of a rare class and a tested row of each class."""
     positive = task.rows.positive
     shuffled = np.random.default_rng(task.seed).permutation(len(positive))
     rare, common = sorted((shuffled[positive[shuffled]], shuffled[~positive[shuffled]]), key=len)
@@ -223,6 +229,7 @@ def _best(candidates: list[_Candidate]) -> list[_Candidate]:
 
 
 def _mean_of_best(task: Task, X: Matrix, candidates: list[_Candidate]) -> TrainedMember:
+    """Average the best candidates, each scaled by the slope of its calibration."""
     best = _best(candidates)
 
     def model(trainings: slice) -> Expansion:
@@ -243,7 +250,7 @@ def _mean_of_best(task: Task, X: Matrix, candidates: list[_Candidate]) -> Traine
 
 
 def _summed(parts: list[Expansion]) -> Expansion:
-    """Of expansions on the same vectors."""
+    """Add up expansions that have the same vectors."""
     gammas, indices = np.unique(
         np.concatenate([part.gammas for part in parts]), return_inverse=True
     )
