@@ -158,9 +158,9 @@ def look_up(name: object, argument: str, catalogue: Mapping[str, str]) -> Any:
 
 
 def is_number(value: object) -> TypeGuard[float]:
-    return (
-        isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
-    )
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return False
+    return bool(np.isfinite(float(value)))
 
 
 def check_positive(value: object, name: str) -> float:

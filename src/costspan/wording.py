@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -35,6 +35,12 @@ def whole_rows(shares: Sequence[float], total: int) -> list[int]:
     return [end - start for start, end in pairwise(ends)]
 
 
+def in_turn(items: Iterable[str], conjunction: str = "and") -> str:
+    """Join items as "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
 @dataclass(frozen=True)
 class Wording:
     """The user's unit for costs, and the user's name for a row."""
@@ -53,9 +59,8 @@ class Wording:
 
     def changed(self, unit: str | None, row_name: str | None) -> "Wording":
         """Return the wording with another unit or name. None keeps one as it is."""
-        return Wording(
-            self.unit if unit is None else unit, self.row_name if row_name is None else row_name
-        )
+        unit = self.unit if unit is None else unit
+        return Wording(unit, self.row_name if row_name is None else row_name)
 
     @property
     def row(self) -> str:

@@ -50,7 +50,9 @@ def test_a_workbooks_cells_keep_their_values(saved):
         ["-", "#DIV/0!", (0.25, "[h]:mm"), (0.75, "hh:mm"), (45000.5, "dd/mm/yy hh:mm")],
         [1 / 3, "#REF!", None, None, None],
     ]
-    with pytest.warns(CostSpanWarning, match=r"'ratio' count as gaps: 2, from #DIV/0! in row 3"):
+    with pytest.warns(
+        CostSpanWarning, match=r"'ratio' count as missing values: 2, from #DIV/0! in row 3"
+    ):
         frame = read_table(saved(workbook(("S", rows))))
     assert frame.rows() == [
         (8.3e-10, 0.5, timedelta(hours=36), time(12), datetime(2023, 3, 15)),
@@ -61,7 +63,7 @@ def test_a_workbooks_cells_keep_their_values(saved):
 
 
 def test_a_spreadsheets_error_in_a_csv_file_is_counted_too(saved):
-    with pytest.warns(CostSpanWarning, match="count as gaps: 1, from #VALUE! in line 3"):
+    with pytest.warns(CostSpanWarning, match="count as missing values: 1, from #VALUE! in line 3"):
         assert read_table(saved("x,y\n1.5,0\n#VALUE!,1\n2,1\n"))["x"].to_list() == [1.5, None, 2]
 
 

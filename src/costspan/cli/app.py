@@ -1,10 +1,10 @@
 """The commands, and what is common to running any of them."""
 
-import dataclasses
-import inspect
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import Field, fields, is_dataclass
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
 import typer
@@ -40,25 +40,28 @@ def costspan(
 
 def register(command: Callable[..., object]) -> None:
     """Add a command. A parameter whose type is a dataclass stands for that group of flags."""
-    own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        n: p.annotation for n, p in own.items() if dataclasses.is_dataclass(p.annotation)
-    }
+    own = signature(command).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
 
     def call(flags: dict[str, Any]) -> None:
         for name, group in groups.items():
-            flags[name] = group(**{f.name: flags.pop(f.name) for f in dataclasses.fields(group)})
+            flags[name] = group(**{f.name: flags.pop(f.name) for f in fields(group)})
         command(**flags)
 
     def run(**flags: Any) -> None:
         let_ctrl_c_end_a_wait()
         raise typer.Exit(_status_of(lambda: call(flags)))
 
-    flat = [p for name, p in own.items() if name not in groups]
-    flat += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
-    run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    flat = [p.replace(kind=p.KEYWORD_ONLY) for name, p in own.items() if name not in groups]
+    flat += [_as_parameter(field) for group in groups.values() for field in fields(group)]
+    run.__signature__ = Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in flat}
     app.command(command.__name__, help=command.__doc__)(run)
+
+
+def _as_parameter(field: Field) -> Parameter:
+    kind = Annotated[field.type, field.metadata["option"]] if field.metadata else field.type
+    return Parameter(field.name, Parameter.KEYWORD_ONLY, default=field.default, annotation=kind)
 
 
 def _status_of(command: Callable[[], None]) -> int:
@@ -93,15 +96,12 @@ def _fail(message: str) -> int:
     return 2
 
 
-for _command in (
-    demo.demo,
-    inspect_.inspect,
-    fit.fit,
-    predict.predict,
-    evaluate.evaluate,
-    monitor.monitor,
-    scores.scores,
-    compare.compare,
-    roc.roc,
-):
-    register(_command)
+register(demo.demo)
+register(inspect_.inspect)
+register(fit.fit)
+register(predict.predict)
+register(evaluate.evaluate)
+register(monitor.monitor)
+register(scores.scores)
+register(compare.compare)
+register(roc.roc)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from costspan.catalogue import METHODS
-from costspan.cli.console import show, show_json
+from costspan.cli.console import aligned, show, show_json
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.flags import (
     Data,
@@ -14,9 +14,8 @@ from costspan.cli.flags import (
     LabelFlags,
     ReadingFlags,
     RunFlags,
-    either,
-    flag,
 )
+from costspan.wording import figure, in_turn
 
 if TYPE_CHECKING:
     from costspan.metrics.comparison import Comparison
@@ -32,8 +31,10 @@ def compare(
     running: RunFlags,
     method: Annotated[
         list[str] | None,
-        flag(
-            "NAME", f"{either(METHODS)}. Repeatable; by default all that take the costs and limits."
+        Option(
+            metavar="NAME",
+            help=f"{in_turn(METHODS, 'or')}. Repeatable; by default all that take the costs and "
+            "limits.",
         ),
     ] = None,
     splits: Annotated[int, Option(min=2, metavar="N", help="How many hold-outs.")] = 10,
@@ -67,17 +68,12 @@ def _verdict(result: "Comparison") -> str:
     best, equals = result.ranking[0], result.significantly_best()
     if constants := [name for name in equals if name not in (*METHODS, "svm")]:
         return f"No method clearly beats {constants[0]} at the central costs."
-    alternatives = ", ".join(name for name in result.ranking[1:] if name in equals)
-    doubt = (
-        f"but not significantly cheaper than {alternatives}" if alternatives else "significantly so"
-    )
+    equal = ", ".join(name for name in result.ranking[1:] if name in equals)
+    doubt = f"but not significantly cheaper than {equal}" if equal else "significantly so"
     return f"{best} is the cheapest at the central costs, {doubt}."
 
 
 def _table(result: "Comparison") -> str:
-    from costspan.report.words import aligned
-    from costspan.wording import figure
-
     best = result.ranking[0]
     points = _pairs(result) or ["Low", "Central", "High"]
     lines = [["Method", *points, "p", "Won/tied/lost", "Sign test", "Among best"]]

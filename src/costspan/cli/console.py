@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
@@ -15,6 +15,13 @@ from costspan.io.output import for_terminal
 def show(*paragraphs: str) -> None:
     """Print the paragraphs of a result to standard output."""
     _write("\n\n".join(filter(None, paragraphs)), sys.stdout)
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> str:
+    """Lay out rows of cells as text in columns."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def show_json(value: object) -> None:
@@ -52,10 +59,8 @@ def notices() -> Iterator[None]:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        with (
-            addressing(Audience(on_command_line=True)),
-            warnings.catch_warnings(action="always", category=UserWarning),
-        ):
+        every_warning = warnings.catch_warnings(action="always", category=UserWarning)
+        with addressing(Audience(on_command_line=True)), every_warning:
             warnings.showwarning = notice
             yield
     finally:

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 from costspan.catalogue import CRITERIA
 from costspan.cli.console import tell
-from costspan.cli.flags import either, flag
+from costspan.cli.flags import flag
 from costspan.exceptions import InputError, notify, option
+from costspan.wording import in_turn
 
 if TYPE_CHECKING:
     from costspan.arrays import Array, Label
@@ -21,37 +22,24 @@ if TYPE_CHECKING:
 class CostFlags:
     """The flags that say what decisions cost."""
 
-    fn_cost: Annotated[
-        str | None,
-        flag(
-            "COST",
-            "Of missing a positive: 5, 5:15, uniform:5:15, normal:10:2, triangular:5:8:15, "
-            "samples:FILE, or a formula such as 'loss*amount'.",
-        ),
-    ] = None
-    fp_cost: Annotated[
-        str | None, flag("COST", "Of a false alarm, in the same forms. Both default to 1.")
-    ] = None
-    tp_cost: Annotated[str | None, flag("COST", "Of catching a positive; negative for a gain.")] = (
-        None
+    fn_cost: str | None = flag(
+        "COST",
+        "Of missing a positive: 5, 5:15, uniform:5:15, normal:10:2, triangular:5:8:15, "
+        "samples:FILE, or a formula such as 'loss*amount'.",
     )
-    tn_cost: Annotated[str | None, flag("COST", "Of passing a negative; negative for a gain.")] = (
-        None
+    fp_cost: str | None = flag("COST", "Of a false alarm, in the same forms. Both default to 1.")
+    tp_cost: str | None = flag("COST", "Of catching a positive; negative for a gain.")
+    tn_cost: str | None = flag("COST", "Of passing a negative; negative for a gain.")
+    cost_table: Path | None = flag(
+        "FILE", "Each action's cost under each class, in place of those four."
     )
-    cost_table: Annotated[
-        Path | None, flag("FILE", "Each action's cost under each class, in place of those four.")
-    ] = None
-    unknown: Annotated[
-        list[str] | None,
-        flag("NAME=RANGE", "An unknown of the formulas: loss=0.4:0.75. Repeatable."),
-    ] = None
-    criterion: Annotated[str | None, flag("NAME", f"{either(CRITERIA)}; the first by default.")] = (
-        None
+    unknown: list[str] | None = flag(
+        "NAME=RANGE", "An unknown of the formulas: loss=0.4:0.75. Repeatable."
     )
-    prevalence: Annotated[
-        list[str] | None,
-        flag("SHARE", "The share of positives in use, if not the data's; or LABEL=SHARE for each."),
-    ] = None
+    criterion: str | None = flag("NAME", f"{in_turn(CRITERIA, 'or')}; the first by default.")
+    prevalence: list[str] | None = flag(
+        "SHARE", "The share of positives in use, if not the data's; or LABEL=SHARE for each."
+    )
 
     @property
     def files(self) -> list[str | Path]:
@@ -115,10 +103,7 @@ class CostFlags:
         from costspan.io.cost_file import parse_cost
 
         pairs = _pairs(self.unknown or [], "--unknown", example="loss=0.4:0.75")
-        return {
-            name: parse_cost(text, f"--unknown {name}:", any_sign=True)
-            for name, text in pairs.items()
-        }
+        return {k: parse_cost(text, f"--unknown {k}:", any_sign=True) for k, text in pairs.items()}
 
     def _shares(self, classes: "Array | None") -> "Prevalence | None":
         from costspan.model_selection.rows import check_prevalence
@@ -134,10 +119,8 @@ class CostFlags:
         labels: list[Label] = list(pairs)
         if classes is not None:
             known = classes.tolist()
-            indices = matching(labels, known)
-            labels = [
-                name if at is None else known[at] for name, at in zip(labels, indices, strict=True)
-            ]
+            found = zip(labels, matching(labels, known), strict=True)
+            labels = [name if at is None else known[at] for name, at in found]
         shares = dict(zip(labels, map(_prevalence, pairs.values()), strict=True))
         check_prevalence(shares, "--prevalence")
         return shares
@@ -171,22 +154,17 @@ def _prevalence(text: str) -> float:
 class LimitFlags:
     """The flags that put limits on decisions."""
 
-    capacity: Annotated[
-        list[str] | None,
-        flag("ROOM", "The most rows to flag, as 150 or 5%, or to give an action, as call=150."),
-    ] = None
-    volume: Annotated[
-        int | None, flag("ROWS", "The rows in one period of use; by default, as many as in DATA.")
-    ] = None
-    min_recall: Annotated[
-        str | None, flag("SHARE", "Promise to flag at least this share of new positives.")
-    ] = None
-    max_false_alarm_rate: Annotated[
-        str | None, flag("SHARE", "Promise to flag at most this share of new negatives.")
-    ] = None
-    confidence: Annotated[
-        str | None, flag("SHARE", "The chance that the promises hold; 0.95 by default.")
-    ] = None
+    capacity: list[str] | None = flag(
+        "ROOM", "The most rows to flag, as 150 or 5%, or to give an action, as call=150."
+    )
+    volume: int | None = flag(
+        "ROWS", "The rows in one period of use; by default, as many as in DATA."
+    )
+    min_recall: str | None = flag("SHARE", "Promise to flag at least this share of new positives.")
+    max_false_alarm_rate: str | None = flag(
+        "SHARE", "Promise to flag at most this share of new negatives."
+    )
+    confidence: str | None = flag("SHARE", "The chance that the promises hold; 0.95 by default.")
 
     def given(self) -> dict[str, Any]:
         """Return the limits that were given, as the library takes them."""

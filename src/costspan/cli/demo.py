@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from costspan.cli.console import show, tell
+from typer import Option
+
+from costspan.cli.console import aligned, show, tell
 from costspan.cli.cost_flags import CostFlags, LimitFlags
 from costspan.cli.fit import MethodFlags, fit
-from costspan.cli.flags import FeatureFlags, LabelFlags, NamingFlags, ReadingFlags, RunFlags, flag
+from costspan.cli.flags import FeatureFlags, LabelFlags, NamingFlags, ReadingFlags, RunFlags
 from costspan.cli.results import EvidenceFlags, OutputFlags
 
 if TYPE_CHECKING:
@@ -27,10 +29,10 @@ _UNKNOWNS = ["missed_cancer=10000:40000", "needless_treatment=3000:9000", "secon
 
 
 def demo(
-    report: Annotated[Path, flag("FILE.html", "Where to write the report.")] = Path(
+    report: Annotated[Path, Option(metavar="FILE.html", help="Where to write the report.")] = Path(
         "costspan-demo.html"
     ),
-    model: Annotated[Path | None, flag("FILE", "Save the model here.")] = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="Save the model here.")] = None,
 ) -> None:
     """Train on scikit-learn's breast cancer data, write a report, and give some reasons."""
     import polars as pl
@@ -73,21 +75,12 @@ def _examples(fitted: "Pipeline", patients: "pl.DataFrame") -> str:
     import polars as pl
 
     from costspan.estimators.pipeline import DecisionPipeline
-    from costspan.report.words import aligned
 
     model = DecisionPipeline(fitted.steps)
     ordered = pl.DataFrame(model.decide(patients)).with_row_index().sort("probability")
-    middles = ordered.group_by("prediction", maintain_order=True).agg(
-        pl.col("index").get(pl.len() // 2)
-    )
+    middle = pl.col("index").get(pl.len() // 2)
+    middles = ordered.group_by("prediction", maintain_order=True).agg(middle)
     decided = pl.DataFrame(model.decide(patients[middles["index"]], reasons=2))
-    lines = [
-        [
-            row["prediction"],
-            f"{row['probability']:.1%}",
-            row["reason_1"] or "",
-            row["reason_2"] or "",
-        ]
-        for row in decided.iter_rows(named=True)
-    ]
+    shown = decided.select("prediction", "probability", "reason_1", "reason_2").fill_null("")
+    lines = [[action, f"{chance:.1%}", *reasons] for action, chance, *reasons in shown.rows()]
     return aligned([["Example", "Chance of cancer", "First reason", "Second reason"], *lines])

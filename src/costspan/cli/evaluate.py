@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.flags import Data, LabelFlags, ModelFile, NamingFlags, ReadingFlags
 from costspan.cli.results import EvidenceFlags, OutputFlags
 from costspan.exceptions import notify
+from costspan.io.output import check_outputs
 
 
 def evaluate(
@@ -22,7 +24,6 @@ def evaluate(
 ) -> None:
     """Count what a saved model costs on labelled rows. Flags override what the model stores."""
     from costspan.cli.loading import read_cells, roles_of, rows_json, rows_sentence
-    from costspan.io.output import check_outputs
     from costspan.model_file.applying import SavedModel
 
     changes, limited = costs.given(), limits.given()
@@ -46,27 +47,15 @@ def evaluate(
     import costspan
 
     rows = dataset.rows
-    estimate = costspan.evaluate(
-        saved.model,
-        rows.X,
-        rows.y,
-        sample_weight=rows.weight,
-        groups=rows.groups,
-        **changes,
-        **params,
-        **limited,
-    )
+    given: dict[str, Any] = {"sample_weight": rows.weight, "groups": rows.groups, **changes}
+    estimate = costspan.evaluate(saved.model, rows.X, rows.y, **given, **params, **limited)
     table.source.input_warnings.report()
     wording = naming.wording(estimate.basis.wording)
     facts = rows_sentence(dataset, wording.rows)
-    basis = replace(estimate.basis, features=known.features, ignored=known.ignored)
-    basis = replace(basis, facts=[facts], wording=wording)
+    columns: dict[str, Any] = {"features": known.features, "ignored": known.ignored}
+    basis = replace(estimate.basis, facts=[facts], wording=wording, **columns)
     estimate = replace(estimate, scheme="the given file", basis=basis)
     evidence = evidence_columns.answer(estimate, price_columns=outputs.report is not None)
-    outputs.write(estimate, dataset, naming.title or f"{model.name} on {Path(data).name}", evidence)
-    details = {
-        "features": known.features,
-        "ignored": known.ignored,
-        "prevalence": estimate.prevalence,
-    }
-    outputs.show(estimate, rows_json(dataset) | details, facts, evidence=evidence)
+    outputs.write(estimate, evidence, dataset, naming.title or f"{model.name} on {Path(data).name}")
+    details = {**rows_json(dataset), **columns, "prevalence": estimate.prevalence}
+    outputs.show(estimate, evidence, details, facts)

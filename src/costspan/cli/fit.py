@@ -16,11 +16,12 @@ from costspan.cli.flags import (
     NamingFlags,
     ReadingFlags,
     RunFlags,
-    either,
     flag,
 )
 from costspan.cli.results import Evidence, EvidenceFlags, OutputFlags
 from costspan.exceptions import InputError, notify, option
+from costspan.io.output import check_outputs
+from costspan.wording import in_turn
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from costspan.model_file.metadata import Metadata
     from costspan.model_selection.rows import Rows
 
-ModelOutput = Annotated[Path | None, flag("FILE", "Save the model here.")]
+ModelOutput = Annotated[Path | None, Option(metavar="FILE", help="Save the model here.")]
 
 _SVMS = tuple(name for name in METHODS if name != "auto")
 _APPLIES_TO = {
@@ -50,22 +51,15 @@ _APPLIES_TO = {
 class MethodFlags:
     """The flags that choose a method and its parameters."""
 
-    method: Annotated[str, flag("NAME", f"{either(METHODS)}.")] = "auto"
-    kernel: Annotated[
-        str | None, flag("NAME", f"For the SVM methods: {either(FEATURE_KERNELS)}.")
-    ] = None
-    C: Annotated[
-        list[float] | None, flag("NUMBER", "Fix C, or repeat to search several.", "--C")
-    ] = None
-    gamma: Annotated[
-        list[float] | None, flag("NUMBER", "Fix the kernel width, or repeat to search several.")
-    ] = None
-    at: Annotated[str | None, flag("POINT", "For cssvm: min, mean or max.")] = None
-    loss: Annotated[str | None, flag("NAME", f"For path: {either(LOSSES)}.")] = None
-    monotone: Annotated[
-        list[str] | None,
-        flag("COLUMN=+|-", "The probability may only rise, or only fall, with it. Repeatable."),
-    ] = None
+    method: str = flag("NAME", f"{in_turn(METHODS, 'or')}.", default="auto")
+    kernel: str | None = flag("NAME", f"For the SVM methods: {in_turn(FEATURE_KERNELS, 'or')}.")
+    C: list[float] | None = flag("NUMBER", "Fix C, or repeat to search several.", "--C")
+    gamma: list[float] | None = flag("NUMBER", "Fix the kernel width, or repeat to search several.")
+    at: str | None = flag("POINT", "For cssvm: min, mean or max.")
+    loss: str | None = flag("NAME", f"For path: {in_turn(LOSSES, 'or')}.")
+    monotone: list[str] | None = flag(
+        "COLUMN=+|-", "The probability may only rise, or only fall, with it. Repeatable."
+    )
 
     def params(self, criterion: str | None, limits: dict[str, Any]) -> dict[str, Any]:
         """Return the parameters that were given, and refuse those that the method lacks."""
@@ -80,7 +74,7 @@ class MethodFlags:
             if self.method not in _APPLIES_TO[name]:
                 raise InputError(
                     f"{option(name)} does not apply to --method {self.method}. Leave it out, or "
-                    f"choose {either(_APPLIES_TO[name])}."
+                    f"choose {in_turn(_APPLIES_TO[name], 'or')}."
                 )
         if self.method == "auto":  # For the others, a volume gives only the estimate's totals.
             given |= limits
@@ -105,14 +99,7 @@ def fit(
     ] = False,
 ) -> "Pipeline":
     """Train a model, and estimate what its decisions will cost."""
-    from costspan.cli.loading import (
-        columns_sentence,
-        given_directions,
-        read_dataset,
-        rows_json,
-        rows_sentence,
-    )
-    from costspan.io.output import check_outputs
+    from costspan.cli import loading
     from costspan.policy.limits import LimitParams
 
     if no_estimate:
@@ -122,12 +109,12 @@ def fit(
     check_outputs([model, *outputs.files], [data, *costs.files])
     stated = costs.for_training()
     announce(LimitParams(**limited))
-    dataset = read_dataset(data, reading, labels, features, stated, asked.against)
+    dataset = loading.read_dataset(data, reading, labels, features, stated, asked.against)
     evidence_columns = asked.read_columns(dataset)
     params = {**stated.arguments, **costs.params(dataset.rows.classes), **tuning}
     prevalence = params.get("prevalence")
     if choice.monotone:
-        params["monotone"] = given_directions(dataset, choice.monotone)
+        params["monotone"] = loading.given_directions(dataset, choice.monotone)
 
     from costspan.estimators.pipeline import make_decision_pipeline, make_method
     from costspan.model_file.metadata import Metadata
@@ -149,32 +136,25 @@ def fit(
     chosen = _chosen(fitted[-1])
     summary = ", ".join(f"{name} {value:.4g}" for name, value in chosen.items())
     facts = [
-        rows_sentence(dataset, wording.rows),
-        columns_sentence(dataset),
+        loading.rows_sentence(dataset, wording.rows),
+        loading.columns_sentence(dataset),
         f"Method: {choice.method}, with {summary}." if chosen else f"Method: {choice.method}.",
     ]
-    monotone = params.get("monotone", {})
+    monotone, positive = params.get("monotone", {}), dataset.labels.positive
     for name, direction in monotone.items():
         never = "falls" if direction > 0 else "rises"
-        facts.append(
-            f"The probability of {dataset.labels.positive!r} never {never} as {name} grows."
-        )
+        facts.append(f"The probability of {positive!r} never {never} as {name} grows.")
     evidence = Evidence()
+    columns: dict[str, Any] = {"features": dataset.features, "ignored": dataset.ignored}
     if estimate:
-        basis = replace(estimate.basis, features=dataset.features, ignored=dataset.ignored)
-        estimate = replace(estimate, basis=replace(basis, facts=facts, wording=wording))
+        basis = replace(estimate.basis, facts=facts, wording=wording, **columns)
+        estimate = replace(estimate, basis=basis)
         evidence = evidence_columns.answer(estimate, price_columns=True)
-        job = "Choosing actions" if stated.is_table else f"Flagging {dataset.labels.positive!r}"
-        outputs.write(estimate, dataset, naming.title or f"{job} in {Path(data).name}", evidence)
-    details = {
-        "features": dataset.features,
-        "ignored": dataset.ignored,
-        "method": choice.method,
-        "settings": chosen,
-        "prevalence": prevalence,
-        "monotone": monotone,
-    }
-    outputs.show(estimate, rows_json(dataset) | details, "\n".join(facts), evidence=evidence)
+        job = "Choosing actions" if stated.is_table else f"Flagging {positive!r}"
+        outputs.write(estimate, evidence, dataset, naming.title or f"{job} in {Path(data).name}")
+    trained = {"method": choice.method, "settings": chosen, "prevalence": prevalence}
+    details = {**loading.rows_json(dataset), **columns, **trained, "monotone": monotone}
+    outputs.show(estimate, evidence, details, "\n".join(facts))
     return fitted
 
 
@@ -217,8 +197,6 @@ def check_needs_no_estimate(outputs: OutputFlags, asked: EvidenceFlags, situatio
 
 
 def _chosen(model: "CostClassifier") -> dict[str, float]:
-    found = {
-        name: getattr(model, f"{name}_", None)
-        for name in ("threshold", "C", "gamma", "asymmetry", "shift")
-    }
+    names = "threshold", "C", "gamma", "asymmetry", "shift"
+    found = {name: getattr(model, f"{name}_", None) for name in names}
     return {name: value for name, value in found.items() if value is not None}

@@ -1,67 +1,50 @@
 """The groups of flags that several commands share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
-from typer.models import OptionInfo
 
 from costspan.catalogue import FORMATS
 from costspan.exceptions import InputError
-from costspan.wording import Wording
+from costspan.wording import Wording, in_turn
 
 if TYPE_CHECKING:
     from costspan.io.readers import ReadOptions
 
 
-def flag(metavar: str, help: str, *names: str) -> OptionInfo:
-    """Declare a flag that takes a value."""
-    return Option(*names, metavar=metavar, help=help)
+def flag(metavar: str | None, help: str, *names: str, default: object = None, **bounds: Any) -> Any:
+    """Declare a field of a group of flags. ``metavar`` is None for a flag that takes no value."""
+    option = Option(*names, metavar=metavar, help=help, **bounds)
+    return field(default=default, metadata={"option": option})
 
 
-def either(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} or {last}" if others else last
-
-
-Data = Annotated[
-    str,
-    Argument(
-        metavar="DATA",
-        help=(
-            "CSV, TSV, Excel, Parquet, JSON Lines, ARFF or LIBSVM; may be gzipped; "
-            "- for standard input."
-        ),
-    ),
-]
+_DATA = (
+    "CSV, TSV, Excel, Parquet, JSON Lines, ARFF or LIBSVM; may be gzipped; - for standard input."
+)
+Data = Annotated[str, Argument(metavar="DATA", help=_DATA)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Report = Annotated[Path | None, flag("FILE.html", "Write a self-contained report.")]
-Jobs = Annotated[int | None, flag("N", "Threads to use; all cores by default.")]
-Time = Annotated[str | None, flag("COL", "Validate on later rows only.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a self-contained report.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
+Time = Annotated[str | None, Option(metavar="COL", help="Validate on later rows only.")]
 
 
 @dataclass(frozen=True)
 class ReadingFlags:
     """The flags that say how to read a file."""
 
-    format: Annotated[str | None, flag("NAME", f"{either(sorted(FORMATS))}.")] = None
-    separator: Annotated[
-        str | None, flag("CHAR", "Between cells: one character, tab or space.")
-    ] = None
-    decimal: Annotated[str | None, flag("MARK", "The decimal mark: . or ,")] = None
-    encoding: Annotated[str | None, flag("NAME", "Such as utf-8, utf-16 or cp1252.")] = None
-    header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether the first row holds names.")
-    ] = None
-    skip_lines: Annotated[int | None, Option(min=0, metavar="N", help="Lines above the table.")] = (
-        None
-    )
-    date_order: Annotated[str | None, flag("ORDER", "dmy, mdy or ymd.")] = None
-    sheet: Annotated[str | None, flag("NAME", "A workbook's sheet, by name or position.")] = None
+    format: str | None = flag("NAME", f"{in_turn(sorted(FORMATS), 'or')}.")
+    separator: str | None = flag("CHAR", "Between cells: one character, tab or space.")
+    decimal: str | None = flag("MARK", "The decimal mark: . or ,")
+    encoding: str | None = flag("NAME", "Such as utf-8, utf-16 or cp1252.")
+    header: bool | None = flag(None, "Whether the first row holds names.", "--header/--no-header")
+    skip_lines: int | None = flag("N", "Lines above the table.", min=0)
+    date_order: str | None = flag("ORDER", "dmy, mdy or ymd.")
+    sheet: str | None = flag("NAME", "A workbook's sheet, by name or position.")
 
     def options(self, expected: Sequence[str | None], verbose: bool = True) -> "ReadOptions":
         from costspan.io.readers import ReadOptions
@@ -74,20 +57,15 @@ class ReadingFlags:
 class LabelFlags:
     """The flags that name the label, the weights and the groups."""
 
-    target: Annotated[
-        str | None, flag("COL", "The label's column: a name, a position from 1, or last.")
-    ] = None
-    positive: Annotated[
-        str | None,
-        flag("LABEL", "The label to flag. Optional for 0/1, -1/+1, true/false, yes/no and tables."),
-    ] = None
-    one_vs_rest: Annotated[
-        bool, Option("--one-vs-rest", help="Count all other labels as negative.")
-    ] = False
-    weight: Annotated[str | None, flag("COL", "Multiplies each row's costs.")] = None
-    group: Annotated[
-        str | None, flag("COL", "Rows with one value stay together in validation.")
-    ] = None
+    target: str | None = flag("COL", "The label's column: a name, a position from 1, or last.")
+    positive: str | None = flag(
+        "LABEL", "The label to flag. Optional for 0/1, -1/+1, true/false, yes/no and tables."
+    )
+    one_vs_rest: bool = flag(
+        None, "Count all other labels as negative.", "--one-vs-rest", default=False
+    )
+    weight: str | None = flag("COL", "Multiplies each row's costs.")
+    group: str | None = flag("COL", "Rows with one value stay together in validation.")
 
 
 @dataclass(frozen=True)
@@ -95,27 +73,20 @@ class FeatureFlags:
     """The flags that say which columns to learn from, and as what."""
 
     time: Time = None
-    ignore: Annotated[list[str] | None, flag("COL", "Leave a column out. Repeatable.")] = None
-    use: Annotated[
-        list[str] | None, flag("COL", "Keep a column that would be left out. Repeatable.")
-    ] = None
-    types: Annotated[
-        list[str] | None,
-        flag("COL=TYPE", "Read a column as number, date or category. Repeatable.", "--type"),
-    ] = None
+    ignore: list[str] | None = flag("COL", "Leave a column out. Repeatable.")
+    use: list[str] | None = flag("COL", "Keep a column that would be left out. Repeatable.")
+    types: list[str] | None = flag(
+        "COL=TYPE", "Read a column as number, date or category. Repeatable.", "--type"
+    )
 
 
 @dataclass(frozen=True)
 class RunFlags:
     """The flags that seed the work and say where it runs."""
 
-    seed: Annotated[
-        int, Option(min=0, max=2**31 - 1, metavar="N", help="For splits and draws.")
-    ] = 0
+    seed: int = flag("N", "For splits and draws.", min=0, max=2**31 - 1, default=0)
     jobs: Jobs = None
-    scheduler: Annotated[str | None, flag("ADDRESS", "Send the work to this Dask scheduler.")] = (
-        None
-    )
+    scheduler: str | None = flag("ADDRESS", "Send the work to this Dask scheduler.")
 
     def __post_init__(self) -> None:
         check_jobs(self.jobs)
@@ -146,11 +117,9 @@ def check_jobs(jobs: int | None) -> None:
 class NamingFlags:
     """The flags that put results in the user's own words."""
 
-    unit: Annotated[str | None, flag("TEXT", "That of the costs, such as EUR or hours.")] = None
-    row_name: Annotated[
-        str | None, flag("NOUN", "What one row is, such as customer, or person/people.")
-    ] = None
-    title: Annotated[str | None, flag("TEXT", "The report's heading.")] = None
+    unit: str | None = flag("TEXT", "That of the costs, such as EUR or hours.")
+    row_name: str | None = flag("NOUN", "What one row is, such as customer, or person/people.")
+    title: str | None = flag("TEXT", "The report's heading.")
 
     def __post_init__(self) -> None:
         self.wording()  # Checked before anything slow.

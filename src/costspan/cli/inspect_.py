@@ -4,8 +4,10 @@ import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
-from costspan.cli.console import show, show_json
-from costspan.cli.flags import Data, FeatureFlags, Json, ReadingFlags, flag
+from typer import Option
+
+from costspan.cli.console import aligned, show, show_json
+from costspan.cli.flags import Data, FeatureFlags, Json, ReadingFlags
 
 if TYPE_CHECKING:
     from costspan.io.readers import Table
@@ -17,7 +19,7 @@ def inspect(
     features: FeatureFlags,
     reading: ReadingFlags,
     target: Annotated[
-        str | None, flag("COL", "The label's column, for the suggested command.")
+        str | None, Option(metavar="COL", help="The label's column, for the suggested command.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -25,7 +27,6 @@ def inspect(
     from costspan.cli.loading import given_types
     from costspan.io.readers import read_file
     from costspan.io.typed_table import likely_target, summarise
-    from costspan.report.words import aligned
 
     table = read_file(data, reading.options([target])).without_blanks()
     given = given_types(table, features)
@@ -37,14 +38,8 @@ def inspect(
     if table.sparse is not None:
         guesses["sparse features"] = str(len(set(table.sparse.indices)))
     if json:
-        show_json(
-            {
-                "rows": len(table.lines),
-                "read_with": guesses,
-                "columns": list(map(asdict, columns)),
-                "suggestion": command,
-            }
-        )
+        found = {"rows": len(table.lines), "read_with": guesses}
+        show_json(found | {"columns": list(map(asdict, columns)), "suggestion": command})
         return
     to_fill = "" if target else ", and the label's column and value for COLUMN and LABEL"
     header = ["#", "Column", "Read as", "Missing values", "Distinct", "Examples"]

@@ -18,6 +18,7 @@ from costspan.preprocessing.cells.guessing import GivenTypes
 from costspan.preprocessing.labels import LabelOptions
 from costspan.validation import check_choice
 
+_TYPES = ("number", "date", "category")
 _DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
 
 
@@ -70,9 +71,7 @@ def given_types(table: Table, features: FeatureFlags) -> GivenTypes:
             raise InputError(
                 f"--type {pair!r} lacks a column or a type. Write it like --type zip=category."
             )
-        given[table.column(name, "type")] = check_choice(
-            kind, "--type", ("number", "date", "category")
-        )
+        given[table.column(name, "type")] = check_choice(kind, "--type", _TYPES)
     return given | {table.column(name, "ignore"): "ignore" for name in features.ignore or []}
 
 

@@ -3,35 +3,26 @@
 from itertools import chain
 from pathlib import Path
 
-from costspan.cli.console import show, show_json, tell
-from costspan.cli.flags import (
-    Data,
-    Jobs,
-    Json,
-    ModelFile,
-    NamingFlags,
-    ReadingFlags,
-    Report,
-    check_jobs,
-)
+from costspan.cli import flags
+from costspan.cli.console import aligned, show, show_json, tell
+from costspan.io.output import check_outputs
 
 
 def monitor(
-    model: ModelFile,
-    data: Data,
-    reading: ReadingFlags,
-    naming: NamingFlags,
-    report: Report = None,
-    json: Json = False,
-    jobs: Jobs = None,
+    model: flags.ModelFile,
+    data: flags.Data,
+    reading: flags.ReadingFlags,
+    naming: flags.NamingFlags,
+    report: flags.Report = None,
+    json: flags.Json = False,
+    jobs: flags.Jobs = None,
 ) -> None:
     """Compare a file that has no labels yet with the model's training data."""
-    from costspan.io.output import check_outputs
     from costspan.io.readers import open_table
     from costspan.io.typed_table import unusual_guesses
     from costspan.model_file.applying import SavedModel
 
-    check_jobs(jobs)
+    flags.check_jobs(jobs)
     check_outputs([report], [model, data])
     saved = SavedModel(model)
     with open_table(data, reading.options(saved.metadata.columns)) as unnamed:
@@ -47,7 +38,6 @@ def monitor(
         found = fitted.monitor(batches)
 
     from costspan.report.monitoring import MonitoringSummary
-    from costspan.report.words import aligned
 
     if report:
         title = naming.title or f"{Path(data).name} against the training of {model.name}"
@@ -56,11 +46,7 @@ def monitor(
     if json:
         show_json(found.as_dict())
         return
-    bulletin = MonitoringSummary(
-        found, fitted.policy.table, naming.wording(saved_wording(fitted.metadata))
-    )
-    show(
-        f"{bulletin.headline} {bulletin.advice}",
-        *map(aligned, (bulletin.shifts, bulletin.figures)),
-        "\n".join(bulletin.caveats),
-    )
+    wording = naming.wording(saved_wording(fitted.metadata))
+    summary = MonitoringSummary(found, fitted.policy.table, wording)
+    grids = map(aligned, (summary.shifts, summary.figures))
+    show(f"{summary.headline} {summary.advice}", *grids, "\n".join(summary.caveats))

@@ -13,7 +13,8 @@ from typer import Option
 
 from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
-from costspan.cli.flags import Data, Jobs, ModelFile, ReadingFlags, check_jobs, flag
+from costspan.cli.flags import Data, Jobs, ModelFile, ReadingFlags, check_jobs
+from costspan.io.output import check_outputs
 
 
 def predict(
@@ -23,10 +24,11 @@ def predict(
     limits: LimitFlags,
     reading: ReadingFlags,
     out: Annotated[
-        Path | None, flag("FILE", "CSV, or Parquet by its name; standard output by default.")
+        Path | None,
+        Option(metavar="FILE", help="CSV, or Parquet by its name; standard output by default."),
     ] = None,
     keep: Annotated[
-        list[str] | None, flag("COL", "Copy this column to the output. Repeatable.")
+        list[str] | None, Option(metavar="COL", help="Copy this column to the output. Repeatable.")
     ] = None,
     reasons: Annotated[
         int,
@@ -37,7 +39,6 @@ def predict(
     """Decide for each row of a file of any size, in order."""
     import polars as pl
 
-    from costspan.io.output import check_outputs
     from costspan.io.readers import open_table
     from costspan.io.typed_table import unusual_guesses
     from costspan.io.writers import check_table_name, write_batches
@@ -68,17 +69,13 @@ def predict(
         def batches() -> Generator[pl.DataFrame, None, None]:
             from costspan.estimators.fitted_model import FittedModel
 
-            inputs = (
-                (saved.input_from(t), [t.frame[n] for n in kept]) for t in chain([first], tables)
-            )
-            for found, kept_columns in FittedModel.from_estimator(decider).decide_in_batches(
-                inputs, reasons
-            ):
+            parts = chain([first], tables)
+            inputs = ((saved.input_from(t), [t.frame[name] for name in kept]) for t in parts)
+            fitted = FittedModel.from_estimator(decider)
+            for found, columns in fitted.decide_in_batches(inputs, reasons):
                 decided = pl.DataFrame(found)
                 counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
-                named = [
-                    c.alias(f"{c.name}_input") if c.name in decided else c for c in kept_columns
-                ]
+                named = [c.alias(f"{c.name}_input") if c.name in decided else c for c in columns]
                 yield decided.select(*named, *decided.columns)
 
         with closing(batches()) as decided:  # A failed write leaves no scored rows on disk.

@@ -9,9 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
-_ENDING = [
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
-]
+_ENDING = [own for own in signal.Signals if own.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 @contextmanager

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from costspan.cli.console import show, show_json, tell
+from costspan.cli.console import aligned, show, show_json, tell
 from costspan.cli.flags import Json, Report, flag
 from costspan.exceptions import InputError
 
@@ -35,32 +35,23 @@ class Evidence:
         from costspan.evaluation.result import IMPORTANCE_COLUMNS
         from costspan.preprocessing.frames import to_records
 
-        prices = [
-            {key: getattr(line, key) for key in IMPORTANCE_COLUMNS} for line in self.importances
-        ]
-        segments = [
-            {"column": name, **line}
-            for name, table in self.segments.items()
-            for line in to_records(table)
-        ]
+        worth = [{key: getattr(row, key) for key in IMPORTANCE_COLUMNS} for row in self.importances]
+        by_name = {name: to_records(table) for name, table in self.segments.items()}
+        segments = [{"column": name, **line} for name, lines in by_name.items() for line in lines]
         against = ({"column": name, **asdict(other)} for name, other in self.against.items())
         return {
             "segments": segments or None,
             "against": next(against, None),
-            "importance": prices or None,
+            "importance": worth or None,
             "decisions_changed": changed_shares(self.importances),
         }
-
-
-class Division(NamedTuple):
-    values: "Array"
-    cuts: list[float] | None
 
 
 class EvidenceColumns(NamedTuple):
     """The columns that the flags name, read and checked before any training."""
 
-    by: dict[str, Division]
+    by: "dict[str, tuple[Array, list[float] | None]]"
+    """Under each heading, the values to make segments of, and any numbers to cut them at."""
     against: "dict[str, Array]"
 
     def check(self, rows: "Rows", costs: "StatedCosts") -> None:
@@ -84,28 +75,25 @@ class EvidenceColumns(NamedTuple):
 class EvidenceFlags:
     """The flags that ask for segments, or for a comparison with another system."""
 
-    by: Annotated[
-        list[str] | None,
-        flag("COL", "Give the figures for each of its values, or ranges: AGE:25,40. Repeatable."),
-    ] = None
-    against: Annotated[
-        str | None, flag("COL", "Compare with another system's decisions or scores in this column.")
-    ] = None
+    by: list[str] | None = flag(
+        "COL", "Give the figures for each of its values, or ranges: AGE:25,40. Repeatable."
+    )
+    against: str | None = flag(
+        "COL", "Compare with another system's decisions or scores in this column."
+    )
 
     def read_columns(self, dataset: "Dataset") -> EvidenceColumns:
         from costspan.io.dataset import check_complete, plain_values
 
-        table, against = dataset.table, {}
-        by: dict[str, Division] = {}
+        table, found = dataset.table, EvidenceColumns({}, {})
         for text in self.by or []:
             name, cuts = _column_and_cuts(text, table)
             values = table.cells.numbers(name).to_numpy() if cuts else plain_values(table, name)
-            by[text if name in by else name] = Division(values, cuts)
-        if dataset.roles.against:
-            name = dataset.roles.against
-            against[name] = plain_values(table, name)
-            check_complete(table, against[name], name, "against")
-        return EvidenceColumns(by, against)
+            found.by[text if name in found.by else name] = values, cuts
+        if other := dataset.roles.against:
+            found.against[other] = plain_values(table, other)
+            check_complete(table, found.against[other], other, "against")
+        return found
 
 
 def _column_and_cuts(text: str, table: "Table") -> tuple[str, list[float] | None]:
@@ -124,21 +112,14 @@ def _column_and_cuts(text: str, table: "Table") -> tuple[str, list[float] | None
     return table.column(name, "by"), cuts
 
 
-if TYPE_CHECKING:
-    from costspan.evaluation.result import Estimate
-    from costspan.io.dataset import Dataset
-
-NO_EVIDENCE = Evidence()
-
-
 @dataclass(frozen=True)
 class OutputFlags:
     """The flags that say where an estimate goes."""
 
     report: Report = None
-    predictions: Annotated[
-        Path | None, flag("FILE", "Write each held-out row's result: CSV, or Parquet by its name.")
-    ] = None
+    predictions: Path | None = flag(
+        "FILE", "Write each held-out row's result: CSV, or Parquet by its name."
+    )
     json: Json = False
 
     def __post_init__(self) -> None:
@@ -152,11 +133,7 @@ class OutputFlags:
         return [path for path in (self.report, self.predictions) if path]
 
     def write(
-        self,
-        estimate: "Estimate",
-        dataset: "Dataset",
-        title: str,
-        evidence: Evidence = NO_EVIDENCE,
+        self, estimate: "Estimate", evidence: Evidence, dataset: "Dataset", title: str
     ) -> None:
         """Write the report and the held-out predictions, if they were asked for."""
         import polars as pl
@@ -164,9 +141,8 @@ class OutputFlags:
         from costspan.io.writers import write_batches
 
         if self.report:
-            estimate.to_html(
-                self.report, title=title, segments=evidence.segments, against=evidence.against
-            )
+            segments, against = evidence.segments, evidence.against
+            estimate.to_html(self.report, title=title, segments=segments, against=against)
             tell(f"Report written to {self.report}")
         if self.predictions:
             table = pl.DataFrame(estimate.predictions)
@@ -176,34 +152,28 @@ class OutputFlags:
             tell(f"Held-out predictions written to {self.predictions}")
 
     def show(
-        self,
-        estimate: "Estimate | None",
-        data: dict[str, Any],
-        *paragraphs: str,
-        evidence: Evidence = NO_EVIDENCE,
+        self, estimate: "Estimate | None", evidence: Evidence, data: dict[str, Any], *texts: str
     ) -> None:
-        """Print ``data`` and the estimate as JSON, or else the estimate and the paragraphs."""
+        """Print ``data`` and the estimate as JSON, or else the estimate and the texts."""
         if self.json:
             show_json(data | {"estimate": estimate and estimate.as_dict() | evidence.as_json()})
         else:
-            show(*_in_words(estimate, evidence) if estimate else [], *paragraphs)
+            show(*_in_words(estimate, evidence) if estimate else [], *texts)
 
 
 def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
     from costspan.preprocessing.frames import to_records
     from costspan.report import tables
     from costspan.report.brief import Summary
-    from costspan.report.tables import against_sentence, segment_table
-    from costspan.report.words import aligned
 
     wording, table = estimate.basis.wording, estimate.basis.table
-    alternatives = [against_sentence(*other, wording) for other in evidence.against.items()]
+    alternatives = [tables.against_sentence(*other, wording) for other in evidence.against.items()]
     further = [tables.price_table(estimate, wording)]
     if not table.only_flags:
         further.append(tables.outcome_table(estimate, wording))
     further.append(tables.worth_table(evidence.importances, estimate.volume, wording))
     for name, segments in evidence.segments.items():
-        further.append(segment_table(name, to_records(segments), table, wording))
+        further.append(tables.segment_table(name, to_records(segments), table, wording))
     return [
         "\n".join([*Summary(estimate, wording, evidence.importances).sentences(), *alternatives]),
         f"{aligned(tables.cost_table(estimate, wording))}\n{tables.basis(estimate, wording)}",

@@ -4,8 +4,10 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from typer import Option
+
 from costspan.catalogue import FEATURE_KERNELS, LOSSES
-from costspan.cli.console import show, show_json, tell
+from costspan.cli.console import aligned, show, show_json, tell
 from costspan.cli.flags import (
     Data,
     FeatureFlags,
@@ -13,10 +15,10 @@ from costspan.cli.flags import (
     LabelFlags,
     ReadingFlags,
     RunFlags,
-    either,
-    flag,
 )
 from costspan.exceptions import InputError
+from costspan.io.output import check_outputs
+from costspan.wording import figure, in_turn
 
 if TYPE_CHECKING:
     from costspan.metrics.roc import AsymmetryRoc
@@ -31,16 +33,20 @@ def roc(
     reading: ReadingFlags,
     running: RunFlags,
     plot: Annotated[
-        Path | None, flag("FILE", "Draw the curves and the mismatch: .png, .svg or .pdf.")
+        Path | None,
+        Option(metavar="FILE", help="Draw the curves and the mismatch: .png, .svg or .pdf."),
     ] = None,
-    kernel: Annotated[str, flag("NAME", f"{either(FEATURE_KERNELS)}.")] = "linear",
-    loss: Annotated[str, flag("NAME", f"{either(LOSSES)}.")] = "hinge",
-    total: Annotated[float, flag("NUMBER", "C+ plus C-, for a row of mean weight.")] = 2.0,
+    kernel: Annotated[
+        str, Option(metavar="NAME", help=f"{in_turn(FEATURE_KERNELS, 'or')}.")
+    ] = "linear",
+    loss: Annotated[str, Option(metavar="NAME", help=f"{in_turn(LOSSES, 'or')}.")] = "hinge",
+    total: Annotated[
+        float, Option(metavar="NUMBER", help="C+ plus C-, for a row of mean weight.")
+    ] = 2.0,
     json: Json = False,
 ) -> None:
     """Draw held-out ROC curves from varying the intercept, the training asymmetry, and both."""
     from costspan.cli.loading import read_dataset, rows_json
-    from costspan.io.output import check_outputs
     from costspan.validation import check_choice, check_positive
 
     check_choice(kernel, "--kernel", FEATURE_KERNELS)
@@ -54,16 +60,8 @@ def roc(
 
     rows = dataset.rows.with_weight(dataset.rows.weight / dataset.rows.weight.mean())
     with running.backend():
-        result = asymmetry_roc(
-            rows.X,
-            rows.y,
-            loss=loss,
-            total=total,
-            kernel=kernel,
-            preprocessor=dataset.encoder(),
-            **rows.keywords(),
-            **running.params,
-        )
+        keywords = {"preprocessor": dataset.encoder(), **rows.keywords(), **running.params}
+        result = asymmetry_roc(rows.X, rows.y, loss=loss, total=total, kernel=kernel, **keywords)
     if plot:
         _draw(result, plot)
     if json:
@@ -73,11 +71,8 @@ def roc(
 
 
 def _areas(result: "AsymmetryRoc") -> dict[str, float]:
-    return {
-        "intercept": result.intercept_curve.envelope().auc,
-        "asymmetry": result.asymmetry_envelope.auc,
-        "both": result.both.auc,
-    }
+    intercept, asymmetry = result.intercept_curve.envelope(), result.asymmetry_envelope
+    return {"intercept": intercept.auc, "asymmetry": asymmetry.auc, "both": result.both.auc}
 
 
 def _intercept_only_cost(result: "AsymmetryRoc", testing: float) -> float:
@@ -106,19 +101,9 @@ def _as_json(result: "AsymmetryRoc") -> dict[str, Any]:
 
 
 def _describe(result: "AsymmetryRoc") -> list[str]:
-    from costspan.report.words import aligned
-    from costspan.wording import figure
-
     areas = ", ".join(f"{name} {area:.3f}" for name, area in _areas(result).items())
-    lines = [
-        [
-            "Testing asymmetry",
-            "Best training asymmetry",
-            "Intercept shift",
-            "Cost",
-            "Intercept only",
-        ]
-    ]
+    best = "Best training asymmetry", "Intercept shift", "Cost"
+    lines = [["Testing asymmetry", *best, "Intercept only"]]
     for testing in _TESTING:
         asymmetry, shift, cost = result.best_training(testing)
         costs = figure(cost), figure(_intercept_only_cost(result, testing))

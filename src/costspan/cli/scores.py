@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from costspan.cli.console import show, show_json
+from costspan.cli.console import aligned, show, show_json
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.fit import ModelOutput, check_needs_no_estimate, estimate_or_notify, save_model
-from costspan.cli.flags import Data, LabelFlags, NamingFlags, ReadingFlags, RunFlags, Time, flag
+from costspan.cli.flags import Data, LabelFlags, NamingFlags, ReadingFlags, RunFlags, Time
 from costspan.cli.results import Evidence, EvidenceFlags, OutputFlags
 from costspan.exceptions import InputError, listing
+from costspan.io.output import check_outputs
 
 if TYPE_CHECKING:
     from costspan.arrays import Array, Label
@@ -26,7 +27,10 @@ def scores(
     data: Data,
     score: Annotated[
         list[str],
-        flag("COL", "The scores; larger means more likely positive. Or LABEL=COL for each class."),
+        Option(
+            metavar="COL",
+            help="The scores; larger means more likely positive. Or LABEL=COL for each class.",
+        ),
     ],
     labels: LabelFlags,
     costs: CostFlags,
@@ -48,7 +52,6 @@ def scores(
 
     from costspan.cli.loading import read_cells, read_labelled, roles_of, rows_json, rows_sentence
     from costspan.io.dataset import complete_column
-    from costspan.io.output import check_outputs
     from costspan.policy.limits import LimitParams
 
     limited, wording = limits.given(), naming.wording()
@@ -77,9 +80,8 @@ def scores(
 
     evidence_columns.check(rows, stated)
     column = columns[0] if rows.is_binary else dict(zip(classes.tolist(), columns, strict=True))
-    unfitted = ScoreClassifier(
-        column, encoder=dataset.encoder(), pos_label=rows.pos_label, **params
-    )
+    params |= {"encoder": dataset.encoder(), "pos_label": rows.pos_label}
+    unfitted = ScoreClassifier(column, **params)
     fitted = fit_clone(unfitted, rows, unfitted.prevalence)
     metadata = Metadata.from_dataset(dataset, labels.one_vs_rest, unfitted.prevalence, wording)
     save_model(fitted, metadata, model)
@@ -94,7 +96,7 @@ def scores(
         evidence = evidence_columns.answer(estimate, price_columns=False)
         rule = "Actions from" if threshold is None else "A threshold for"
         title = naming.title or f"{rule} {', '.join(columns)} in {Path(data).name}"
-        outputs.write(estimate, dataset, title, evidence)
+        outputs.write(estimate, evidence, dataset, title)
     profile = in_sample_profile(fitted, rows, values[:, 0])
     has_ranges = profile.threshold is not None and not fitted.policy_.limits
     ranges = profile.threshold_ranges if has_ranges else []
@@ -111,7 +113,7 @@ def scores(
             "auc": None if profile.envelope is None else profile.envelope.auc,
         },
     }
-    outputs.show(estimate, found, "\n".join(facts), _range_table(ranges), evidence=evidence)
+    outputs.show(estimate, evidence, found, "\n".join(facts), _range_table(ranges))
 
 
 def _fit_without_labels(
@@ -215,8 +217,6 @@ def _for_json(threshold: float, is_reversed: bool = False) -> float | None:
 
 
 def _range_table(ranges: list[tuple[float, float, float]]) -> str:
-    from costspan.report.words import aligned
-
     rows = [
         ["flag none" if threshold == math.inf else threshold, f"{low:.3g} to {high:.3g}"]
         for threshold, low, high in ranges

@@ -153,9 +153,8 @@ class ActionCosts:
         return Gains.from_costs(action, gain, otherwise, wants, self.forced)
 
     def _or_forced(self, actions: Array) -> Array:
-        return (
-            actions if self.forced is None else np.where(self.forced == FREE, actions, self.forced)
-        )
+        forced = self.forced
+        return actions if forced is None else np.where(forced == FREE, actions, forced)
 
     def least(self, terms: Array) -> float:
         """Return the least weighted cost per row that the capacity allows."""
@@ -197,10 +196,8 @@ class ActionCosts:
         if (capacity := self.capacity) is not None:
             costs = self.always @ self.uncertainty.central_terms
             costs[capacity.action] = np.inf
-            shares[capacity.action, [capacity.action, costs.argmin()]] = (
-                capacity.share,
-                1 - capacity.share,
-            )
+            action, share = capacity.action, capacity.share
+            shares[action, [action, costs.argmin()]] = share, 1 - share
         return shares
 
     @cached_property
@@ -223,9 +220,8 @@ class ActionCosts:
         for action in np.flatnonzero(np.bincount(actions)).tolist():
             rows = np.flatnonzero(actions == action)
             for other in set(self.preference) - {action}:
-                depends[rows] |= (
-                    self.uncertainty.highest(self.excess(action, other, rows)) > noise[rows]
-                )
+                most_saved = self.uncertainty.highest(self.excess(action, other, rows))
+                depends[rows] |= most_saved > noise[rows]
                 rows = rows[~depends[rows]]
         return depends if self.forced is None else depends & (self.forced == FREE)
 

@@ -113,9 +113,8 @@ class Regret(Criterion):
 
     @cached_property
     def _all_corners(self) -> tuple[Array, Array, Array]:
-        return _stacked(
-            [self._visit(point) for point in self.uncertainty.corners(self.uncertainty.varying)]
-        )
+        corners = self.uncertainty.corners(self.uncertainty.varying)
+        return _stacked([self._visit(point) for point in corners])
 
     def _search(self, rule: Array) -> None:
         """Climb from corners that favour or penalise one action, and then vary the worst."""

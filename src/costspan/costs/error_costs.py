@@ -56,9 +56,8 @@ class ErrorCosts:
         for members in (self.rows.positive, ~self.rows.positive):
             counted = members & (typical > 0) & (self.rows.weight > 0)
             least = typical[counted].min()  # Counting from here keeps a constant cost exact.
-            means.append(
-                least + np.average(typical[counted] - least, weights=self.rows.weight[counted])
-            )
+            excess = np.average(typical[counted] - least, weights=self.rows.weight[counted])
+            means.append(least + excess)
         return np.maximum(costs, 0.0) / min(means)
 
     def _unknowns(self, positive: bool) -> list[str]:
@@ -66,9 +65,8 @@ class ErrorCosts:
         table = self.table
         label = table.pos_column if positive else 1 - table.pos_column
         actions = table.preference if positive else table.preference[::-1]
-        names = dict.fromkeys(
-            name for action in actions for name in table.cells[action][label].names
-        )
+        cells = [table.cells[action][label] for action in actions]
+        names = dict.fromkeys(name for cell in cells for name in cell.names)
         return [name for name in names if name in table.uncertainty.varying_names]
 
 

@@ -91,9 +91,8 @@ def as_cost(value: object, name: str, any_sign: bool = False) -> Cost:
     if isinstance(value, CostSamples):
         ordered = np.sort(value.values)
         low, mean, high = float(ordered[0]), float(ordered.mean()), float(ordered[-1])
-        return Cost(
-            "samples", low, mean, high, partial(np.quantile, ordered, method="inverted_cdf")
-        )
+        quantile = partial(np.quantile, ordered, method="inverted_cdf")
+        return Cost("samples", low, mean, high, quantile)
     if isinstance(value, Distribution):
         return _from_distribution(value, name)
     if isinstance(value, list | np.ndarray):
@@ -118,10 +117,8 @@ def _from_distribution(distribution: "rv_frozen", name: str) -> Cost:
     with np.errstate(all="ignore"):
         cut, mean = distribution.cdf(0), distribution.mean()
     if np.ndim(mean) or not np.isfinite(mean) or not cut < 0.999:
-        arguments = [
-            *map(str, distribution.args),
-            *(f"{k}={v}" for k, v in distribution.kwds.items()),
-        ]
+        keywords = (f"{k}={v}" for k, v in distribution.kwds.items())
+        arguments = [*map(str, distribution.args), *keywords]
         raise InputError(
             f"{name}={distribution.dist.name}({', '.join(arguments)}) needs valid parameters, one "
             f"finite mean and some of its mass above zero. {_FORMS}"
@@ -132,9 +129,8 @@ def _from_distribution(distribution: "rv_frozen", name: str) -> Cost:
     low, high = distribution.support()
     if not 0 < low <= high < np.inf:
         low, high = quantile(np.array([0.025, 0.975]))
-    return Cost(
-        "distribution", float(min(low, mean)), float(mean), float(max(high, mean)), quantile
-    )
+    low, high = float(min(low, mean)), float(max(high, mean))
+    return Cost("distribution", low, float(mean), high, quantile)
 
 
 def _partial_mean_below_zero(distribution: "rv_frozen", cut: float) -> float:

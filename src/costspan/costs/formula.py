@@ -215,10 +215,8 @@ class Arithmetic:
         self, formula: Formula, operation: str, left: Polynomial, right: Polynomial
     ) -> Polynomial:
         if operation in _OF_PLAIN_VALUES:
-            first, second = (
-                _plain(formula, side, f"takes {operation} of") for side in (left, right)
-            )
-            return {CONSTANT: _OF_PLAIN_VALUES[operation](first, second)}
+            plain = [_plain(formula, side, f"takes {operation} of") for side in (left, right)]
+            return {CONSTANT: _OF_PLAIN_VALUES[operation](plain[0], plain[1])}
         if operation == "*":
             return _product(formula, left, right)
         if operation == "/":

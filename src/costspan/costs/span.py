@@ -50,9 +50,8 @@ class Costs(NamedTuple):
 
     def per_row(self, positive: Array, flagged: Array) -> Array:
         """Return the cost of each row's outcome."""
-        return np.where(
-            positive, np.where(flagged, self.tp, self.fn), np.where(flagged, self.fp, self.tn)
-        )
+        if_positive = np.where(flagged, self.tp, self.fn)
+        return np.where(positive, if_positive, np.where(flagged, self.fp, self.tn))
 
     def relative(self, positive: Array) -> Array:
         """Return each row's cost of error, divided by the smaller of the two errors' costs."""

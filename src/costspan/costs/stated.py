@@ -68,9 +68,8 @@ class StatedCosts:
         return StatedCosts, (self.arguments,)
 
     def _read_four(self) -> dict[Label, dict[Label, Formula] | Formula]:
-        four: dict[str, Any] = {
-            name: self.arguments.get(name, DEFAULTS[name]) for name in FOUR_CELLS
-        }
+        arguments: dict[str, Any] = {**DEFAULTS, **self.arguments}
+        four = {name: arguments[name] for name in FOUR_CELLS}
         errors_are_plain = not any(isinstance(four[name], str) for name in ("fn_cost", "fp_cost"))
         if errors_are_plain and is_number(four["tp_cost"]) and is_number(four["tn_cost"]):
             CostSpan(**four)  # Refuses an error that costs no more than the correct decision.

@@ -29,9 +29,8 @@ def matched(
     """
     labels = classes.tolist()
     if stated.is_table:
-        return _as_array(list(stated.cells)), [
-            _cells_of_action(stated, name, labels) for name in stated.cells
-        ]
+        cells = [_cells_of_action(stated, name, labels) for name in stated.cells]
+        return _as_array(list(stated.cells)), cells
     if len(labels) > 2:
         return classes, _equal_errors(stated, labels)
     sides = [(FLAG, POSITIVE) if label == pos_label else (PASS, NEGATIVE) for label in labels]
@@ -151,11 +150,8 @@ class CostTable:
     def rule_name(self, action: int, at_random: bool = False) -> str:
         """Name the rule that gives this action to every row, or to some rows at random."""
         if not self.only_flags:
-            return (
-                f"{self.actions[action]} at random"
-                if at_random
-                else f"always {self.actions[action]}"
-            )
+            name = self.actions[action]
+            return f"{name} at random" if at_random else f"always {name}"
         if at_random:
             return "flagging at random" if action == self.flag else "passing at random"
         return "flag-all" if action == self.flag else "flag-none"
@@ -236,9 +232,7 @@ class CostTable:
             return None
         fn, fp, tp, tn = (self.unknowns[name] for name in self.four_names)
         pairs = (fn, tp), (fp, tn)
-        if not all(
-            right.low == right.high and wrong.low > max(right.low, 0) for wrong, right in pairs
-        ):
+        if any(right.low < right.high or wrong.low <= max(right.low, 0) for wrong, right in pairs):
             return None
         fn_form, fp_form, _, _ = (self.stated.forms[name] for name in self.four_names)
         return CostSpan(fn_form, fp_form, tp.low, tn.low)
@@ -264,9 +258,8 @@ class CostTable:
         """Return the four costs at a point, if the table is a span."""
         if self.span is None:
             return None
-        return Costs(
-            *(float(point[self.uncertainty.names.index(name)]) for name in self.four_names)
-        )
+        indices = map(self.uncertainty.names.index, self.four_names)
+        return Costs(*point[list(indices)].tolist())
 
     @cached_property
     def four_names(self) -> list[str]:
@@ -307,10 +300,8 @@ def _complete(typical: Mapping[str, Array], names: list[str]) -> dict[str, Array
     count = max(map(len, typical.values()), default=1)
     # The amounts differ, so that no formula divides by a difference of zero.
     amounts = _LARGE_AMOUNT * (1 + np.random.default_rng(0).random(len(names)))
-    return {
-        name: typical.get(name, np.full(count, amount))
-        for name, amount in zip(sorted(names), amounts, strict=True)
-    }
+    made_up = zip(sorted(names), amounts, strict=True)
+    return {name: typical.get(name, np.full(count, amount)) for name, amount in made_up}
 
 
 def _coefficients(pieces: list[_Piece], terms: list[Term], actions: int, classes: int) -> Array:

@@ -2,7 +2,6 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,25 +12,13 @@ from costspan.costs.error_costs import ErrorCosts
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.svm import KernelClassifier
 from costspan.exceptions import InputError
-from costspan.model_selection.fitting import (
-    encode_labels_for,
-    fit_estimator,
-    is_pairwise,
-    reraise_as_input_error,
-    seeded_clone,
-    why_weights_are_lost,
-)
+from costspan.model_selection import fitting
 from costspan.model_selection.rows import Rows
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 from costspan.validation import check_count, parameter
 
 _TIE_BREAK = 1e-6  # Far below one vote, so that the members' scores settle only a drawn vote.
-
-
-class _Round(NamedTuple):
-    costs: Array
-    seed: int
 
 
 @with_shared_parameters
@@ -85,11 +72,9 @@ class CODIS(KernelClassifier):
             super()._train(rows, seed)
             return
         relative = rows.weight / rows.weight.mean()
-        rounds = [
-            _Round(drawn * relative, seed=(seed + 1 + k) % 2**31)
-            for k, drawn in enumerate(self._member_costs(rows, seed))
-        ]
-        rows = encode_labels_for(self.estimator, rows)
+        draws = enumerate(self._member_costs(rows, seed), start=1)
+        rounds = [(drawn * relative, (seed + k) % 2**31) for k, drawn in draws]
+        rows = fitting.encode_labels_for(self.estimator, rows)
         with progress("Training", len(rounds), self.verbose) as advance:
             fit = partial(_fit_member, self.estimator, rows)
             self.estimators_ = on_workers(fit, rounds, self.n_jobs, advance)
@@ -99,23 +84,25 @@ class CODIS(KernelClassifier):
     def _margin(self, X: Matrix) -> Array:
         if not hasattr(self, "estimators_"):
             return super()._margin(X)
-        with reraise_as_input_error(self.estimators_[0]):
+        with fitting.reraise_as_input_error(self.estimators_[0]):
             labels = np.column_stack([member.predict(X) for member in self.estimators_])
         flagged = labels == self._members_pos_label
         return self._combine(np.where(flagged, 1.0, -1.0))
 
 
-def _fit_member(estimator: BaseEstimator, rows: Rows, round_: _Round) -> BaseEstimator:
-    member, obstacle = seeded_clone(estimator, round_.seed), why_weights_are_lost(estimator)
+def _fit_member(estimator: BaseEstimator, rows: Rows, round_: tuple[Array, int]) -> BaseEstimator:
+    costs, seed = round_
+    member = fitting.seeded_clone(estimator, seed)
+    obstacle = fitting.why_weights_are_lost(estimator)
     if obstacle is None:
-        return fit_estimator(member, rows.with_weight(round_.costs))
-    if is_pairwise(estimator):
+        return fitting.fit_estimator(member, rows.with_weight(costs))
+    if fitting.is_pairwise(estimator):
         raise InputError(
             f"{obstacle}, so CODIS would train it on samples, which a precomputed X does not "
             "allow. Give it the features instead."
         )
-    chances = round_.costs / round_.costs.max()
-    kept = np.flatnonzero(np.random.default_rng(round_.seed).random(len(rows)) < chances)
+    chances = costs / costs.max()
+    kept = np.flatnonzero(np.random.default_rng(seed).random(len(rows)) < chances)
     if not rows.has_both_classes(kept):  # Most classifiers refuse a sample of one class.
         member = DummyClassifier()
-    return fit_estimator(member, rows.take(kept).unweighted())
+    return fitting.fit_estimator(member, rows.take(kept).unweighted())

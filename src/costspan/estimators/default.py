@@ -129,13 +129,10 @@ class CostSpanClassifier(CalibratedClassifier):
     def _fit_probabilities(self, rows: Rows[Matrix | TypedColumns], seed: int) -> HeldOut:
         names = list(getattr(self, "feature_names_in_", getattr(rows.X, "codes", [])))
         directions = directions_of(self.monotone or {}, rows, names)
-        self.blend_, held_out = fit_blend(
-            rows, directions, self.cv, seed, self.n_jobs, self.verbose
-        )
+        blend, held_out = fit_blend(rows, directions, self.cv, seed, self.n_jobs, self.verbose)
+        self.blend_ = blend
         count = len(rows.weighted)
-        self.strategy_ = (
-            "small" if count <= _FEW_ROWS else "large" if count <= MANY_ROWS else "huge"
-        )
+        self.strategy_ = "small" if count <= _FEW_ROWS else "huge" if count > MANY_ROWS else "large"
         return held_out
 
     def _training_log_proba(self, features: Matrix | TypedColumns) -> Array:

@@ -25,17 +25,10 @@ from costspan.model_selection.meta_estimators import fitted_steps
 from costspan.monitoring.drift import DriftCounter
 from costspan.monitoring.result import Monitoring, compare_with_training
 from costspan.policy.base import Policy, ScoredRows, allocate, concatenate_columns
+from costspan.preprocessing import frames
 from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.column_reader import ColumnReader
-from costspan.preprocessing.frames import (
-    Frame,
-    Input,
-    column_names,
-    has_no_rows,
-    index_of,
-    result_table,
-)
 from costspan.runtime.size_limits import check_memory
 from costspan.validation import check_count, check_weights
 from costspan.wording import Wording
@@ -77,7 +70,7 @@ class FittedModel:
         """Score the classifier's own features. The result is as ``ScoredRows.log_proba``."""
         return self.classifier._log_proba(features)  # noqa: SLF001
 
-    def transform(self, X: Input) -> Any:
+    def transform(self, X: frames.Input) -> Any:
         """Pass X through the steps before the classifier, which must keep the formulas' columns."""
         if not self.preprocessing.steps:
             return X
@@ -86,30 +79,32 @@ class FittedModel:
             check_unchanged(self.policy.table.stated, X, transformed)
         return transformed
 
-    def score(self, X: Input) -> ScoredRows:
+    def score(self, X: frames.Input) -> ScoredRows:
         """Score the user's rows, and read the columns that the formulas name."""
         return self.score_transformed(self.transform(X))
 
-    def score_transformed(self, transformed: Input) -> ScoredRows:
+    def score_transformed(self, transformed: frames.Input) -> ScoredRows:
         """Do what :meth:`score` does, for rows that have been through :meth:`transform`."""
         columns = self.read_cost_columns(transformed)
         log_proba = self.log_proba(self.preprocessing.read_features(transformed))
         return ScoredRows.from_policy(self.policy, log_proba, columns)
 
-    def read_cost_columns(self, transformed: Input) -> Columns:
+    def read_cost_columns(self, transformed: frames.Input) -> Columns:
         """Read the columns that the formulas name, from what :meth:`transform` gives."""
         return read_cost_columns(self.policy.table.stated, transformed, self.policy.reader)
 
-    def decide(self, X: Input, reasons: int = 0) -> Frame:
+    def decide(self, X: frames.Input, reasons: int = 0) -> frames.Frame:
         """Return the table of decisions, with so many reasons for each."""
         check_count(reasons, "reasons", least=0)
-        rows = (self._no_rows() if has_no_rows(X) else self.score(X)).allocated(in_detail=True)
+        scored = self._no_rows() if frames.has_no_rows(X) else self.score(X)
+        rows = scored.allocated(in_detail=True)
         shown = self.preprocessing.display_rows(X) if reasons and len(rows) else None
-        return result_table(self._columns(rows, shown, reasons), index_of(X), self._actions)
+        columns = self._columns(rows, shown, reasons)
+        return frames.result_table(columns, frames.index_of(X), self._actions)
 
     def decide_in_batches(
-        self, batches: Iterable[tuple[Input, Extra]], reasons: int = 0
-    ) -> Iterator[tuple[Frame, Extra]]:
+        self, batches: Iterable[tuple[frames.Input, Extra]], reasons: int = 0
+    ) -> Iterator[tuple[frames.Frame, Extra]]:
         """Yield the table of decisions for each batch, beside whatever came with the batch.
 
         The decisions are those that all the rows would get in one call. If rows compete, the scored
@@ -126,9 +121,10 @@ class FittedModel:
                 waiting.append((self.preprocessing.display_rows(X) if reasons else None, extra))
             allocated = allocate(scored, None, in_detail=True)
             for rows, (shown, extra) in zip(allocated, waiting, strict=True):
-                yield result_table(self._columns(rows, shown, reasons), None, self._actions), extra
+                columns = self._columns(rows, shown, reasons)
+                yield frames.result_table(columns, None, self._actions), extra
 
-    def explain(self, X: Features, label: Label | None) -> Frame:
+    def explain(self, X: Features, label: Label | None) -> frames.Frame:
         """Return what each column adds to each row's log odds of ``label``."""
         preprocessing, shapley = self.preprocessing, self._shapley()
         favoured = self.classifier.classes_ == self._label_to_explain(label)
@@ -139,9 +135,9 @@ class FittedModel:
         columns = dict.fromkeys(preprocessing.all_names, np.zeros(len(shown)))
         columns |= dict(zip(names, found.columns.T, strict=True))
         named = {name + "_input" * (name == BASELINE): own for name, own in columns.items()}
-        return result_table(named | {BASELINE: found.baseline}, index_of(X))
+        return frames.result_table(named | {BASELINE: found.baseline}, frames.index_of(X))
 
-    def monitor(self, batches: Iterable[tuple[Input, Values | None]]) -> Monitoring:
+    def monitor(self, batches: Iterable[tuple[frames.Input, Values | None]]) -> Monitoring:
         """Compare batches of unlabelled rows, each with its weights or None, with training."""
         profile = self.preprocessing.reference_profile
         drift = DriftCounter(profile, self.preprocessing.headings)
@@ -161,9 +157,8 @@ class FittedModel:
         rows = None
         if refusal is None:
             columns = concatenate_columns([part.columns for part in parts])
-            rows = ScoredRows.from_policy(
-                self.policy, np.vstack([part.log_proba for part in parts]), columns
-            )
+            log_proba = np.vstack([part.log_proba for part in parts])
+            rows = ScoredRows.from_policy(self.policy, log_proba, columns)
         else:
             notify(f"The model cannot decide these rows, so only columns are compared. {refusal}")
         return compare_with_training(
@@ -218,12 +213,12 @@ class FittedModel:
         return labels[labels.index(label)]
 
 
-def saved_weight(metadata: Mapping[str, Any], X: Input | None) -> Array | None:
+def saved_weight(metadata: Mapping[str, Any], X: frames.Input | None) -> Array | None:
     """Read from X the column that ``costspan fit --weight`` named, if it named one."""
     column = metadata.get("weight")
     if not column or X is None:
         return None
-    if find_column(column, column_names(X)) is None:
+    if find_column(column, frames.column_names(X)) is None:
         otherwise = by_interface(python=", or pass sample_weight=1 to do without", command_line="")
         raise InputError(
             f"The model multiplies each row's costs by the column {column!r}, which is missing. "

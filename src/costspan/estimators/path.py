@@ -90,9 +90,9 @@ class PathChoice:
         folds = [k for k, test in enumerate(tests) if self.rows.has_both_classes(test)]
         gains = [self._gain(fold, folds) for fold in folds] if len(folds) > 1 else []
         changed = [gain for gain in gains if gain]
-        p_value = (
-            float(wilcoxon(changed, alternative="greater").pvalue) if len(changed) > 1 else 1.0
-        )
+        if len(changed) < 2:
+            return FALLBACK, 1.0
+        p_value = float(wilcoxon(changed, alternative="greater").pvalue)
         return self._best(folds) if p_value < LEVEL else FALLBACK, p_value
 
     def _best(self, folds: list[int]) -> PathRule:
@@ -111,10 +111,8 @@ class PathChoice:
         test, scores = self.splits[fold].test, self.scores[fold]
         positive, weight = self.rows.positive[test], self.rows.weight[test]
         chosen = self._best([other for other in folds if other != fold])
-        outcomes = [
-            Confusion.of(positive, scores[:, rule.column] + rule.shift > 0, weight)
-            for rule in (FALLBACK, chosen)
-        ]
+        flags = (scores[:, rule.column] + rule.shift > 0 for rule in (FALLBACK, chosen))
+        outcomes = [Confusion.of(positive, flagged, weight) for flagged in flags]
         hull = envelope(positive, scores, weight)  # The baseline for regret.
         misses = np.r_[[outcome.fn for outcome in outcomes], hull.misses * len(test)]
         alarms = np.r_[[outcome.fp for outcome in outcomes], hull.alarms * len(test)]
@@ -192,9 +190,8 @@ class AsymmetryPathClassifier(KernelClassifier):
         chosen = self._select(rows, [bounds], self._grid(rows), splits)
         asymmetries = np.r_[self._own_asymmetry, _CANDIDATES]
         scores = self._path_scores(rows, chosen, asymmetries, splits, self.verbose)
-        rule, self.p_value_ = PathChoice(
-            rows, splits, scores, self._plain_span, self.criterion
-        ).guarded()
+        choice = PathChoice(rows, splits, scores, self._plain_span, self.criterion)
+        rule, self.p_value_ = choice.guarded()
         self.total_, self.shift_ = self._total(chosen.C), rule.shift
         self.asymmetry_ = float(asymmetries[rule.column])
         if splits:
@@ -249,8 +246,7 @@ class AsymmetryPathClassifier(KernelClassifier):
                 "followed once for each fold. The logistic loss is much quicker."
             )
         cache_per_thread = self.cache_size / thread_count(self.n_jobs)
-        family = AsymmetryPathCV(self.loss, chosen.kernel, self._total(chosen.C), cache_per_thread)
+        path_cv = AsymmetryPathCV(self.loss, chosen.kernel, self._total(chosen.C), cache_per_thread)
         with progress("Following the paths", len(splits), verbose) as advance:
-            return on_workers(
-                partial(family.score, rows, asymmetries), splits, self.n_jobs, advance
-            )
+            score = partial(path_cv.score, rows, asymmetries)
+            return on_workers(score, splits, self.n_jobs, advance)

@@ -18,13 +18,7 @@ from costspan.estimators.inputs import wraps_estimator
 from costspan.estimators.preprocessing import read_for_first_step
 from costspan.exceptions import InputError, listing
 from costspan.io.cost_columns import OWN_UNITS
-from costspan.model_selection.meta_estimators import (
-    flat_steps,
-    is_search,
-    is_vote_or_stack,
-    last_step,
-    parts,
-)
+from costspan.model_selection import meta_estimators as meta
 from costspan.model_selection.rows import Rows
 from costspan.monitoring.result import Monitoring
 from costspan.preprocessing.encoder import ColumnEncoder, TableEncoder, reader_for
@@ -91,11 +85,10 @@ def _readers_of_raw_input(model: BaseEstimator) -> list[TableEncoder | CostClass
     if is_classifier and (model.encoder or not wraps_estimator(model)):
         return [model]
     if isinstance(model, Pipeline):
-        inside = flat_steps(model)[:1]
+        inside = meta.flat_steps(model)[:1]
     else:
-        inside = (
-            parts(model) if is_classifier or is_vote_or_stack(model) or is_search(model) else []
-        )
+        passes_on = is_classifier or meta.is_vote_or_stack(model) or meta.is_search(model)
+        inside = meta.parts(model) if passes_on else []
     return [reader for part in inside for reader in _readers_of_raw_input(part)]
 
 
@@ -105,7 +98,7 @@ def _replace_classifier(pipeline: Pipeline, classifier: CostClassifier) -> Pipel
     If the new costs name a column, an encoder that came before the classifier moves inside it.
     """
     *earlier, (name, last) = pipeline.steps
-    *transformers, before = flat_steps(pipeline)
+    *transformers, before = meta.flat_steps(pipeline)
     new = set(classifier.policy_.table.stated.columns) - set(before.policy_.table.stated.columns)
     if new and transformers:
         encoder, *others = transformers
@@ -131,7 +124,7 @@ def _columns_hidden_by(step: BaseEstimator, columns: list[str]) -> InputError:
 
 
 def _classifier_has(name: str) -> Callable[[Pipeline], bool]:
-    return lambda pipeline: hasattr(last_step(pipeline), name)
+    return lambda pipeline: hasattr(meta.last_step(pipeline), name)
 
 
 class DecisionPipeline(Pipeline):
@@ -140,17 +133,17 @@ class DecisionPipeline(Pipeline):
     @available_if(_classifier_has("predict"))
     def predict(self, X: Features, **params: object) -> Array:
         """Return the action for each row."""
-        return super().predict(read_for_first_step(flat_steps(self), X), **params)
+        return super().predict(read_for_first_step(meta.flat_steps(self), X), **params)
 
     @available_if(_classifier_has("predict_proba"))
     def predict_proba(self, X: Features, **params: object) -> Array:
         """Return each class's probability."""
-        return super().predict_proba(read_for_first_step(flat_steps(self), X), **params)
+        return super().predict_proba(read_for_first_step(meta.flat_steps(self), X), **params)
 
     @available_if(_classifier_has("decision_function"))
     def decision_function(self, X: Features, **params: object) -> Array:
         """Return a score that favours the action for ``classes_[1]``, or minus each one's cost."""
-        return super().decision_function(read_for_first_step(flat_steps(self), X), **params)
+        return super().decision_function(read_for_first_step(meta.flat_steps(self), X), **params)
 
     @available_if(_classifier_has("decide"))
     def decide(self, X: Features, reasons: int = 0) -> Frame:
@@ -170,24 +163,25 @@ class DecisionPipeline(Pipeline):
     @available_if(_classifier_has("flag_score"))
     def flag_score(self, X: Features) -> Array:
         """Return a score that is positive exactly where a row is flagged."""
-        return last_step(self).flag_score(self._transform_for_classifier(X))
+        return meta.last_step(self).flag_score(self._transform_for_classifier(X))
 
     @available_if(_classifier_has("break_even_ratio"))
     def break_even_ratio(self, X: Features) -> Array:
         """Return the ratio of the costs above which flagging each row pays."""
-        return last_step(self).break_even_ratio(self._transform_for_classifier(X))
+        return meta.last_step(self).break_even_ratio(self._transform_for_classifier(X))
 
     @available_if(_classifier_has("depends_on_cost"))
     def depends_on_cost(self, X: Features) -> Array:
         """Mark the rows whose best action changes within the range of the costs."""
-        return last_step(self).depends_on_cost(self._transform_for_classifier(X))
+        return meta.last_step(self).depends_on_cost(self._transform_for_classifier(X))
 
     @available_if(_classifier_has("with_costs"))
     def with_costs(
         self, fn_cost: Cell | None = None, fp_cost: Cell | None = None, **changes: object
     ) -> Self:
         """Return a copy that decides for other costs, limits or prevalence, without refitting."""
-        return _replace_classifier(self, last_step(self).with_costs(fn_cost, fp_cost, **changes))
+        classifier = meta.last_step(self).with_costs(fn_cost, fp_cost, **changes)
+        return _replace_classifier(self, classifier)
 
     def _transform_for_classifier(self, X: Features) -> Any:
         return FittedModel.from_estimator(self).transform(X)
@@ -195,5 +189,5 @@ class DecisionPipeline(Pipeline):
     def __getattr__(self, name: str) -> Any:
         is_fitted_attribute = name.endswith("_") and not name.startswith("_")
         if is_fitted_attribute or name in ("probability_of", "break_even_of"):
-            return getattr(last_step(self), name)
+            return getattr(meta.last_step(self), name)
         raise AttributeError(f"This pipeline, and the classifier at its end, have no {name!r}.")

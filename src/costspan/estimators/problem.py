@@ -19,15 +19,7 @@ from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.fitted_model import FittedModel, saved_weight, saved_wording
 from costspan.estimators.inputs import labelled_rows
 from costspan.exceptions import InputError, by_interface, notify
-from costspan.model_selection.meta_estimators import (
-    check_frozen,
-    has_parameter,
-    is_estimator,
-    is_stack,
-    is_vote_or_stack,
-    last_step,
-    parts,
-)
+from costspan.model_selection import meta_estimators as meta
 from costspan.model_selection.rows import Prevalence, Rows
 from costspan.policy.limits import LimitParams
 from costspan.preprocessing.frames import Input, column_names, only_columns
@@ -78,13 +70,13 @@ def resolve_problem(
     If any cost is given, neither of those is then taken from the models.
     """
     for model in models:
-        for estimator in (last_step(model), *parts(last_step(model))):
-            check_frozen(estimator)
+        for estimator in (meta.last_step(model), *meta.parts(meta.last_step(model))):
+            meta.check_frozen(estimator)
     saved = next((model for model in models if getattr(model, "metadata_", None)), None)
     metadata = getattr(saved, "metadata_", {})
     owners = list(models) if refit else [FittedModel.from_estimator(models[0]).classifier]
     fitted = None if refit else owners[0]
-    if y is not None and hasattr(labelled_like := last_step(saved) or fitted, "classes_"):
+    if y is not None and hasattr(labelled_like := meta.last_step(saved) or fitted, "classes_"):
         y = _spell_like(labelled_like, y, metadata.get("one_vs_rest", False))
     if pos_label is None:
         pos_label = _own_pos_label(owners, y) if fitted is None else _fitted_pos_label(fitted)
@@ -134,7 +126,7 @@ def check_can_obey(model: BaseEstimator, limits: LimitParams, refit: bool = True
         )
         raise InputError(
             f"{limits.describe(*limits.binding)} needs calibrated probabilities, which "
-            f"{type(last_step(model)).__name__} does not give. {remedy}."
+            f"{type(meta.last_step(model)).__name__} does not give. {remedy}."
         )
 
 
@@ -251,12 +243,12 @@ def _owners(
 
     Each comes with whether it is inside a vote or a stack, which renumber the labels from 0.
     """
-    if is_estimator(model) and has_parameter(model, name):
+    if meta.is_estimator(model) and meta.has_parameter(model, name):
         return [(model, renumbered)]
-    renumbered = renumbered or is_vote_or_stack(model)
-    if is_stack(model) and (final := _owners(model.final_estimator, name, renumbered)):
+    renumbered = renumbered or meta.is_vote_or_stack(model)
+    if meta.is_stack(model) and (final := _owners(model.final_estimator, name, renumbered)):
         return final
-    return [found for part in parts(model) for found in _owners(part, name, renumbered)]
+    return [found for part in meta.parts(model) for found in _owners(part, name, renumbered)]
 
 
 def _agreed(values: list[Any], name: str) -> Any:

@@ -148,15 +148,11 @@ class ScoreClassifier(CalibratedClassifier):
         """The score at which flagging begins. It is infinite if all rows get the same action."""
         if self.threshold_ is None or len(self.columns_) > 1:
             return None
-        sign = -1.0 if self.is_reversed_ else 1.0
+        sign, policy, flag = -1.0 if self.is_reversed_ else 1.0, self.policy_, self._table.flag
 
         def is_flagged(score: float) -> bool:
-            log_proba = adjust_to_prevalence(
-                self.policy_, self._calibrated(np.array([[sign * score]]))
-            )
-            return bool(
-                ScoredRows.from_policy(self.policy_, log_proba, {}).actions[0] == self._table.flag
-            )
+            log_proba = adjust_to_prevalence(policy, self._calibrated(np.array([[sign * score]])))
+            return bool(ScoredRows.from_policy(policy, log_proba, {}).actions[0] == flag)
 
         low, high = 0.0, 1.0
         if self.curves_:  # Far beyond its knots, a curve is flat.
@@ -241,9 +237,7 @@ class ScoreClassifier(CalibratedClassifier):
         encoder = TableEncoder() if self.encoder is None else clone(self.encoder)
         names, scores, given = _names(X), self._score_columns(X), encoder.types or {}
         for_costs = self._cost_columns(names)
-        types = {
-            name: given.get(name, "use") if name in for_costs else NOT_A_SCORE for name in names
-        }
+        types = {n: given.get(n, "use") if n in for_costs else NOT_A_SCORE for n in names}
         for name in scores:
             is_number = getattr(given.get(name), "kind", None) == "number"
             types[name] = given[name] if is_number else "number"

@@ -141,18 +141,15 @@ class KernelClassifier(CostClassifier):
         chosen = self._select(rows, members, grid, splits)
         with progress("Training", len(members), self.verbose) as advance:
             jobs = [Job(bounds, scored=np.arange(len(rows))) for bounds in members]
-            fits = self._search(rows, keep_coef=True).run_one(
-                chosen.kernel, jobs, chosen.C, advance
-            )
+            search = self._search(rows, keep_coef=True)
+            fits = search.run_one(chosen.kernel, jobs, chosen.C, advance)
         coef, intercept = [fit.coef for fit in fits], [fit.intercept for fit in fits]
         self._keep(rows, chosen, np.array(coef), np.array(intercept))
         self.n_iter_ = sum(fit.n_iter for fit in fits)
         if not self.cv_results_:
             scores = self._combine(np.column_stack([fit.scores for fit in fits]))
-            decided = decide_by_margin(
-                self._table, scores, dominant_side(self._table, rows.cost_columns)
-            )
-            self._review(rows, decided["action"])
+            sides = dominant_side(self._table, rows.cost_columns)
+            self._review(rows, decide_by_margin(self._table, scores, sides)["action"])
 
     def _grid(self, rows: Rows[Matrix]) -> SvmGrid:
         mean_weight = rows.weight[rows.weighted].mean()
@@ -165,9 +162,7 @@ class KernelClassifier(CostClassifier):
         if not gammas:
             distance = mean_squared_distance(rows.X, rows.weight)
             gammas = [1 / (width * distance) for width in WIDTHS]
-        return SvmGrid(
-            Cs, [Kernel(self.kernel, gamma, self.degree, self.coef0) for gamma in gammas]
-        )
+        return SvmGrid(Cs, [replace(kernel, gamma=gamma) for gamma in gammas])
 
     def _select(
         self, rows: Rows[Matrix], members: list[Array], grid: SvmGrid, splits: list[Split]

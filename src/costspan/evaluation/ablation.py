@@ -134,9 +134,8 @@ class Ablation:
         count, width = sampler.values.shape
         steps = (np.arange(_DRAWS) + np.random.default_rng(0).random((count, 1))) / _DRAWS
         # ``own`` numbers each row's value, and ``holders`` has a row for each distinct value.
-        _, holders, own = np.unique(
-            sampler.values[:, column], return_index=True, return_inverse=True
-        )
+        values = sampler.values[:, column]
+        _, holders, own = np.unique(values, return_index=True, return_inverse=True)
         drawn = np.sort(own)[(steps * count).astype(int).clip(max=count - 1)]
         # A value that is drawn again, or is the row's own, needs no scoring.
         pairs = (np.arange(count)[:, None] * len(holders) + drawn)[drawn != own[:, None]]

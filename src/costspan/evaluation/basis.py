@@ -98,9 +98,8 @@ class EstimateBasis:
         held_out, actions = self.held_out, self._actions
         rows = held_out.rows.at_prevalence(self.prevalence)
         forced = np.where(self._is_promised, actions, FREE) if self.limits.promises else None
-        return RealisedCosts(
-            self.table, rows, actions, held_out.scores, held_out.proba, self._quota, forced
-        )
+        scores, proba = held_out.scores, held_out.proba
+        return RealisedCosts(self.table, rows, actions, scores, proba, self._quota, forced)
 
     @cached_property
     def sampling(self) -> Sampling:

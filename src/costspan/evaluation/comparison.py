@@ -135,7 +135,7 @@ def compare(
     rows, count = problem.rows(groups, time), check_count(n_splits, "n_splits", 2)
     first = _usual_preprocessor(rows.X, costs) if preprocessor is None else preprocessor
     first, encoder = with_column_types(first, rows)
-    reader = None if encoder is None else reader_for(encoder)
+    reader = encoder and reader_for(encoder)
     rows, table = match_costs(find_duplicates(rows, encoder), costs, rows.X, reader)
     for_all.check_against(table)
     splits, scheme = _hold_outs(rows, prevalence, cv, count, random_state)
@@ -192,11 +192,9 @@ def _constant_rules(
         quota = Quota(limits.limited_action(table), share * size.sum(), size)
         outcomes = replace(outcomes, capacity=quota)
     for action in reversed(table.preference):
-        flagged = outcomes.constant_shares[action, table.preference[-1]]
-        if (limits.min_recall or 0) <= flagged <= (limits.max_false_alarm_rate or 1):
-            rules[table.rule_name(action, outcomes.is_rationed(action))] = outcomes.constants[
-                action
-            ]
+        if limits.allows_flagging(outcomes.constant_shares[action, table.preference[-1]]):
+            name = table.rule_name(action, outcomes.is_rationed(action))
+            rules[name] = outcomes.constants[action]
     return rules
 
 

@@ -10,23 +10,11 @@ from sklearn.base import BaseEstimator
 from costspan.arrays import Array
 from costspan.costs import CostTable
 from costspan.estimators.fitted_model import FittedModel
+from costspan.evaluation import deciding
 from costspan.evaluation.ablation import Ablation, Ablations, sample_for_ablation
-from costspan.evaluation.deciding import (
-    Scored,
-    common_limits,
-    decide_together,
-    gather_held_out,
-    score_for_label,
-)
 from costspan.exceptions import InputError, by_interface, notify, without_notices
+from costspan.model_selection import fitting
 from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
-from costspan.model_selection.fitting import (
-    fit_clone,
-    needs_weights,
-    reraise_as_input_error,
-    split_rows,
-    why_weights_are_lost,
-)
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Prevalence, Rows, class_shares
 from costspan.model_selection.splits import (
@@ -119,13 +107,15 @@ class CrossValidation:
                     *on_workers(score, splits, n_jobs, advance, take_turns=take_turns), strict=True
                 )
             size = rows.with_features(None).take(tested).sizes_at(prevalence)
-            results = decide_together(parts, size, len(rows), in_detail=True, mark_promises=True)
+            results = deciding.decide_together(
+                parts, size, len(rows), in_detail=True, mark_promises=True
+            )
         except InfeasibleLimits as error:
             raise TooFewRows(
                 f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
             ) from None
-        held_out = gather_held_out(table, rows, [split.test for split in splits], results)
-        return held_out, common_limits(parts), Ablations.from_splits(ablations)
+        held_out = deciding.gather_held_out(table, rows, [split.test for split in splits], results)
+        return held_out, deciding.common_limits(parts), Ablations.from_splits(ablations)
 
 
 def fit_and_score(
@@ -134,17 +124,17 @@ def fit_and_score(
     estimator: BaseEstimator,
     split: Split,
     sample: Array | None = None,
-) -> tuple[Scored, Ablation | None]:
+) -> tuple[deciding.Scored, Ablation | None]:
     """Fit a clone on a split's training rows, and score its test rows.
 
     If some of the test rows are in ``sample``, the fit is kept with those as an ``Ablation``.
     """
-    train, test = split_rows(estimator, rows, split)
+    train, test = fitting.split_rows(estimator, rows, split)
     with without_notices():
-        fitted = fit_clone(estimator, train, prevalence)
+        fitted = fitting.fit_clone(estimator, train, prevalence)
         model = FittedModel.from_estimator(fitted)
-        with reraise_as_input_error(fitted):
-            scored = score_for_label(model, model.transform(test.X), rows.pos_label)
+        with fitting.reraise_as_input_error(fitted):
+            scored = deciding.score_for_label(model, model.transform(test.X), rows.pos_label)
     if sample is None:
         return scored, None
     return scored, Ablation.from_model(fitted, test.X, split.test, sample)
@@ -170,7 +160,8 @@ def warn_if_weights_are_lost(
     estimator: BaseEstimator, rows: Rows, prevalence: Prevalence | None
 ) -> None:
     """Give a notice if the estimator cannot be trained for the weights or the prevalence."""
-    if needs_weights(estimator, rows, prevalence) and (reason := why_weights_are_lost(estimator)):
+    reason = fitting.why_weights_are_lost(estimator)
+    if reason and fitting.needs_weights(estimator, rows, prevalence):
         notify(f"{reason}, so weights and prevalence reach only the score, and not its training.")
 
 

@@ -120,7 +120,7 @@ def estimate_cost(
     rows = problem.rows(groups, time)
     warn_if_relabelled(estimator, rows)
     estimator, encoder = with_column_types(estimator, rows)
-    reader = None if encoder is None else reader_for(encoder)
+    reader = encoder and reader_for(encoder)
     rows, table = match_costs(find_duplicates(rows, encoder), problem.costs, rows.X, reader)
     set_limits(estimator, limits, len(rows))
     problem.limits.check_against(table)
@@ -224,9 +224,7 @@ def evaluate(
     flagged = problem.pos_label if len(classes) == 2 else None
     rows = replace(problem, pos_label=flagged).rows(groups, time=None)
     rows = replace(rows, classes=classes)  # These rows may lack some.
-    rows, table = match_costs(
-        rows, problem.costs, X, None if encoder is None else reader_for(encoder)
-    )
+    rows, table = match_costs(rows, problem.costs, X, encoder and reader_for(encoder))
     warn_if_relabelled(fitted.classifier, rows)
     with reraise_as_input_error(model):
         transformed = fitted.transform(rows.X)
@@ -275,11 +273,7 @@ def _find_overlap(rows: Rows, model: FittedModel) -> tuple[Rows, TrainingOverlap
     if model.has_policy:
         encoder, fingerprint = model.classifier.encoder_, model.classifier.fingerprint_
         with without_notices():
-            X = (
-                model.preprocessing.read_features(X)
-                if encoder is None
-                else reread_typed(encoder, X)
-            )
+            X = reread_typed(encoder, X) if encoder else model.preprocessing.read_features(X)
     cells = to_comparable(X)
     hashes = row_hashes(cells)
     rows = mark_duplicates(rows, cells, hashes)

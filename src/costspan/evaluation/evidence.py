@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from numbers import Real
-from typing import NamedTuple
 
 import numpy as np
 
@@ -152,16 +151,10 @@ def _decide_from_scores(basis: EstimateBasis, scores: Array) -> Array:
     return np.asarray(theirs.actions)
 
 
-class Segment(NamedTuple):
-    name: Label
-    rows: Array
-    """Positions among the held-out results."""
-
-
 def segment_figures(
     estimate: EstimateFigures, values: Values, cuts: Sequence[float] | None
 ) -> dict[str, Array]:
-    """The columns of the table. What has no meaning for a segment is NaN."""
+    """Return the columns of the table of segments. What has no meaning for a segment is NaN."""
     given = as_given(values)
     if check_length(given, len(estimate.basis.rows), "values").size != len(given):
         raise InputError(f"values has shape {given.shape}. Give one per row, as a 1d array.")
@@ -169,11 +162,11 @@ def segment_figures(
     terms = estimate.basis.table.uncertainty.central_terms
     # The capacity is left out, because a segment has no slots of its own.
     intervals = CostIntervals(estimate.basis.realised, terms, estimate.basis.sampling)
-    lines = [_figures(estimate, intervals, segment.rows) for segment in segments]
-    names = [segment.name for segment in segments]
+    lines = [_figures(estimate, intervals, rows) for _, rows in segments]
+    names = [name for name, _ in segments]
     return {
         "segment": np.array(names, str if any(isinstance(n, str) for n in names) else None),
-        "rows": np.array([len(segment.rows) for segment in segments]),
+        "rows": np.array([len(rows) for _, rows in segments]),
         **{column: np.array([line[column] for line in lines]) for column in lines[0]},
     }
 
@@ -185,10 +178,8 @@ def _figures(estimate: EstimateFigures, intervals: CostIntervals, rows: Array) -
     figures = {f"share_{name}": share for name, share in zip(table.actions, shares, strict=True)}
 
     def add(name: str, value: float, interval: Interval | None) -> None:
-        low, high = interval or (np.nan, np.nan)
-        figures.update(
-            {name: value if interval else np.nan, f"{name}_low": low, f"{name}_high": high}
-        )
+        figures[name] = value if interval else np.nan
+        figures[f"{name}_low"], figures[f"{name}_high"] = interval or (np.nan, np.nan)
 
     is_positive = realised.rows.positive[rows]
     for name, members in ("recall", rows[is_positive]), ("false_alarm_rate", rows[~is_positive]):
@@ -200,7 +191,8 @@ def _figures(estimate: EstimateFigures, intervals: CostIntervals, rows: Array) -
     return figures
 
 
-def _segments(values: Array, cuts: Sequence[float] | None) -> list[Segment]:
+def _segments(values: Array, cuts: Sequence[float] | None) -> list[tuple[Label, Array]]:
+    """Return the name of each segment, with the indices of its values."""
     missing = missing_mask(values)
     rows, known = np.flatnonzero(~missing), values[~missing]
     if known.dtype == object:
@@ -221,16 +213,13 @@ def _segments(values: Array, cuts: Sequence[float] | None) -> list[Segment]:
         raise InputError(
             f"Cuts divide numbers, but the values are such as {str(known[0])!r}. Leave them out."
         )
-    found = [Segment(name, rows[indices == k]) for k, name in enumerate(names)]
-    return [own for own in [*found, Segment(MISSING, np.flatnonzero(missing))] if len(own.rows)]
+    found = [(name, rows[indices == k]) for k, name in enumerate(names)]
+    return [(name, own) for name, own in [*found, (MISSING, np.flatnonzero(missing))] if len(own)]
 
 
 def _by_value(values: Array) -> tuple[list[Label], Array]:
-    if (
-        values.dtype.kind == "f"
-        and np.abs(values).max(initial=0) < 2**53
-        and (values % 1 == 0).all()
-    ):
+    are_floats = values.dtype.kind == "f"
+    if are_floats and np.abs(values).max(initial=0) < 2**53 and (values % 1 == 0).all():
         values = values.astype(int)
     elif values.dtype.kind in "mM":
         is_date = values.dtype.kind == "M"

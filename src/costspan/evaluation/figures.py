@@ -20,11 +20,6 @@ from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Prevalence
 
 
-class Price(NamedTuple):
-    value: float | None
-    is_exact: bool = True
-
-
 @dataclass(frozen=True)
 class ValueOfInformation:
     """What knowing the exact costs could save, by deciding anew from probabilities or scores."""
@@ -39,23 +34,20 @@ class ValueOfInformation:
         return realised.thresholds if realised.table.has_flag else None
 
     @cached_property
-    def of_all_unknowns(self) -> Price:
-        """The most per row that knowing all the unknowns could save."""
-        realised, uncertainty, alternatives = (
-            self.realised,
-            self.realised.table.uncertainty,
-            self._alternatives,
-        )
+    def of_all_unknowns(self) -> tuple[float | None, bool]:
+        """The most per row that knowing all the unknowns could save, and whether that is exact."""
+        realised, alternatives = self.realised, self._alternatives
+        uncertainty = realised.table.uncertainty
         if uncertainty.is_exact:
-            return Price(0.0)
+            return 0.0, True
         if alternatives is None:
-            return Price(None)
+            return None, True
         if realised.expectations is None:
             rule = alternatives.best(uncertainty.central_terms)
         else:
             rule = realised.expectations.total(realised.actions)
         verdict = criterion_named("regret")(uncertainty, alternatives).judge(rule[None])
-        return Price(max(float(verdict.losses[0]), 0.0), verdict.is_exact)
+        return max(float(verdict.losses[0]), 0.0), verdict.is_exact
 
     @cached_property
     def by_unknown(self) -> dict[str, float]:
@@ -80,10 +72,8 @@ class ValueOfInformation:
             return np.zeros(len(realised.rows), bool)
         if not realised.table.has_flag or len(uncertainty.varying) > MOST_JOINED:
             return None
-        cuts = [
-            realised.best_cut(terms)
-            for terms in uncertainty.terms(uncertainty.corners(uncertainty.varying))
-        ]
+        corners = uncertainty.terms(uncertainty.corners(uncertainty.varying))
+        cuts = [realised.best_cut(terms) for terms in corners]
         return (min(cuts) <= realised.ranks) & (realised.ranks < max(cuts))
 
 
@@ -213,28 +203,23 @@ class EstimateFigures:
     @cached_property
     def totals(self) -> Totals:
         """The central figures for ``volume`` rows."""
-        at, nothing, realised, volume = (
-            self.central,
-            self.doing_nothing,
-            self.basis.realised,
-            self.volume,
-        )
-        least = self.basis.table.uncertainty.lowest(
-            (realised.outcomes.constants - realised.own).T
-        ).min()
+        at, nothing, volume = self.central, self.doing_nothing, self.volume
+        savings = self.basis.realised.outcomes.constants - self.basis.realised.own
+        least = self.basis.table.uncertainty.lowest(savings.T).min()
+
+        def for_period(ci: Interval) -> Interval:
+            return ci[0] * volume, ci[1] * volume
+
         return Totals(
             cost=at.cost * volume,
-            ci=(at.ci[0] * volume, at.ci[1] * volume),
+            ci=for_period(at.ci),
             constant_cost=at.constant_cost * volume,
             saving=at.saving_per_row * volume,
-            saving_ci=(at.saving_ci[0] * volume, at.saving_ci[1] * volume),
+            saving_ci=for_period(at.saving_ci),
             least_saving=float(least) * volume,
             nothing_cost=nothing.cost * volume,
             saving_against_nothing=nothing.saving_per_row * volume,
-            saving_against_nothing_ci=(
-                nothing.saving_ci[0] * volume,
-                nothing.saving_ci[1] * volume,
-            ),
+            saving_against_nothing_ci=for_period(nothing.saving_ci),
         )
 
     @cached_property
@@ -274,12 +259,14 @@ class EstimateFigures:
         With probabilities it is the saving that they imply, which is free of hindsight. Without,
         it is the worst regret of the best threshold for the central costs, or else None.
         """
-        return self._prices.of_all_unknowns.value
+        price, _ = self._prices.of_all_unknowns
+        return price
 
     @property
     def price_is_lower_bound(self) -> bool:
         """Whether there were too many corners to try, so that the price is at least that."""
-        return not self._prices.of_all_unknowns.is_exact
+        _, is_exact = self._prices.of_all_unknowns
+        return not is_exact
 
     @property
     def price_by_unknown(self) -> dict[str, float]:
@@ -346,10 +333,8 @@ class EstimateFigures:
         return self._at(self.basis.table.point_of(costs))
 
     def _at(self, point: Array) -> CostEstimate:
-        figures, terms = (
-            profile_point(self.basis.realised, point),
-            self.basis.table.uncertainty.terms(point),
-        )
+        figures = profile_point(self.basis.realised, point)
+        terms = self.basis.table.uncertainty.terms(point)
         intervals, constant = self.basis.intervals(terms), self.basis.realised.best_constant(terms)
         saving = intervals.beyond_rounding(figures.constant_cost - figures.cost)
         return CostEstimate(

@@ -76,9 +76,8 @@ class Estimate(EstimateFigures):
         rows, index = self.held_out, self.basis.index
         columns = {"row": rows.row, "fold": rows.fold, "label": rows.label}
         columns |= {k: v for k, v in rows.results.items() if k not in (IS_PROMISED, UNPROMISED)}
-        return result_table(
-            columns, None if index is None else index[rows.row], self.basis.table.actions
-        )
+        index = None if index is None else index[rows.row]
+        return result_table(columns, index, self.basis.table.actions)
 
     @property
     def net_benefit(self) -> Frame | None:
@@ -102,9 +101,8 @@ class Estimate(EstimateFigures):
 
         None without columns, with more than 200, with more than 25 splits, or after pickling.
         """
-        return (
-            importance_table(self.basis, self.basis.importances) if self.basis.importances else None
-        )
+        found = self.basis.importances
+        return importance_table(self.basis, found) if found else None
 
     @property
     def decisions_changed(self) -> dict[str, float] | None:

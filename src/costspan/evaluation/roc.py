@@ -1,7 +1,7 @@
 """The ROC analysis of Bach, Heckerman and Horvitz on a data set."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
@@ -16,7 +16,6 @@ from costspan.evaluation.cross_validation import find_duplicates
 from costspan.exceptions import InputError, without_notices
 from costspan.metrics.roc import AsymmetryRoc
 from costspan.model_selection.held_out import HeldOut
-from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import FOLDS, Folds, Split, plan_splits, tested_rows
 from costspan.preprocessing.encoder import TableEncoder
 from costspan.preprocessing.frames import needs_encoding
@@ -92,35 +91,24 @@ def asymmetry_roc(
     if not rows.has_both_classes(tested_rows(splits)):
         raise InputError("The held-out rows lack a class, so there is no ROC curve. Add more rows.")
     chosen = Kernel(kernel, 1.0 if gamma is None else gamma)
-    family = AsymmetryPathCV(loss, chosen, check_positive(total, "total"))
-    score = _Scoring(rows, preprocessor, family, grid, fits_width=gamma is None)
+    path_cv = AsymmetryPathCV(loss, chosen, check_positive(total, "total"))
+
+    def score(split: Split) -> dict[str, Array]:
+        """Train on one split, and score its test rows at each asymmetry."""
+        features, paths = rows.X, path_cv
+        if preprocessor is not None:
+            train = rows.take(split.train)
+            features = clone(preprocessor).fit(train.X, train.positive).transform(features)
+        encoded = rows.with_features(check_matrix(features))
+        chosen.check_training_rows(encoded.X)
+        if gamma is None:
+            distance = mean_squared_distance(encoded.X[split.train], rows.weight[split.train])
+            paths = replace(path_cv, kernel=replace(chosen, gamma=1 / distance))
+        return {"score": paths.score(encoded, grid, split).round(DECIMALS)}
+
     with progress("Following the paths", len(splits), verbose) as advance, without_notices():
         results = on_workers(score, splits, n_jobs, advance)
     held_out = HeldOut.from_splits(rows, [split.test for split in splits], results)
     reference = int(np.searchsorted(grid, training_asymmetry))
-    return AsymmetryRoc.of(
-        held_out.positive, held_out.results["score"], held_out.weight, grid, reference
-    )
-
-
-@dataclass(frozen=True)
-class _Scoring:
-    """The task for one split."""
-
-    rows: Rows
-    preprocessor: TransformerMixin | None
-    family: AsymmetryPathCV
-    asymmetries: Array
-    fits_width: bool
-
-    def __call__(self, split: Split) -> dict[str, Array]:
-        X, family = self.rows.X, self.family
-        if self.preprocessor is not None:
-            train = self.rows.take(split.train)
-            X = clone(self.preprocessor).fit(train.X, train.positive).transform(X)
-        rows = self.rows.with_features(check_matrix(X))
-        family.kernel.check_training_rows(rows.X)
-        if self.fits_width:
-            distance = mean_squared_distance(rows.X[split.train], rows.weight[split.train])
-            family = replace(family, kernel=replace(family.kernel, gamma=1 / distance))
-        return {"score": family.score(rows, self.asymmetries, split).round(DECIMALS)}
+    scores = held_out.results["score"]
+    return AsymmetryRoc.of(held_out.positive, scores, held_out.weight, grid, reference)

@@ -77,9 +77,8 @@ class CostScorer(_Scorer):
         while frame and not (frame.f_code.co_name == "_score" and "estimator" in frame.f_locals):
             frame = frame.f_back
         if frame is not None:
-            return self._cost(
-                frame.f_locals["estimator"], frame.f_locals["X"], y, y_pred, sample_weight
-            )
+            estimator, X = frame.f_locals["estimator"], frame.f_locals["X"]
+            return self._cost(estimator, X, y, y_pred, sample_weight)
         if not self._given.keys() - {"unknowns"} or self._kwargs["positive"] is None:
             raise InputError(
                 "The scorer is not told which model it scores here, so it cannot use that model's "

@@ -119,9 +119,8 @@ def reasons_for(
     has_sides = np.ptp(favoured.astype(int), axis=1) > 0
     favoured[~has_sides] = np.arange(favoured.shape[1]) == 0  # Any would do: it is not used.
     for rows in blocks(len(shown), _CELLS // len(names)):
-        pushes = (
-            shapley.contributions(shown.part(rows), favoured[rows]).columns * has_sides[rows, None]
-        )
+        contributions = shapley.contributions(shown.part(rows), favoured[rows])
+        pushes = contributions.columns * has_sides[rows, None]
         strongest = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
         for row, push, columns in zip(range(len(shown))[rows], pushes, strongest, strict=True):
             found = {
@@ -184,7 +183,5 @@ def _deciding_columns(scored: ScoredRows, typical: Mapping[str, float]) -> dict[
     together = changes_without(names)
     alone = {name: together & changes_without([name]) for name in names}
     only_together = together & ~np.any(list(alone.values()), axis=0)
-    return {
-        name: alone[name] | (only_together & (scored.columns[name] != typical[name]))
-        for name in names
-    }
+    is_unusual = {name: scored.columns[name] != typical[name] for name in names}
+    return {name: alone[name] | (only_together & is_unusual[name]) for name in names}

@@ -45,9 +45,8 @@ class Shapley:
             parts = list(map(self._of_sparse_row, _single_rows(X), favoured))
             return Contributions(*map(np.concatenate, zip(*parts, strict=True)))
         sampler = ColumnSampler(X).after(self.background)
-        return _Walks(self.log_proba, sampler, len(sampler.values) - len(favoured)).to_rows(
-            favoured
-        )
+        walks = _Walks(self.log_proba, sampler, len(sampler.values) - len(favoured))
+        return walks.to_rows(favoured)
 
     def _of_sparse_row(self, row: csr_array, favoured: Array) -> Contributions:
         """Explain one sparse row. Only its entries can contribute, so only they are walked."""
@@ -60,9 +59,8 @@ class Shapley:
             return self.log_proba(csr_array(wide, (narrow.shape[0], width)))
 
         empty_rows = np.zeros((_SPARSE_ORDERS, len(entries)))
-        own = Shapley(log_proba, empty_rows).contributions(
-            row[:, entries].toarray(), favoured[None]
-        )
+        cells = row[:, entries].toarray()
+        own = Shapley(log_proba, empty_rows).contributions(cells, favoured[None])
         columns = np.zeros((1, width))
         columns[:, entries] = own.columns
         return own._replace(columns=columns)
@@ -115,10 +113,8 @@ class _Walks:
 
 def log_odds_for(log_proba: Array, favoured: Array) -> Array:
     """Return the log odds of the marked classes, which run along the last axis."""
-    marked, others = (
-        np.logaddexp.reduce(np.where(among, log_proba, -np.inf), axis=-1)
-        for among in (favoured, ~favoured)
-    )
+    marked = np.logaddexp.reduce(np.where(favoured, log_proba, -np.inf), axis=-1)
+    others = np.logaddexp.reduce(np.where(favoured, -np.inf, log_proba), axis=-1)
     return marked - others
 
 

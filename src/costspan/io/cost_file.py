@@ -56,14 +56,10 @@ def parse_cost(text: str, where: str, any_sign: bool = False, folder: Path = Pat
                 return _distribution("norm", mean, deviation)
             case "triangular", [low, peak, high] if 0 <= low <= peak <= high and low < high:
                 return _distribution("triang", (peak - low) / (high - low), low, high - low)
-    kind = (
-        "Costs are finite and distributions positive"
-        if any_sign
-        else "Costs are positive and finite"
-    )
+    kind = "finite and distributions positive" if any_sign else "positive and finite"
     raise InputError(
-        f"{where} {text!r} is not a cost. {kind}, with the lower end first and a dot for "
-        f"decimals. Write {_FORMS}."
+        f"{where} {text!r} is not a cost. Costs are {kind}, with the lower end first and a dot "
+        f"for decimals. Write {_FORMS}."
     )
 
 
@@ -130,10 +126,8 @@ def read_cost_table(path: str | os.PathLike[str]) -> dict[Label, dict[Label, Cel
     has_commas = source.guesses["separator"] == ";" or any(
         _DECIMAL_COMMA.fullmatch(cell) for _, cells in body for cell in cells[1:]
     )
-    grid = {
-        head: _costs(line, columns, Path(name), has_commas)
-        for head, line in zip(heads, body, strict=True)
-    }
+    headed = zip(heads, body, strict=True)
+    grid = {head: _costs(line, columns, Path(name), has_commas) for head, line in headed}
     if corner.casefold() == "action":
         return grid
     return {action: {label: grid[label][action] for label in heads} for action in columns}

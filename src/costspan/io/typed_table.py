@@ -73,11 +73,8 @@ def likely_target(table: Table, columns: Sequence[ColumnSummary]) -> str | None:
     if table.label_is_last:
         return columns[-1].name
     few = [column for column in reversed(columns) if 2 <= column.distinct <= _MOST_CLASSES]
-    values = {
-        column.name: set(table.cells.text(column.name).keys().drop_nulls().unique())
-        for column in few
-        if column.distinct == 2
-    }
+    two_valued = [column.name for column in few if column.distinct == 2]
+    values = {name: set(table.cells.text(name).keys().drop_nulls().unique()) for name in two_valued}
 
     def words(name: str) -> set[str]:
         return set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))

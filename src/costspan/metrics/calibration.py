@@ -58,10 +58,8 @@ def _intercept(positive: Array, odds: Array, weight: Array) -> float:
 
 def _slope(positive: Array, odds: Array, weight: Array) -> float | None:
     """Regress the labels on the log odds. Return None if the classes are separable."""
-    if (
-        odds[positive].min() >= odds[~positive].max()
-        or odds[positive].max() <= odds[~positive].min()
-    ):
+    positives, negatives = odds[positive], odds[~positive]
+    if positives.min() >= negatives.max() or positives.max() <= negatives.min():
         return None
     spread = odds.std()
     design = np.array([(odds - odds.mean()) / spread, np.ones(len(odds))])

@@ -80,9 +80,7 @@ class Comparison:
     scheme: str = ""
 
     def __repr__(self) -> str:
-        costs = ", ".join(
-            f"{name} {self.costs[name][:, CENTRE].mean():.3g}" for name in self.ranking
-        )
+        costs = ", ".join(f"{k} {self.costs[k][:, CENTRE].mean():.3g}" for k in self.ranking)
         return f"<Comparison: {costs}>"
 
     def p_value(self, first: str, second: str, point: int = CENTRE) -> float:

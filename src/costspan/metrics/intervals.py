@@ -52,10 +52,8 @@ class Part(NamedTuple):
     @classmethod
     def above_and_below(cls, by_class: Array, codes: Array, size_of: SizeRule) -> list[Self]:
         """Return the parts above and below zero of values of shape (n_classes, n_rows)."""
-        return [
-            cls.from_amounts(np.maximum(sign * by_class, 0.0), codes, size_of, sign)
-            for sign in (1, -1)
-        ]
+        sides = {sign: np.maximum(sign * by_class, 0.0) for sign in (1, -1)}
+        return [cls.from_amounts(amounts, codes, size_of, sign) for sign, amounts in sides.items()]
 
     @classmethod
     def from_amounts(cls, by_class: Array, codes: Array, size_of: SizeRule, sign: int = 1) -> Self:
@@ -103,12 +101,8 @@ class Sampling:
         np.fill_diagonal(correlation, 1.0)
 
         stretch = self.widening * self._small_sample
-        margins = np.array(
-            [
-                _gamma_margins(part, stretch * error)[:: part.sign]
-                for part, error in zip(parts, errors, strict=True)
-            ]
-        )
+        pairs = zip(parts, stretch * errors, strict=True)
+        margins = np.array([_gamma_margins(part, error)[:: part.sign] for part, error in pairs])
         below, above = (_joined(side, correlation) / total for side in margins.T)
         return float(mean - below), float(mean + above)
 

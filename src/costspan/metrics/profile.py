@@ -117,21 +117,17 @@ class CostProfile:
     def confusion(self) -> Confusion | None:
         """The weight of each outcome, for two classes and two actions."""
         realised, rows = self.basis, self.basis.rows
-        return (
-            Confusion.of(rows.positive, realised.flagged, rows.weight)
-            if realised.table.has_flag
-            else None
-        )
+        if not realised.table.has_flag:
+            return None
+        return Confusion.of(rows.positive, realised.flagged, rows.weight)
 
     @cached_property
     def envelope(self) -> RocEnvelope | None:
         """The ROC envelope of the scores, for two classes and two actions."""
         realised, rows = self.basis, self.basis.rows
-        return (
-            envelope(rows.positive, realised.ranks, rows.weight)
-            if realised.table.has_flag
-            else None
-        )
+        if not realised.table.has_flag:
+            return None
+        return envelope(rows.positive, realised.ranks, rows.weight)
 
     def at(
         self,
@@ -238,10 +234,8 @@ def cost_profile(
     """
     given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
     costs = StatedCosts(without_defaults(given))
-    rows = Rows.from_arrays(None, y, pos_label, sample_weight, several=True).at_prevalence(
-        prevalence
-    )
-    rows, table = match_costs(rows, costs, X)
+    rows = Rows.from_arrays(None, y, pos_label, sample_weight, several=True)
+    rows, table = match_costs(rows.at_prevalence(prevalence), costs, X)
     checked = None if scores is None else check_scores(scores, len(rows))
     if checked is not None and not table.has_flag:
         raise InputError(
@@ -268,10 +262,8 @@ def profile_point(realised: RealisedCosts, point: Array) -> CostPoint:
     table = realised.table
     terms, four = table.uncertainty.terms(point), table.four_at(point)
     constant = realised.best_constant(terms)
-    cost, constant_cost = (
-        float(realised.own @ terms),
-        float(realised.outcomes.constants[constant] @ terms),
-    )
+    cost = float(realised.own @ terms)
+    constant_cost = float(realised.outcomes.constants[constant] @ terms)
     perfect = realised.outcomes.least(terms)
     alternatives, own = realised.regret_baseline
     regret = float((own - alternatives.best(terms)) @ terms)

@@ -75,9 +75,8 @@ class RealisedCosts:
     def _has_room(self, capacity: Quota) -> Array:
         order, ends = ranking(self.ranks, self.rows.weight)
         flagged = np.r_[0.0, capacity.size[order].cumsum()[ends]]
-        return capacity.holds(
-            flagged if capacity.action == self.table.flag else flagged[-1] - flagged
-        )
+        limited = flagged if capacity.action == self.table.flag else flagged[-1] - flagged
+        return capacity.holds(limited)
 
     @cached_property
     def regret_baseline(self) -> tuple[Alternatives, Array]:

@@ -229,17 +229,9 @@ class AsymmetryRoc:
         """Make the curves from held-out scores of shape (n_rows, n_asymmetries)."""
         one = roc_curve(positive, scores[:, reference], weight, reference)
         flagged = scores > 0
-        fpr, tpr = (
-            weight[rows] @ flagged[rows] / weight[rows].sum() for rows in (~positive, positive)
-        )
-        points = RocCurve(
-            fpr,
-            tpr,
-            np.zeros(len(fpr)),
-            np.arange(len(fpr)),
-            one.positive_weight,
-            one.negative_weight,
-        )
+        fpr, tpr = (weight[own] @ flagged[own] / weight[own].sum() for own in (~positive, positive))
+        masses = one.positive_weight, one.negative_weight
+        points = RocCurve(fpr, tpr, np.zeros(len(fpr)), np.arange(len(fpr)), *masses)
         hull = envelope(positive, flagged.astype(float), weight)
         both = envelope(positive, scores, weight)
         return cls(asymmetries, float(asymmetries[reference]), one, points, hull, both)

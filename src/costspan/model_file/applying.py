@@ -120,11 +120,10 @@ class SavedModel:
         else:
             neg_label = other_class(classes, pos_label)
             known = LabelSet(str(pos_label), (str(neg_label),))
-            requested = LabelOptions(
-                positive or known.positive, one_vs_rest or self.metadata.one_vs_rest
-            )
+            one_vs_rest = one_vs_rest or self.metadata.one_vs_rest
+            requested = LabelOptions(positive or known.positive, one_vs_rest)
             dataset = Dataset.from_table(table, roles, requested)
-            _check_labels_agree(dataset, known, requested.one_vs_rest)
+            _check_labels_agree(dataset, known, one_vs_rest)
             y = classes[(dataset.rows.positive == (classes[1] == pos_label)).astype(int)]
             rows = replace(dataset.rows, y=y, classes=classes, pos_label=pos_label)
         X = self.input_from(dataset.table.without(dataset.target))

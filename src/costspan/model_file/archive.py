@@ -34,13 +34,8 @@ class Archive:
 
 def write_archive(archive: Archive, path: str | os.PathLike[str]) -> None:
     """Write the file, which replaces an old one only once it is complete."""
-    manifest = {
-        "format": FORMAT,
-        "version": VERSION,
-        "written_by": __version__,
-        "metadata": archive.metadata,
-        "model": archive.model,
-    }
+    header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
+    manifest = header | {"metadata": archive.metadata, "model": archive.model}
     with atomic(path) as stream, zipfile.ZipFile(stream, "w") as packed:
         packed.writestr(_entry(_MANIFEST), json.dumps(manifest, allow_nan=False))
         for name, array in archive.arrays.items():
@@ -67,12 +62,10 @@ def read_archive(path: str | os.PathLike[str]) -> Archive:
                 f"{VERSION}. It is from a newer release: upgrade costspan."
             )
         require(manifest["version"] >= 1 and isinstance(manifest["metadata"], dict), "format")
-        arrays = {
-            name: _read_array(packed, name) for name in packed.namelist() if name != _MANIFEST
-        }
-        return Archive(
-            upgraded(manifest["model"], manifest["version"]), manifest["metadata"], arrays
-        )
+        names = [name for name in packed.namelist() if name != _MANIFEST]
+        arrays = {name: _read_array(packed, name) for name in names}
+        model = upgraded(manifest["model"], manifest["version"])
+        return Archive(model, manifest["metadata"], arrays)
 
 
 def _read_array(packed: zipfile.ZipFile, name: str) -> Array:
@@ -81,9 +74,8 @@ def _read_array(packed: zipfile.ZipFile, name: str) -> Array:
         shape, fortran, dtype = np.lib.format.read_array_header_1_0(entry)
         require(dtype.kind in ARRAY_KINDS, "array type")
         # Reading the bytes that are there, not the shape that is claimed, bounds the memory.
-        array = np.frombuffer(bytearray(entry.read()), dtype).reshape(
-            shape, order="F" if fortran else "C"
-        )
+        flat = np.frombuffer(bytearray(entry.read()), dtype)
+        array = flat.reshape(shape, order="F" if fortran else "C")
     return array.astype(dtype.newbyteorder("="), order="C", copy=False)
 
 

@@ -6,25 +6,15 @@ from typing import Any
 from costspan.model_file.records import Node
 
 _RENAMED_IN_2 = {
-    "float": "float",
-    "array": "array",
-    "tuple": "tuple",
-    "objects": "objects",
-    "distribution": "distribution",
+    **{name: name for name in ("float", "array", "tuple", "objects", "distribution")},
+    **{name: name.lower() for name in ("Kernel", "Sigmoid", "Scaling", "Trees", "Expansion")},
+    **{name: name.lower() for name in ("Member", "Blend", "Pipeline")},
     "dict": "mapping",
     "csr": "sparse",
     "CostSamples": "samples",
-    "Kernel": "kernel",
-    "Sigmoid": "sigmoid",
-    "Scaling": "scaling",
-    "Trees": "trees",
-    "Expansion": "expansion",
-    "Member": "member",
-    "Blend": "blend",
     "NumberCode": "numbers",
     "CategoryCode": "categories",
     "ColumnType": "column",
-    "Pipeline": "pipeline",
 }
 _ADDED_IN_2: dict[str, dict[str, Node]] = {
     "Scaling": {"tamed": False},

@@ -63,9 +63,8 @@ class Writer:
         for record in self.records:
             if record.matches(value):
                 fields = record.to_fields(value)
-                return {TAG: record.name} | {
-                    name: self.write(fields[name]) for name in record.fields
-                }
+                children = {name: self.write(fields[name]) for name in record.fields}
+                return {TAG: record.name} | children
         raise Unsavable(value)
 
 

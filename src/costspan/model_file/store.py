@@ -125,9 +125,7 @@ def check_model(model: BaseEstimator) -> None:
     require(steps and not any(isinstance(step, CostClassifier) for step in steps[:-1]), "pipeline")
     width, codes = None, None
     for step in steps:
-        require(
-            width is None or width == getattr(step, "n_features_in_", width), "widths of the steps"
-        )
+        require(width in (None, getattr(step, "n_features_in_", width)), "widths of the steps")
         width = _check_step(step, codes)
         codes = step.codes_ if isinstance(step, ColumnEncoder) else None
 
@@ -189,9 +187,7 @@ def _check_classifier(model: CostClassifier, codes: Codes | None) -> None:
     labels, columns, table = model.classes_.tolist(), model.n_features_in_, model.policy_.table
     require(len(labels) > 1 and labels == np.unique(model.classes_).tolist(), "classes")
     require(labels == table.classes.tolist() and model.pos_label_ == table.pos_label, "classes")
-    require(
-        not wraps_estimator(model) and not why_costs_are_refused(type(model), table), "settings"
-    )
+    require(not (wraps_estimator(model) or why_costs_are_refused(type(model), table)), "settings")
     require(len(getattr(model, "feature_names_in_", range(columns))) == columns, "feature names")
     check_parameters(model, only=_USED_IN_PREDICTING)
     width = columns if model.encoder_ is None else _check_encoder(model.encoder_)
@@ -206,10 +202,8 @@ def _check_classifier(model: CostClassifier, codes: Codes | None) -> None:
         _check_svm(model, width)
     else:
         _check_policy(model.policy_)
-    if isinstance(model, CostSpanClassifier) and (
-        typed_width := _check_blends(model, width, codes)
-    ):
-        zeros = TypedColumns(np.zeros((1, typed_width)), {})
+    if isinstance(model, CostSpanClassifier) and (typed := _check_blends(model, width, codes)):
+        zeros = TypedColumns(np.zeros((1, typed)), {})
     if isinstance(model, ScoreClassifier):
         require(all(isinstance(curve, MonotoneCurve) for curve in model.curves_), "curves")
         require(len(model.curves_) in (0, len(model.columns_)) and codes, "curves")
@@ -247,9 +241,8 @@ def _check_policy(policy: DecisionPolicy) -> None:
         require(capacity == stated, "limits")
         require(len(cutoffs) == len(compared_terms(policy)) * bool(params.share), "capacity")
         for priority, position in cutoffs:
-            require(
-                isinstance(priority, float) and not np.isnan(priority) and position == 0, "limits"
-            )
+            require(isinstance(priority, float) and not np.isnan(priority), "limits")
+            require(position == 0, "limits")
 
 
 def _check_svm(model: KernelClassifier, width: int) -> None:

@@ -70,12 +70,7 @@ def mark_duplicates(rows: Rows, cells: Matrix, hashes: Array) -> Rows:
     _, kinds, sizes = np.unique(hashes[counted], return_inverse=True, return_counts=True)
     if not _LEAST_DISTINCT <= len(sizes) < len(counted):
         return rows
-    _, first, alike, alike_sizes = np.unique(
-        with_labels(hashes[counted], codes),
-        return_index=True,
-        return_inverse=True,
-        return_counts=True,
-    )
+    _, first, alike, alike_sizes = np.unique_all(with_labels(hashes[counted], codes))
     equals = sizes[kinds]
     is_mixed = alike_sizes[alike] < equals
     # A common row that comes with several labels is a category, such as "nothing is known".

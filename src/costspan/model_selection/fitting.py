@@ -19,24 +19,7 @@ from sklearn.utils import get_tags
 
 from costspan.arrays import Array, Label
 from costspan.exceptions import InputError
-from costspan.model_selection.meta_estimators import (
-    estimators_inside,
-    final_estimators,
-    has_parameter,
-    is_resampler,
-    is_search,
-    is_stack,
-    is_vote,
-    is_wrapper,
-    last_step,
-    parameters_inside,
-    parts,
-    passes_on_unasked,
-    receivers,
-    request,
-    substitutes,
-    takes,
-)
+from costspan.model_selection import meta_estimators as meta
 from costspan.model_selection.rows import Prevalence, Rows
 from costspan.model_selection.splits import Split, is_fold_count, plan_splits
 
@@ -55,7 +38,7 @@ def seeded_clone(estimator: BaseEstimator, seed: int) -> BaseEstimator:
 def encode_labels_for(estimator: BaseEstimator, rows: Rows) -> Rows:
     """Number the labels from 0, which all estimators accept, unless a parameter names one."""
     labels = rows.classes.tolist()
-    if any(_refers_to(labels, name, value) for name, value in parameters_inside(estimator)):
+    if any(_refers_to(labels, name, value) for name, value in meta.parameters_inside(estimator)):
         return rows
     return rows.renumbered()
 
@@ -106,10 +89,9 @@ def reraise_as_input_error(model: BaseEstimator) -> Iterator[None]:
 
 def _failed_step(model: BaseEstimator, error: Exception) -> str:
     """Name the innermost part of the model that was running. Wrappers fit clones, so go by type."""
-    kinds = {type(part) for part in estimators_inside(model)}
-    running = [
-        type(frame.f_locals.get("self")) for frame, _ in traceback.walk_tb(error.__traceback__)
-    ]
+    kinds = {type(part) for part in meta.estimators_inside(model)}
+    frames = traceback.walk_tb(error.__traceback__)
+    running = [type(frame.f_locals.get("self")) for frame, _ in frames]
     failed = next((kind for kind in reversed(running) if kind in kinds), type(model))
     names = [name for name, value in model.get_params().items() if type(value) is failed]
     return f"The step {names[0]!r} ({failed.__name__})" if len(names) == 1 else failed.__name__
@@ -117,13 +99,13 @@ def _failed_step(model: BaseEstimator, error: Exception) -> str:
 
 def fit_estimator(model: BaseEstimator, rows: Rows) -> BaseEstimator:
     """Fit ``model`` on the rows. Its parameters may change on the way, so give it a clone."""
-    arguments, step = _arguments_for(model, rows), last_step(model)
-    if is_wrapper(step):
+    arguments, step = _arguments_for(model, rows), meta.last_step(model)
+    if meta.is_wrapper(step):
         _respect_groups_and_time(step, rows)
-    routed = bool(arguments) and not passes_on_unasked(step, arguments)
+    routed = bool(arguments) and not meta.passes_on_unasked(step, arguments)
     with config_context(enable_metadata_routing=routed), reraise_as_input_error(model):
         if routed:
-            request(model, arguments)
+            meta.request(model, arguments)
             with _final_estimator_choosing(step):
                 model.fit(rows.X, rows.y, **arguments)
         else:
@@ -134,34 +116,37 @@ def fit_estimator(model: BaseEstimator, rows: Rows) -> BaseEstimator:
 
 def why_weights_are_lost(model: BaseEstimator) -> str | None:
     """Say why weights would not reach every classifier in ``model``, or return None."""
-    for part in estimators_inside(model):
-        if is_resampler(part):
+    for part in meta.estimators_inside(model):
+        if meta.is_resampler(part):
             return f"{type(part).__name__} resamples the rows"
-    finals = [receiver for final in final_estimators(model) for receiver in receivers(final)]
-    for receiver in receivers(model) + finals:
-        if not takes(receiver, "sample_weight"):
+    finals = [
+        receiver for final in meta.final_estimators(model) for receiver in meta.receivers(final)
+    ]
+    for receiver in meta.receivers(model) + finals:
+        if not meta.takes(receiver, "sample_weight"):
             return f"{type(receiver).__name__} takes no sample_weight"
     return None
 
 
 def _arguments_for(model: BaseEstimator, rows: Rows) -> dict[str, Array]:
     """Return those of the rows' weights, groups and times that some classifier in it takes."""
-    if any(map(is_resampler, estimators_inside(model))):
+    if any(map(meta.is_resampler, meta.estimators_inside(model))):
         return {}  # The rows that come out are not those that went in.
     offered = {"sample_weight": rows.weight if rows.has_weights else None}
     # A stack deeper inside would hand these to its final estimator, which may not take them.
-    if not _holds_stack(last_step(model)):
+    if not _holds_stack(meta.last_step(model)):
         offered |= {"groups": rows.groups, "time": rows.time}
     return {
         name: values
         for name, values in offered.items()
-        if values is not None and any(takes(receiver, name) for receiver in receivers(model))
+        if values is not None
+        and any(meta.takes(receiver, name) for receiver in meta.receivers(model))
     }
 
 
 def _holds_stack(model: BaseEstimator) -> bool:
-    inside = parts(model) if is_wrapper(model) else []
-    return any(is_stack(part) or _holds_stack(part) for part in inside)
+    inside = meta.parts(model) if meta.is_wrapper(model) else []
+    return any(meta.is_stack(part) or _holds_stack(part) for part in inside)
 
 
 class _Choosing(ClassifierMixin, BaseEstimator):
@@ -171,16 +156,15 @@ class _Choosing(ClassifierMixin, BaseEstimator):
         self.estimator = estimator
 
     def fit(self, X: Array, y: Array, **arguments: Array) -> Self:
-        self.estimator_ = fit_estimator(
-            self.estimator, Rows.from_arrays(X, y, None, **arguments, several=True)
-        )
+        rows = Rows.from_arrays(X, y, None, **arguments, several=True)
+        self.estimator_ = fit_estimator(self.estimator, rows)
         return self
 
 
 @contextmanager
 def _final_estimator_choosing(step: BaseEstimator) -> Iterator[None]:
     """Wrap a stack's final estimator while it is fitted, as it is handed every argument."""
-    if not is_stack(step):
+    if not meta.is_stack(step):
         yield
         return
     from sklearn.linear_model import LogisticRegression  # Predicting should not wait for this.
@@ -195,7 +179,7 @@ def _respect_groups_and_time(wrapper: BaseEstimator, rows: Rows) -> None:
     """Give a search or a stack splits that keep groups together and go forward in time."""
     cv = getattr(wrapper, "cv", "prefit")
     # A stack needs every row tested once, which splits in time do not give.
-    if not (is_search(wrapper) and is_fold_count(cv)):
+    if not (meta.is_search(wrapper) and is_fold_count(cv)):
         rows = replace(rows, time=None)
     plannable = is_fold_count(cv) or hasattr(cv, "get_n_splits")
     if not plannable or (rows.groups is None and rows.time is None):
@@ -229,14 +213,14 @@ def needs_weights(model: BaseEstimator, rows: Rows, prevalence: Prevalence | Non
 
 
 def _follows_prevalence(model: BaseEstimator) -> bool:
-    if isinstance(model, Pipeline) or is_vote(model) or is_search(model):
-        return all(map(_follows_prevalence, parts(model) + substitutes(model)))
-    return has_parameter(model, "prevalence")
+    if isinstance(model, Pipeline) or meta.is_vote(model) or meta.is_search(model):
+        return all(map(_follows_prevalence, meta.parts(model) + meta.substitutes(model)))
+    return meta.has_parameter(model, "prevalence")
 
 
 def _set_prevalence(model: BaseEstimator, prevalence: Prevalence | None) -> None:
-    if has_parameter(model, "prevalence"):
+    if meta.has_parameter(model, "prevalence"):
         model.set_params(prevalence=prevalence)
     elif not isinstance(model, FrozenEstimator):
-        for part in parts(model) + substitutes(model) + final_estimators(model):
+        for part in meta.parts(model) + meta.substitutes(model) + meta.final_estimators(model):
             _set_prevalence(part, prevalence)

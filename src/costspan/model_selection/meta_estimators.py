@@ -72,9 +72,8 @@ def fitted_steps(model: BaseEstimator) -> list[BaseEstimator]:
 def check_frozen(model: BaseEstimator) -> None:
     """Refuse a ``FrozenEstimator`` around anything but a fitted scikit-learn classifier."""
     inner = model.estimator if isinstance(model, FrozenEstimator) else None
-    if inner is not None and not (
-        hasattr(inner, "__sklearn_tags__") and hasattr(inner, "classes_")
-    ):
+    is_classifier = hasattr(inner, "__sklearn_tags__") and hasattr(inner, "classes_")
+    if inner is not None and not is_classifier:
         raise InputError(
             f"FrozenEstimator holds a {type(inner).__name__}, which is not a fitted scikit-learn "
             "classifier. Fit it first or, for any other model, put its scores in a column of X and "

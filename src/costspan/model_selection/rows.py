@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Generic, Self, TypeAlias, TypedDict, TypeVar, cast
+from typing import Any, Generic, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -57,15 +57,6 @@ def class_shares(prevalence: Prevalence, classes: Array, pos_label: Label) -> Ar
         )
     shares = np.array([prevalence[label] for label in labels], float)
     return shares / shares.sum()
-
-
-class RowKeywords(TypedDict):
-    """The keywords by which the public functions take everything about rows but X and y."""
-
-    pos_label: Label
-    sample_weight: Array
-    groups: Array | None
-    time: Array | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -203,14 +194,10 @@ class Rows(Generic[Held]):
         """How many rows are duplicates of an earlier one."""
         return 0 if self.duplicates is None else len(self) - len(np.unique(self.duplicates))
 
-    def keywords(self) -> RowKeywords:
+    def keywords(self) -> dict[str, Any]:
         """Return everything but X and y, under the names by which the public functions take it."""
-        return {
-            "pos_label": self.pos_label,
-            "sample_weight": self.weight,
-            "groups": self.groups,
-            "time": self.time,
-        }
+        splitting = {"groups": self.groups, "time": self.time}
+        return {"pos_label": self.pos_label, "sample_weight": self.weight, **splitting}
 
     def has_both_classes(self, indices: Array) -> bool:
         """Tell whether the rows at these indices hold at least two classes."""

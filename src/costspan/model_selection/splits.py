@@ -106,10 +106,8 @@ def kept_together(rows: Rows, cv: Folds) -> str:
 
 
 def duplicates_sentence(rows: Rows) -> str:
-    return (
-        f"{rows.duplicate_count:,} of {len(rows):,} rows are copies of others, far more than "
-        "chance explains."
-    )
+    count = f"{rows.duplicate_count:,} of {len(rows):,} rows"
+    return f"{count} are copies of others, far more than chance explains."
 
 
 def _report_duplicates(rows: Rows, cv: Folds, splits: list[Split]) -> None:

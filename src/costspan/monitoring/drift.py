@@ -136,11 +136,8 @@ _OF_NUMBERS = [
     *(Question("above", FIRST_BIN + k < _BIN, _IS_NUMBER) for k in range(MARKS)),
 ]
 _UNSEEN = Question("category", _BIN == SPECIAL_BIN, _ALL)
-_OF_CATEGORIES = [
-    _MISSING,
-    _UNSEEN,
-    *(Question("category", k == _BIN, _ALL) for k in _BIN[FIRST_BIN:]),
-]
+_EACH_CATEGORY = [Question("category", k == _BIN, _ALL) for k in _BIN[FIRST_BIN:]]
+_OF_CATEGORIES = [_MISSING, _UNSEEN, *_EACH_CATEGORY]
 
 
 class DriftCounter:

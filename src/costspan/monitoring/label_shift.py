@@ -65,10 +65,8 @@ class LabelShift:
         inside = (shares + 0.5 * self.prior / np.sqrt(rows)) / (1 + 0.5 / np.sqrt(rows))
         posterior = self.posterior(self.sample.log_proba, inside)
         means = self._by_class.T @ posterior
-        spreads = [
-            (posterior - mean).T * own @ (posterior - mean)
-            for mean, own in zip(means, self._by_class.T, strict=True)
-        ]
+        centred = zip(posterior - means[:, None], self._by_class.T, strict=True)
+        spreads = [deviations.T * own @ deviations for deviations, own in centred]
         trained = self.sample.class_shares * (self.sample.rows or len(posterior))
         noise = np.tensordot(REFIT_WIDENING**2 * inside**2 / trained + inside / rows, spreads, 1)
         if np.linalg.matrix_rank(means, tol=_LEAST_SHARE) < len(means):  # Classes look alike.

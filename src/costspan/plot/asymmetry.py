@@ -33,24 +33,12 @@ class AsymmetryRocDisplay(Display):
         one, each = self.roc.intercept_curve, self.roc.asymmetry_curve
         both, good = self.roc.both, self.roc.consistent
         ax.plot(both.fpr, both.tpr, color=GREEN, linewidth=2, label="Envelope of both")
-        ax.plot(
-            one.fpr,
-            one.tpr,
-            color=BLUE,
-            label=f"Intercept varied (trained at {self.roc.training_asymmetry:g})",
-        )
+        label = f"Intercept varied (trained at {self.roc.training_asymmetry:g})"
+        ax.plot(one.fpr, one.tpr, color=BLUE, label=label)
         ax.plot(each.fpr, each.tpr, color=ORANGE, linewidth=1, label="Asymmetry varied")
-        ax.plot(
-            each.fpr[good], each.tpr[good], "o", color=ORANGE, markersize=5, label="ROC-consistent"
-        )
-        ax.plot(
-            each.fpr[~good],
-            each.tpr[~good],
-            "x",
-            color=GREY,
-            markersize=4,
-            label="ROC-inconsistent",
-        )
+        points = np.array([each.fpr, each.tpr])
+        ax.plot(*points[:, good], "o", color=ORANGE, markersize=5, label="ROC-consistent")
+        ax.plot(*points[:, ~good], "x", color=GREY, markersize=4, label="ROC-inconsistent")
         ax.set(**ROC_AXES)
 
 
@@ -78,16 +66,9 @@ class MismatchDisplay(Display):
         training, good = self.roc.asymmetries, self.roc.consistent
         low, high = self.roc.testing_asymmetries[good].T
         ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", label="No mismatch")
-        ax.vlines(
-            training[good], low, high, color=ORANGE, linewidth=2, label="Range in which it is best"
-        )
+        label = "Range in which it is best"
+        ax.vlines(training[good], low, high, color=ORANGE, linewidth=2, label=label)
         ax.plot(training[good], (low + high) / 2, ".", color=ORANGE)
-        ax.plot(
-            training[~good],
-            np.full((~good).sum(), _BELOW_THE_AXIS),
-            "x",
-            color=GREY,
-            markersize=4,
-            label="Never best",
-        )
+        below = np.full((~good).sum(), _BELOW_THE_AXIS)
+        ax.plot(training[~good], below, "x", color=GREY, markersize=4, label="Never best")
         ax.set(xlabel="Training asymmetry", ylabel="Testing asymmetry", xlim=(-0.02, 1.02))

@@ -84,9 +84,8 @@ class CalibrationDisplay(Display):
         CalibrationDisplay
         """
         rows = Rows.from_arrays(None, y, pos_label, sample_weight).at_prevalence(prevalence)
-        return cls(rows.positive, check_scores(probability, len(rows)), rows.weight, n_bins).plot(
-            ax
-        )
+        checked = check_scores(probability, len(rows))
+        return cls(rows.positive, checked, rows.weight, n_bins).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         top = min(1.0, _HEADROOM * max(self.predicted.max(), self.observed.max()))
@@ -102,12 +101,8 @@ class CalibrationDisplay(Display):
             label="This model (± 2 standard errors)",
         )
         limits = (-0.02 * top, 1.02 * top)
-        ax.set(
-            xlabel="Predicted probability",
-            ylabel="Share that was positive",
-            xlim=limits,
-            ylim=limits,
-        )
+        ax.set(xlabel="Predicted probability", xlim=limits)
+        ax.set(ylabel="Share that was positive", ylim=limits)
 
 
 class DecisionCurveDisplay(Display):
@@ -196,9 +191,7 @@ class DecisionCurveDisplay(Display):
             )
         if (span := estimate.span) is None:
             return cls(*curve).plot(ax)
-        return cls(*curve, shaded=(span.greatest_ratio.threshold, span.least_ratio.threshold)).plot(
-            ax
-        )
+        return cls(*curve, (span.greatest_ratio.threshold, span.least_ratio.threshold)).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         if self.shaded:
@@ -207,9 +200,5 @@ class DecisionCurveDisplay(Display):
         ax.plot(self.threshold, self.flag_all, color=ORANGE, label="Flag-all")
         ax.axhline(0, color=GREY, label="Flag-none")
         top = max(self.model.max(), self.flag_all.max(), _LEAST_HEIGHT)
-        ax.set(
-            xlabel="Threshold probability",
-            ylabel="Net benefit per row",
-            xlim=(0, 1),
-            ylim=(-_BELOW * top, _ABOVE * top),
-        )
+        ax.set(xlabel="Threshold probability", xlim=(0, 1))
+        ax.set(ylabel="Net benefit per row", ylim=(-_BELOW * top, _ABOVE * top))

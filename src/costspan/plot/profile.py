@@ -149,10 +149,8 @@ class CurveDisplay(ProfileDisplay):
     def _along_unknown(self) -> tuple[Array, Array, str]:
         realised = self.profile.basis
         uncertainty = realised.table.uncertainty
-        ends = {
-            uncertainty.names[k]: uncertainty.corners([k])[::-1]
-            for k in uncertainty.varying.tolist()
-        }
+        varying = zip(uncertainty.varying_names, uncertainty.varying.tolist(), strict=True)
+        ends = {name: uncertainty.corners([index])[::-1] for name, index in varying}
         if not ends:
             raise InputError("These costs are exact, so there is no range to draw. Give one.")
         widest = max(ends, key=lambda name: np.ptp(uncertainty.terms(ends[name]) @ realised.own))
@@ -234,9 +232,8 @@ class RegretDisplay(CurveDisplay):
     def _draw(self, ax: Axes) -> None:
         x, line = self._across(ax)
         points = [profile_point(self.profile.basis, point) for point in line]
-        own, constant = np.array(
-            [(p.regret, p.regret + p.constant_cost - p.cost) for p in points]
-        ).T
+        own = np.array([p.regret for p in points])
+        constant = np.array([p.regret + p.constant_cost - p.cost for p in points])
         ax.plot(x, own, color=BLUE, linewidth=2.5, label="This model")
         ax.fill_between(x, own, color=BLUE, alpha=0.12)
         ax.plot(x, constant, color=ORANGE, label="Better constant rule")

@@ -39,9 +39,8 @@ class CalibrationSample:
         require(count and self.class_shares.shape == (classes,), "held-out sample")
         by_row = self.weight, self.size, *self.columns.values()
         require(all(np.shape(values) == (count,) for values in by_row), "held-out sample")
-        require(
-            min(map(np.min, (self.class_shares, self.weight, self.size))) > 0, "held-out sample"
-        )
+        positive = self.class_shares, self.weight, self.size
+        require(all(values.min() > 0 for values in positive), "held-out sample")
 
     def __repr__(self) -> str:
         return f"<CalibrationSample: {len(self.weight):,} rows>"

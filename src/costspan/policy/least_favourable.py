@@ -49,9 +49,8 @@ class LeastFavourablePrior:
 
     def terms(self, uncertainty: UncertaintySet) -> Array:
         """Return the mean of each of the costs' terms, of shape (n_terms,)."""
-        points = np.reshape(
-            [self.values[name] for name in uncertainty.names], (-1, len(self.shares))
-        ).T
+        values = [self.values[name] for name in uncertainty.names]
+        points = np.reshape(values, (-1, len(self.shares))).T
         return self.shares @ uncertainty.terms(points)
 
 
@@ -69,15 +68,9 @@ class _Game:
     """The points and the rules so far. The first point is the centre, and the rest are corners."""
 
     def __init__(self, action_costs: ActionCosts, criterion: Criterion) -> None:
-        self.action_costs, self.criterion, uncertainty = (
-            action_costs,
-            criterion,
-            action_costs.uncertainty,
-        )
-        self.points, self.terms = (
-            uncertainty.centre[None],
-            uncertainty.terms(uncertainty.centre[None]),
-        )
+        self.action_costs, self.criterion = action_costs, criterion
+        self.points = action_costs.uncertainty.centre[None]
+        self.terms = action_costs.uncertainty.terms(self.points)
         central = action_costs.best(self.terms[0])
         self.baselines = self.terms @ central
         """At each point, a rule's cost less this is its loss."""
@@ -110,9 +103,7 @@ class _Game:
 
     def between(self, start: Array, end: Array, step: float) -> Array:
         """Return the prior that lies ``step`` of the way from one prior to another."""
-        start, end = (
-            np.pad(shares, (0, len(self.points) - len(shares))) for shares in (start, end)
-        )
+        start, end = (np.pad(prior, (0, len(self.points) - len(prior))) for prior in (start, end))
         return (1 - step) * start + step * end
 
     def reply(self, shares: Array) -> _Candidate:
@@ -166,9 +157,8 @@ def least_favourable_prior(
     if game.is_exact:
         _polish(game)
     shares = game.best.shares
-    return LeastFavourablePrior.from_points(
-        action_costs.uncertainty, game.points[: len(shares)], shares
-    )
+    points = game.points[: len(shares)]
+    return LeastFavourablePrior.from_points(action_costs.uncertainty, points, shares)
 
 
 def _close_gap(game: _Game) -> None:

@@ -78,6 +78,10 @@ class LimitParams:
             return _amount(self.capacity) * rows
         return round(self.count * rows / (self.volume or volume))
 
+    def allows_flagging(self, share: float) -> bool:
+        """Tell whether flagging this share of the rows at random would keep the promises."""
+        return (self.min_recall or 0) <= share <= (self.max_false_alarm_rate or 1)
+
     def without_promises(self) -> Self:
         """Return the same capacity and volume, with no promise."""
         return replace(self, min_recall=None, max_false_alarm_rate=None)
@@ -158,9 +162,8 @@ def _check_capacity(capacity: object) -> None:
             "be limited. Name the scarcest, and raise the cost of any other."
         )
     amount = _amount(capacity)
-    if not is_number(amount) or not (
-        amount >= 0 if isinstance(amount, Integral) else 0 < amount <= 1
-    ):
+    is_count = isinstance(amount, Integral)
+    if not is_number(amount) or not (amount >= 0 if is_count else 0 < amount <= 1):
         share = by_interface(python="0.05", command_line="5%")
         raise InputError(
             f"{given_option('capacity', capacity)} is not allowed. Give a count of rows with no "

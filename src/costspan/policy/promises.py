@@ -88,10 +88,8 @@ class Promise(Limit):
 def stated_promises(params: LimitParams) -> list[Promise]:
     """Return the promises that the user asked for, as yet without cuts. They share the risk."""
     risk = (1 - params.confidence) / max(len(params.promises), 1)
-    return [
-        Promise(name, 1 - value if name == "min_recall" else value, risk)
-        for name, value in params.promises.items()
-    ]
+    allowed = {k: 1 - value if k == "min_recall" else value for k, value in params.promises.items()}
+    return [Promise(name, share, risk) for name, share in allowed.items()]
 
 
 def keep_promise_scores(params: LimitParams, rows: Rows, log_odds: Array) -> dict[str, Array]:
@@ -161,9 +159,8 @@ def _turns(rows: Rows, units: Array, seed: int) -> Array:
         np.maximum.at(keys, units, -np.unique(rows.time, return_inverse=True)[1])
     else:
         rng, keys = np.random.default_rng(seed), np.full(count, np.inf)
-        has_weight, has_positive = (
-            np.bincount(units, rows.weight * own) > 0 for own in (True, rows.positive)
-        )
+        has_weight = np.bincount(units, rows.weight) > 0
+        has_positive = np.bincount(units, rows.weight * rows.positive) > 0
         for alike in (has_positive, has_weight & ~has_positive):
             keys[alike] = (rng.permutation(alike.sum()) + 0.5) / max(alike.sum(), 1)
     return np.argsort(np.argsort(keys, kind="stable"))

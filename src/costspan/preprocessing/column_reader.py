@@ -203,9 +203,8 @@ class ColumnReader:
     def parsed(self, cells: Cells, names: Sequence[str]) -> pl.DataFrame:
         """Read the named columns of text as floats, or as the keys of categories."""
         found = find_columns(names, cells.frame.columns).items()
-        return pl.DataFrame(
-            [as_floats(cells.read(at, self.types[name])).alias(name) for name, at in found]
-        )
+        columns = [as_floats(cells.read(at, self.types[name])).alias(name) for name, at in found]
+        return pl.DataFrame(columns)
 
     def _checked(self, names: Sequence[str], columns: Sequence[Array | list[float]]) -> Array:
         values = np.array(columns, float)

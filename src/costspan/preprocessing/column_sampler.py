@@ -97,11 +97,9 @@ class ColumnSampler:
     def cells(self, column: int) -> list[object]:
         """Return the cells of one column as they were given."""
         frame = as_narwhals(self.columns)
-        return (
-            np.asarray(self.columns)[:, column].tolist()
-            if frame is None
-            else frame[:, column].to_list()
-        )
+        if frame is None:
+            return np.asarray(self.columns)[:, column].tolist()
+        return frame[:, column].to_list()
 
     def mix(self, sources: Array) -> Columnar:
         """Make new rows, whose column j comes from the rows ``sources[:, j]``."""
@@ -109,9 +107,7 @@ class ColumnSampler:
         if isinstance(columns, TypedColumns):
             return replace(columns, values=np.take_along_axis(columns.values, sources, axis=0))
         if isinstance(columns, pl.DataFrame):
-            return pl.DataFrame(
-                [column[own] for column, own in zip(columns, sources.T, strict=True)]
-            )
+            return pl.DataFrame([cells[own] for cells, own in zip(columns, sources.T, strict=True)])
         if is_pandas_dataframe(columns):
             taken = [columns.iloc[own, j].reset_index(drop=True) for j, own in enumerate(sources.T)]
             return _pandas_of(taken)
@@ -130,9 +126,8 @@ class ColumnSampler:
         if isinstance(first, pl.DataFrame):
             later = pl.DataFrame(dict(zip(first.columns, cells, strict=True)), strict=False)
             return ColumnSampler(pl.concat([first, later], how="vertical_relaxed"))
-        return ColumnSampler(
-            _pandas_of([_extended(first.iloc[:, j], own) for j, own in enumerate(cells)])
-        )
+        columns = [_extended(first.iloc[:, j], own) for j, own in enumerate(cells)]
+        return ColumnSampler(_pandas_of(columns))
 
 
 def _cells_by_column(columns: Columnar) -> list[Values]:

@@ -111,9 +111,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         remedy = "Keep one with TableEncoder(types={name: 'use'})."
         if not self.features_:
             raise InputError(f"No column is usable: {self.ignored_}. {remedy}")
-        unasked = [
-            f"{name!r} ({why})" for name, why in self.ignored_.items() if name not in requested
-        ]
+        unasked = [f"{k!r} ({why})" for k, why in self.ignored_.items() if k not in requested]
         if unasked:
             notify(f"Columns left out: {', '.join(unasked)}. {remedy}")
 
@@ -281,9 +279,8 @@ def _fit_reference_profile(
             # A new row is of an unseen category about as often as a training row was the only one
             # of its own. Those come last among the keys.
             column[column >= np.count_nonzero(code.counts > 1)] = UNSEEN
-    return ReferenceProfile.from_values(
-        values, is_category, _class_numbers(y, len(parsed), rows), sampler
-    )
+    classes = _class_numbers(y, len(parsed), rows)
+    return ReferenceProfile.from_values(values, is_category, classes, sampler)
 
 
 def _class_numbers(y: Values | None, count: int, rows: Array) -> Array:
@@ -316,6 +313,5 @@ class SparseEncoder(TransformerMixin, BaseEstimator):
         index = np.searchsorted(self.columns_, cells.col).clip(max=len(self.columns_) - 1)
         kept = self.columns_[index] == cells.col
         values = cells.data[kept] / self.scale_[index[kept]]
-        return sp.csr_array(
-            (values, (cells.row[kept], index[kept])), shape=(X.shape[0], len(self.columns_))
-        )
+        shape = X.shape[0], len(self.columns_)
+        return sp.csr_array((values, (cells.row[kept], index[kept])), shape)

@@ -95,7 +95,7 @@ def as_polars(X: Features) -> pl.DataFrame:
         return _from_records([X] if isinstance(X, Mapping) else X)
     if (frame := as_narwhals(X)) is not None:
         return pl.DataFrame(
-            {name: _from_narwhals(frame.get_column(name)) for name in frame.columns}
+            {c.name: _from_narwhals(c) for c in map(frame.get_column, frame.columns)}
         )
     array = dense(X) if is_sparse(X) else np.asarray(X)
     if array.ndim != 2:
@@ -175,10 +175,7 @@ def summary_table(columns: Columns, as_pandas: bool) -> Frame:
 def to_records(table: Frame) -> list[dict[str, Any]]:
     """Convert a table to a list of dicts, with None for a missing value."""
     records = nw.from_native(table, eager_only=True).rows(named=True)
-    return [
-        {name: None if is_missing(cell) else cell for name, cell in record.items()}
-        for record in records
-    ]
+    return [{k: None if is_missing(cell) else cell for k, cell in row.items()} for row in records]
 
 
 def as_narwhals(X: object) -> nw.DataFrame | None:

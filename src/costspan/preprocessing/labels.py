@@ -52,11 +52,8 @@ class LabelSet:
                 f"{option('one_vs_rest')} to set {option('positive')} against all the others."
             )
         if len(spelled) < 2:
-            absent = (
-                "the other class"
-                if positive is None or key_of(positive) in spelled
-                else repr(positive)
-            )
+            is_named = positive is not None and key_of(positive) not in spelled
+            absent = repr(positive) if is_named else "the other class"
             raise InputError(
                 f"Column {column.name!r} has one label only, {counted}: {absent} is absent. "
                 "Both are needed."
@@ -117,22 +114,15 @@ def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None
         return [indices[label] for label in labels]
     keys = keys_of(known)
     key_counts = Counter(keys)
-    by_key = {
-        key: index for index, key in enumerate(keys) if key is not None and key_counts[key] == 1
-    }
-    return [
-        indices.get(label, by_key.get(key))
-        for label, key in zip(labels, keys_of(labels), strict=True)
-    ]
+    by_key = {key: at for at, key in enumerate(keys) if key is not None and key_counts[key] == 1}
+    wanted = zip(labels, keys_of(labels), strict=True)
+    return [indices.get(label, by_key.get(key)) for label, key in wanted]
 
 
 def spellings(column: pl.Series) -> dict[str, Spelling]:
     """Return the spelling of each label under its key, commonest first, without missing values."""
     frame = pl.DataFrame({"key": categories(column), "text": shown(column).str.strip_chars()})
-    counts = (
-        frame.drop_nulls("key").group_by("key", "text").len().sort(["len", "text"], descending=True)
-    )
-    labels = counts.group_by("key", maintain_order=True).agg(
-        pl.col("text").first(), pl.col("len").sum()
-    )
+    counts = frame.drop_nulls("key").group_by("key", "text").len()
+    by_key = counts.sort(["len", "text"], descending=True).group_by("key", maintain_order=True)
+    labels = by_key.agg(pl.col("text").first(), pl.col("len").sum())
     return {key: Spelling(text, count) for key, text, count in labels.rows()}

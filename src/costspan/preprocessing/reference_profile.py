@@ -107,9 +107,7 @@ class ReferenceProfile:
         low, _, high = self.usual.T
         is_beyond = (values < low - _SLACK * np.abs(low)) | (values > _with_slack(high))
         counts = is_beyond.sum(axis=0) * ~self.is_category
-        input_warnings.unusual.update(
-            {names[j]: int(counts[j]) for j in counts.nonzero()[0].tolist()}
-        )
+        input_warnings.unusual.update({names[j]: int(counts[j]) for j in counts.nonzero()[0]})
         input_warnings.training_rows = int(self.class_counts.sum())
 
 

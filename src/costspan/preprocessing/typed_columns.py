@@ -79,9 +79,8 @@ class CategoryCode:
 
     def __post_init__(self) -> None:
         require(self.counts.shape == (len(set(self.keys)),) == (len(self.keys),), "categories")
-        require(
-            isinstance(self.keys, list) and all(isinstance(k, str) for k in self.keys), "categories"
-        )
+        are_texts = isinstance(self.keys, list) and all(isinstance(k, str) for k in self.keys)
+        require(are_texts, "categories")
         require(0 < self.width <= len(self.keys) and (self.counts > 0).all(), "categories")
 
     @classmethod
@@ -96,9 +95,7 @@ class CategoryCode:
         return "" in self.indices
 
     def names(self, column: str) -> list[str]:
-        names = [
-            f"{column}={key}" if key else f"{column} is missing" for key in self.keys[: self.width]
-        ]
+        names = [f"{column}={k}" if k else f"{column} is missing" for k in self.keys[: self.width]]
         return [*names, f"{column} frequency"] if len(self.keys) > self.width else names
 
     def indices_of(self, values: pl.Series) -> Array:
@@ -112,9 +109,8 @@ class CategoryCode:
         indices = {key: index for index, key in enumerate(self.keys)}
         unpadded = {key: key.lstrip("0") or "0" for key in self.keys if key.isdecimal()}
         key_counts = Counter(unpadded.values())
-        return indices | {
-            bare: indices[key] for key, bare in unpadded.items() if key_counts[bare] == 1
-        }
+        unique = {bare: indices[key] for key, bare in unpadded.items() if key_counts[bare] == 1}
+        return indices | unique
 
     @property
     def n_features(self) -> int:
@@ -171,10 +167,8 @@ class TypedColumns:
     def __getitem__(self, key: object) -> "TypedColumns | Array":
         """Keep whole rows typed. Take any other part from the encoded matrix."""
         rows, *rest = key if isinstance(key, tuple) else (key,)
-        takes_all_columns = all(
-            k is ... or (isinstance(k, slice) and k == slice(None)) for k in rest
-        )
-        if takes_all_columns and (values := self.values[rows]).ndim == 2:
+        takes_all = (k is ... or (isinstance(k, slice) and k == slice(None)) for k in rest)
+        if all(takes_all) and (values := self.values[rows]).ndim == 2:
             return replace(self, values=values)
         return np.asarray(self)[(rows, *rest)]
 

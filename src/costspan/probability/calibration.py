@@ -65,11 +65,8 @@ class Sigmoid:
             z = line @ design
             value, slope, curvature = logistic_loss(z)
             gradient = design @ (share * (slope + 1 - soft))
-            return (
-                share @ (value + (1 - soft) * z),
-                gradient,
-                design * (share * curvature) @ design.T,
-            )
+            hessian = design * (share * curvature) @ design.T
+            return share @ (value + (1 - soft) * z), gradient, hessian
 
         line = np.array([0.0, logit(np.clip(share @ positive, 1e-12, 1 - 1e-12))])
         if spread > 1e-9 * np.abs(scores).max() and design[0] @ (share * soft) > 0:

@@ -15,7 +15,7 @@ from scipy.special import logit
 from costspan.arrays import Array, PickledWithoutCaches, require
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Split, plan_cross_fitting, tested_rows
-from costspan.preprocessing.typed_columns import CategoryCode, Codes
+from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode
 
 _PRIOR_ROWS = 2.0  # Each category is lent so many rows at the overall rate.
 _MOST_PAIRS = 45
@@ -23,9 +23,7 @@ _MOST_CELLS = 5_000_000  # Rows times pairs, which bounds the size of the model.
 
 NUMBER, IS_MISSING = -2, -3
 """In ``FeatureMap.levels``, these stand for the number itself, and for whether it is missing."""
-_FEW = (
-    16  # More categories than this are target encoded, and only the common ones get an indicator.
-)
+_FEW = 16  # With more categories, a column is target encoded and only common ones are indicated.
 _COMMON = 0.02
 
 
@@ -47,12 +45,10 @@ class TargetEncoding:
     def __post_init__(self) -> None:
         require(self.pairs.dtype == self.keys.dtype == np.int64, "target encoding")
         require(self.pairs.shape[1:] == (2,) and (self.pairs >= 0).all(), "target encoding")
+        keys = self.keys
+        require(self.features.shape == (*keys.shape, 2) and keys.ndim == 1, "target encoding")
         require(
-            self.features.shape == (*self.keys.shape, 2) and self.keys.ndim == 1, "target encoding"
-        )
-        require(
-            len(self.keys) and (np.diff(self.keys) > 0).all() and 0 < self.base < 2**31,
-            "target encoding",
+            len(keys) and (np.diff(keys) > 0).all() and 0 < self.base < 2**31, "target encoding"
         )
 
     def __repr__(self) -> str:
@@ -81,9 +77,8 @@ class TargetEncoder:
 
     def target_encoding(self) -> TargetEncoding:
         """Return the encodings that all the rows give, for use on new rows."""
-        return TargetEncoding(
-            self._pairs, self._base, self._keys, self._from(np.arange(len(self._rows)))
-        )
+        features = self._from(np.arange(len(self._rows)))
+        return TargetEncoding(self._pairs, self._base, self._keys, features)
 
     def for_split(self, split: Split) -> Array:
         """Return features for all rows that use no label outside ``split.train``."""
@@ -149,20 +144,13 @@ class FeatureMap(PickledWithoutCaches):
         require(self.columns.dtype == self.levels.dtype == np.int64, "feature map")
         require(self.columns.ndim == 1 and self.columns.shape == self.levels.shape, "feature map")
         require(((self.columns >= 0) & (self.columns < self.width)).all(), "feature map")
-        require(
-            self.target_encoding is None or (self.target_encoding.pairs < self.width).all(),
-            "feature map",
-        )
+        encoding = self.target_encoding
+        require(encoding is None or (encoding.pairs < self.width).all(), "feature map")
 
     @classmethod
     def from_codes(cls, codes: Codes) -> "FeatureMap":
         """Map an encoder's columns to features, as yet without any target encoding."""
-        levels = [
-            _indicated(code)
-            if isinstance(code, CategoryCode)
-            else [NUMBER, IS_MISSING][: code.n_features]
-            for code in codes.values()
-        ]
+        levels = [_levels(code) for code in codes.values()]
         columns = np.arange(len(codes), dtype=np.int64).repeat(list(map(len, levels)))
         return cls(len(codes), columns, np.array([k for own in levels for k in own], np.int64))
 
@@ -171,9 +159,8 @@ class FeatureMap(PickledWithoutCaches):
 
     @property
     def size(self) -> int:
-        return len(self.columns) + (
-            2 * len(self.target_encoding.pairs) if self.target_encoding else 0
-        )
+        encoding = self.target_encoding
+        return len(self.columns) + (2 * len(encoding.pairs) if encoding else 0)
 
     def features(self, values: Array) -> Array:
         """Turn typed values of shape (n_rows, width) into features of shape (n_rows, size)."""
@@ -181,11 +168,8 @@ class FeatureMap(PickledWithoutCaches):
         missing, indicators = self._indicator_columns
         features[:, missing] = np.isnan(features[:, missing])
         features[:, indicators] = features[:, indicators] == self.levels[indicators]
-        return (
-            np.hstack([features, self.target_encoding.transform(values)])
-            if self.target_encoding
-            else features
-        )
+        encoding = self.target_encoding
+        return np.hstack([features, encoding.transform(values)]) if encoding else features
 
     @cached_property
     def _indicator_columns(self) -> tuple[Array, Array]:
@@ -194,18 +178,17 @@ class FeatureMap(PickledWithoutCaches):
 
 def target_encoded_columns(codes: Codes) -> list[int]:
     """Return the indices of the columns that have too many categories for one-hot encoding."""
-    return [
-        j
-        for j, code in enumerate(codes.values())
-        if isinstance(code, CategoryCode) and _is_large(code)
-    ]
+    return [j for j, code in enumerate(codes.values()) if _is_large(code)]
 
 
-def _is_large(code: CategoryCode) -> bool:
-    return len(code.keys) > min(_FEW, code.width)
+def _is_large(code: NumberCode | CategoryCode) -> bool:
+    return isinstance(code, CategoryCode) and len(code.keys) > min(_FEW, code.width)
 
 
-def _indicated(code: CategoryCode) -> list[int]:
+def _levels(code: NumberCode | CategoryCode) -> list[int]:
+    """List the level of each feature that a column gives."""
+    if isinstance(code, NumberCode):
+        return [NUMBER, IS_MISSING][: code.n_features]
     if _is_large(code):
         return np.flatnonzero(code.counts[: code.width] >= _COMMON * code.counts.sum()).tolist()
     # One indicator tells two apart. It is the rarer one's, so an unseen value counts as the usual.

@@ -87,9 +87,8 @@ class Task:
             return X[:, self.tree_columns].toarray()
         if not target_encoded:
             return X
-        return np.hstack(
-            [X[:, : X.shape[1] - target_encoded[training].shape[1]], target_encoded[training]]
-        )
+        own = target_encoded[training]
+        return np.hstack([X[:, : X.shape[1] - own.shape[1]], own])
 
     def calibrate(self, scores: Array) -> tuple[Sigmoid, float]:
         """Fit a sigmoid to scores of the tested rows, and return it with its log loss."""
@@ -125,9 +124,7 @@ def plan_tasks(
     features = None
     for label in [_rarer_label(kept)] if rows.is_binary else rows.classes.tolist():
         own = replace(kept, weight=weight, pos_label=label)
-        if (
-            features is None or features.target_encoded
-        ):  # Only target encodings depend on the class.
+        if features is None or features.target_encoded:  # Target encodings differ by class.
             features = _features(own, splits, trainings, seed)
         yield Task(
             rows=own.with_features(None),

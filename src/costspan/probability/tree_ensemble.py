@@ -53,13 +53,9 @@ class Trees(PickledWithoutCaches):
 
     def __post_init__(self) -> None:
         n = len(self.value)
-        require(
-            self.value.shape == self.feature.shape == self.missing_right.shape == (n,), "tree nodes"
-        )
+        require(self.value.shape == self.feature.shape == self.missing_right.shape == (n,), "nodes")
         require(self.children.shape == (n, 2) and self.roots.ndim == 1, "tree links")
-        require(
-            self.roots.dtype == self.feature.dtype == self.children.dtype == np.int32, "tree types"
-        )
+        require(self.roots.dtype == self.feature.dtype == self.children.dtype == np.int32, "nodes")
         require(self.value.dtype == np.float64 and (self.feature >= LEAF).all(), "tree nodes")
         require(self.missing_right.dtype == bool and 0 < self.smoothing < 0.5, "tree nodes")
         require(((self.roots >= 0) & (self.roots < n)).all(), "tree roots")

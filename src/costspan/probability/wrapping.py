@@ -11,15 +11,7 @@ from sklearn.frozen import FrozenEstimator
 
 from costspan.arrays import Array, Features, log_proba_of
 from costspan.exceptions import InputError, listing, notify, without_notices
-from costspan.model_selection.fitting import (
-    encode_labels_for,
-    fit_estimator,
-    is_pairwise,
-    reraise_as_input_error,
-    seeded_clone,
-    split_rows,
-    why_weights_are_lost,
-)
+from costspan.model_selection import fitting
 from costspan.model_selection.held_out import HeldOut, mean_by_row
 from costspan.model_selection.meta_estimators import fitted_steps, parameters_inside
 from costspan.model_selection.rows import Rows
@@ -49,7 +41,7 @@ class ScoreFunction:
         estimator, column, count = self.estimator, self.column, self.n_rows
         has_margin = hasattr(estimator, "decision_function")
         uses_proba = hasattr(estimator, "predict_proba") if column is None else not has_margin
-        with reraise_as_input_error(estimator):
+        with fitting.reraise_as_input_error(estimator):
             method = estimator.predict_proba if uses_proba else estimator.decision_function
             scores = np.asarray(method(X), float)
             self._check(scores.reshape(len(scores), -1), uses_proba, numbers)
@@ -109,9 +101,7 @@ def _check_decision_function(estimator: BaseEstimator, rows: Rows) -> None:
             "decision_function or predict_proba."
         )
     inside = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
-    shapes = [
-        value for name, value in parameters_inside(inside) if name == "decision_function_shape"
-    ]
+    shapes = [v for name, v in parameters_inside(inside) if name == "decision_function_shape"]
     if "ovo" in shapes and not rows.is_binary:
         raise InputError(
             f"estimator={estimator!r} scores pairs of classes, and not each class. "
@@ -128,26 +118,25 @@ def _cross_fit(
     verbose: int,
 ) -> tuple[ScoreFunction, Array]:
     """Return the classifier of all rows, and each tested row's out-of-fold score."""
-    if np.ptp(rows.weight[rows.weighted]) and (why_unavailable := why_weights_are_lost(estimator)):
-        notify(f"{why_unavailable}, so the weights reach only the calibration.")
+    if np.ptp(rows.weight[rows.weighted]) and (reason := fitting.why_weights_are_lost(estimator)):
+        notify(f"{reason}, so the weights reach only the calibration.")
     # Later rows will come with a kernel column for every row here, also for the weightless ones.
-    everything = np.arange(len(rows)) if is_pairwise(estimator) else rows.weighted
-    fit = partial(_fit_and_score, estimator, encode_labels_for(estimator, rows), seed)
+    everything = np.arange(len(rows)) if fitting.is_pairwise(estimator) else rows.weighted
+    fit = partial(_fit_and_score, estimator, fitting.encode_labels_for(estimator, rows), seed)
     with progress("Cross-fitting", len(splits) + 1, verbose) as advance:
-        *folds, (function, _) = on_workers(
-            fit, [*splits, Split(everything, everything[:0])], n_jobs, advance
-        )
+        trainings = [*splits, Split(everything, everything[:0])]
+        *folds, (function, _) = on_workers(fit, trainings, n_jobs, advance)
     return function, mean_by_row([split.test for split in splits], [scores for _, scores in folds])
 
 
 def _fit_and_score(
     estimator: BaseEstimator, rows: Rows, seed: int, split: Split
 ) -> tuple[ScoreFunction, Array]:
-    train, test = split_rows(estimator, rows, split)
+    train, test = fitting.split_rows(estimator, rows, split)
     weight = train.weight
     train = train.with_weight(weight / weight.mean()) if np.ptp(weight) else train.unweighted()
     with without_notices() if len(test) else nullcontext():
-        model = fit_estimator(seeded_clone(estimator, seed), train)
+        model = fitting.fit_estimator(fitting.seeded_clone(estimator, seed), train)
         function = _score_function(model, rows.pos_column, rows)
         return function, function(test.X, test.numbers) if len(test) else np.empty(0)
 

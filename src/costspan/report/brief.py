@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from costspan.evaluation.basis import ColumnImportance, changed_shares
 from costspan.evaluation.figures import EstimateFigures
-from costspan.report.words import action_names, in_turn, promised, rule_phrase, unknown_phrase
-from costspan.wording import Wording, percent, whole_rows
+from costspan.report.words import action_names, promised, rule_phrase, unknown_phrase
+from costspan.wording import Wording, in_turn, percent, whole_rows
 
 _WORTH_FINDING_OUT = 0.05  # As a share of the avoidable cost.
 _MOST_DRIVERS = 4
@@ -122,12 +122,8 @@ class Summary:
         own = f"{wording.per_row(at.cost)} (95% interval {wording.between(at.ci)})"
         against = f"{wording.amount(at.constant_cost)} for {self._constant}"
         # Once some costs are gains, zero is no floor, and a percentage would mean nothing.
-        has_gains = (
-            estimate.basis.realised.outcomes.at(
-                estimate.basis.table.uncertainty.central_terms
-            ).min()
-            < 0
-        )
+        terms = estimate.basis.table.uncertainty.central_terms
+        has_gains = estimate.basis.realised.outcomes.at(terms).min() < 0
         if estimate.beats_constant and not has_gains:
             against += f": a saving of {percent(at.saving_per_row / at.constant_cost)}"
         return f"At the central costs it costs {own}, against {against}."
@@ -154,24 +150,19 @@ class Summary:
         """What knowing the exact costs would be worth, as a list of sentences."""
         estimate = self.estimate
         if estimate.basis.table.uncertainty.is_exact:
-            return [
-                "The costs are exact, so no decision depends on them. Give a range to test that."
-            ]
+            remedy = "Give a range to test that."
+            return [f"The costs are exact, so no decision depends on them. {remedy}"]
         if (price := estimate.price_of_uncertainty) is None:
-            return [
-                "The model gives no calibrated probabilities, so the unknowns cannot be priced."
-            ]
+            cause = "The model gives no calibrated probabilities"
+            return [f"{cause}, so the unknowns cannot be priced."]
         return [*self._most_valuable_unknown(), self._price(price), *self._depending()]
 
     @property
     def drivers(self) -> list[Share]:
         """The columns without which most decisions would change."""
         changes = list((changed_shares(self.importances) or {}).items())[:_MOST_DRIVERS]
-        return [
-            Share(column, round(share * self.estimate.volume), share)
-            for column, share in changes
-            if share
-        ]
+        volume = self.estimate.volume
+        return [Share(name, round(share * volume), share) for name, share in changes if share]
 
     @property
     def best_column(self) -> str:
@@ -182,9 +173,8 @@ class Summary:
 
     @property
     def _constant(self) -> str:
-        return rule_phrase(
-            self.estimate.central.constant_rule, self.estimate.basis.table, self.wording
-        )
+        rule = self.estimate.central.constant_rule
+        return rule_phrase(rule, self.estimate.basis.table, self.wording)
 
     @property
     def _constant_breaks_promise(self) -> bool:
@@ -193,7 +183,7 @@ class Summary:
             return False
         constant = realised.best_constant(realised.table.uncertainty.central_terms)
         flagged = realised.outcomes.constant_shares[constant, realised.table.flag]
-        return not (limits.min_recall or 0) <= flagged <= (limits.max_false_alarm_rate or 1)
+        return not limits.allows_flagging(float(flagged))
 
     def _saving_sentence(self, saving: Saving) -> str:
         amount, ci = self.wording.amount(saving.amount), self.wording.between(saving.ci)
@@ -263,7 +253,5 @@ class Summary:
     def _drivers_sentence(self) -> list[str]:
         if not (drivers := [f"{line.name} ({line.rows:,})" for line in self.drivers]):
             return []
-        return [
-            f"What drives the decisions, by how many would change without it: {in_turn(drivers)}. "
-            + self.best_column
-        ]
+        lead = "What drives the decisions, by how many would change without it"
+        return [f"{lead}: {in_turn(drivers)}. {self.best_column}"]

@@ -73,9 +73,8 @@ class Charts:
         if realised.proba is not None:
             commonest = np.argsort(-rows.class_counts, kind="stable")[:_MOST_CLASSES]
             for column in [realised.table.pos_column] if rows.is_binary else commonest:
-                shown = CalibrationDisplay(
-                    rows.codes == column, realised.proba[:, column], rows.weight
-                )
+                is_class, proba = rows.codes == column, realised.proba[:, column]
+                shown = CalibrationDisplay(is_class, proba, rows.weight)
                 yield _chart(f"Calibration for class {rows.classes[column]}", shown.plot)
         if estimate.basis.decision_curve is not None:
             yield _chart("Decision curve", self._draw_decision_curve)
@@ -111,10 +110,8 @@ class Charts:
     def _draw_decision_curve(self, ax: Axes) -> None:
         DecisionCurveDisplay.from_estimate(self.estimate, ax=ax)
         row, label = self.wording.row, self.estimate.basis.table.pos_label
-        renamed = {
-            "Flag-all": f"Taking every {row} as {label}",
-            "Flag-none": f"Taking none as {label}",
-        }
+        whom = {"Flag-all": f"every {row}", "Flag-none": "none"}
+        renamed = {rule: f"Taking {taken} as {label}" for rule, taken in whom.items()}
         lines, labels = ax.get_legend_handles_labels()
         ax.legend(lines, [_label(renamed.get(own, own)) for own in labels], **LEGEND)
         ax.set_ylabel(_label(f"Net benefit per {row}"))
@@ -149,9 +146,8 @@ def _chart(title: str, draw: Callable[[Axes], object]) -> Chart:
         figure = Figure(figsize=(4.8, 3.3), layout="constrained")
         draw(figure.subplots())
         figure.savefig(drawing, format="svg", metadata={"Date": None})
-    return Chart(
-        title, "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
-    )
+    encoded = base64.b64encode(drawing.getvalue()).decode()
+    return Chart(title, f"data:image/svg+xml;base64,{encoded}")
 
 
 def slider_data(estimate: EstimateFigures, wording: Wording) -> dict[str, Any] | None:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from costspan.costs import CostTable
 from costspan.monitoring.findings import Findings
 from costspan.report.html import write_page
-from costspan.report.words import action_names, in_turn
-from costspan.wording import Wording
+from costspan.report.tables import first_rows
+from costspan.report.words import action_names
+from costspan.wording import Wording, in_turn
 
 _MOST_NAMED, _MOST_ROWS = 3, 30
 _TELLS_NOTHING = 0.5  # The width of an interval for a share.
@@ -49,13 +50,9 @@ class MonitoringSummary:
     @property
     def shifts(self) -> list[list[str]]:
         shifts = self.found.shifts
-        rows = [
-            [shift.column, shift.what, f"{shift.training:.1%}", f"{shift.now:.1%}"]
-            for shift in shifts[:_MOST_ROWS]
-        ]
-        if len(shifts) > _MOST_ROWS:
-            rows.append([f"and {len(shifts) - _MOST_ROWS:,} more", "", "", ""])
-        return [["Column", "Values that are", "Training", "Now"], *rows] if rows else []
+        rows = [[s.column, s.what, f"{s.training:.1%}", f"{s.now:.1%}"] for s in shifts]
+        header = ["Column", "Values that are", "Training", "Now"]
+        return [header, *first_rows(rows, _MOST_ROWS)] if rows else []
 
     @property
     def figures(self) -> list[list[str]]:
@@ -78,9 +75,8 @@ class MonitoringSummary:
     def caveats(self) -> list[str]:
         found = self.found
         if found.action_shares is None:
-            return [
-                f"The model refuses these {self.wording.rows}, so it has no decisions to count."
-            ]
+            rows = self.wording.rows
+            return [f"The model refuses these {rows}, so it has no decisions to count."]
         if found.class_shares_ci is None:
             return ["The model is not calibrated, so the classes' shares cannot be estimated."]
         caveats = [
@@ -115,6 +111,5 @@ def write_findings(
     wording: Wording,
 ) -> None:
     title = title or f"New {wording.rows} against training"
-    write_page(
-        path, "monitoring.html", title=title, bulletin=MonitoringSummary(found, table, wording)
-    )
+    summary = MonitoringSummary(found, table, wording)
+    write_page(path, "monitoring.html", title=title, summary=summary)

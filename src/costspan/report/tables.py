@@ -13,7 +13,6 @@ from costspan.wording import Wording, figure
 Grid: TypeAlias = list[list[str]]
 """A table of text cells, whose first row is the header."""
 _MOST_COLUMNS = 4
-_MOST_LINES = 10
 
 Lines: TypeAlias = Sequence[Mapping[str, Any]]
 """A table of segments, as plain data."""
@@ -52,10 +51,8 @@ def _values(estimate: EstimateFigures, at: CostEstimate) -> dict[str, float]:
     if len(at.unknowns) > _MOST_COLUMNS:
         return {}
     stated = estimate.basis.table.stated
-    return {
-        unknown_phrase(name, stated).removeprefix("the cost of "): value
-        for name, value in at.unknowns.items()
-    }
+    headings = (unknown_phrase(name, stated).removeprefix("the cost of ") for name in at.unknowns)
+    return dict(zip(headings, at.unknowns.values(), strict=True))
 
 
 def price_table(estimate: EstimateFigures, wording: Wording) -> Grid:
@@ -63,15 +60,9 @@ def price_table(estimate: EstimateFigures, wording: Wording) -> Grid:
     table, prices = estimate.basis.table, estimate.price_by_unknown
     if len(prices) < 2 or not max(prices.values()):
         return []
-    lines = [
-        [
-            unknown_phrase(name, table.stated),
-            str(table.unknowns[name]),
-            wording.amount(price * estimate.volume),
-        ]
-        for name, price in prices.items()
-    ]
-    return [["Unknown", "Range", "Knowing it saves up to"], *_first(lines)]
+    amounts = {name: wording.amount(price * estimate.volume) for name, price in prices.items()}
+    lines = [[unknown_phrase(k, table.stated), str(table.unknowns[k]), amounts[k]] for k in prices]
+    return [["Unknown", "Range", "Knowing it saves up to"], *first_rows(lines)]
 
 
 def outcome_table(estimate: EstimateFigures, wording: Wording) -> Grid:
@@ -95,19 +86,15 @@ def worth_table(importances: Sequence[ColumnImportance], volume: int, wording: W
         ]
         for line in importances
     ]
-    return (
-        [["Column", "Saves", "95% interval", "Decisions changed"], *_first(lines)] if lines else []
-    )
+    header = ["Column", "Saves", "95% interval", "Decisions changed"]
+    return [header, *first_rows(lines)] if lines else []
 
 
-def _first(lines: Grid) -> Grid:
+def first_rows(lines: Grid, most: int = 10) -> Grid:
     """Cut a long table short, with a last row that counts the rest."""
-    if len(lines) <= _MOST_LINES:
+    if len(lines) <= most:
         return lines
-    return [
-        *lines[:_MOST_LINES],
-        [f"and {len(lines) - _MOST_LINES:,} more", *[""] * len(lines[0][1:])],
-    ]
+    return [*lines[:most], [f"and {len(lines) - most:,} more", *[""] * len(lines[0][1:])]]
 
 
 def against_sentence(name: str, other: Against, wording: Wording) -> str:

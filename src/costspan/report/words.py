@@ -1,6 +1,6 @@
 """Put the costs and limits into words, so that the user can check how they were understood."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from costspan.arrays import Label
 from costspan.costs import CostTable, StatedCosts
@@ -67,9 +67,8 @@ def limits_sentences(limits: LimitParams, wording: Wording = OF_A_FILE) -> list[
         named = limits.capacity if isinstance(limits.capacity, Mapping) else ()
         what = next((f"get {action!r}" for action in named), "are flagged")
         if limits.count is None:
-            lines.append(
-                f"Capacity: about {100 * (limits.share or 0):g}% of the {wording.rows} {what}."
-            )
+            share = 100 * (limits.share or 0)
+            lines.append(f"Capacity: about {share:g}% of the {wording.rows} {what}.")
         else:
             among = f" of every {limits.volume:,}" if limits.volume else ""
             lines.append(f"Capacity: at most {wording.count(limits.count)}{among} {what}.")
@@ -79,9 +78,8 @@ def limits_sentences(limits: LimitParams, wording: Wording = OF_A_FILE) -> list[
 
 
 def promised(limits: LimitParams) -> str:
-    return " and ".join(
-        f"{_PROMISES[name]} {100 * share:g}%" for name, share in limits.promises.items()
-    )
+    phrases = (f"{_PROMISES[name]} {100 * share:g}%" for name, share in limits.promises.items())
+    return " and ".join(phrases)
 
 
 def job_name(table: CostTable, wording: Wording) -> str:
@@ -96,10 +94,8 @@ def action_names(table: CostTable) -> dict[Label, str]:
     actions = table.actions.tolist()
     if not table.only_flags:
         return {action: str(action) for action in actions}
-    return {
-        actions[table.preference[1]]: f"flag as {table.pos_label}",
-        actions[table.preference[0]]: "pass",
-    }
+    passes, flags = table.preference
+    return {actions[flags]: f"flag as {table.pos_label}", actions[passes]: "pass"}
 
 
 def rule_phrase(rule: str, table: CostTable, wording: Wording) -> str:
@@ -125,16 +121,3 @@ def unknown_phrase(name: str, costs: StatedCosts) -> str:
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def in_turn(items: Sequence[str]) -> str:
-    """Join items as "a, b and c"."""
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def aligned(rows: Sequence[Sequence[object]]) -> str:
-    """Lay out rows of cells as text in columns."""
-    cells = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

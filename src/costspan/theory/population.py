@@ -80,9 +80,8 @@ class Population:
 
         def density(rows: Array) -> GaussianMixture:
             k = check_count(n_components, "n_components")
-            model = mixture.GaussianMixture(k, random_state=random_state).fit(
-                (rows - centre) / scale
-            )
+            model = mixture.GaussianMixture(k, random_state=random_state)
+            model.fit((rows - centre) / scale)
             covariances = model.covariances_ * np.outer(scale, scale)
             return GaussianMixture(model.means_ * scale + centre, covariances, model.weights_)
 

@@ -177,11 +177,8 @@ def distortion(
     cost, ends = as_cost(interval, "interval"), check_numbers(margins, "margins")
     if ends.shape != (2,) or not ends[0] <= min(ends[1], 0):
         raise InputError(f"margins={margins!r} must be (lowest, highest), starting at 0 or below.")
-    true, margin, positive = np.ix_(
-        np.linspace(cost.low, cost.high, _POINTS),
-        np.linspace(ends[0], ends[1], _POINTS),
-        np.arange(2),
-    )
+    costs = np.linspace(cost.low, cost.high, _POINTS)
+    true, margin, positive = np.ix_(costs, np.linspace(ends[0], ends[1], _POINTS), np.arange(2))
     used = loss(check_positive(at, "at"), margin, positive)
     return float(np.abs(loss(true, margin, positive) - used).max())
 

@@ -126,18 +126,10 @@ def _table(
         columns.append(values := attribute.typed(texts))
         if values.null_count() > texts.null_count():
             row = first_row(values.is_null() & texts.is_not_null())
-            unreadable = (
-                f"{texts[row][:60]!r} is not a value that {texts.name!r} is declared to have"
-            )
-            raise _fault(lines[row], source, unreadable)
-    given = np.array(weights)
-    return Table(
-        pl.DataFrame(columns),
-        np.array(lines, int),
-        source,
-        label_is_last=True,
-        weights=given if (given != 1).any() else None,
-    )
+            reason = f"{texts[row][:60]!r} is not a value that {texts.name!r} is declared to have"
+            raise _fault(lines[row], source, reason)
+    frame, given = pl.DataFrame(columns), np.array(weights) if set(weights) - {1} else None
+    return Table(frame, np.array(lines, int), source, label_is_last=True, weights=given)
 
 
 def _tokens(line: str) -> list[str]:

@@ -135,10 +135,10 @@ def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
         top = next((k for k, row in enumerate(rows) if not is_title(row)), 0)
         if options.header is not False and expected and not named(rows[top]):
             naming = (k for k, row in enumerate(rows[:_MOST_TITLES]) if named(row))
-            top = next(
-                (k for k in naming if not is_title(rows[k]) and not _is_mostly_numeric(rows[k])),
-                top,
+            headers = (
+                k for k in naming if not is_title(rows[k]) and not _is_mostly_numeric(rows[k])
             )
+            top = next(headers, top)
     has_header = options.header
     if has_header is None:
         has_header = _stands_out(aligned(rows[top]), below(top), width) or bool(named(rows[top]))
@@ -151,10 +151,8 @@ def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
     if len(rows) < top + 3 or not _continues_header(rows[top + 1], below(top + 1)):
         return TableLayout(top, top, top + 1, upper)
     lower = aligned(rows[top + 1])
-    lower_is_better = (named(lower), _informative_names(lower)) > (
-        named(upper),
-        _informative_names(upper),
-    )
+    of_lower, of_upper = ((named(row), _informative_names(row)) for row in (lower, upper))
+    lower_is_better = of_lower > of_upper
     best, other = (lower, upper) if lower_is_better else (upper, lower)
     names = [name.strip() or spare for name, spare in zip_longest(best, other, fillvalue="")]
     return TableLayout(top, top + lower_is_better, top + 2, names)
@@ -163,11 +161,8 @@ def find_layout(rows: list[Row], options: ReadOptions) -> TableLayout:
 def _stands_out(first: Row, body: list[Row], width: int) -> bool:
     """Tell whether the first row is unlike the others, as names are unlike values."""
     counting = [str(k) for k in range(width + 1)]
-    if width > 3 and [cell.strip() for cell in first] in (
-        counting[:-1],
-        counting[1:],
-        ["", *counting[:-2]],
-    ):
+    numberings = counting[:-1], counting[1:], ["", *counting[:-2]]
+    if width > 3 and [cell.strip() for cell in first] in numberings:
         return True
     if not body:
         return not _is_mostly_numeric(first)
@@ -194,14 +189,10 @@ def _evidence(row: Row, body: list[Row]) -> _Evidence:
     for k in range(0, width, 1 + width // _JUDGED_COLUMNS):
         cell = row[k].strip()
         counts = Counter(other[k].strip() for other in body)
-        values = {
-            text: count for text, count in counts.items() if text.lower() not in MISSING_WORDS
-        }
+        values = {text: n for text, n in counts.items() if text.lower() not in MISSING_WORDS}
         if not (filled := sum(values.values())):
             continue
-        is_numeric_column = (
-            2 * sum(count for text, count in values.items() if looks_numeric(text)) > filled
-        )
+        is_numeric_column = 2 * sum(n for text, n in values.items() if looks_numeric(text)) > filled
         if cell.lower() in (MISSING_AMONG_NUMBERS if is_numeric_column else MISSING_WORDS):
             tally["missing"] += is_numeric_column
             continue

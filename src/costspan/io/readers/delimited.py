@@ -8,15 +8,7 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError, notify, option
-from costspan.io.readers.bounds import (
-    MOST_NOTES,
-    Row,
-    drop_footer,
-    find_layout,
-    is_empty,
-    report_notes,
-    sample_rows,
-)
+from costspan.io.readers import bounds
 from costspan.io.readers.source import Source
 from costspan.io.readers.splitting import (
     CellGrid,
@@ -33,12 +25,12 @@ _LARGEST_BLOCK = 64 << 20
 
 def read(source: Source) -> Iterator[Table]:
     dialect, skipped = _dialect(source)
-    top = sample_rows(numbered(source.lines(skipped), skipped + 1, dialect, source.name))
-    filled = [(line, row) for line, row in top if not is_empty(row)]
+    top = bounds.sample_rows(numbered(source.lines(skipped), skipped + 1, dialect, source.name))
+    filled = [(line, row) for line, row in top if not bounds.is_empty(row)]
     if not filled:
         return
     lines, rows = [line for line, _ in filled], [row for _, row in filled]
-    layout = find_layout(rows, source.options)
+    layout = bounds.find_layout(rows, source.options)
     source.guesses.update(layout.guesses(lines, "line"))
     start = layout.start(lines, [line for line, _ in top])
     if start is None:
@@ -46,18 +38,17 @@ def read(source: Source) -> Iterator[Table]:
     header = None if layout.header is None else rows[layout.header]
     names = layout.names_for(_usual_length(rows[layout.first :], len(layout.names)))
     row_size = sum(len(",".join(row)) + 1 for row in rows) // len(rows)
-    blocks = _merged(
-        source.blocks(start - 1), min(row_size * batch_rows(len(names)), _LARGEST_BLOCK)
-    )
+    block_size = min(row_size * batch_rows(len(names)), _LARGEST_BLOCK)
+    blocks = _merged(source.blocks(start - 1), block_size)
     grids = Splitter(dialect, names, source.name).grids(blocks, start)
-    yield from drop_footer(_data_rows(grids, header, source))
+    yield from bounds.drop_footer(_data_rows(grids, header, source))
 
 
 def numbered_rows(source: Source) -> list[Numbered]:
     """Return the rows that are not empty, with their line numbers. Only the dialect is guessed."""
     dialect, skipped = _dialect(source)
     rows = numbered(source.lines(skipped), skipped + 1, dialect, source.name)
-    return [(line, row) for line, row in rows if not is_empty(row)]
+    return [(line, row) for line, row in rows if not bounds.is_empty(row)]
 
 
 def _dialect(source: Source) -> tuple[Dialect, int]:
@@ -82,13 +73,15 @@ def _merged(blocks: Iterable[str], size: int) -> Iterator[bytes]:
         yield b"".join(parts)
 
 
-def _usual_length(rows: list[Row], named: int) -> int:
+def _usual_length(rows: list[bounds.Row], named: int) -> int:
     """Return the commonest row length. It exceeds the names if rows end in a separator."""
     lengths = Counter(len(row) for row in rows if len(row) >= named)
     return max(sorted(lengths), key=lengths.__getitem__, default=named)
 
 
-def _data_rows(grids: Iterable[CellGrid], header: Row | None, source: Source) -> Iterator[Table]:
+def _data_rows(
+    grids: Iterable[CellGrid], header: bounds.Row | None, source: Source
+) -> Iterator[Table]:
     """Yield the data rows. A row of another length is refused, as a guess could shift columns."""
     notes: list[Numbered] = []
     repeats = 0
@@ -100,7 +93,7 @@ def _data_rows(grids: Iterable[CellGrid], header: Row | None, source: Source) ->
         notes += others
         if notes:
             below = table.rows(table.lines > notes[0][0])
-            are_notes = len(notes) <= MOST_NOTES and all(len(row) == 1 for _, row in notes)
+            are_notes = len(notes) <= bounds.MOST_NOTES and all(len(row) == 1 for _, row in notes)
             if not are_notes or not below.empty_rows.all():
                 raise _ragged(*notes[0], grid.cells.width, source.name)
             table = table.rows(table.lines < notes[0][0])
@@ -108,10 +101,10 @@ def _data_rows(grids: Iterable[CellGrid], header: Row | None, source: Source) ->
     if repeats:
         notify(f"Rows that repeat the header were skipped: {repeats}.")
     if notes:
-        report_notes(f"line {notes[0][0]}", notes[0][1][0])
+        bounds.report_notes(f"line {notes[0][0]}", notes[0][1][0])
 
 
-def _repeats_of(header: Row | None, grid: CellGrid) -> Array:
+def _repeats_of(header: bounds.Row | None, grid: CellGrid) -> Array:
     """Mark the rows that repeat the header."""
     found = np.zeros(len(grid.lines), bool)
     if header is not None and len(header) == grid.cells.width:
@@ -121,7 +114,7 @@ def _repeats_of(header: Row | None, grid: CellGrid) -> Array:
     return found
 
 
-def _ragged(line: int, row: Row, width: int, name: str) -> InputError:
+def _ragged(line: int, row: bounds.Row, width: int, name: str) -> InputError:
     return InputError(
         f"Line {line} of {name} has {len(row)} cells, but the table has {width} columns. Mend the "
         f"line (quote any cell that holds the separator), or set {option('separator')} or "

@@ -14,14 +14,7 @@ import numpy as np
 import polars as pl
 
 from costspan.exceptions import InputError, closest, given_option, listing, notify
-from costspan.io.readers.bounds import (
-    Row,
-    TableLayout,
-    drop_footer,
-    find_layout,
-    is_empty,
-    sample_rows,
-)
+from costspan.io.readers import bounds
 from costspan.io.readers.source import ReadOptions, Source, refusing_damage
 from costspan.io.readers.table import Format, Table, batch_rows
 from costspan.preprocessing.cells.reading import errors_sentence
@@ -52,15 +45,15 @@ class _Sheet:
             yield from ((k, [*margin, *row]) for k, row in islice(rows, start - 1, None))
 
     @cached_property
-    def top(self) -> dict[int, Row]:
+    def top(self) -> dict[int, bounds.Row]:
         """The first rows that are not empty, as text, under their numbers."""
-        sample = sample_rows(self.rows(1 + (self.options.skip_lines or 0)))
+        sample = bounds.sample_rows(self.rows(1 + (self.options.skip_lines or 0)))
         texts = ((k, list(map(_as_text, row))) for k, row in sample)
-        return {k: row for k, row in texts if not is_empty(row)}
+        return {k: row for k, row in texts if not bounds.is_empty(row)}
 
     @cached_property
-    def layout(self) -> TableLayout:
-        return find_layout(list(self.top.values()), self.options)
+    def layout(self) -> bounds.TableLayout:
+        return bounds.find_layout(list(self.top.values()), self.options)
 
     @property
     def names(self) -> set[str]:
@@ -100,7 +93,7 @@ def read(source: Source) -> Iterator[Table]:
             parts.append(_table(batch, names, source))
             source.reached(batch[-1][0] / (sheet.content.total_height + 1))
     # As one batch, so that each column has one type.
-    yield from drop_footer([_with_whole_numbers(Table.joined(parts))])
+    yield from bounds.drop_footer([_with_whole_numbers(Table.joined(parts))])
 
 
 def _content(source: Source) -> io.BytesIO:
@@ -112,9 +105,8 @@ def _content(source: Source) -> io.BytesIO:
         return io.BytesIO(source.path.read_bytes())
     with zipfile.ZipFile(source.path) as book, zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
         unpacked = sum(entry.file_size for entry in book.infolist())
-        size_limits.check_unpacked(
-            unpacked, source.path.stat().st_size, size_limits.MAX_IN_MEMORY, source.name
-        )
+        packed = source.path.stat().st_size
+        size_limits.check_unpacked(unpacked, packed, size_limits.MAX_IN_MEMORY, source.name)
         for name in dict.fromkeys(book.namelist()):
             part = book.read(name)
             has_errors = name.startswith("xl/worksheets/") and b't="e"' in part
@@ -177,13 +169,9 @@ def _table(rows: list[tuple[int, list[object]]], names: list[str], source: Sourc
 
 def _with_whole_numbers(table: Table) -> Table:
     """Turn columns of whole floats into integers. A workbook stores 1 as 1.0, but shows 1."""
-    columns = [
-        NumberColumn.from_values(c.to_numpy()).whole_if_possible(c.name)
-        if c.dtype.is_float()
-        else c
-        for c in table.frame
-    ]
-    return replace(table, frame=pl.DataFrame(columns))
+    floats = [column for column in table.frame if column.dtype.is_float()]
+    columns = [NumberColumn.from_values(c.to_numpy()).whole_if_possible(c.name) for c in floats]
+    return replace(table, frame=table.frame.with_columns(columns))
 
 
 FORMAT = Format(recognises=lambda source: source.start(4) in _SIGNATURES, read=read)

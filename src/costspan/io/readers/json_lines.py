@@ -78,9 +78,8 @@ def _leaves(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]:
 
 
 def _no_object(where: str, source: Source, cause: str) -> InputError:
-    return InputError(
-        f"{where} of {source.name} is not a JSON object ({cause}). Put one object on each line."
-    )
+    remedy = "Put one object on each line."
+    return InputError(f"{where} of {source.name} is not a JSON object ({cause}). {remedy}")
 
 
 def recognises(source: Source) -> bool:

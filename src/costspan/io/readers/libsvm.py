@@ -26,15 +26,10 @@ def read(source: Source) -> Iterator[Table]:
     while batch := list(islice(filled, _LINES)):
         lines, rows = zip(*batch, strict=True)
         labels = [None if ":" in row[0] else row[0] for row in rows]
-        pairs = [
-            " ".join(["0", *row[label is not None :]])
-            for row, label in zip(rows, labels, strict=True)
-        ]
+        pairs = [" ".join(["0", *(row if ":" in row[0] else row[1:])]) for row in rows]
         matrix = _sparse_rows(pairs)
         if matrix is None:
-            line = next(
-                k for k, text in zip(lines, pairs, strict=True) if _sparse_rows([text]) is None
-            )
+            line = lines[next(k for k, text in enumerate(pairs) if _sparse_rows([text]) is None)]
             raise InputError(
                 f"Line {line} of {source.name} is not valid LIBSVM. Give a label and then "
                 "index:value pairs, with finite values and rising indices up to "

@@ -144,9 +144,8 @@ class Source:
         return self.guesses.setdefault("encoding", encoding)
 
     def _open(self, encoding: str, errors: str = "strict") -> TextIO:
-        return self.path.open(
-            encoding="utf-8-sig" if encoding == "utf-8" else encoding, errors=errors
-        )
+        codec = "utf-8-sig" if encoding == "utf-8" else encoding
+        return self.path.open(encoding=codec, errors=errors)
 
     def _show_a_word(self, encoding: str) -> None:
         """Quote a word in a notice, since only a reader of the language can check a code page."""

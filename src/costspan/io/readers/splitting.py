@@ -178,9 +178,8 @@ def _running_parity(marks: Array) -> Array:
 
 
 def _open_quote(line: int, file: str, cause: str) -> InputError:
-    return InputError(
-        f"A quote on line {line} of {file} cannot be read: {cause}. Close or remove it."
-    )
+    remedy = "Close or remove it."
+    return InputError(f"A quote on line {line} of {file} cannot be read: {cause}. {remedy}")
 
 
 @dataclass(frozen=True)
@@ -252,9 +251,8 @@ class Splitter:
             return _Outline(breaks, breaks, last_lines)
         starts = np.r_[0, breaks[:-1] + 1]
         narrowest = np.min_scalar_type((breaks - starts).max())  # It sums several times faster.
-        counts = np.add.reduceat(
-            separates[: breaks[-1] + 1].view(np.uint8), starts, dtype=narrowest
-        )
+        marks = separates[: breaks[-1] + 1].view(np.uint8)
+        counts = np.add.reduceat(marks, starts, dtype=narrowest)
         return _Outline(breaks + 1, counts.astype(int) + 1, last_lines)
 
     def _by_outline(self, block: bytes, outline: _Outline, line: int) -> CellGrid:

@@ -150,9 +150,8 @@ def batch_rows(width: int) -> int:
 
 def text_columns(cells: Sequence[str | None], names: Sequence[str]) -> pl.DataFrame:
     """Make a frame of text from the cells of whole rows, given one row after another."""
-    return pl.DataFrame(
-        [pl.Series(name, cells[k :: len(names)], pl.String) for k, name in enumerate(names)]
-    )
+    columns = [pl.Series(name, cells[k :: len(names)], pl.String) for k, name in enumerate(names)]
+    return pl.DataFrame(columns)
 
 
 def is_blank(column: pl.Series) -> bool:
@@ -176,9 +175,8 @@ def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
         column = frame.get_column(name, default=None)
         return pl.Series(name, [None] * len(frame)) if column is None else column
 
-    return pl.DataFrame(
-        [joined([part(frame, name) for frame in frames]) for name in frames[-1].columns]
-    )
+    names = frames[-1].columns
+    return pl.DataFrame([joined([part(frame, name) for frame in frames]) for name in names])
 
 
 def _stacked_sparse(parts: list[csr_array]) -> csr_array | None:

@@ -99,9 +99,8 @@ def _formats(shape: str) -> dict[str, str]:
         codes = list(map(_code, _roles(fields, order), fields))
         if all(codes):
             first, second, third = codes
-            formats[order] = (
-                f"{first}{parts['after_first']}{second}{parts['after_second']}{third}{time}"
-            )
+            day = f"{first}{parts['after_first']}{second}{parts['after_second']}{third}"
+            formats[order] = day + time
     return formats
 
 
@@ -133,9 +132,8 @@ def fitting_last_year(name: str, milliseconds: Array, lacks_century: Array) -> i
     if not len(years):
         return USUAL_LAST_YEAR
     if lacks_century.any():
-        years = _choose_centuries(
-            name, np.unique(years[lacks_century]), np.unique(years[~lacks_century])
-        )
+        short, full = np.unique(years[lacks_century]), np.unique(years[~lacks_century])
+        years = _choose_centuries(name, short, full)
     # Placeholders such as 9999-12-31 must not carry the window away.
     near = years[np.abs(years - np.quantile(years, 0.5, method="lower")) < 100]
     return int(near.min() + near.max()) // 2 + 50

@@ -56,18 +56,14 @@ def guess_type(cells: Cells, name: str, request: str | ColumnType | None = None)
         return ColumnType("ignore", _ROW_NUMBER)
     kind = written_kind(cells, name) if request is None or request == "use" else request
     if check_choice(kind, "type", KINDS) == "ignore":
-        return ColumnType(
-            kind, "left out on request" if request == kind else "lists or binary data"
-        )
+        reason = "left out on request" if request == kind else "lists or binary data"
+        return ColumnType(kind, reason)
     if kind == "category":
         type_ = cells.category_type(name)
         return type_ if request else _unless_useless(type_, _useless_text(cells, name))
     type_, numbers = cells.learn(name, kind)
-    if (
-        kind == "number"
-        and request != "number"
-        and (why := _why_read_as_codes(cells, name, numbers))
-    ):
+    may_be_codes = kind == "number" and request != "number"
+    if may_be_codes and (why := _why_read_as_codes(cells, name, numbers)):
         return _type_of_codes(cells, name, why, keep=request is not None)
     return type_ if request else _unless_useless(type_, _useless_values(cells, name, numbers, kind))
 

@@ -92,23 +92,18 @@ class Cells:
     def text(self, name: str) -> TextColumn:
         """Return a column as text, whatever its type."""
         column = self.columns[name]
-        return (
-            self._texts[name]
-            if isinstance(column.dtype, _TEXT_TYPES)
-            else TextColumn.from_column(column)
-        )
+        is_text = isinstance(column.dtype, _TEXT_TYPES)
+        return self._texts[name] if is_text else TextColumn.from_column(column)
 
     @cached_property
     def _texts(self) -> dict[str, TextColumn]:
-        return TextColumn.from_columns(
-            [c for c in self.columns.values() if isinstance(c.dtype, _TEXT_TYPES)]
-        )
+        texts = [c for c in self.columns.values() if isinstance(c.dtype, _TEXT_TYPES)]
+        return TextColumn.from_columns(texts)
 
     @cached_property
     def _quantities(self) -> dict[str, NumberColumn]:
-        return NumberColumn.from_columns(
-            list(filter(is_quantity, self.columns.values())), len(self)
-        )
+        quantities = list(filter(is_quantity, self.columns.values()))
+        return NumberColumn.from_columns(quantities, len(self))
 
     @cached_property
     def _plain(self) -> dict[str, tuple[NumberColumn, str]]:
@@ -208,13 +203,11 @@ class Cells:
                 return found, ""
         if self.columns[name].dtype == MIXED:
             text, typed = parts_of(self.columns[name])
-            values, unit = self._written_numbers(
-                TextColumn.from_column(text.alias(name)), mark, remedy
-            )
+            written = TextColumn.from_column(text.alias(name))
+            values, unit = self._written_numbers(written, mark, remedy)
             # Beside typed numbers, text without a sign says nothing of the column's unit.
-            return NumberColumn.from_values(
-                np.where(np.isnan(values), floats_of(typed), values)
-            ), unit or None
+            values = np.where(np.isnan(values), floats_of(typed), values)
+            return NumberColumn.from_values(values), unit or None
         self._check_readable(name)
         values, unit = self._written_numbers(self.text(name), mark, remedy)
         return NumberColumn.from_values(values), unit
@@ -324,9 +317,8 @@ def leaving_out(name: str) -> str:
 
 def reading_as(name: str, kind: str) -> str:
     """Name the option that reads a column as this kind, as the current user would write it."""
-    return by_interface(
-        python=f"types={{{name!r}: {kind!r}}}", command_line=f"--type '{name}={kind}'"
-    )
+    flag = f"--type '{name}={kind}'"
+    return by_interface(python=f"types={{{name!r}: {kind!r}}}", command_line=flag)
 
 
 def _cell_remedy(name: str) -> str:
@@ -337,8 +329,7 @@ def _cell_remedy(name: str) -> str:
 
 
 def _ambiguity_remedy(kind: str) -> str:
-    name, choices = (
-        ("decimal", numbers.MARKS) if kind == "number" else ("date_order", ("dmy", "mdy"))
-    )
+    name = "decimal" if kind == "number" else "date_order"
+    choices = numbers.MARKS if kind == "number" else ("dmy", "mdy")
     where = by_interface(python=", in TableEncoder or read_table.", command_line="")
     return f"Say which: {' or '.join(option(name, choice) for choice in choices)}{where}"

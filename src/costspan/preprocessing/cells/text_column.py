@@ -53,9 +53,8 @@ class Vocabulary:
     def as_numbers(self) -> NumberSpellings:
         values, size = numbers.plain(self.spellings), len(self.spellings)
         is_missing, is_error = np.zeros((2, size), bool)
-        found = NumberSpellings(
-            values, np.full(size, "", object), is_missing, is_error, ~np.isnan(values["."])
-        )
+        units, is_plain = np.full(size, "", object), ~np.isnan(values["."])
+        found = NumberSpellings(values, units, is_missing, is_error, is_plain)
         rest = np.flatnonzero(~found.is_plain)
         if not len(rest):
             return found
@@ -205,9 +204,8 @@ class TextColumn:
         """Return a sample of the spellings, if there are so many that reading all is slow."""
         if len(self.used) <= 5 * _SAMPLE:
             return self
-        return TextColumn.from_column(
-            self.vocabulary.spellings[self.used[:: len(self.used) // _SAMPLE]]
-        )
+        sample = self.used[:: len(self.used) // _SAMPLE]
+        return TextColumn.from_column(self.vocabulary.spellings[sample])
 
     def starts_as_number(self) -> bool:
         """Tell whether the first cell is a plain number or empty, as a quick first test."""

@@ -167,9 +167,7 @@ class NumberColumn(NamedTuple):
         for stack in in_stacks(columns, rows):
             floats = [floats_of(column) for column in stack]
             values = np.array(floats) if len(floats) > 1 else floats[0][None]  # That is no copy.
-            found |= dict(
-                zip((column.name for column in stack), cls.from_stack(values), strict=True)
-            )
+            found |= zip((column.name for column in stack), cls.from_stack(values), strict=True)
         return found
 
     @property

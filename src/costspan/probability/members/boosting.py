@@ -50,10 +50,8 @@ class Boosting(Learner):
         try:
             import lightgbm  # noqa: F401
         except OSError as error:
-            return (
-                f"LightGBM cannot load ({error}). Install OpenMP: libgomp1 on Linux, or libomp "
-                "on macOS."
-            )
+            remedy = "Install OpenMP: libgomp1 on Linux, or libomp on macOS."
+            return f"LightGBM cannot load ({error}). {remedy}"
         return None
 
     def train(self, task: Task) -> TrainedMember:
@@ -68,9 +66,8 @@ class Boosting(Learner):
             return models[k].scores(task.for_trees(k)[task.splits[k].test])
 
         scores = on_threads(score, range(count), task.n_jobs)
-        return TrainedMember(
-            Trees.mean(models[task.kept]).reading(task.tree_columns), task.pool(scores)
-        )
+        model = Trees.mean(models[task.kept]).reading(task.tree_columns)
+        return TrainedMember(model, task.pool(scores))
 
     def _plans(self, task: Task) -> list[tuple[Params, int]]:
         """List the parameters to try, each with its largest number of rounds."""
@@ -106,14 +103,11 @@ def _start(task: Task, params: Params, training: int) -> "Booster":
 
     X, (train, test), rows = task.for_trees(training), task.trainings[training], task.rows
     params = params | {"seed": (task.seed + training) % 2**31}
-    known = lightgbm.Dataset(
-        X[train], rows.positive[train], None, rows.weight[train], params=params
-    )
+    positive, weight = rows.positive, rows.weight
+    known = lightgbm.Dataset(X[train], positive[train], None, weight[train], params=params)
     booster = lightgbm.Booster(params, known)
     if len(test):
-        held_out = known.create_valid(
-            X[test], rows.positive[test], rows.weight[test], params=params
-        )
+        held_out = known.create_valid(X[test], positive[test], weight[test], params=params)
         booster.add_valid(held_out, "held out")
     return booster
 
@@ -198,9 +192,8 @@ def flatten(booster: "Booster", rounds: int) -> Trees:
     value[is_split], value[~is_split] = cuts, field("leaf_value")
     children[is_split] = np.where(links >= 0, root + links, first_leaf - links - 1)
     # A feature that had no missing values in training reads one as zero, which is its median.
-    missing_go_right[is_split] = np.where(
-        kinds & _SAW_MISSING, (kinds & _MISSING_LEFT) == 0, cuts < 0
-    )
+    as_learned = (kinds & _MISSING_LEFT) == 0
+    missing_go_right[is_split] = np.where(kinds & _SAW_MISSING, as_learned, cuts < 0)
     return Trees(roots.astype(np.int32), feature, value, children, False, missing_go_right)
 
 

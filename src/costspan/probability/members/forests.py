@@ -276,9 +276,8 @@ class Forest(Learner):
 
     def train(self, task: Task) -> TrainedMember:
         shared = None if task.features.target_encoded else _binned(task, 0)
-        forests = on_threads(
-            partial(self._grow_forest, task, shared), range(len(task.trainings)), task.n_jobs
-        )
+        grow_forest = partial(self._grow_forest, task, shared)
+        forests = on_threads(grow_forest, range(len(task.trainings)), task.n_jobs)
         folds = forests[: len(task.splits)]
         votes, voters = np.sum([(fold.votes, fold.voters) for fold in folds], axis=0)
         trees = Trees.mean([forest.trees for forest in forests[task.kept]])
@@ -310,12 +309,8 @@ class Forest(Learner):
         trees, votes, voters = [], np.zeros(len(rows)), np.zeros(len(rows))
         for _ in range(size):
             checkpoint()
-            drawn = np.concatenate(
-                [
-                    rng.choice(own, count, replace=False)
-                    for own, count in zip(by_class, counts, strict=True)
-                ]
-            )
+            quotas = zip(by_class, counts, strict=True)
+            drawn = np.concatenate([rng.choice(own, count, replace=False) for own, count in quotas])
             seed = int(rng.integers(2**31))
             count = grow(sample, np.sort(drawn).astype(np.uint32), params, seed, room)
             trees.append(Nodes(*(field[:count].copy() for field in room)))
@@ -324,9 +319,8 @@ class Forest(Learner):
             )
             votes[unseen] += shares_of(bins, unseen, room)
             voters[unseen] += 1
-        return _FoldForest(
-            _flatten(trees, edges, _SMOOTHING * min(counts) / sum(counts)), votes, voters
-        )
+        smoothing = _SMOOTHING * min(counts) / sum(counts)
+        return _FoldForest(_flatten(trees, edges, smoothing), votes, voters)
 
 
 def _binned(task: Task, training: int) -> Binned:

@@ -21,9 +21,7 @@ _CS = 0.3 * 4.0 ** np.arange(7)  # For features whose rows are about 1 apart.
 _WIDTHS = (4.0, 1.0, 0.25)  # In mean squared distances between rows.
 _TUNING_ROWS, _TUNING_RANK = 1500, 200
 _TRAINING_ROWS, _LARGEST_RANK = 30_000, 400
-_AVERAGED = (
-    2  # The number of best candidates that are averaged, since their mean is steadier than either.
-)
+_AVERAGED = 2  # So many of the best candidates are averaged, which is steadier than taking one.
 
 
 class Basis(Protocol):
@@ -54,9 +52,8 @@ class LinearBasis:
 
     def expansion(self, coef: Array) -> Expansion:
         none = np.empty((0, len(self.signs)))
-        return Expansion(
-            True, none, np.empty(0), np.empty((0, 0)), self._factor * coef[:-1], float(coef[-1])
-        )
+        linear, intercept = self._factor * coef[:-1], float(coef[-1])
+        return Expansion(True, none, np.empty(0), np.empty((0, 0)), linear, intercept)
 
 
 class Landmarks:
@@ -165,11 +162,11 @@ class KernelLogistic(Learner):
     def train(self, task: Task) -> TrainedMember:
         X, sample = task.view(self.ranked), _sample(task, _TUNING_ROWS)
         landmarks = self._landmarks(task, X, sample, _TUNING_RANK)
-        paths = on_threads(
-            lambda width: _raise_C(task, X, sample, landmarks.basis(width), _CS),
-            _WIDTHS,
-            task.n_jobs,
-        )
+
+        def path_at(width: float) -> list[_Candidate]:
+            return _raise_C(task, X, sample, landmarks.basis(width), _CS)
+
+        paths = on_threads(path_at, _WIDTHS, task.n_jobs)
         candidates = [candidate for path in paths for candidate in path]
         if len(sample) < len(task.rows):
             best, sample = _best(candidates)[0], _sample(task, _TRAINING_ROWS)
@@ -183,9 +180,8 @@ class KernelLogistic(Learner):
         positive = task.rows.positive[sample]
         chances = 1 / np.sqrt(np.bincount(positive)[positive.astype(int)])
         rng = np.random.default_rng([task.seed, self.ranked])
-        chosen = rng.choice(
-            sample, min(rank, len(sample)), replace=False, p=chances / chances.sum()
-        )
+        chances /= chances.sum()
+        chosen = rng.choice(sample, min(rank, len(sample)), replace=False, p=chances)
         return Landmarks(X[chosen], task.directions, self.ranked)
 
 
@@ -211,12 +207,9 @@ def _raise_C(task: Task, X: Matrix, sample: Array, basis: Basis, Cs: Array) -> l
     candidates: list[_Candidate] = []
     for C in Cs:
         regressions.solve(C)
-        scores = mean_by_row(
-            tests, [z[test] for z, test in zip(regressions.z, tests, strict=False)]
-        )
-        sigmoid, loss = Sigmoid.fit(
-            scores.astype(float), rows.positive[tested], rows.weight[tested]
-        )
+        by_fold = [z[test] for z, test in zip(regressions.z, tests, strict=False)]
+        scores = mean_by_row(tests, by_fold).astype(float)
+        sigmoid, loss = Sigmoid.fit(scores, rows.positive[tested], rows.weight[tested])
         candidates.append(_Candidate(loss, sigmoid, basis, C, regressions.coef.astype(float)))
         if len(candidates) > 1 and loss >= candidates[-2].loss:
             break
@@ -233,27 +226,20 @@ def _mean_of_best(task: Task, X: Matrix, candidates: list[_Candidate]) -> Traine
     best = _best(candidates)
 
     def model(trainings: slice) -> Expansion:
-        return _summed(
-            [
-                t.basis.expansion(t.sigmoid.slope / len(best) * t.coef[trainings].mean(axis=0))
-                for t in best
-            ]
-        )
+        coefs = [c.sigmoid.slope / len(best) * c.coef[trainings].mean(axis=0) for c in best]
+        return _summed([c.basis.expansion(coef) for c, coef in zip(best, coefs, strict=True)])
 
     def score(fold: int) -> Array:
         held_out = X[task.splits[fold].test]
         return model(slice(fold, fold + 1)).scores(held_out, held_out)
 
-    return TrainedMember(
-        model(task.kept), task.pool(on_threads(score, range(len(task.splits)), task.n_jobs))
-    )
+    scores = on_threads(score, range(len(task.splits)), task.n_jobs)
+    return TrainedMember(model(task.kept), task.pool(scores))
 
 
 def _summed(parts: list[Expansion]) -> Expansion:
     """Add up expansions that have the same vectors."""
-    gammas, indices = np.unique(
-        np.concatenate([part.gammas for part in parts]), return_inverse=True
-    )
+    gammas, indices = np.unique_inverse(np.concatenate([part.gammas for part in parts]))
     coef = np.zeros((len(gammas), parts[0].coef.shape[1]))
     np.add.at(coef, indices, np.concatenate([part.coef for part in parts]))
     return replace(
