@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import lightgbm
 import numpy as np
@@ -17,7 +18,7 @@ from costspan.probability.tree_ensemble import LEAF, Trees, vote_odds
 from tests.oracles import logistic_rows
 
 
-def rows_with_gaps(seed, n=300):
+def rows_with_missing_values(seed, n=300):
     """Gaps that tell the class in one column, none in another, and many ties in a third."""
     X, y, _ = logistic_rows(n, seed)
     rng = np.random.default_rng(seed)
@@ -40,7 +41,7 @@ def walked(trees, row):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_flat_boosted_trees_predict_as_lightgbm_does(seed):
-    X, y = rows_with_gaps(seed)
+    X, y = rows_with_missing_values(seed)
     params = {"objective": "binary", "min_data_in_leaf": 3, "verbose": -1, "num_threads": 1}
     booster = lightgbm.train(params, lightgbm.Dataset(X[:200], y[:200]), 12)
     X[250:, 1] = np.nan
@@ -73,11 +74,20 @@ def test_rows_on_and_beside_a_cut_go_the_way_that_is_defined(seed):
 
 def test_a_thread_that_takes_over_a_booster_prints_nothing(capfd):
     params = {"objective": "binary", "verbose": -1, "num_threads": 1}
-    X, y = rows_with_gaps(0, 60)
+    X, y = rows_with_missing_values(0, 60)
     booster = lightgbm.Booster(params, lightgbm.Dataset(X, y, params=params))
     with ThreadPoolExecutor(1) as pool:
         pool.submit(boosting._advance, booster, 5).result()
     assert capfd.readouterr() == ("", "")
+
+
+def test_silencing_a_thread_leaves_the_global_thread_count_as_the_boosters_have_it():
+    params = {"objective": "binary", "verbose": -1, "num_threads": 1}
+    X, y = rows_with_missing_values(0, 60)
+    booster = lightgbm.Booster(params, lightgbm.Dataset(X, y, params=params))
+    with patch("lightgbm.Dataset", wraps=lightgbm.Dataset) as made, ThreadPoolExecutor(1) as pool:
+        list(pool.map(boosting._advance, [booster] * 3, [1] * 3))
+    assert [call.kwargs["params"]["num_threads"] for call in made.call_args_list] == [1]
 
 
 def grown(X, y, weight, random_cuts=False, seed=0):
@@ -113,7 +123,7 @@ def test_random_cuts_fall_evenly_and_go_on_until_every_row_has_its_label():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_flat_tree_votes_on_values_as_it_did_on_bins(seed):
-    X, y = rows_with_gaps(seed)
+    X, y = rows_with_missing_values(seed)
     binned, tree = grown(X, y, np.ones(len(y)), random_cuts=seed > 1)
     shares = shares_of(binned.bins, np.arange(len(y)), tree)
     flat = forests._flatten([tree], binned.edges, smoothing=0.01)

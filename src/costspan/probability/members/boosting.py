@@ -153,18 +153,22 @@ def _common_params(task: Task) -> Params:
 
 
 def _advance(booster: "Booster", rounds: int) -> None:
-    _silence()
+    _silence(booster.params["num_threads"])
     for _ in range(rounds):
         checkpoint()
         booster.update()
 
 
-def _silence() -> None:
-    """Keep LightGBM from printing, as it does on any thread that has not been given parameters."""
+def _silence(num_threads: int) -> None:
+    """Keep LightGBM from printing, as it does on any thread that has not been given parameters.
+
+    The number of threads is global in LightGBM, so this must leave it as the boosters have it.
+    """
     import lightgbm
 
-    if not hasattr(_thread, "is_hushed"):
-        lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
+    if not hasattr(_thread, "is_silenced"):
+        params = {"verbose": -1, "num_threads": num_threads}
+        lightgbm.Dataset(np.zeros((1, 1)), params=params).construct()
         _thread.is_silenced = True
 
 
