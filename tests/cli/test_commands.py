@@ -199,19 +199,23 @@ def test_the_suggested_command_works(cli):
     )
 
 
-def test_scores_gives_the_cost_of_its_threshold_which_is_near_the_least(cli):
+def test_scores_gives_the_cost_of_its_threshold_and_the_best_one_at_each_ratio(cli):
     found = cli(
         "scores orders.csv --target outcome --positive fraud --score amount --fn-cost 2:6 "
         "--report r.html --json"
     )
     amount, positive = TABLE["amount"].to_numpy(), (TABLE["outcome"] == "fraud").to_numpy()
 
-    def cost(threshold):
-        return np.mean(np.where(amount >= threshold, ~positive, 4 * positive))
+    def cost(threshold, ratio):
+        flagged = amount >= (np.inf if threshold is None else threshold)
+        return np.mean(np.where(flagged, ~positive, ratio * positive))
 
-    assert cost(found["threshold"]) == pytest.approx(found["in_sample"]["cost"])
-    assert cost(found["threshold"]) < 1.15 * min(map(cost, amount))
-    assert cost(found["threshold_ranges"][0]["threshold"]) < 1.15 * min(map(cost, amount))
+    assert cost(found["threshold"], 4) == pytest.approx(found["in_sample"]["cost"])
+    assert found["threshold_ranges"]
+    for best in found["threshold_ranges"]:
+        ratio = (best["low_ratio"] + best["high_ratio"]) / 2
+        least = min(cost(threshold, ratio) for threshold in [*amount, None])
+        assert cost(best["threshold"], ratio) == pytest.approx(least)
 
 
 def test_compare(cli):
