@@ -35,6 +35,13 @@ def whole_rows(shares: Sequence[float], total: int) -> list[int]:
     return [end - start for start, end in pairwise(ends)]
 
 
+def first_rows(lines: list[list[str]], most: int = 10) -> list[list[str]]:
+    """Cut a long table short, with a last row that counts the rest."""
+    if len(lines) <= most:
+        return lines
+    return [*lines[:most], [f"and {len(lines) - most:,} more", *[""] * len(lines[0][1:])]]
+
+
 def in_turn(items: Iterable[str], conjunction: str = "and") -> str:
     """Join items as "a, b and c"."""
     *others, last = items

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from costspan.costs import CostTable
 from costspan.monitoring.findings import Findings
 from costspan.report.html import write_page
-from costspan.report.tables import first_rows
 from costspan.report.words import action_names
-from costspan.wording import Wording, in_turn
+from costspan.wording import Wording, first_rows, in_turn
 
 _MOST_NAMED, _MOST_ROWS = 3, 30
 _TELLS_NOTHING = 0.5  # The width of an interval for a share.

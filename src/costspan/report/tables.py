@@ -8,7 +8,7 @@ from costspan.evaluation.basis import ColumnImportance
 from costspan.evaluation.evidence import Against
 from costspan.evaluation.figures import CostEstimate, EstimateFigures
 from costspan.report.words import action_names, capitalised, rule_phrase, unknown_phrase
-from costspan.wording import Wording, figure
+from costspan.wording import Wording, figure, first_rows
 
 Grid: TypeAlias = list[list[str]]
 """A table of text cells, whose first row is the header."""
@@ -88,13 +88,6 @@ def worth_table(importances: Sequence[ColumnImportance], volume: int, wording: W
     ]
     header = ["Column", "Saves", "95% interval", "Decisions changed"]
     return [header, *first_rows(lines)] if lines else []
-
-
-def first_rows(lines: Grid, most: int = 10) -> Grid:
-    """Cut a long table short, with a last row that counts the rest."""
-    if len(lines) <= most:
-        return lines
-    return [*lines[:most], [f"and {len(lines) - most:,} more", *[""] * len(lines[0][1:])]]
 
 
 def against_sentence(name: str, other: Against, wording: Wording) -> str:
