@@ -67,7 +67,7 @@ def logistic_rows(n, seed=0, signal=2.0):
 
 
 def orders(n=120, seed=0):
-    """A small table with an identifier, a date, money, gaps, accents and free text."""
+    """A small table with an identifier, a date, money, missing values, accents and free text."""
     X, y, _ = logistic_rows(n, seed)
     rng = np.random.default_rng(seed + 1)
     return pl.DataFrame({

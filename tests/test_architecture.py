@@ -1,6 +1,8 @@
 """The claims of docs/architecture.md."""
 
+import re
 import sys
+import tomllib
 from contextlib import ExitStack
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
@@ -22,6 +24,7 @@ from costspan.io.readers.table import Format, Table
 from costspan.probability.task import Learner, TrainedMember
 from tests.oracles import logistic_rows
 
+ROOT = Path(__file__).parents[1]
 X, Y, _ = logistic_rows(200)
 
 
@@ -37,6 +40,23 @@ def test_probabilities_and_decisions_know_nothing_of_each_other():
         assert not graph.chain_exists(
             f"costspan.{importer}", f"costspan.{imported}", as_packages=True
         )
+
+
+def test_the_page_lists_the_layers_in_order_and_names_only_what_exists():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    layout = page.partition("## Layout")[2].partition("## Adding")[0]
+    listed = re.findall(r"`(\w+)", "".join(re.findall(r"^\| (`.*?) \|", layout, re.MULTILINE)))
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    depth = {name: k for k, layer in enumerate(layers) for name in layer.split(" | ")}
+    assert set(listed) == set(depth) and listed == sorted(listed, key=depth.get, reverse=True)
+
+    source = ROOT / "src/costspan"
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", page)
+    assert [p for p in paths if not (source / p).exists() and not (ROOT / p).exists()] == []
+    code = "".join(file.read_text("utf-8") for file in source.rglob("*.py"))
+    classes = set(re.findall(r"`([A-Z][a-z]\w+)`", page)) - {"KeyboardInterrupt"}
+    assert classes - set(re.findall(r"^class (\w+)", code, re.MULTILINE)) == set()
 
 
 @pytest.fixture

@@ -109,7 +109,7 @@ def test_a_typed_number_after_decimal_commas(cli):
     assert scores(cli("predict m -", stdin='{"a": 1.234}')) == pytest.approx(expected[:1])
 
 
-def test_a_model_file_remembers_units_centuries_and_gaps(cli):
+def test_a_model_file_remembers_units_centuries_and_missing_values(cli):
     born = [date(1930 + k % 60, 3, 16) for k in range(len(A))]
 
     def file(rate="{}%", fee="${}", dob="{:%d/%m/%Y}"):

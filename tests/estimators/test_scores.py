@@ -134,7 +134,7 @@ def test_a_promise_holds_as_often_as_it_says():
         (cs.ScoreClassifier(["pd"]), Y, "not allowed"),
         (cs.ScoreClassifier("pd"), np.arange(3000) % 3, "a column for each label"),
         (cs.ScoreClassifier({0: "pd", 2: "points"}), Y, "a column for each label"),
-        (cs.ScoreClassifier("gappy"), Y, "row 4, column 'gappy' is empty"),
+        (cs.ScoreClassifier("partial"), Y, "row 4, column 'partial' is empty"),
         (cs.ScoreClassifier("pd"), None, "set calibrate=False"),
         (cs.ScoreClassifier("pd", calibrate=False, min_recall=0.9), None, "min_recall requires y"),
         (cs.ScoreClassifier("points", calibrate=False), Y, "row 0, 'points' holds 6"),
@@ -148,9 +148,9 @@ def test_a_promise_holds_as_often_as_it_says():
     ],
 )
 def test_what_cannot_be_scored_is_refused(model, y, message):
-    gappy = np.where(np.arange(3000) == 4, np.nan, ODDS)
+    partial = np.where(np.arange(3000) == 4, np.nan, ODDS)
     with pytest.raises(cs.InputError, match=message):
-        model.fit(frame(expit(ODDS), points=600 - ODDS, gappy=gappy), y)
+        model.fit(frame(expit(ODDS), points=600 - ODDS, partial=partial), y)
 
 
 @pytest.mark.parametrize(("score", "message"), [(None, "is empty"), (1.2, "between 0 and 1")])

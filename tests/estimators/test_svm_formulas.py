@@ -75,7 +75,7 @@ def test_a_table_of_the_four_costs_trains_the_same_model(method):
 
 
 @pytest.mark.parametrize("method", [cs.CSSVM, cs.CISVM, cs.CODIS])
-def test_an_action_that_is_never_dearer_is_taken(method, tmp_path):
+def test_an_action_that_is_never_costlier_is_taken(method, tmp_path):
     cs.save(method(**COSTS, **LINEAR).fit(FRAME, Y), tmp_path / "m")
     likely, unlikely = {"a": 9, "b": 9}, {"a": -9, "b": -9}
     rows = [likely | {"amount": 0.4}, likely | {"amount": 0.3}]

@@ -141,7 +141,7 @@ def test_a_backslash_escapes_only_what_needs_it(saved):
     ],
     ids=["inside", "first and last", "no header", "padding", "one column", "workbook"],
 )
-def test_a_row_of_gaps_keeps_its_place(saved, batches_of, content, rows):
+def test_a_row_of_missing_values_keeps_its_place(saved, batches_of, content, rows):
     batches_of(2)
     with pytest.warns(CostSpanWarning, match="[Ee]mpty rows"):
         assert read_table(saved(content)).rows() == rows

@@ -28,7 +28,7 @@ def test_displays_draw_the_profiles_numbers():
     assert calibration.observed == pytest.approx([0.1])
 
 
-def test_the_cost_rises_as_misses_get_dearer_when_both_costs_are_ranges():
+def test_the_cost_rises_as_misses_get_costlier_when_both_costs_are_ranges():
     flagged = X[:, 0] > -1
     profile = cs.cost_profile(Y, flagged, fn_cost=(2, 4), fp_cost=(1, 9))
     ratio, cost = cs.plot.CostDisplay(profile).plot(Figure().subplots()).ax_.lines[0].get_data()

@@ -214,12 +214,12 @@ def test_a_column_may_not_mix_percentages_with_plain_numbers(saved):
 )
 @pytest.mark.parametrize("values", [A, ["web", "shop"] * 40], ids=["numbers", "categories"])
 def test_an_emptied_column_is_named(values, trained, new, is_told):
-    def with_gaps(count):
+    def with_missing(count):
         return pl.DataFrame({"a": [None] * count + values[count:], "x": X})
 
-    encoder = TableEncoder().fit(with_gaps(trained))
+    encoder = TableEncoder().fit(with_missing(trained))
     with warnings.catch_warnings(record=True, action="always") as told:
-        encoder.transform(with_gaps(new))
+        encoder.transform(with_missing(new))
     assert [f"'a' is empty in {new} of 80 rows" in str(n.message) for n in told] == [True] * is_told
 
 
@@ -247,7 +247,7 @@ def test_padded_counts_that_are_often_zero_stay_numbers():
     assert TableEncoder().fit(frame).types_["visits"].kind == "number"
 
 
-def test_numbers_are_found_however_they_are_spread_among_gaps():
+def test_numbers_are_found_however_they_are_spread_among_missing_values():
     cells = [f"${k}.5" if k % 2 else None for k in range(24_000)]
     assert TableEncoder().fit(pl.DataFrame({"fee": cells})).types_["fee"].kind == "number"
 

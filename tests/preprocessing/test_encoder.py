@@ -11,7 +11,7 @@ from costspan import CostSpanWarning, InputError, TableEncoder
 from tests.oracles import orders
 
 
-def test_numbers_categories_and_gaps():
+def test_numbers_categories_and_missing_values():
     encoder = TableEncoder().fit(pl.DataFrame({"x": [1, None, 3, 2], "c": ["a", "B", None, "b"]}))
     assert encoder.get_feature_names_out().tolist() == [
         "x",

@@ -18,12 +18,12 @@ def chances(X, fresh, y=Y):
     return cs.CostSpanClassifier().fit(X, y).predict_proba(fresh)[:, 1]
 
 
-def with_gap(X):
+def with_missing_value(X):
     """A frame that goes through the encoder."""
     return pl.DataFrame(np.c_[X, np.arange(len(X)) % 2]).with_columns(pl.nth(4).replace(1, None))
 
 
-@pytest.mark.parametrize("form", [np.asarray, with_gap, sp.csr_array])
+@pytest.mark.parametrize("form", [np.asarray, with_missing_value, sp.csr_array])
 def test_a_wild_cell_gives_about_the_same_model(light_recipe, form):
     wild = X / 10
     wild[7, 0] = 9999999999
@@ -33,7 +33,7 @@ def test_a_wild_cell_gives_about_the_same_model(light_recipe, form):
     assert roc_auc_score(FRESH_Y, found) == pytest.approx(roc_auc_score(FRESH_Y, inlier), abs=0.01)
 
 
-@pytest.mark.parametrize("form", [np.asarray, with_gap, sp.csr_array])
+@pytest.mark.parametrize("form", [np.asarray, with_missing_value, sp.csr_array])
 @pytest.mark.parametrize("unit", [1e200, 1e-200])
 def test_an_extreme_unit_gives_the_same_model(light_recipe, form, unit):
     found = chances(form(X * unit), form(FRESH * unit))
@@ -58,7 +58,7 @@ def test_a_member_that_is_clearly_best_takes_nearly_all_the_weight():
     assert cs.CostSpanClassifier().fit(rows, y).member_weights_["boosted trees"] > 0.9
 
 
-def test_a_gap_is_not_taken_for_the_median(light_recipe):
+def test_a_missing_value_is_not_taken_for_the_median(light_recipe):
     rng = np.random.default_rng(0)
     is_missing = rng.random(400) < 0.2
     level = np.where(is_missing, np.nan, rng.integers(3, size=400))
