@@ -53,9 +53,11 @@ class Trees(PickledWithoutCaches):
 
     def __post_init__(self) -> None:
         n = len(self.value)
-        require(self.value.shape == self.feature.shape == self.missing_right.shape == (n,), "nodes")
+        shapes = {self.value.shape, self.feature.shape, self.missing_right.shape}
+        require(shapes == {(n,)}, "tree nodes")
         require(self.children.shape == (n, 2) and self.roots.ndim == 1, "tree links")
-        require(self.roots.dtype == self.feature.dtype == self.children.dtype == np.int32, "nodes")
+        indices = self.roots, self.feature, self.children
+        require(all(array.dtype == np.int32 for array in indices), "tree types")
         require(self.value.dtype == np.float64 and (self.feature >= LEAF).all(), "tree nodes")
         require(self.missing_right.dtype == bool and 0 < self.smoothing < 0.5, "tree nodes")
         require(((self.roots >= 0) & (self.roots < n)).all(), "tree roots")
