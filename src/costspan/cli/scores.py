@@ -47,7 +47,7 @@ def scores(
         Option("--no-calibrate", help="The scores are probabilities. --target is then optional."),
     ] = False,
 ) -> None:
-    """Decide from the scores of another model, and estimate what that will cost."""
+    """Decide from another model's scores, and estimate the cost."""
     import numpy as np
 
     from costspan.cli.loading import read_cells, read_labelled, roles_of, rows_json, rows_sentence
