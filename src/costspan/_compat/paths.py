@@ -7,7 +7,6 @@ that answers for the modules that no longer exist, with today's classes.
 import sys
 from functools import partial
 from importlib.machinery import ModuleSpec
-from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
@@ -81,6 +80,8 @@ def _find(module: str, name: str) -> object:
     """Return what has taken the place of a name in an old module."""
     if module not in _MOVED or name.startswith("_"):
         raise AttributeError(name)
+    from pkgutil import resolve_name  # Imported here, because this module loads at every start.
+
     found = resolve_name(_RENAMED.get(name, f"costspan.{_MOVED[module]}:{name}"))
     renamed = _RENAMED_ATTRIBUTES.get(name)
     return _renaming_subclass(found, renamed) if renamed else found

@@ -18,7 +18,7 @@ from costspan.preprocessing import frames
 from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.cells.text import find_column, find_columns
 from costspan.preprocessing.column_reader import ColumnReader
-from costspan.preprocessing.column_sampler import like_training_column
+from costspan.preprocessing.column_sampler import with_categories
 from costspan.solver.kernels import AS_MATRIX
 from costspan.validation import check_labels
 
@@ -148,4 +148,7 @@ def _records_as_frame(classifier: BaseEstimator, records: frames.Records) -> Fea
     import pandas as pd
 
     frame = pd.DataFrame({k: [np.nan if v is None else v for v in columns[k]] for k in columns})
-    return pd.DataFrame({k: like_training_column(frame[k], training[k]) for k in frame})
+    for name, dtype in training.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            frame[name] = with_categories(frame[name], dtype)
+    return frame

@@ -147,10 +147,10 @@ class DecisionPolicy(Policy):
             return rows.log_odds - logit(self.threshold)
         column = self.table.pos_column
         miss, alarm = (self.terms @ cost for cost in self.table.error_costs(rows.columns))
-        by_class, savings = rows.log_proba[:, [column, 1 - column]], np.column_stack([miss, -alarm])
+        by_class, savings = rows.log_proba.T[[column, 1 - column]], np.array([miss, -alarm])
         with np.errstate(divide="ignore", invalid="ignore"):
             saved, lost = (
-                np.logaddexp.reduce(by_class + np.log(np.maximum(amounts, 0)), axis=1)
+                np.logaddexp(*(by_class + np.log(np.maximum(amounts, 0))))
                 for amounts in (savings, -savings)
             )
             return np.nan_to_num(saved - lost).clip(-_LARGEST_SCORE, _LARGEST_SCORE)

@@ -136,23 +136,22 @@ def _cells_by_column(columns: Columnar) -> list[Values]:
     return [nw.to_native(column) for column in frame.iter_columns()]
 
 
-def like_training_column(column: "pd.Series", training: "pd.Series") -> "pd.Series":
-    """Make a column categorical if training's was, with training's categories first."""
+def with_categories(column: "pd.Series", dtype: "pd.CategoricalDtype") -> "pd.Series":
+    """Make a column categorical, with the categories of training's ``dtype`` first."""
     import pandas as pd
 
-    if not isinstance(training.dtype, pd.CategoricalDtype):
-        return column
-    known = training.cat.categories
+    known = dtype.categories
     new = pd.Index(column.dropna().tolist()).difference(known, sort=False)
     categories = known.append(new) if len(new) else known
-    return column.astype(pd.CategoricalDtype(categories, training.cat.ordered))
+    return column.astype(pd.CategoricalDtype(categories, dtype.ordered))
 
 
 def _extended(column: "pd.Series", cells: Values) -> "pd.Series":
     import pandas as pd
 
     joined = pd.concat([column, pd.Series(cells)], ignore_index=True).rename(column.name)
-    return like_training_column(joined, column)
+    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    return with_categories(joined, column.dtype) if is_categorical else joined
 
 
 def _pandas_of(columns: "list[pd.Series]") -> "pd.DataFrame":
