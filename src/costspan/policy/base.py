@@ -39,7 +39,10 @@ class Limit:
 
     @property
     def needs_all_rows(self) -> bool:
-        """Whether rows compete, so that none can be decided before all have been scored."""
+        """Whether rows compete, so that none can be decided before all have been scored.
+
+        If so, :meth:`revise` must work out every row's action and score afresh.
+        """
         return False
 
     def required_actions(self, rows: "ScoredRows") -> Array | None:

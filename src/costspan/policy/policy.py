@@ -145,6 +145,8 @@ class DecisionPolicy(Policy):
         """
         if self.threshold is not None:
             return rows.log_odds - logit(self.threshold)
+        if self.needs_all_rows:  # The limit will replace the scores, so they are not worked out.
+            return rows.log_odds
         column = self.table.pos_column
         miss, alarm = (self.terms @ cost for cost in self.table.error_costs(rows.columns))
         by_class, savings = rows.log_proba.T[[column, 1 - column]], np.array([miss, -alarm])
