@@ -176,7 +176,7 @@ def _describe_rule(model: "ScoreClassifier", scores: "Array") -> str:
         why = "this capacity" if model.policy_.needs_all_rows else "these costs"
         return (
             f"No one threshold suits {why}, so each row gets its action from its probability. "
-            "To decide new rows, save the model with --model and run costspan predict."
+            "To decide new rows, give costspan predict the file that --model writes."
         )
     passes, flags = table.actions[list(table.preference)].tolist()
     if math.isinf(threshold):

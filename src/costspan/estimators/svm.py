@@ -52,7 +52,7 @@ class SvmGrid(NamedTuple):
 
 
 def _candidates(given: Candidates, name: str) -> list[float]:
-    """The user's values for a parameter in rising order, or none if they left it open."""
+    """List the user's values for a parameter in rising order, or none if it was left open."""
     if given is None:
         return []
     values = np.asarray(given, dtype=object).ravel().tolist()

@@ -255,7 +255,7 @@ class AsymmetryRoc:
         return np.where(self.consistent[:, None], np.column_stack([low, high]), np.nan)
 
     def best_training(self, testing_asymmetry: float) -> TrainingChoice:
-        """The cheapest asymmetry and intercept on these rows, for fn / (fn + fp) as given."""
+        """Find the cheapest asymmetry and intercept on these rows, for a given fn / (fn + fp)."""
         beta = check_share(testing_asymmetry, "testing_asymmetry")
         point = self.both.best_for(CostSpan(beta, 1 - beta))
         constant = point.fpr == point.tpr  # Every asymmetry offers the constant rules.

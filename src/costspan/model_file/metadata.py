@@ -68,9 +68,10 @@ class Metadata:
 def names_by_position(
     table: Table, trained: Metadata, classes: Callable[[], list[Label]]
 ) -> list[str]:
-    """The file may lack the label, and either file may end in blank columns.
+    """Name the columns of a file that has no header, after those of the training file.
 
-    ``classes`` is called only if the width leaves open whether the label is there.
+    The file may lack the label, and either file may end in blank columns. ``classes`` is called
+    only if the width leaves open whether the label is there.
     """
     columns, features = _every_position(trained.columns), set(trained.features)
     cells = table.frame.get_columns()
@@ -106,7 +107,7 @@ def names_by_position(
 
 
 def _every_position(columns: list[str]) -> list[str]:
-    """A file of version 1 lists no blank columns, but the others' names show where they were."""
+    """Restore the blank columns that a model file of version 1 omits, from the others' names."""
     if not all(map(is_positional, columns)):
         return columns
     positions = [int(name.rpartition("_")[2]) for name in columns]

@@ -32,7 +32,7 @@ _STANDARD_ERRORS = 2
 
 
 def row_hashes(cells: Matrix) -> Array:
-    """The sum of a hash for each cell. A zero adds nothing, so sparse and dense rows agree."""
+    """Sum a hash of each row's cells. A zero adds nothing, so sparse and dense rows agree."""
     count, width = cells.shape
     hashes = np.zeros(count, np.uint64)
     if is_sparse(cells):
@@ -64,7 +64,7 @@ def _mixed(words: Array) -> Array:
 
 
 def mark_duplicates(rows: Rows, cells: Matrix, hashes: Array) -> Rows:
-    """The rows with their ``duplicates`` noted, if some class has far more than chance explains."""
+    """Record the rows' ``duplicates``, if some class has far more than chance explains."""
     counted = rows.weighted
     codes = rows.codes[counted]
     _, kinds, sizes = np.unique(hashes[counted], return_inverse=True, return_counts=True)
@@ -95,9 +95,10 @@ def mark_duplicates(rows: Rows, cells: Matrix, hashes: Array) -> Rows:
 
 
 def _labels_agree(sizes: Array, is_mixed: Array, share: float) -> bool:
-    """A copy has its original's label, whereas rows that are equal by nature often differ in it.
+    """Tell whether equal rows share their label far more often than chance explains.
 
-    For the sets of equal rows that hold a class, which has this share of all rows.
+    A copy has its original's label, whereas rows that are equal by nature often differ in it. The
+    arrays describe the sets of equal rows that hold one class, which has ``share`` of all rows.
     """
     pure_by_chance = share**sizes / (1 - (1 - share) ** sizes)
     return bool(_FAR * is_mixed.sum() <= np.sum(1 - pure_by_chance))
@@ -108,7 +109,7 @@ def _repeats_per_row(hashes: Array) -> float:
 
 
 def _shuffled(cells: Matrix) -> Matrix:
-    """Each column in an order of its own, so that rows are equal by chance alone."""
+    """Shuffle each column separately, so that rows are equal by chance alone."""
     rng, (count, width) = np.random.default_rng(0), cells.shape
     if not is_sparse(cells):
         return rng.permuted(cells, axis=0)

@@ -40,7 +40,7 @@ def check_prevalence(value: object, name: str = "prevalence") -> None:
 
 
 def class_shares(prevalence: Prevalence, classes: Array, pos_label: Label) -> Array:
-    """A share for each class, in their order."""
+    """Turn a prevalence into the share of each class, of shape (n_classes,)."""
     check_prevalence(prevalence)
     labels = classes.tolist()
     if not isinstance(prevalence, Mapping):

@@ -143,7 +143,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return as_cells(X, self.decimal, self.date_order)
 
     def parse(self, cells: Cells) -> pl.DataFrame:
-        """The first half of ``transform``: find the used columns, and read them as in training.
+        """Find the used columns and read them as in training, as ``transform`` does first.
 
         Parameters
         ----------
@@ -173,7 +173,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return _count_unseen(values_of(parsed, self.codes_), self.codes_)
 
     def encode(self, parsed: pl.DataFrame) -> Array:
-        """The second half of ``transform``: scale the numbers and spread out the categories.
+        """Scale the numbers and one-hot encode the categories, as ``transform`` does second.
 
         Parameters
         ----------
@@ -187,7 +187,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return np.asarray(TypedColumns.from_values(values_of(parsed, self.codes_), self.codes_))
 
     def get_feature_names_out(self, input_features: Values | None = None) -> Array:
-        """The name of each column that ``transform`` puts out.
+        """Return the name of each column that ``transform`` puts out.
 
         Parameters
         ----------

@@ -40,7 +40,7 @@ def connected(address: str) -> Iterator[None]:
         try:
             with joblib.parallel_config(backend="dask"):
                 yield
-        except (Exception, asyncio.CancelledError):  # Which one depends on the moment.
+        except (Exception, asyncio.CancelledError):  # A lost scheduler can raise either.
             if _answers(client):
                 raise
             raise InputError(

@@ -73,7 +73,7 @@ def _start() -> subprocess.Popen[bytes]:
 
 def _serve() -> None:
     """Run tasks from standard input until it closes. This is the helper's main loop."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, whose end ends this.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The helper stops when its parent does.
     while True:
         try:
             task, audience = pickle.load(sys.stdin.buffer)

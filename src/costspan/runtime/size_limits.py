@@ -46,7 +46,7 @@ def check_memory(needed: float, what: str) -> None:
 
 @cache
 def memory() -> float:
-    """The bytes that this process may use, as far as the system tells."""
+    """Return the bytes that this process may use, as far as the system tells."""
     sizes = [float("inf")]
     if hasattr(os, "sysconf"):
         import resource

@@ -144,7 +144,7 @@ def linear_path(
     pos_label: Label | None = None,
     sample_weight: Values | None = None,
 ) -> LinearPath:
-    """The counterpart of :func:`svm_path` for linear classifiers under smooth losses.
+    """Do what :func:`svm_path` does, for linear classifiers under smooth losses.
 
     Parameters
     ----------

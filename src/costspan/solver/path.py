@@ -196,7 +196,7 @@ def svm_line(
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> SvmPath:
-    """The exact SVM at every (C+, C−) on the straight line from ``start`` to ``end``.
+    """Find the exact SVM at every (C+, C−) on the straight line from ``start`` to ``end``.
 
     Parameters
     ----------
@@ -247,7 +247,7 @@ def svm_path(
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> SvmPath:
-    """The exact SVM at every asymmetry a, where C+ = total·a and C− = total·(1 − a).
+    """Find the exact SVM at every asymmetry a, where C+ = total·a and C− = total·(1 − a).
 
     Parameters
     ----------

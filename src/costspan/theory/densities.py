@@ -61,7 +61,7 @@ class GaussianMixture:
         return np.tensordot(self.weights, self.covariances, 1) + offsets.T * self.weights @ offsets
 
     def variances_along(self, direction: Array) -> Array:
-        """Each component's variance of ``direction @ x``.
+        """Return each component's variance of ``direction @ x``.
 
         Parameters
         ----------
@@ -93,7 +93,7 @@ class GaussianMixture:
 
 
 def gaussian(mean: Values | float, covariance: Values | float) -> GaussianMixture:
-    """A single Gaussian.
+    """Make the density of a single Gaussian.
 
     Parameters
     ----------

@@ -48,7 +48,7 @@ class Extreme:
     odds: float
 
     def log_slope(self, asymmetry: float) -> float:
-        """The leading term of :meth:`Population.log_slope`.
+        """Return the leading term of :meth:`Population.log_slope`.
 
         Parameters
         ----------
@@ -68,7 +68,7 @@ class Extreme:
 
 
 def extreme(population: Population, loss: str = "erf", end: int = 0) -> Extreme:
-    """The constant A and its regime, as the training asymmetry tends to 0 or 1.
+    """Find the constant A and its regime, as the training asymmetry tends to 0 or 1.
 
     Parameters
     ----------

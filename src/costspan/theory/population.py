@@ -88,7 +88,7 @@ class Population:
         return cls(density(X[positive]), density(X[~positive]), float(positive.mean()))
 
     def swapped(self) -> "Population":
-        """The same population with the other class as positive.
+        """Return the same population with the other class as positive.
 
         Returns
         -------
@@ -120,7 +120,7 @@ class Population:
         return X, y.astype(int)
 
     def classifier(self, asymmetry: float, loss: str = "erf") -> tuple[Array, float]:
-        """The linear classifier that infinitely many rows would give.
+        """Find the linear classifier that infinitely many rows would give.
 
         Parameters
         ----------
@@ -140,7 +140,7 @@ class Population:
         return theta[:-1], float(theta[-1])
 
     def rates(self, w: Array, b: float) -> tuple[float, float]:
-        """The error rates of any linear classifier.
+        """Compute the error rates of any linear classifier.
 
         Parameters
         ----------
@@ -161,7 +161,7 @@ class Population:
         return fpr, tpr
 
     def roc(self, asymmetries: Iterable[float], loss: str = "erf") -> tuple[Array, Array]:
-        """The ROC curve that varying the training asymmetry traces.
+        """Compute the ROC curve that varying the training asymmetry traces.
 
         Parameters
         ----------
@@ -262,7 +262,7 @@ CLOSED_FORMS = {"square": _square, "erf": _erf}
 def _log_rate_change(
     density: GaussianMixture, theta: Array, velocity: Array
 ) -> tuple[float, float]:
-    """The log size and the sign of d P(f > 0)/dγ, up to a constant. The value itself underflows."""
+    """Return the log size and sign of d P(f > 0)/dγ, up to a constant, since it underflows."""
     w, dw = theta[:-1], velocity[:-1]
     deviation = np.sqrt(density.variances_along(w))
     z = (density.means @ w + theta[-1]) / deviation

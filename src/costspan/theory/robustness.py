@@ -23,7 +23,7 @@ _POINTS = 201  # Odd, so that a grid holds its ends and its middle, where these 
 
 
 def zero_c_loss(cost: NumberColumn, margin: NumberColumn, positive: NumberColumn) -> Array:
-    """The real loss (Eq. 1).
+    """Compute the real loss (Liu and Zhou's Eq. 1).
 
     Parameters
     ----------
@@ -120,7 +120,7 @@ class Risks(NamedTuple):
 def risks(
     loss: Loss, y: Values, scores: Values, interval: CostForm, *, pos_label: Label | None = None
 ) -> Risks:
-    """The summed loss at its least over the interval, at the centre, and at its greatest.
+    """Sum the loss at its least over the interval, at the centre, and at its greatest.
 
     Parameters
     ----------
@@ -151,7 +151,7 @@ def risks(
 def distortion(
     loss: Loss, at: float, interval: CostForm, margins: tuple[float, float] = (-1.0, 1.0)
 ) -> float:
-    """How far the loss at one cost can be from the loss at the true cost (Definition 1).
+    """Measure how far the loss at one cost can be from the loss at the true cost (Definition 1).
 
     Parameters
     ----------
@@ -186,7 +186,7 @@ def distortion(
 def robustness(
     loss: Loss, at: float, interval: CostForm, margins: tuple[float, float] = (-1.0, 1.0)
 ) -> float:
-    """The least distortion of the real loss, over this loss's distortion (Eq. 12).
+    """Divide the least distortion of the real loss by this loss's distortion (Eq. 12).
 
     Parameters
     ----------

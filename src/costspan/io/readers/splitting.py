@@ -68,7 +68,7 @@ class Dialect:
         )
 
     def _with_literal_backslashes(self, line: str) -> str:
-        r"""A backslash before an ordinary character, as in the missing value \N, must stay."""
+        r"""Keep each backslash before an ordinary character, as in the missing value \N."""
         special = ("\\", "\n", '"', "'", self.separator)
         return re.sub(r"(?s)\\(.)", lambda pair: "\\" * (pair[1] not in special) + pair[0], line)
 

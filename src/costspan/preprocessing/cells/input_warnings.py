@@ -7,8 +7,8 @@ from costspan.exceptions import by_interface, listing, notify
 
 ENOUGH_ROWS = 20
 """With fewer rows, a column may well be all missing, or all unusual, by chance."""
-_MUCH = 0.2  # Of the rows. One in fifty is unusual by definition.
-_BY_CHANCE = 8  # Rows, in training or in use, by which a share may be off.
+_MUCH = 0.2  # The share of unusual rows that earns a notice. In training it is one in fifty.
+_BY_CHANCE = 8  # A share may be off by this many rows, in training or in use.
 
 
 @dataclass

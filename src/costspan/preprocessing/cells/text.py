@@ -92,12 +92,12 @@ def is_positional(name: str) -> bool:
 
 
 def folded(name: str) -> str:
-    """The same for ``Credit Amount`` and ``credit_amount``."""
+    """Normalise a column's name, so that ``Credit Amount`` equals ``credit_amount``."""
     return re.sub(r"[\s_]+", " ", name.casefold()).strip()
 
 
 def find_column(name: str, columns: Collection[str]) -> str | None:
-    """The column of that name or, failing that, the only one that is the same when folded."""
+    """Find the column of that name or, failing that, the only one that is the same when folded."""
     if name in columns:
         return name
     alike = [column for column in columns if folded(column) == folded(name)]
@@ -105,7 +105,7 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
 
 
 def find_columns(names: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
-    """The column for each name that a model needs."""
+    """Find the column for each name that a model needs."""
     present, alike = dict.fromkeys(columns), defaultdict(list)
     if all(map(present.__contains__, names)):
         return dict(zip(names, names, strict=True))
