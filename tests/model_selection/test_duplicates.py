@@ -115,7 +115,7 @@ def test_training_rows_are_recognised_in_another_form(cli, light_recipe):
     assert cs.evaluate(cs.load("m"), later.to_dicts(), later["outcome"]).rows_seen_in_training == 30
 
 
-def test_a_boundedfingerprint_estimates_the_count(monkeypatch):
+def test_a_bounded_fingerprint_estimates_the_count(monkeypatch):
     monkeypatch.setattr(duplicates, "_MOST_HASHES", 1000)
     many, y, _ = logistic_rows(12_000)
     model = logistic().fit(many[:8000], y[:8000])

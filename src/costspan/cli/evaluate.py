@@ -55,7 +55,7 @@ def evaluate(
     columns: dict[str, Any] = {"features": known.features, "ignored": known.ignored}
     basis = replace(estimate.basis, facts=[facts], wording=wording, **columns)
     estimate = replace(estimate, scheme="the given file", basis=basis)
-    evidence = evidence_columns.answer(estimate, price_columns=outputs.report is not None)
+    evidence = evidence_columns.answer(estimate, with_importance=outputs.report is not None)
     outputs.write(estimate, evidence, dataset, naming.title or f"{model.name} on {Path(data).name}")
     details = {**rows_json(dataset), **columns, "prevalence": estimate.prevalence}
     outputs.show(estimate, evidence, details, facts)

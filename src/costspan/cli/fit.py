@@ -149,7 +149,7 @@ def fit(
     if estimate:
         basis = replace(estimate.basis, facts=facts, wording=wording, **columns)
         estimate = replace(estimate, basis=basis)
-        evidence = evidence_columns.answer(estimate, price_columns=True)
+        evidence = evidence_columns.answer(estimate, with_importance=True)
         job = "Choosing actions" if stated.is_table else f"Flagging {positive!r}"
         outputs.write(estimate, evidence, dataset, naming.title or f"{job} in {Path(data).name}")
     trained = {"method": choice.method, "settings": chosen, "prevalence": prevalence}

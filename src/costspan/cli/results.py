@@ -62,12 +62,12 @@ class EvidenceColumns(NamedTuple):
         for values in self.against.values():
             read_other_system(values, rows, CostTable.from_rows(costs, rows))
 
-    def answer(self, estimate: "Estimate", price_columns: bool) -> Evidence:
+    def answer(self, estimate: "Estimate", with_importance: bool) -> Evidence:
         """Work out the evidence from an estimate, with the columns' importance if asked."""
         return Evidence(
             {name: estimate.by(*division) for name, division in self.by.items()},
             {name: estimate.against(values) for name, values in self.against.items()},
-            estimate.basis.importances if price_columns else (),
+            estimate.basis.importances if with_importance else (),
         )
 
 

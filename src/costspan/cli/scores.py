@@ -93,7 +93,7 @@ def scores(
     if estimate:
         basis = replace(estimate.basis, facts=facts, wording=wording, features=(), ablations=None)
         estimate = replace(estimate, basis=basis)
-        evidence = evidence_columns.answer(estimate, price_columns=False)
+        evidence = evidence_columns.answer(estimate, with_importance=False)
         rule = "Actions from" if threshold is None else "A threshold for"
         title = naming.title or f"{rule} {', '.join(columns)} in {Path(data).name}"
         outputs.write(estimate, evidence, dataset, title)

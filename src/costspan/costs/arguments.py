@@ -81,6 +81,11 @@ def merged(own: CostArguments, changes: CostArguments) -> CostArguments:
     return given_costs(**arguments, unknowns=unknowns or None)
 
 
+def states_costs(arguments: CostArguments) -> bool:
+    """Tell whether the arguments give a cost or a cost table, and not merely ``unknowns``."""
+    return bool(arguments.keys() - {"unknowns"})
+
+
 def own_name(*path: Label) -> str:
     """Name a cell as an unknown: ``[fn_cost]``, ``[refer]`` or ``[call, 1]``."""
     return f"[{', '.join(map(str, path))}]"

@@ -103,8 +103,10 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             labels = self._training_labels(X, y)
             self.encoder_ = encoder = self._make_encoder(X)
             features = self._read_unencoded(X, reset=True) if encoder is None else X
-            labelling = class_labels(labels), self.pos_label, sample_weight, groups, time
-            rows = labelled_rows(features, *labelling, several=self._takes_several_classes)
+            y, several = class_labels(labels), self._takes_several_classes
+            rows = labelled_rows(
+                features, y, self.pos_label, sample_weight, groups, time, several=several
+            )
             rows, table = match_costs(rows, costs, X, self._reader)
             if reason := self._why_costs_are_refused(table):
                 raise InputError(reason)

@@ -20,11 +20,11 @@ from costspan.inspection.reasons import DisplayRows, reasons_for, typical_row
 from costspan.inspection.shapley import Shapley
 from costspan.io.cost_columns import check_unchanged, read_cost_columns
 from costspan.io.output import Spool, scratch_folder
-from costspan.model_selection.held_out import Columns
+from costspan.model_selection.held_out import Columns, concatenate_columns
 from costspan.model_selection.meta_estimators import fitted_steps
 from costspan.monitoring.drift import DriftCounter
 from costspan.monitoring.result import Monitoring, compare_with_training
-from costspan.policy.base import Policy, ScoredRows, allocate, concatenate_columns
+from costspan.policy.base import Policy, ScoredRows, allocate
 from costspan.preprocessing import frames
 from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.cells.text import find_column

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 
 from costspan.arrays import Array, Label, Values, other_class
 from costspan.costs import CostArguments, StatedCosts, as_cost
-from costspan.costs.arguments import DEFAULTS, given_costs, merged, without_defaults
+from costspan.costs.arguments import DEFAULTS, given_costs, merged, states_costs, without_defaults
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.fitted_model import FittedModel, saved_weight, saved_wording
@@ -44,8 +44,9 @@ class DecisionProblem:
 
     def rows(self, groups: Values | None, time: Values | None) -> Rows:
         """Check the labelled rows, which may have any number of classes."""
-        arguments = self.X, self.y, self.pos_label, self.sample_weight, groups, time
-        return labelled_rows(*arguments, several=True)
+        return labelled_rows(
+            self.X, self.y, self.pos_label, self.sample_weight, groups, time, several=True
+        )
 
 
 def resolve_problem(
@@ -81,7 +82,7 @@ def resolve_problem(
     if pos_label is None:
         pos_label = _own_pos_label(owners, y) if fitted is None else _fitted_pos_label(fitted)
 
-    if same_for_all and costs.keys() - {"unknowns"}:
+    if same_for_all and states_costs(costs):
         stated = StatedCosts(costs)
     else:
         stated = _own_costs(owners, fitted, costs)

@@ -212,7 +212,8 @@ class ScoreClassifier(CalibratedClassifier):
         """Name the columns of scores, in the order of ``classes`` if those are given."""
         names = _names(X)
         if self.column is None:
-            found = [name for name in names if name not in self._cost_columns(names)]
+            for_costs = self._cost_columns(names)
+            found = [name for name in names if name not in for_costs]
         else:
             by_label = self.column if isinstance(self.column, Mapping) else {}
             found = [_find(column, names) for column in by_label.values() or [self.column]]

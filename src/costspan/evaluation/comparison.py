@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from costspan.arrays import Array, Features, Label, Values, is_sparse
 from costspan.catalogue import METHODS
 from costspan.costs import Cell, CostTable, StatedCosts, TableForm, Unknowns
-from costspan.costs.action_costs import Quota
+from costspan.costs.action_costs import ActionCosts, Quota
 from costspan.costs.arguments import given_costs
 from costspan.costs.span import ratio_points
 from costspan.docstrings import with_shared_parameters
@@ -164,8 +164,9 @@ def compare(
     tests = [rows.with_features(None).take(split.test) for split in splits]
     outcomes = [table.outcomes(test.at_prevalence(prevalence)) for test in tests]
     rules = {name: [outcome.total(next(actions)) for outcome in outcomes] for name in estimators}
-    for test in tests:
-        for name, rule in _constant_rules(table, test, prevalence, for_all, len(rows)).items():
+    for test, outcome in zip(tests, outcomes, strict=True):
+        size = test.sizes_at(prevalence)
+        for name, rule in _constant_rules(table, outcome, size, for_all, len(rows)).items():
             rules.setdefault(name, []).append(rule)
 
     points = quarter_points(table) if table.span is None else ratio_points(table.span)
@@ -183,12 +184,12 @@ def _takes_part(method: str, table: CostTable, limits: LimitParams) -> bool:
 
 
 def _constant_rules(
-    table: CostTable, test: Rows, prevalence: Prevalence | None, limits: LimitParams, volume: int
+    table: CostTable, outcomes: ActionCosts, size: Array, limits: LimitParams, volume: int
 ) -> dict[str, Array]:
     """Return the coefficients of each constant rule's cost on the test rows, by its name."""
-    outcomes, rules = table.outcomes(test.at_prevalence(prevalence)), {}
+    rules = {}
     if limits.capacity is not None:
-        size, share = test.sizes_at(prevalence), limits.slots(volume, volume) / volume
+        share = limits.slots(volume, volume) / volume
         quota = Quota(limits.limited_action(table), share * size.sum(), size)
         outcomes = replace(outcomes, capacity=quota)
     for action in reversed(table.preference):

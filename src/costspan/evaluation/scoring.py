@@ -21,7 +21,7 @@ from costspan.costs import (
     Unknowns,
     criterion_named,
 )
-from costspan.costs.arguments import given_costs
+from costspan.costs.arguments import given_costs, states_costs
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.problem import resolve_problem
@@ -48,7 +48,7 @@ class CostScorer(_Scorer):
                 f"criterion={criterion!r} cannot score one model alone: each would be "
                 "compared with itself, and the worst could win. Choose 'expected' or 'worst'."
             )
-        if given.keys() - {"unknowns"}:
+        if states_costs(given):
             StatedCosts(given)  # Refuses wrong costs before any search begins.
         self._given = given
         keywords = {"criterion": criterion, "positive": pos_label, "prevalence": prevalence}
@@ -79,7 +79,7 @@ class CostScorer(_Scorer):
         if frame is not None:
             estimator, X = frame.f_locals["estimator"], frame.f_locals["X"]
             return self._cost(estimator, X, y, y_pred, sample_weight)
-        if not self._given.keys() - {"unknowns"} or self._kwargs["positive"] is None:
+        if not states_costs(self._given) or self._kwargs["positive"] is None:
             raise InputError(
                 "The scorer is not told which model it scores here, so it cannot use that model's "
                 "costs or label. Give make_cost_scorer the costs and pos_label."

@@ -55,7 +55,7 @@ class HeldOut:
         return cls(
             rows.with_features(None).take(tested[order]),
             np.repeat(np.arange(len(tests)), [len(test) for test in tests])[order],
-            {name: np.concatenate([part[name] for part in results])[order] for name in results[0]},
+            {name: values[order] for name, values in concatenate_columns(results).items()},
         )
 
     def __repr__(self) -> str:
@@ -104,6 +104,11 @@ class HeldOut:
         if names[0] not in self.results:
             return None
         return np.column_stack([self.results[name] for name in names])
+
+
+def concatenate_columns(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """Join the rows of several tables that have the same columns."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def probability_names(classes: Array) -> list[str]:

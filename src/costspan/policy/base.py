@@ -5,7 +5,7 @@ action, and then lets each of its limits revise that choice.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -231,8 +231,3 @@ def decide_by_score(table: CostTable, scores: Array) -> Decisions:
 def decide_by_margin(table: CostTable, margins: Array, sides: Array) -> Decisions:
     """Flag by an SVM's margin, except where ``sides`` says that one action is never costlier."""
     return decide_by_score(table, np.where(sides, sides * np.maximum(abs(margins), 1), margins))
-
-
-def concatenate_columns(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
-    """Join the rows of several tables that have the same columns."""
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

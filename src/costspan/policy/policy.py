@@ -10,16 +10,9 @@ from scipy.special import logit
 from costspan.arrays import Array, Features, Values, log_odds_of
 from costspan.costs import CostArguments, criterion_named
 from costspan.io.cost_columns import read_cost_columns
-from costspan.model_selection.held_out import probability_names
+from costspan.model_selection.held_out import concatenate_columns, probability_names
 from costspan.model_selection.rows import Prevalence, class_shares
-from costspan.policy.base import (
-    Decisions,
-    Limit,
-    Policy,
-    ScoredRows,
-    concatenate_columns,
-    decide_by_score,
-)
+from costspan.policy.base import Decisions, Limit, Policy, ScoredRows, decide_by_score
 from costspan.policy.calibration_sample import CalibrationSample, check_columns_kept
 from costspan.policy.capacity import Capacity
 from costspan.policy.least_favourable import LeastFavourablePrior, least_favourable_prior
