@@ -26,8 +26,13 @@ JOBS = {
     "three classes": Job({"cost_table": THREE}, classes=3, base=-0.5),
     "capacity of 30": Job(CHURN | {"capacity": 30}),
     "capacity of 10%": Job({"fn_cost": 5, "capacity": 0.1}),
+    "24 periods, 4,800 rows": Job(rows=4800, periods=24),
+    "24 periods, 24,000 rows": Job(rows=24_000, periods=24),
+    "a promise": Job({"fn_cost": 2, "min_recall": 0.85}),
+    "a promise, 8,000 rows": Job({"fn_cost": 10, "min_recall": 0.9}, 8000, base=-4.7),
+    "a promise on false alarms": Job({"fn_cost": 10, "max_false_alarm_rate": 0.1}, 1000),
 }
-WITH_DEFAULT = ("equal weights", "weights, σ = 2")
+WITH_DEFAULT = ("equal weights", "weights, σ = 2", "a promise")
 FRESH = 30_000
 COLUMNS = {
     "cost covered": "cost",
@@ -74,7 +79,7 @@ def coverage_of(name, kind, seed):
     by_row = estimate.basis.intervals(estimate.basis.table.uncertainty.central_terms).by_row
     found = {
         "cost": covers(at.ci, truth),
-        "width": np.ptp(at.ci) / (2 * 1.96 * by_row.std(ddof=1) / np.sqrt(job.rows)),
+        "width": np.ptp(at.ci) / (2 * 1.96 * by_row.std(ddof=1) / np.sqrt(len(by_row))),
         "claim": float(estimate.beats_constant),
     }
     if "capacity" not in job.terms:
@@ -82,9 +87,16 @@ def coverage_of(name, kind, seed):
             estimate.basis.table.uncertainty.central_terms
         )
         found["saving"] = covers(at.saving_ci, costs[:, constant].mean() - truth)
+    if promised := job.terms.get("min_recall", job.terms.get("max_false_alarm_rate")):
+        # The headline saving is then against flagging just that share of the rows at random.
+        (line,) = estimate.alternatives.filter(name="no_model").to_dicts()
+        at_random = costs.mean(axis=0) @ [1 - promised, promised]
+        found["saving"] = covers((line["low"], line["high"]), at_random - truth)
     if job.classes == 2:
         recall = np.average(actions, weights=fresh.chances[:, 1])
         found["recall"] = covers(estimate.recall_ci, recall)
+    if promised:  # Two systems' cuts differ by luck, so their gap would not be false.
+        return found
     return found | false_gaps(job, kind, estimate, own, seed)
 
 
@@ -111,7 +123,9 @@ def main() -> None:
         ]
         lines.append([name, kind, count, *means, max(run["width"] for run in runs)])
     header = ["job", "model", "sets", *COLUMNS, "widest"]
-    harness.publish(args, "coverage", harness.table("95% intervals, on 300 rows", header, lines))
+    harness.publish(
+        args, "coverage", harness.table("95% intervals, on 300 rows unless stated", header, lines)
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Generated jobs whose truth is known, for the benchmarks of intervals and promises."""
+"""Generated jobs whose truth is known, for the benchmarks of advice, intervals and promises."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from costspan import CostSpanClassifier, CostThresholdClassifier
 
 SLOPES = np.array([1.2, 0.6, 0.0])
+PERIOD_SPREAD = 0.3
 
 
 class FirstThree(LogisticRegression):
@@ -31,10 +32,11 @@ class Sample(NamedTuple):
     chances: np.ndarray
     weight: np.ndarray | None
     groups: np.ndarray | None
+    time: np.ndarray | None
 
     @property
     def keywords(self):
-        return {"sample_weight": self.weight, "groups": self.groups}
+        return {"sample_weight": self.weight, "groups": self.groups, "time": self.time}
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,16 @@ class Job:
     amount_spread: float = 1.0
     copies: int = 1
     group_size: int = 1
+    periods: int = 0
+    """How many there are, if the rows have times. Each shifts the log odds by its own amount."""
 
     def sample(self, seed):
-        return self._draw(np.random.default_rng(seed), self.rows // self.copies, self.copies)
+        return self._draw(
+            np.random.default_rng(seed), self.rows // self.copies, self.copies, self.periods
+        )
 
     def fresh(self, seed, rows):
-        return self._draw(np.random.default_rng([1, seed]), rows, copies=1)
+        return self._draw(np.random.default_rng([1, seed]), rows, 1, self.periods and rows)
 
     def model(self, kind):
         if kind == "default":
@@ -63,13 +69,16 @@ class Job:
         logistic = FirstThree(solver="newton-cholesky")
         return CostThresholdClassifier(logistic, **self.terms, n_jobs=1)
 
-    def _draw(self, rng, count, copies):
+    def _draw(self, rng, count, copies, periods):
         """Half of the features' variance is shared within a group, which also has its own risk."""
         groups = np.arange(count) // self.group_size
         shared = rng.normal(size=(count, 7))[groups]
         features = (shared[:, :6] + rng.normal(size=(count, 6))) / np.sqrt(2)
         risk = self.signal * features @ np.tile(SLOPES, 2) + self.base
         risk += shared[:, 6] * (self.group_size > 1)
+        time = np.arange(count) * periods // count
+        if periods:
+            risk += rng.normal(0, PERIOD_SPREAD, periods)[time]
         chances = softmax(np.outer(risk, np.arange(self.classes)), axis=1)
         y = (rng.random((count, 1)) > chances.cumsum(axis=1)).sum(axis=1)
         amount = rng.lognormal(0, self.amount_spread, count)
@@ -86,6 +95,7 @@ class Job:
             chances[rows],
             weight[rows] if self.weight_spread else None,
             groups[rows] if self.group_size > 1 else None,
+            time[rows] if periods else None,
         )
 
 

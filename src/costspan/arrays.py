@@ -53,6 +53,11 @@ def log_odds_of(log_proba: Array, column: int) -> Array:
     return log_proba[:, column] - log_proba[:, 1 - column]
 
 
+def one_hot(indices: Array, count: int) -> Array:
+    """Turn indices below ``count`` into zeros and ones, of shape (count, len(indices))."""
+    return (indices == np.arange(count)[:, None]).astype(float)
+
+
 def require(condition: object, what: str) -> None:
     """Check that fitted arrays agree with each other. Only a damaged model file can fail this."""
     if not condition:

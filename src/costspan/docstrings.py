@@ -51,6 +51,9 @@ groups : array-like of shape (n_rows,) or None
     Rows of one group stay on the same side of every split.
 time : array-like of shape (n_rows,) or None
     Numbers or dates. Only rows later than all of a split's training rows are tested.
+against : array-like, dict or None
+    Another system's decisions or scores for each row, or a dict of them under the systems' names.
+    Each joins the alternatives by which the model is judged.
 encoder : TableEncoder or None
     Turns X into numbers. With None, a frame that has text, categories, dates or missing values gets
     ``TableEncoder()``, and arrays and complete numeric frames are used as they are.
@@ -100,6 +103,8 @@ policy_ : DecisionPolicy
     only holds its costs.
 encoder_ : TableEncoder or None
     The fitted encoder, if X was encoded.
+group_size_ : float
+    The size of the group that a training row was in, on average. It is 1 without ``groups``.
 """,
     "$svm_attributes": """
 C_, gamma_ : float

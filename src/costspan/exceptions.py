@@ -37,6 +37,8 @@ class Audience(NamedTuple):
 
     on_command_line: bool = False
     wants_notices: bool = True
+    record: list[str] | None = None
+    """The notices so far, if they are being kept."""
 
 
 _PYTHON_USER = Audience()
@@ -62,9 +64,27 @@ def without_notices() -> AbstractContextManager[None]:
     return addressing(current_audience()._replace(wants_notices=False))
 
 
+@contextmanager
+def recording_notices() -> Iterator[None]:
+    """Keep the notices that are given while the block runs, for :func:`recorded_notices`.
+
+    Inside another such block, the outer one's record goes on.
+    """
+    audience = current_audience()
+    with addressing(audience._replace(record=[]) if audience.record is None else audience):
+        yield
+
+
+def recorded_notices() -> list[str]:
+    """Return each notice that has been recorded so far, once."""
+    return list(dict.fromkeys(current_audience().record or ()))
+
+
 def notify(message: str) -> None:
     """Tell the user something. The command line prints these as notices."""
-    if current_audience().wants_notices:
+    if (audience := current_audience()).wants_notices:
+        if audience.record is not None:
+            audience.record.append(message)
         warnings.warn(message, CostSpanWarning, stacklevel=3)
 
 

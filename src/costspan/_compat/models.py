@@ -55,6 +55,7 @@ def upgrade_classifier(state: dict[str, Any]) -> dict[str, Any]:
         state["policy_"] = upgrade_policy(parts | {"settings": state, "encoder": state["encoder_"]})
         state["fingerprint_"] = state.pop("_memory_", None)
         state["reference_profile_"] = state.pop("_portrait_", None)
+        state["group_size_"] = 1.0
         state.pop("_trained_on_pandas", None)
     return state
 

@@ -98,8 +98,9 @@ def _key(result: "Comparison") -> str:
         where = "at these costs of a miss / a false alarm"
     else:
         where = "with every unknown at its low end, its centre and its high end"
+    no_model = "no_model decides for the same costs and limits, knowing only the class shares.\n"
     return (
-        f"Cost per row over {result.scheme}, {where}.\n"
+        f"Cost per row over {result.scheme}, {where}.\n{no_model * ('no_model' in result.costs)}"
         f"Tests are against {result.ranking[0]} at the central costs. "
         "p is from a t-test corrected for overlapping splits;\n"
         "the sign test over splits is not corrected.\n"

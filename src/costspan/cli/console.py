@@ -60,7 +60,7 @@ def notices() -> Iterator[None]:
     logger.setLevel(logging.INFO)
     try:
         every_warning = warnings.catch_warnings(action="always", category=UserWarning)
-        with addressing(Audience(on_command_line=True)), every_warning:
+        with addressing(Audience(on_command_line=True, record=[])), every_warning:
             warnings.showwarning = notice
             yield
     finally:

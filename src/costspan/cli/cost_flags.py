@@ -72,11 +72,12 @@ class CostFlags:
     def for_training(self) -> "StatedCosts":
         """Check the costs that were given, tell the user what they mean, and return them."""
         from costspan.costs import StatedCosts
+        from costspan.costs.arguments import no_costs_notice
 
         costs = StatedCosts(self.given())
         self.announce(costs, self.params().get("prevalence"))
         if not (self.fn_cost or self.fp_cost or self.cost_table):
-            notify("No costs were given, so both errors count the same. Try --fn-cost 5:15.")
+            notify(no_costs_notice())
         return costs
 
     def announce(self, costs: "StatedCosts", prevalence: "Prevalence | None") -> None:

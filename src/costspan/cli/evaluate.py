@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
 
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.flags import Data, LabelFlags, ModelFile, NamingFlags, ReadingFlags
 from costspan.cli.results import EvidenceFlags, OutputFlags
-from costspan.exceptions import notify
+from costspan.exceptions import notify, recorded_notices
 from costspan.io.output import check_outputs
 
 
@@ -21,13 +23,16 @@ def evaluate(
     asked: EvidenceFlags,
     naming: NamingFlags,
     outputs: OutputFlags,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="Let the intervals allow for periods that differ.")
+    ] = None,
 ) -> None:
     """Count what a saved model costs on labelled rows. Flags override what the model stores."""
     from costspan.cli.loading import read_cells, roles_of, rows_json, rows_sentence
     from costspan.model_file.applying import SavedModel
 
     changes, limited = costs.given(), limits.given()
-    roles = roles_of(labels, against=asked.against)
+    roles = roles_of(labels, time, asked.against)
     check_outputs(outputs.files, [model, data, *costs.files])
     saved = SavedModel(model)
     known = saved.metadata
@@ -38,9 +43,9 @@ def evaluate(
     announce(problem.limits)
     dataset = saved.labelled(table, roles, labels.positive, labels.one_vs_rest)
     evidence_columns = asked.read_columns(dataset)
-    if dataset.roles.against in known.features:
+    for name in sorted({*dataset.roles.against} & {*known.features}):
         notify(
-            f"The model has {dataset.roles.against!r} among its features, so it builds on the "
+            f"The model has {name!r} among its features, so it builds on the "
             "system that it is compared with. To compare without that, give --against to fit."
         )
 
@@ -48,12 +53,14 @@ def evaluate(
 
     rows = dataset.rows
     given: dict[str, Any] = {"sample_weight": rows.weight, "groups": rows.groups, **changes}
+    given |= {"time": rows.time, "against": evidence_columns.against}
     estimate = costspan.evaluate(saved.model, rows.X, rows.y, **given, **params, **limited)
     table.source.input_warnings.report()
     wording = naming.wording(estimate.basis.wording)
     facts = rows_sentence(dataset, wording.rows)
     columns: dict[str, Any] = {"features": known.features, "ignored": known.ignored}
-    basis = replace(estimate.basis, facts=[facts], wording=wording, **columns)
+    notices = list(dict.fromkeys([*estimate.notices, *recorded_notices()]))
+    basis = replace(estimate.basis, facts=[facts], wording=wording, notices=notices, **columns)
     estimate = replace(estimate, scheme="the given file", basis=basis)
     evidence = evidence_columns.answer(estimate, with_importance=outputs.report is not None)
     outputs.write(estimate, evidence, dataset, naming.title or f"{model.name} on {Path(data).name}")

@@ -131,6 +131,7 @@ def fit(
         save_model(fitted, metadata, model)
         if not no_estimate:
             keywords = {"prevalence": prevalence, "volume": limits.volume, **running.params}
+            keywords["against"] = evidence_columns.against
             estimate = estimate_or_notify(pipeline, rows, outputs, **keywords)
 
     chosen = _chosen(fitted[-1])

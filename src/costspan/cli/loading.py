@@ -22,8 +22,8 @@ _TYPES = ("number", "date", "category")
 _DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
 
 
-def roles_of(labels: LabelFlags, time: str | None = None, against: str | None = None) -> Roles:
-    return Roles(labels.target, labels.weight, labels.group, time, against)
+def roles_of(labels: LabelFlags, time: str | None, against: Sequence[str] | None) -> Roles:
+    return Roles(labels.target, labels.weight, labels.group, time, against or ())
 
 
 def read_cells(name: str, reading: ReadingFlags, expected: Sequence[str | None]) -> Table:
@@ -47,7 +47,7 @@ def read_dataset(
     labels: LabelFlags,
     features: FeatureFlags,
     costs: StatedCosts | None = None,
-    against: str | None = None,
+    against: Sequence[str] | None = None,
 ) -> Dataset:
     """Read a file's labels and features, ready for training."""
     costs = costs or StatedCosts({})

@@ -2,6 +2,9 @@
 
 from itertools import chain
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from costspan.cli import flags
 from costspan.cli.console import aligned, show, show_json, tell
@@ -13,19 +16,25 @@ def monitor(
     data: flags.Data,
     reading: flags.ReadingFlags,
     naming: flags.NamingFlags,
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Rows with one value are not independent; fit's by default."),
+    ] = None,
     report: flags.Report = None,
     json: flags.Json = False,
     jobs: flags.Jobs = None,
 ) -> None:
     """Compare a file that has no labels yet with the model's training data."""
+    from costspan.io.dataset import GROUP_COLUMN, group_keys
     from costspan.io.readers import open_table
     from costspan.io.typed_table import unusual_guesses
     from costspan.model_file.applying import SavedModel
+    from costspan.preprocessing.cells.text import find_column
 
     flags.check_jobs(jobs)
     check_outputs([report], [model, data])
     saved = SavedModel(model)
-    with open_table(data, reading.options(saved.metadata.columns)) as unnamed:
+    with open_table(data, reading.options([*saved.metadata.columns, group])) as unnamed:
         tables = saved.named(unnamed)
         first = next(tables)
         tell(*unusual_guesses(first))
@@ -33,7 +42,16 @@ def monitor(
         from costspan.estimators.fitted_model import FittedModel, saved_wording
 
         saved.classifier.set_params(n_jobs=jobs)
-        batches = ((saved.input_from(table), None) for table in chain([first], tables))
+        trained_by = (name for name, why in saved.metadata.ignored.items() if why == GROUP_COLUMN)
+        column = (
+            first.column(group, "group")
+            if group
+            else find_column(next(trained_by, ""), first.frame.columns)
+        )
+        batches = (
+            (saved.input_from(table), None, group_keys(table, column) if column else None)
+            for table in chain([first], tables)
+        )
         fitted = FittedModel.from_estimator(saved.model)
         found = fitted.monitor(batches)
 
@@ -48,5 +66,11 @@ def monitor(
         return
     wording = naming.wording(saved_wording(fitted.metadata))
     summary = MonitoringSummary(found, fitted.policy.table, wording)
-    grids = map(aligned, (summary.shifts, summary.figures))
-    show(f"{summary.headline} {summary.advice}", *grids, "\n".join(summary.caveats))
+    show(
+        "\n".join([f"{summary.headline} {summary.compared}", *summary.estimate]),
+        aligned(summary.shifts),
+        "\n".join(summary.next_steps),
+        aligned(summary.figures),
+        "\n".join(summary.caveats),
+        aligned(summary.psi),
+    )

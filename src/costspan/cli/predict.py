@@ -32,14 +32,23 @@ def predict(
     ] = None,
     reasons: Annotated[
         int,
-        Option(min=0, metavar="N", help="Name so many columns that push towards each action."),
+        Option(min=0, metavar="N", help="Name so many columns that explain each action."),
     ] = 0,
+    rather_than: Annotated[
+        str | None,
+        Option(metavar="ACTION", help="Explain against this action; by default the next best."),
+    ] = None,
+    reason_names: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Words for the reasons: CSV headed column,name, or .json."),
+    ] = None,
     jobs: Jobs = None,
 ) -> None:
     """Decide for each row of a file of any size, in order."""
     import polars as pl
 
     from costspan.io.readers import open_table
+    from costspan.io.reason_names import read_reason_names
     from costspan.io.typed_table import unusual_guesses
     from costspan.io.writers import check_table_name, write_batches
     from costspan.model_file.applying import SavedModel
@@ -49,7 +58,8 @@ def predict(
     limited = limits.given()
     costs.params()  # Checked before anything slow.
     check_table_name(out)
-    check_outputs([out], [model, data, *costs.files])
+    check_outputs([out], [model, data, *costs.files, *filter(None, [reason_names])])
+    names = read_reason_names(reason_names) if reason_names else None
     saved = SavedModel(model)
     to_terminal = out is None and sys.stdout.isatty()  # There, a bar would run through the rows.
     options = reading.options([*saved.metadata.columns, *(keep or [])], verbose=not to_terminal)
@@ -72,7 +82,8 @@ def predict(
             parts = chain([first], tables)
             inputs = ((saved.input_from(t), [t.frame[name] for name in kept]) for t in parts)
             fitted = FittedModel.from_estimator(decider)
-            for found, columns in fitted.decide_in_batches(inputs, reasons):
+            request = fitted.request_reasons(reasons, rather_than, names)
+            for found, columns in fitted.decide_in_batches(inputs, request):
                 decided = pl.DataFrame(found)
                 counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
                 named = [c.alias(f"{c.name}_input") if c.name in decided else c for c in columns]

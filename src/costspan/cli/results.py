@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,10 +11,11 @@ from costspan.cli.flags import Json, Report, flag
 from costspan.exceptions import InputError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from costspan.arrays import Array
     from costspan.costs import StatedCosts
     from costspan.evaluation.basis import ColumnImportance
-    from costspan.evaluation.evidence import Against
     from costspan.evaluation.result import Estimate
     from costspan.io.dataset import Dataset
     from costspan.io.readers import Table
@@ -27,7 +28,6 @@ class Evidence:
     """The results that the evidence flags asked for, each under its column's name."""
 
     segments: "dict[str, Frame]" = field(default_factory=dict)
-    against: "dict[str, Against]" = field(default_factory=dict)
     importances: "Sequence[ColumnImportance]" = ()
 
     def as_json(self) -> dict[str, Any]:
@@ -38,10 +38,8 @@ class Evidence:
         worth = [{key: getattr(row, key) for key in IMPORTANCE_COLUMNS} for row in self.importances]
         by_name = {name: to_records(table) for name, table in self.segments.items()}
         segments = [{"column": name, **line} for name, lines in by_name.items() for line in lines]
-        against = ({"column": name, **asdict(other)} for name, other in self.against.items())
         return {
             "segments": segments or None,
-            "against": next(against, None),
             "importance": worth or None,
             "decisions_changed": changed_shares(self.importances),
         }
@@ -50,23 +48,22 @@ class Evidence:
 class EvidenceColumns(NamedTuple):
     """The columns that the flags name, read and checked before any training."""
 
-    by: "dict[str, tuple[Array, list[float] | None]]"
+    by: "dict[str, tuple[Frame, list[float] | None]]"
     """Under each heading, the values to make segments of, and any numbers to cut them at."""
     against: "dict[str, Array]"
 
     def check(self, rows: "Rows", costs: "StatedCosts") -> None:
         """Refuse another system's values that cannot be read, before any training."""
         from costspan.costs import CostTable
-        from costspan.evaluation.evidence import read_other_system
+        from costspan.evaluation.other_systems import read_other_systems
 
-        for values in self.against.values():
-            read_other_system(values, rows, CostTable.from_rows(costs, rows))
+        if self.against:
+            read_other_systems(self.against, rows, CostTable.from_rows(costs, rows))
 
     def answer(self, estimate: "Estimate", with_importance: bool) -> Evidence:
         """Work out the evidence from an estimate, with the columns' importance if asked."""
         return Evidence(
             {name: estimate.by(*division) for name, division in self.by.items()},
-            {name: estimate.against(values) for name, values in self.against.items()},
             estimate.basis.importances if with_importance else (),
         )
 
@@ -76,30 +73,56 @@ class EvidenceFlags:
     """The flags that ask for segments, or for a comparison with another system."""
 
     by: list[str] | None = flag(
-        "COL", "Give the figures for each of its values, or ranges: AGE:25,40. Repeatable."
+        "COL",
+        "Give the figures for each of its values, for ranges (AGE:25,40), or for columns crossed "
+        "(SEX,AGE:40). Repeatable.",
     )
-    against: str | None = flag(
-        "COL", "Compare with another system's decisions or scores in this column."
+    against: list[str] | None = flag(
+        "COL", "Compare with another system's decisions or scores in this column. Repeatable."
     )
 
     def read_columns(self, dataset: "Dataset") -> EvidenceColumns:
+        import polars as pl
+
         from costspan.io.dataset import check_complete, plain_values
 
         table, found = dataset.table, EvidenceColumns({}, {})
         for text in self.by or []:
-            name, cuts = _column_and_cuts(text, table)
-            values = table.cells.numbers(name).to_numpy() if cuts else plain_values(table, name)
-            found.by[text if name in found.by else name] = values, cuts
-        if other := dataset.roles.against:
+            names, cuts = _columns_and_cuts(text, table)
+            columns = {name: _segment_values(table, name) for name in names[:-1]}
+            last = names[-1]  # It is the one that any cuts follow.
+            columns[last] = table.cells.numbers(last) if cuts else _segment_values(table, last)
+            heading = " and ".join(names)
+            found.by[text if heading in found.by else heading] = pl.DataFrame(columns), cuts
+        for other in dataset.roles.against:
             found.against[other] = plain_values(table, other)
             check_complete(table, found.against[other], other, "against")
         return found
 
 
-def _column_and_cuts(text: str, table: "Table") -> tuple[str, list[float] | None]:
+def _segment_values(table: "Table", name: str) -> "pl.Series":
+    import polars as pl
+
+    from costspan.io.dataset import plain_values
+
+    if isinstance(table.frame.schema[name], pl.Enum):  # The file declares their order.
+        return table.frame[name]
+    values = plain_values(table, name)
+    return pl.Series(values.tolist() if values.dtype == object else values)
+
+
+def _columns_and_cuts(text: str, table: "Table") -> tuple[list[str], list[float] | None]:
+    from costspan.preprocessing.cells.text import find_column
+
+    def columns(names: str) -> list[str]:
+        is_one = find_column(names, table.frame.columns) is not None
+        return [
+            table.column(name.strip(), "by") for name in ([names] if is_one else names.split(","))
+        ]
+
     name, _, listed = text.rpartition(":")
     if not name or text in table.frame.columns:
-        return table.column(text, "by"), None
+        return columns(text), None
     try:
         cuts = [float(cut) for cut in listed.split(",")]
     except ValueError:
@@ -109,7 +132,7 @@ def _column_and_cuts(text: str, table: "Table") -> tuple[str, list[float] | None
             f"--by {text!r} is neither a column, nor one with numbers to cut it at. Write it like "
             "--by AGE:25,40."
         )
-    return table.column(name, "by"), cuts
+    return columns(name), cuts
 
 
 @dataclass(frozen=True)
@@ -141,8 +164,7 @@ class OutputFlags:
         from costspan.io.writers import write_batches
 
         if self.report:
-            segments, against = evidence.segments, evidence.against
-            estimate.to_html(self.report, title=title, segments=segments, against=against)
+            estimate.to_html(self.report, title=title, segments=evidence.segments)
             tell(f"Report written to {self.report}")
         if self.predictions:
             table = pl.DataFrame(estimate.predictions)
@@ -167,15 +189,15 @@ def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
     from costspan.report.brief import Summary
 
     wording, table = estimate.basis.wording, estimate.basis.table
-    alternatives = [tables.against_sentence(*other, wording) for other in evidence.against.items()]
-    further = [tables.price_table(estimate, wording)]
+    further = [tables.unknowns_table(estimate, wording)]
     if not table.only_flags:
         further.append(tables.outcome_table(estimate, wording))
     further.append(tables.worth_table(evidence.importances, estimate.volume, wording))
     for name, segments in evidence.segments.items():
-        further.append(tables.segment_table(name, to_records(segments), table, wording))
+        further += tables.segment_tables(name, to_records(segments), table, wording)
     return [
-        "\n".join([*Summary(estimate, wording, evidence.importances).sentences(), *alternatives]),
+        "\n".join(Summary(estimate, wording, evidence.importances).sentences()),
+        aligned(tables.alternatives_table(estimate, wording)),
         f"{aligned(tables.cost_table(estimate, wording))}\n{tables.basis(estimate, wording)}",
         *map(aligned, further),
     ]

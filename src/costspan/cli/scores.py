@@ -86,7 +86,9 @@ def scores(
     metadata = Metadata.from_dataset(dataset, labels.one_vs_rest, unfitted.prevalence, wording)
     save_model(fitted, metadata, model)
     with running.backend():
-        estimate = estimate_or_notify(unfitted, rows, outputs, **running.params)
+        estimate = estimate_or_notify(
+            unfitted, rows, outputs, against=evidence_columns.against, **running.params
+        )
 
     facts = [rows_sentence(dataset, wording.rows), _describe_rule(fitted, values[:, 0])]
     evidence, threshold = Evidence(), fitted.score_threshold_

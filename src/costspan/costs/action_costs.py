@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from costspan.arrays import Array
+from costspan.arrays import Array, one_hot
 from costspan.costs.uncertainty import UncertaintySet
 
 _KEPT_BITS = 36  # Of a gain's 53, so that rounding does not decide between equal rows.
@@ -68,6 +68,16 @@ class Quota:
 
     def queue(self, priority: Array) -> tuple[Array, Array]:
         return queue(priority, self.size, self.slots)
+
+    def chances(self, priority: Array) -> Array:
+        """Return each row's chance of a slot, if lots are drawn among equal rows."""
+        _, waiting = self.queue(priority)
+        cutoff = priority[waiting[0]] if len(waiting) else -np.inf
+        chances = (priority > cutoff).astype(float)
+        if len(waiting):
+            is_tied = priority == cutoff
+            chances[is_tied] = max(self.slots - self.size @ chances, 0) / (self.size @ is_tied)
+        return chances
 
 
 def queue(priority: Array, size: Array, slots: float) -> tuple[Array, Array]:
@@ -170,8 +180,11 @@ class ActionCosts:
 
     def total(self, actions: Array) -> Array:
         """Return the weighted cost per row of these decisions, of shape (n_terms,)."""
-        is_taken = actions == np.arange(len(self.coefficients))[:, None]
-        return np.tensordot((is_taken * self.weight) @ self.design, self.coefficients) / len(self)
+        return self.total_of_shares(one_hot(actions, len(self.coefficients)))
+
+    def total_of_shares(self, shares: Array) -> Array:
+        """Do the same for each row's chance of each action, of shape (n_actions, n_rows or 1)."""
+        return np.tensordot((shares * self.weight) @ self.design, self.coefficients) / len(self)
 
     def best(self, terms: Array) -> Array:
         return self.total(self.cheapest(terms))

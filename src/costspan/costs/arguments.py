@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypedDict, cast
 from costspan.arrays import Label
 from costspan.costs.forms import CostForm
 from costspan.costs.formula import Formula
-from costspan.exceptions import InputError
+from costspan.exceptions import InputError, by_interface
 
 Cell: TypeAlias = CostForm | str
 """One cost in any form. Text is a formula."""
@@ -84,6 +84,12 @@ def merged(own: CostArguments, changes: CostArguments) -> CostArguments:
 def states_costs(arguments: CostArguments) -> bool:
     """Tell whether the arguments give a cost or a cost table, and not merely ``unknowns``."""
     return bool(arguments.keys() - {"unknowns"})
+
+
+def no_costs_notice() -> str:
+    """Write the notice for costs that are all at their defaults."""
+    example = by_interface(python="fn_cost=(5, 15)", command_line="--fn-cost 5:15")
+    return f"No costs were given beyond the default, so all errors count the same. Try {example}."
 
 
 def own_name(*path: Label) -> str:

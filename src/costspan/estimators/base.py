@@ -27,11 +27,12 @@ from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.inputs import class_labels, labelled_rows, read_unencoded, wraps_estimator
 from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, listing, notify
+from costspan.inspection.reasons import ReasonNames
 from costspan.io.cost_columns import check_unscaled, match_costs
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.duplicates import TrainingFingerprint, mark_duplicates, row_hashes
 from costspan.model_selection.fitting import is_pairwise
-from costspan.model_selection.rows import Rows, take
+from costspan.model_selection.rows import Rows, group_size, take
 from costspan.model_selection.splits import FOLDS, Folds
 from costspan.monitoring.result import Monitoring
 from costspan.policy.base import Policy
@@ -135,7 +136,14 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         indices = self._model.score(X).allocated().actions
         return self.actions_[indices]
 
-    def decide(self, X: Features, reasons: int = 0) -> Frame:
+    def decide(
+        self,
+        X: Features,
+        reasons: int = 0,
+        *,
+        rather_than: Label | None = None,
+        reason_names: ReasonNames | None = None,
+    ) -> Frame:
         """Decide for each row, and return the table that ``costspan predict`` writes.
 
         Parameters
@@ -143,7 +151,13 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         X : array, sparse matrix, data frame, dict or list of dicts
             Rows with the training columns. A dict is one row.
         reasons : int
-            How many columns to name, at most, that push each row towards its action.
+            How many columns to name, at most, that explain why each row got its action rather than
+            one other action.
+        rather_than : action or None
+            That other action, for the rows that do not get it. None is each row's next best.
+        reason_names : dict or None
+            Words to give in place of some columns and their values, as for a letter. Columns that
+            share words are added up, and those given as None are never named.
 
         Returns
         -------
@@ -154,10 +168,11 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             ``probability_LABEL`` for each of several classes), ``break_even_ratio`` beside a
             score, ``depends_on_cost``, ``expected_cost``, and the ``gain`` over the next best,
             which is negative where a limit forbids the better action. ``reason_1`` and on read
-            like ``tenure = 2``, and end in ``(through the costs)`` where a formula's column makes
-            the difference.
+            like ``tenure = 2``, and end in ``(through the costs)`` where a column acts mainly
+            through a cost formula. After them, ``rather_than`` names the other action.
         """
-        return self._model.decide(X, reasons)
+        model = self._model
+        return model.decide(X, model.request_reasons(reasons, rather_than, reason_names))
 
     def explain(self, X: Features, label: Label | None = None) -> Frame:
         """Estimate what each column adds to each row's log odds, as Shapley values.
@@ -181,7 +196,9 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         return self._model.explain(X, label)
 
-    def monitor(self, X: Features, sample_weight: Values | None = None) -> Monitoring:
+    def monitor(
+        self, X: Features, sample_weight: Values | None = None, groups: Values | None = None
+    ) -> Monitoring:
         """Compare rows that have no labels yet with those of training.
 
         Parameters
@@ -190,15 +207,17 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             Rows with the training columns. A capacity that is a count is for all of them.
         sample_weight : array-like of shape (n_rows,) or None
             Multiplies each row's costs. With None, weights count neither here nor in ``training``.
+        groups : array-like of shape (n_rows,) or None
+            Rows of one group are not independent, so they tell less. Give them if ``fit`` had any.
 
         Returns
         -------
         Monitoring
-            ``shifted`` names the columns whose change is both real and large. ``action_shares``,
-            the estimated ``class_shares`` and ``expected_cost`` are also under ``training``. The
-            estimates assume that each class looks as it did. ``to_html`` writes a page.
+            ``status`` is ``"steady"`` or ``"shifted"``, and ``shifted`` names the columns whose
+            change is both real and large. ``estimates`` has the class shares and the cost under two
+            assumptions. ``to_html`` writes a page.
         """
-        return self._model.monitor([(X, sample_weight)])
+        return self._model.monitor([(X, sample_weight, groups)])
 
     def flag_score(self, X: Features) -> Array:
         """Score the rows, positively exactly where they are flagged. Needs two actions.
@@ -311,6 +330,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         hashes = row_hashes(cells)
         rows = mark_duplicates(rows, cells, hashes)
         self.fingerprint_: TrainingFingerprint | None = TrainingFingerprint.from_rows(rows, hashes)
+        self.group_size_ = group_size(rows.groups)
         self.reference_profile_: ReferenceProfile | None = None
         has_own_columns = not (is_pairwise(self) or isinstance(rows.X, TypedColumns))
         if has_own_columns and (columns := as_columns(rows.X)) is not None and columns.shape[1]:

@@ -2,11 +2,13 @@
 
 import copy
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Features, log_odds_of
@@ -26,12 +28,14 @@ from costspan.policy.policy import (
     adjust_to_prevalence,
     break_even_ratio,
     fit_policy,
+    log_odds_shift,
     without_limits,
 )
-from costspan.policy.promises import keep_promise_scores, set_aside
+from costspan.policy.promises import Promise, keep_promise_scores, set_aside
 from costspan.validation import check_parameters, one_of, parameter
 
 DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence", *LIMIT_NAMES)
+_LEVELS = (np.arange(1000) + 0.5) / 1000  # The quantiles that sum up the set-aside rows.
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -84,6 +88,10 @@ class CalibratedClassifier(CostClassifier):
             promise_scores=promise_scores,
         )
         self.policy_ = fit_policy(policy)
+        if aside is not None:
+            size = in_use.sizes_at(self.prevalence)[np.isin(rows.numbers, aside.numbers)]
+            found = np.quantile(log_odds, _LEVELS, weights=size, method="inverted_cdf")
+            self._set_aside_odds_ = found + log_odds_shift(self.policy_)
         tested = in_use.take(held_out.row)
         actions = _actions_without_limits(self.policy_, log_proba, tested.cost_columns)
         if not limits.bind_decisions:
@@ -265,6 +273,26 @@ class CalibratedClassifier(CostClassifier):
                 "tell the probability. Use decide or predict_proba."
             )
         return flag_scores + logit(self.threshold_)
+
+
+def promised_shares(classifier: BaseEstimator) -> dict[str, float]:
+    """Return the share of the rows whose action each promise of a newly fitted model settles."""
+    if not isinstance(classifier, CalibratedClassifier):
+        return {}
+    odds = getattr(classifier, "_set_aside_odds_", np.empty(0))
+    return {promise.name: promise.settled_share(odds) for promise in _promises_of(classifier)}
+
+
+def move_promises(classifier: BaseEstimator, shares: Mapping[str, float]) -> None:
+    """Move a newly fitted model's cuts to the :func:`promised_shares` of another fit."""
+    if shares and shares.keys() == promised_shares(classifier).keys():
+        odds = classifier._set_aside_odds_
+        moved = [own.settling(odds, shares[own.name]) for own in _promises_of(classifier)]
+        classifier.policy_ = fit_policy(classifier.policy_, moved)
+
+
+def _promises_of(classifier: CalibratedClassifier) -> list[Promise]:
+    return [limit for limit in classifier.policy_.limits if isinstance(limit, Promise)]
 
 
 def _actions_without_limits(policy: DecisionPolicy, log_proba: Array, columns: Columns) -> Array:

@@ -6,7 +6,8 @@ Deciding, streaming, explaining and monitoring are written once, here, for that 
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -16,19 +17,23 @@ from sklearn.utils.validation import check_is_fitted
 from costspan.arrays import Array, Features, Label, Values
 from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, by_interface, listing, notify, without_notices
-from costspan.inspection.reasons import DisplayRows, reasons_for, typical_row
-from costspan.inspection.shapley import Shapley
+from costspan.inspection.display_rows import DisplayRows
+from costspan.inspection.reasons import ReasonNames, ReasonRequest, Reasons
+from costspan.inspection.shapley import Shapley, log_odds_for
 from costspan.io.cost_columns import check_unchanged, read_cost_columns
 from costspan.io.output import Spool, scratch_folder
 from costspan.model_selection.held_out import Columns, concatenate_columns
 from costspan.model_selection.meta_estimators import fitted_steps
+from costspan.model_selection.rows import check_per_row
 from costspan.monitoring.drift import DriftCounter
+from costspan.monitoring.grouping import Grouping
 from costspan.monitoring.result import Monitoring, compare_with_training
 from costspan.policy.base import Policy, ScoredRows, allocate
 from costspan.preprocessing import frames
 from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.column_reader import ColumnReader
+from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.runtime.size_limits import check_memory
 from costspan.validation import check_count, check_weights
 from costspan.wording import Wording
@@ -93,9 +98,18 @@ class FittedModel:
         """Read the columns that the formulas name, from what :meth:`transform` gives."""
         return read_cost_columns(self.policy.table.stated, transformed, self.policy.reader)
 
-    def decide(self, X: frames.Input, reasons: int = 0) -> frames.Frame:
-        """Return the table of decisions, with so many reasons for each."""
-        check_count(reasons, "reasons", least=0)
+    def request_reasons(
+        self, count: int, rather_than: Label | None, names: ReasonNames | None
+    ) -> ReasonRequest | None:
+        """Check the arguments that ask for reasons. Return None if they ask for none."""
+        if not check_count(count, "reasons", least=0) and rather_than is None and names is None:
+            return None
+        self.preprocessing.reference_profile  # noqa: B018 (It refuses a model that has no columns.)
+        columns = self.preprocessing.all_names
+        return ReasonRequest.from_arguments(count, rather_than, names, self.policy, columns)
+
+    def decide(self, X: frames.Input, reasons: ReasonRequest | None = None) -> frames.Frame:
+        """Return the table of decisions, with any reasons."""
         scored = self._no_rows() if frames.has_no_rows(X) else self.score(X)
         rows = scored.allocated(in_detail=True)
         shown = self.preprocessing.display_rows(X) if reasons and len(rows) else None
@@ -103,7 +117,7 @@ class FittedModel:
         return frames.result_table(columns, frames.index_of(X), self._actions)
 
     def decide_in_batches(
-        self, batches: Iterable[tuple[frames.Input, Extra]], reasons: int = 0
+        self, batches: Iterable[tuple[frames.Input, Extra]], reasons: ReasonRequest | None = None
     ) -> Iterator[tuple[frames.Frame, Extra]]:
         """Yield the table of decisions for each batch, beside whatever came with the batch.
 
@@ -131,22 +145,29 @@ class FittedModel:
         preprocessing.read_features(preprocessing.transform(X))  # For its errors and notices.
         shown, names = preprocessing.display_rows(X), preprocessing.names
         check_memory(8 * len(shown) * len(names), f"The contributions of {len(shown):,} rows")
-        found = shapley.contributions(shown.columns, np.tile(favoured, (len(shown), 1)))
+        found = shapley.contributions(shown.columns, log_odds_for(favoured))
         columns = dict.fromkeys(preprocessing.all_names, np.zeros(len(shown)))
         columns |= dict(zip(names, found.columns.T, strict=True))
         named = {name + "_input" * (name == BASELINE): own for name, own in columns.items()}
         return frames.result_table(named | {BASELINE: found.baseline}, frames.index_of(X))
 
-    def monitor(self, batches: Iterable[tuple[frames.Input, Values | None]]) -> Monitoring:
-        """Compare batches of unlabelled rows, each with its weights or None, with training."""
+    def monitor(
+        self, batches: Iterable[tuple[frames.Input, Values | None, Values | None]]
+    ) -> Monitoring:
+        """Compare batches of unlabelled rows with training. Each has its weights and its groups."""
         profile = self.preprocessing.reference_profile
         drift = DriftCounter(profile, self.preprocessing.headings)
-        parts, weights, refusal, is_weighted = [], [], None, False
-        for X, given_weight in batches:
+        parts, weights, groups, refusal, is_weighted, is_pandas = [], [], [], None, False, False
+        for X, given_weight, given_groups in batches:
             weight = saved_weight(self.metadata, X) if given_weight is None else given_weight
             drift.add(shown := self.preprocessing.display_rows(X))
             weights.append(check_weights(weight, len(shown)))
-            is_weighted |= weight is not None
+            if (checked := check_per_row(given_groups, len(shown), "groups")) is not None:
+                groups.append(checked)
+            is_weighted, is_pandas = (
+                is_weighted or weight is not None,
+                frames.index_of(X) is not None,
+            )
             try:  # A file's notices wait until its reader reports them. Others are not wanted.
                 with nullcontext() if isinstance(X, Cells) else without_notices():
                     parts.append(self.score(X))
@@ -161,14 +182,21 @@ class FittedModel:
             rows = ScoredRows.from_policy(self.policy, log_proba, columns)
         else:
             notify(f"The model cannot decide these rows, so only columns are compared. {refusal}")
+        grouping = Grouping.from_groups(
+            np.concatenate(groups) if groups else None,
+            sum(map(len, weights)),
+            self.classifier.group_size_,
+        )
         return compare_with_training(
             self.policy,
             drift,
+            grouping,
             rows,
             np.concatenate(weights),
             is_weighted,
             self.metadata.get("prevalence"),
             saved_wording(self.metadata),
+            is_pandas,
         )
 
     @property
@@ -181,19 +209,33 @@ class FittedModel:
         return ScoredRows.from_policy(self.policy, np.empty((0, len(table.classes))), columns)
 
     def _columns(
-        self, rows: ScoredRows, shown: DisplayRows | None, reasons: int
+        self, rows: ScoredRows, shown: DisplayRows | None, request: ReasonRequest | None
     ) -> dict[str, Array]:
         """Return the columns of the table of decisions. ``shown`` is needed only for reasons."""
-        columns = rows.to_columns()
-        if not reasons:
-            return columns
-        names = self.preprocessing.names
-        count = min(reasons, len(names) + len(rows.columns))
-        found = np.full((0, count), None, object)
-        if shown is not None:
-            typical = typical_row(self.policy, self.preprocessing.reference_profile, names)
-            found = reasons_for(shown, rows, self._shapley(), *typical, count)
-        return columns | {f"reason_{k + 1}": found[:, k] for k in range(count)}
+        if request is None:
+            return rows.to_columns()
+        names, profile = self.preprocessing.names, self.preprocessing.reference_profile
+        numbers = [names[j] for j in profile.columns[~profile.is_category]]
+        shapley = replace(self._shapley(), background=self._background_for_reasons())
+        return rows.to_columns() | Reasons(request, names, numbers, rows, shapley).columns(shown)
+
+    def _background_for_reasons(self) -> Features | None:
+        """Return the background, with medians in place of a monotone column's missing values.
+
+        ``monotone`` promises nothing about those, so beside one of them even the most favourable
+        number could count against a row.
+        """
+        background, names = self.preprocessing.background, self.preprocessing.names
+        if isinstance(background, TypedColumns):
+            given = list(getattr(self.classifier, "feature_names_in_", names))
+            medians = self.preprocessing.reference_profile.usual[:, 1]
+            for key, direction in (getattr(self.classifier, "monotone", None) or {}).items():
+                is_position = isinstance(key, Integral) and int(key) < len(given)
+                name = find_column(given[key] if is_position else str(key), names)
+                if direction and name:
+                    cells = background.values[:, (index := names.index(name))]
+                    cells[np.isnan(cells)] = medians[index]
+        return background
 
     def _shapley(self) -> Shapley:
         def log_proba(columns: Features) -> Array:

@@ -17,6 +17,7 @@ from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.inputs import wraps_estimator
 from costspan.estimators.preprocessing import read_for_first_step
 from costspan.exceptions import InputError, listing
+from costspan.inspection.reasons import ReasonNames
 from costspan.io.cost_columns import OWN_UNITS
 from costspan.model_selection import meta_estimators as meta
 from costspan.model_selection.rows import Rows
@@ -146,9 +147,17 @@ class DecisionPipeline(Pipeline):
         return super().decision_function(read_for_first_step(meta.flat_steps(self), X), **params)
 
     @available_if(_classifier_has("decide"))
-    def decide(self, X: Features, reasons: int = 0) -> Frame:
+    def decide(
+        self,
+        X: Features,
+        reasons: int = 0,
+        *,
+        rather_than: Label | None = None,
+        reason_names: ReasonNames | None = None,
+    ) -> Frame:
         """Return the table that ``costspan predict`` writes."""
-        return FittedModel.from_estimator(self).decide(X, reasons)
+        model = FittedModel.from_estimator(self)
+        return model.decide(X, model.request_reasons(reasons, rather_than, reason_names))
 
     @available_if(_classifier_has("explain"))
     def explain(self, X: Features, label: Label | None = None) -> Frame:
@@ -156,9 +165,11 @@ class DecisionPipeline(Pipeline):
         return FittedModel.from_estimator(self).explain(X, label)
 
     @available_if(_classifier_has("monitor"))
-    def monitor(self, X: Features, sample_weight: Values | None = None) -> Monitoring:
+    def monitor(
+        self, X: Features, sample_weight: Values | None = None, groups: Values | None = None
+    ) -> Monitoring:
         """Compare rows that have no labels yet with those of training."""
-        return FittedModel.from_estimator(self).monitor([(X, sample_weight)])
+        return FittedModel.from_estimator(self).monitor([(X, sample_weight, groups)])
 
     @available_if(_classifier_has("flag_score"))
     def flag_score(self, X: Features) -> Array:

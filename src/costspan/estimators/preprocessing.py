@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from costspan.arrays import Features, dense
 from costspan.estimators.inputs import read_for_scaler, read_unencoded, wraps_estimator
 from costspan.exceptions import InputError, by_interface, without_notices
-from costspan.inspection.reasons import ColumnHeadings, DisplayRows
+from costspan.inspection.display_rows import ColumnHeadings, DisplayRows
 from costspan.preprocessing.cells.reading import Cells, ColumnType
 from costspan.preprocessing.cells.text import find_columns
 from costspan.preprocessing.cells.typed import shown

@@ -362,7 +362,8 @@ def classifier_for_scores(
     """Return an unfitted classifier for an array of scores, and the rows as it takes them."""
     columns = scores.reshape(len(scores), -1).T
     # No formula can name a column that has a backtick in its name.
-    named = {f"`score {index}`": column for index, column in enumerate(columns)}
+    names = [f"`scores {k}`" for k in range(len(columns))] if scores.ndim > 1 else ["`scores`"]
+    named = dict(zip(names, columns, strict=True))
     model = ScoreClassifier(**table.stated.arguments, pos_label=rows.pos_label, **params)
     return model, rows.with_features(pl.DataFrame(named | dict(rows.cost_columns)))
 

@@ -117,6 +117,12 @@ class Ablation:
         }
         return ScoredRows.from_policy(self.model.policy, np.log(proba + _TINY), columns)
 
+    def ignores(self, name: str) -> bool:
+        """Tell whether the model gets this column and makes no use of it, as a pipeline may."""
+        if name not in self.names or name in map(self._column_for, self.cost_columns):
+            return False
+        return np.allclose(self._proba, self._proba_without(self.names.index(name)), rtol=1e-9)
+
     def _column_for(self, name: str) -> str:
         return find_column(name, [*self.names, *self.left_out]) or name
 

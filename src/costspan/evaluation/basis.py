@@ -7,20 +7,30 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from costspan.arrays import Array
+from costspan.arrays import Array, one_hot
 from costspan.costs import CostTable
 from costspan.costs.action_costs import FREE, Quota, queue
 from costspan.evaluation.ablation import Ablations
+from costspan.evaluation.alternatives import (
+    Advice,
+    Against,
+    decide_without_model,
+    list_alternatives,
+    price_rule,
+    promised_rates,
+)
 from costspan.evaluation.cross_validation import CrossValidation
 from costspan.evaluation.deciding import decide_together, gather_held_out
+from costspan.evaluation.information import ValueOfInformation
 from costspan.exceptions import InputError, notify
 from costspan.metrics.calibration import DecisionCurve
-from costspan.metrics.intervals import REFIT_WIDENING, CostIntervals, Sampling
+from costspan.metrics.intervals import LEAST_PERIODS, REFIT_WIDENING, CostIntervals, Sampling
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.duplicates import TrainingOverlap
 from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED, HeldOut
 from costspan.model_selection.rows import Prevalence, Rows
 from costspan.policy.limits import LimitParams
+from costspan.policy.policy import DecisionPolicy, sample_in_use
 from costspan.runtime.parallel import on_threads
 from costspan.wording import Wording
 
@@ -29,6 +39,7 @@ if TYPE_CHECKING:
 
 _NEIGHBOURS = 50  # Rows at the head of the queue, whose mean weight the next one is given.
 _CURVE_POINTS = 41
+_PERIODS, _MOST_TESTED_PERIODS = 24, 12  # Finer times are joined into so many periods.
 _MOST_COLUMNS = 200  # More take minutes, so only ``costspan.importance`` measures them.
 
 
@@ -51,6 +62,18 @@ class ColumnImportance(NamedTuple):
     far more certain than ``worth``."""
 
 
+class UnknownValue(NamedTuple):
+    """What learning one unknown would save per row, and how the model's saving moves with it."""
+
+    unknown: str
+    expected: float | None
+    at_most: float | None
+    """This and ``expected`` are None if the model gives nothing to decide anew from."""
+    saving_low: float | None
+    saving_high: float | None
+    """Against the best alternative, if there is one, with the unknown at each end of its range."""
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class EstimateBasis:
     """The data behind an estimate, which has it as ``basis``.
@@ -71,7 +94,13 @@ class EstimateBasis:
     """How many of the held-out rows were seen in training, if that is known."""
     cross_validation: CrossValidation | None = None
     """The splits, if the model was refitted."""
+    policies: Sequence[DecisionPolicy] = ()
+    """The policy of each split, if the model is calibrated."""
     ablations: Ablations | None = None
+    leaks: Mapping[str, str] = field(default_factory=dict)
+    """The columns that probably leak the label, each with a sentence that says so."""
+    other_systems: Mapping[str, Against] = field(default_factory=dict)
+    notices: Sequence[str] = ()
 
     index: "pd.Index | None" = None
     """The index of X, if X was pandas."""
@@ -109,7 +138,41 @@ class EstimateBasis:
             self.held_out.groups,
             strata=None if self.prevalence is None else self.held_out.rows.codes,
             widening=1.0 if self.cross_validation is None else REFIT_WIDENING,
+            periods=self._periods,
         )
+
+    @property
+    def criterion(self) -> str:
+        return self.policies[0].criterion if self.policies else "expected"
+
+    @cached_property
+    def information(self) -> ValueOfInformation:
+        return ValueOfInformation(self.realised)
+
+    @cached_property
+    def advice(self) -> Advice:
+        """The alternatives to the model, and the verdict on it."""
+        intervals, limits = self.intervals(self.table.uncertainty.central_terms), self.limits
+        terms = self._deciding_terms.mean(axis=0)
+        no_model = decide_without_model(self.realised, self._class_shares, terms, limits)
+        return Advice(
+            list_alternatives(intervals, limits, no_model, self.other_systems),
+            promised_rates(intervals, limits, self._actions),
+            is_suspect=bool(self.leaks or (self.overlap and self.overlap.rows)),
+        )
+
+    @cached_property
+    def unknowns(self) -> list[UnknownValue]:
+        """The figures of each unknown that varies, with the one most worth finding out first."""
+        uncertainty, best, found = self.table.uncertainty, self.advice.best, []
+        means, greatest = self.information.mean_by_unknown, self.information.greatest_by_unknown
+        for name in means or uncertainty.varying_names:
+            high = low = None
+            if best is not None:
+                ends = uncertainty.terms(uncertainty.corners([uncertainty.names.index(name)]))
+                high, low = (ends @ (best.coefficients - self.realised.own)).tolist()
+            found.append(UnknownValue(name, means.get(name), greatest.get(name), low, high))
+        return found
 
     def intervals(self, terms: Array) -> CostIntervals:
         """Return the maker of confidence intervals at these costs."""
@@ -136,12 +199,17 @@ class EstimateBasis:
         weight = self.realised.rows.weight
         return DecisionCurve.from_probabilities(held_out.positive, held_out.probability, weight)
 
-    def value_of_one_more(self, terms: Array) -> float | None:
-        """Return what the first row in the queue for a capacity is expected to gain from a slot."""
+    def value_of_one_more(self, terms: Array | None = None) -> float | None:
+        """Return what the first row in the queue for a capacity is expected to gain from a slot.
+
+        Without ``terms``, that is at the costs by which it was put in the queue.
+        """
         if self._quota is None or (expectations := self.realised.expectations) is None:
             return None
         if not len(head := self._waiting[:_NEIGHBOURS]):
             return 0.0
+        if terms is None:
+            terms = self._deciding_terms[self.held_out.fold[head[0]]]
         gain = expectations.gains(terms, self._quota.action).gain[head[0]]
         return float(gain * self.realised.rows.weight[head].sum() / self.size[head].sum())
 
@@ -158,7 +226,7 @@ class EstimateBasis:
         realised, quota, terms = self.realised, self._quota, self.table.uncertainty.central_terms
         if quota is None or (expectations := realised.expectations) is None:
             return None
-        gains = expectations.gains(terms, quota.action)
+        gains = expectations.gains(self._deciding_terms.mean(axis=0), quota.action)
         turns, _ = queue(gains.priority, self.size, np.inf)
         costs = realised.outcomes.at(terms) * realised.rows.weight
         without = costs[gains.otherwise, np.arange(len(self.size))]
@@ -198,10 +266,9 @@ class EstimateBasis:
 
         def measure(name: str) -> ColumnImportance:
             actions = np.asarray(decide(name).actions)
-            worth = float((realised.outcomes.total(actions) - realised.own) @ terms)
-            low, high = intervals.interval_against_actions(worth, actions)
+            found = price_rule(intervals, one_hot(actions, len(self.table.actions)))
             changes = np.average(actions != realised.actions, weights=full.size)
-            return ColumnImportance(name, worth, low, high, float(changes))
+            return ColumnImportance(name, found.saving, found.low, found.high, float(changes))
 
         found = on_threads(measure, ablations.names, ablations.n_jobs)
         return sorted(found, key=lambda importance: -importance.worth)
@@ -209,6 +276,51 @@ class EstimateBasis:
     @property
     def _actions(self) -> Array:
         return np.asarray(self.held_out.actions)
+
+    @property
+    def _periods(self) -> Array | None:
+        """Each held-out row's period, if the rows have times. One time is never divided."""
+        if (time := self.held_out.rows.time) is None:
+            return None
+        count = np.clip(
+            round(_PERIODS * len(time) / len(self.rows)), LEAST_PERIODS, _MOST_TESTED_PERIODS
+        )
+        moments = np.unique(time, return_inverse=True)[1]
+        if moments.max() < count:
+            return moments
+        return np.searchsorted(np.sort(moments), moments) * count // len(time)
+
+    @cached_property
+    def _deciding_terms(self) -> Array:
+        """The terms at which each split decided, of shape (n_splits, n_terms).
+
+        They are the central ones unless the criterion chose others for these very costs.
+        """
+        central = self.table.uncertainty.central_terms
+        found = np.tile(central, (self.held_out.fold.max() + 1, 1))
+        for split, policy in enumerate(self.policies):
+            if policy.prior is not None and policy.table.unknowns == self.table.unknowns:
+                found[split] = policy.prior.terms(self.table.uncertainty)
+        return found
+
+    @property
+    def _class_shares(self) -> Array:
+        """What training knew of each held-out row without its features: (n_rows, n_classes).
+
+        For a fitted model that does not remember it, the held-out rows' own shares stand in.
+        """
+        rows = self.rows.at_prevalence(self.prevalence)
+        if self.cross_validation is not None:
+            trained = [rows.take(split.train) for split in self.cross_validation.splits]
+            totals = np.array([own.weight @ own.indicators for own in trained])
+        elif self.policies:
+            totals = sample_in_use(self.policies[0]).weighted_class_shares[None]
+        else:
+            totals = (rows.weight @ rows.indicators)[None]
+        shares = (totals / totals.sum(axis=1, keepdims=True))[self.held_out.fold]
+        if self._quota is not None:  # Or the luck of the splits would decide who gets a slot.
+            shares[:] = shares.mean(axis=0)
+        return shares
 
     @property
     def _is_promised(self) -> Array:

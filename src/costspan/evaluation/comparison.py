@@ -1,7 +1,6 @@
 """Methods side by side, on the same splits."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -12,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from costspan.arrays import Array, Features, Label, Values, is_sparse
 from costspan.catalogue import METHODS
 from costspan.costs import Cell, CostTable, StatedCosts, TableForm, Unknowns
-from costspan.costs.action_costs import ActionCosts, Quota
+from costspan.costs.action_costs import Quota
 from costspan.costs.arguments import given_costs
 from costspan.costs.span import ratio_points
 from costspan.docstrings import with_shared_parameters
@@ -25,6 +24,7 @@ from costspan.estimators.pipeline import (
     with_column_types,
 )
 from costspan.estimators.problem import check_can_obey, resolve_problem, set_limits
+from costspan.evaluation.alternatives import NO_MODEL, decide_without_model, keeps_promises
 from costspan.evaluation.cross_validation import (
     find_duplicates,
     fit_and_score,
@@ -36,6 +36,7 @@ from costspan.exceptions import InputError
 from costspan.io.cost_columns import match_costs
 from costspan.metrics.comparison import Comparison
 from costspan.metrics.profile import quarter_points
+from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.rows import Prevalence, Rows
 from costspan.model_selection.splits import Folds, Split, kept_together, plan_splits
 from costspan.policy.limits import CapacityForm, LimitParams, given_limits
@@ -88,7 +89,8 @@ def compare(
 
     Limits that are given here bind every method. The SVM takes part only with two classes, two
     actions and no such limit. A constant rule gives a limited action to rows at random, and is left
-    out if it cannot keep a promise.
+    out if it cannot keep a promise. With costs by row or a promise, ``no_model`` takes part too: it
+    decides for the same costs and limits, knowing only the class shares.
 
     Parameters
     ----------
@@ -161,13 +163,13 @@ def compare(
     with progress("Comparing", len(tasks), verbose) as advance:
         decide = partial(_actions, rows, table, prevalence)
         actions = iter(on_workers(decide, tasks, n_jobs, advance))
-    tests = [rows.with_features(None).take(split.test) for split in splits]
-    outcomes = [table.outcomes(test.at_prevalence(prevalence)) for test in tests]
+    labelled = rows.with_features(None)
+    outcomes = [table.outcomes(labelled.take(test).at_prevalence(prevalence)) for _, test in splits]
     rules = {name: [outcome.total(next(actions)) for outcome in outcomes] for name in estimators}
-    for test, outcome in zip(tests, outcomes, strict=True):
-        size = test.sizes_at(prevalence)
-        for name, rule in _constant_rules(table, outcome, size, for_all, len(rows)).items():
-            rules.setdefault(name, []).append(rule)
+    plain = list(map(partial(_rules_without_model, table, labelled, prevalence, for_all), splits))
+    for name in plain[0]:
+        if all(name in found for found in plain):
+            rules[name] = [found[name] for found in plain]
 
     points = quarter_points(table) if table.span is None else ratio_points(table.span)
     terms = table.uncertainty.terms(np.array([table.point_of(point) for point in points]))
@@ -183,20 +185,31 @@ def _takes_part(method: str, table: CostTable, limits: LimitParams) -> bool:
     return can_obey and why_costs_are_refused(kind, table) is None
 
 
-def _constant_rules(
-    table: CostTable, outcomes: ActionCosts, size: Array, limits: LimitParams, volume: int
+def _rules_without_model(
+    table: CostTable, rows: Rows, prevalence: Prevalence | None, limits: LimitParams, split: Split
 ) -> dict[str, Array]:
-    """Return the coefficients of each constant rule's cost on the test rows, by its name."""
-    rules = {}
+    """Return the coefficients, on a split's test rows, of each rule that needs no features."""
+    test, train, quota = (
+        rows.take(split.test),
+        rows.take(split.train).at_prevalence(prevalence),
+        None,
+    )
     if limits.capacity is not None:
-        share = limits.slots(volume, volume) / volume
+        size, share = test.sizes_at(prevalence), limits.slots(len(rows), len(rows)) / len(rows)
         quota = Quota(limits.limited_action(table), share * size.sum(), size)
-        outcomes = replace(outcomes, capacity=quota)
-    for action in reversed(table.preference):
-        if limits.allows_flagging(outcomes.constant_shares[action, table.preference[-1]]):
-            name = table.rule_name(action, outcomes.is_rationed(action))
-            rules[name] = outcomes.constants[action]
-    return rules
+    # Only the outcomes are needed, so any actions will do.
+    realised = RealisedCosts(table, test.at_prevalence(prevalence), test.codes * 0, capacity=quota)
+    constants = realised.outcomes.constant_shares[:, :, None]
+    rules = {realised.rule_name(action): constants[action] for action in reversed(table.preference)}
+    if table.varies_by_row or limits.promises:  # Otherwise it is one of the constant rules.
+        proba = np.tile(train.weight @ train.indicators / train.weight.sum(), (len(test), 1))
+        terms = table.uncertainty.central_terms
+        rules[NO_MODEL] = decide_without_model(realised, proba, terms, limits)
+    return {
+        name: realised.outcomes.total_of_shares(shares)
+        for name, shares in rules.items()
+        if keeps_promises(realised, shares, limits)
+    }
 
 
 def _by_name(methods: Mapping[str, Method] | Iterable[Method]) -> dict[str, Method]:

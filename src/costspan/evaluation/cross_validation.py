@@ -1,18 +1,21 @@
 """Refit a model on some rows, and decide for the others."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from costspan.arrays import Array
 from costspan.costs import CostTable
+from costspan.estimators.calibrated import move_promises, promised_shares
 from costspan.estimators.fitted_model import FittedModel
 from costspan.evaluation import deciding
 from costspan.evaluation.ablation import Ablation, Ablations, sample_for_ablation
 from costspan.exceptions import InputError, by_interface, notify, without_notices
+from costspan.metrics.intervals import LEAST_PERIODS
 from costspan.model_selection import fitting
 from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
 from costspan.model_selection.held_out import HeldOut
@@ -27,6 +30,7 @@ from costspan.model_selection.splits import (
     tested_rows,
 )
 from costspan.policy.limits import InfeasibleLimits, LimitParams
+from costspan.policy.policy import DecisionPolicy
 from costspan.preprocessing.column_sampler import to_comparable
 from costspan.preprocessing.encoder import TableEncoder, reread_typed
 from costspan.runtime.parallel import on_workers
@@ -42,6 +46,16 @@ _FEW_GROUPS = 10
 
 class TooFewRows(InputError):
     """No rows of some class can be held out, or too few are left to keep to the limits."""
+
+
+class CrossValidated(NamedTuple):
+    """The results of refitting a model on each split."""
+
+    held_out: HeldOut
+    limits: LimitParams
+    """The limits that the fits obeyed."""
+    policies: list[DecisionPolicy]
+    ablations: Ablations | None
 
 
 @dataclass(frozen=True)
@@ -82,14 +96,18 @@ class CrossValidation:
         estimator: BaseEstimator,
         table: CostTable,
         prevalence: Prevalence | None,
+        limits: LimitParams,
         n_jobs: int | None = None,
         verbose: int = 0,
         keep_fits: bool = False,
-    ) -> tuple[HeldOut, LimitParams, Ablations | None]:
+    ) -> CrossValidated:
         """Refit on each split, and decide for the rows that it tests.
 
-        Return the results, the limits that the fits obeyed and, with ``keep_fits``, what is needed
-        to measure the importance of the columns later.
+        ``keep_fits`` keeps what is needed to measure the importance of the columns later.
+
+        Where a promise's cut falls is largely luck, since a few rows place it. So if ``limits`` has
+        promises, the model is first fitted on all the rows, as the user's will be, and each split's
+        cuts are moved to settle as many rows as that model's.
         """
         splits, tested = self.splits, tested_rows(self.splits)
         if not has_enough_classes(rows, tested, prevalence):
@@ -101,7 +119,10 @@ class CrossValidation:
         sample = sample_for_ablation(rows, tested) if keep_fits else None
         try:
             with progress("Estimating cost", len(splits), verbose) as advance:
-                score = partial(fit_and_score, rows, prevalence, estimator, sample=sample)
+                shares = _final_shares(rows, prevalence, estimator) if limits.promises else {}
+                score = partial(
+                    fit_and_score, rows, prevalence, estimator, sample=sample, shares=shares
+                )
                 take_turns = len(rows) > _SIDE_BY_SIDE
                 parts, ablations = zip(
                     *on_workers(score, splits, n_jobs, advance, take_turns=take_turns), strict=True
@@ -115,7 +136,16 @@ class CrossValidation:
                 f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
             ) from None
         held_out = deciding.gather_held_out(table, rows, [split.test for split in splits], results)
-        return held_out, deciding.common_limits(parts), Ablations.from_splits(ablations)
+        obeyed, policies = deciding.common_limits(parts), deciding.policies_of(parts)
+        return CrossValidated(held_out, obeyed, policies, Ablations.from_splits(ablations))
+
+
+def _final_shares(
+    rows: Rows, prevalence: Prevalence | None, estimator: BaseEstimator
+) -> dict[str, float]:
+    with without_notices():
+        fitted = fitting.fit_clone(estimator, rows, prevalence)
+    return promised_shares(FittedModel.from_estimator(fitted).classifier)
 
 
 def fit_and_score(
@@ -124,15 +154,18 @@ def fit_and_score(
     estimator: BaseEstimator,
     split: Split,
     sample: Array | None = None,
+    shares: Mapping[str, float] | None = None,
 ) -> tuple[deciding.Scored, Ablation | None]:
     """Fit a clone on a split's training rows, and score its test rows.
 
     If some of the test rows are in ``sample``, the fit is kept with those as an ``Ablation``.
+    The cuts of any promises are moved to ``shares``.
     """
     train, test = fitting.split_rows(estimator, rows, split)
     with without_notices():
         fitted = fitting.fit_clone(estimator, train, prevalence)
         model = FittedModel.from_estimator(fitted)
+        move_promises(model.classifier, shares or {})
         with fitting.reraise_as_input_error(fitted):
             scored = deciding.score_for_label(model, model.transform(test.X), rows.pos_label)
     if sample is None:
@@ -165,8 +198,13 @@ def warn_if_weights_are_lost(
         notify(f"{reason}, so weights and prevalence reach only the score, and not its training.")
 
 
-def warn_if_few_groups(tested: Rows) -> None:
-    """Give a notice if there are too few groups for the intervals to mean much."""
+def warn_if_few_units(tested: Rows) -> None:
+    """Give a notice if there are too few groups or periods for the intervals to mean much."""
+    if tested.time is not None and (count := len(np.unique(tested.time))) < LEAST_PERIODS:
+        notify(
+            f"The tested rows have so few different times ({count}) that the intervals cannot "
+            "allow for differences between periods. A new period may lie outside them."
+        )
     if tested.groups is not None and (count := len(np.unique(tested.groups))) < _FEW_GROUPS:
         remedy = by_interface(
             python="leave groups= out and call the estimate's by",

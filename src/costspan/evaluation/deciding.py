@@ -69,6 +69,13 @@ def common_limits(parts: Sequence[Scored]) -> LimitParams:
     return first
 
 
+def policies_of(parts: Sequence[Scored]) -> list[DecisionPolicy]:
+    """Return each part's policy, or none unless all of them decide from probabilities."""
+    found = [getattr(part, "policy", None) for part in parts]
+    calibrated = [policy for policy in found if isinstance(policy, DecisionPolicy)]
+    return calibrated if len(calibrated) == len(parts) else []
+
+
 def decide_together(
     parts: Sequence[Scored], size: Array, volume: int, in_detail: bool, mark_promises: bool = False
 ) -> list[Columns]:

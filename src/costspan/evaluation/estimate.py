@@ -1,7 +1,8 @@
-"""Estimate what a model's decisions cost, and what a column saves."""
+"""Estimate what a model's decisions cost, and how much they rely on each column."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Features, Label, Values
 from costspan.costs import Cell, TableForm, Unknowns, criterion_named
-from costspan.costs.arguments import given_costs
+from costspan.costs.arguments import given_costs, no_costs_notice, without_defaults
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
@@ -28,26 +29,41 @@ from costspan.evaluation.basis import EstimateBasis
 from costspan.evaluation.cross_validation import (
     CrossValidation,
     find_duplicates,
-    warn_if_few_groups,
+    warn_if_few_units,
     warn_if_weights_are_lost,
 )
-from costspan.evaluation.deciding import decide_together, gather_held_out, score_for_label
+from costspan.evaluation.deciding import (
+    decide_together,
+    gather_held_out,
+    policies_of,
+    score_for_label,
+)
+from costspan.evaluation.other_systems import OtherSystems, read_other_systems, with_other_systems
 from costspan.evaluation.result import Estimate, importance_table
-from costspan.exceptions import InputError, listing, notify, without_notices
+from costspan.exceptions import (
+    InputError,
+    listing,
+    notify,
+    recorded_notices,
+    recording_notices,
+    without_notices,
+)
 from costspan.io.cost_columns import match_costs
 from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
-from costspan.model_selection.fitting import reraise_as_input_error
+from costspan.model_selection.fitting import is_pairwise, reraise_as_input_error
 from costspan.model_selection.meta_estimators import fitted_steps
 from costspan.model_selection.rows import Prevalence, Rows
 from costspan.model_selection.splits import Folds, duplicates_sentence
 from costspan.policy.limits import CapacityForm, LimitParams, given_limits
-from costspan.preprocessing.column_sampler import to_comparable
-from costspan.preprocessing.encoder import reader_for, reread_typed
-from costspan.preprocessing.frames import Frame, index_of
+from costspan.preprocessing.column_sampler import as_columns, to_comparable
+from costspan.preprocessing.encoder import TableEncoder, reader_for, reread_typed
+from costspan.preprocessing.frames import Frame, column_names, index_of
 from costspan.preprocessing.labels import matching
+from costspan.preprocessing.leaks import find_leaks, leak_notices
 from costspan.validation import check_labels
 
 
+@recording_notices()
 @with_shared_parameters
 def estimate_cost(
     estimator: BaseEstimator,
@@ -70,6 +86,7 @@ def estimate_cost(
     min_recall: float | None = None,
     max_false_alarm_rate: float | None = None,
     confidence: float | None = None,
+    against: OtherSystems | None = None,
     cv: Folds = None,
     n_jobs: int | None = None,
     random_state: int = 0,
@@ -92,6 +109,7 @@ def estimate_cost(
     Returns
     -------
     Estimate
+        ``verdict`` says whether to use the model, and ``alternatives`` what it was compared with.
         ``low``, ``central`` and ``high`` each have ``cost``, ``ci`` and ``constant_cost``.
         ``predictions`` has the held-out rows, and ``to_html`` writes the report.
 
@@ -122,14 +140,15 @@ def estimate_cost(
     estimator, encoder = with_column_types(estimator, rows)
     reader = encoder and reader_for(encoder)
     rows, table = match_costs(find_duplicates(rows, encoder), problem.costs, rows.X, reader)
+    others = read_other_systems(against, rows, table)
     set_limits(estimator, limits, len(rows))
     problem.limits.check_against(table)
     splits = CrossValidation.plan(rows, cv, random_state, problem.limits)
     warn_if_weights_are_lost(estimator, rows, problem.prevalence)
-    held_out, obeyed, ablations = splits.run(
-        rows, estimator, table, problem.prevalence, n_jobs, verbose, keep_fits=True
+    held_out, obeyed, policies, ablations = splits.run(
+        rows, estimator, table, problem.prevalence, problem.limits, n_jobs, verbose, keep_fits=True
     )
-    warn_if_few_groups(held_out.rows)
+    warn_if_few_units(held_out.rows)
     basis = EstimateBasis(
         held_out=held_out,
         table=table,
@@ -138,15 +157,18 @@ def estimate_cost(
         limits=obeyed if obeyed.bind_decisions else LimitParams(volume=problem.limits.volume),
         overlap=splits.overlap(rows),
         cross_validation=splits,
+        policies=policies,
         ablations=ablations,
         index=index_of(X),
         wording=problem.wording,
         features=[] if encoder is None else encoder.features_,
         ignored={} if encoder is None else encoder.ignored_,
     )
-    return Estimate(basis, splits.scheme)
+    leaks = {} if is_pairwise(estimator) else _leaks_in_training(rows, encoder)
+    return Estimate(_completed(basis, leaks, others), splits.scheme)
 
 
+@recording_notices()
 @with_shared_parameters
 def evaluate(
     model: BaseEstimator,
@@ -169,6 +191,8 @@ def evaluate(
     pos_label: Label | None = None,
     sample_weight: Values | float | None = None,
     groups: Values | None = None,
+    time: Values | None = None,
+    against: OtherSystems | None = None,
 ) -> Estimate:
     """Count what a fitted model costs on labelled rows, as ``costspan evaluate`` does.
 
@@ -186,6 +210,8 @@ def evaluate(
         column of X; pass 1 to do without.
     groups : array-like of shape (n_rows,) or None
         Rows of one group count as one unit in the intervals.
+    time : array-like of shape (n_rows,) or None
+        Numbers or dates. The intervals then allow for differences between periods.
     $shared_parameters
 
     Returns
@@ -215,16 +241,17 @@ def evaluate(
         sample_weight=sample_weight,
         prevalence=prevalence,
     )
-    others = {"criterion": criterion, "prevalence": prevalence}
-    changes = {name: value for name, value in {**costs, **others}.items() if value is not None}
+    given = {**costs, "criterion": criterion, "prevalence": prevalence}
+    changes = {name: value for name, value in given.items() if value is not None}
     model = _deciding_for(model, changes, limits)
     fitted = FittedModel.from_estimator(model)
     encoder, classes = fitted.preprocessing.input_encoder, np.unique(fitted.classifier.classes_)
     _check_known(problem.y, classes)
     flagged = problem.pos_label if len(classes) == 2 else None
-    rows = replace(problem, pos_label=flagged).rows(groups, time=None)
+    rows = replace(problem, pos_label=flagged).rows(groups, time)
     rows = replace(rows, classes=classes)  # These rows may lack some.
     rows, table = match_costs(rows, problem.costs, X, encoder and reader_for(encoder))
+    others = read_other_systems(against, rows, table)
     warn_if_relabelled(fitted.classifier, rows)
     with reraise_as_input_error(model):
         transformed = fitted.transform(rows.X)
@@ -232,7 +259,7 @@ def evaluate(
     sample = sample_for_ablation(rows, rows.numbers)
     ablation = Ablation.from_model(model, rows.X, rows.numbers, sample)
     rows, overlap = _find_overlap(rows.with_features(transformed), fitted)
-    warn_if_few_groups(rows)
+    warn_if_few_units(rows)
     size = rows.sizes_at(problem.prevalence)
     decided = decide_together([scored], size, len(rows), in_detail=True, mark_promises=True)
     basis = EstimateBasis(
@@ -242,13 +269,42 @@ def evaluate(
         prevalence=problem.prevalence,
         limits=problem.limits,
         overlap=overlap,
+        policies=policies_of([scored]),
         ablations=Ablations.from_splits([ablation]),
         index=index_of(X),
         wording=problem.wording,
         features=[] if encoder is None else encoder.features_,
         ignored={} if encoder is None else encoder.ignored_,
     )
-    return Estimate(basis, "the given rows")
+    leaks = (
+        find_leaks(ablation.columns, ablation.names, rows.y[ablation.indices]) if ablation else {}
+    )
+    return Estimate(_completed(basis, leaks, others), "the given rows")
+
+
+def _leaks_in_training(rows: Rows, encoder: TableEncoder | None) -> dict[str, str]:
+    with without_notices():
+        columns = as_columns(rows.X if encoder is None else reread_typed(encoder, rows.X))
+    if columns is None:
+        return {}
+    names = column_names(rows.X) if encoder is None else encoder.features_
+    return find_leaks(columns, names or [f"x{j}" for j in range(columns.shape[1])], rows.y)
+
+
+def _completed(
+    basis: EstimateBasis, leaks: dict[str, str], others: Mapping[str, Values]
+) -> EstimateBasis:
+    """Add the other systems, the leaks that the decisions rest on, and the notices so far."""
+    basis, rows = with_other_systems(basis, others), basis.rows
+    if basis.ablations is not None:
+        ignored = {name for name in leaks if all(own.ignores(name) for own in basis.ablations)}
+        leaks = {name: sentence for name, sentence in leaks.items() if name not in ignored}
+    for name, amounts in rows.cost_columns.items():
+        leaks = find_leaks(amounts[:, None], [name], rows.y) | leaks
+    notices = [*recorded_notices(), *leak_notices(leaks)]
+    if not without_defaults(basis.table.stated.arguments):
+        notices.append(no_costs_notice())
+    return replace(basis, leaks=leaks, notices=list(dict.fromkeys(notices)))
 
 
 def _deciding_for(
@@ -305,10 +361,11 @@ def importance(
     groups: Values | None = None,
     time: Values | None = None,
 ) -> Frame:
-    """Measure what each column saves per row, at the central costs, on rows not trained on.
+    """Measure how much the model relies on each column, on rows that it was not trained on.
 
-    That is what the decisions would cost more if the model had to do without the column's value.
-    Columns that can stand in for each other may each be worth little.
+    That is what its decisions would cost more per row, at the central costs, if it had to do
+    without the column's value. The model is not trained again. One that was might lose far less,
+    if other columns tell much the same.
 
     Parameters
     ----------
@@ -330,7 +387,7 @@ def importance(
     >>> importance(CSSVM(kernel="linear", C=1), X, y)["column"].to_list()
     ['x0', 'x1']
     """
-    estimate = _on_new_rows(model, X, y, sample_weight, groups)
+    estimate = _on_new_rows(model, X, y, sample_weight=sample_weight, groups=groups, time=time)
     if estimate is None:
         estimate = estimate_cost(model, X, y, sample_weight=sample_weight, groups=groups, time=time)
     basis = estimate.basis
@@ -342,16 +399,14 @@ def importance(
     return importance_table(basis, basis.measure_importances(basis.ablations))
 
 
-def _on_new_rows(
-    model: BaseEstimator, X: Features, y: Values, weight: Values | None, groups: Values | None
-) -> Estimate | None:
+def _on_new_rows(model: BaseEstimator, X: Features, y: Values, **keywords: Any) -> Estimate | None:
     """Evaluate a fitted model, or return None if it is unfitted or was trained on these rows."""
     try:
         check_is_fitted(model)
     except NotFittedError:
         return None
     with without_notices():
-        estimate = evaluate(model, X, y, sample_weight=weight, groups=groups)
+        estimate = evaluate(model, X, y, **keywords)
     if (seen := estimate.basis.overlap) is None or not seen.rows:
         return estimate
     count = len(estimate.weight)

@@ -1,6 +1,6 @@
 """The figures of an estimate: what held-out decisions cost, with confidence intervals."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,77 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from costspan.arrays import Array, Label
-from costspan.costs import Costs, CostSpan, criterion_named
-from costspan.costs.action_costs import Alternatives
-from costspan.costs.uncertainty import MOST_JOINED
-from costspan.evaluation.basis import CapacityCurve, EstimateBasis
+from costspan.costs import Costs, CostSpan
+from costspan.evaluation.alternatives import ALTERNATIVE_COLUMNS, Verdict, keeps_promises
+from costspan.evaluation.basis import CapacityCurve, EstimateBasis, UnknownValue
 from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
 from costspan.metrics.intervals import Interval
 from costspan.metrics.profile import Confusion, CostProfile, profile_point, quarter_points
-from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Prevalence
-
-
-@dataclass(frozen=True)
-class ValueOfInformation:
-    """What knowing the exact costs could save, by deciding anew from probabilities or scores."""
-
-    realised: RealisedCosts
-
-    @property
-    def _alternatives(self) -> Alternatives | None:
-        realised = self.realised
-        if realised.expectations is not None:
-            return realised.expectations
-        return realised.thresholds if realised.table.has_flag else None
-
-    @cached_property
-    def of_all_unknowns(self) -> tuple[float | None, bool]:
-        """The most per row that knowing all the unknowns could save, and whether that is exact."""
-        realised, alternatives = self.realised, self._alternatives
-        uncertainty = realised.table.uncertainty
-        if uncertainty.is_exact:
-            return 0.0, True
-        if alternatives is None:
-            return None, True
-        if realised.expectations is None:
-            rule = alternatives.best(uncertainty.central_terms)
-        else:
-            rule = realised.expectations.total(realised.actions)
-        verdict = criterion_named("regret")(uncertainty, alternatives).judge(rule[None])
-        return max(float(verdict.losses[0]), 0.0), verdict.is_exact
-
-    @cached_property
-    def by_unknown(self) -> dict[str, float]:
-        """For each unknown, the larger regret at its two ends, with the others central."""
-        table, alternatives = self.realised.table, self._alternatives
-        if alternatives is None:
-            return {}
-        uncertainty, prices = table.uncertainty, {}
-        central = alternatives.best(uncertainty.central_terms)
-        for name in table.shown(uncertainty.centre):
-            ends = uncertainty.terms(uncertainty.corners([uncertainty.names.index(name)]))
-            prices[name] = max(_regret(central, alternatives, terms) for terms in ends)
-        return dict(sorted(prices.items(), key=lambda item: -item[1]))
-
-    @cached_property
-    def depends_on_cost(self) -> Array | None:
-        """A mask of the rows whose best action changes within the ranges, if it is known."""
-        realised, uncertainty = self.realised, self.realised.table.uncertainty
-        if realised.expectations is not None:
-            return realised.expectations.depends_on_cost()
-        if uncertainty.is_exact:
-            return np.zeros(len(realised.rows), bool)
-        if not realised.table.has_flag or len(uncertainty.varying) > MOST_JOINED:
-            return None
-        corners = uncertainty.terms(uncertainty.corners(uncertainty.varying))
-        cuts = [realised.best_cut(terms) for terms in corners]
-        return (min(cuts) <= realised.ranks) & (realised.ranks < max(cuts))
-
-
-def _regret(rule: Array, alternatives: Alternatives, terms: Array) -> float:
-    return max(float((rule - alternatives.best(terms)) @ terms), 0.0)
 
 
 @dataclass(frozen=True)
@@ -119,7 +56,8 @@ class Totals:
     saving: float
     saving_ci: tuple[float, float]
     least_saving: float
-    """Against the best constant rule, at the least favourable costs in the range."""
+    """Against the best constant rule that keeps any promises, at the least favourable costs in the
+    range. If no constant rule keeps them, it is against the best of all."""
     nothing_cost: float
     saving_against_nothing: float
     saving_against_nothing_ci: tuple[float, float]
@@ -171,9 +109,21 @@ class EstimateFigures:
         """How many of the rows, or their duplicates, were in training. None if it is unknown."""
         return None if self.basis.overlap is None else self.basis.overlap.rows
 
-    @cached_property
-    def _prices(self) -> ValueOfInformation:
-        return ValueOfInformation(self.basis.realised)
+    @property
+    def verdict(self) -> Verdict:
+        """The advice: ``suspect``, ``promise_broken``, ``worse``, ``unproven`` or ``use``."""
+        return self.basis.advice.verdict
+
+    @property
+    def best_alternative(self) -> str | None:
+        """The name of the cheapest alternative that keeps to the limits, if any keeps to them."""
+        best = self.basis.advice.best
+        return None if best is None else best.name
+
+    @property
+    def notices(self) -> list[str]:
+        """The notices that bear on the result."""
+        return list(self.basis.notices)
 
     @property
     def weight(self) -> Array:
@@ -204,8 +154,11 @@ class EstimateFigures:
     def totals(self) -> Totals:
         """The central figures for ``volume`` rows."""
         at, nothing, volume = self.central, self.doing_nothing, self.volume
-        savings = self.basis.realised.outcomes.constants - self.basis.realised.own
-        least = self.basis.table.uncertainty.lowest(savings.T).min()
+        realised, limits = self.basis.realised, self.basis.limits
+        savings = realised.outcomes.constants - realised.own
+        rules = realised.outcomes.constant_shares[:, :, None]
+        is_kept = np.array([keeps_promises(realised, rule, limits) for rule in rules])
+        least = realised.table.uncertainty.lowest(savings[is_kept | ~is_kept.any()].T).min()
 
         def for_period(ci: Interval) -> Interval:
             return ci[0] * volume, ci[1] * volume
@@ -225,12 +178,9 @@ class EstimateFigures:
     @cached_property
     def doing_nothing(self) -> DoingNothing:
         """The ``action`` that stands for doing nothing, its ``cost``, and the saving against it."""
-        realised, terms = self.basis.realised, self.basis.table.uncertainty.central_terms
-        action, intervals = realised.idle_action, self.basis.intervals(terms)
-        cost = float(realised.outcomes.constants[action] @ terms)
-        saving = intervals.beyond_rounding(cost - self.central.cost)
-        ci = intervals.interval_against_constant(saving, action)
-        return DoingNothing(self.basis.table.actions.tolist()[action], cost, saving, ci)
+        action = self.basis.table.actions.tolist()[self.basis.realised.idle_action]
+        found = self.basis.advice.alternatives[0]
+        return DoingNothing(action, found.cost, found.saving, (found.low, found.high))
 
     @property
     def action_shares(self) -> dict[Label, float]:
@@ -240,7 +190,7 @@ class EstimateFigures:
     @property
     def value_of_one_more(self) -> float | None:
         """What room for one more row in a period would save. None without a capacity."""
-        return self.basis.value_of_one_more(self.basis.table.uncertainty.central_terms)
+        return self.basis.value_of_one_more()
 
     @property
     def price_of_promise(self) -> float | None:
@@ -259,24 +209,34 @@ class EstimateFigures:
         With probabilities it is the saving that they imply, which is free of hindsight. Without,
         it is the worst regret of the best threshold for the central costs, or else None.
         """
-        price, _ = self._prices.of_all_unknowns
+        price, _ = self.basis.information.greatest
         return price
 
     @property
     def price_is_lower_bound(self) -> bool:
         """Whether there were too many corners to try, so that the price is at least that."""
-        _, is_exact = self._prices.of_all_unknowns
+        _, is_exact = self.basis.information.greatest
         return not is_exact
 
     @property
     def price_by_unknown(self) -> dict[str, float]:
         """For each unknown, the most per row that learning it alone could save, largest first."""
-        return self._prices.by_unknown
+        return self.basis.information.greatest_by_unknown
+
+    @property
+    def evpi(self) -> float | None:
+        """The mean saving per row from learning all the unknowns, beyond ``price_of_criterion``."""
+        return self.basis.information.mean
+
+    @property
+    def price_of_criterion(self) -> float:
+        """What deciding for ``worst`` or ``regret`` is expected to cost per row at the centre."""
+        return 0.0 if self.basis.criterion == "expected" else self.basis.information.central_regret
 
     @cached_property
     def share_depending_on_cost(self) -> float | None:
         """The share of rows whose best decision changes within the range of the costs."""
-        changes = self._prices.depends_on_cost
+        changes = self.basis.information.depends_on_cost
         return None if changes is None else float(np.mean(changes * self.row_weight))
 
     @property
@@ -335,7 +295,8 @@ class EstimateFigures:
     def _at(self, point: Array) -> CostEstimate:
         figures = profile_point(self.basis.realised, point)
         terms = self.basis.table.uncertainty.terms(point)
-        intervals, constant = self.basis.intervals(terms), self.basis.realised.best_constant(terms)
+        realised, intervals = self.basis.realised, self.basis.intervals(terms)
+        constant = realised.outcomes.constant_shares[realised.best_constant(terms), :, None]
         saving = intervals.beyond_rounding(figures.constant_cost - figures.cost)
         return CostEstimate(
             fn_cost=figures.fn_cost,
@@ -345,7 +306,7 @@ class EstimateFigures:
             constant_rule=figures.constant_rule,
             constant_cost=figures.constant_cost,
             savings=figures.savings,
-            saving_ci=intervals.interval_against_constant(saving, constant),
+            saving_ci=intervals.saving_interval(saving, constant),
             saving_per_row=saving,
             unknowns=figures.unknowns,
         )
@@ -359,12 +320,21 @@ class EstimateFigures:
     def as_dict(self) -> dict[str, Any]:
         """Return the figures as plain data, ready for JSON."""
         counts, calibration, curve = self.counts, self.calibration, self.basis.decision_curve
+        against = [
+            {"column": name, **{k: v for k, v in asdict(other).items() if not k.startswith("_")}}
+            for name, other in self.basis.other_systems.items()
+        ]
         return {
             "scheme": self.scheme,
             "rows": len(self.weight),
             "rows_seen_in_training": self.rows_seen_in_training,
             "copied_rows": self.held_out.rows.duplicate_count,
             **{name: asdict(getattr(self, name)) for name in ("low", "central", "high")},
+            "verdict": self.verdict,
+            "best_alternative": self.best_alternative,
+            "alternatives": as_records(self.basis.advice.alternatives, ALTERNATIVE_COLUMNS),
+            "notices": self.notices,
+            "against": next(reversed(against), None),
             "beats_constant": self.beats_constant,
             "doing_nothing": asdict(self.doing_nothing),
             "action_shares": self.action_shares,
@@ -372,12 +342,15 @@ class EstimateFigures:
             "totals": asdict(self.totals),
             "limits": self.basis.limits.as_dict(),
             "value_of_one_more": self.value_of_one_more,
-            "cost_by_capacity": _as_records(self.basis.capacity_curve),
+            "cost_by_capacity": _curve_as_records(self.basis.capacity_curve),
             "price_of_promise": self.price_of_promise,
             "max_regret": self.profile.max_regret,
             "price_of_uncertainty": self.price_of_uncertainty,
             "price_is_lower_bound": self.price_is_lower_bound,
             "price_by_unknown": self.price_by_unknown,
+            "value_of_information": as_records(self.basis.unknowns, UnknownValue._fields),
+            "evpi": self.evpi,
+            "price_of_criterion": self.price_of_criterion,
             "share_depending_on_cost": self.share_depending_on_cost,
             "outcomes": self.outcomes,
             "confusion": None if counts is None else counts._asdict(),
@@ -386,11 +359,16 @@ class EstimateFigures:
             "precision_ci": self.precision_ci,
             "recall_ci": self.recall_ci,
             "calibration": calibration and asdict(calibration),
-            "net_benefit": _as_records(curve),
+            "net_benefit": _curve_as_records(curve),
         }
 
 
-def _as_records(curve: CapacityCurve | DecisionCurve | None) -> list[dict[str, float]] | None:
+def as_records(lines: Iterable[object], columns: Sequence[str]) -> list[dict[str, Any]]:
+    """Convert objects to dicts of these attributes."""
+    return [{name: getattr(line, name) for name in columns} for line in lines]
+
+
+def _curve_as_records(curve: CapacityCurve | DecisionCurve | None) -> list[dict[str, float]] | None:
     if curve is None:
         return None
     return [dict(zip(curve._fields, line, strict=True)) for line in np.column_stack(curve).tolist()]

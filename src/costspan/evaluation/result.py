@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from costspan.arrays import Values
-from costspan.evaluation.basis import ColumnImportance, EstimateBasis, changed_shares
-from costspan.evaluation.evidence import Against, judge_other_system, segment_figures
+from costspan.evaluation.alternatives import ALTERNATIVE_COLUMNS, Against
+from costspan.evaluation.basis import ColumnImportance, EstimateBasis, UnknownValue, changed_shares
 from costspan.evaluation.figures import EstimateFigures
+from costspan.evaluation.other_systems import judge_other_system
+from costspan.evaluation.segments import segment_figures
 from costspan.io.output import check_outputs
 from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED
 from costspan.preprocessing.frames import Frame, result_table, summary_table, to_records
@@ -24,6 +26,16 @@ class Estimate(EstimateFigures):
 
     Attributes
     ----------
+    verdict : {"suspect", "promise_broken", "worse", "unproven", "use"}
+        The first that applies: a column probably leaks the label, or rows were seen in training;
+        a promise is clearly broken; some alternative is significantly cheaper; the model is not
+        significantly cheaper than each; or none of these.
+    alternatives : data frame
+        What else could be done, with its cost and the model's saving against it.
+    best_alternative : str or None
+        The name of the cheapest of those that keep to the limits. None if none keeps to them.
+    notices : list of str
+        The notices that bear on the result.
     low, central, high : CostEstimate
         At the centre, and at the corners where the decisions cost least and most: ``cost`` per row
         with its 95% ``ci``, and the saving against the best constant rule.
@@ -40,7 +52,7 @@ class Estimate(EstimateFigures):
     cost_by_capacity : data frame or None
         What a period would cost with other capacities.
     importance, decisions_changed : data frame, dict or None
-        What each column saves per row, and the share of the decisions that rest on it.
+        How much the cost per row relies on each column, and the share of the decisions that do.
     recall_ci, precision_ci : (float, float) or None
         The 95% intervals for ``counts.recall`` and ``counts.precision``.
     calibration : Calibration or None
@@ -49,10 +61,16 @@ class Estimate(EstimateFigures):
         The decision curve.
     rows_seen_in_training : int or None
         How many of the rows were not really held out. None if the model cannot tell.
+    value_of_information : data frame
+        What learning each unknown would save, and how the model's saving moves with it.
+    evpi : float or None
+        The mean saving per row from learning all the unknowns.
+    price_of_criterion : float
+        What the criterion ``worst`` or ``regret`` is expected to cost per row at the central costs.
     price_of_uncertainty : float or None
-        The most per row that knowing the exact costs could save.
+        The most per row that knowing the exact costs could save, anywhere in their range.
     price_by_unknown : dict
-        The same for each unknown alone, with the one most worth finding out first.
+        The same for each unknown alone, with the largest first.
     outcomes : dict
         For each action, how many rows of each class got it.
     predictions : data frame
@@ -66,6 +84,28 @@ class Estimate(EstimateFigures):
     basis : object
         What reports and plots are made from. Its parts may change from one release to the next.
     """
+
+    @property
+    def alternatives(self) -> Frame:
+        """Each alternative's ``name``, ``cost`` per row, the ``saving`` against it, and so on.
+
+        The saving is its cost less the model's, with a paired 95% interval from ``low`` to
+        ``high``. ``keeps_limits`` says whether it obeys the capacity and the promises. The names
+        are ``nothing``, ``constant`` for the best constant rule, ``no_model`` for the model's own
+        policy if it knew only the class shares, and those of any systems given as ``against``.
+        """
+        return _as_table(self.basis, self.basis.advice.alternatives, ALTERNATIVE_COLUMNS)
+
+    @property
+    def value_of_information(self) -> Frame:
+        """For each ``unknown`` that varies, what learning it alone would save per row.
+
+        ``expected`` is the mean saving beyond ``price_of_criterion`` (the EVPPI), and the largest
+        comes first. ``at_most`` is the saving at the less favourable end of its range.
+        ``saving_low`` and ``saving_high`` are the saving against ``best_alternative`` at its low
+        and its high end, if nothing is decided anew.
+        """
+        return _as_table(self.basis, self.basis.unknowns, UnknownValue._fields)
 
     @property
     def predictions(self) -> Frame:
@@ -117,8 +157,10 @@ class Estimate(EstimateFigures):
 
         Parameters
         ----------
-        values : array-like of shape (n_rows,)
-            Each row's segment, in the order of the data. It need not be a feature.
+        values : array-like of shape (n_rows,) or (n_rows, n_columns)
+            Each row's segment, in the order of the data. It need not be a feature. Ordered
+            categories keep their order, many dates are joined into periods, and the columns of a
+            frame are crossed.
         cuts : sequence of numbers or None
             Where to divide numbers. With None, more than 20 different ones are cut at quartiles.
 
@@ -126,8 +168,10 @@ class Estimate(EstimateFigures):
         -------
         data frame
             ``segment``, ``rows``, a ``share_ACTION`` for each action, ``recall``,
-            ``false_alarm_rate`` and ``cost`` per row. The last three have 95% intervals in
-            ``_low`` and ``_high``.
+            ``false_alarm_rate`` and ``cost`` per row. ``rate_ACTION_in_LABEL`` is the share of a
+            class's rows that gets the action. ``ratio_ACTION`` and ``ratio_ACTION_in_LABEL`` are
+            the segment's share over that of all the other rows. From ``recall`` on, each has a 95%
+            interval in ``_low`` and ``_high``. ``rows`` is scaled to any ``prevalence``.
 
         Examples
         --------
@@ -137,10 +181,15 @@ class Estimate(EstimateFigures):
         >>> estimate.by([20, 30, 50, 60], cuts=[40]).select("segment", "recall", "cost").rows()
         [('under 40', 0.0, 5.0), ('40 and over', 1.0, 0.0)]
         """
-        return summary_table(segment_figures(self, values, cuts), self.basis.index is not None)
+        return summary_table(
+            segment_figures(self.basis, values, cuts), self.basis.index is not None
+        )
 
     def against(self, values: Values) -> Against:
         """Compare with another system, on the same held-out rows.
+
+        This leaves ``verdict`` as it is. To have the system count in it, give it as ``against=``
+        when you make the estimate.
 
         Parameters
         ----------
@@ -161,7 +210,7 @@ class Estimate(EstimateFigures):
         >>> evaluate(model, [[1], [2], [6], [7]], [0, 1, 1, 1]).against([0, 0, 0, 1]).difference
         2.5
         """
-        return judge_other_system(self, values)
+        return judge_other_system(self.basis, values)
 
     def to_html(
         self,
@@ -189,14 +238,18 @@ class Estimate(EstimateFigures):
         segments : dict or None
             Results of :meth:`by` to show, each under the name of what divides the rows.
         against : dict or None
-            Results of :meth:`against` to show, each under the other system's name.
+            Results of :meth:`against` to show, each under the other system's name. They count in
+            the page's advice, beside any systems that the estimate was given.
         """
         from costspan.report.page import write_report
 
         check_outputs([Path(path)], inputs=[])
         records = {name: to_records(table) for name, table in (segments or {}).items()}
         wording = self.basis.wording.changed(unit, row_name)
-        write_report(path, self, title, wording, records, against or {})
+        basis = self.basis
+        if against:
+            basis = replace(basis, other_systems={**basis.other_systems, **against})
+        write_report(path, replace(self, basis=basis), title, wording, records)
 
     def _repr_html_(self) -> str:
         from costspan.report.page import summary_html
@@ -204,10 +257,11 @@ class Estimate(EstimateFigures):
         return summary_html(self, self.basis.wording)
 
     def __repr__(self) -> str:
-        at = self.central
+        at, best = self.central, self.basis.advice.best
+        against = f", against {best.cost:.4g} for {best.rule or best.name}" if best else ""
         return (
-            f"<Estimate: {at.cost:.4g} per row (95% interval {at.ci[0]:.4g} to {at.ci[1]:.4g}), "
-            f"against {at.constant_cost:.4g} for {at.constant_rule}; {self.scheme}>"
+            f"<Estimate: {at.cost:.4g} per row (95% interval {at.ci[0]:.4g} to {at.ci[1]:.4g})"
+            f"{against}; verdict {self.verdict!r}; {self.scheme}>"
         )
 
 
@@ -217,5 +271,12 @@ def importance_table(basis: EstimateBasis, found: Sequence[ColumnImportance]) ->
     used = {importance.column for importance in found}
     unused = [ColumnImportance(name, 0.0, 0.0, 0.0, 0.0) for name in left_out if name not in used]
     rows = sorted([*found, *unused], key=lambda importance: -importance.worth)
-    columns = {name: np.array([getattr(row, name) for row in rows]) for name in IMPORTANCE_COLUMNS}
+    return _as_table(basis, rows, IMPORTANCE_COLUMNS)
+
+
+def _as_table(basis: EstimateBasis, lines: Sequence[object], names: Sequence[str]) -> Frame:
+    """Tabulate these attributes of some objects. The first is text, and None is a missing value."""
+    text, *others = ([getattr(line, name) for line in lines] for name in names)
+    figures = (np.array([np.nan if cell is None else cell for cell in cells]) for cells in others)
+    columns = dict(zip(names, [np.array(text, str), *figures], strict=True))
     return summary_table(columns, basis.index is not None)

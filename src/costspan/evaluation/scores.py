@@ -11,8 +11,9 @@ from costspan.estimators.inputs import labelled_rows
 from costspan.estimators.scores import ScoreClassifier, check_score_array, classifier_for_scores
 from costspan.evaluation.cross_validation import TooFewRows
 from costspan.evaluation.estimate import estimate_cost, evaluate
+from costspan.evaluation.other_systems import OtherSystems
 from costspan.evaluation.result import Estimate
-from costspan.exceptions import notify, without_notices
+from costspan.exceptions import notify, recording_notices, without_notices
 from costspan.io.cost_columns import match_costs
 from costspan.metrics.profile import CostProfile, cost_profile
 from costspan.model_selection.fitting import fit_clone
@@ -30,6 +31,7 @@ class ScoreEvaluation(NamedTuple):
     """With the rule made on other rows. None if too few can be held out."""
 
 
+@recording_notices()
 @with_shared_parameters
 def evaluate_scores(
     y: Values,
@@ -53,6 +55,7 @@ def evaluate_scores(
     sample_weight: Values | None = None,
     groups: Values | None = None,
     time: Values | None = None,
+    against: OtherSystems | None = None,
     n_jobs: int | None = None,
     random_state: int = 0,
 ) -> ScoreEvaluation:
@@ -93,7 +96,13 @@ def evaluate_scores(
     profile = in_sample_profile(fit_clone(model, rows, prevalence), rows, values)
     try:
         estimate = estimate_cost(
-            model, rows.X, rows.y, **rows.keywords(), n_jobs=n_jobs, random_state=random_state
+            model,
+            rows.X,
+            rows.y,
+            **rows.keywords(),
+            against=against,
+            n_jobs=n_jobs,
+            random_state=random_state,
         )
     except TooFewRows as error:
         notify(str(error))

@@ -1,187 +1,242 @@
-"""Name the columns that push each row most towards its action, with their values as written."""
+"""Name the columns that explain why a row got its action, rather than one other action.
+
+The reasons are the largest Shapley values of the action's *advantage*: what it is expected to save
+over the other one. They are measured from typical rows that get the other action, so they say why
+this row is not one of those. A column that a cost formula names acts in the same sum.
+"""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, time, timedelta
+from functools import cached_property
+from typing import Self, TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from costspan.arrays import Array, Features, Matrix, blocks
-from costspan.exceptions import InputError
-from costspan.inspection.shapley import Shapley
+from costspan.arrays import Array, Label, blocks
+from costspan.exceptions import InputError, closest, given_option, option
+from costspan.inspection.display_rows import DisplayRows, shown_cell
+from costspan.inspection.shapley import Shapley, Value
+from costspan.model_selection.held_out import Columns
 from costspan.model_selection.rows import take
 from costspan.policy.base import Policy, ScoredRows
 from costspan.policy.policy import DecisionPolicy, sample_in_use
 from costspan.preprocessing.cells.text import find_column
-from costspan.preprocessing.reference_profile import ReferenceProfile
-from costspan.validation import is_missing
-from costspan.wording import MISSING
+from costspan.preprocessing.column_sampler import ColumnSampler
+from costspan.preprocessing.labels import matching
 
-_IN_FULL = 10_000  # From here on, six digits would round an amount's cents away.
-_EPOCH, _DAY = datetime(1970, 1, 1), 86_400
+ReasonNames: TypeAlias = Mapping[str, str | None]
+"""For some columns, the words to give in their place, or None to hide them."""
 
 THROUGH_COSTS = "(through the costs)"
 _CELLS = 2**21  # Bounds the memory for the contributions of a block of rows.
+_LEAST_STARTS = 4  # Fewer background rows would pass their own quirks on to the reasons.
+_NEGLIGIBLE = 0.01  # As a share of a row's largest contribution.
 
 
 @dataclass(frozen=True)
-class ColumnHeadings:
-    """The columns' names, and what turns the model's number for a cell back into the user's."""
+class ReasonRequest:
+    """The reasons that the user has asked for, checked against a model."""
 
+    count: int
+    rather_than: int | None
+    """The index of the action to explain against. None stands for each row's next best."""
+    names: ReasonNames
+
+    @classmethod
+    def from_arguments(
+        cls,
+        count: int,
+        rather_than: Label | None,
+        names: ReasonNames | None,
+        policy: Policy,
+        columns: Sequence[str],
+    ) -> Self:
+        """Check the arguments of ``decide``. ``columns`` are all that the model was trained on."""
+        if not count:
+            needless = "rather_than" if rather_than is not None else "reason_names"
+            raise InputError(
+                f"{option(needless).rstrip('=')} is about reasons, but none are asked for. Say how "
+                f"many with {option('reasons')}."
+            )
+        actions = policy.table.actions.tolist()
+        (index,) = [None] if rather_than is None else matching([rather_than], actions)
+        if index is None and rather_than is not None:
+            raise InputError(
+                f"{given_option('rather_than', rather_than)} is not an action. "
+                f"{closest(str(rather_than), map(str, actions))}"
+            )
+        known = [*columns, *policy.table.stated.columns]
+        return cls(count, index, _checked_names({} if names is None else names, known))
+
+
+def _checked_names(names: ReasonNames, columns: Sequence[str]) -> ReasonNames:
+    """Return the names under the model's own spelling of the columns."""
+    argument, checked = option("reason_names").rstrip("="), {}
+    if not isinstance(names, Mapping):
+        raise InputError(f"{argument} is {names!r}. Give a dict such as {{'age': 'Your age'}}.")
+    for key, words in names.items():
+        if (column := find_column(str(key), dict.fromkeys(columns))) is None:
+            raise InputError(
+                f"{argument} names {key!r}, which is not a column of the model. "
+                f"{closest(str(key), columns)}"
+            )
+        if words is not None and not (isinstance(words, str) and words.strip()):
+            raise InputError(f"{argument} gives {key!r} the name {words!r}. Give text, or None.")
+        checked[column] = words
+    return checked
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """Finds the reasons for the decisions on some rows."""
+
+    request: ReasonRequest
     names: Sequence[str]
-    scale: Array
-    offset: Array
-    is_date: Array
+    """The columns that the model reads."""
+    number_names: Sequence[str]
+    """Those of them that it reads as numbers."""
+    scored: ScoredRows
+    """The rows, with any limits already shared out."""
+    shapley: Shapley
 
-    def shown(self, column: int, value: float) -> str:
-        """Write the model's number for a cell as the user would."""
-        scaled, offset = value * self.scale[column], self.offset[column]
-        own = 0.0 if np.isclose(scaled, -offset, rtol=1e-9, atol=0) else float(scaled + offset)
-        if self.is_date[column]:
-            with suppress(OverflowError):
-                return shown_cell(_EPOCH + timedelta(seconds=round(own * _DAY)))
-        return shown_cell(own)
+    def columns(self, shown: DisplayRows | None) -> dict[str, Array]:
+        """Return ``reason_1`` and on, and ``rather_than``. Without rows, ``shown`` is None."""
+        count = min(self.request.count, len(self.names) + len(self.scored.columns))
+        texts, others = np.full((len(self.scored), count), None, object), self._other_actions()
+        for other in np.unique(others).tolist():
+            assert shown is not None
+            rows, starts = np.flatnonzero(others == other), self._starts_for(other)
+            for part in blocks(len(rows), _CELLS // len(self.names)):
+                pushes = self._contributions(shown, rows[part], other, starts)
+                for row, own in zip(rows[part], self._strongest(pushes, count), strict=True):
+                    found = [self._written(shown, row, *reason) for reason in own]
+                    texts[row, : len(found)] = found
+        reasons = {f"reason_{k + 1}": texts[:, k] for k in range(count)}
+        return reasons | {"rather_than": self.scored.policy.table.actions[others]}
 
+    def _other_actions(self) -> Array:
+        """Return the index of the action that each row's own is explained against."""
+        actions, order = self.scored.actions, np.array(self.scored.policy.table.preference)
+        merits = np.where(order == actions[:, None], -np.inf, _merits(self.scored)[:, order])
+        next_best, fixed = order[merits.argmax(axis=1)], self.request.rather_than
+        return next_best if fixed is None else np.where(actions == fixed, next_best, fixed)
 
-@dataclass(frozen=True)
-class DisplayRows:
-    """Rows as a model has read them, beside their cells as the user wrote them."""
-
-    headings: ColumnHeadings
-    columns: Features
-    """The rows, in the form of the model's background rows."""
-    values: Matrix
-    """The rows as the reference profile counts them, with NaN where a value is missing."""
-    written: Mapping[int, Sequence[object]]
-    """The cells, by column index, that the user would not recognise by their numbers."""
-
-    def __len__(self) -> int:
-        return self.values.shape[0]
-
-    def part(self, rows: slice) -> Features:
-        return take(self.columns, np.arange(len(self))[rows])
-
-    def shown(self, row: int, column: int) -> str:
-        """Write one cell as the user would recognise it."""
-        if np.isnan(value := self.values[row, column]):
-            return MISSING
-        if column in self.written:
-            return shown_cell(self.written[column][row])
-        return self.headings.shown(column, value)
-
-
-def shown_cell(cell: object) -> str:
-    """Write a cell for a reason: a date without midnight, and a number without noise."""
-    if is_missing(cell):
-        return MISSING
-    if isinstance(cell, datetime) and cell.time() == time():
-        return cell.date().isoformat()
-    if not isinstance(cell, float | np.floating):
-        return str(cell).strip()
-    if _IN_FULL <= abs(float(cell)) < 1e15:
-        return f"{cell:.2f}".rstrip("0").rstrip(".")
-    return f"{cell:z.6g}"
-
-
-def typical_row(
-    policy: Policy, profile: ReferenceProfile, names: Sequence[str]
-) -> tuple[Array, dict[str, float]]:
-    """Return what is known of a row before its own cells are.
-
-    That is the class shares, and the medians of the formulas' columns where they are known.
-    ``names`` are those of the model's columns. For an SVM the classes count as equally common.
-    """
-    columns = zip(profile.columns, profile.usual[:, 1], profile.is_category, strict=True)
-    medians = {names[j]: float(median) for j, median, is_category in columns if not is_category}
-    found = {name: find_column(name, medians) for name in policy.table.stated.columns}
-    typical = {name: medians[column] for name, column in found.items() if column}
-    if not isinstance(policy, DecisionPolicy):
-        return np.full(2, 0.5), typical
-    sample = sample_in_use(policy)
-    for name, values in sample.columns.items():
-        typical[name] = float(np.quantile(values, 0.5, weights=sample.size, method="inverted_cdf"))
-    return sample.class_shares, typical
-
-
-def reasons_for(
-    shown: DisplayRows,
-    scored: ScoredRows,
-    shapley: Shapley,
-    class_shares: Array,
-    typical: Mapping[str, float],
-    count: int,
-) -> Array:
-    """Return the reasons as texts, in shape (n_rows, count), with None where a row has no more."""
-    names, reasons = shown.headings.names, np.full((len(shown), count), None, object)
-    by_cost = _deciding_columns(scored, typical)
-    favoured = _favoured_classes(scored, class_shares)
-    has_sides = np.ptp(favoured.astype(int), axis=1) > 0
-    favoured[~has_sides] = np.arange(favoured.shape[1]) == 0  # Any would do: it is not used.
-    for rows in blocks(len(shown), _CELLS // len(names)):
-        contributions = shapley.contributions(shown.part(rows), favoured[rows])
-        pushes = contributions.columns * has_sides[rows, None]
-        strongest = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
-        for row, push, columns in zip(range(len(shown))[rows], pushes, strongest, strict=True):
-            found = {
-                find_column(name, names) or name: (
-                    f"{shown_cell(scored.columns[name][row])} {THROUGH_COSTS}"
+    @cached_property
+    def _typical_amounts(self) -> Columns:
+        """The background rows' values in each cost column for which training has left any."""
+        policy, background, found = self.scored.policy, self.shapley.background, {}
+        if background is None:
+            return {}
+        cells = ColumnSampler(background).values
+        sample = sample_in_use(policy) if isinstance(policy, DecisionPolicy) else None
+        levels = (np.random.default_rng(0).permutation(len(cells)) + 0.5) / len(cells)
+        for name in self.scored.columns:
+            column = find_column(name, self.number_names)
+            if column and not np.isnan(own := cells[:, self.names.index(column)]).all():
+                found[name] = np.where(np.isnan(own), np.nanmedian(own), own)
+            elif sample is not None and name in sample.columns:
+                found[name] = np.quantile(
+                    sample.columns[name], levels, weights=sample.size, method="inverted_cdf"
                 )
-                for name, decides in by_cost.items()
-                if decides[row]
-            }
-            for j in columns[push[columns] > 0].tolist():
-                found.setdefault(names[j], shown.shown(row, j))
-            texts = [f"{name} = {value}" for name, value in found.items()][:count]
-            reasons[row, : len(texts)] = texts
-    return reasons
+        return found
 
+    def _starts_for(self, action: int) -> Array | None:
+        """Choose the background rows that get this action or, of too few, those closest to it.
 
-def _favoured_classes(scored: ScoredRows, class_shares: Array) -> Array:
-    """Mark the classes whose odds speak for each row's action, in shape (n_rows, n_classes).
+        They are repeated to the full number, since each is walked from in an order of its own.
+        """
+        background, amounts = self.shapley.background, self._typical_amounts
+        if background is None:
+            return None
+        log_proba = self.shapley.log_proba(background)
+        everyone = np.arange(len(log_proba))
+        if len(amounts) < len(self.scored.columns):  # What they would get cannot be known.
+            return everyone
+        typical = replace(
+            self.scored, log_proba=log_proba, columns=amounts, size=np.ones(len(everyone)), start=0
+        )
+        merits, gets = _merits(typical), typical.actions == action
+        shortfall = np.delete(merits, action, axis=1).max(axis=1) - merits[:, action]
+        chosen = np.lexsort((shortfall, ~gets))[: max(gets.sum(), _LEAST_STARTS)]
+        return np.resize(np.sort(chosen), len(everyone))
 
-    They are those for which that action is the best. An action that hedges, such as a referral, is
-    the best for none. It takes the classes for which it beats what a typical row would get instead.
-    """
-    table, actions, rows = scored.policy.table, scored.actions, np.arange(len(scored.actions))
-    terms = table.uncertainty.central_terms
-    costs = np.stack(  # By action, row and class.
-        [
-            table.action_costs(np.tile(known, (len(rows), 1)), scored.columns).at(terms)
-            for known in np.eye(len(table.classes))
-        ],
-        axis=-1,
-    )
-    own = costs[actions, rows]
-    is_best = own <= costs.min(axis=0)
-    hedges = ~is_best.any(axis=1)
-    if not hedges.any():
-        return is_best
-    for_usual_row = costs @ class_shares
-    for_usual_row[actions, rows] = np.inf
-    beats_usual = own < costs[for_usual_row.argmin(axis=0), rows]
-    return np.where(hedges[:, None], beats_usual, is_best)
-
-
-def _deciding_columns(scored: ScoredRows, typical: Mapping[str, float]) -> dict[str, Array]:
-    """Mark, for each of the formulas' columns, the rows whose action a typical value changes.
-
-    A row is marked in the columns that would do that alone or, if none would, in all that are not
-    typical.
-    """
-    names = [name for name in scored.columns if name in typical]
-    if not names:
-        return {}
-
-    def changes_without(dropped: list[str]) -> Array:
-        usual = {name: np.full(len(scored.actions), typical[name]) for name in dropped}
+    def _contributions(
+        self, shown: DisplayRows, rows: Array, other: int, starts: Array | None
+    ) -> Array:
+        """Return the Shapley values of the model's columns, and then of ``_typical_amounts``."""
+        X, advantage = take(shown.columns, rows), self._advantage(rows, other)
+        if starts is None:
+            return self.shapley.contributions(X, advantage).columns
+        amounts = np.empty((len(starts) + len(rows), len(self._typical_amounts)))
+        for k, (name, typical) in enumerate(self._typical_amounts.items()):
+            amounts[:, k] = np.r_[typical[starts], self.scored.columns[name][rows]]
+        shapley = replace(self.shapley, background=take(self.shapley.background, starts))
         try:
-            return replace(scored, columns={**scored.columns, **usual}).actions != scored.actions
-        except InputError:  # A formula would divide by zero.
-            return np.zeros(len(scored.actions), bool)
+            return shapley.contributions(X, advantage, amounts).columns
+        except InputError:  # Two rows' amounts, mixed, make a formula divide by zero.
+            if not amounts.size:
+                raise
+            fixed = self._advantage(rows, other, reads_amounts=False)
+            return shapley.contributions(X, fixed, 0 * amounts).columns
 
-    together = changes_without(names)
-    alone = {name: together & changes_without([name]) for name in names}
-    only_together = together & ~np.any(list(alone.values()), axis=0)
-    is_unusual = {name: scored.columns[name] != typical[name] for name in names}
-    return {name: alone[name] | (only_together & is_unusual[name]) for name in names}
+    def _advantage(self, rows: Array, other: int, reads_amounts: bool = True) -> Value:
+        """Return the value to explain: how much better these rows' actions are than ``other``."""
+        policy, table = self.scored.policy, self.scored.policy.table
+        is_calibrated = isinstance(policy, DecisionPolicy)
+
+        def advantage(log_proba: Array, amounts: Array, ends: Array) -> Array:
+            columns = {name: own[rows[ends]] for name, own in self.scored.columns.items()}
+            if reads_amounts:
+                columns |= dict(zip(self._typical_amounts, amounts.T, strict=True))
+            mixed = ScoredRows(policy, log_proba, columns, np.ones(len(ends)), limits=())
+            sign = -1 if other == table.flag else 1
+            if not is_calibrated:
+                return sign * mixed.decide()["score"]
+            if table.threshold(policy.terms) is not None:  # Log odds do not saturate.
+                return sign * mixed.log_odds
+            costs = mixed.action_costs.at(policy.terms)
+            return costs[other] - costs[self.scored.actions[rows[ends]], np.arange(len(ends))]
+
+        return advantage
+
+    @cached_property
+    def _sources(self) -> list[str]:
+        """The user's column behind each Shapley value."""
+        return [*self.names, *(find_column(k, self.names) or k for k in self._typical_amounts)]
+
+    @cached_property
+    def _merging(self) -> csr_array:
+        """The matrix that adds each reason's Shapley values up in the first of them."""
+        named = self.request.names
+        keys = [(name in named, named.get(name, name)) for name in self._sources]
+        first: dict[tuple[bool, str | None], int] = {}
+        heads = [first.setdefault(key, k) for k, key in enumerate(keys)]
+        is_shown = [float(words is not None) for _, words in keys]
+        return csr_array((is_shown, (range(len(keys)), heads)), (len(keys), len(keys)))
+
+    def _strongest(self, pushes: Array, count: int) -> list[list[tuple[int, bool]]]:
+        """List each row's reasons: a Shapley value's index, and whether costs make most of it."""
+        adding, width = self._merging, len(self.names)
+        totals = pushes @ adding
+        by_costs = pushes[:, width:] @ adding[width:] > totals / 2
+        counts = totals > _NEGLIGIBLE * pushes.max(axis=1, keepdims=True).clip(0)
+        order = np.argsort(-totals, axis=1, kind="stable")[:, :count].tolist()
+        return [
+            [(k, by_costs[row, k]) for k in own if counts[row, k]] for row, own in enumerate(order)
+        ]
+
+    def _written(self, shown: DisplayRows, row: int, index: int, by_costs: bool) -> str:
+        column, width = self._sources[index], len(self.names)
+        if words := self.request.names.get(column):
+            return words
+        if not by_costs:
+            return f"{column} = {shown.shown(row, index)}"
+        name = list(self._typical_amounts)[self._sources.index(column, width) - width]
+        return f"{column} = {shown_cell(self.scored.columns[name][row])} {THROUGH_COSTS}"
+
+
+def _merits(rows: ScoredRows) -> Array:
+    """Return scores of shape (n_rows, n_actions), which are higher for a better action."""
+    scores, table = rows.decide()["score"], rows.policy.table
+    return np.outer(scores, np.arange(2) == table.flag) if table.has_flag else scores

@@ -28,6 +28,10 @@ from costspan.validation import missing_mask
 if TYPE_CHECKING:  # These need scikit-learn, which reading and checking a file does not.
     from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
 
+GROUP_COLUMN = "group column"
+"""Why the column of the groups is not a feature."""
+_DAY = 86_400
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -37,12 +41,12 @@ class Roles:
     weight: str | None = None
     group: str | None = None
     time: str | None = None
-    against: str | None = None
-    """Another system's decisions or scores."""
+    against: Sequence[str] = ()
+    """Other systems' decisions or scores."""
 
     @property
     def columns(self) -> Sequence[str | None]:
-        return self.target, self.weight, self.group, self.time, self.against
+        return self.target, self.weight, self.group, self.time, *self.against
 
 
 @dataclass(frozen=True)
@@ -67,13 +71,13 @@ class Dataset:
             weight=roles.weight and table.column(roles.weight, "weight"),
             group=roles.group and table.column(roles.group, "group"),
             time=roles.time and table.column(roles.time, "time"),
-            against=roles.against and table.column(roles.against, "against"),
+            against=[table.column(name, "against") for name in roles.against],
         )
         if target in (roles.weight, roles.group):
             raise InputError(
                 f"Column {target!r} is the target, so it cannot be the weight or the group too."
             )
-        if target == roles.against:
+        if target in roles.against:
             raise InputError(
                 f"Column {target!r} is the target. Give {option('against')} the column that holds "
                 "the other system's decisions or scores."
@@ -98,9 +102,9 @@ class Dataset:
             return replace(self, rows=self.rows.with_features(self.table.sparse))
         requested = dict(given)
         for column, reason in (
-            (self.roles.group, "group column"),
+            (self.roles.group, GROUP_COLUMN),
             (self.roles.time, "time column"),
-            (self.roles.against, "the other system's column"),
+            *((name, "the other system's column") for name in self.roles.against),
         ):
             if column:
                 requested[column] = ColumnType("ignore", reason)
@@ -183,10 +187,13 @@ def check_complete(table: Table, values: Array, name: str, role: str) -> None:
 
 
 def plain_values(table: Table, name: str) -> Array:
-    """Read a column as numbers with NaN where missing, or else as texts with None."""
+    """Read a column as numbers or dates where it holds those, or else as texts with None."""
     cells, column = table.cells, table.frame[name]
-    if written_kind(cells, name) == "number":
+    if (kind := written_kind(cells, name)) == "number":
         return cells.numbers(name).to_numpy()
+    if kind == "date":
+        days = as_floats(cells.read(name, guess_type(cells, name, kind))).to_numpy()
+        return (1000 * (days * _DAY).round()).astype("M8[ms]")
     texts = {key: spelling.text for key, spelling in spellings(column).items()}
     return np.array([texts.get(key) for key in categories(column).to_list()], object)
 
@@ -228,6 +235,12 @@ def read_weights(table: Table, name: str | None) -> Array | None:
             "A weight multiplies costs, so use zero or more."
         )
     return weight
+
+
+def group_keys(table: Table, name: str) -> Array:
+    """Return a number for each row's group that is the same in every batch of a file."""
+    keys = categories(table.frame[name])
+    return np.where(keys.is_null(), np.asarray(table.lines, np.uint64), keys.hash(seed=0))
 
 
 def _group_numbers(column: pl.Series) -> Array:

@@ -7,7 +7,7 @@ errors are (Zou and Donner's method of variance estimates recovery).
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self, TypeAlias
 
@@ -24,11 +24,37 @@ REFIT_WIDENING = 1.15
 """For results from cross-validation. Folds share training rows, so their errors are correlated and
 the plain standard error is too small. The size is empirical: ``benchmarks.coverage`` checks it."""
 
+LEAST_PERIODS = 3
+"""Fewer periods cannot show how much periods differ."""
+
 _ROUNDING = 1e-9
 
 Interval: TypeAlias = tuple[float, float]
 SizeRule: TypeAlias = Callable[[Array], float]
 """The size to assume for an unseen amount, given those that were possible."""
+
+
+class Figure(NamedTuple):
+    """A measured value, with the ends of its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def ratio_of(first: Figure, second: Figure) -> Figure | None:
+    """Divide two independent shares, and join their intervals as Donner and Zou do."""
+    if not second.low:
+        return None
+    product = first.value * second.value
+
+    def end(above: float, below: float, sign: int) -> float:
+        top, bottom = above * (2 * first.value - above), below * (2 * second.value - below)
+        root = np.sqrt(max(product**2 - top * bottom, 0.0))
+        return top / (product + root or 1.0) if sign < 0 else (product + root) / bottom
+
+    low, high = end(first.low, second.high, -1), end(first.high, second.low, 1)
+    return Figure(first.value / second.value, float(low), float(high))
 
 
 class Unseen(NamedTuple):
@@ -84,11 +110,16 @@ class Sampling:
     strata: Array | None = None
     """Each row's stratum, from 0. Their shares are fixed, so only variation within them counts."""
     widening: float = 1.0
+    periods: Array | None = None
+    """Each row's period, if the rows have times. What befalls a period befalls all its rows, so
+    an interval also covers the one in which the periods are the units."""
 
     def within(self, rows: Array) -> "Sampling":
         """Return the sampling of some of the rows, among which no stratum's share is fixed."""
-        groups = None if self.groups is None else self.groups[rows]
-        return Sampling(self.size[rows], groups, None, self.widening)
+        groups, periods = (
+            None if own is None else own[rows] for own in (self.groups, self.periods)
+        )
+        return Sampling(self.size[rows], groups, None, self.widening, periods)
 
     def around(self, mean: float, parts: Sequence[Part]) -> Interval:
         """Return the interval for a mean per row that is a constant plus these parts."""
@@ -104,7 +135,13 @@ class Sampling:
         pairs = zip(parts, stretch * errors, strict=True)
         margins = np.array([_gamma_margins(part, error)[:: part.sign] for part, error in pairs])
         below, above = (_joined(side, correlation) / total for side in margins.T)
-        return float(mean - below), float(mean + above)
+        interval = float(mean - below), float(mean + above)
+        return _covering(interval, [other.around(mean, parts) for other in self._by_period])
+
+    def share(self, hits: Array) -> Figure | None:
+        """Return the share of hits with its interval, or None if there are no rows."""
+        interval = self.of_share(hits)
+        return interval and Figure(float(self.size[hits].sum() / self.size.sum()), *interval)
 
     def of_share(self, hits: Array) -> Interval | None:
         """Return Wilson's interval for the share of hits, at the effective number of rows."""
@@ -119,7 +156,15 @@ class Sampling:
         pull = quantile**2 / count
         margin = np.sqrt(pull * (share * (1 - share) + pull / 4))
         low, high = (share + pull / 2 + np.array([-margin, margin])) / (1 + pull)
-        return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
+        interval = float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
+        return _covering(interval, [other.of_share(hits) for other in self._by_period])
+
+    @cached_property
+    def _by_period(self) -> "list[Sampling]":
+        """The sampling in which the periods are the units, if there are enough of them."""
+        if self.periods is None or len(np.unique(self.periods)) < LEAST_PERIODS:
+            return []
+        return [replace(self, groups=self.periods, periods=None)]
 
     @cached_property
     def _units(self) -> Array | None:
@@ -146,6 +191,11 @@ class Sampling:
         deviations = self._by_unit(deviations)
         is_rounding = np.abs(deviations).max() <= _ROUNDING * np.abs(values).max()
         return np.zeros_like(deviations) if is_rounding else deviations
+
+
+def _covering(first: Interval, others: Sequence[Interval | None]) -> Interval:
+    lows, highs = zip(first, *filter(None, others), strict=True)
+    return min(lows), max(highs)
 
 
 def _gamma_margins(part: Part, error: float) -> tuple[float, float]:
@@ -205,16 +255,12 @@ class CostIntervals:
         unavoidable = Part.above_and_below(perfect - usual * sampling.size, codes, np.max)
         return sampling.around(cost, [errors, *unavoidable])
 
-    def interval_against_actions(self, saving: float, actions: Array) -> Interval:
-        """Return the paired interval for the saving against other decisions."""
-        return self._paired(saving, self._of(actions))
+    def saving_interval(self, saving: float, shares: Array) -> Interval:
+        """Return the paired interval for the saving against another rule.
 
-    def interval_against_constant(self, saving: float, rule: int) -> Interval:
-        """Return the paired interval for the saving against a constant rule."""
-        shares = self.realised.outcomes.constant_shares[rule]
-        return self._paired(saving, np.array([shares @ costs for costs in self._by_class()]))
-
-    def _paired(self, saving: float, theirs: Array) -> Interval:
+        ``shares`` has each row's chance of each action, in shape (n_actions, n_rows or 1).
+        """
+        theirs = np.array([(shares * costs).sum(axis=0) for costs in self._by_class()])
         parts = Part.above_and_below(theirs - self._own, self._codes, _mean_by_size)
         return self.sampling.around(saving, parts)
 
@@ -224,14 +270,12 @@ class CostIntervals:
 
     @cached_property
     def _own(self) -> Array:
-        return self._of(self.realised.actions)
+        actions = self.realised.actions
+        return np.array([costs[actions, np.arange(len(actions))] for costs in self._by_class()])
 
     @cached_property
     def _perfect(self) -> Array:
         return np.array([costs.min(axis=0) for costs in self._by_class()])
-
-    def _of(self, actions: Array) -> Array:
-        return np.array([costs[actions, np.arange(len(actions))] for costs in self._by_class()])
 
     def _by_class(self) -> Iterator[Array]:
         """Yield, for each class, the weighted costs of shape (n_actions, n_rows)."""

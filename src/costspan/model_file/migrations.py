@@ -119,6 +119,7 @@ def _from_2(node: Any) -> Any:
         parts = {name: fields.pop(name) for name in _POLICY_PARTS_OF_2 if name in fields}
         parts |= {"settings": fields["settings"], "encoder": fields["encoder"]}
         fields["policy"] = {"record": "old policy", "parts": _zipped(parts)}
+        fields["group_size"] = 1.0
     return {"record": _RENAMED_IN_3.get(kind, kind), **fields}
 
 

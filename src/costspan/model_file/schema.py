@@ -63,6 +63,7 @@ _CLASSIFIER: dict[str, Types] = {
     "classes": Array,
     "pos_label": Label,
     "fingerprint": TrainingFingerprint | None,
+    "group_size": float,
     "reference_profile": ReferenceProfile | None,
 }
 _SVM: dict[str, Types] = _CLASSIFIER | {

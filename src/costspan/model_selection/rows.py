@@ -115,8 +115,8 @@ class Rows(Generic[Held]):
             pos_label,
             weight,
             np.arange(n),
-            _check_complete(groups, n, "groups"),
-            _check_complete(time, n, "time"),
+            check_per_row(groups, n, "groups"),
+            check_per_row(time, n, "time"),
         )
 
     def __len__(self) -> int:
@@ -258,6 +258,13 @@ class Rows(Generic[Held]):
         return self.with_weight((self.weight > 0).astype(float)).at_prevalence(prevalence).weight
 
 
+def group_size(groups: Array | None) -> float:
+    """Return the size of the group that a row is in, on average over the rows."""
+    if groups is None:
+        return 1.0
+    return float(np.square(np.unique(groups, return_counts=True)[1]).sum() / len(groups))
+
+
 def take(values: Other, indices: Array) -> Other:
     """Take rows of an array, a sparse matrix, a list or a data frame. None stays None."""
     if values is None:
@@ -296,7 +303,8 @@ def _check_classes(y: Array, pos_label: Label | None, several: bool) -> tuple[Ar
     return classes, names[-1 if pos_label is None else names.index(pos_label)]
 
 
-def _check_complete(values: Values | None, n: int, name: str) -> Array | None:
+def check_per_row(values: Values | None, n: int, name: str) -> Array | None:
+    """Check that there is a value for each of ``n`` rows, such as its group or its time."""
     if values is None:
         return None
     array = check_length(values, n, name)

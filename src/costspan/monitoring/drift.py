@@ -5,7 +5,7 @@ or is missing. A column has drifted if the change in one share is both significa
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,11 +14,13 @@ from scipy.special import chdtri, rel_entr
 
 from costspan.arrays import Array, dense
 from costspan.exceptions import listing
-from costspan.inspection.reasons import ColumnHeadings, DisplayRows
+from costspan.inspection.display_rows import ColumnHeadings, DisplayRows
 from costspan.monitoring.findings import Shift
+from costspan.monitoring.grouping import DesignEffect, Grouping
 from costspan.preprocessing.reference_profile import (
     BINS,
     FIRST_BIN,
+    JUST_BELOW,
     MARKS,
     MISSING_BIN,
     SPECIAL_BIN,
@@ -29,13 +31,22 @@ from costspan.preprocessing.reference_profile import (
 
 FALSE_ALARMS = 0.01
 """The chance that any change at all is taken for real when there is none."""
-_LARGE = 0.2  # In Cohen's h: from 50% to 60%, or from 5% to 10%.
+LARGE = 0.2
+"""The least change that matters, in Cohen's h: from 50% to 60%, or from 5% to 10%."""
 _LEAST = 0.05  # In shares. Near zero, h alone would call 1% large.
 _SIZEABLE = 0.02  # A question about some of the rows counts only if they are this share of all.
 
 _NAMED_ROWS = 500  # Of each batch, whose categories are read in order to name those that grew.
 _MOST_KEPT = 1000  # Spellings for a column, which bounds the memory.
 _MOST_NAMED = 3
+_KEPT_ROWS = 20_000  # Whose bins are kept, to measure how alike the rows of a group are.
+_LATER = 0.05  # If this share of a date column lies beyond training, time has passed.
+_NEXT_STEPS = {
+    "missing": "Find out why it is empty at another rate, and mend any source that has failed.",
+    "zeros": "Check whether 0 now stands for a missing value, or no longer does.",
+    "above": "Check its unit and its source.",
+    "category": "Check whether its categories have been renamed, merged or added to.",
+}
 
 
 class Question(NamedTuple):
@@ -73,12 +84,15 @@ class Reference:
         shares = np.tensordot(per_row, profile.counts, axes=1)
         return cls(profile, shares, 1 / float(class_shares @ per_row))
 
-    def changes(self, counts: Array) -> dict[int, Change]:
+    def changes(self, counts: Array, effects: Sequence[DesignEffect]) -> dict[int, Change]:
         """Return each drifted column's clearest change under its index, the largest first."""
         level = FALSE_ALARMS / (len(counts) * (BINS + 1))
         found = {}
         for j, is_category in enumerate(self.profile.is_category):
-            before, now = self.shares[j] * self.rows, counts[j]
+            before, now = (
+                self.shares[j] * self.rows / effects[j].training,
+                counts[j] / effects[j].now,
+            )
             questions = _OF_CATEGORIES if is_category else _OF_NUMBERS
             candidates = [*_real_and_large(questions, before, now, chdtri(1, level))]
             if is_category and not candidates:  # Many categories may each have moved a little.
@@ -102,23 +116,27 @@ def _real_and_large(
     for k in np.flatnonzero(is_asked):
         shares = (hits[:, k] / among[:, k]).clip(0, 1)
         change = Change(questions[k], *shares.tolist())
-        is_large = abs(change.now - change.training) >= _LEAST and _size(change) >= _LARGE
+        is_large = abs(change.now - change.training) >= _LEAST and _size(change) >= LARGE
         # Training's share of unseen categories is a guess, and to meet fewer is no cause for alarm.
         is_relief = change.question is _UNSEEN and change.now < change.training
-        if is_large and not is_relief and _deviance(shares, among[:, k]) >= critical:
+        if is_large and not is_relief and deviance(shares, among[:, k]) >= critical:
             yield change
 
 
-def _deviance(shares: Array, rows: Array) -> float:
+def deviance(shares: Array, rows: Array) -> float:
     """Return the G statistic for two samples having one share, with Yates's correction."""
     pooled = np.average(shares, weights=rows)
     shares = shares + (pooled - shares).clip(-0.5 / rows, 0.5 / rows)
     return float(2 * rows @ (rel_entr(shares, pooled) + rel_entr(1 - shares, 1 - pooled)))
 
 
+def cohens_h(first: float, second: float) -> float:
+    """Return the size of a change between two shares."""
+    return float(2 * abs(np.arcsin(first**0.5) - np.arcsin(second**0.5)))
+
+
 def _size(change: Change) -> float:
-    """Return Cohen's h, the size of a change between two shares."""
-    return float(2 * abs(np.arcsin(change.now**0.5) - np.arcsin(change.training**0.5)))
+    return cohens_h(change.training, change.now)
 
 
 def _clarity(change: Change) -> tuple[bool, float]:
@@ -138,6 +156,8 @@ _OF_NUMBERS = [
 _UNSEEN = Question("category", _BIN == SPECIAL_BIN, _ALL)
 _EACH_CATEGORY = [Question("category", k == _BIN, _ALL) for k in _BIN[FIRST_BIN:]]
 _OF_CATEGORIES = [_MISSING, _UNSEEN, *_EACH_CATEGORY]
+_DECILES = np.r_[MISSING_BIN, SPECIAL_BIN, FIRST_BIN, FIRST_BIN + np.arange(3, MARKS - 1, 2)]
+"""The first bin of each tenth of the numbers, after those for missing values and zeros."""
 
 
 class DriftCounter:
@@ -146,27 +166,36 @@ class DriftCounter:
     def __init__(self, profile: ReferenceProfile, headings: ColumnHeadings) -> None:
         self.profile, self._headings = profile, headings
         self._counts = np.zeros((len(profile.columns), BINS), int)
+        self._first_bins = np.empty((0, len(profile.columns)), np.uint8)
         self._spellings: dict[int, Counter[tuple[int, str]]] = defaultdict(Counter)
 
     def add(self, shown: DisplayRows) -> None:
         profile = self.profile
         bins = profile.bins(dense(shown.values[:, profile.columns]))
         self._counts += histograms(bins)
+        self._first_bins = np.vstack([self._first_bins, bins[: _KEPT_ROWS - len(self._first_bins)]])
         rows = range(0, len(shown), len(shown) // _NAMED_ROWS + 1)
         for j in np.flatnonzero(profile.is_category).tolist():
             spellings = self._spellings[j]
             spellings.update((int(bins[row, j]), shown.shown(row, j)) for row in rows)
             self._spellings[j] = Counter(dict(spellings.most_common(_MOST_KEPT)))
 
-    def shifts(self, in_use: Array | None, estimated: Array | None) -> list[Shift]:
+    def shifts(
+        self, in_use: Array | None, estimated: Array | None, grouping: Grouping
+    ) -> list[Shift]:
         """List the drifted columns, against training with the class shares ``in_use``.
 
         Each says whether the ``estimated`` class shares would explain it.
         """
-        changes = Reference.from_profile(self.profile, in_use).changes(self._counts)
-        unexplained = changes
+        effects = [self._design_effect(j, grouping) for j in range(len(self._counts))]
+
+        def changes_from(class_shares: Array | None) -> dict[int, Change]:
+            reference = Reference.from_profile(self.profile, class_shares)
+            return reference.changes(self._without_time_passing(reference), effects)
+
+        changes = unexplained = changes_from(in_use)
         if changes and estimated is not None:
-            unexplained = Reference.from_profile(self.profile, estimated).changes(self._counts)
+            unexplained = changes_from(estimated)
         return [
             Shift(
                 column=self._headings.names[self.profile.columns[j]],
@@ -174,9 +203,49 @@ class DriftCounter:
                 training=change.training,
                 now=change.now,
                 follows_class_shares=j not in unexplained,
+                next_step=_NEXT_STEPS[change.question.kind],
             )
             for j, change in changes.items()
         ]
+
+    def divergences(self, in_use: Array | None) -> tuple[dict[str, float], float]:
+        """Return each column's population stability index, and the largest chi-squared divergence.
+
+        Numbers are binned by training's deciles. Half a row is added to each bin that is in use.
+        """
+        reference, psi, chi_squared = Reference.from_profile(self.profile, in_use), {}, 0.0
+        for j, now in enumerate(self._without_time_passing(reference)):
+            sides = np.array([reference.shares[j] * reference.rows, now])
+            if not self.profile.is_category[j]:
+                sides = np.add.reduceat(sides, _DECILES, axis=1)
+            sides = sides[:, sides.any(axis=0)] + 0.5
+            before, after = sides / sides.sum(axis=1, keepdims=True)
+            name = self._headings.names[self.profile.columns[j]]
+            psi[name] = float((after - before) @ np.log(after / before))
+            chi_squared = max(chi_squared, float(after @ (after / before)) - 1)
+        return dict(sorted(psi.items(), key=lambda item: -item[1])), chi_squared
+
+    def _design_effect(self, j: int, grouping: Grouping) -> DesignEffect:
+        if grouping.groups is None:
+            return grouping.design_effect(np.empty((0, 0)))
+        questions = _OF_CATEGORIES if self.profile.is_category[j] else _OF_NUMBERS
+        hits = np.transpose([question.hits for question in questions])
+        return grouping.design_effect(hits[self._first_bins[:, j]].astype(float))
+
+    def _without_time_passing(self, reference: Reference) -> Array:
+        """Return the counts, with dates that have moved on beyond training spread as they were.
+
+        Dates that have moved back, or have gone missing, still count.
+        """
+        counts = self._counts.astype(float)
+        for j in np.flatnonzero(self._headings.is_date[self.profile.columns]):
+            now, before = counts[j, _IS_NUMBER], reference.shares[j, _IS_NUMBER]
+            # The latest day of training may have a bin of its own, with none beyond it in use.
+            latest = np.flatnonzero(before).max(initial=0)
+            gained = now / max(now.sum(), 1) - before / (before.sum() or 1)
+            if gained[latest:].sum() >= _LATER and gained.cumsum().max() < _LEAST and before.any():
+                counts[j, _IS_NUMBER] = before / before.sum() * now.sum()
+        return counts
 
     def _described(self, j: int, change: Change) -> str:
         """Say in words which cells a change is about."""
@@ -187,9 +256,11 @@ class DriftCounter:
         if kind == "zeros":
             return f"exactly {self._headings.shown(index, 0.0)}"
         if kind == "above":
-            mark = self.profile.marks[j, hits.argmax() - FIRST_BIN - 1]
+            mark, *later = self.profile.marks[j, hits.argmax() - FIRST_BIN - 1 :]
             has_zeros = self._counts[j, SPECIAL_BIN] or self.profile.counts[:, j, SPECIAL_BIN].any()
             among = ", of those not 0" if has_zeros else ""
+            if later and 0 < later[0] - mark < 1.01 * JUST_BELOW * abs(later[0]):
+                return f"at least {self._headings.shown(index, later[0])}{among}"
             return f"above {self._headings.shown(index, mark)}{among}"
         found = [text for (own, text), _ in self._spellings[j].most_common() if hits[own]]
         names = listing(found[:_MOST_NAMED])

@@ -29,7 +29,7 @@ class LabelShift:
         """Find the prior. If weights went with the label, undo their effect on it."""
         proba, size = np.exp(sample.log_proba), sample.size
         prior = np.average(proba, axis=0, weights=size)
-        if np.allclose(sample.weight / size, sample.weight[0] / size[0]):
+        if not sample.has_weights:
             return cls(sample, prior)
         for _ in range(_MATCHING_STEPS):
             posterior = cls(sample, prior).posterior(sample.log_proba, sample.class_shares)
@@ -39,6 +39,15 @@ class LabelShift:
     def posterior(self, log_proba: Array, shares: Array) -> Array:
         """Return probabilities of shape (n_rows, n_classes), as they are at these class shares."""
         return softmax(log_proba + np.log(shares.clip(_LEAST_SHARE) / self.prior), axis=1)
+
+    def unweighted(self, log_proba: Array) -> Array:
+        """Return the probabilities without any effect of weights that went with the label."""
+        sample = self.sample
+        return (
+            self.posterior(log_proba, sample.class_shares)
+            if sample.has_weights
+            else np.exp(log_proba)
+        )
 
     def likeliest(self, log_proba: Array) -> Array:
         """Return the class shares that make these rows likeliest."""
@@ -54,12 +63,14 @@ class LabelShift:
         shares = minimize(objective, self.prior, jac=True, bounds=bounds, options=precise).x
         return shares / shares.sum()
 
-    def margins(self, shares: Array, rows: int) -> Array:
+    def margins(self, shares: Array, rows: float, design_effect: float) -> Array:
         """Return the half-widths of the shares' 95% intervals, for so many new rows.
 
-        They allow for chance both in the new rows and in training. The estimate makes the mean
-        posterior equal the shares, so an error in that mean is turned into one in the shares by the
-        inverse of how the mean moves with them.
+        ``design_effect`` is the number of training rows that tell as much as an independent one.
+
+        The intervals allow for chance both in the new rows and in training. The estimate makes the
+        mean posterior equal the shares, so an error in that mean is turned into one in the shares
+        by the inverse of how the mean moves with them.
         """
         # At a share of zero the posterior would not move at all.
         inside = (shares + 0.5 * self.prior / np.sqrt(rows)) / (1 + 0.5 / np.sqrt(rows))
@@ -67,7 +78,7 @@ class LabelShift:
         means = self._by_class.T @ posterior
         centred = zip(posterior - means[:, None], self._by_class.T, strict=True)
         spreads = [deviations.T * own @ deviations for deviations, own in centred]
-        trained = self.sample.class_shares * (self.sample.rows or len(posterior))
+        trained = self.sample.class_shares * (self.sample.rows or len(posterior)) / design_effect
         noise = np.tensordot(REFIT_WIDENING**2 * inside**2 / trained + inside / rows, spreads, 1)
         if np.linalg.matrix_rank(means, tol=_LEAST_SHARE) < len(means):  # Classes look alike.
             return np.ones(len(means))

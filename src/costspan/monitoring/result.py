@@ -12,10 +12,15 @@ from costspan.costs import CostTable
 from costspan.io.output import check_outputs
 from costspan.model_selection.rows import Prevalence, class_shares
 from costspan.monitoring.drift import DriftCounter
-from costspan.monitoring.findings import Figures, Findings
+from costspan.monitoring.estimates import LabelFreeEstimator
+from costspan.monitoring.findings import Figures, Findings, Shift
+from costspan.monitoring.grouping import DesignEffect, Grouping
 from costspan.monitoring.label_shift import LabelShift
+from costspan.monitoring.predictions import action_shifts, probability_shifts
 from costspan.policy.base import MarginPolicy, Policy, ScoredRows, allocate
+from costspan.policy.limits import InfeasibleLimits
 from costspan.policy.policy import DecisionPolicy, sample_in_use, scored_sample
+from costspan.preprocessing.frames import Frame, summary_table
 from costspan.wording import Wording
 
 Value = TypeVar("Value")
@@ -27,11 +32,20 @@ class Monitoring(Findings):
 
     Attributes
     ----------
+    status : {"steady", "shifted"}
+        Whether a column, the probabilities or the actions have shifted, or the rows are refused.
+    estimates : data frame or None
+        The class shares and the cost, with intervals, under each of two assumptions.
+    psi : data frame
+        Each ``column`` with its population stability index ``psi``, the largest first.
     shifted : list of str
         The columns whose change is both real and large, with the clearest first.
     shifts : list
-        For each, its ``column``, ``what`` changed, that share in ``training`` and ``now``, and
-        whether it ``follows_class_shares``.
+        For each, its ``column``, ``what`` changed, that share in ``training`` and ``now``,
+        whether it ``follows_class_shares``, and the ``next_step``.
+    prediction_shifts : list
+        The same for the mean ``probability`` of a class, and for an action's share as
+        ``prediction``.
     action_shares : dict or None
         The share of the rows that gets each action. None if the model refuses the rows.
     class_shares, class_shares_ci : dict or None
@@ -48,6 +62,27 @@ class Monitoring(Findings):
 
     _table: CostTable = field(compare=False)
     _wording: Wording = field(compare=False)
+    _as_pandas: bool = field(compare=False)
+
+    @property
+    def estimates(self) -> Frame | None:
+        """For each ``assumption``, ``share_LABEL`` and ``cost``, each with ``_low`` and ``_high``.
+
+        Under ``columns``, the same values still lead to the same outcomes. Under ``classes``, each
+        class still looks as it did, and only their shares have changed. None if the model is not
+        calibrated, or refuses the rows.
+        """
+        return self._as_table("estimates") if self.by_assumption else None
+
+    @property
+    def psi(self) -> Frame:
+        """Each ``column`` with its population stability index ``psi``, the largest first."""
+        return self._as_table("psi")
+
+    def _as_table(self, key: str) -> Frame:
+        lines = self.as_dict()[key]
+        columns = {name: np.array([line[name] for line in lines]) for name in lines[0]}
+        return summary_table(columns, self._as_pandas)
 
     def to_html(
         self,
@@ -73,69 +108,93 @@ class Monitoring(Findings):
 
     def __repr__(self) -> str:
         shifted = ", ".join(self.shifted) or "none"
-        return f"<Monitoring: {self.rows:,} rows; shifted columns: {shifted}>"
+        return f"<Monitoring: {self.rows:,} rows, {self.status}; shifted columns: {shifted}>"
 
 
 def compare_with_training(
     policy: Policy,
     drift: DriftCounter,
+    grouping: Grouping,
     rows: ScoredRows | None,
     weight: Array,
     is_weighted: bool,
     prevalence: Prevalence | None,
     wording: Wording,
+    as_pandas: bool,
 ) -> Monitoring:
     """Gather the findings for new rows, which ``drift`` has counted.
 
     ``rows`` is None if the model refused to score them. ``prevalence`` is the one that an SVM was
     trained for; a calibrated policy knows its own.
     """
-    table, shift = policy.table, None
+    table, shift, counts = policy.table, None, drift.profile.class_counts
     if isinstance(policy, DecisionPolicy):
         shift = LabelShift.from_sample(sample_in_use(policy))
         in_use: Array | None = shift.sample.class_shares
-        training = _calibrated_training(policy, shift, is_weighted)
+        training = _calibrated_training(policy, shift, is_weighted, len(weight))
     else:
         assert isinstance(policy, MarginPolicy)
-        counts = drift.profile.class_counts
         in_use = counts / counts.sum() if len(counts) == 2 else None
         if prevalence is not None:
             in_use = class_shares(prevalence, table.classes, table.pos_label)
         training = _svm_training(policy, in_use)
 
-    now, estimated, intervals = Figures(), None, None
+    psi, divergence = drift.divergences(in_use)
+    now, estimates = Figures(), []
+    moved: list[Shift] = []
+    estimated = intervals = None
     if rows is not None:
         rows = rows.allocated()
         now = Figures(table.action_shares(rows.actions))
     if rows is not None and shift is not None:
-        estimated = shift.likeliest(rows.log_proba)
-        cost = _expected_cost(rows, shift.posterior(rows.log_proba, estimated), weight)
-        now = Figures(now.action_shares, _by_label(table.classes, estimated.tolist()), cost)
-        margins = shift.margins(estimated, len(rows))
-        low, high = np.clip([estimated - margins, estimated + margins], 0, 1).tolist()
-        intervals = _by_label(table.classes, list(zip(low, high, strict=True)))
+        estimator = LabelFreeEstimator(
+            rows, weight, shift, grouping.design_effect(np.exp(rows.log_proba))
+        )
+        estimates = [estimator.if_columns_moved(divergence), estimator.if_classes_moved()]
+        _, shares, cost = estimates[1]
+        now = Figures(now.action_shares, {k: own.value for k, own in shares.items()}, cost.value)
+        intervals = {label: (own.low, own.high) for label, own in shares.items()}
+        estimated = np.array([own.value for own in shares.values()])
+        moved += probability_shifts(rows, shift.sample, grouping)
+    if rows is not None and training.action_shares is not None:
+        trained = counts.sum() if shift is None else shift.sample.effective_rows
+        moved += action_shifts(
+            rows, np.array([*training.action_shares.values()]), trained, grouping
+        )
     return Monitoring(
         **vars(now),
         class_shares_ci=intervals,
         rows=len(weight),
         columns_checked=len(drift.profile.columns),
-        shifts=drift.shifts(in_use, estimated),
+        shifts=drift.shifts(in_use, estimated, grouping),
+        prediction_shifts=moved,
+        by_assumption=estimates,
+        psi_by_column=psi,
         training=training,
         _table=table,
         _wording=wording,
+        _as_pandas=as_pandas,
     )
 
 
-def _calibrated_training(policy: DecisionPolicy, shift: LabelShift, is_weighted: bool) -> Figures:
-    """Work out training's figures from the policy's held-out sample."""
+def _calibrated_training(
+    policy: DecisionPolicy, shift: LabelShift, is_weighted: bool, volume: int
+) -> Figures:
+    """Work out training's figures from the policy's held-out sample.
+
+    A capacity that is a count is shared among the new rows, so here too it is for ``volume`` rows.
+    """
     sample, rows = shift.sample, scored_sample(policy)
     shares = _by_label(policy.classes, sample.class_shares.tolist())
     if rows.missing_columns:
         return Figures(class_shares=shares)
-    volume = policy.limit_params.volume or sample.rows or 1
-    rows = next(allocate([rows], volume, in_detail=False, rounded=False))
+    try:
+        rows = next(allocate([rows], volume, in_detail=False, rounded=False))
+    except InfeasibleLimits:  # Rows like those of training would need more room for a promise.
+        return Figures(class_shares=shares)
     weight = (sample.weight if is_weighted else sample.size) / sample.size.mean()
-    cost = _expected_cost(rows, shift.posterior(sample.log_proba, sample.class_shares), weight)
+    estimator = LabelFreeEstimator(rows, weight, shift, DesignEffect(1.0, 1.0))
+    cost = estimator.cost(shift.posterior(sample.log_proba, sample.class_shares))
     return Figures(policy.table.action_shares(rows.actions, sample.size), shares, cost)
 
 
@@ -149,13 +208,6 @@ def _svm_training(policy: MarginPolicy, in_use: Array | None) -> Figures:
         shares = np.where(np.arange(2) == table.flag, flagged, 1 - flagged)
         action_shares = _by_label(table.actions, shares.tolist())
     return Figures(action_shares, _by_label(table.classes, in_use.tolist()))
-
-
-def _expected_cost(rows: ScoredRows, proba: Array, weight: Array) -> float:
-    """Return what the rows' actions cost per row at the centre, under these probabilities."""
-    table = rows.policy.table
-    costs = table.action_costs(proba, rows.columns, weight)
-    return float(costs.total(rows.actions) @ table.uncertainty.central_terms)
 
 
 def _by_label(labels: Array, values: list[Value]) -> dict[Label, Value]:

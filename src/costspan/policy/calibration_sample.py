@@ -65,6 +65,25 @@ class CalibrationSample:
         columns = {name: values[kept] for name, values in tested.cost_columns.items()}
         return cls(log_proba[kept], weight, columns, class_shares, size, count)
 
+    @property
+    def has_weights(self) -> bool:
+        return not np.allclose(self.weight / self.size, self.weight[0] / self.size[0])
+
+    @property
+    def effective_rows(self) -> float:
+        """The number of equal rows that would tell as much as the held-out rows did."""
+        count = len(self.size)
+        if count >= MOST_ROWS and self.rows:  # The sample stands for more.
+            count = self.rows
+        return float(count * self.size.mean() ** 2 / np.mean(self.size**2))
+
+    @property
+    def weighted_class_shares(self) -> Array:
+        """Each class's share of the weight, of shape (n_classes,)."""
+        proba = np.exp(self.log_proba)
+        shares = self.class_shares * (self.weight @ proba) / (self.size @ proba)
+        return shares / shares.sum()
+
     def adjust(self, log_proba: Array, class_shares: Array) -> Array:
         """Convert log probabilities to other class shares, by Bayes' rule."""
         return log_softmax(log_proba + np.log(class_shares / self.class_shares), axis=1)

@@ -78,9 +78,10 @@ class LimitParams:
             return _amount(self.capacity) * rows
         return round(self.count * rows / (self.volume or volume))
 
-    def allows_flagging(self, share: float) -> bool:
-        """Tell whether flagging this share of the rows at random would keep the promises."""
-        return (self.min_recall or 0) <= share <= (self.max_false_alarm_rate or 1)
+    def keeps_promises(self, recall: float, false_alarm_rate: float) -> bool:
+        """Tell whether a rule with these rates keeps the promises, apart from rounding."""
+        shortfall = (self.min_recall or 0) - recall
+        return max(shortfall, false_alarm_rate - (self.max_false_alarm_rate or 1)) <= 1e-9
 
     def without_promises(self) -> Self:
         """Return the same capacity and volume, with no promise."""

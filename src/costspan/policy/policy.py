@@ -1,6 +1,6 @@
 """The policy of a calibrated classifier: the cheapest action in expectation, within its limits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from costspan.policy.base import Decisions, Limit, Policy, ScoredRows, decide_by
 from costspan.policy.calibration_sample import CalibrationSample, check_columns_kept
 from costspan.policy.capacity import Capacity
 from costspan.policy.least_favourable import LeastFavourablePrior, least_favourable_prior
-from costspan.policy.promises import fit_promises
+from costspan.policy.promises import Promise, fit_promises
 from costspan.preprocessing.frames import Frame, index_of, result_table
 from costspan.validation import check_length, check_probabilities
 
@@ -172,15 +172,16 @@ class DecisionPolicy(Policy):
         }
 
 
-def fit_policy(policy: DecisionPolicy) -> DecisionPolicy:
+def fit_policy(policy: DecisionPolicy, promises: Sequence[Promise] = ()) -> DecisionPolicy:
     """Return the policy with its prior, its limits and its threshold learned from its sample.
 
     Whatever it had learned before is dropped, so this also refits a policy whose costs, criterion,
-    prevalence or ``limit_params`` have been replaced.
+    prevalence or ``limit_params`` have been replaced. Any ``promises`` keep the cuts they have.
     """
     table, params = policy.table, policy.limit_params
     params.check_against(table)
-    limits: list[Limit] = [*fit_promises(params, policy.promise_scores, log_odds_shift(policy))]
+    promises = promises or fit_promises(params, policy.promise_scores, log_odds_shift(policy))
+    limits: list[Limit] = [*promises]
     if params.capacity is not None:
         limits.append(Capacity(params.limited_action(table), params.count, params.share))
     policy = replace(policy, limits=limits, prior=None, threshold=None)

@@ -8,6 +8,7 @@ the chance of that is binomial, whatever the scores' distribution.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import bdtr, expit
@@ -69,6 +70,17 @@ class Promise(Limit):
         """Return the largest k with P(Binomial(count, allowed) < k) ≤ risk."""
         quantile = binom.ppf(self.risk, count, self.allowed).astype(int)
         return quantile + (bdtr(quantile, count, self.allowed) <= self.risk * (1 + 1e-9))
+
+    def settled_share(self, log_odds: Array) -> float:
+        """Return the share of these rows whose action the promise settles."""
+        return float(np.mean(log_odds >= self.cut if self.is_recall else log_odds <= self.cut))
+
+    def settling(self, log_odds: Array, share: float) -> Self:
+        """Return the promise with its cut moved, to settle about this share of the rows."""
+        sign = 1 if self.is_recall else -1
+        values, counts = np.unique(-sign * log_odds, return_counts=True)
+        last = values[np.abs(counts.cumsum() / len(log_odds) - share).argmin()]
+        return replace(self, cut=float(-sign * (last + _ROUNDING)))
 
     def members(self, rows: Rows) -> Array:
         """Mark the rows of the class that the promise is about."""

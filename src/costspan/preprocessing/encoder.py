@@ -11,13 +11,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Matrix, Values
-from costspan.exceptions import InputError, notify
+from costspan.exceptions import InputError, current_audience, notify
 from costspan.preprocessing.cells.guessing import GivenTypes, guess_types
 from costspan.preprocessing.cells.reading import Cells, ignored_columns
 from costspan.preprocessing.column_reader import ColumnReader, values_of
 from costspan.preprocessing.column_sampler import ColumnSampler
 from costspan.preprocessing.frames import Input, as_cells, counting_warnings
-from costspan.preprocessing.leaks import warn_of_leaks
+from costspan.preprocessing.leaks import find_leaks, leak_notices
 from costspan.preprocessing.reference_profile import UNSEEN, ReferenceProfile, sampled_rows
 from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode, TypedColumns
 from costspan.validation import all_or_nothing, check_count
@@ -103,8 +103,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             parsed = self.parse(cells)
             self.codes_ = {values.name: _code_for(values, most) for values in parsed}
             self.reference_profile_ = _fit_reference_profile(parsed, self.codes_, y)
-        if y is not None:
-            warn_of_leaks(parsed, y)
+        if current_audience().wants_notices and (labels := np.asarray(y)).shape == (len(parsed),):
+            for notice in leak_notices(find_leaks(parsed, parsed.columns, labels)):
+                notify(notice)
         return self
 
     def _report_left_out(self, requested: GivenTypes) -> None:
@@ -246,7 +247,8 @@ def read_typed(encoder: TableEncoder, X: Input) -> TypedColumns:
                 if codes[name].marks_missing:
                     input_warnings.had_missing.add(name)
         if encoder.reference_profile_ is not None:
-            encoder.reference_profile_.note_unusual(input_warnings, list(codes), values)
+            dates = {name for name, type_ in encoder.types_.items() if type_.kind == "date"}
+            encoder.reference_profile_.note_unusual(input_warnings, list(codes), values, dates)
     return TypedColumns.from_values(values, codes)
 
 

@@ -1,54 +1,78 @@
-"""Warn of a column that gives the label away."""
+"""Find the columns that give the label away: those that alone tell the classes apart.
+
+For each class, a column is given the best rule of a simple kind: a range of its numbers, or a set
+of its categories. The rule is judged by its balanced error, which is the mean of the share of the
+class that it misses and the share of the other rows that it takes.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
-from costspan.arrays import Array, Values
-from costspan.exceptions import current_audience, notify
+from costspan.arrays import Array, dense, is_sparse
+from costspan.model_selection.rows import take
 from costspan.preprocessing.cells.reading import leaving_out
-from costspan.preprocessing.cells.text_column import factorised
+from costspan.preprocessing.column_sampler import Columnar, to_comparable
 
+_MOST_ERROR = 0.04  # The best single columns of well-known honest tables have about 7%.
 _ENOUGH = 5  # With fewer rows for each class or value, a clean split may well be chance.
+_MOST_ROWS = 5000  # Of each class.
 _MOST_CLASSES = 50  # With more, y is an amount that some other estimator will learn.
 
 
-def warn_of_leaks(parsed: pl.DataFrame, y: Values) -> None:
-    """Give a notice for each column that alone separates every class from the others."""
-    labels = np.asarray(y)
-    if not current_audience().wants_notices or labels.shape != (len(parsed),):
-        return
-    if not 2 <= len(set(labels.tolist())) <= _MOST_CLASSES:
-        return
-    text = labels.astype(str)
-    classes = [text == label for label in np.unique(text)]
-    for values in parsed:
-        numbers, has_order = _as_numbers(values), values.dtype != pl.String
-        if all(_separates(numbers, members, has_order) for members in classes):
-            notify(
-                f"Column {values.name!r} alone separates the classes, which usually means that it "
-                "leaks the label. If it is not known when deciding, leave it out with "
-                f"{leaving_out(values.name)}."
+def find_leaks(X: Columnar, names: Sequence[str], labels: Array) -> dict[str, str]:
+    """Return a sentence for each likely leak among the columns of X, under its name."""
+    _, codes, counts = np.unique(labels.astype(str), return_inverse=True, return_counts=True)
+    if not 2 <= len(counts) <= _MOST_CLASSES or counts.min() < _ENOUGH:
+        return {}
+    classes, rng = np.arange(len(counts)), np.random.default_rng(0)
+    rows = np.hstack([rng.permutation(np.flatnonzero(codes == k))[:_MOST_ROWS] for k in classes])
+    cells, members = to_comparable(take(X, rows)), codes[rows] == classes[:, None]
+    candidates = np.arange(cells.shape[1])
+    if is_sparse(cells):  # A column must have entries for most of some class.
+        filled = members.astype(float) @ (cells != 0) / members.sum(axis=1, keepdims=True)
+        candidates, cells = np.flatnonzero(filled.max(axis=0) > 0.5), cells.tocsc()
+    # Half an error is added on each side, since a few rows can be lucky.
+    doubt = (0.5 / members.sum(axis=1) + 0.5 / (~members).sum(axis=1)) / 2
+    leaks = {}
+    for j in candidates.tolist():
+        errors = _balanced_errors(dense(cells[:, [j]]).ravel(), members)
+        if (is_exact := errors.max() < 1e-9) or (errors + doubt).max() <= _MOST_ERROR:
+            but = "" if is_exact else " with few exceptions"
+            leaks[names[j]] = (
+                f"Column {names[j]!r} alone separates the classes{but}, which usually means that "
+                "it leaks the label."
             )
+    return leaks
 
 
-def _as_numbers(values: pl.Series) -> Array:
-    """Number the categories of a text column, missing included. Return any other as it is."""
-    return factorised(values)[1] if values.dtype == pl.String else values.to_numpy()
+def leak_notices(leaks: dict[str, str]) -> list[str]:
+    """Add the remedy to each sentence of :func:`find_leaks`."""
+    return [
+        f"{sentence} If it is not known when deciding, or was made from these labels, leave it "
+        f"out, as with {leaving_out(name)}."
+        for name, sentence in leaks.items()
+    ]
 
 
-def _separates(values: Array, in_class: Array, has_order: bool) -> bool:
-    """Tell whether the values alone tell the class from the other rows."""
-    first, second = np.sort(values[in_class]), np.sort(values[~in_class])
-    if min(len(first), len(second)) < _ENOUGH:
-        return False
-    distinct = len(np.unique(values))
-    values_repeat = _ENOUGH * distinct <= len(values)
-    if values_repeat and len(np.unique(first)) + len(np.unique(second)) == distinct:
-        return True
-    if not has_order:
-        return False
-    one, other = first[~np.isnan(first)], second[~np.isnan(second)]
-    if not len(one) or not len(other):  # One class has only missing values; has the other none?
-        return len(one) == len(first) or len(other) == len(second)
-    apart = one[-1] < other[0] or other[-1] < one[0]
-    return bool(apart) and min(len(one), len(other)) >= _ENOUGH
+def _balanced_errors(cells: Array, members: Array) -> Array:
+    """Return each class's least error. ``members`` marks its rows, in (n_classes, n_rows)."""
+    values, index = np.unique(cells, return_inverse=True)  # NaN is one value, and sorts last.
+    errors = []
+    for own in members:
+        inside, outside = (np.bincount(index[side], minlength=len(values)) for side in (own, ~own))
+        worth = inside / own.sum() - outside / (~own).sum()
+        known = len(values) - int(values[-1] != values[-1])
+        best = max(_best_range(sign * worth, known) for sign in (1, -1))
+        if _ENOUGH * len(values) <= len(cells):
+            # A category that one row of the class has won for it would not catch another.
+            is_taken = (worth > 0) & ((inside > 1) | (outside == 0))
+            best = max(best, worth[is_taken].sum())
+        errors.append((1 - best) / 2)
+    return np.array(errors)
+
+
+def _best_range(worth: Array, known: int) -> float:
+    """Return the greatest sum over a range of the first ``known`` values, and any of the rest."""
+    sums = np.r_[0.0, worth[:known].cumsum()]
+    return float((sums - np.minimum.accumulate(sums)).max() + worth[known:].clip(0).sum())

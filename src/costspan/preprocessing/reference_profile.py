@@ -3,7 +3,7 @@
 Monitoring compares new rows with the histograms, and reasons are measured from the typical rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -27,6 +27,8 @@ _MOST_SPARSE_COLUMNS = 200
 _MOST_APART = 14  # Of categories that do not all fit. It leaves eight bins for the others.
 _LARGEST = 1e300
 _SLACK = 1e-6  # A value that was stored in single precision must stay in its bin.
+JUST_BELOW = 3 * _SLACK
+"""How far, relatively, a mark lies below a value that has a bin of its own."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,6 +79,9 @@ class ReferenceProfile:
         """Make the histograms from ``values``, and the background from ``sampler``."""
         values = values.clip(-_LARGEST, _LARGEST)
         marks = _quantiles(np.where(values == 0, np.nan, values), _LEVELS)
+        # A value that many rows share gets a bin of its own, so that a fall from it shows too.
+        repeats = np.diff(marks, prepend=np.nan, append=np.nan) == 0
+        marks -= JUST_BELOW * np.abs(marks) * (repeats[:, 1:] & ~repeats[:, :-1])
         for j in np.flatnonzero(is_category):
             marks[j] = _own_bin_categories(values[:, j])
         bins = _bins(values, is_category, marks)
@@ -99,12 +104,17 @@ class ReferenceProfile:
         return _bins(values, self.is_category, self.marks)
 
     def note_unusual(
-        self, input_warnings: InputWarnings, names: Sequence[str], values: Array
+        self,
+        input_warnings: InputWarnings,
+        names: Sequence[str],
+        values: Array,
+        dates: Collection[str] = (),
     ) -> None:
-        """Count the numbers that lie beyond the first or the last percentile."""
+        """Count the numbers beyond the first or the last percentile. ``dates`` may be later."""
         if input_warnings.rows < ENOUGH_ROWS:
             return
         low, _, high = self.usual.T
+        high = np.where([name in dates for name in names], np.inf, high)
         is_beyond = (values < low - _SLACK * np.abs(low)) | (values > _with_slack(high))
         counts = is_beyond.sum(axis=0) * ~self.is_category
         input_warnings.unusual.update({names[j]: int(counts[j]) for j in counts.nonzero()[0]})

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from costspan.evaluation.alternatives import BUILT_IN, Advice, Alternative, PromisedRate
 from costspan.evaluation.basis import ColumnImportance, changed_shares
 from costspan.evaluation.figures import EstimateFigures
-from costspan.report.words import action_names, promised, rule_phrase, unknown_phrase
+from costspan.report.tables import against_sentences
+from costspan.report.words import action_names, alternative_phrase, promise_phrase, unknown_phrase
 from costspan.wording import Wording, in_turn, percent, whole_rows
 
-_WORTH_FINDING_OUT = 0.05  # As a share of the avoidable cost.
+_WORTH_FINDING_OUT = 0.01  # The mean saving, as a share of the avoidable cost.
 _MOST_DRIVERS = 4
 
 
@@ -45,6 +49,7 @@ class Summary:
             *map(self._saving_sentence, self.savings),
             self.cost,
             *self.across_the_range,
+            *self.other_systems,
             *self.limits,
             *self.finding_out,
             *self._drivers_sentence(),
@@ -59,37 +64,44 @@ class Summary:
         return self.wording.amount(per_row * self.estimate.volume)
 
     @property
-    def recommends(self) -> bool:
-        """Whether the estimate supports using the model."""
-        estimate = self.estimate
-        is_fair = not estimate.rows_seen_in_training
-        return is_fair and (estimate.beats_constant or self._constant_breaks_promise)
-
-    @property
     def advice(self) -> str:
-        if self.recommends:
-            return "Use the model."
-        if self.estimate.rows_seen_in_training:
+        """The verdict, as something to do."""
+        basis, obstacle = self.estimate.basis, self._advice.obstacle
+        if self.estimate.verdict == "suspect" and basis.leaks:
+            return "Check the data before you trust these figures."
+        if self.estimate.verdict == "suspect":
             return f"Test the model on new {self.wording.rows} first."
-        if self.estimate.central.saving_per_row > 0:
-            return "Do not rely on the model yet."
-        return "Do not use the model."
+        if self.estimate.verdict == "promise_broken":
+            return "The model breaks its promise."
+        if obstacle is None:
+            return "Use the model."
+        if obstacle.name not in BUILT_IN:
+            return f"Keep {self._named(obstacle)}{' for now' * (obstacle.high >= 0)}."
+        return "Do not rely on the model yet." if obstacle.saving > 0 else "Do not use the model."
 
     @property
     def grounds(self) -> str:
         """The reason for the advice."""
-        estimate, rule = self.estimate, f"the best constant rule, {self._constant}"
-        saving = estimate.central.saving_per_row
-        if (seen := estimate.basis.overlap) and seen.rows:
-            return seen.sentence(estimate.profile.rows, self.wording.rows)
-        if estimate.beats_constant:
-            return f"It beats {rule}, by more than chance would explain."
-        if self._constant_breaks_promise:
-            compares = "costs more than" if saving < 0 else "does not clearly beat"
-            return f"It {compares} {rule}, but that would not keep the promise."
-        if saving > 0:
-            return f"It does not clearly beat {rule}: the gap may be chance. More data would tell."
-        return f"It does not beat {rule}."
+        basis, advice = self.estimate.basis, self._advice
+        if advice.verdict == "suspect":
+            found = [*basis.leaks.values()][:1]
+            if (seen := basis.overlap) and seen.rows:
+                found.append(seen.sentence(len(basis.size), self.wording.rows))
+            return " ".join(found)
+        if advice.verdict == "promise_broken":
+            broken = map(self._rate_sentence, (rate for rate in advice.rates if rate.is_broken))
+            return f"{' '.join(broken)} Train it again on recent {self.wording.rows}."
+        if advice.best is None:
+            return "None of the alternatives can keep its promises."
+        if (obstacle := advice.obstacle) is None:
+            which = " that keeps to the limits" * (len(advice.allowed) < len(advice.alternatives))
+            return f"It beats every alternative{which}, by more than chance would explain."
+        other = self._named(obstacle)
+        if obstacle.high < 0:
+            return f"The model costs more than {other}, by more than chance would explain."
+        if obstacle.saving > 0:
+            return f"The model does not clearly beat {other}: the gap may be chance."
+        return f"The model does not beat {other}."
 
     @property
     def shares(self) -> list[Share]:
@@ -104,42 +116,50 @@ class Summary:
 
     @property
     def savings(self) -> list[Saving]:
-        """The saving against doing nothing, and against the best constant rule if that differs."""
-        estimate, totals = self.estimate, self.estimate.totals
-        idle = estimate.basis.realised.rule_name(estimate.basis.realised.idle_action)
-        nothing = f"doing nothing ({rule_phrase(idle, estimate.basis.table, self.wording)})"
-        if idle == estimate.central.constant_rule:
-            against = f"{nothing}, which is the best constant rule"
-            return [Saving(against, totals.saving, totals.saving_ci)]
-        return [
-            Saving(nothing, totals.saving_against_nothing, totals.saving_against_nothing_ci),
-            Saving(f"the best constant rule ({self._constant})", totals.saving, totals.saving_ci),
-        ]
+        """The saving against the best alternative. The list is empty if there is none."""
+        if (best := self._advice.best) is None:
+            return []
+        amount, low, high = (self.estimate.volume * x for x in (best.saving, best.low, best.high))
+        return [Saving(f"the best alternative, {self._named(best)}", amount, (low, high))]
 
     @property
     def cost(self) -> str:
         estimate, wording, at = self.estimate, self.wording, self.estimate.central
         own = f"{wording.per_row(at.cost)} (95% interval {wording.between(at.ci)})"
-        against = f"{wording.amount(at.constant_cost)} for {self._constant}"
+        if (best := self._advice.best) is None:
+            return f"At the central costs it costs {own}."
+        against = f"{wording.amount(best.cost)} for that alternative"
         # Once some costs are gains, zero is no floor, and a percentage would mean nothing.
         terms = estimate.basis.table.uncertainty.central_terms
         has_gains = estimate.basis.realised.outcomes.at(terms).min() < 0
-        if estimate.beats_constant and not has_gains:
-            against += f": a saving of {percent(at.saving_per_row / at.constant_cost)}"
+        if estimate.verdict == "use" and not has_gains:
+            against += f": a saving of {percent(best.saving / best.cost)}"
         return f"At the central costs it costs {own}, against {against}."
 
     @property
     def across_the_range(self) -> list[str]:
         """How the saving holds up at the least favourable costs, as a list of sentences."""
-        estimate = self.estimate
-        if estimate.basis.table.uncertainty.is_exact or estimate.central.saving_per_row <= 0:
+        estimate, allowed = self.estimate, self._advice.allowed
+        uncertainty, own = estimate.basis.table.uncertainty, estimate.basis.realised.own
+        if uncertainty.is_exact or not allowed or allowed[0].saving <= 0:
             return []
-        least = estimate.totals.least_saving
-        amount = self.wording.amount(abs(least))
+        savings = uncertainty.lowest(np.transpose([other.coefficients - own for other in allowed]))
+        least, rival = float(savings.min()), self._named(allowed[savings.argmin()])
+        if (constant := estimate.totals.least_saving / estimate.volume) < least and not np.isclose(
+            constant, least, rtol=1e-9, atol=0
+        ):
+            least, rival = constant, "a constant rule"
         worst = "At the least favourable costs in the range"
         if least >= 0:
-            return [f"{worst}, it still beats any constant rule by {amount}."]
-        return [f"{worst}, a constant rule would be cheaper by {amount}."]
+            return [f"{worst}, it would still be cheapest, by {self.total(least)}."]
+        return [f"{worst}, {rival} would be cheaper by {self.total(-least)}."]
+
+    @property
+    def other_systems(self) -> list[str]:
+        systems = self.estimate.basis.other_systems.items()
+        return [
+            against_sentences(*system, self.estimate.volume, self.wording) for system in systems
+        ]
 
     @property
     def limits(self) -> list[str]:
@@ -150,12 +170,17 @@ class Summary:
         """What knowing the exact costs would be worth, as a list of sentences."""
         estimate = self.estimate
         if estimate.basis.table.uncertainty.is_exact:
-            remedy = "Give a range to test that."
-            return [f"The costs are exact, so no decision depends on them. {remedy}"]
-        if (price := estimate.price_of_uncertainty) is None:
+            return ["Each cost is one figure. Give a range to see what depends on it."]
+        if (evpi := estimate.evpi) is None:
             cause = "The model gives no calibrated probabilities"
-            return [f"{cause}, so the unknowns cannot be priced."]
-        return [*self._most_valuable_unknown(), self._price(price), *self._depending()]
+            return [f"{cause}, so the unknowns cannot be priced.", *self._moving_saving()]
+        return [
+            *self._most_valuable_unknown(),
+            self._knowing_all(evpi),
+            *self._depending(),
+            *self._moving_saving(),
+            *self._criterion(),
+        ]
 
     @property
     def drivers(self) -> list[Share]:
@@ -167,23 +192,19 @@ class Summary:
     @property
     def best_column(self) -> str:
         if (best := self.importances[0]).worth <= 0:
-            return "No one column saves anything alone."
+            return "Its cost does not rest on any one column."
         doubt = "" if best.low > 0 else ", though that may be chance"
-        return f"{best.column} saves most: {self.total(best.worth)}{doubt}."
+        return (
+            f"Its cost relies most on {best.column}, and would be {self.total(best.worth)} higher "
+            f"if that were hidden from it{doubt}. Trained without it, a model may lose far less."
+        )
 
     @property
-    def _constant(self) -> str:
-        rule = self.estimate.central.constant_rule
-        return rule_phrase(rule, self.estimate.basis.table, self.wording)
+    def _advice(self) -> Advice:
+        return self.estimate.basis.advice
 
-    @property
-    def _constant_breaks_promise(self) -> bool:
-        realised, limits = self.estimate.basis.realised, self.estimate.basis.limits
-        if not limits.promises:
-            return False
-        constant = realised.best_constant(realised.table.uncertainty.central_terms)
-        flagged = realised.outcomes.constant_shares[constant, realised.table.flag]
-        return not limits.allows_flagging(float(flagged))
+    def _named(self, other: Alternative) -> str:
+        return alternative_phrase(other, self.estimate.basis.table, self.wording)
 
     def _saving_sentence(self, saving: Saving) -> str:
         amount, ci = self.wording.amount(saving.amount), self.wording.between(saving.ci)
@@ -196,51 +217,57 @@ class Summary:
             enough = f"The capacity is enough for every {self.wording.row} that gains"
             return [f"{enough}, so one more place saves nothing."]
         amount = self.wording.amount(value)
+        if (criterion := self.estimate.basis.criterion) != "expected":
+            amount += f", at the costs that the criterion {criterion!r} decides by"
         return [f"The capacity is used in full. One more place would save about {amount}."]
 
+    def _rate_sentence(self, found: PromisedRate) -> str:
+        rate, low, high = found.rate
+        return (
+            f"It promises {promise_phrase(found.promise, found.promised)}, and the tested "
+            f"{self.wording.rows} give {rate:.1%} (95% interval {low:.1%} to {high:.1%})."
+        )
+
     def _promises(self) -> list[str]:
-        estimate, limits = self.estimate, self.estimate.basis.limits
-        price, counts = estimate.price_of_promise, estimate.counts
-        if price is None or counts is None:
+        if (price := self.estimate.price_of_promise) is None:
             return []
-        reached = {"min_recall": counts.recall, "max_false_alarm_rate": counts.false_alarm_rate}
-        found = in_turn([f"{reached[name] or 0:.1%}" for name in limits.promises])
-        cost = f"costs {self.total(price)}" if price > 0 else "cost nothing here"
-        sentence = f"The promise of {promised(limits)} {cost}; the test gave {found}."
-        if estimate.beats_constant and self._constant_breaks_promise:
-            sentence += f" The constant rule, {self._constant}, would not keep it."
-        return [sentence]
+        rates, is_headline = self._advice.rates, self.estimate.verdict == "promise_broken"
+        sentences = [self._rate_sentence(r) for r in rates if not (is_headline and r.is_broken)]
+        if any(rate.is_broken for rate in rates):  # A promise that is not kept has no price.
+            return sentences
+        cost = f"costs {self.total(price)}" if price > 0 else "costs nothing on them"
+        return [" ".join([*sentences, f"Making that promise {cost}."])]
+
+    def _unknown(self, name: str) -> str:
+        return unknown_phrase(name, self.estimate.basis.table.stated)
 
     def _most_valuable_unknown(self) -> list[str]:
-        table, prices = self.estimate.basis.table, self.estimate.price_by_unknown
-        if len(prices) < 2 or not max(prices.values()):
+        first, *others = self.estimate.basis.unknowns
+        if not others or not first.expected:
             return []
-        name = next(iter(prices))
-        cost = table.unknowns[name]
+        cost = self.estimate.basis.table.unknowns[first.unknown]
         return [
-            f"The unknown most worth finding out is {unknown_phrase(name, table.stated)} "
-            f"({cost.low:,.6g} to {cost.high:,.6g}): that alone could save up to "
-            f"{self.total(prices[name])}."
+            f"The unknown most worth finding out is {self._unknown(first.unknown)} "
+            f"({cost.low:,.6g} to {cost.high:,.6g}): that alone is expected to save "
+            f"{self.total(first.expected)}."
         ]
 
-    def _price(self, price: float) -> str:
-        estimate, table = self.estimate, self.estimate.basis.table
-        avoidable, amount = estimate.basis.realised.avoidable, self.total(price)
-        if avoidable:
-            amount += f", or {percent(price / avoidable)} of what errors cost"
-        first, *others = table.uncertainty.varying_names
-        knowing = "Knowing " + ("every cost" if others else unknown_phrase(first, table.stated))
-        saves = "could save at least" if estimate.price_is_lower_bound else "would save at most"
+    def _knowing_all(self, evpi: float) -> str:
+        estimate, (first, *others) = self.estimate, self.estimate.basis.unknowns
+        knowing = f"Knowing {'every cost' if others else self._unknown(first.unknown)} exactly"
+        avoidable, amount = estimate.basis.realised.avoidable, self.total(evpi)
+        if avoidable and evpi:
+            amount += f", or {percent(evpi / avoidable)} of what errors cost"
         if estimate.basis.realised.expectations is None:
             return (
-                f"{knowing} exactly, and moving this model's threshold, {saves} {amount}. "
+                f"{knowing}, and moving this model's threshold, is expected to save {amount}. "
                 "Training for that cost might save more."
             )
-        if not price and not estimate.price_is_lower_bound:
-            return f"{knowing} exactly would save nothing."
-        is_much = price > _WORTH_FINDING_OUT * avoidable
-        advice = "may be worthwhile" if is_much else "would gain little"
-        return f"{knowing} exactly {saves} {amount}. Finding out {advice}."
+        if not evpi and not estimate.share_depending_on_cost:
+            return f"{knowing} would change no decision."
+        is_much = evpi > _WORTH_FINDING_OUT * avoidable
+        advice = "may be worthwhile" if is_much else "would improve the decisions little"
+        return f"{knowing} is expected to save {amount}. Finding out {advice}."
 
     def _depending(self) -> list[str]:
         if not (share := self.estimate.share_depending_on_cost):
@@ -249,6 +276,31 @@ class Summary:
         if self.estimate.basis.limits.capacity is None:
             return [f"{some} the best decision changes within the range."]
         return [f"{some}, or more, the decision changes within the range."]
+
+    def _moving_saving(self) -> list[str]:
+        """Say how the saving moves with the unknown that moves it most."""
+        ends = {
+            own.unknown: (own.saving_low, own.saving_high)
+            for own in self.estimate.basis.unknowns
+            if own.saving_low is not None and own.saving_high is not None
+        }
+        name = max(ends, key=lambda name: np.ptp(ends[name]), default=None)
+        if name is None or len(set(amounts := list(map(self.total, ends[name])))) == 1:
+            return []
+        cost = self.estimate.basis.table.unknowns[name]
+        return [
+            f"The saving itself depends on {self._unknown(name)}: it is {amounts[0]} at "
+            f"{cost.low:,.6g}, and {amounts[1]} at {cost.high:,.6g}."
+        ]
+
+    def _criterion(self) -> list[str]:
+        if not (price := self.estimate.price_of_criterion):
+            return []
+        return [
+            f"Deciding by the criterion {self.estimate.basis.criterion!r} is expected to cost "
+            f"{self.total(price)} more than deciding for the central costs. That is not part of "
+            "what finding out would save."
+        ]
 
     def _drivers_sentence(self) -> list[str]:
         if not (drivers := [f"{line.name} ({line.rows:,})" for line in self.drivers]):

@@ -59,9 +59,7 @@ class Charts:
 
     def of_unknowns(self) -> Iterator[Chart]:
         table = self.estimate.basis.table
-        varying = table.uncertainty.varying_names
-        by_price = [name for name in self.estimate.price_by_unknown if name in varying]
-        for name in (by_price or varying)[:_MOST_UNKNOWNS]:
+        for name, *_ in self.estimate.basis.unknowns[:_MOST_UNKNOWNS]:
             title = f"As {unknown_phrase(name, table.stated)} varies"
             yield _chart(title, partial(self._draw_unknown, name))
 
@@ -156,8 +154,7 @@ def slider_data(estimate: EstimateFigures, wording: Wording) -> dict[str, Any] |
     uncertainty, ranges = table.uncertainty, _ranges(table)
     if not ranges:
         return None
-    first = [name for name in estimate.price_by_unknown if name in ranges]
-    names = list(dict.fromkeys([*first, *ranges]))
+    names = [own.unknown for own in estimate.basis.unknowns] or list(ranges)
     indices = [uncertainty.names.index(name) for name in names]
     count, positions = _positions(len(names), len(realised.rows))
     stops = np.array([_stops(*ranges[name], count) for name in names])

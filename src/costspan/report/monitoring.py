@@ -1,15 +1,17 @@
 """Put what monitoring found into the words and tables that the terminal and the page share."""
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass
 
 from costspan.costs import CostTable
 from costspan.monitoring.findings import Findings
 from costspan.report.html import write_page
 from costspan.report.words import action_names
-from costspan.wording import Wording, first_rows, in_turn
+from costspan.wording import Wording, figure, first_rows, in_turn
 
-_MOST_NAMED, _MOST_ROWS = 3, 30
+_MOST_NAMED, _MOST_ROWS, _MOST_PSI = 3, 30, 5
+_FEW_ROWS = 200
 _TELLS_NOTHING = 0.5  # The width of an interval for a share.
 
 
@@ -23,52 +25,91 @@ class MonitoringSummary:
 
     @property
     def headline(self) -> str:
-        names = self.found.shifted
-        if not names:
-            return "No column has shifted."
-        rest = [f"{len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
-        return f"{in_turn(names[:_MOST_NAMED] + rest)} {'have' if names[1:] else 'has'} shifted."
+        names, have_moved = self.found.shifted, bool(self.found.prediction_shifts)
+        if names:
+            rest = [f"{len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
+            shifted = f"{in_turn(names[:_MOST_NAMED] + rest)} {'have' if names[1:] else 'has'}"
+            return f"{shifted} shifted.{' So have the predictions.' * have_moved}"
+        if self.found.action_shares is None:
+            return f"No column has shifted, but the model refuses these {self.wording.rows}."
+        if have_moved:
+            return "No column has shifted by much, but the predictions have."
+        return "No column has shifted, and nor have the predictions."
 
     @property
-    def advice(self) -> str:
+    def compared(self) -> str:
         found = self.found
-        compared = f"{self.wording.count(found.rows)} were compared with training"
-        if not found.shifts:
-            moved = " But the classes' shares seem to have changed." * self._shares_have_moved
-            return f"{compared}, and no column's change is both large and beyond chance.{moved}"
-        if self._is_explained:
-            return (
-                f"{compared}. A change in the classes' shares would account for it. If those have "
-                "changed, give the model the new prevalence."
-            )
-        return (
-            f"{compared}. Check the source and the units of what has shifted. If the change is "
-            f"real, train again on recent {self.wording.rows}."
-        )
+        were = "was" if found.rows == 1 else "were"
+        compared = f"{self.wording.count(found.rows)} {were} compared with training"
+        if found.status == "shifted":
+            return f"{compared}."
+        doubt = " With so few, only a very large one could show." * (found.rows < _FEW_ROWS)
+        return f"{compared}, and no change is both large and beyond chance.{doubt}"
+
+    @property
+    def estimate(self) -> list[str]:
+        """The leading estimate, as a list of sentences."""
+        found, wording, before = self.found, self.wording, self.found.training.class_shares
+        if not found.by_assumption or before is None:
+            return []
+        _, shares, cost = found.by_assumption[0]
+        label = self.table.pos_label
+        if len(shares) > 2:
+            label = max(shares, key=lambda label: abs(shares[label].value - before[label]))
+        share, low, high = shares[label]
+        return [
+            f"If the same values still lead to the same outcomes, {share:.1%} of them are "
+            f"{label!r} (95% interval {low:.1%} to {high:.1%}), against {before[label]:.1%} in "
+            f"training. The decisions then cost {wording.per_row(cost.value)} "
+            f"({wording.between((cost.low, cost.high))})."
+        ]
 
     @property
     def shifts(self) -> list[list[str]]:
-        shifts = self.found.shifts
-        rows = [[s.column, s.what, f"{s.training:.1%}", f"{s.now:.1%}"] for s in shifts]
-        header = ["Column", "Values that are", "Training", "Now"]
-        return [header, *first_rows(rows, _MOST_ROWS)] if rows else []
+        columns, predictions = (
+            [[s.column, s.what, f"{s.training:.1%}", f"{s.now:.1%}"] for s in shifts]
+            for shifts in (self.found.shifts, self.found.prediction_shifts)
+        )
+        rows = [*first_rows(columns, _MOST_ROWS), *predictions]
+        return [["Column", "What has moved", "Training", "Now"], *rows] if rows else []
+
+    @property
+    def next_steps(self) -> list[str]:
+        """What to do about each finding. Columns that call for the same step are named together."""
+        found, by_step = self.found, defaultdict(list)
+        for shift in found.shifts[:_MOST_ROWS]:
+            by_step[shift.next_step].append(shift.column)
+        steps = [f"{in_turn(names)}: {step}" for step, names in by_step.items()]
+        steps += [f"The predictions: {shift.next_step}" for shift in found.prediction_shifts[:1]]
+        if found.action_shares is None:
+            steps.append(f"Predict for these {self.wording.rows}, and mend what the error names.")
+        if found.shifts or found.prediction_shifts:
+            steps.append(
+                "If the change is real, only labels can show whether the model still holds. If it "
+                f"does not, train it again on recent {self.wording.rows}."
+            )
+        return steps
 
     @property
     def figures(self) -> list[list[str]]:
         now, then, wording = self.found, self.found.training, self.wording
-        rows = []
+        estimates, rows = now.by_assumption, []
         for action, name in action_names(self.table).items() if now.action_shares else ():
-            shares = (figures.action_shares for figures in (then, now))
+            shares = [then.action_shares, *[now.action_shares] * max(len(estimates), 1)]
             rows.append([f"Action: {name}", *(f"{s[action]:.1%}" if s else "" for s in shares)])
-        if now.class_shares and now.class_shares_ci and then.class_shares:
-            for label, (low, high) in now.class_shares_ci.items():
-                estimate = f"{now.class_shares[label]:.1%} ({100 * low:.1f} to {100 * high:.1f})"
-                rows.append([f"Class: {label}", f"{then.class_shares[label]:.1%}", estimate])
-        if now.expected_cost is not None:
-            costs = (figures.expected_cost for figures in (then, now))
-            amounts = ("" if cost is None else wording.amount(cost) for cost in costs)
-            rows.append([f"Expected cost per {wording.row}", *amounts])
-        return [["", "Training", "Now"], *rows] if rows else []
+        if not estimates or then.class_shares is None:
+            return [["", "Training", "Now"], *rows] if rows else []
+        for label, share in then.class_shares.items():
+            found = (own.shares[label] for own in estimates)
+            cells = (
+                f"{value:.1%} ({100 * low:.1f} to {100 * high:.1f})" for value, low, high in found
+            )
+            rows.append([f"Class: {label}", f"{share:.1%}", *cells])
+        costs = (own.cost for own in estimates)
+        cells = (f"{wording.amount(x)} ({figure(low)} to {figure(high)})" for x, low, high in costs)
+        before = "" if then.expected_cost is None else wording.amount(then.expected_cost)
+        rows.append([f"Expected cost per {wording.row}", before, *cells])
+        return [["", "Training", "Now, if the columns moved", "Now, if the classes moved"], *rows]
 
     @property
     def caveats(self) -> list[str]:
@@ -79,27 +120,26 @@ class MonitoringSummary:
         if found.class_shares_ci is None:
             return ["The model is not calibrated, so the classes' shares cannot be estimated."]
         caveats = [
-            "The classes' shares (with 95% intervals) and the cost are estimated without labels. "
-            "They assume that each class still looks as it did in training, and that only the "
-            "shares have changed. Only labels can show that the same values now lead to other "
-            "outcomes."
+            "The classes' shares and the cost are estimated without labels, with 95% intervals in "
+            "brackets. The first estimate assumes that the same values still lead to the same "
+            "outcomes. The second assumes that each class still looks as it did in training, and "
+            "that only their shares have changed. Only labels can show whether either holds, so do "
+            "not change the model's prevalence on these figures."
         ]
-        if found.shifts and not self._is_explained:
-            caveats.append("The shift above goes against that assumption, so do not rely on them.")
-        if any(high - low > _TELLS_NOTHING for low, high in found.class_shares_ci.values()):
-            caveats.append("The intervals are so wide that the estimates tell almost nothing.")
+        if not all(shift.follows_class_shares for shift in found.shifts):
+            caveats.append(
+                "A shift above goes against the second assumption, so do not rely on that "
+                "estimate. If the shift is a fault in the data, neither estimate holds."
+            )
+        elif any(high - low > _TELLS_NOTHING for low, high in found.class_shares_ci.values()):
+            caveats.append("The second estimate is so unsure that it tells almost nothing.")
         return caveats
 
     @property
-    def _shares_have_moved(self) -> bool:
-        before, intervals = self.found.training.class_shares, self.found.class_shares_ci
-        if before is None or intervals is None:
-            return False
-        return any(not low <= before[label] <= high for label, (low, high) in intervals.items())
-
-    @property
-    def _is_explained(self) -> bool:
-        return all(shift.follows_class_shares for shift in self.found.shifts)
+    def psi(self) -> list[list[str]]:
+        """The columns with the largest population stability index."""
+        rows = [[name, f"{psi:.3f}"] for name, psi in self.found.psi_by_column.items()]
+        return [["Column", "Population stability index"], *first_rows(rows, _MOST_PSI)]
 
 
 def write_findings(

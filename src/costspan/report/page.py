@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 
-from costspan.evaluation.evidence import Against
 from costspan.evaluation.figures import EstimateFigures
 from costspan.report import tables, words
 from costspan.report.brief import Summary
@@ -18,9 +17,8 @@ def write_report(
     title: str | None,
     wording: Wording,
     segments: Mapping[str, tables.Lines],
-    against: Mapping[str, Against],
 ) -> None:
-    """Write the page. ``segments`` and ``against`` are results to show, each under its name."""
+    """Write the page. ``segments`` are tables to show, each under its name."""
     basis, table = estimate.basis, estimate.basis.table
     write_page(
         path,
@@ -32,17 +30,17 @@ def write_report(
         features=basis.features,
         brief=Summary(estimate, wording, basis.importances),
         basis=tables.basis(estimate, wording),
-        alternatives=[tables.against_sentence(*system, wording) for system in against.items()],
+        alternatives=tables.alternatives_table(estimate, wording),
         sliders=slider_data(estimate, wording),
         is_calibrated=basis.realised.proba is not None,
         charts=Charts(estimate, wording),
         segments={
-            name: tables.segment_table(name, lines, table, wording)
+            name: tables.segment_tables(name, lines, table, wording)
             for name, lines in segments.items()
         },
         outcomes=tables.outcome_table(estimate, wording),
         costs=tables.cost_table(estimate, wording),
-        prices=tables.price_table(estimate, wording),
+        prices=tables.unknowns_table(estimate, wording),
         worths=tables.worth_table(basis.importances, estimate.volume, wording),
         quality=[*tables.rates_sentences(estimate), *tables.calibration_sentences(estimate)],
         facts=basis.facts or [f"{basis.rows.describe(wording.rows)}."],
@@ -59,6 +57,8 @@ def summary_html(estimate: EstimateFigures, wording: Wording) -> str:
     return rendered(
         "summary.html",
         sentences=Summary(estimate, wording).sentences(),
+        notices=estimate.notices,
+        alternatives=tables.alternatives_table(estimate, wording),
         costs=tables.cost_table(estimate, wording),
         basis=tables.basis(estimate, wording),
     )

@@ -4,10 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from costspan.costs import CostTable
+from costspan.evaluation.alternatives import Against
 from costspan.evaluation.basis import ColumnImportance
-from costspan.evaluation.evidence import Against
 from costspan.evaluation.figures import CostEstimate, EstimateFigures
-from costspan.report.words import action_names, capitalised, rule_phrase, unknown_phrase
+from costspan.report.words import (
+    action_names,
+    alternative_phrase,
+    capitalised,
+    rule_phrase,
+    system_phrase,
+    unknown_phrase,
+)
 from costspan.wording import Wording, figure, first_rows
 
 Grid: TypeAlias = list[list[str]]
@@ -55,14 +62,33 @@ def _values(estimate: EstimateFigures, at: CostEstimate) -> dict[str, float]:
     return dict(zip(headings, at.unknowns.values(), strict=True))
 
 
-def price_table(estimate: EstimateFigures, wording: Wording) -> Grid:
-    """Tabulate what knowing each unknown could save. It is empty unless there are several."""
-    table, prices = estimate.basis.table, estimate.price_by_unknown
-    if len(prices) < 2 or not max(prices.values()):
-        return []
-    amounts = {name: wording.amount(price * estimate.volume) for name, price in prices.items()}
-    lines = [[unknown_phrase(k, table.stated), str(table.unknowns[k]), amounts[k]] for k in prices]
-    return [["Unknown", "Range", "Knowing it saves up to"], *first_rows(lines)]
+def alternatives_table(estimate: EstimateFigures, wording: Wording) -> Grid:
+    """Tabulate what the model saves against each alternative. Equal ones are listed once."""
+    table, volume = estimate.basis.table, estimate.volume
+    lines: dict[str, list[str]] = {}
+    for other in estimate.basis.advice.alternatives:
+        name = alternative_phrase(other, table, wording)
+        name += " (breaks a limit)" * (not other.keeps_limits)
+        saving = wording.amount(other.saving * volume)
+        interval = wording.between((other.low * volume, other.high * volume))
+        lines.setdefault(name, [name, wording.amount(other.cost), saving, interval])
+    saves = f"Saving on {wording.count(volume)}"
+    return [["Alternative", f"Cost per {wording.row}", saves, "95% interval"], *lines.values()]
+
+
+def unknowns_table(estimate: EstimateFigures, wording: Wording) -> Grid:
+    """Tabulate the figures of each unknown for a period. It is empty unless there are several."""
+    table, found = estimate.basis.table, estimate.basis.unknowns
+    lines = [
+        [
+            unknown_phrase(name, table.stated),
+            str(table.unknowns[name]),
+            *("" if x is None else wording.amount(x * estimate.volume) for x in (mean, low, high)),
+        ]
+        for name, mean, _, low, high in found
+    ]
+    header = ["Unknown", "Range", "Worth finding out", "Saving at low end", "At high end"]
+    return [header, *first_rows(lines)] if len(lines) > 1 else []
 
 
 def outcome_table(estimate: EstimateFigures, wording: Wording) -> Grid:
@@ -76,7 +102,7 @@ def outcome_table(estimate: EstimateFigures, wording: Wording) -> Grid:
 
 
 def worth_table(importances: Sequence[ColumnImportance], volume: int, wording: Wording) -> Grid:
-    """Tabulate what each column saves in a period."""
+    """Tabulate how much the cost of a period relies on each column."""
     lines = [
         [
             line.column,
@@ -86,13 +112,13 @@ def worth_table(importances: Sequence[ColumnImportance], volume: int, wording: W
         ]
         for line in importances
     ]
-    header = ["Column", "Saves", "95% interval", "Decisions changed"]
+    header = ["Column", "Extra cost if hidden", "95% interval", "Decisions changed"]
     return [header, *first_rows(lines)] if lines else []
 
 
-def against_sentence(name: str, other: Against, wording: Wording) -> str:
-    """Say how the model compares with another system."""
-    low, high = other.ci
+def against_sentences(name: str, other: Against, volume: int, wording: Wording) -> str:
+    """Say how the model compares with another system, over a period of ``volume`` rows."""
+    (low, high), name = other.ci, system_phrase(name)
     if low > 0:
         verdict = f"The model beats {name}"
     elif high < 0:
@@ -102,13 +128,45 @@ def against_sentence(name: str, other: Against, wording: Wording) -> str:
     whose = "whose decisions cost"
     if other.read_as == "scores":
         whose = f"whose scores, with a rule made on other {wording.rows}, cost"
-    return (
-        f"{verdict}, {whose} {wording.per_row(other.their_cost)}. That minus the model's cost is "
-        f"{wording.amount(other.difference)} (95% interval {wording.between(other.ci)})."
-    )
+    effect = "save" if other.difference >= 0 else "lose"
+    amount = wording.amount(abs(other.difference) * volume)
+    sentences = [
+        f"{verdict}, {whose} {wording.per_row(other.their_cost)}.",
+        f"Switching to the model would {effect} about {amount}.",
+    ]
+    if not other.keeps_limits:
+        sentences.append("That system breaks a limit, so it does not count in the advice.")
+    if other.implied_ratio is not None:
+        sentences.append(
+            f"The model would flag as many {wording.rows} if a miss cost "
+            f"{figure(other.implied_ratio)} times a false alarm."
+        )
+    return " ".join(sentences)
 
 
-def segment_table(name: str, lines: Lines, table: CostTable, wording: Wording) -> list[list[str]]:
+def segment_tables(name: str, lines: Lines, table: CostTable, wording: Wording) -> list[Grid]:
+    """Tabulate the segments and, where there are no error rates, who gets what in each class."""
+    grids = [_segment_table(name, lines, table, wording)]
+    return grids if table.has_flag else [*grids, _class_table(name, lines, table)]
+
+
+def _class_table(name: str, lines: Lines, table: CostTable) -> Grid:
+    """Tabulate each action's share of each class, with its ratio where segments clearly differ."""
+
+    def cell(line: Mapping[str, Any], key: str) -> str:
+        rate = _rate(*(line[f"rate_{key}{end}"] for end in ("", "_low", "_high")))
+        ratio, low, high = (line[f"ratio_{key}{end}"] for end in ("", "_low", "_high"))
+        return rate if ratio is None or low <= 1 <= high else f"{rate}, {ratio:.2g} times others"
+
+    actions = table.actions.tolist()
+    return [[name, "Class", *map(str, actions)]] + [
+        [str(line["segment"]), str(label), *(cell(line, f"{own}_in_{label}") for own in actions)]
+        for line in lines
+        for label in table.classes.tolist()
+    ]
+
+
+def _segment_table(name: str, lines: Lines, table: CostTable, wording: Wording) -> Grid:
     """Tabulate the figures of each segment, with 95% intervals in brackets."""
     shares = {f"share_{action}": shown for action, shown in action_names(table).items()}
     shares = {key: shares.get(key, key) for key in lines[0] if key.startswith("share_")}
@@ -121,7 +179,7 @@ def segment_table(name: str, lines: Lines, table: CostTable, wording: Wording) -
     return [[*header, f"Cost per {wording.row}"]] + [
         [
             str(line["segment"]),
-            f"{line['rows']:,}",
+            f"{line['rows']:,.0f}",
             *("" if line[key] is None else f"{line[key]:.1%}" for key in shares),
             *(_rate(line[key], line[f"{key}_low"], line[f"{key}_high"]) for key in rates),
             _cost(line["cost"], line["cost_low"], line["cost_high"], wording),

@@ -1,16 +1,18 @@
 """Put the costs and limits into words, so that the user can check how they were understood."""
 
 from collections.abc import Mapping
+from itertools import starmap
 
 from costspan.arrays import Label
 from costspan.costs import CostTable, StatedCosts
 from costspan.costs.arguments import own_name
 from costspan.costs.formula import Formula
 from costspan.costs.stated import FOUR_CELLS
+from costspan.evaluation.alternatives import NO_MODEL, UNNAMED, Alternative
 from costspan.exceptions import listing
 from costspan.model_selection.rows import Prevalence
 from costspan.policy.limits import LimitParams
-from costspan.wording import Wording
+from costspan.wording import Wording, in_turn
 
 OF_A_FILE = Wording(row_name="row")
 _PROMISES = {
@@ -73,13 +75,13 @@ def limits_sentences(limits: LimitParams, wording: Wording = OF_A_FILE) -> list[
             among = f" of every {limits.volume:,}" if limits.volume else ""
             lines.append(f"Capacity: at most {wording.count(limits.count)}{among} {what}.")
     if limits.promises:
-        lines.append(f"Promise: {promised(limits)}, with {100 * limits.confidence:g}% confidence.")
+        promised = " and ".join(starmap(promise_phrase, limits.promises.items()))
+        lines.append(f"Promise: {promised}, with {100 * limits.confidence:g}% confidence.")
     return lines
 
 
-def promised(limits: LimitParams) -> str:
-    phrases = (f"{_PROMISES[name]} {100 * share:g}%" for name, share in limits.promises.items())
-    return " and ".join(phrases)
+def promise_phrase(name: str, share: float) -> str:
+    return f"{_PROMISES[name]} {100 * share:g}%"
 
 
 def job_name(table: CostTable, wording: Wording) -> str:
@@ -104,6 +106,21 @@ def rule_phrase(rule: str, table: CostTable, wording: Wording) -> str:
         return rule
     phrases = {"flag-all": "flagging every {}", "flag-none": "flagging no {}"}
     return phrases[rule].format(wording.row) if rule in phrases else rule
+
+
+def alternative_phrase(other: Alternative, table: CostTable, wording: Wording) -> str:
+    """Put an alternative to the model into words."""
+    if other.rule is not None:
+        return rule_phrase(other.rule, table, wording)
+    if other.name != NO_MODEL:
+        return system_phrase(other.name)
+    if table.varies_by_row:
+        return f"deciding by {in_turn(table.stated.columns)} alone"
+    return "choosing at random within the promise"
+
+
+def system_phrase(name: str) -> str:
+    return "the other system" if name == UNNAMED else name
 
 
 def unknown_phrase(name: str, costs: StatedCosts) -> str:

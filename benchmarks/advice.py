@@ -1,0 +1,77 @@
+"""How often the verdict is "use", in generated worlds where the right advice is known."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from benchmarks.simulated import Job
+from costspan import estimate_cost, evaluate
+from studies import harness
+
+COSTS = {
+    "plain costs": {"fn_cost": (2, 4)},
+    "costs by row": {"fn_cost": "loss * amount", "unknowns": {"loss": (1, 3)}},
+    "three actions": {"cost_table": {0: {0: 0, 1: (3, 5)}, 2: 0.7, 1: {0: 2, 1: 0}}},
+}
+LIMITS = {"no limit": {}, "a capacity": {"capacity": {1: 200}}, "a promise": {"min_recall": 0.85}}
+ROWS = {
+    "independent": {},
+    "groups": {"group_size": 10},
+    "time": {"periods": 24},
+}
+JOBS = {
+    f"{costs}, {limit}, {rows}": Job(COSTS[costs] | LIMITS[limit], 2400, signal=2, **ROWS[rows])
+    for costs, limit, rows in product(COSTS, LIMITS, ROWS)
+    if (costs, limit) != ("three actions", "a promise")  # A promise needs two actions.
+}
+WITH_DEFAULT = (
+    "plain costs, a promise, independent",
+    "costs by row, no limit, independent",
+    "costs by row, a capacity, time",
+    "three actions, no limit, groups",
+)
+WORLDS = ("no signal", "a better system", "a broken promise", "a useful model")
+
+
+def verdicts(name, kind, seed):
+    """The model sees half of the signal. The better system sees all of it."""
+    job = JOBS[name]
+    noise, own = replace(job, signal=0).sample(seed), job.sample(seed)
+    blind = estimate_cost(job.model(kind), noise.X, noise.y, **noise.keywords, n_jobs=1)
+    oracle = {"oracle": own.chances[:, 1]}
+    useful = estimate_cost(job.model(kind), own.X, own.y, **own.keywords, against=oracle, n_jobs=1)
+    alone = replace(useful, basis=replace(useful.basis, other_systems={}))
+    found = {
+        "no signal": blind.verdict,
+        "a better system": useful.verdict,
+        "a useful model": alone.verdict,
+    }
+    if "min_recall" in job.terms:  # The strongest column now reads too low.
+        model, later = job.model(kind).fit(own.X, own.y, **own.keywords), job.sample([3, seed])
+        drifted = later.X.with_columns(pl.col("a") - 1)
+        found["a broken promise"] = evaluate(model, drifted, later.y, **later.keywords).verdict
+    return found
+
+
+def main() -> None:
+    args = harness.parse(harness.parser(__doc__, list(JOBS), repetitions=200))
+    runs = [(name, "logistic", args.repetitions) for name in args.sets]
+    fewer = max(args.repetitions // 10, 1)
+    runs += [(name, "default", fewer) for name in WITH_DEFAULT if name in args.sets]
+    lines = []
+    for name, kind, count in runs:
+        found = harness.run_all(verdicts, [(name, kind, seed) for seed in range(count)], args)
+        used = [
+            np.mean([run[w] == "use" for run in found]) if w in found[0] else "" for w in WORLDS
+        ]
+        lines.append([name, kind, count, *used])
+    table = harness.table(
+        'The share of sets that get "use"', ["job", "model", "sets", *WORLDS], lines
+    )
+    harness.publish(args, "advice", table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,186 @@
+"""Compare a model with other systems, such as the one in use, on the same held-out rows."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from costspan.arrays import Array, Values, as_given, one_hot, other_class
+from costspan.costs import CostTable
+from costspan.estimators.problem import set_limits
+from costspan.estimators.scores import check_score_array, classifier_for_scores
+from costspan.evaluation.alternatives import UNNAMED, Against, price_rule, promised_rates
+from costspan.evaluation.basis import EstimateBasis
+from costspan.evaluation.cross_validation import CrossValidation, TooFewRows
+from costspan.exceptions import InputError, listing, notify, without_notices
+from costspan.metrics.intervals import Z
+from costspan.metrics.roc import roc_curve
+from costspan.model_selection.held_out import HeldOut
+from costspan.model_selection.rows import Rows
+from costspan.model_selection.splits import FOLDS
+from costspan.policy.limits import LimitParams
+from costspan.preprocessing.labels import matching
+from costspan.validation import check_length, missing_mask
+
+OtherSystems: TypeAlias = Values | Mapping[str, Values]
+"""What a user may give as ``against``."""
+_TRUTHS = ["false", "true"]
+
+
+def read_other_systems(
+    against: OtherSystems | None, rows: Rows, table: CostTable
+) -> dict[str, Values]:
+    """Put each system's values under its name, and refuse any that cannot be read."""
+    if against is None:
+        return {}
+    if not isinstance(against, Mapping):
+        name = getattr(against, "name", None)  # A series has one.
+        against = {name if isinstance(name, str) and name else UNNAMED: against}
+    for name, values in against.items():
+        _read(values, rows, table, str(name))
+    return {str(name): values for name, values in against.items()}
+
+
+def with_other_systems(basis: EstimateBasis, systems: Mapping[str, Values]) -> EstimateBasis:
+    """Return the basis with each of these systems judged."""
+    judged = {name: judge_other_system(basis, values, name) for name, values in systems.items()}
+    return replace(basis, other_systems=judged)
+
+
+def judge_other_system(basis: EstimateBasis, values: Values, name: str = UNNAMED) -> Against:
+    """Price another system's decisions or scores on the held-out rows."""
+    read_as, theirs = _read(values, basis.rows, basis.table, name)
+    if read_as == "decisions":
+        actions, has_room = theirs[basis.held_out.row], _has_room(basis, theirs, name)
+    else:
+        actions, has_room = _decide_from_scores(basis, theirs, name), True
+    intervals = basis.intervals(basis.table.uncertainty.central_terms)
+    found = price_rule(intervals, one_hot(actions, len(basis.table.actions)))
+    is_broken = any(rate.is_broken for rate in promised_rates(intervals, basis.limits, actions))
+    return Against(
+        their_cost=found.cost,
+        difference=found.saving,
+        ci=(found.low, found.high),
+        read_as=read_as,
+        keeps_limits=has_room and not is_broken,
+        implied_ratio=_implied_ratio(basis, actions) if read_as == "decisions" else None,
+        _coefficients=tuple(found.coefficients.tolist()),
+    )
+
+
+def _called(name: str) -> str:
+    """Name a system at the start of a message."""
+    return "The other system" if name == UNNAMED else f"The other system {name!r}"
+
+
+def _read(values: Values, rows: Rows, table: CostTable, name: str) -> tuple[str, Array]:
+    """Return ``"decisions"`` with the indices of the actions, or ``"scores"`` with those."""
+    theirs = check_length(as_given(values), len(rows), "values" if name == UNNAMED else name)
+    if (missing := missing_mask(theirs).reshape(len(theirs), -1).any(axis=1)).any():
+        raise InputError(
+            f"{_called(name)} has a value missing at row {missing.argmax()}. Fill in what it would "
+            "have done, or drop such rows."
+        )
+    if (actions := _as_decisions(theirs, table, name)) is not None:
+        return "decisions", actions
+    if not rows.is_binary and theirs.ndim == 1:
+        raise InputError(
+            f"{_called(name)} gives numbers, but not the actions "
+            f"{listing(table.actions.tolist())}, and one score cannot rank {len(rows.classes)} "
+            "classes. Give its decisions or, in Python, a column of scores for each class."
+        )
+    return "scores", check_score_array(theirs, rows)
+
+
+def _as_decisions(values: Array, table: CostTable, name: str) -> Array | None:
+    """Return the indices of the actions, or None for numbers that are not all labels or actions."""
+    if values.size != len(values):
+        return None
+    cells = values.ravel().tolist()
+    distinct = list(dict.fromkeys(cells))
+    has_text = any(isinstance(value, str) for value in distinct)
+    if not has_text and len(distinct) > len(table.actions):
+        return None
+    with suppress(InputError):
+        return table.action_indices(values.ravel())
+    truths = dict(zip(distinct, matching(list(map(str, distinct)), _TRUTHS), strict=True))
+    if table.has_flag and None not in truths.values():
+        return np.array(table.preference)[np.array([truths[cell] for cell in cells])]
+    if not has_text:
+        return None
+    remedy = "Give its decisions under those names, or its scores as numbers."
+    return table.action_indices(values.ravel(), f"{_called(name)} gives", remedy)
+
+
+def _has_room(basis: EstimateBasis, actions: Array, name: str) -> bool:
+    """Tell whether decisions for all the rows fit the capacity, and give a notice if not.
+
+    Unless the rows are just one period of a count, a system may exceed it on them by chance.
+    """
+    limits, rows = basis.limits, basis.rows
+    if limits.capacity is None:
+        return True
+    action, size = limits.limited_action(basis.table), rows.sizes_at(basis.prevalence)
+    used, room = size @ (actions == action), limits.slots(len(rows), basis.volume)
+    is_exact = limits.count is not None and basis.volume == len(rows) and basis.prevalence is None
+    chance = (
+        0.0 if is_exact else Z * np.linalg.norm(size * ((actions == action) - used / len(rows)))
+    )
+    if used <= room + chance:
+        return True
+    notify(
+        f"{_called(name)} gives {basis.table.actions.tolist()[action]!r} to "
+        f"{used / len(rows):.1%} of the rows, where our model has room for {room / len(rows):.1%}. "
+        "Give its scores to hold it to the same capacity."
+    )
+    return False
+
+
+def _implied_ratio(basis: EstimateBasis, actions: Array) -> float | None:
+    """Return the ratio of the errors' costs at which the model would flag as many rows."""
+    probability, flagged = basis.held_out.probability, actions == basis.table.flag
+    if probability is None or basis.table.span is None or flagged.all() or not flagged.any():
+        return None
+    order = np.argsort(-probability)
+    middles = basis.size[order].cumsum() - basis.size[order] / 2
+    threshold = float(np.interp(basis.size @ flagged, middles, probability[order]))
+    return (1 - threshold) / threshold if threshold else None
+
+
+def _decide_from_scores(basis: EstimateBasis, scores: Array, name: str) -> Array:
+    """Return the actions of a policy for the scores, which is fitted on other rows than it decides.
+
+    It has the same costs, criterion and limits as the estimate's own model.
+    """
+    rows, limits = basis.rows, basis.limits
+    if rows.is_binary and roc_curve(rows.positive, scores, rows.weight).auc < 0.5:
+        negative = other_class(rows.classes, rows.pos_label)
+        notify(f"{_called(name)} gives higher scores to {negative!r}, so they are reversed.")
+    with without_notices():  # Without splits of its own, the model was judged on every row.
+        splits = basis.cross_validation or CrossValidation.plan(
+            replace(rows, time=None), FOLDS, 0, limits
+        )
+
+    def held_out(limits: LimitParams) -> HeldOut:
+        model, scored = classifier_for_scores(scores, rows, basis.table, criterion=basis.criterion)
+        set_limits(model, asdict(limits), len(rows))
+        return splits.run(scored, model, basis.table, basis.prevalence, limits).held_out
+
+    try:
+        theirs = held_out(limits)
+    except TooFewRows:
+        if not limits.promises:
+            raise
+        notify(
+            f"{_called(name)} has scores that cannot keep to {limits.describe(*limits.binding)}, "
+            "so they are judged without any promise."
+        )
+        theirs = held_out(limits.without_promises())
+    if not np.array_equal(theirs.row, basis.held_out.row):
+        raise InputError(
+            f"{_called(name)} has scores, which need a rule, and some class has too few rows or "
+            "groups to make one on other rows. Add rows of it, or give that system's decisions."
+        )
+    return np.asarray(theirs.actions)
