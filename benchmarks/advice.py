@@ -7,22 +7,27 @@ import numpy as np
 import polars as pl
 
 from benchmarks.simulated import Job
-from costspan import estimate_cost, evaluate
+from costspan import ScoreClassifier, estimate_cost, evaluate
 from studies import harness
 
+VOLUME = 2400
 COSTS = {
     "plain costs": {"fn_cost": (2, 4)},
     "costs by row": {"fn_cost": "loss * amount", "unknowns": {"loss": (1, 3)}},
     "three actions": {"cost_table": {0: {0: 0, 1: (3, 5)}, 2: 0.7, 1: {0: 2, 1: 0}}},
 }
-LIMITS = {"no limit": {}, "a capacity": {"capacity": {1: 200}}, "a promise": {"min_recall": 0.85}}
+LIMITS = {
+    "no limit": {},
+    "a capacity": {"capacity": {1: 200}, "volume": VOLUME},
+    "a promise": {"min_recall": 0.85},
+}
 ROWS = {
-    "independent": {},
-    "groups": {"group_size": 10},
-    "time": {"periods": 24},
+    "independent": {"rows": VOLUME},
+    "groups": {"rows": VOLUME, "group_size": 10},
+    "time": {"rows": 2 * VOLUME, "periods": 24},  # Only the later half is tested.
 }
 JOBS = {
-    f"{costs}, {limit}, {rows}": Job(COSTS[costs] | LIMITS[limit], 2400, signal=2, **ROWS[rows])
+    f"{costs}, {limit}, {rows}": Job(COSTS[costs] | LIMITS[limit], signal=2, **ROWS[rows])
     for costs, limit, rows in product(COSTS, LIMITS, ROWS)
     if (costs, limit) != ("three actions", "a promise")  # A promise needs two actions.
 }
@@ -35,12 +40,19 @@ WITH_DEFAULT = (
 WORLDS = ("no signal", "a better system", "a broken promise", "a useful model")
 
 
+def best_decisions(job, own):
+    """Decide from the true probabilities, for the same costs and limits, period by period."""
+    known = own.X.with_columns(chance=own.chances[:, 1])
+    model = ScoreClassifier("chance", calibrate=False, **job.terms).fit(known, own.y)
+    return np.concatenate([model.predict(period) for period in known.iter_slices(VOLUME)])
+
+
 def verdicts(name, kind, seed):
     """The model sees half of the signal. The better system sees all of it."""
     job = JOBS[name]
     noise, own = replace(job, signal=0).sample(seed), job.sample(seed)
     blind = estimate_cost(job.model(kind), noise.X, noise.y, **noise.keywords, n_jobs=1)
-    oracle = {"oracle": own.chances[:, 1]}
+    oracle = {"oracle": best_decisions(job, own)}
     useful = estimate_cost(job.model(kind), own.X, own.y, **own.keywords, against=oracle, n_jobs=1)
     alone = replace(useful, basis=replace(useful.basis, other_systems={}))
     found = {

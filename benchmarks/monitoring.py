@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks.binary import labelled
 from benchmarks.timing import options
@@ -13,6 +14,8 @@ from costspan import CostSpanClassifier, CostThresholdClassifier, TableEncoder, 
 from studies.harness import table
 
 HALVINGS = 100
+FITS, MOST_ROWS, BATCHES, CHOSEN_COLUMNS = 5, 8000, (200, 1000, 8000), 6
+GROUPS = ((50, 40), (20, 100), (500, 4))
 AMOUNT_FROM = 50  # Different values.
 TRAINING_ROWS, NEW_ROWS, SETS = 10_000, 10_000, 20
 SHARES = {
@@ -56,6 +59,55 @@ def on_table(path: Path) -> list[str]:
     return [*line, ", ".join(missed)]
 
 
+def chosen_by(column: pd.Series) -> list[pd.Series]:
+    """Masks of the rows on each side of a column's median, or of its commonest category."""
+    if pd.api.types.is_numeric_dtype(column):
+        return [column > column.median(), column <= column.median()]
+    return [is_common := column == column.mode()[0], ~is_common]
+
+
+def with_the_default(path: Path) -> list[object]:
+    """The status of unchanged rows, and each estimate's error on rows chosen by one column."""
+    X, y = labelled(path)
+    steady, errors, holds = [], [], []
+    for seed in range(FITS):
+        rng = np.random.default_rng(seed)
+        old, new = (half[:MOST_ROWS] for half in np.array_split(rng.permutation(len(X)), 2))
+        model = CostSpanClassifier(fn_cost=(1 - y.mean()) / y.mean()).fit(X.iloc[old], y[old])
+        for size in BATCHES:
+            batches = np.array_split(new, max(len(new) // size, 1))[:4]
+            steady += [model.monitor(X.iloc[own]).status == "steady" for own in batches]
+        for name in rng.permutation(X.columns)[:CHOSEN_COLUMNS]:
+            for own in (new[mask] for mask in chosen_by(X[name].iloc[new])):
+                if min(len(own), len(new) - len(own)) >= len(new) / 5:
+                    found, true = model.monitor(X.iloc[own]).estimates, y[own].mean()
+                    errors.append((found["share_1"] - true).abs())
+                    holds.append(found["share_1_low"][0] <= true <= found["share_1_high"][0])
+    within = (np.array(errors) <= 0.03).mean(axis=0)
+    name = path.name.partition(".")[0]
+    return [name, len(steady), np.mean(steady), len(errors), within[0], np.mean(holds), within[1]]
+
+
+def in_groups(groups: int, size: int, seed: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """Customers, with columns that are fixed for each, that vary around its own mean, or freely."""
+    rng, customer = np.random.default_rng(seed), np.arange(groups).repeat(size)
+    own, free = rng.normal(size=(3, groups))[:, customer], rng.normal(size=(2, len(customer)))
+    region = rng.choice(list("abcde"), groups)[customer]
+    X = pd.DataFrame({"age": own[0], "amount": own[1] + free[0], "hour": free[1], "region": region})
+    return X, (X["age"] + X["amount"] + own[2] + rng.logistic(size=len(X)) > 2).to_numpy(), customer
+
+
+def steady_in_groups(groups: int, size: int, seed: int) -> list[bool]:
+    """Whether unchanged rows are steady with their groups and without, and a change is found."""
+    X, y, customer = in_groups(groups, size, 2 * seed)
+    model = CostThresholdClassifier(LogisticRegression(), fn_cost=3, encoder=TableEncoder())
+    model.fit(X, y, groups=customer)
+    new, _, customer = in_groups(groups, size, 2 * seed + 1)
+    later = model.monitor(new.assign(hour=new["hour"] + 0.5), groups=customer)
+    steady = [model.monitor(new, groups=given).status == "steady" for given in (customer, None)]
+    return [*steady, "hour" in later.shifted]
+
+
 def drawn(count: int, shares: list[float], rng: np.random.Generator) -> tuple:
     """Each class is normal around a corner of its own, two deviations from the others."""
     y = rng.choice(len(shares), count, p=shares)
@@ -82,7 +134,14 @@ def main() -> None:
     warnings.simplefilter("ignore")
     if args.data:
         header = ["table", "no alarm", "doubled", "new category", "emptied", "missed"]
-        print(table("Columns", header, map(on_table, sorted(args.data.glob("*.csv*")))), flush=True)
+        paths = sorted(args.data.glob("*.csv*"))
+        print(table("Columns", header, map(on_table, paths)), flush=True)
+        header = ["table", "batches", "steady", "selections", "within 3 points", "interval holds"]
+        lines = map(with_the_default, paths)
+        print(table("The default", [*header, "classes: within 3 points"], lines), flush=True)
+    header = ["groups", "rows in each", "steady", "without giving groups", "change found"]
+    runs = {own: [steady_in_groups(*own, seed) for seed in range(2 * HALVINGS)] for own in GROUPS}
+    print(table("Groups", header, [[*own, *np.mean(runs[own], axis=0)] for own in GROUPS]))
     lines = []
     for name, (before, after) in SHARES.items():
         shares, cost, holds = np.transpose([errors(before, after, seed) for seed in range(SETS)])

@@ -1,6 +1,7 @@
 """How often the first reason is that of exact Shapley values, and the time beside SHAP's.
 
-The exact values are against many real training rows, which the model's own background stands for.
+The exact values are against many real training rows that get the other action, which the model's
+own background stands for. Generated jobs show whether the cause of a middle action is named first.
 """
 
 import time
@@ -9,7 +10,7 @@ from math import comb
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import logit, softmax
 
 from benchmarks.binary import halves
 from benchmarks.capacity import customers
@@ -62,12 +63,35 @@ def agreement(model: CostSpanClassifier, X: pd.DataFrame, new: pd.DataFrame) -> 
     numbers, new = AsNumbers(model, pd.concat([X, new])), new[:EXPLAINED]
     background = numbers.of(X[:BACKGROUND])
     exact = np.array([exact_values(numbers, row, background) for row in numbers.of(new)])
-    decided = model.decide(new, reasons=1)
-    pushes = exact * np.where(decided["prediction"] == 1, 1, -1)[:, None]
+    decided, actions = model.decide(new, reasons=1), model.predict(X)
+    others = [numbers.of(X[actions == action][:BACKGROUND]) for action in (0, 1)]
+    pairs = zip(numbers.of(new), decided["rather_than"], strict=True)
+    pushes = np.array([exact_values(numbers, row, others[k]) * (1 - 2 * k) for row, k in pairs])
     first = np.where(pushes.max(axis=1) > 0, X.columns[pushes.argmax(axis=1)], "")
     ours = decided["reason_1"].fillna("").str.partition(" = ")[0]
     error = model.explain(new)[X.columns].to_numpy() - exact
     return [float((ours == first).mean()), float(np.linalg.norm(error) / np.linalg.norm(exact))]
+
+
+def middle_action_reasons(classes: int, rows: int, seed: int) -> tuple[float, int]:
+    """Of the rows that are watched only because of a rare sign, the share that have it named first.
+
+    With three classes the sign points to the worst, and the other columns to the middle one.
+    """
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(rows + 1000, 5)), columns=list("abcde"))
+    X["sign"] = 1.0 * (rng.random(len(X)) < 0.15)
+    usual = 1.2 * X["a"] + 0.6 * X["b"] - 2.5
+    odds = [usual + 2 * X["sign"]] if classes == 2 else [usual, 3.5 * X["sign"] - 5]
+    chances = softmax(np.column_stack([0 * usual, *odds]), axis=1)
+    y = (rng.random((len(X), 1)) > chances.cumsum(axis=1)).sum(axis=1)
+    costs = {"discharge": [0, 6, 12], "watch": [1, 1.5, 2], "admit": [4, 0, 0]}
+    table = {action: dict(enumerate(line[:classes])) for action, line in costs.items()}
+    model, new = CostSpanClassifier(cost_table=table).fit(X[:rows], y[:rows]), X[rows:]
+    otherwise = model.predict(new.assign(sign=0.0))
+    watched = new[(model.predict(new) == "watch") & (otherwise == "discharge")]
+    first = model.decide(watched, reasons=1, rather_than="discharge")["reason_1"]
+    return float((first == "sign = 1").mean()), len(watched)
 
 
 def seconds_per_row(model: CostSpanClassifier, X: pd.DataFrame, new: pd.DataFrame) -> list[float]:
@@ -87,6 +111,11 @@ def seconds_per_row(model: CostSpanClassifier, X: pd.DataFrame, new: pd.DataFram
 def main() -> None:
     args = options(__doc__, ["stroke", "give-me-some-credit", "amazon-access", "telco-churn"])
     warnings.simplefilter("ignore")
+    lines = []
+    for classes in (2, 3):
+        shares, counts = np.transpose([middle_action_reasons(classes, 4000, k) for k in range(5)])
+        lines.append([classes, int(counts.sum()), np.average(shares, weights=counts)])
+    print(table("A middle action", ["classes", "rows", "its cause comes first"], lines), flush=True)
     for name in args.sets if args.data else ["generated"]:
         if args.data is None:
             X, y = customers(args.rows)

@@ -80,10 +80,10 @@ def recorded_notices() -> list[str]:
     return list(dict.fromkeys(current_audience().record or ()))
 
 
-def notify(message: str) -> None:
+def notify(message: str, bears_on_result: bool = True) -> None:
     """Tell the user something. The command line prints these as notices."""
     if (audience := current_audience()).wants_notices:
-        if audience.record is not None:
+        if bears_on_result and audience.record is not None:
             audience.record.append(message)
         warnings.warn(message, CostSpanWarning, stacklevel=3)
 

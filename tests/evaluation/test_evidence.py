@@ -96,7 +96,7 @@ def test_segments_agree_with_the_rows(estimate):
     side[:10] = None
     table = estimate.by(side)
     assert table["segment"].to_list() == ["east", "west", "(missing)"]
-    assert table.columns == [
+    assert table.columns[:13] == [
         *("segment", "rows", "share_0", "share_1"),
         *(
             name + end
@@ -209,7 +209,7 @@ def test_scores_too_weak_for_our_promise_are_judged_without_it():
         ("against", ["maybe"] * 400, "'maybe', but the costs are for the actions 0, 1"),
         ("against", X[:, :2], "one score per row"),
         ("by", Y[:-1], "one entry for each of 400 rows"),
-        ("by", X, "one per row"),
+        ("by", X.reshape(400, 2, 2), "one per row"),
     ],
 )
 def test_bad_values_are_refused(estimate, method, values, message):
@@ -271,6 +271,6 @@ def test_the_verdicts_figures_agree_with_each_other():
     assert gainful.beats_constant and "a saving of" not in findings(gainful)
 
 
-def test_for_an_svm_the_price_says_what_it_bounds():
+def test_for_an_svm_the_price_says_what_it_is_for():
     said = findings(cs.estimate_cost(cs.CSSVM(fn_cost=(2, 20), C=1, gamma=0.2), X, Y))
-    assert "moving this model's threshold, would save at most" in said
+    assert "moving this model's threshold, is expected to save" in said

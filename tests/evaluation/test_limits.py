@@ -104,8 +104,7 @@ def test_the_price_of_a_promise_is_against_the_same_model_without_it():
     assert kept.price_of_promise > 0.05 and free.price_of_promise is None
     assert kept.predictions.columns == free.predictions.columns
     assert findings(kept).startswith(
-        "Use the model. It costs more than the best constant rule, flagging no case, but that "
-        "would not keep the promise."
+        "Use the model. It beats every alternative that keeps to the limits"
     )
 
 
@@ -142,6 +141,6 @@ def test_compare_holds_every_method_and_constant_rule_to_the_limits():
         assert found.costs["flagging at random"][split, 2] == pytest.approx(at_random)
 
     promised = cs.compare({"ours": model}, X, y, min_recall=0.5, cv=halves)
-    assert set(promised.ranking) == {"ours", "flag-all"}
+    assert set(promised.ranking) == {"ours", "flag-all", "no_model"}
     with pytest.raises(cs.InputError, match="needs calibrated probabilities"):
         cs.compare(["cisvm"], X, y, capacity=30)

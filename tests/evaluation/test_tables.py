@@ -131,7 +131,12 @@ def test_compare_takes_the_methods_that_can_take_the_costs(job, light_recipe):
     halves = [(np.arange(240) % 2 == k, np.arange(240) % 2 != k) for k in (0, 1)]
     result = cs.compare(None, job.X, job.y, **costs_of(job), cv=halves)
     svms = {"cisvm", "cssvm", "codis", "svm"} if job is JOBS["a flag"] else set()
-    assert set(result.ranking) == {"auto", *svms, *(f"always {action}" for action in job.table)}
+    assert set(result.ranking) == {
+        "auto",
+        "no_model",
+        *svms,
+        *(f"always {action}" for action in job.table),
+    }
     lows = {name: low for name, (low, _) in job.unknowns.items()}
     expected = [job.actual(lows)[test, 1].mean() for _, test in halves]
     assert result.costs["always a1"][:, 0] == pytest.approx(expected)

@@ -74,7 +74,9 @@ def test_the_first_reason_is_that_of_exact_shapley_values(made, light_recipe):
     exact = np.array([exact_values(model, row, training) for row in new])
     found, decided = model.explain(new).drop("baseline").to_numpy(), model.decide(new, reasons=1)
     assert np.linalg.norm(found - exact) < 0.1 * np.linalg.norm(exact)
-    pushes = exact * np.where(decided["prediction"] == 1, 1, -1)[:, None]
+    by_action = [training[model.predict(training) == action] for action in (0, 1)]
+    pairs = zip(new, decided["rather_than"], strict=True)
+    pushes = [exact_values(model, row, by_action[other]) * (1 - 2 * other) for row, other in pairs]
     first = [f"x{push.argmax()}" if push.max() > 0 else "" for push in pushes]
     named = [(reason or "").partition(" = ")[0] for reason in decided["reason_1"]]
     assert np.mean(np.array(first) == named) >= 0.9

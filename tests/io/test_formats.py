@@ -206,7 +206,8 @@ def test_arff_weights_multiply_costs(cli, saved):
     pl.DataFrame(rows, ["a0", "a1", "w"], orient="row").write_csv("same.csv")
     fit = "--positive q --method cssvm --C 1 --gamma 1 --json"
     expected = cli(f"fit same.csv --target a1 --weight w --ignore w {fit}")["estimate"]
-    assert cli(f"fit {path} {fit}")["estimate"] == expected
+    found = cli(f"fit {path} {fit}")["estimate"]
+    assert "multiply their costs" in found["notices"].pop() and found == expected
     assert cli(f"fit same.csv --target a1 --ignore w {fit}")["estimate"] != expected
 
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.linear_model import LogisticRegression
 
 import costspan as cs
-from benchmarks.monitoring import drawn, watcher
+from benchmarks.monitoring import drawn, in_groups, steady_in_groups, watcher
 from tests.oracles import logistic_rows, orders
 
 
@@ -91,7 +91,7 @@ def test_rows_that_the_model_refuses_are_still_compared():
     model = cs.CSSVM(C=1, gamma=0.1).fit(numbers, labels)
     with pytest.warns(cs.CostSpanWarning, match="only columns are compared"):
         found = model.monitor(numbers * [1, np.nan, 1, 1])
-    assert found.shifted == ["x1"] and found.action_shares is None
+    assert found.shifted == ["x1"] and found.action_shares is found.estimates is None
 
 
 @pytest.mark.parametrize(
@@ -119,9 +119,118 @@ def test_new_class_shares_and_their_cost_are_estimated_without_labels(before, af
 def test_the_summary_tells_of_new_shares_that_shift_no_column(share, tmp_path):
     rng = np.random.default_rng(0)
     model = logistic().fit(*drawn(5000, [0.9, 0.1], rng))
-    model.monitor(drawn(5000, [1 - share, share], rng)[0]).to_html(tmp_path / "r.html")
+    found = model.monitor(drawn(5000, [1 - share, share], rng)[0])
+    found.to_html(tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert "No column has shifted" in page and ("seem to have changed" in page) == (share > 0.1)
+    assert "No column has shifted" in page and (found.status == "shifted") == (share > 0.1)
+    for words in ("advice doubtful", "Get the labels of a random sample", "If instead only"):
+        assert (words in page) == (share > 0.1)
+
+
+def test_rows_chosen_by_one_column_lead_with_their_true_share(tmp_path):
+    numbers, labels, _ = logistic_rows(9000)
+    model, chosen = logistic(fn_cost=2).fit(numbers[:3000], labels[:3000]), numbers[3000:, 1] < 0
+    rows, truth = numbers[3000:][chosen], labels[3000:][chosen]
+    found = model.monitor(rows)
+    columns, classes = found.estimates.to_dicts()
+    assert (columns["assumption"], classes["assumption"]) == ("columns", "classes")
+    assert columns["share_1"] == pytest.approx(model.predict_proba(rows)[:, 1].mean())
+    assert abs(columns["share_1"] - truth.mean()) < 0.03 < abs(classes["share_1"] - truth.mean())
+    assert columns["cost"] == pytest.approx(cs.evaluate(model, rows, truth).central.cost, rel=0.15)
+    assert (classes["share_1"], classes["cost"]) == (found.class_shares[1], found.expected_cost)
+    found.to_html(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert f"{columns['share_1']:.1%} of them" in page and "If instead" not in page
+    assert "do not change the model&#39;s prevalence" in page
+
+
+@pytest.mark.parametrize("signal", [0.3, 20], ids=["weak", "strong"])
+def test_unchanged_rows_are_steady_and_both_intervals_hold_their_cost(signal):
+    steady, holds = 0, np.zeros(2)
+    for seed in range(20):
+        numbers, labels, _ = logistic_rows(1500, seed, signal)
+        model = logistic(fn_cost=3, cv=2).fit(numbers[:1000], labels[:1000])
+        found, actions = model.monitor(numbers[1000:]), model.predict(numbers[1000:])
+        cost = np.mean(np.where(labels[1000:], 3, 1) * (actions != labels[1000:]))
+        steady += found.status == "steady"
+        holds += [own["cost_low"] <= cost <= own["cost_high"] for own in found.estimates.to_dicts()]
+    assert steady >= 19 and holds.min() >= 17
+
+
+def test_groups_raise_no_alarm_and_hide_no_change_within_them():
+    with_groups, without, change = np.mean([steady_in_groups(50, 40, k) for k in range(10)], axis=0)
+    assert min(with_groups, without) >= 0.9 and change == 1
+
+
+def test_the_command_takes_the_groups_that_it_was_trained_with(cli, batches_of):
+    for seed, name in enumerate(["old.csv", "new.csv"]):
+        rows, labels, customer = in_groups(50, 40, seed)
+        rows.assign(customer=customer, y=labels).to_csv(name, index=False)
+    method = "--method cssvm --kernel linear --C 1 --no-estimate"
+    cli(f"fit old.csv --target y --group customer {method} --model m")
+    batches_of(300)
+    rows.assign(client=customer, hour=rows["hour"] + 0.5).to_csv("renamed.csv", index=False)
+    assert cli("monitor m new.csv --json")["status"] == "steady"
+    assert cli("monitor m renamed.csv --group client --json")["shifted"] == ["hour"]
+    assert "Give --group" in cli("monitor m renamed.csv").stderr
+
+
+@pytest.mark.parametrize("fee", [40, 395, 4000])
+def test_a_usual_value_may_fall_as_well_as_rise(fee):
+    fees = np.where(np.arange(2000) % 10 > 0, 400.0, 900.0)
+    model = watcher(TRAINING.with_columns(fee=fees), LABELS)
+    assert model.monitor(NEW.with_columns(fee=fees)).shifted == []
+    (shift,) = model.monitor(NEW.with_columns(fee=np.where(fees == 400, fee, fees))).shifts
+    assert shift.column == "fee" and shift.next_step
+    assert fee > 400 or (shift.what, shift.training, shift.now) == (
+        "at least 400",
+        1,
+        pytest.approx(0.1),
+    )
+
+
+@pytest.mark.parametrize("span", [10, 700])
+def test_time_may_pass_but_dates_may_not_go_back_or_missing(span):
+    days = np.datetime64("2024-01-01") + np.arange(2000) % span
+    model = watcher(TRAINING.with_columns(applied=days), LABELS)
+    later = NEW.with_columns(applied=days.max() + 1 + np.arange(2000) % 30)
+    found = model.monitor(later)
+    assert found.status == "steady" and found.psi["psi"].max() < 0.1
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model.predict(later)
+    assert not any("outside" in str(notice.message) for notice in caught)
+    assert model.monitor(NEW.with_columns(applied=days - 3000)).shifted == ["applied"]
+    assert model.monitor(later.with_columns(pl.when(EVERY_FIFTH).then("applied"))).shifted == [
+        "applied"
+    ]
+
+
+def test_a_count_is_compared_among_equally_many_rows():
+    numbers, labels, _ = logistic_rows(4000)
+    model = logistic(fn_cost=5, capacity=60).fit(numbers[:3400], labels[:3400])
+    found = model.monitor(numbers[3400:])
+    assert found.action_shares[1] == 0.1 == pytest.approx(found.training.action_shares[1], abs=1e-3)
+    assert found.status == "steady"
+
+
+def test_actions_that_move_through_a_cost_column_alone_are_a_shift():
+    encoder = cs.TableEncoder(types={"refund": "ignore"})
+    model = logistic(fn_cost="1 + refund", encoder=encoder).fit(TRAINING, LABELS)
+    found = model.monitor(NEW.with_columns(refund=pl.lit(30)))
+    assert found.status == "shifted" and found.shifted == []
+    assert [shift.what for shift in found.prediction_shifts] == ["share flagged"]
+
+
+def test_the_stability_index_is_that_of_trainings_deciles(model):
+    new = NEW.with_columns(pl.col("amount") * 1.5)
+    cuts = np.quantile(TRAINING["amount"], np.arange(1, 10) / 10)
+    before, now = (np.bincount(cuts.searchsorted(f["amount"])) / 2000 for f in (TRAINING, new))
+    table = model.monitor(new).psi
+    assert table.row(0) == (
+        "amount",
+        pytest.approx((now - before) @ np.log(now / before), rel=0.03),
+    )
+    assert set(table["column"]) == set(NEW.columns) and table["psi"][1] < 0.05
 
 
 def test_training_is_taken_at_the_prevalence_in_use():
@@ -173,7 +282,7 @@ def test_the_command_gives_pythons_findings_in_any_batches(cli, light_recipe, ba
     said = cli("monitor m later.csv --report r.html").stdout
     for text in (said, Path("r.html").read_text(encoding="utf-8")):
         assert "amount has shifted." in text and "300 orders" in text
-        assert "They assume that each class" in text and "do not rely on them" in text
+        assert "amount: Check the unit" in text and "do not rely on that estimate" in text
     later.clear().write_csv("empty.csv")
     assert "no data rows" in cli("monitor m empty.csv", status=2).stderr
     assert cli("predict m later.csv").stderr.count("'amount' lies outside the range") == 1

@@ -63,11 +63,12 @@ def test_a_saving_that_may_be_chance_is_not_recommended():
 
 
 @pytest.mark.parametrize(("signal", "doubt"), [(2, "."), (0.4, ", though that may be chance.")])
-def test_the_column_that_saves_most_is_the_tables_first(signal, doubt, tmp_path):
+def test_the_column_that_the_model_relies_on_most_is_the_tables_first(signal, doubt, tmp_path):
     estimate = cs.estimate_cost(logistic(fn_cost=2), *logistic_rows(400, signal=signal)[:2])
     estimate.to_html(tmp_path / "r.html")
     column, worth, _, _ = estimate.importance.row(0)
-    said = f"{column} saves most: {figure(400 * worth)}{doubt}"
+    said = f"relies most on {column}, and would be {figure(400 * worth)} higher if that were hidden"
+    said += f" from it{doubt}"
     assert said in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 

@@ -146,19 +146,15 @@ def test_with_many_unknowns_the_page_stays_small_and_says_what_it_lacks(opened, 
 def test_the_brief_fills_a_phones_first_screen_with_the_figures_of_the_json(opened):
     estimate = job_estimate(JOBS["three classes"], capacity={"a2": 400})
     page, figures = opened(estimate, unit="$", row_name="patient"), estimate.as_dict()
-    totals = figures["totals"]
-    assert figures["doing_nothing"]["action"] not in figures["central"]["constant_rule"]
-    assert numbers(page, "#savings") == [
-        5000,
-        *map(shown, [totals["saving_against_nothing"], 95, *totals["saving_against_nothing_ci"]]),
-        *map(shown, [totals["saving"], 95, *totals["saving_ci"], abs(totals["least_saving"])]),
-    ]
+    (best,) = (own for own in figures["alternatives"] if own["name"] == figures["best_alternative"])
+    saving, low, high = (shown(5000 * best[key]) for key in ("saving", "low", "high"))
+    assert numbers(page, "#savings")[:5] == [5000, saving, 95, low, high]
     counts = 5000 * np.array(list(figures["action_shares"].values()))
     assert numbers(page, "#plan .bars")[::2] == pytest.approx(counts, abs=1)
     assert numbers(page, "#plan p") == [shown(figures["value_of_one_more"])]
-    costliest, price = next(iter(figures["price_by_unknown"].items()))
-    assert f"finding out is {costliest}" in page.inner_text("#finding-out")
-    assert numbers(page, "#finding-out")[2] == shown(5000 * price)
+    first = figures["value_of_information"][0]
+    assert f"finding out is {first['unknown']}" in page.inner_text("#finding-out")
+    assert numbers(page, "#finding-out")[2] == shown(5000 * first["expected"])
     changed = [round(5000 * share) for share in estimate.decisions_changed.values()]
     assert numbers(page, "#drivers .bars") == changed[:4]
     assert not re.search("rows?|regret|flag-", page.inner_text("#brief"))
@@ -174,7 +170,7 @@ def test_the_keyboard_moves_the_sliders(opened):
     page = opened(estimate)
     for key in ("Tab", "End", "Tab", "Home"):
         page.keyboard.press(key)
-    first, second = estimate.price_by_unknown
+    first, second = estimate.value_of_information["unknown"]
     point = {first: job.ranges[first][1], second: job.ranges[second][0]}
     assert numbers(page, "#model-each") == [shown(estimate.at(point).cost)]
 

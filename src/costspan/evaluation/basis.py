@@ -24,7 +24,13 @@ from costspan.evaluation.deciding import decide_together, gather_held_out
 from costspan.evaluation.information import ValueOfInformation
 from costspan.exceptions import InputError, notify
 from costspan.metrics.calibration import DecisionCurve
-from costspan.metrics.intervals import LEAST_PERIODS, REFIT_WIDENING, CostIntervals, Sampling
+from costspan.metrics.intervals import (
+    LEAST_PERIODS,
+    PROMISE_WIDENING,
+    REFIT_WIDENING,
+    CostIntervals,
+    Sampling,
+)
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.duplicates import TrainingOverlap
 from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED, HeldOut
@@ -133,11 +139,12 @@ class EstimateBasis:
     @cached_property
     def sampling(self) -> Sampling:
         """How the held-out rows were sampled, which the intervals depend on."""
+        widening = PROMISE_WIDENING if self.limits.promises else REFIT_WIDENING
         return Sampling(
             self.size,
             self.held_out.groups,
             strata=None if self.prevalence is None else self.held_out.rows.codes,
-            widening=1.0 if self.cross_validation is None else REFIT_WIDENING,
+            widening=1.0 if self.cross_validation is None else widening,
             periods=self._periods,
         )
 
@@ -173,6 +180,26 @@ class EstimateBasis:
                 high, low = (ends @ (best.coefficients - self.realised.own)).tolist()
             found.append(UnknownValue(name, means.get(name), greatest.get(name), low, high))
         return found
+
+    @cached_property
+    def other_flags(self) -> list[Array]:
+        """The rows that the final model might flag instead, if it flags fewer and if it flags more.
+
+        Each fit is calibrated on its latest periods. Where periods differ, the final model's log
+        odds are therefore offset from those of the splits, by about as much as those periods' mean.
+        """
+        held_out, weight = self.held_out, self.realised.rows.weight
+        proba, scores = held_out.probability, held_out.scores
+        if (
+            proba is None
+            or scores is None
+            or not self.cross_validation
+            or self.limits.bind_decisions
+        ):
+            return []
+        margin = self.sampling.margin_between_periods(weight * (held_out.positive - proba))
+        offset = margin / (np.mean(weight * proba * (1 - proba)) or 1.0)
+        return [scores > offset, scores > -offset] if offset else []
 
     def intervals(self, terms: Array) -> CostIntervals:
         """Return the maker of confidence intervals at these costs."""

@@ -1,6 +1,6 @@
 """The figures of an estimate: what held-out decisions cost, with confidence intervals."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from costspan.costs import Costs, CostSpan
 from costspan.evaluation.alternatives import ALTERNATIVE_COLUMNS, Verdict, keeps_promises
 from costspan.evaluation.basis import CapacityCurve, EstimateBasis, UnknownValue
 from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
-from costspan.metrics.intervals import Interval
+from costspan.metrics.intervals import Figure, Interval
 from costspan.metrics.profile import Confusion, CostProfile, profile_point, quarter_points
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Prevalence
@@ -252,19 +252,27 @@ class EstimateFigures:
     @property
     def recall_ci(self) -> Interval | None:
         """The 95% interval for the share of positives that are flagged."""
-        held_out = self.held_out
-        return self._share_interval(held_out.flagged, among=held_out.positive)
+        return self._rate_interval(lambda flagged: (flagged, self.held_out.positive))
 
     @property
     def precision_ci(self) -> Interval | None:
         """The 95% interval for the share of flagged rows that are positive."""
-        held_out = self.held_out
-        return self._share_interval(held_out.positive, among=held_out.flagged)
+        return self._rate_interval(lambda flagged: (self.held_out.positive, flagged))
 
-    def _share_interval(self, hits: Array | None, among: Array | None) -> Interval | None:
-        if hits is None or among is None:
+    def _rate_interval(self, masks: Callable[[Array], tuple[Array, Array]]) -> Interval | None:
+        """Return the interval for a rate. ``masks`` gives its hits and its rows, from the flags."""
+
+        def rate(flagged: Array) -> Figure | None:
+            hits, among = masks(flagged)
+            return self.basis.sampling.within(among).share(hits[among])
+
+        if self.held_out.flagged is None or (found := rate(self.held_out.flagged)) is None:
             return None
-        return self.basis.sampling.within(among).of_share(hits[among])
+        if not (others := list(filter(None, map(rate, self.basis.other_flags)))):
+            return found.low, found.high
+        moves = [0.0, *(other.value - found.value for other in others)]
+        below, above = np.hypot(np.subtract(found[1:], found.value), [min(moves), max(moves)])
+        return max(found.value - float(below), 0.0), min(found.value + float(above), 1.0)
 
     @cached_property
     def calibration(self) -> Calibration | None:

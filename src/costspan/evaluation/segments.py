@@ -1,6 +1,8 @@
 """Break an estimate down by segment."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from itertools import pairwise
 from numbers import Real
@@ -21,6 +23,7 @@ from costspan.wording import MISSING
 _MOST_NUMBERS = 20  # More distinct numbers are a measure, and not a code. Likewise for dates.
 _MOST_SEGMENTS, _MOST_PERIODS = 50, 36
 _PERIODS = ("Y", "M", "D", "h")  # NumPy's units, from a year to an hour.
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
 _OTHERS = "(others)"
 
 
@@ -130,8 +133,11 @@ def _column_to_cut(columns: list[Array], edges: Array) -> int | None:
 
 def _typed(values: Array) -> Array:
     """Convert objects to numbers or to dates if all of them are such, and otherwise to text."""
-    if values.dtype != object:
+    if values.dtype.kind not in "OU":
         return values
+    if all(isinstance(value, str) and _ISO_DATE.fullmatch(value) for value in values):
+        with suppress(ValueError):
+            return values.astype("M8[s]")
     if all(isinstance(value, Real | np.bool_) for value in values):
         return np.array(values.tolist())
     if all(isinstance(value, date) for value in values):  # Any time zone is dropped.

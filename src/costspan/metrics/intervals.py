@@ -24,6 +24,8 @@ REFIT_WIDENING = 1.15
 """For results from cross-validation. Folds share training rows, so their errors are correlated and
 the plain standard error is too small. The size is empirical: ``benchmarks.coverage`` checks it."""
 
+PROMISE_WIDENING = 1.45
+"""The same under a promise, where only the set-aside rows tell how many rows its cut settles."""
 LEAST_PERIODS = 3
 """Fewer periods cannot show how much periods differ."""
 
@@ -159,6 +161,16 @@ class Sampling:
         interval = float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
         return _covering(interval, [other.of_share(hits) for other in self._by_period])
 
+    def margin_between_periods(self, values: Array) -> float:
+        """Return how far the mean of values may be off if the periods are the units, or else 0."""
+        if self.periods is None or not self._by_period:
+            return 0.0
+        deviations = values - self.size * (values.sum() / self.size.sum())
+        sums = np.bincount(np.unique(self.periods, return_inverse=True)[1], deviations)
+        return float(
+            Z * self.widening * _stretch(len(sums)) * np.linalg.norm(sums) / self.size.sum()
+        )
+
     @cached_property
     def _by_period(self) -> "list[Sampling]":
         """The sampling in which the periods are the units, if there are enough of them."""
@@ -176,9 +188,7 @@ class Sampling:
 
     @cached_property
     def _small_sample(self) -> float:
-        """The factor by which Student's t widens an interval for few units."""
-        freedom = max(len(self._by_unit(self.size)) - 1, 1)
-        return float(stdtrit(freedom, 0.975) / Z * np.sqrt((freedom + 1) / freedom))
+        return _stretch(len(self._by_unit(self.size)))
 
     def _by_unit(self, values: Array) -> Array:
         return values if self._units is None else np.bincount(self._units, values)
@@ -191,6 +201,12 @@ class Sampling:
         deviations = self._by_unit(deviations)
         is_rounding = np.abs(deviations).max() <= _ROUNDING * np.abs(values).max()
         return np.zeros_like(deviations) if is_rounding else deviations
+
+
+def _stretch(units: int) -> float:
+    """Return the factor by which Student's t widens an interval for so few units."""
+    freedom = max(units - 1, 1)
+    return float(stdtrit(freedom, 0.975) / Z * np.sqrt((freedom + 1) / freedom))
 
 
 def _covering(first: Interval, others: Sequence[Interval | None]) -> Interval:

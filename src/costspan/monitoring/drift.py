@@ -42,10 +42,10 @@ _MOST_NAMED = 3
 _KEPT_ROWS = 20_000  # Whose bins are kept, to measure how alike the rows of a group are.
 _LATER = 0.05  # If this share of a date column lies beyond training, time has passed.
 _NEXT_STEPS = {
-    "missing": "Find out why it is empty at another rate, and mend any source that has failed.",
+    "missing": "Find out why the share of empty cells has changed, and mend any failed source.",
     "zeros": "Check whether 0 now stands for a missing value, or no longer does.",
-    "above": "Check its unit and its source.",
-    "category": "Check whether its categories have been renamed, merged or added to.",
+    "above": "Check the unit and the source.",
+    "category": "Check whether categories have been renamed, merged or added to.",
 }
 
 

@@ -1,11 +1,13 @@
 """Compare new rows with training, and hold the result that the user gets."""
 
 import os
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from scipy.special import log_softmax
 
 from costspan.arrays import Array, Label
 from costspan.costs import CostTable
@@ -16,7 +18,7 @@ from costspan.monitoring.estimates import LabelFreeEstimator
 from costspan.monitoring.findings import Figures, Findings, Shift
 from costspan.monitoring.grouping import DesignEffect, Grouping
 from costspan.monitoring.label_shift import LabelShift
-from costspan.monitoring.predictions import action_shifts, probability_shifts
+from costspan.monitoring.predictions import action_shifts, probability_shifts, refit_offsets
 from costspan.policy.base import MarginPolicy, Policy, ScoredRows, allocate
 from costspan.policy.limits import InfeasibleLimits
 from costspan.policy.policy import DecisionPolicy, sample_in_use, scored_sample
@@ -158,9 +160,8 @@ def compare_with_training(
         moved += probability_shifts(rows, shift.sample, grouping)
     if rows is not None and training.action_shares is not None:
         trained = counts.sum() if shift is None else shift.sample.effective_rows
-        moved += action_shifts(
-            rows, np.array([*training.action_shares.values()]), trained, grouping
-        )
+        before = [list(training.action_shares.values()), *_shares_after_refits(policy, len(rows))]
+        moved += action_shifts(rows, np.array(before), trained, grouping)
     return Monitoring(
         **vars(now),
         class_shares_ci=intervals,
@@ -180,22 +181,40 @@ def compare_with_training(
 def _calibrated_training(
     policy: DecisionPolicy, shift: LabelShift, is_weighted: bool, volume: int
 ) -> Figures:
-    """Work out training's figures from the policy's held-out sample.
-
-    A capacity that is a count is shared among the new rows, so here too it is for ``volume`` rows.
-    """
-    sample, rows = shift.sample, scored_sample(policy)
+    """Work out training's figures from the policy's held-out sample."""
+    sample = shift.sample
     shares = _by_label(policy.classes, sample.class_shares.tolist())
-    if rows.missing_columns:
-        return Figures(class_shares=shares)
-    try:
-        rows = next(allocate([rows], volume, in_detail=False, rounded=False))
-    except InfeasibleLimits:  # Rows like those of training would need more room for a promise.
+    if (rows := _decided_sample(policy, volume)) is None:
         return Figures(class_shares=shares)
     weight = (sample.weight if is_weighted else sample.size) / sample.size.mean()
     estimator = LabelFreeEstimator(rows, weight, shift, DesignEffect(1.0, 1.0))
     cost = estimator.cost(shift.posterior(sample.log_proba, sample.class_shares))
     return Figures(policy.table.action_shares(rows.actions, sample.size), shares, cost)
+
+
+def _decided_sample(
+    policy: DecisionPolicy, volume: int, offset: Array | float = 0.0
+) -> ScoredRows | None:
+    """Decide for the held-out sample, with ``offset`` added to its log probabilities.
+
+    A capacity that is a count is shared among the new rows, so here too it is for ``volume`` rows.
+    The result is None if the sample lacks a cost column, or a promise needs more room than that.
+    """
+    rows = scored_sample(policy)
+    rows = replace(rows, log_proba=log_softmax(rows.log_proba + offset, axis=1))
+    with suppress(InfeasibleLimits):
+        if not rows.missing_columns:
+            return next(allocate([rows], volume, in_detail=False, rounded=False))
+    return None
+
+
+def _shares_after_refits(policy: Policy, volume: int) -> list[list[float]]:
+    """Return the shares of the actions that other fits of the model may give to training's rows."""
+    if not isinstance(policy, DecisionPolicy):
+        return []
+    decided = (_decided_sample(policy, volume, own) for own in refit_offsets(len(policy.classes)))
+    found = (policy.table.action_shares(rows.actions, rows.size) for rows in decided if rows)
+    return [list(shares.values()) for shares in found]
 
 
 def _svm_training(policy: MarginPolicy, in_use: Array | None) -> Figures:

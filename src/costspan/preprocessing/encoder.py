@@ -114,7 +114,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             raise InputError(f"No column is usable: {self.ignored_}. {remedy}")
         unasked = [f"{k!r} ({why})" for k, why in self.ignored_.items() if k not in requested]
         if unasked:
-            notify(f"Columns left out: {', '.join(unasked)}. {remedy}")
+            notify(f"Columns left out: {', '.join(unasked)}. {remedy}", bears_on_result=False)
 
     @property
     def features_(self) -> list[str]:

@@ -48,7 +48,7 @@ class MonitoringSummary:
 
     @property
     def estimate(self) -> list[str]:
-        """The leading estimate, as a list of sentences."""
+        """The leading estimate, and the other where that is credible and differs, as sentences."""
         found, wording, before = self.found, self.wording, self.found.training.class_shares
         if not found.by_assumption or before is None:
             return []
@@ -57,12 +57,19 @@ class MonitoringSummary:
         if len(shares) > 2:
             label = max(shares, key=lambda label: abs(shares[label].value - before[label]))
         share, low, high = shares[label]
-        return [
-            f"If the same values still lead to the same outcomes, {share:.1%} of them are "
-            f"{label!r} (95% interval {low:.1%} to {high:.1%}), against {before[label]:.1%} in "
-            f"training. The decisions then cost {wording.per_row(cost.value)} "
+        sentences = [
+            f"If the same values still lead to the same outcomes, {share:.1%} of them have the "
+            f"class {label!r} (95% interval {low:.1%} to {high:.1%}), against {before[label]:.1%} "
+            f"in training. The decisions then cost {wording.per_row(cost.value)} "
             f"({wording.between((cost.low, cost.high))})."
         ]
+        other, least, most = found.by_assumption[1].shares[label]
+        if found.status == "shifted" and self._suits_class_shares and not least <= share <= most:
+            sentences.append(
+                f"If instead only the classes' shares have changed, {other:.1%} have it "
+                f"({least:.1%} to {most:.1%})."
+            )
+        return sentences
 
     @property
     def shifts(self) -> list[list[str]]:
@@ -126,7 +133,7 @@ class MonitoringSummary:
             "that only their shares have changed. Only labels can show whether either holds, so do "
             "not change the model's prevalence on these figures."
         ]
-        if not all(shift.follows_class_shares for shift in found.shifts):
+        if not self._suits_class_shares:
             caveats.append(
                 "A shift above goes against the second assumption, so do not rely on that "
                 "estimate. If the shift is a fault in the data, neither estimate holds."
@@ -140,6 +147,10 @@ class MonitoringSummary:
         """The columns with the largest population stability index."""
         rows = [[name, f"{psi:.3f}"] for name, psi in self.found.psi_by_column.items()]
         return [["Column", "Population stability index"], *first_rows(rows, _MOST_PSI)]
+
+    @property
+    def _suits_class_shares(self) -> bool:
+        return all(shift.follows_class_shares for shift in self.found.shifts)
 
 
 def write_findings(
