@@ -86,6 +86,7 @@ def test_under_a_promise_noise_is_compared_with_a_coin_that_keeps_it(terms, shar
     assert lines["no_model"]["cost"] == pytest.approx(at_random)
     assert lines["no_model"]["keeps_limits"] and not lines["constant"]["keeps_limits"]
     assert estimate.best_alternative == "no_model" and estimate.verdict in ("worse", "unproven")
+    assert "which breaks the promise" in findings(estimate)
     kept = 1 - Y.mean() if share > 0.5 else miss * Y.mean()
     assert estimate.totals.least_saving == pytest.approx(800 * (kept - estimate.central.cost))
 
@@ -193,6 +194,13 @@ def test_strong_honest_columns_and_small_categories_are_no_leak():
     rare = (rng.random(3000) < 0.01).astype(int)
     frame = pl.DataFrame({"sign": rng.normal(2.5 * rare), "shop": rng.integers(0, 550, 3000)})
     assert not cs.estimate_cost(logistic(fn_cost=9), frame, rare).notices
+
+
+def test_a_share_that_is_exceeded_is_not_called_used_in_full():
+    model = logistic(fn_cost=5, capacity=0.1).fit(*logistic_rows(4000, seed=1)[:2])
+    assert "used in full" in findings(cs.evaluate(model, X, Y))
+    said = findings(cs.evaluate(model, X + np.eye(4)[0], Y))
+    assert "where the capacity is 10%" in said and "used in full" not in said
 
 
 def test_the_lack_of_costs_is_a_notice():

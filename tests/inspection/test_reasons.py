@@ -77,13 +77,13 @@ def test_an_action_that_nobody_gets_can_still_be_explained_against():
 
 @pytest.mark.parametrize("types", [{}, {"amount": "ignore"}], ids=["a feature", "only a cost"])
 def test_a_cost_column_acts_in_the_same_sum(types):
-    model = logistic(fn_cost="amount", fp_cost=50, encoder=cs.TableEncoder(types=types))
-    usual = {"risk": 0.1, "debt": -0.5, "noise": 0.0, "other": 0.0, "amount": 100}
-    decided = model.fit(LOANS, Y).decide(
-        [usual | {"amount": 200}, usual | {"risk": 2.0}], reasons=1
-    )
-    assert decided["prediction"].to_list() == [1, 1]
-    assert decided["reason_1"].to_list() == ["amount = 200 (through the costs)", "risk = 2"]
+    loans = FRAME.with_columns(amount=np.geomspace(10, 1000, 600).round())
+    model = logistic(fn_cost="amount", fp_cost=100, encoder=cs.TableEncoder(types=types))
+    usual = {"risk": -0.3, "debt": 0.0, "noise": 0.0, "other": 0.0, "amount": 100}
+    rows = [usual, usual | {"amount": 900}, usual | {"risk": 2.0}]
+    decided = model.fit(loans, Y).decide(rows, reasons=1)
+    assert decided["prediction"].to_list() == [0, 1, 1]
+    assert decided["reason_1"].to_list()[1:] == ["amount = 900 (through the costs)", "risk = 2"]
 
 
 def test_amounts_that_cannot_be_mixed_still_leave_the_other_reasons():

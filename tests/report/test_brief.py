@@ -68,7 +68,7 @@ def test_the_column_that_the_model_relies_on_most_is_the_tables_first(signal, do
     estimate.to_html(tmp_path / "r.html")
     column, worth, _, _ = estimate.importance.row(0)
     said = f"relies most on {column}, and would be {figure(400 * worth)} higher if that were hidden"
-    said += f" from it{doubt}"
+    said += f" from the model{doubt}"
     assert said in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 

@@ -317,7 +317,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         if self.encoder is None and not self._takes_typed_columns:
             notify(
                 "X has text, categories, dates or missing values, so it is encoded, and its "
-                "numbers are scaled too. Pass encoder=TableEncoder(...) to choose how."
+                "numbers are scaled too. Pass encoder=TableEncoder(...) to choose how.",
+                bears_on_result=False,
             )
         return read_typed(encoder, rows.X)
 
@@ -413,9 +414,11 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
                 f"The features do not help at these costs: the model does no better than {rule}."
             )
         elif cost > baseline:
+            is_exact = self._table.uncertainty.is_exact
+            or_else = "" if is_exact else ", or it guards against other costs in the range"
             notify(
                 f"At the central costs {rule} is cheaper than this model ({baseline:.4g} against "
-                f"{cost:.4g} per row): the features do not help it."
+                f"{cost:.4g} per row): the features do not help it{or_else}."
             )
 
     def __setstate__(self, state: dict[str, Any]) -> None:

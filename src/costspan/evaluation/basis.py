@@ -15,6 +15,7 @@ from costspan.evaluation.alternatives import (
     Advice,
     Against,
     decide_without_model,
+    keeps_promises,
     list_alternatives,
     price_rule,
     promised_rates,
@@ -57,7 +58,7 @@ class CapacityCurve(NamedTuple):
 
 
 class ColumnImportance(NamedTuple):
-    """What knowing a column saves per row, with its 95% interval."""
+    """What hiding a column from the model adds to its cost per row, with the 95% interval."""
 
     column: str
     worth: float
@@ -167,6 +168,12 @@ class EstimateBasis:
             promised_rates(intervals, limits, self._actions),
             is_suspect=bool(self.leaks or (self.overlap and self.overlap.rows)),
         )
+
+    @cached_property
+    def constants_keep_promises(self) -> Array:
+        """For each action, whether its constant rule keeps any promises."""
+        rules = self.realised.outcomes.constant_shares[:, :, None]
+        return np.array([keeps_promises(self.realised, rule, self.limits) for rule in rules])
 
     @cached_property
     def unknowns(self) -> list[UnknownValue]:
@@ -279,7 +286,7 @@ class EstimateBasis:
             return []
 
     def measure_importances(self, ablations: Ablations) -> list[ColumnImportance]:
-        """Measure what each used column saves at the central costs. The largest comes first."""
+        """Measure how much the central cost relies on each used column, the largest first."""
         tests = [ablation.indices for ablation in ablations]
         size = self.rows.take(np.concatenate(tests)).sizes_at(self.prevalence)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from costspan.arrays import Array, Label
 from costspan.costs import Costs, CostSpan
-from costspan.evaluation.alternatives import ALTERNATIVE_COLUMNS, Verdict, keeps_promises
+from costspan.evaluation.alternatives import ALTERNATIVE_COLUMNS, Verdict
 from costspan.evaluation.basis import CapacityCurve, EstimateBasis, UnknownValue
 from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
 from costspan.metrics.intervals import Figure, Interval
@@ -154,10 +154,8 @@ class EstimateFigures:
     def totals(self) -> Totals:
         """The central figures for ``volume`` rows."""
         at, nothing, volume = self.central, self.doing_nothing, self.volume
-        realised, limits = self.basis.realised, self.basis.limits
+        realised, is_kept = self.basis.realised, self.basis.constants_keep_promises
         savings = realised.outcomes.constants - realised.own
-        rules = realised.outcomes.constant_shares[:, :, None]
-        is_kept = np.array([keeps_promises(realised, rule, limits) for rule in rules])
         least = realised.table.uncertainty.lowest(savings[is_kept | ~is_kept.any()].T).min()
 
         def for_period(ci: Interval) -> Interval:

@@ -141,7 +141,7 @@ class Summary:
         """How the saving holds up at the least favourable costs, as a list of sentences."""
         estimate, allowed = self.estimate, self._advice.allowed
         uncertainty, own = estimate.basis.table.uncertainty, estimate.basis.realised.own
-        if uncertainty.is_exact or not allowed or allowed[0].saving <= 0:
+        if uncertainty.is_exact or not allowed or estimate.verdict != "use":
             return []
         savings = uncertainty.lowest(np.transpose([other.coefficients - own for other in allowed]))
         least, rival = float(savings.min()), self._named(allowed[savings.argmin()])
@@ -170,7 +170,7 @@ class Summary:
         """What knowing the exact costs would be worth, as a list of sentences."""
         estimate = self.estimate
         if estimate.basis.table.uncertainty.is_exact:
-            return ["Each cost is one figure. Give a range to see what depends on it."]
+            return ["No cost was given as a range. Give one to see what depends on it."]
         if (evpi := estimate.evpi) is None:
             cause = "The model gives no calibrated probabilities"
             return [f"{cause}, so the unknowns cannot be priced.", *self._moving_saving()]
@@ -192,11 +192,12 @@ class Summary:
     @property
     def best_column(self) -> str:
         if (best := self.importances[0]).worth <= 0:
-            return "Its cost does not rest on any one column."
+            return "The cost does not rest on any one column."
         doubt = "" if best.low > 0 else ", though that may be chance"
         return (
-            f"Its cost relies most on {best.column}, and would be {self.total(best.worth)} higher "
-            f"if that were hidden from it{doubt}. Trained without it, a model may lose far less."
+            f"The cost relies most on {best.column}, and would be {self.total(best.worth)} higher "
+            f"if that were hidden from the model{doubt}. A model trained without it may "
+            "lose far less."
         )
 
     @property
@@ -213,6 +214,8 @@ class Summary:
     def _capacity(self) -> list[str]:
         if (value := self.estimate.value_of_one_more) is None:
             return []
+        if excess := self._excess():
+            return [excess]
         if not value:
             enough = f"The capacity is enough for every {self.wording.row} that gains"
             return [f"{enough}, so one more place saves nothing."]
@@ -220,6 +223,20 @@ class Summary:
         if (criterion := self.estimate.basis.criterion) != "expected":
             amount += f", at the costs that the criterion {criterion!r} decides by"
         return [f"The capacity is used in full. One more place would save about {amount}."]
+
+    def _excess(self) -> str | None:
+        """Say so if a capacity that is a share is clearly exceeded on the tested rows."""
+        basis = self.estimate.basis
+        used = basis.sampling.share(
+            basis.realised.actions == basis.limits.limited_action(basis.table)
+        )
+        if basis.limits.share is None or used is None or used.low <= basis.limits.share:
+            return None
+        return (
+            f"It uses a place for {used.value:.1%} of the tested {self.wording.rows}, where the "
+            f"capacity is {100 * basis.limits.share:g}%. The savings count on that much room. A "
+            "capacity that is a count is never exceeded."
+        )
 
     def _rate_sentence(self, found: PromisedRate) -> str:
         rate, low, high = found.rate
@@ -235,8 +252,9 @@ class Summary:
         sentences = [self._rate_sentence(r) for r in rates if not (is_headline and r.is_broken)]
         if any(rate.is_broken for rate in rates):  # A promise that is not kept has no price.
             return sentences
-        cost = f"costs {self.total(price)}" if price > 0 else "costs nothing on them"
-        return [" ".join([*sentences, f"Making that promise {cost}."])]
+        cost = f"costs {self.total(price)}" if price > 0 else "cost nothing on them"
+        promises = "those promises" if len(rates) > 1 else "that promise"
+        return [" ".join([*sentences, f"Making {promises} {cost}."])]
 
     def _unknown(self, name: str) -> str:
         return unknown_phrase(name, self.estimate.basis.table.stated)

@@ -26,7 +26,12 @@ from costspan.evaluation.figures import EstimateFigures
 from costspan.io.output import for_terminal
 from costspan.plot import CalibrationDisplay, DecisionCurveDisplay, RocEnvelopeDisplay
 from costspan.plot.display import BLUE, GREEN, LEGEND, ORANGE
-from costspan.report.words import action_names, capitalised, rule_phrase, unknown_phrase
+from costspan.report.tables import constant_phrases
+from costspan.report.words import (
+    action_names,
+    alternative_phrase,
+    unknown_phrase,
+)
 from costspan.wording import Wording, whole_rows
 
 _MOST_UNKNOWNS, _MOST_CLASSES = 2, 7  # Each gets a chart, and the page must stay small.
@@ -97,12 +102,10 @@ class Charts:
         anew = [realised.outcomes.total(estimate.basis.decide_for(at)[1]) @ at for at in terms]
         label = "Deciding anew for that value"
         ax.plot(x, np.multiply(anew, estimate.volume), "--", color=GREEN, label=label)
-        constants = terms @ realised.outcomes.constants.T
-        best = {realised.rule_name(realised.best_constant(at)) for at in terms}
-        label = "The best constant rule"
-        if len(best) == 1:
-            label = capitalised(rule_phrase(best.pop(), table, self.wording))
-        ax.plot(x, constants.min(axis=1) * estimate.volume, color=ORANGE, label=_label(label))
+        if (best := estimate.basis.advice.best) is not None:
+            name_of_best = alternative_phrase(best, table, self.wording)
+            label = _label(f"Alternative: {name_of_best}")
+            ax.plot(x, terms @ best.coefficients * estimate.volume, color=ORANGE, label=label)
         self._finish(ax, unknown_phrase(name, table.stated))
 
     def _draw_decision_curve(self, ax: Axes) -> None:
@@ -165,7 +168,7 @@ def slider_data(estimate: EstimateFigures, wording: Wording) -> dict[str, Any] |
         return point
 
     fixed = uncertainty.terms(point_at(1.0)) * volume
-    constants = realised.outcomes.constants * fixed
+    constants, best = realised.outcomes.constants * fixed, estimate.basis.advice.best
     return {
         "sliders": [
             {"label": unknown_phrase(name, table.stated), "stops": own.tolist()}
@@ -174,9 +177,10 @@ def slider_data(estimate: EstimateFigures, wording: Wording) -> dict[str, Any] |
         "products": [np.flatnonzero(holds).tolist() for holds in uncertainty.holds[:, indices]],
         "model": (realised.own * fixed).tolist(),
         "nothing": constants[realised.idle_action].tolist(),
+        "alternative": None if best is None or best.rule else (best.coefficients * fixed).tolist(),
         "constants": [
             {
-                "name": rule_phrase(realised.rule_name(action), table, wording),
+                "name": constant_phrases(estimate, wording)[realised.rule_name(action)],
                 "cost": constants[action].tolist(),
             }
             for action in table.preference

@@ -34,6 +34,8 @@ class MonitoringSummary:
             return f"No column has shifted, but the model refuses these {self.wording.rows}."
         if have_moved:
             return "No column has shifted by much, but the predictions have."
+        if self.found.training.action_shares is None:
+            return "No column has shifted."
         return "No column has shifted, and nor have the predictions."
 
     @property
@@ -125,7 +127,10 @@ class MonitoringSummary:
             rows = self.wording.rows
             return [f"The model refuses these {rows}, so it has no decisions to count."]
         if found.class_shares_ci is None:
-            return ["The model is not calibrated, so the classes' shares cannot be estimated."]
+            return [
+                "The model is not calibrated, so the classes' shares cannot be estimated. Only "
+                "labels can show whether the same values still lead to the same outcomes."
+            ]
         caveats = [
             "The classes' shares and the cost are estimated without labels, with 95% intervals in "
             "brackets. The first estimate assumes that the same values still lead to the same "

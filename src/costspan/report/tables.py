@@ -31,6 +31,16 @@ def basis(estimate: EstimateFigures, wording: Wording) -> str:
     return f"From {estimate.profile.rows:,} {unseen}{wording.rows}: {estimate.scheme}."
 
 
+def constant_phrases(estimate: EstimateFigures, wording: Wording) -> dict[str, str]:
+    """Put each constant rule into words, under its name, and say if it breaks a promise."""
+    realised = estimate.basis.realised
+    return {
+        (name := realised.rule_name(action)): rule_phrase(name, realised.table, wording)
+        + ", which breaks the promise" * (not is_kept)
+        for action, is_kept in enumerate(estimate.basis.constants_keep_promises.tolist())
+    }
+
+
 def cost_table(estimate: EstimateFigures, wording: Wording) -> Grid:
     """Tabulate the cost per row at the low, central and high costs."""
     table = estimate.basis.table
@@ -38,7 +48,7 @@ def cost_table(estimate: EstimateFigures, wording: Wording) -> Grid:
     lines = [["Costs", *values, f"Cost per {wording.row}", "95% interval", "Best constant rule"]]
     for name in ("central",) if table.uncertainty.is_exact else ("low", "central", "high"):
         at = getattr(estimate, name)
-        rule = rule_phrase(at.constant_rule, table, wording)
+        rule = constant_phrases(estimate, wording)[at.constant_rule]
         lines.append(
             [
                 name,
@@ -128,11 +138,12 @@ def against_sentences(name: str, other: Against, volume: int, wording: Wording) 
     whose = "whose decisions cost"
     if other.read_as == "scores":
         whose = f"whose scores, with a rule made on other {wording.rows}, cost"
+    doubt = ", though that may be chance" * (low <= 0 <= high)
     effect = "save" if other.difference >= 0 else "lose"
     amount = wording.amount(abs(other.difference) * volume)
     sentences = [
         f"{verdict}, {whose} {wording.per_row(other.their_cost)}.",
-        f"Switching to the model would {effect} about {amount}.",
+        f"Switching to the model would {effect} about {amount}{doubt}.",
     ]
     if not other.keeps_limits:
         sentences.append("That system breaks a limit, so it does not count in the advice.")

@@ -47,6 +47,7 @@ function show() {
   const costOf = (coefficients) => coefficients.reduce((sum, c, k) => sum + c * terms[k], 0);
   const best = data.constants.reduce((a, b) => (costOf(b.cost) < costOf(a.cost) ? b : a));
   showCost("model", costOf(data.model));
+  if (data.alternative) showCost("alternative", costOf(data.alternative));
   showCost("nothing", costOf(data.nothing));
   showCost("constant", costOf(best.cost));
   element("constant-name").textContent = best.name;
