@@ -15,7 +15,7 @@ from studies.harness import table
 
 HALVINGS = 100
 FITS, MOST_ROWS, BATCHES, CHOSEN_COLUMNS = 5, 8000, (200, 1000, 8000), 6
-GROUPS = ((50, 40), (20, 100), (500, 4))
+GROUPS = ((50, 40), (8, 250), (500, 4))
 AMOUNT_FROM = 50  # Different values.
 TRAINING_ROWS, NEW_ROWS, SETS = 10_000, 10_000, 20
 SHARES = {

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from costspan.estimators.scores import ScoreClassifier
     from costspan.estimators.threshold import CostThresholdClassifier
     from costspan.evaluation.comparison import compare
-    from costspan.evaluation.estimate import estimate_cost, evaluate, importance
+    from costspan.evaluation.estimate import estimate_cost, evaluate
+    from costspan.evaluation.importance import importance
     from costspan.evaluation.roc import asymmetry_roc
     from costspan.evaluation.scores import evaluate_scores
     from costspan.evaluation.scoring import make_cost_scorer
@@ -90,7 +91,7 @@ _HOMES = {
     "estimate_cost": "evaluation.estimate",
     "evaluate": "evaluation.estimate",
     "evaluate_scores": "evaluation.scores",
-    "importance": "evaluation.estimate",
+    "importance": "evaluation.importance",
     "linear_path": "solver.newton",
     "load": "model_file.store",
     "make_cost_scorer": "evaluation.scoring",

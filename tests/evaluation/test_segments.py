@@ -91,6 +91,7 @@ def test_columns_are_crossed_and_the_cuts_find_their_own(estimate):
     ]
     assert table["rows"][1] == np.sum((age < 40) & is_member)
     assert estimate.by(np.c_[SIDE, SIZE])["segment"][0] == "east, large"
+    assert estimate.by([SIDE, pd.Categorical(SIZE, SIZES, True)])["segment"][0] == "east, small"
 
 
 def test_each_action_has_its_rate_in_each_class_and_a_ratio_to_the_other_rows(estimate):

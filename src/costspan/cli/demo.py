@@ -81,10 +81,7 @@ def _examples(fitted: "Pipeline", patients: "pl.DataFrame") -> str:
     middle = pl.col("index").get(pl.len() // 2)
     middles = ordered.group_by("prediction", maintain_order=True).agg(middle)
     decided = pl.DataFrame(model.decide(patients[middles["index"]], reasons=2))
-    shown = decided.select(
-        "prediction", "probability", "rather_than", "reason_1", "reason_2"
-    ).fill_null("")
+    shown = decided.select("prediction", "probability", "rather_than", "^reason_.$").fill_null("")
     lines = [[action, f"{chance:.1%}", *reasons] for action, chance, *reasons in shown.rows()]
-    return aligned(
-        [["Example", "Chance of cancer", "Rather than", "First reason", "Second reason"], *lines]
-    )
+    header = ["Example", "Chance of cancer", "Rather than", "First reason", "Second reason"]
+    return aligned([header, *lines])

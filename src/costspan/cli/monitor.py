@@ -43,11 +43,9 @@ def monitor(
 
         saved.classifier.set_params(n_jobs=jobs)
         trained_by = (name for name, why in saved.metadata.ignored.items() if why == GROUP_COLUMN)
-        column = (
-            first.column(group, "group")
-            if group
-            else find_column(next(trained_by, ""), first.frame.columns)
-        )
+        column = find_column(next(trained_by, ""), first.frame.columns)
+        if group:
+            column = first.column(group, "group")
         batches = (
             (saved.input_from(table), None, group_keys(table, column) if column else None)
             for table in chain([first], tables)

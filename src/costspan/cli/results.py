@@ -101,14 +101,19 @@ class EvidenceFlags:
 
 
 def _segment_values(table: "Table", name: str) -> "pl.Series":
+    """Read a column to make segments of. A few dates stay as they are written."""
     import polars as pl
 
-    from costspan.io.dataset import plain_values
+    from costspan.evaluation.segments import MOST_CODES
+    from costspan.io.dataset import date_values, plain_values
 
-    if isinstance(table.frame.schema[name], pl.Enum):  # The file declares their order.
-        return table.frame[name]
-    values = plain_values(table, name)
-    return pl.Series(values.tolist() if values.dtype == object else values)
+    column = table.frame[name]
+    if column.n_unique() > MOST_CODES and (dates := date_values(table, name)) is not None:
+        return pl.Series(dates)
+    if (values := plain_values(table, name)).dtype != object:
+        return pl.Series(values)
+    # Where the file declares the categories, they keep its order.
+    return column if isinstance(column.dtype, pl.Enum) else pl.Series(values.tolist())
 
 
 def _columns_and_cuts(text: str, table: "Table") -> tuple[list[str], list[float] | None]:

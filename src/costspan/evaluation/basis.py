@@ -197,12 +197,8 @@ class EstimateBasis:
         """
         held_out, weight = self.held_out, self.realised.rows.weight
         proba, scores = held_out.probability, held_out.scores
-        if (
-            proba is None
-            or scores is None
-            or not self.cross_validation
-            or self.limits.bind_decisions
-        ):
+        follows_offset = self.cross_validation is not None and not self.limits.bind_decisions
+        if proba is None or scores is None or not follows_offset:
             return []
         margin = self.sampling.margin_between_periods(weight * (held_out.positive - proba))
         offset = margin / (np.mean(weight * proba * (1 - proba)) or 1.0)
@@ -316,9 +312,8 @@ class EstimateBasis:
         """Each held-out row's period, if the rows have times. One time is never divided."""
         if (time := self.held_out.rows.time) is None:
             return None
-        count = np.clip(
-            round(_PERIODS * len(time) / len(self.rows)), LEAST_PERIODS, _MOST_TESTED_PERIODS
-        )
+        tested = round(_PERIODS * len(time) / len(self.rows))
+        count = np.clip(tested, LEAST_PERIODS, _MOST_TESTED_PERIODS)
         moments = np.unique(time, return_inverse=True)[1]
         if moments.max() < count:
             return moments

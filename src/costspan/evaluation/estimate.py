@@ -1,14 +1,11 @@
-"""Estimate what a model's decisions cost, and how much they rely on each column."""
+"""Estimate what a model's decisions cost, by refitting it or on rows that it has not seen."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Features, Label, Values
 from costspan.costs import Cell, TableForm, Unknowns, criterion_named
@@ -39,7 +36,7 @@ from costspan.evaluation.deciding import (
     score_for_label,
 )
 from costspan.evaluation.other_systems import OtherSystems, read_other_systems, with_other_systems
-from costspan.evaluation.result import Estimate, importance_table
+from costspan.evaluation.result import Estimate
 from costspan.exceptions import (
     InputError,
     listing,
@@ -57,7 +54,7 @@ from costspan.model_selection.splits import Folds, duplicates_sentence
 from costspan.policy.limits import CapacityForm, LimitParams, given_limits
 from costspan.preprocessing.column_sampler import as_columns, to_comparable
 from costspan.preprocessing.encoder import TableEncoder, reader_for, reread_typed
-from costspan.preprocessing.frames import Frame, column_names, index_of
+from costspan.preprocessing.frames import column_names, index_of
 from costspan.preprocessing.labels import matching
 from costspan.preprocessing.leaks import find_leaks, leak_notices
 from costspan.validation import check_labels
@@ -349,69 +346,3 @@ def _check_known(y: Values, classes: Array) -> None:
             f"y holds {listing(unknown)}, but the model knows {listing(known)}. "
             "Use the labels that it was trained on."
         )
-
-
-@with_shared_parameters
-def importance(
-    model: BaseEstimator,
-    X: Features,
-    y: Values,
-    *,
-    sample_weight: Values | None = None,
-    groups: Values | None = None,
-    time: Values | None = None,
-) -> Frame:
-    """Measure how much the model relies on each column, on rows that it was not trained on.
-
-    That is what its decisions would cost more per row, at the central costs, if it had to do
-    without the column's value. The model is not trained again. One that was might lose far less,
-    if other columns tell much the same.
-
-    Parameters
-    ----------
-    model : classifier, or a pipeline or search around one
-        A fitted one is judged on X. One that is not, or that was trained on most of X, is
-        cross-validated. Its own costs and limits apply; for others, see an estimate's
-        ``importance``.
-    $shared_parameters
-
-    Returns
-    -------
-    data frame
-        ``column``, its ``worth``, and the 95% interval from ``low`` to ``high``; largest first.
-
-    Examples
-    --------
-    >>> from costspan import CSSVM
-    >>> X, y = [[k % 2, 5] for k in range(40)], [0, 1] * 20
-    >>> importance(CSSVM(kernel="linear", C=1), X, y)["column"].to_list()
-    ['x0', 'x1']
-    """
-    estimate = _on_new_rows(model, X, y, sample_weight=sample_weight, groups=groups, time=time)
-    if estimate is None:
-        estimate = estimate_cost(model, X, y, sample_weight=sample_weight, groups=groups, time=time)
-    basis = estimate.basis
-    if basis.ablations is None:
-        raise InputError(
-            "X has no columns to price: it holds texts, dicts or a precomputed kernel. Give a "
-            "frame or a matrix of features."
-        )
-    return importance_table(basis, basis.measure_importances(basis.ablations))
-
-
-def _on_new_rows(model: BaseEstimator, X: Features, y: Values, **keywords: Any) -> Estimate | None:
-    """Evaluate a fitted model, or return None if it is unfitted or was trained on these rows."""
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return None
-    with without_notices():
-        estimate = evaluate(model, X, y, **keywords)
-    if (seen := estimate.basis.overlap) is None or not seen.rows:
-        return estimate
-    count = len(estimate.weight)
-    if 2 * seen.rows < count:
-        notify(f"{seen.sentence(count)} Give other rows.")
-        return estimate
-    notify("The model was trained on these rows, so its columns are priced by cross-validation.")
-    return None

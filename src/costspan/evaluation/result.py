@@ -159,8 +159,8 @@ class Estimate(EstimateFigures):
         ----------
         values : array-like of shape (n_rows,) or (n_rows, n_columns)
             Each row's segment, in the order of the data. It need not be a feature. Ordered
-            categories keep their order, many dates are joined into periods, and the columns of a
-            frame are crossed.
+            categories keep their order, many dates are joined into periods, and several columns,
+            in a frame or a list, are crossed.
         cuts : sequence of numbers or None
             Where to divide numbers. With None, more than 20 different ones are cut at quartiles.
 

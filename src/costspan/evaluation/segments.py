@@ -1,7 +1,7 @@
 """Break an estimate down by segment."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from itertools import pairwise
@@ -20,7 +20,8 @@ from costspan.preprocessing.frames import as_narwhals
 from costspan.validation import check_length, check_numbers, missing_mask
 from costspan.wording import MISSING
 
-_MOST_NUMBERS = 20  # More distinct numbers are a measure, and not a code. Likewise for dates.
+MOST_CODES = 20
+"""More distinct numbers or dates than this are a measure, which is cut into ranges."""
 _MOST_SEGMENTS, _MOST_PERIODS = 50, 36
 _PERIODS = ("Y", "M", "D", "h")  # NumPy's units, from a year to an hour.
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
@@ -31,7 +32,7 @@ def segment_figures(
     basis: EstimateBasis, values: Values, cuts: Sequence[float] | None
 ) -> dict[str, Array]:
     """Return the columns of the table of segments. What has no meaning for a segment is NaN."""
-    names, indices = _crossed(list(_columns(basis, values)), cuts)
+    names, indices = _crossed(_columns(values, len(basis.rows)), basis.held_out.row, cuts)
     # The capacity is left out, because a segment has no slots of its own.
     intervals = CostIntervals(basis.realised, basis.table.uncertainty.central_terms, basis.sampling)
     lines = [_figures(intervals, indices == k) for k in range(len(names))]
@@ -75,40 +76,54 @@ def _figures(intervals: CostIntervals, inside: Array) -> dict[str, float]:
     return figures
 
 
-def _columns(basis: EstimateBasis, values: Values) -> Iterator[tuple[Array, list[Label] | None]]:
-    """Yield each column's held-out values, with the order of its categories if it has one."""
+def _columns(values: Values, count: int) -> list[Values]:
+    """Split a frame, a matrix or a list of columns into columns of ``count`` values each."""
+    columns = [values]
     if (frame := as_narwhals(values)) is not None:
         columns = [nw.to_native(column) for column in frame.iter_columns()]
     elif (given := as_given(values)).ndim == 2:
-        columns = list(check_length(given, len(basis.rows), "values").T)
-    else:
-        columns = [values]
-    for column in columns:
-        cells = check_length(as_given(column), len(basis.rows), "values")
-        if cells.ndim != 1:
+        is_list_of_columns = isinstance(values, list | tuple) and len(values) != count
+        columns = list(values if is_list_of_columns else given.T)  # type: ignore[arg-type]
+    for column in columns or [[]]:
+        if (cells := check_length(as_given(column), count, "values")).ndim != 1:
             raise InputError(f"values has shape {cells.shape}. Give one per row, or a frame.")
-        # The types of pandas and of polars both list their categories.
-        dtype: Any = getattr(column, "dtype", None)
-        is_ordered = getattr(dtype, "ordered", isinstance(dtype, pl.Enum))
-        yield cells[basis.held_out.row], list(dtype.categories) if is_ordered else None
+    return columns
 
 
 def _crossed(
-    columns: list[tuple[Array, list[Label] | None]], cuts: Sequence[float] | None
+    columns: list[Values], rows: Array, cuts: Sequence[float] | None
 ) -> tuple[list[Label], Array]:
-    """Return the names of the segments that have rows, and the index of each row's segment."""
-    known = [_typed(cells[~missing_mask(cells)]) for cells, _ in columns]
+    """Return the names of the segments that hold some of the rows, and each row's segment."""
+    cells = [as_given(column)[rows] for column in columns]
+    known = [_typed(own[~missing_mask(own)]) for own in cells]
     edges = np.empty(0) if cuts is None else _checked(cuts)
     names, indices, cut = [], [], _column_to_cut(known, edges)
-    for k, ((cells, order), values) in enumerate(zip(columns, known, strict=True)):
-        found, own = _by_range(values, edges) if k == cut else _by_value(values, order)
+    for k, (column, own, values) in enumerate(zip(columns, cells, known, strict=True)):
+        is_known, order = ~missing_mask(own), _order_of(column)
+        if k == cut:
+            found, index = _by_range(values, edges)
+        else:
+            found, index = _in_order(own[is_known], order) if order else _by_value(values)
         names.append([*found, MISSING])
-        indices.append(np.full(len(cells), len(found)))
-        indices[-1][~missing_mask(cells)] = own
+        indices.append(np.full(len(rows), len(found)))
+        indices[-1][is_known] = index
     present, index = np.unique(np.column_stack(indices), axis=0, return_inverse=True)
     parts = [[own[k] for own, k in zip(names, line, strict=True)] for line in present]
-    joined = [part[0] if len(part) == 1 else ", ".join(map(str, part)) for part in parts]
-    return _commonest(joined, index.ravel()) if len(columns) > 1 else (joined, index.ravel())
+    if len(columns) == 1:
+        return [name for (name,) in parts], index.ravel()
+    return _commonest([", ".join(map(str, part)) for part in parts], index.ravel())
+
+
+def _order_of(column: Values) -> list[object]:
+    """List the categories of an ordered type of pandas or polars. Any other column has none."""
+    dtype: Any = getattr(column, "dtype", None)
+    return list(dtype.categories) if getattr(dtype, "ordered", isinstance(dtype, pl.Enum)) else []
+
+
+def _in_order(values: Array, order: list[object]) -> tuple[list[Label], Array]:
+    ranks = {category: rank for rank, category in enumerate(order)}
+    indices = np.array([ranks[value] for value in values], int)
+    return _commonest(_written(_typed(np.fromiter(order, object))), indices)
 
 
 def _checked(cuts: Sequence[float]) -> Array:
@@ -135,7 +150,8 @@ def _typed(values: Array) -> Array:
     """Convert objects to numbers or to dates if all of them are such, and otherwise to text."""
     if values.dtype.kind not in "OU":
         return values
-    if all(isinstance(value, str) and _ISO_DATE.fullmatch(value) for value in values):
+    are_dates = all(isinstance(value, str) and _ISO_DATE.fullmatch(value) for value in values)
+    if are_dates and len(set(values)) > MOST_CODES:
         with suppress(ValueError):
             return values.astype("M8[s]")
     if all(isinstance(value, Real | np.bool_) for value in values):
@@ -145,14 +161,10 @@ def _typed(values: Array) -> Array:
     return values.astype(str)
 
 
-def _by_value(values: Array, order: list[Label] | None) -> tuple[list[Label], Array]:
+def _by_value(values: Array) -> tuple[list[Label], Array]:
     """Name the segments of one column, and return the index of each value's segment."""
     distinct, indices = np.unique(values, return_inverse=True)
-    if order is not None:
-        known = _typed(np.fromiter(order, object))
-        ranks = [np.flatnonzero(known == value)[0] for value in distinct]
-        return _written(known), np.take(ranks, indices)
-    is_measure = len(distinct) > _MOST_NUMBERS
+    is_measure = len(distinct) > MOST_CODES
     if is_measure and values.dtype.kind in "iuf":
         notify(
             f"The values are {len(distinct):,} different numbers, so they are cut at their "
@@ -189,7 +201,9 @@ def _commonest(names: list[Label], indices: Array) -> tuple[list[Label], Array]:
         f"There are {len(names):,} different values, so all but the commonest {_MOST_SEGMENTS} "
         f"make one segment, {_OTHERS}."
     )
-    kept = np.sort(np.argsort(-np.bincount(indices), kind="stable")[:_MOST_SEGMENTS])
+    kept = np.sort(
+        np.argsort(-np.bincount(indices, minlength=len(names)), kind="stable")[:_MOST_SEGMENTS]
+    )
     renumbered = np.full(len(names), len(kept))
     renumbered[kept] = np.arange(len(kept))
     return [*(names[k] for k in kept), _OTHERS], renumbered[indices]

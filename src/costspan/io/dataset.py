@@ -187,15 +187,21 @@ def check_complete(table: Table, values: Array, name: str, role: str) -> None:
 
 
 def plain_values(table: Table, name: str) -> Array:
-    """Read a column as numbers or dates where it holds those, or else as texts with None."""
+    """Read a column as numbers with NaN where missing, or else as texts with None."""
     cells, column = table.cells, table.frame[name]
-    if (kind := written_kind(cells, name)) == "number":
+    if written_kind(cells, name) == "number":
         return cells.numbers(name).to_numpy()
-    if kind == "date":
-        days = as_floats(cells.read(name, guess_type(cells, name, kind))).to_numpy()
-        return (1000 * (days * _DAY).round()).astype("M8[ms]")
     texts = {key: spelling.text for key, spelling in spellings(column).items()}
     return np.array([texts.get(key) for key in categories(column).to_list()], object)
+
+
+def date_values(table: Table, name: str) -> Array | None:
+    """Read a column as NumPy's dates, or return None if it holds something else."""
+    cells = table.cells
+    if written_kind(cells, name) != "date":
+        return None
+    days = as_floats(cells.read(name, guess_type(cells, name, "date"))).to_numpy()
+    return (1000 * (days * _DAY).round()).astype("M8[ms]")
 
 
 def _usual_target(table: Table) -> str:

@@ -10,12 +10,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import fdtri
 
 from costspan.arrays import Array
 from costspan.exceptions import by_interface, notify
 from costspan.model_selection.rows import group_size
 
-_ENOUGH = 20  # Groups, and further rows within them, to measure a correlation.
+_ENOUGH = 20  # Rows beyond the first of their groups, to measure a correlation.
+_RISK = 0.1  # The chance that a correlation is higher than its bound.
 
 
 class DesignEffect(NamedTuple):
@@ -45,6 +47,8 @@ class Grouping:
                 f"found. Give {by_interface(python='groups=', command_line='--group')}."
             )
         size = min(training_size, rows) if groups is None else group_size(groups)
+        if groups is not None and size == rows > 1:
+            notify("These rows are all of one group. They count as one row, which shows no change.")
         return cls(training_size if training_size > 1 else size, size, groups)
 
     def design_effect(self, values: Array) -> DesignEffect:
@@ -56,12 +60,14 @@ class Grouping:
 
 
 def _correlation(values: Array, groups: Array) -> float:
-    """Return the largest share of a column's variance that lies between the groups."""
+    """Return an upper bound on any column's correlation within the groups, by an F statistic."""
     _, index, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    count, centred = len(index), values - values.mean(axis=0)
-    total = np.square(centred).sum(axis=0)
-    if min(len(sizes), count - len(sizes)) < _ENOUGH or not total.any():
+    freedom, centred = (len(sizes) - 1, len(index) - len(sizes)), values - values.mean(axis=0)
+    centred = centred[:, np.ptp(centred, axis=0) > 0]
+    if not freedom[0] or freedom[1] < _ENOUGH or not centred.size:
         return 1.0
-    sums = csr_array((np.ones(count), (index, np.arange(count)))) @ centred
-    within = (total - (1 / sizes) @ np.square(sums)) / (count - len(sizes))
-    return float(np.clip(1 - (within[total > 0] * (count - 1) / total[total > 0]).min(), 0, 1))
+    sums = csr_array((np.ones(len(index)), (index, np.arange(len(index))))) @ centred
+    explained = (1 / sizes) @ np.square(sums)
+    between = explained / freedom[0] / fdtri(*freedom, _RISK)
+    within = (np.square(centred).sum(axis=0) - explained) / freedom[1]
+    return float(np.clip((between - within) / (between + (sizes.mean() - 1) * within), 0, 1).max())

@@ -92,7 +92,7 @@ class Summary:
             broken = map(self._rate_sentence, (rate for rate in advice.rates if rate.is_broken))
             return f"{' '.join(broken)} Train it again on recent {self.wording.rows}."
         if advice.best is None:
-            return "None of the alternatives can keep its promises."
+            return "No alternative can keep to the limits."
         if (obstacle := advice.obstacle) is None:
             which = " that keeps to the limits" * (len(advice.allowed) < len(advice.alternatives))
             return f"It beats every alternative{which}, by more than chance would explain."
