@@ -91,6 +91,14 @@ def test_under_a_promise_noise_is_compared_with_a_coin_that_keeps_it(terms, shar
     assert estimate.totals.least_saving == pytest.approx(800 * (kept - estimate.central.cost))
 
 
+def test_under_a_promise_no_model_still_goes_by_the_cost_columns():
+    estimate = cs.estimate_cost(logistic(fn_cost="9 * amount", max_false_alarm_rate=0.15), FRAME, Y)
+    allowed = int(0.15 * np.sum(Y == 0))
+    flagged = np.sort(AMOUNT[Y == 0])[-allowed - 1] < AMOUNT
+    cost = np.mean(np.where(flagged, 1 - Y, 9 * AMOUNT * Y))
+    assert by_name(estimate)["no_model"]["cost"] == pytest.approx(cost, abs=1 / 800)
+
+
 def test_where_nothing_else_keeps_two_promises_the_model_stands_alone(tmp_path):
     estimate = cs.estimate_cost(logistic(min_recall=0.6, max_false_alarm_rate=0.4), X, Y)
     assert (estimate.verdict, estimate.best_alternative) == ("use", None)

@@ -6,12 +6,13 @@ action.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from costspan.arrays import Array, one_hot
+from costspan.costs.action_costs import Quota
 from costspan.metrics.intervals import CostIntervals, Figure
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.policy.limits import LimitParams
@@ -156,9 +157,8 @@ def price_rule(intervals: CostIntervals, shares: Array) -> Alternative:
     coefficients = realised.outcomes.total_of_shares(shares)
     cost = float(coefficients @ terms)
     saving = intervals.beyond_rounding(cost - float(realised.own @ terms))
-    return Alternative(
-        "", cost, saving, *intervals.saving_interval(saving, shares), True, coefficients
-    )
+    low, high = intervals.saving_interval(saving, shares)
+    return Alternative("", cost, saving, low, high, keeps_limits=True, coefficients=coefficients)
 
 
 def decide_without_model(
@@ -166,23 +166,26 @@ def decide_without_model(
 ) -> Array:
     """Return the shares that the policy gives if it knows only ``proba``, the class shares.
 
-    Rows then tie for a capacity or under a promise, and a coin decides between them.
+    A limit is met by the rows that gain most or lose least by it. Where they tie, a coin decides.
     """
     table, capacity = realised.table, realised.capacity
-    costs = replace(table.action_costs(proba, realised.rows.cost_columns), capacity=capacity)
+    costs = table.action_costs(proba, realised.rows.cost_columns)
     shares = one_hot(costs.cheapest(terms), len(table.actions))
+    if limits.promises:
+        (passes, flags), positive = table.preference, realised.rows.positive
+        gain = costs.gains(terms, flags).gain
+        for name, rate in limits.promises.items():
+            members = positive == (name == "min_recall")
+            exact = Quota(flags, rate * members.sum(), members.astype(float)).chances(gain)
+            shares[flags] = (np.maximum if name == "min_recall" else np.minimum)(
+                shares[flags], exact
+            )
+        shares[passes] = 1 - shares[flags]
     if capacity is not None:
         gains = costs.gains(terms, capacity.action)
-        served = capacity.chances(gains.priority)
-        shares = one_hot(gains.otherwise, len(table.actions)) * (1 - served)
-        shares[capacity.action] += served
-    for name, promised in limits.promises.items():
-        # Moving towards a constant rule meets the promise exactly, and stays within the capacity.
-        index, sign = (0, 1) if name == "min_recall" else (1, -1)
-        constant = realised.outcomes.constant_shares[table.preference[1 - index], :, None]
-        now, furthest = (_flagged_rates(realised, rule)[index] for rule in (shares, constant))
-        if sign * now < sign * promised and sign * now < sign * furthest:
-            shares += min((promised - now) / (furthest - now), 1.0) * (constant - shares)
+        refused = (shares[capacity.action] - capacity.chances(gains.gain)).clip(0)
+        shares += refused * one_hot(gains.otherwise, len(table.actions))
+        shares[capacity.action] -= refused
     return shares
 
 
@@ -193,9 +196,8 @@ def promised_rates(
     realised, rates = intervals.realised, []
     for name, promised in limits.promises.items():
         members = realised.rows.positive == (name == "min_recall")
-        if rate := intervals.sampling.within(members).share(
-            actions[members] == realised.table.flag
-        ):
+        flagged = actions[members] == realised.table.flag
+        if rate := intervals.sampling.within(members).share(flagged):
             rates.append(PromisedRate(name, promised, rate))
     return rates
 

@@ -347,7 +347,7 @@ class EstimateBasis:
         else:
             totals = (rows.weight @ rows.indicators)[None]
         shares = (totals / totals.sum(axis=1, keepdims=True))[self.held_out.fold]
-        if self._quota is not None:  # Or the luck of the splits would decide who gets a slot.
+        if self.limits.bind_decisions:  # Or the luck of the splits would break the rows' ties.
             shares[:] = shares.mean(axis=0)
         return shares
 
