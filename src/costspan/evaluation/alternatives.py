@@ -208,7 +208,7 @@ def keeps_promises(realised: RealisedCosts, shares: Array, limits: LimitParams) 
 
 
 def _flagged_rates(realised: RealisedCosts, shares: Array) -> list[float]:
-    """Return a rule's recall and false alarm rate. Without rows of a class, all rows stand in."""
+    """Return a rule's recall and false alarm rate."""
     positive = realised.rows.positive
     flagged = np.broadcast_to(shares[realised.table.flag], positive.shape)
-    return [float(flagged[own | ~own.any()].mean()) for own in (positive, ~positive)]
+    return [float(flagged[own].mean()) for own in (positive, ~positive)]

@@ -67,11 +67,13 @@ class ValueOfInformation:
         """For each unknown that varies, the mean saving from learning it alone (EVPPI)."""
         if not self.is_known:
             return {}
-        names = self.realised.table.uncertainty.names
-        means = {
-            names[index]: float(self._gain_among(rules, self._along(index, _FINE)).mean())
-            for index, rules in self._rules_by_unknown.items()
-        }
+        uncertainty, means = self.realised.table.uncertainty, {}
+        for index, rules in self._rules_by_unknown.items():
+            # The terms are linear in the unknown, which is quicker than multiplying them out.
+            high, low = uncertainty.terms(uncertainty.corners([index]))
+            start, width = uncertainty.low[index], uncertainty.high[index] - uncertainty.low[index]
+            terms = low + np.outer((self._quantiles(index, _FINE) - start) / width, high - low)
+            means[uncertainty.names[index]] = float(self._gain_among(rules, terms).mean())
         return dict(sorted(means.items(), key=lambda item: -item[1]))
 
     @cached_property
@@ -83,13 +85,13 @@ class ValueOfInformation:
         alone = max(self.mean_by_unknown.values(), default=0.0)
         if len(uncertainty.varying) < 2:
             return alone
-        points, passes = self._sobol_points(), self._passes(*_PASSES_FOR_ALL)
-        rules = np.vstack([*self._rules_by_unknown.values(), self._best_at(points[:passes])])
+        terms, passes = uncertainty.terms(self._sobol_points()), self._passes(*_PASSES_FOR_ALL)
+        rules = np.vstack([*self._rules_by_unknown.values(), self._best_at(terms[:passes])])
         # Among many unknowns the rules fall short of the best. Further passes measure by how much.
-        further = points[passes : 2 * passes]
+        further = terms[passes : 2 * passes]
         reached = self._gain_among(np.vstack([rules, self._best_at(further)]), further)
         shortfall = reached - self._gain_among(rules, further)
-        return max(float(self._gain_among(rules, points).mean() + shortfall.mean()), alone)
+        return max(float(self._gain_among(rules, terms).mean() + shortfall.mean()), alone)
 
     @cached_property
     def central_regret(self) -> float:
@@ -139,21 +141,21 @@ class ValueOfInformation:
     @cached_property
     def _rules_by_unknown(self) -> dict[int, Array]:
         """The best rules along each unknown: at even steps of its value, and of its probability."""
-        varying, found = self.realised.table.uncertainty.varying.tolist(), {}
-        for index in varying:
-            count = self._passes(*_PASSES_FOR_ONE, shared_by=2 * len(varying))
-            low, high = self._along(index, _FINE)[[0, -1]]
-            points = np.vstack([np.linspace(low, high, count), self._along(index, count)])
-            found[index] = self._best_at(np.unique(points, axis=0))
+        uncertainty, found = self.realised.table.uncertainty, {}
+        for index in uncertainty.varying.tolist():
+            count = self._passes(*_PASSES_FOR_ONE, shared_by=2 * len(uncertainty.varying))
+            low, high = self._quantiles(index, _FINE)[[0, -1]]
+            values = np.union1d(np.linspace(low, high, count), self._quantiles(index, count))
+            points = np.tile(uncertainty.centre, (len(values), 1))
+            points[:, index] = values
+            found[index] = self._best_at(uncertainty.terms(points))
         return found
 
-    def _along(self, index: int, count: int) -> Array:
-        """Return points at evenly spaced quantiles of one unknown, with the others central."""
+    def _quantiles(self, index: int, count: int) -> Array:
+        """Return evenly spaced quantiles of one unknown."""
         table = self.realised.table
-        points = np.tile(table.uncertainty.centre, (count, 1))
         unknown = table.unknowns[table.uncertainty.names[index]]
-        points[:, index] = unknown.quantile((np.arange(count) + 0.5) / count)
-        return points
+        return unknown.quantile((np.arange(count) + 0.5) / count)
 
     def _sobol_points(self) -> Array:
         """Return points that are spread evenly over the joint distribution of the unknowns."""
@@ -161,17 +163,15 @@ class ValueOfInformation:
         ranks = qmc.Sobol(len(uncertainty.varying), seed=0).random(_FINE) * _FINE
         points = np.tile(uncertainty.centre, (_FINE, 1))
         for index, own in zip(uncertainty.varying.tolist(), ranks.astype(int).T, strict=True):
-            points[:, index] = self._along(index, _FINE)[own, index]
+            points[:, index] = self._quantiles(index, _FINE)[own]
         return points
 
-    def _best_at(self, points: Array) -> Array:
-        return np.array(list(map(self._rules.best, self.realised.table.uncertainty.terms(points))))
+    def _best_at(self, terms: Array) -> Array:
+        return np.array(list(map(self._rules.best, terms)))
 
-    def _gain_among(self, rules: Array, points: Array) -> Array:
-        """Return, for each point, what the cheapest of these rules saves over the central one."""
-        savings, gains = (self._central - np.unique(rules, axis=0)).T, np.empty(len(points))
-        for part in blocks(len(points), _CELLS // max(savings.shape)):
-            terms = self.realised.table.uncertainty.terms(points[part])
-            gain, size = (terms @ savings).max(axis=1), np.abs(terms) @ np.abs(self._central)
-            gains[part] = np.where(gain > _ROUNDING * size, gain, 0.0)
-        return gains
+    def _gain_among(self, rules: Array, terms: Array) -> Array:
+        """Return, for each row of terms, what the cheapest rule saves over the central one."""
+        savings = (self._central - np.unique(rules, axis=0)).T
+        parts = blocks(len(terms), _CELLS // savings.shape[1])
+        gains = np.concatenate([(terms[part] @ savings).max(axis=1) for part in parts])
+        return np.where(gains > _ROUNDING * np.abs(terms) @ np.abs(self._central), gains, 0.0)

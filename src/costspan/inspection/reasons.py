@@ -31,6 +31,7 @@ ReasonNames: TypeAlias = Mapping[str, str | None]
 THROUGH_COSTS = "(through the costs)"
 _CELLS = 2**21  # Bounds the memory for the contributions of a block of rows.
 _LEAST_STARTS = 4  # Fewer background rows would pass their own quirks on to the reasons.
+_LEAST_ORDERS = 24
 _NEGLIGIBLE = 0.01  # As a share of a row's largest contribution.
 
 
@@ -144,7 +145,7 @@ class Reasons:
     def _starts_for(self, action: int) -> Array | None:
         """Choose the background rows that get this action or, of too few, those closest to it.
 
-        They are repeated to the full number, since each is walked from in an order of its own.
+        A few are repeated, since each is walked from in an order of its own.
         """
         background, amounts = self.shapley.background, self._typical_amounts
         if background is None:
@@ -159,7 +160,7 @@ class Reasons:
         merits, gets = _merits(typical), typical.actions == action
         shortfall = np.delete(merits, action, axis=1).max(axis=1) - merits[:, action]
         chosen = np.lexsort((shortfall, ~gets))[: max(gets.sum(), _LEAST_STARTS)]
-        return np.resize(np.sort(chosen), len(everyone))
+        return np.resize(np.sort(chosen), max(len(chosen), min(len(everyone), _LEAST_ORDERS)))
 
     def _contributions(
         self, shown: DisplayRows, rows: Array, other: int, starts: Array | None
