@@ -164,10 +164,8 @@ class FittedModel:
             weights.append(check_weights(weight, len(shown)))
             if (checked := check_per_row(given_groups, len(shown), "groups")) is not None:
                 groups.append(checked)
-            is_weighted, is_pandas = (
-                is_weighted or weight is not None,
-                frames.index_of(X) is not None,
-            )
+            is_weighted |= weight is not None
+            is_pandas = frames.index_of(X) is not None
             try:  # A file's notices wait until its reader reports them. Others are not wanted.
                 with nullcontext() if isinstance(X, Cells) else without_notices():
                     parts.append(self.score(X))
@@ -182,15 +180,11 @@ class FittedModel:
             rows = ScoredRows.from_policy(self.policy, log_proba, columns)
         else:
             notify(f"The model cannot decide these rows, so only columns are compared. {refusal}")
-        grouping = Grouping.from_groups(
-            np.concatenate(groups) if groups else None,
-            sum(map(len, weights)),
-            self.classifier.group_size_,
-        )
+        joined, count = np.concatenate(groups) if groups else None, sum(map(len, weights))
         return compare_with_training(
             self.policy,
             drift,
-            grouping,
+            Grouping.from_groups(joined, count, self.classifier.group_size_),
             rows,
             np.concatenate(weights),
             is_weighted,

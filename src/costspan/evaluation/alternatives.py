@@ -13,7 +13,7 @@ import numpy as np
 
 from costspan.arrays import Array, one_hot
 from costspan.costs.action_costs import Quota
-from costspan.metrics.intervals import CostIntervals, Figure
+from costspan.metrics.intervals import CostIntervals, Measurement
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.policy.limits import LimitParams
 
@@ -82,7 +82,7 @@ class PromisedRate(NamedTuple):
     promise: str
     """``min_recall`` or ``max_false_alarm_rate``."""
     promised: float
-    rate: Figure
+    rate: Measurement
 
     @property
     def is_broken(self) -> bool:

@@ -189,11 +189,7 @@ def _rules_without_model(
     table: CostTable, rows: Rows, prevalence: Prevalence | None, limits: LimitParams, split: Split
 ) -> dict[str, Array]:
     """Return the coefficients, on a split's test rows, of each rule that needs no features."""
-    test, train, quota = (
-        rows.take(split.test),
-        rows.take(split.train).at_prevalence(prevalence),
-        None,
-    )
+    test, quota = rows.take(split.test), None
     if limits.capacity is not None:
         size, share = test.sizes_at(prevalence), limits.slots(len(rows), len(rows)) / len(rows)
         quota = Quota(limits.limited_action(table), share * size.sum(), size)
@@ -202,6 +198,7 @@ def _rules_without_model(
     constants = realised.outcomes.constant_shares[:, :, None]
     rules = {realised.rule_name(action): constants[action] for action in reversed(table.preference)}
     if table.varies_by_row or limits.promises:  # Otherwise it is one of the constant rules.
+        train = rows.take(split.train).at_prevalence(prevalence)
         proba = np.tile(train.weight @ train.indicators / train.weight.sum(), (len(test), 1))
         terms = table.uncertainty.central_terms
         rules[NO_MODEL] = decide_without_model(realised, proba, terms, limits)

@@ -12,7 +12,7 @@ from costspan.costs import Costs, CostSpan
 from costspan.evaluation.alternatives import ALTERNATIVE_COLUMNS, Verdict
 from costspan.evaluation.basis import CapacityCurve, EstimateBasis, UnknownValue
 from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
-from costspan.metrics.intervals import Figure, Interval
+from costspan.metrics.intervals import Interval, Measurement
 from costspan.metrics.profile import Confusion, CostProfile, profile_point, quarter_points
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Prevalence
@@ -260,7 +260,7 @@ class EstimateFigures:
     def _rate_interval(self, masks: Callable[[Array], tuple[Array, Array]]) -> Interval | None:
         """Return the interval for a rate. ``masks`` gives its hits and its rows, from the flags."""
 
-        def rate(flagged: Array) -> Figure | None:
+        def rate(flagged: Array) -> Measurement | None:
             hits, among = masks(flagged)
             return self.basis.sampling.within(among).share(hits[among])
 

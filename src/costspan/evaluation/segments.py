@@ -15,7 +15,7 @@ import polars as pl
 from costspan.arrays import Array, Label, Values, as_given
 from costspan.evaluation.basis import EstimateBasis
 from costspan.exceptions import InputError, notify
-from costspan.metrics.intervals import CostIntervals, Figure, ratio_of
+from costspan.metrics.intervals import CostIntervals, Measurement, ratio_of
 from costspan.preprocessing.frames import as_narwhals
 from costspan.validation import check_length, check_numbers, missing_mask
 from costspan.wording import MISSING
@@ -50,11 +50,11 @@ def _figures(intervals: CostIntervals, inside: Array) -> dict[str, float]:
     shares = np.bincount(realised.actions[rows], sampling.size[rows], len(table.actions)) / total
     figures = {f"share_{name}": share for name, share in zip(table.actions, shares, strict=True)}
 
-    def add(name: str, found: Figure | None) -> None:
+    def add(name: str, found: Measurement | None) -> None:
         keys = name, f"{name}_low", f"{name}_high"
         figures.update(zip(keys, found or [np.nan] * 3, strict=True))
 
-    def shares_among(members: Array) -> list[Figure | None]:
+    def shares_among(members: Array) -> list[Measurement | None]:
         within, actions = sampling.within(members), realised.actions[members]
         return [within.share(actions == action) for action in range(len(table.actions))]
 
@@ -62,7 +62,7 @@ def _figures(intervals: CostIntervals, inside: Array) -> dict[str, float]:
     for name, members in ("recall", is_positive), ("false_alarm_rate", ~is_positive):
         add(name, None if table.flag is None else shares_among(inside & members)[table.flag])
     cost = intervals.by_row[rows].sum() / total
-    add("cost", Figure(cost, *intervals.cost_interval(cost, rows)) if total > 0 else None)
+    add("cost", Measurement(cost, *intervals.cost_interval(cost, rows)) if total > 0 else None)
     classes = zip(table.classes, realised.rows.indicators.T, strict=True)
     for among, members in [
         ("", inside | ~inside),

@@ -50,10 +50,8 @@ class Shapley:
         if self.background is None:
             parts = [self._of_sparse_row(row, k, value) for k, row in enumerate(_single_rows(X))]
             return Contributions(*map(np.concatenate, zip(*parts, strict=True)))
-        sampler, starts = (
-            ColumnSampler(X).after(self.background),
-            len(ColumnSampler(self.background).values),
-        )
+        sampler = ColumnSampler(X).after(self.background)
+        starts = len(ColumnSampler(self.background).values)
         amounts = np.empty((len(sampler.values), 0)) if amounts is None else amounts
         return _Walks(self.log_proba, value, sampler, amounts, starts).to_rows()
 
@@ -137,10 +135,8 @@ def log_odds_for(favoured: Array) -> Value:
     """Return the value that is the log odds of the classes that ``favoured`` marks."""
 
     def log_odds(log_proba: Array, amounts: Array, rows: Array) -> Array:
-        marked, others = (
-            np.logaddexp.reduce(log_proba[:, k], axis=1) for k in (favoured, ~favoured)
-        )
-        return marked - others
+        marked = np.logaddexp.reduce(log_proba[:, favoured], axis=1)
+        return marked - np.logaddexp.reduce(log_proba[:, ~favoured], axis=1)
 
     return log_odds
 

@@ -36,7 +36,7 @@ SizeRule: TypeAlias = Callable[[Array], float]
 """The size to assume for an unseen amount, given those that were possible."""
 
 
-class Figure(NamedTuple):
+class Measurement(NamedTuple):
     """A measured value, with the ends of its 95% interval."""
 
     value: float
@@ -44,7 +44,7 @@ class Figure(NamedTuple):
     high: float
 
 
-def ratio_of(first: Figure, second: Figure) -> Figure | None:
+def ratio_of(first: Measurement, second: Measurement) -> Measurement | None:
     """Divide two independent shares, and join their intervals as Donner and Zou do."""
     if not second.low:
         return None
@@ -56,7 +56,7 @@ def ratio_of(first: Figure, second: Figure) -> Figure | None:
         return top / (product + root or 1.0) if sign < 0 else (product + root) / bottom
 
     low, high = end(first.low, second.high, -1), end(first.high, second.low, 1)
-    return Figure(first.value / second.value, float(low), float(high))
+    return Measurement(first.value / second.value, float(low), float(high))
 
 
 class Unseen(NamedTuple):
@@ -113,7 +113,7 @@ class Sampling:
     """Each row's stratum, from 0. Their shares are fixed, so only variation within them counts."""
     widening: float = 1.0
     periods: Array | None = None
-    """Each row's period, if the rows have times. What befalls a period befalls all its rows, so
+    """Each row's period, if the rows have times. The rows of a period rise and fall together, so
     an interval also covers the one in which the periods are the units."""
 
     def within(self, rows: Array) -> "Sampling":
@@ -140,10 +140,10 @@ class Sampling:
         interval = float(mean - below), float(mean + above)
         return _covering(interval, [other.around(mean, parts) for other in self._by_period])
 
-    def share(self, hits: Array) -> Figure | None:
+    def share(self, hits: Array) -> Measurement | None:
         """Return the share of hits with its interval, or None if there are no rows."""
         interval = self.of_share(hits)
-        return interval and Figure(float(self.size[hits].sum() / self.size.sum()), *interval)
+        return interval and Measurement(float(self.size[hits].sum() / self.size.sum()), *interval)
 
     def of_share(self, hits: Array) -> Interval | None:
         """Return Wilson's interval for the share of hits, at the effective number of rows."""
@@ -167,9 +167,8 @@ class Sampling:
             return 0.0
         deviations = values - self.size * (values.sum() / self.size.sum())
         sums = np.bincount(np.unique(self.periods, return_inverse=True)[1], deviations)
-        return float(
-            Z * self.widening * _stretch(len(sums)) * np.linalg.norm(sums) / self.size.sum()
-        )
+        error = float(np.linalg.norm(sums) / self.size.sum())
+        return Z * self.widening * _stretch(len(sums)) * error
 
     @cached_property
     def _by_period(self) -> "list[Sampling]":

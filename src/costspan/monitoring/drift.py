@@ -89,10 +89,8 @@ class Reference:
         level = FALSE_ALARMS / (len(counts) * (BINS + 1))
         found = {}
         for j, is_category in enumerate(self.profile.is_category):
-            before, now = (
-                self.shares[j] * self.rows / effects[j].training,
-                counts[j] / effects[j].now,
-            )
+            before = self.shares[j] * self.rows / effects[j].training
+            now = counts[j] / effects[j].now
             questions = _OF_CATEGORIES if is_category else _OF_NUMBERS
             candidates = [*_real_and_large(questions, before, now, chdtri(1, level))]
             if is_category and not candidates:  # Many categories may each have moved a little.
@@ -227,7 +225,7 @@ class DriftCounter:
 
     def _design_effect(self, j: int, grouping: Grouping) -> DesignEffect:
         if grouping.groups is None:
-            return grouping.design_effect(np.empty((0, 0)))
+            return grouping.at_correlation(1.0)
         questions = _OF_CATEGORIES if self.profile.is_category[j] else _OF_NUMBERS
         hits = np.transpose([question.hits for question in questions])
         return grouping.design_effect(hits[self._first_bins[:, j]].astype(float))

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.metrics.intervals import REFIT_WIDENING, Figure, Z
+from costspan.metrics.intervals import REFIT_WIDENING, Measurement, Z
 from costspan.monitoring.findings import Estimated
 from costspan.monitoring.grouping import DesignEffect
 from costspan.monitoring.label_shift import LabelShift
@@ -91,5 +91,5 @@ class LabelFreeEstimator:
         least, most = self._costs.min(axis=1).mean(), self._costs.max(axis=1).mean()
         low, high = np.clip([cost - below, cost + above], least, most).tolist()
         labels = self.rows.policy.table.classes.tolist()
-        by_label = {label: Figure(*own) for label, own in zip(labels, ends, strict=True)}
-        return Estimated(assumption, by_label, Figure(cost, low, high))
+        by_label = {label: Measurement(*own) for label, own in zip(labels, ends, strict=True)}
+        return Estimated(assumption, by_label, Measurement(cost, low, high))

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
 
 from costspan.arrays import Label
-from costspan.metrics.intervals import Figure
+from costspan.metrics.intervals import Measurement
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,12 @@ class Estimated(NamedTuple):
     """The class shares and the cost per row, as they are estimated under one assumption."""
 
     assumption: str
-    shares: dict[Label, Figure]
-    cost: Figure
+    shares: dict[Label, Measurement]
+    cost: Measurement
 
     def as_dict(self) -> dict[str, Any]:
-        figures = {f"share_{label}": own for label, own in self.shares.items()} | {
-            "cost": self.cost
-        }
+        figures = {f"share_{label}": own for label, own in self.shares.items()}
+        figures["cost"] = self.cost
         found: dict[str, Any] = {"assumption": self.assumption}
         for name, own in figures.items():
             found |= zip((name, f"{name}_low", f"{name}_high"), own, strict=True)

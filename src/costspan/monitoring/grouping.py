@@ -53,9 +53,11 @@ class Grouping:
 
     def design_effect(self, values: Array) -> DesignEffect:
         """Return the largest effect on any column of ``values``, which has the first new rows."""
-        correlation = (
-            1.0 if self.groups is None else _correlation(values, self.groups[: len(values)])
-        )
+        if self.groups is None:
+            return self.at_correlation(1.0)
+        return self.at_correlation(_correlation(values, self.groups[: len(values)]))
+
+    def at_correlation(self, correlation: float) -> DesignEffect:
         return DesignEffect(*(1 + (n - 1) * correlation for n in (self.training_size, self.size)))
 
 

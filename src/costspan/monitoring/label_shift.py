@@ -42,12 +42,9 @@ class LabelShift:
 
     def unweighted(self, log_proba: Array) -> Array:
         """Return the probabilities without any effect of weights that went with the label."""
-        sample = self.sample
-        return (
-            self.posterior(log_proba, sample.class_shares)
-            if sample.has_weights
-            else np.exp(log_proba)
-        )
+        if self.sample.has_weights:
+            return self.posterior(log_proba, self.sample.class_shares)
+        return np.exp(log_proba)
 
     def likeliest(self, log_proba: Array) -> Array:
         """Return the class shares that make these rows likeliest."""

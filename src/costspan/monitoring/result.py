@@ -149,9 +149,8 @@ def compare_with_training(
         rows = rows.allocated()
         now = Figures(table.action_shares(rows.actions))
     if rows is not None and shift is not None:
-        estimator = LabelFreeEstimator(
-            rows, weight, shift, grouping.design_effect(np.exp(rows.log_proba))
-        )
+        effect = grouping.design_effect(np.exp(rows.log_proba))
+        estimator = LabelFreeEstimator(rows, weight, shift, effect)
         estimates = [estimator.if_columns_moved(divergence), estimator.if_classes_moved()]
         _, shares, cost = estimates[1]
         now = Figures(now.action_shares, {k: own.value for k, own in shares.items()}, cost.value)
