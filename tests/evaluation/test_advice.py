@@ -106,6 +106,13 @@ def test_where_nothing_else_keeps_two_promises_the_model_stands_alone(tmp_path):
     assert "no saving to state" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
+def test_a_rule_that_breaks_the_promises_is_never_cited_across_the_range():
+    model = logistic(fn_cost=(0.1, 3), min_recall=0.6, max_false_alarm_rate=0.4)
+    estimate = cs.estimate_cost(model, X, Y, against={"old": X[:, 0] + X[:, 2] / 1.5 > 0.1})
+    assert (estimate.verdict, estimate.best_alternative) == ("use", "old")
+    assert estimate.totals.least_saving < 0 and "a constant rule would" not in findings(estimate)
+
+
 def test_a_broken_promise_is_the_headline():
     model = logistic(min_recall=0.9).fit(X[:400], Y[:400])
     estimate = cs.evaluate(model, X[400:] - [1.5, 0, 0, 0], Y[400:])

@@ -97,11 +97,13 @@ class Summary:
             which = " that keeps to the limits" * (len(advice.allowed) < len(advice.alternatives))
             return f"It beats every alternative{which}, by more than chance would explain."
         other = self._named(obstacle)
+        # A cautious criterion may do better elsewhere in the range.
+        model = "The model" if basis.criterion == "expected" else "At the central costs, the model"
         if obstacle.high < 0:
-            return f"The model costs more than {other}, by more than chance would explain."
+            return f"{model} costs more than {other}, by more than chance would explain."
         if obstacle.saving > 0:
-            return f"The model does not clearly beat {other}: the gap may be chance."
-        return f"The model does not beat {other}."
+            return f"{model} does not clearly beat {other}: the gap may be chance."
+        return f"{model} does not beat {other}."
 
     @property
     def shares(self) -> list[Share]:
@@ -145,9 +147,8 @@ class Summary:
             return []
         savings = uncertainty.lowest(np.transpose([other.coefficients - own for other in allowed]))
         least, rival = float(savings.min()), self._named(allowed[savings.argmin()])
-        if (constant := estimate.totals.least_saving / estimate.volume) < least and not np.isclose(
-            constant, least, rtol=1e-9, atol=0
-        ):
+        constant = estimate.totals.least_saving / estimate.volume
+        if estimate.basis.constants_keep_promises.any() and constant < least - 1e-9 * abs(least):
             least, rival = constant, "a constant rule"
         worst = "At the least favourable costs in the range"
         if least >= 0:
