@@ -19,7 +19,7 @@ from costspan import CostSpanClassifier
 from studies.harness import table
 
 MOST_COLUMNS = 10
-EXPLAINED, BACKGROUND = 100, 1000
+EXPLAINED, BACKGROUND, OTHERS = 100, 1000, 100
 TIMED, TIMED_FOR_RIVAL, RIVALS_BACKGROUND = 1000, 20, 100
 
 
@@ -58,19 +58,24 @@ def exact_values(numbers: AsNumbers, row: np.ndarray, background: np.ndarray) ->
     return np.array(values)
 
 
-def agreement(model: CostSpanClassifier, X: pd.DataFrame, new: pd.DataFrame) -> list[float]:
-    """The share of first reasons that agree, and the contributions' relative error."""
+def agreement(model: CostSpanClassifier, X: pd.DataFrame, new: pd.DataFrame) -> float:
+    """The share of first reasons that agree."""
     numbers, new = AsNumbers(model, pd.concat([X, new])), new[:EXPLAINED]
-    background = numbers.of(X[:BACKGROUND])
-    exact = np.array([exact_values(numbers, row, background) for row in numbers.of(new)])
     decided, actions = model.decide(new, reasons=1), model.predict(X)
-    others = [numbers.of(X[actions == action][:BACKGROUND]) for action in (0, 1)]
+    others = [numbers.of(X[actions == action][:OTHERS]) for action in (0, 1)]
     pairs = zip(numbers.of(new), decided["rather_than"], strict=True)
     pushes = np.array([exact_values(numbers, row, others[k]) * (1 - 2 * k) for row, k in pairs])
     first = np.where(pushes.max(axis=1) > 0, X.columns[pushes.argmax(axis=1)], "")
-    ours = decided["reason_1"].fillna("").str.partition(" = ")[0]
+    return float((decided["reason_1"].fillna("").str.partition(" = ")[0] == first).mean())
+
+
+def relative_error(model: CostSpanClassifier, X: pd.DataFrame, new: pd.DataFrame) -> float:
+    """That of the contributions, which are measured from all of training."""
+    numbers, new = AsNumbers(model, pd.concat([X, new])), new[:EXPLAINED]
+    background = numbers.of(X[:BACKGROUND])
+    exact = np.array([exact_values(numbers, row, background) for row in numbers.of(new)])
     error = model.explain(new)[X.columns].to_numpy() - exact
-    return [float((ours == first).mean()), float(np.linalg.norm(error) / np.linalg.norm(exact))]
+    return float(np.linalg.norm(error) / np.linalg.norm(exact))
 
 
 def middle_action_reasons(classes: int, rows: int, seed: int) -> tuple[float, int]:
@@ -126,7 +131,8 @@ def main() -> None:
         model = CostSpanClassifier(fn_cost=odds, n_jobs=args.jobs).fit(X, y)
         if X.shape[1] <= MOST_COLUMNS:
             header = ["first reason agrees", "relative error"]
-            print(table(name, header, [agreement(model, X, new)]), flush=True)
+            line = [agreement(model, X, new), relative_error(model, X, new)]
+            print(table(name, header, [line]), flush=True)
         else:
             header = ["ours, s a row", "KernelExplainer", "ratio"]
             print(table(name, header, [seconds_per_row(model, X, new)]), flush=True)
