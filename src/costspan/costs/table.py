@@ -1,6 +1,6 @@
 """The cost of each action under each class, matched with the labels of the data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -174,6 +174,17 @@ class CostTable:
     def outcomes(self, rows: Rows) -> ActionCosts:
         """Return what each action would really cost, given the rows' labels."""
         return self.action_costs(rows.indicators, rows.cost_columns, rows.weight)
+
+    def costs_by_class(
+        self, columns: Mapping[str, Array], count: int, terms: Array
+    ) -> Iterator[Array]:
+        """Yield, for each class, what the actions would cost if all ``count`` rows had that class.
+
+        Each array has shape (n_actions, count), or (n_actions, 1) if the costs do not vary by row.
+        """
+        for indicator in np.eye(len(self.classes)):
+            proba = np.tile(indicator, (count if self.varies_by_row else 1, 1))
+            yield self.action_costs(proba, columns).at(terms)
 
     def error_costs(self, columns: Mapping[str, Array]) -> tuple[Array, Array]:
         """Return the coefficients of what a miss and a false alarm cost beyond the right action.

@@ -80,6 +80,10 @@ class UncertaintySet:
         points[:, indices] = ends
         return points
 
+    def terms_at_ends(self, index: int) -> Array:
+        """Return the terms with one unknown at its high end, and then at its low end."""
+        return self.terms(self.corners([index]))
+
     @cached_property
     def probed_terms(self) -> Array:
         """The terms at the centre and then at every corner or, of too many, at a fixed sample."""

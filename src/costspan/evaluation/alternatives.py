@@ -177,9 +177,8 @@ def decide_without_model(
         for name, rate in limits.promises.items():
             members = positive == (name == "min_recall")
             exact = Quota(flags, rate * members.sum(), members.astype(float)).chances(gain)
-            shares[flags] = (np.maximum if name == "min_recall" else np.minimum)(
-                shares[flags], exact
-            )
+            bound = np.maximum if name == "min_recall" else np.minimum
+            shares[flags] = bound(shares[flags], exact)
         shares[passes] = 1 - shares[flags]
     if capacity is not None:
         gains = costs.gains(terms, capacity.action)

@@ -183,7 +183,7 @@ class EstimateBasis:
         for name in means or uncertainty.varying_names:
             high = low = None
             if best is not None:
-                ends = uncertainty.terms(uncertainty.corners([uncertainty.names.index(name)]))
+                ends = uncertainty.terms_at_ends(uncertainty.names.index(name))
                 high, low = (ends @ (best.coefficients - self.realised.own)).tolist()
             found.append(UnknownValue(name, means.get(name), greatest.get(name), low, high))
         return found

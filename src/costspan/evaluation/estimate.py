@@ -162,7 +162,7 @@ def estimate_cost(
         ignored={} if encoder is None else encoder.ignored_,
     )
     leaks = {} if is_pairwise(estimator) else _leaks_in_training(rows, encoder)
-    return Estimate(_completed(basis, leaks, others), splits.scheme)
+    return Estimate(_with_findings(basis, leaks, others), splits.scheme)
 
 
 @recording_notices()
@@ -276,7 +276,7 @@ def evaluate(
     leaks = (
         find_leaks(ablation.columns, ablation.names, rows.y[ablation.indices]) if ablation else {}
     )
-    return Estimate(_completed(basis, leaks, others), "the given rows")
+    return Estimate(_with_findings(basis, leaks, others), "the given rows")
 
 
 def _leaks_in_training(rows: Rows, encoder: TableEncoder | None) -> dict[str, str]:
@@ -288,7 +288,7 @@ def _leaks_in_training(rows: Rows, encoder: TableEncoder | None) -> dict[str, st
     return find_leaks(columns, names or [f"x{j}" for j in range(columns.shape[1])], rows.y)
 
 
-def _completed(
+def _with_findings(
     basis: EstimateBasis, leaks: dict[str, str], others: Mapping[str, Values]
 ) -> EstimateBasis:
     """Add the other systems, the leaks that the decisions rest on, and the notices so far."""

@@ -35,8 +35,8 @@ class ValueOfInformation:
     realised: RealisedCosts
 
     @property
-    def is_known(self) -> bool:
-        """Whether the model gives anything to decide anew from."""
+    def can_decide_anew(self) -> bool:
+        """Whether the model gives probabilities or scores, from which to decide for other costs."""
         return self.realised.expectations is not None or self.realised.table.has_flag
 
     @cached_property
@@ -45,7 +45,7 @@ class ValueOfInformation:
         uncertainty = self.realised.table.uncertainty
         if uncertainty.is_exact:
             return 0.0, True
-        if not self.is_known:
+        if not self.can_decide_anew:
             return None, True
         found = criterion_named("regret")(uncertainty, self._rules).judge(self._in_use[None])
         return max(float(found.losses[0]), 0.0), found.is_exact
@@ -53,26 +53,26 @@ class ValueOfInformation:
     @cached_property
     def greatest_by_unknown(self) -> dict[str, float]:
         """For each unknown, the larger regret at its two ends, with the others central."""
-        if not self.is_known:
+        if not self.can_decide_anew:
             return {}
         uncertainty = self.realised.table.uncertainty
         prices = dict.fromkeys(self.realised.table.shown(uncertainty.centre), 0.0)
         for index in uncertainty.varying.tolist():
-            ends = uncertainty.terms(uncertainty.corners([index]))
+            ends = uncertainty.terms_at_ends(index)
             prices[uncertainty.names[index]] = max(self._regret(self._in_use, at) for at in ends)
         return dict(sorted(prices.items(), key=lambda item: -item[1]))
 
     @cached_property
     def mean_by_unknown(self) -> dict[str, float]:
         """For each unknown that varies, the mean saving from learning it alone (EVPPI)."""
-        if not self.is_known:
+        if not self.can_decide_anew:
             return {}
         uncertainty, means = self.realised.table.uncertainty, {}
         for index, rules in self._rules_by_unknown.items():
             # The terms are linear in the unknown, which is quicker than multiplying them out.
-            high, low = uncertainty.terms(uncertainty.corners([index]))
+            high, low = uncertainty.terms_at_ends(index)
             start, width = uncertainty.low[index], uncertainty.high[index] - uncertainty.low[index]
-            terms = low + np.outer((self._quantiles(index, _FINE) - start) / width, high - low)
+            terms = low + np.outer((self._fine_quantiles[index] - start) / width, high - low)
             means[uncertainty.names[index]] = float(self._gain_among(rules, terms).mean())
         return dict(sorted(means.items(), key=lambda item: -item[1]))
 
@@ -80,7 +80,7 @@ class ValueOfInformation:
     def mean(self) -> float | None:
         """The mean saving from learning all the unknowns (EVPI)."""
         uncertainty = self.realised.table.uncertainty
-        if not (self.is_known or uncertainty.is_exact):
+        if not (self.can_decide_anew or uncertainty.is_exact):
             return None
         alone = max(self.mean_by_unknown.values(), default=0.0)
         if len(uncertainty.varying) < 2:
@@ -97,7 +97,7 @@ class ValueOfInformation:
     def central_regret(self) -> float:
         """What the decisions in use cost at the centre, beyond those that are best there."""
         terms = self.realised.table.uncertainty.central_terms
-        return self._regret(self._in_use, terms) if self.is_known else 0.0
+        return self._regret(self._in_use, terms) if self.can_decide_anew else 0.0
 
     @cached_property
     def depends_on_cost(self) -> Array | None:
@@ -144,12 +144,17 @@ class ValueOfInformation:
         uncertainty, found = self.realised.table.uncertainty, {}
         for index in uncertainty.varying.tolist():
             count = self._passes(*_PASSES_FOR_ONE, shared_by=2 * len(uncertainty.varying))
-            low, high = self._quantiles(index, _FINE)[[0, -1]]
+            low, high = self._fine_quantiles[index][[0, -1]]
             values = np.union1d(np.linspace(low, high, count), self._quantiles(index, count))
             points = np.tile(uncertainty.centre, (len(values), 1))
             points[:, index] = values
             found[index] = self._best_at(uncertainty.terms(points))
         return found
+
+    @cached_property
+    def _fine_quantiles(self) -> dict[int, Array]:
+        varying = self.realised.table.uncertainty.varying.tolist()
+        return {index: self._quantiles(index, _FINE) for index in varying}
 
     def _quantiles(self, index: int, count: int) -> Array:
         """Return evenly spaced quantiles of one unknown."""
@@ -163,7 +168,7 @@ class ValueOfInformation:
         ranks = qmc.Sobol(len(uncertainty.varying), seed=0).random(_FINE) * _FINE
         points = np.tile(uncertainty.centre, (_FINE, 1))
         for index, own in zip(uncertainty.varying.tolist(), ranks.astype(int).T, strict=True):
-            points[:, index] = self._quantiles(index, _FINE)[own]
+            points[:, index] = self._fine_quantiles[index][own]
         return points
 
     def _best_at(self, terms: Array) -> Array:

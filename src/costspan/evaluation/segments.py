@@ -64,10 +64,8 @@ def _figures(intervals: CostIntervals, inside: Array) -> dict[str, float]:
     cost = intervals.by_row[rows].sum() / total
     add("cost", Measurement(cost, *intervals.cost_interval(cost, rows)) if total > 0 else None)
     classes = zip(table.classes, realised.rows.indicators.T, strict=True)
-    for among, members in [
-        ("", inside | ~inside),
-        *((f"_in_{label}", own) for label, own in classes),
-    ]:
+    subsets = {"": np.ones_like(inside)} | {f"_in_{label}": own for label, own in classes}
+    for among, members in subsets.items():
         here, elsewhere = shares_among(inside & members), shares_among(~inside & members)
         for action, own, other in zip(table.actions, here, elsewhere, strict=True):
             if among:

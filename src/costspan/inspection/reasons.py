@@ -31,7 +31,7 @@ ReasonNames: TypeAlias = Mapping[str, str | None]
 THROUGH_COSTS = "(through the costs)"
 _CELLS = 2**21  # Bounds the memory for the contributions of a block of rows.
 _LEAST_STARTS = 4  # Fewer background rows would pass their own quirks on to the reasons.
-_LEAST_ORDERS = 24
+_LEAST_ORDERS = 24  # Orders of the columns, over which the Shapley values are averaged.
 _NEGLIGIBLE = 0.01  # As a share of a row's largest contribution.
 
 

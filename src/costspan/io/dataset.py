@@ -15,6 +15,7 @@ from costspan.io.readers import Table
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.guessing import GivenTypes, guess_type, guess_types, written_kind
 from costspan.preprocessing.cells.reading import (
+    DAY,
     NOT_A_SCORE,
     Cells,
     ColumnType,
@@ -30,7 +31,6 @@ if TYPE_CHECKING:  # These need scikit-learn, which reading and checking a file 
 
 GROUP_COLUMN = "group column"
 """Why the column of the groups is not a feature."""
-_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -201,7 +201,7 @@ def date_values(table: Table, name: str) -> Array | None:
     if written_kind(cells, name) != "date":
         return None
     days = as_floats(cells.read(name, guess_type(cells, name, "date"))).to_numpy()
-    return (1000 * (days * _DAY).round()).astype("M8[ms]")
+    return (days * DAY).round().astype("M8[ms]")
 
 
 def _usual_target(table: Table) -> str:

@@ -141,12 +141,10 @@ class Sampling:
         return _covering(interval, [other.around(mean, parts) for other in self._by_period])
 
     def share(self, hits: Array) -> Measurement | None:
-        """Return the share of hits with its interval, or None if there are no rows."""
-        interval = self.of_share(hits)
-        return interval and Measurement(float(self.size[hits].sum() / self.size.sum()), *interval)
+        """Return the share of hits, with Wilson's interval at the effective number of rows.
 
-    def of_share(self, hits: Array) -> Interval | None:
-        """Return Wilson's interval for the share of hits, at the effective number of rows."""
+        The result is None if there are no rows.
+        """
         if not (total := self.size.sum()):
             return None
         share = self.size[hits].sum() / total
@@ -159,7 +157,8 @@ class Sampling:
         margin = np.sqrt(pull * (share * (1 - share) + pull / 4))
         low, high = (share + pull / 2 + np.array([-margin, margin])) / (1 + pull)
         interval = float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
-        return _covering(interval, [other.of_share(hits) for other in self._by_period])
+        by_period = filter(None, (other.share(hits) for other in self._by_period))
+        return Measurement(float(share), *_covering(interval, [own[1:] for own in by_period]))
 
     def margin_between_periods(self, values: Array) -> float:
         """Return how far the mean of values may be off if the periods are the units, or else 0."""
@@ -208,8 +207,8 @@ def _stretch(units: int) -> float:
     return float(stdtrit(freedom, 0.975) / Z * np.sqrt((freedom + 1) / freedom))
 
 
-def _covering(first: Interval, others: Sequence[Interval | None]) -> Interval:
-    lows, highs = zip(first, *filter(None, others), strict=True)
+def _covering(first: Interval, others: Sequence[Interval]) -> Interval:
+    lows, highs = zip(first, *others, strict=True)
     return min(lows), max(highs)
 
 
@@ -295,9 +294,8 @@ class CostIntervals:
     def _by_class(self) -> Iterator[Array]:
         """Yield, for each class, the weighted costs of shape (n_actions, n_rows)."""
         table, rows, capacity = self.realised.table, self.realised.rows, self.realised.capacity
-        for indicator in np.eye(len(table.classes)):
-            proba = np.tile(indicator, (len(rows) if table.varies_by_row else 1, 1))
-            costs = table.action_costs(proba, rows.cost_columns).at(self.terms) * rows.weight
+        for unweighted in table.costs_by_class(rows.cost_columns, len(rows), self.terms):
+            costs = unweighted * rows.weight
             if capacity is not None:
                 costs[capacity.action] += self.charge * capacity.size * (rows.weight > 0)
             yield costs

@@ -65,12 +65,9 @@ class LabelFreeEstimator:
     def _costs(self) -> Array:
         """What each row's action costs under each class, of shape (n_rows, n_classes)."""
         rows, table = self.rows, self.rows.policy.table
-        terms, everyone = table.uncertainty.central_terms, np.arange(len(rows))
-        by_class = [
-            table.action_costs(np.tile(known, (len(rows), 1)), rows.columns).at(terms)
-            for known in np.eye(len(table.classes))
-        ]
-        return np.column_stack([own[rows.actions, everyone] * self.weight for own in by_class])
+        by_class = table.costs_by_class(rows.columns, len(rows), table.uncertainty.central_terms)
+        everyone = np.arange(len(rows))
+        return np.column_stack([(own * self.weight)[rows.actions, everyone] for own in by_class])
 
     def _cost_variance(self, proba: Array) -> float:
         """Return the mean variance of a row's cost, which comes from not knowing its label."""

@@ -228,14 +228,15 @@ class Summary:
     def _excess(self) -> str | None:
         """Say so if a capacity that is a share is clearly exceeded on the tested rows."""
         basis = self.estimate.basis
-        used = basis.sampling.share(
-            basis.realised.actions == basis.limits.limited_action(basis.table)
-        )
-        if basis.limits.share is None or used is None or used.low <= basis.limits.share:
+        if (share := basis.limits.share) is None:
+            return None
+        action = basis.limits.limited_action(basis.table)
+        used = basis.sampling.share(basis.realised.actions == action)
+        if used is None or used.low <= share:
             return None
         return (
             f"It uses a place for {used.value:.1%} of the tested {self.wording.rows}, where the "
-            f"capacity is {100 * basis.limits.share:g}%. The savings count on that much room. A "
+            f"capacity is {100 * share:g}%. The savings count on that much room. A "
             "capacity that is a count is never exceeded."
         )
 

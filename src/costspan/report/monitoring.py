@@ -45,7 +45,7 @@ class MonitoringSummary:
         compared = f"{self.wording.count(found.rows)} {were} compared with training"
         if found.status == "shifted":
             return f"{compared}."
-        doubt = " With so few, only a very large one could show." * (found.rows < _FEW_ROWS)
+        doubt = " With so few, only a very large change could show." * (found.rows < _FEW_ROWS)
         return f"{compared}, and no change is both large and beyond chance.{doubt}"
 
     @property
