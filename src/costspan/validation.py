@@ -1,17 +1,19 @@
 """Check labels, weights, arrays and parameters, with errors that name the remedy."""
 
 import pkgutil
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import field, fields
 from functools import partial
+from itertools import product
 from numbers import Integral, Real
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
 from costspan.arrays import Array, Matrix, Values, is_sparse
-from costspan.exceptions import InputError, listing
+from costspan.exceptions import InputError, listing, notify
 
 _HEAVIEST = 1e150  # Squares must stay finite.
 _ROUNDED_SHARE = 0.00501  # The error in a probability that is written with two decimals.
@@ -137,6 +139,24 @@ def check_finite(X: Matrix, name: str = "X", remedy: str = "") -> None:
             or "Fill the missing values first, for example with TableEncoder or SimpleImputer."
         )
     )
+
+
+def warn_if_reordered(**arguments: object) -> None:
+    """Give a notice if pandas objects have the same index in different orders.
+
+    An argument may be a pandas index itself. Any other kind of argument is passed over.
+    """
+    if (pandas := sys.modules.get("pandas")) is None:
+        return
+    indexed = pandas.Series, pandas.DataFrame
+    indices = {k: v.index if isinstance(v, indexed) else v for k, v in arguments.items()}
+    pairs = [(name, index) for name, index in indices.items() if isinstance(index, pandas.Index)]
+    for (first, order), (name, index) in product(pairs[:1], pairs[1:]):
+        if len(index) == len(order) and not index.equals(order) and index.isin(order).all():
+            notify(
+                f"{name} has the index of {first} in another order, but rows are paired by "
+                f"position. To pair them by index, give {name}.loc[{first}.index]."
+            )
 
 
 def check_length(values: object, n: int, name: str) -> Array:

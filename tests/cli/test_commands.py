@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import costspan
-from costspan.io.cost_file import parse_cost
+from costspan.io.cost_text import parse_cost
 from tests.oracles import orders
 
 FIT = "fit orders.csv --target outcome --positive fraud --fn-cost 2:6"
@@ -158,7 +158,7 @@ def test_formulas_and_escapes_stay_text(cli):
         (f"{FIT} --model m --report m", "another output"),
         (f"{FIT} --model nowhere/m", "cannot be written"),
         (f"{FIT} --fn-cost 15:5", "--fn-cost '15:5' is not a cost"),
-        (f"{FIT} --fn-cost 5-15", "Write 5, 5:15"),
+        (f"{FIT} --fn-cost 5-15", "Write a range like 5:15"),
         (f"{FIT} --method svm", "--method='svm' is unknown"),
         (f"{FIT} --method cisvm --criterion regret", "does not apply"),
         (f"{FIT} --prevalence 2", "0.02 for 2%"),

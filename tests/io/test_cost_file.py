@@ -50,9 +50,11 @@ def test_samples_are_found_beside_the_table(read, tmp_path):
         ("action,a,b\nx,,2\ny,2,1\n", "line 2 .* under 'a', '' is not a cost"),
         ("action,a,b\nx,10:30:00,2\ny,2,1\n", "'10:30:00' is not a cost"),
         ("action,a,b\nx,10-30,2\ny,2,1\n", "'10-30' is not a cost"),
-        ("action;a;b\nx;0,4:0,7;2\ny;2;1\n", "a dot for decimals"),
         ("action;a;b\nx;1,250;2\ny;2;1\n", "thousands mark. Write 1250 or 1,2500"),
-        ("action;a;b\nx;1.250;2\ny;2,5;1\n", "thousands mark"),
+        ("action;a;b\nx;1.250;0.5\ny;2,5;1\n", "thousands mark"),
+        ("action,a,b\nx,$1,2\ny,€2,1\n", "mixes the currencies"),
+        ("action,a,b\nx,1,2\ny,2,1\nrefer\n", "Line 4 .* 0 cost"),
+        ("action,a,b\nx,1,2\ny,2,1\nz,1,0\nw,1,\n", "Line 5 .* 1 cost"),
         ("action;a;b\nx;1.250;2\ny;2;1\n", "thousands mark"),
     ],
 )

@@ -12,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from costspan import CostSpan, InputError, load, save
-from costspan.io.cost_file import parse_cost
+from costspan.io.cost_text import parse_cost
+from costspan.preprocessing.cells.column_type import ColumnType
 from costspan.preprocessing.cells.conventions import Conventions
-from costspan.preprocessing.cells.reading import Cells, ColumnType
+from costspan.preprocessing.cells.reading import Cells
 from tests.io.test_readers import VARIANTS, read
 from tests.model_file.test_model_file import FIXTURES
 

@@ -18,8 +18,9 @@ from costspan import (
     read_table,
     save,
 )
+from costspan.preprocessing.cells.column_type import ColumnType
 from costspan.preprocessing.cells.conventions import Conventions, Readings, plain_numbers
-from costspan.preprocessing.cells.reading import Cells, ColumnType
+from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.cells.text_column import TextColumn
 from tests.io.files import csv, signal
 

@@ -70,11 +70,11 @@ def test_both_ways_read_the_same_values_or_name_the_same_fault(name, cells):
 def test_ordinary_rows_take_the_quick_way(monkeypatch, form, on):
     X = form([{"N": 3, "kind": "RED", "code": 7, "yes": True, "on": on, "share": 10.0}])
     with monkeypatch.context() as patch:
-        patch.setattr(column_reader, "as_cells", None)
+        patch.setattr(column_reader, "Conventions", None)
         quick = ENCODER.transform(X)
 
-    def refuse(X, names):
+    def refuse(reader, X, names):
         raise column_reader.NotPlain
 
-    monkeypatch.setattr(column_reader, "columns_named", refuse)
+    monkeypatch.setattr(column_reader.ColumnReader, "_plain", refuse)
     assert np.array_equal(quick, ENCODER.transform(X))

@@ -20,7 +20,7 @@ _MOVED = {
     "estimators.blend.trees": "probability.tree_ensemble",
     "estimators.cssvm": "estimators.cisvm",
     "evaluation.scorer": "evaluation.scoring",
-    "io.cells.reading": "preprocessing.cells.reading",
+    "io.cells.reading": "preprocessing.cells.column_type",
     "io.codes": "preprocessing.typed_columns",
     "io.portrait": "preprocessing.reference_profile",
     "probability.blend": "probability.blending",

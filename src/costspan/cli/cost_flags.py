@@ -51,7 +51,8 @@ class CostFlags:
     def given(self) -> "CostArguments":
         """Return the costs that were given, as the library takes them."""
         from costspan.costs.arguments import given_costs
-        from costspan.io.cost_file import is_formula, parse_cell, read_cost_table
+        from costspan.io.cost_file import read_cost_table
+        from costspan.io.cost_text import is_formula, parse_cell
 
         has_formula = any(map(is_formula, self._four.values()))
         four = {
@@ -101,7 +102,7 @@ class CostFlags:
         return {name: text for name in COST_NAMES if (text := getattr(self, name)) is not None}
 
     def _unknowns(self) -> "dict[str, CostForm]":
-        from costspan.io.cost_file import parse_cost
+        from costspan.io.cost_text import parse_cost
 
         pairs = _pairs(self.unknown or [], "--unknown", example="loss=0.4:0.75")
         return {k: parse_cost(text, f"--unknown {k}:", any_sign=True) for k, text in pairs.items()}

@@ -7,7 +7,15 @@ from typing import Annotated, Any
 from typer import Option
 
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
-from costspan.cli.flags import Data, LabelFlags, ModelFile, NamingFlags, ReadingFlags
+from costspan.cli.flags import (
+    Data,
+    Jobs,
+    LabelFlags,
+    ModelFile,
+    NamingFlags,
+    ReadingFlags,
+    check_jobs,
+)
 from costspan.cli.results import EvidenceFlags, OutputFlags
 from costspan.exceptions import notify, recorded_notices
 from costspan.io.output import check_outputs
@@ -26,11 +34,13 @@ def evaluate(
     time: Annotated[
         str | None, Option(metavar="COL", help="Let the intervals allow for periods that differ.")
     ] = None,
+    jobs: Jobs = None,
 ) -> None:
     """Count what a saved model costs on labelled rows. Flags override what the model stores."""
     from costspan.cli.loading import read_cells, roles_of, rows_json, rows_sentence
     from costspan.model_file.applying import SavedModel
 
+    check_jobs(jobs)
     changes, limited = costs.given(), limits.given()
     roles = roles_of(labels, time, asked.against)
     check_outputs(outputs.files, [model, data, *costs.files])
@@ -52,6 +62,7 @@ def evaluate(
     import costspan
 
     rows = dataset.rows
+    saved.classifier.set_params(n_jobs=jobs)
     given: dict[str, Any] = {"sample_weight": rows.weight, "groups": rows.groups, **changes}
     given |= {"time": rows.time, "against": evidence_columns.against}
     estimate = costspan.evaluate(saved.model, rows.X, rows.y, **given, **params, **limited)

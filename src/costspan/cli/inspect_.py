@@ -41,7 +41,8 @@ def inspect(
         found = {"rows": len(table.lines), "read_with": guesses}
         show_json(found | {"columns": list(map(asdict, columns)), "suggestion": command})
         return
-    to_fill = "" if target else ", and the label's column and value for COLUMN and LABEL"
+    to_fill = ", and the label to flag for LABEL" if "LABEL" in flags else ""
+    to_fill = to_fill if target else ", and the label's column and value for COLUMN and LABEL"
     header = ["#", "Column", "Read as", "Missing values", "Distinct", "Examples"]
     show(
         f"{table.source.name}: {len(table.lines):,} rows\n"
@@ -59,14 +60,16 @@ def _cells(column: "ColumnSummary") -> list[object]:
 
 
 def _label_flags(table: "Table", target: str | None) -> list[str]:
-    """Suggest the flags for the label. The rarest label is the usual one to flag."""
+    """Suggest the flags for the label. The rarest is the usual one to flag, unless it is a no."""
+    from costspan.preprocessing.cells.text import TRUTH_VALUES
     from costspan.preprocessing.labels import spellings
 
     if target is None:
         return ["--target", "COLUMN", "--positive", "LABEL"]
-    labels = spellings(table.frame[target]).values()
-    rarest = min(labels, key=lambda label: label.rows).text if labels else "LABEL"
-    flags = ["--target", target, "--positive", rarest]
+    labels = spellings(table.frame[target])
+    rarest = min(labels, key=lambda key: labels[key].rows, default="0")
+    is_a_no = rarest in ("-1", "negative") or TRUTH_VALUES.get(rarest) == 0
+    flags = ["--target", target, "--positive", "LABEL" if is_a_no else labels[rarest].text]
     return [*flags, "--one-vs-rest"] if len(labels) > 2 else flags
 
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -15,6 +15,9 @@ from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
 from costspan.cli.flags import Data, Jobs, ModelFile, ReadingFlags, check_jobs
 from costspan.io.output import check_outputs
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def predict(
@@ -86,8 +89,7 @@ def predict(
             for found, columns in fitted.decide_in_batches(inputs, request):
                 decided = pl.DataFrame(found)
                 counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
-                named = [c.alias(f"{c.name}_input") if c.name in decided else c for c in columns]
-                yield decided.select(*named, *decided.columns)
+                yield pl.DataFrame([*_named_apart(columns, decided.columns), *decided])
 
         with closing(batches()) as decided:  # A failed write leaves no scored rows on disk.
             write_batches(decided, out)
@@ -99,3 +101,15 @@ def predict(
         tell(f"Decided {counts.total():,} rows: {shares}.{written}")
     else:
         tell(f"Flagged {counts[str(decider.pos_label_)]:,} of {counts.total():,} rows.{written}")
+
+
+def _named_apart(kept: "list[pl.Series]", results: list[str]) -> "list[pl.Series]":
+    """Rename the kept columns that have the name of a result, by adding ``_input``."""
+    taken, renamed = {*results, *(column.name for column in kept)}, []
+    for column in kept:
+        name = column.name
+        while column.name in results and name in taken:
+            name += "_input"
+        taken.add(name)
+        renamed.append(column.alias(name))
+    return renamed

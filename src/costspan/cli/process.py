@@ -1,7 +1,6 @@
 """Handle signals, and a standard error that nobody reads any more."""
 
 import io
-import os
 import signal
 import sys
 import threading
@@ -29,7 +28,7 @@ def dying_of_signals() -> Iterator[None]:
     def cancel_again(lost: "sys.UnraisableHookArgs") -> None:
         """Python drops an exception that is raised in a finaliser or in a callback from C."""
         if received:
-            threading.Timer(0.05, os.kill, (os.getpid(), received[0])).start()
+            threading.Timer(0.05, _signal_main_thread, received[:1]).start()
         else:
             sys.__unraisablehook__(lost)
 
@@ -46,6 +45,13 @@ def dying_of_signals() -> Iterator[None]:
             print("Interrupted.", file=sys.stderr, flush=True)
             signal.signal(received[0], signal.SIG_DFL)
             signal.raise_signal(received[0])
+
+
+def _signal_main_thread(number: int) -> None:
+    if hasattr(signal, "pthread_kill"):  # It also ends a wait.
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
+    else:  # On Windows, os.kill would end the process without cleaning up.
+        signal.raise_signal(number)
 
 
 def let_ctrl_c_end_a_wait() -> None:

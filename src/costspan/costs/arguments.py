@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypedDict, cast
 
 from costspan.arrays import Label
 from costspan.costs.forms import CostForm
-from costspan.costs.formula import Formula
+from costspan.costs.formula import Formula, refuse_lookalike
 from costspan.exceptions import InputError, by_interface
 
 Cell: TypeAlias = CostForm | str
@@ -48,7 +48,15 @@ def given_costs(
     """Collect those of the cost arguments that are not None."""
     values = fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns
     pairs = zip(DEFAULTS, values, strict=True)
-    return cast(CostArguments, {name: value for name, value in pairs if value is not None})
+    given = cast(CostArguments, {name: value for name, value in pairs if value is not None})
+    return without_lookalikes(given)
+
+
+def without_lookalikes(arguments: CostArguments) -> CostArguments:
+    """Return new costs, unless one only looks like arithmetic. Saved costs are not checked."""
+    for cell in _texts(arguments):
+        refuse_lookalike(cell, "The text")
+    return arguments
 
 
 def without_defaults(arguments: Mapping[str, object]) -> CostArguments:
@@ -106,9 +114,14 @@ def _filled(cells: object, path: list[Label], unknowns: dict[str, CostForm]) -> 
 
 def _names(cells: Mapping[Any, object]) -> Iterator[str]:
     """Yield every name in the formulas among these cells."""
+    for cell in _texts(cells):
+        with suppress(InputError):  # StatedCosts will report it, and say where it is.
+            yield from Formula.parse(cell, "a cost").names
+
+
+def _texts(cells: Mapping[Any, object]) -> Iterator[str]:
     for cell in cells.values():
         if isinstance(cell, str):
-            with suppress(InputError):  # StatedCosts will report it, and say where it is.
-                yield from Formula.parse(cell, "a cost").names
+            yield cell
         elif isinstance(cell, Mapping):
-            yield from _names(cell)
+            yield from _texts(cell)

@@ -14,6 +14,8 @@ from costspan.validation import check_numbers, is_number
 if TYPE_CHECKING:
     from scipy.stats.distributions import rv_frozen
 
+LARGEST_COST = 1e200
+"""It leaves room to multiply by the largest amount that a formula may give."""
 _FORMS = (
     "Give a number, an interval such as (5, 15), a frozen scipy.stats distribution, "
     "or CostSamples([4, 9, 12])."
@@ -77,6 +79,10 @@ class Cost:
     quantile: Callable[[Array], Array] = field(repr=False, compare=False)
     """Turns uniform numbers into draws of the cost."""
 
+    @property
+    def magnitude(self) -> float:
+        return max(-self.low, self.high)
+
     def __str__(self) -> str:
         if self.low == self.high:
             return f"{self.centre:.6g}"
@@ -88,6 +94,16 @@ def as_cost(value: object, name: str, any_sign: bool = False) -> Cost:
 
     With ``any_sign``, a number or an interval may be zero or negative.
     """
+    cost = _read_cost(value, name, any_sign)
+    if cost.magnitude > LARGEST_COST:
+        raise InputError(
+            f"{name} reaches {cost.magnitude:g}, which is too large to compute with. Use a larger "
+            "unit."
+        )
+    return cost
+
+
+def _read_cost(value: object, name: str, any_sign: bool) -> Cost:
     if isinstance(value, CostSamples):
         ordered = np.sort(value.values)
         low, mean, high = float(ordered[0]), float(ordered.mean()), float(ordered[-1])

@@ -15,13 +15,14 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from costspan.arrays import Array
-from costspan.exceptions import InputError
+from costspan.exceptions import InputError, by_interface
 
 LONGEST = 1000
 DEEPEST = 20
 FUNCTIONS = ("min", "max", "abs")
-LIKE_A_RANGE = re.compile(r"\s*[0-9.]+\s*-\s*[0-9.]+\s*")
-"""Whoever writes 5-15 hardly means -10."""
+_AMOUNT = r"[$€£]?[0-9.,]+(?:[eE][-+]?[0-9]+)?[%$€£]?"
+_DATE = r"\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?/(?:19|20)\d\d"
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|(?P<name>[^\W\d]\w*)|`(?P<quoted>[^`]+)`|(?P<mark>\S)"
@@ -75,6 +76,21 @@ class Formula:
         return _fault(self.text, self.where, what, remedy)
 
 
+def refuse_lookalike(text: str, where: str) -> None:
+    """Refuse text that is valid as arithmetic but hardly meant so: 5-15 does not stand for -10."""
+    written = re.sub("[−–—]", "-", "".join(text.split()))
+    interval = by_interface(python="(5, 15), or 5:15 in a file", command_line="5:15")
+    if re.fullmatch(rf"(?i)(?:{_DATE}|\d\d?-(?:{_MONTH})(?:-\d+)?)", written):
+        meaning = f"a date, which a spreadsheet may have made of a range. Write one like {interval}"
+    elif re.fullmatch(rf"\(?[-+]?{_AMOUNT}(?:--?|\+/?-){_AMOUNT}\)?", written):
+        meaning = f"a range or a subtraction. Write a range like {interval}, or give the difference"
+    elif found := re.fullmatch(rf"[$€£]?\(({_AMOUNT})\)", written):
+        meaning = f"a negative amount, as accountants write it. Write -{found[1]} or {found[1]}"
+    else:
+        return
+    raise InputError(f"{where} {text.strip()!r} is not a cost: it may be {meaning}.")
+
+
 def _fault(text: str, where: str, what: str, remedy: str) -> InputError:
     return InputError(f"The formula {text!r} for {where} {what}. {remedy}")
 
@@ -91,7 +107,7 @@ class _Parser:
     def __init__(self, text: str, where: str) -> None:
         self.text, self.where = text, where
         tokens = [
-            _Token(kind, found[kind], found.start())
+            _Token(kind, "-" if found[0] == "−" else found[kind], found.start())
             for found in _TOKEN.finditer(text)
             if (kind := found.lastgroup)
         ]

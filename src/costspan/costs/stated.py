@@ -1,5 +1,6 @@
 """Costs as the user stated them: parsed and checked, but not yet matched with any classes."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -7,10 +8,10 @@ import numpy as np
 
 from costspan.arrays import Label
 from costspan.costs.arguments import COST_NAMES, DEFAULTS, CostArguments, own_name
-from costspan.costs.forms import Cost, as_cost
-from costspan.costs.formula import LIKE_A_RANGE, Arithmetic, Formula, Step
+from costspan.costs.forms import LARGEST_COST, Cost, as_cost
+from costspan.costs.formula import Arithmetic, Formula, Step
 from costspan.costs.span import CostSpan
-from costspan.exceptions import InputError, by_interface, listing, option
+from costspan.exceptions import InputError, listing, option
 from costspan.validation import is_number
 
 PASS, FLAG = "pass", "flag"
@@ -42,7 +43,9 @@ class StatedCosts:
         self.columns = [name for name in names if name not in self.unknowns]
         on_no_rows = Arithmetic(self.unknowns, dict.fromkeys(self.columns, np.empty(0)))
         for formula in self.formulas():  # Most faults of a formula show without any rows.
-            on_no_rows.expand(formula)
+            for term in on_no_rows.expand(formula):
+                if math.prod(self.unknowns[name].magnitude for name in term) > LARGEST_COST:
+                    raise formula.fault("is too large to compute with", "Use a larger unit.")
         for name in self.named.keys() - names.keys():
             hint = f" The formulas name {listing(self.columns)}." if self.columns else ""
             raise InputError(
@@ -106,10 +109,6 @@ class StatedCosts:
             formula = Formula.parse(cell, where)
             if formula.names:
                 return formula
-            if LIKE_A_RANGE.fullmatch(cell):
-                interval = by_interface(python="(5, 15)", command_line="5:15")
-                remedy = f"Write a range like {interval}, or give the difference as a number."
-                raise formula.fault("may be a range or a subtraction", remedy)
             (cell,) = Arithmetic((), {}).expand(formula).values()
         cost = as_cost(cell, where, any_sign=True)
         # Two actions may be priced at any other costs later, so their exact cells are unknowns too.

@@ -21,14 +21,21 @@ from costspan.costs import (
     TableForm,
     Unknowns,
 )
-from costspan.costs.arguments import DEFAULTS, without_defaults
+from costspan.costs.arguments import DEFAULTS, without_defaults, without_lookalikes
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.fitted_model import FittedModel
-from costspan.estimators.inputs import class_labels, labelled_rows, read_unencoded, wraps_estimator
+from costspan.estimators.inputs import (
+    class_labels,
+    fit_plain_reader,
+    labelled_rows,
+    read_unencoded,
+    training_names,
+    wraps_estimator,
+)
 from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, listing, notify
 from costspan.inspection.reasons import ReasonNames
-from costspan.io.cost_columns import check_unscaled, match_costs
+from costspan.io.cost_columns import check_unscaled, match_costs, with_cost_columns
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.duplicates import TrainingFingerprint, mark_duplicates, row_hashes
 from costspan.model_selection.fitting import is_pairwise
@@ -39,11 +46,22 @@ from costspan.policy.base import Policy
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.column_sampler import as_columns, to_comparable
 from costspan.preprocessing.encoder import TableEncoder, read_typed, reader_for
-from costspan.preprocessing.frames import Frame, Input, counting_warnings, needs_encoding
+from costspan.preprocessing.frames import (
+    Frame,
+    Input,
+    counting_warnings,
+    needs_encoding,
+)
 from costspan.preprocessing.reference_profile import ReferenceProfile, sampled_rows
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.runtime.parallel import check_jobs, serial_blas
-from costspan.validation import all_or_nothing, check_finite, check_parameters, parameter
+from costspan.validation import (
+    all_or_nothing,
+    check_finite,
+    check_parameters,
+    parameter,
+    warn_if_reordered,
+)
 
 
 def _check_encoder(value: object, name: str) -> None:
@@ -99,16 +117,17 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         self
         """
         with all_or_nothing(self), serial_blas():
-            costs = StatedCosts(cost_arguments(self))
+            costs = StatedCosts(without_lookalikes(cost_arguments(self)))
             self._check_parameters()
             labels = self._training_labels(X, y)
+            warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time)
             self.encoder_ = encoder = self._make_encoder(X)
             features = self._read_unencoded(X, reset=True) if encoder is None else X
             y, several = class_labels(labels), self._takes_several_classes
             rows = labelled_rows(
                 features, y, self.pos_label, sample_weight, groups, time, several=several
             )
-            rows, table = match_costs(rows, costs, X, self._reader)
+            rows, table = match_costs(rows, costs, X, encoder and reader_for(encoder))
             if reason := self._why_costs_are_refused(table):
                 raise InputError(reason)
             check_unscaled(rows.cost_columns)
@@ -118,7 +137,9 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             if encoder is not None:
                 rows = rows.with_features(self._encoded(rows.X))
             self.classes_, self.pos_label_ = rows.classes, rows.pos_label
-            self._fit(rows, table, int(check_random_state(self.random_state).randint(2**31 - 1)))
+            reader = reader_for(encoder) if encoder else fit_plain_reader(self, X, features)
+            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            self._fit(rows, table, with_cost_columns(reader, rows), seed)
         return self
 
     def predict(self, X: Features) -> Array:
@@ -290,7 +311,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         return None
 
     @abstractmethod
-    def _fit(self, rows: Rows, table: CostTable, seed: int) -> None:
+    def _fit(self, rows: Rows, table: CostTable, reader: ColumnReader, seed: int) -> None:
         """Train on the encoded rows, and set ``policy_``."""
 
     @abstractmethod
@@ -344,11 +365,16 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Turn X into a matrix, typed columns, or whatever a wrapped estimator takes."""
         if self.encoder_ is not None:
             return self._encoded(read_typed(self.encoder_, X))
-        features, profile = self._read_unencoded(X, reset=False), self.reference_profile_
-        has_names = hasattr(self, "feature_names_in_") and not wraps_estimator(self)
-        if has_names and profile and profile.background is not None and not is_sparse(features):
+        profile = None if wraps_estimator(self) else self.reference_profile_
+        if profile is None or profile.background is None or not (names := training_names(self)):
+            return self._read_unencoded(X, reset=False)
+        features = read_unencoded(self, X, reset=False)
+        if not is_sparse(features):
             with counting_warnings(X, len(features)) as input_warnings:
-                profile.note_unusual(input_warnings, self.feature_names_in_.tolist(), features)
+                profile.note_unusual(input_warnings, names, features)
+                if input_warnings.count_missing(names, features):
+                    features = profile.with_medians(features)
+        check_finite(features)
         return features
 
     def _read_unencoded(self, X: Input, reset: bool) -> Any:
@@ -381,10 +407,6 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _table(self) -> CostTable:
         policy: Policy = self.policy_
         return policy.table
-
-    @property
-    def _reader(self) -> ColumnReader | None:
-        return None if self.encoder_ is None else reader_for(self.encoder_)
 
     def _check_has_flag(self, what: str) -> None:
         check_is_fitted(self)

@@ -32,6 +32,7 @@ from costspan.policy.policy import (
     without_limits,
 )
 from costspan.policy.promises import Promise, keep_promise_scores, set_aside
+from costspan.preprocessing.column_reader import ColumnReader
 from costspan.validation import check_parameters, one_of, parameter
 
 DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence", *LIMIT_NAMES)
@@ -67,7 +68,7 @@ class CalibratedClassifier(CostClassifier):
         super()._check_parameters()
         LimitParams.from_estimator(self)
 
-    def _fit(self, rows: Rows, table: CostTable, seed: int) -> None:
+    def _fit(self, rows: Rows, table: CostTable, reader: ColumnReader, seed: int) -> None:
         limits = LimitParams.from_estimator(self)
         limits.check_against(table)
         in_use = rows.with_features(None).at_prevalence(self.prevalence)
@@ -80,7 +81,7 @@ class CalibratedClassifier(CostClassifier):
         shares, count = self._class_shares(training, log_proba), len(rows.weighted)
         policy = DecisionPolicy(
             table=table,
-            reader=self._reader,
+            reader=reader,
             limit_params=limits,
             criterion=self.criterion,
             prevalence=self.prevalence,

@@ -33,9 +33,10 @@ from costspan.preprocessing import frames
 from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.column_reader import ColumnReader
+from costspan.preprocessing.encoder import reader_for
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.runtime.size_limits import check_memory
-from costspan.validation import check_count, check_weights
+from costspan.validation import check_count, check_weights, warn_if_reordered
 from costspan.wording import Wording
 
 BASELINE = "baseline"
@@ -70,6 +71,14 @@ class FittedModel:
     @property
     def policy(self) -> Policy:
         return self.classifier.policy_
+
+    @property
+    def reader(self) -> ColumnReader | None:
+        """What reads the columns of the user's X as training did, if the model has that."""
+        if self.has_policy and not self.preprocessing.steps:
+            return self.policy.reader
+        encoder = self.preprocessing.input_encoder
+        return encoder and reader_for(encoder)
 
     def log_proba(self, features: Any) -> Array:
         """Score the classifier's own features. The result is as ``ScoredRows.log_proba``."""
@@ -159,7 +168,12 @@ class FittedModel:
         drift = DriftCounter(profile, self.preprocessing.headings)
         parts, weights, groups, refusal, is_weighted, is_pandas = [], [], [], None, False, False
         for X, given_weight, given_groups in batches:
-            weight = saved_weight(self.metadata, X) if given_weight is None else given_weight
+            warn_if_reordered(X=X, sample_weight=given_weight, groups=given_groups)
+            weight = (
+                saved_weight(self.metadata, X, self.reader)
+                if given_weight is None
+                else given_weight
+            )
             drift.add(shown := self.preprocessing.display_rows(X))
             weights.append(check_weights(weight, len(shown)))
             if (checked := check_per_row(given_groups, len(shown), "groups")) is not None:
@@ -249,7 +263,9 @@ class FittedModel:
         return labels[labels.index(label)]
 
 
-def saved_weight(metadata: Mapping[str, Any], X: frames.Input | None) -> Array | None:
+def saved_weight(
+    metadata: Mapping[str, Any], X: frames.Input | None, reader: ColumnReader | None
+) -> Array | None:
     """Read from X the column that ``costspan fit --weight`` named, if it named one."""
     column = metadata.get("weight")
     if not column or X is None:
@@ -260,7 +276,7 @@ def saved_weight(metadata: Mapping[str, Any], X: frames.Input | None) -> Array |
             f"The model multiplies each row's costs by the column {column!r}, which is missing. "
             f"Add that column{otherwise}."
         )
-    return ColumnReader({}).amounts(X, [column])[:, 0]
+    return (reader or ColumnReader({})).amounts(X, [column])[:, 0]
 
 
 def saved_wording(metadata: Mapping[str, Any]) -> Wording:

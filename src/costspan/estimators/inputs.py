@@ -1,8 +1,8 @@
 """Check the arguments of ``fit``, and read X for a classifier that has no encoder."""
 
-from collections.abc import Mapping
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
@@ -11,12 +11,14 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, validate_data
 
-from costspan.arrays import Array, Features, Label, Matrix, Values, is_sparse
+from costspan.arrays import Array, Features, Label, Values, is_sparse
 from costspan.exceptions import InputError
+from costspan.model_selection.fitting import is_pairwise
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing import frames
+from costspan.preprocessing.cells.column_type import NUMBER
 from costspan.preprocessing.cells.reading import Cells
-from costspan.preprocessing.cells.text import find_column, find_columns
+from costspan.preprocessing.cells.text import find_columns
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.column_sampler import with_categories
 from costspan.solver.kernels import AS_MATRIX
@@ -66,70 +68,84 @@ def read_unencoded(classifier: BaseEstimator, X: frames.Input, reset: bool) -> A
     """Return X as a matrix or, if the classifier wraps an estimator, in the form it was given.
 
     Missing values are let through. With ``reset``, the classifier notes X's width and names, as in
-    scikit-learn's ``validate_data``. Otherwise X is checked against them.
+    scikit-learn's ``validate_data``. Otherwise a table's columns are found by name.
     """
-    if not reset:
-        X = _drop_new_cost_columns(classifier, X)
+    reader = None if reset else _reader_by_name(classifier, X)
     if wraps_estimator(classifier):
-        return _read_for_wrapped(classifier, X, reset)
-    try:
-        return _read_matrix(classifier, X, reset)
-    except ValueError:
-        if reset or not hasattr(classifier, "feature_names_in_") or not frames.needs_encoding(X):
-            raise
-        # A raw frame for a model of plain numbers: read its columns, or name the bad cell.
-        return _numbers_by_name(classifier, X)
+        return _read_for_wrapped(classifier, X, reader, reset)
+    if not frames.has_named_columns(X):
+        return validate_data(classifier, X, reset=reset, **AS_MATRIX)
+    if not (reader or frames.is_records(X) or isinstance(X, Cells)):
+        validate_data(classifier, X, reset=reset, skip_check_array=True)
+    if reset:
+        return check_array(frames.as_floats_array(X), **AS_MATRIX)
+    return _read_numbers(classifier, X, reader)
 
 
 def read_for_scaler(scaler: BaseEstimator, X: frames.Input) -> Features:
     """Convert dicts, or a file's cells, to the numbers that a fitted scaler takes."""
     if not (frames.is_records(X) or isinstance(X, Cells)):
         return X
-    matrix, names = _numbers_by_name(scaler, X), getattr(scaler, "feature_names_in_", None)
-    return matrix if names is None else pl.DataFrame(dict(zip(names, matrix.T, strict=True)))
+    reader = _reader_by_name(scaler, X)
+    matrix = _read_numbers(scaler, X, reader)
+    return pl.DataFrame(dict(zip(reader.types, matrix.T, strict=True))) if reader else matrix
 
 
-def _drop_new_cost_columns(classifier: BaseEstimator, X: frames.Input) -> frames.Input:
-    """Drop a column that only ``with_costs`` has named, since scikit-learn would refuse it."""
-    formula_names = classifier.policy_.table.stated.columns
-    if not formula_names or not hasattr(classifier, "feature_names_in_"):
-        return X
+def fit_plain_reader(classifier: BaseEstimator, X: frames.Input, features: Any) -> ColumnReader:
+    """Return the reader for a classifier without an encoder, which has read X as ``features``."""
+    if is_pairwise(classifier) or frames.is_records(X):
+        return ColumnReader({})
     names = frames.column_names(X)
-    for_costs = {find_column(name, names) for name in formula_names}
-    new = for_costs - {None, *classifier.feature_names_in_}
-    return frames.only_columns(X, [name for name in names if name not in new]) if new else X
+    if wraps_estimator(classifier) or is_sparse(features):
+        return ColumnReader(dict.fromkeys(names, NUMBER))
+    return ColumnReader({}).with_amounts(dict(zip(names, features.T, strict=False)))
 
 
-def _read_matrix(classifier: BaseEstimator, X: frames.Input, reset: bool) -> Matrix:
-    if frames.is_records(X) or isinstance(X, Cells):
-        return _numbers_by_name(classifier, X)
-    if not isinstance(X, pl.DataFrame):
-        return validate_data(classifier, X, reset=reset, **AS_MATRIX)
-    validate_data(classifier, X, reset=reset, skip_check_array=True)
-    return check_array(frames.as_array(X), **AS_MATRIX)
-
-
-def _numbers_by_name(model: BaseEstimator, X: frames.Input) -> Array:
-    """Pick from named columns the numbers that ``model`` was fitted on."""
+def training_names(model: BaseEstimator) -> list[str]:
+    """Return the names of the columns that a model without an encoder was trained on, if any."""
     if hasattr(model, "feature_names_in_"):
-        return ColumnReader({}).amounts(X, model.feature_names_in_.tolist())
-    names = frames.column_names(X)
-    if frames.is_records(X) or len(names) != model.n_features_in_:
+        return model.feature_names_in_.tolist()
+    reader = _saved_reader(model)  # scikit-learn keeps no names that are whole numbers.
+    return list(reader.types) if reader and hasattr(model, "n_features_in_") else []
+
+
+def _saved_reader(model: BaseEstimator) -> ColumnReader | None:
+    return getattr(getattr(model, "policy_", None), "reader", None)
+
+
+def _reader_by_name(model: BaseEstimator, X: frames.Input) -> ColumnReader | None:
+    """Return the reader of the training columns, or None if X's columns go by their positions."""
+    if not (names := training_names(model)) or not frames.has_named_columns(X):
+        return None
+    if not hasattr(model, "feature_names_in_") and set(names).isdisjoint(frames.column_names(X)):
+        return None
+    reader = _saved_reader(model)
+    return reader if reader and reader.types else ColumnReader(dict.fromkeys(names, NUMBER))
+
+
+def _read_numbers(model: BaseEstimator, X: frames.Input, reader: ColumnReader | None) -> Array:
+    names = list(reader.types) if reader else frames.column_names(X)
+    if not reader and (frames.is_records(X) or len(names) != model.n_features_in_):
         raise InputError(
             f"The model takes {model.n_features_in_} unnamed columns, and the data have "
             f"{len(names)} named ones. Give just those columns, in order, or train on a "
             "data frame to match them by name."
         )
-    return ColumnReader({}).amounts(X, names)
+    if frames.has_no_rows(X):
+        raise InputError("X has no rows. Give at least one.")
+    return np.ascontiguousarray((reader or ColumnReader({})).amounts(X, names))
 
 
-def _read_for_wrapped(classifier: BaseEstimator, X: Any, reset: bool) -> Features:
-    """Check only names and widths, since the wrapped estimator knows best what it accepts."""
-    if not reset and frames.is_records(X):
-        if hasattr(classifier, "feature_names_in_"):
-            X = _records_as_frame(classifier, X)
-        elif isinstance(X, dict):
-            X = [X]
+def _read_for_wrapped(
+    classifier: BaseEstimator, X: Any, reader: ColumnReader | None, reset: bool
+) -> Features:
+    """Arrange a table's columns as in training, and leave their cells to the wrapped estimator."""
+    if reader and frames.is_records(X):
+        X = _records_as_frame(classifier, X, reader)
+    elif reader:
+        X = _in_training_order(X, list(reader.types))
+    elif isinstance(X, dict) and frames.is_records(X) and not reset:
+        X = [X]
     if hasattr(X, "__array__") and not hasattr(X, "shape"):
         X = np.asarray(X)
     if reset or len(getattr(X, "shape", ())) == 2:
@@ -137,17 +153,32 @@ def _read_for_wrapped(classifier: BaseEstimator, X: Any, reset: bool) -> Feature
     return X.tocsr() if is_sparse(X) else X
 
 
-def _records_as_frame(classifier: BaseEstimator, records: frames.Records) -> Features:
+def _in_training_order(frame: Any, names: list[str]) -> Features:
+    """Take the training columns of a frame, in their order and under their names."""
+    if (present := frames.column_names(frame)) == names:
+        return frame
+    found = find_columns(names, present)
+    if is_pandas_dataframe(frame):  # Its names need not be text, and must stay as they are.
+        frame = frame.iloc[:, [present.index(column) for column in found.values()]]
+    else:
+        frame = frames.only_columns(frame, list(found.values()))
+    respelled = {column: name for name, column in found.items() if column != name}
+    return nw.from_native(frame).rename(respelled).to_native() if respelled else frame
+
+
+def _records_as_frame(
+    classifier: BaseEstimator, records: frames.Records, reader: ColumnReader
+) -> Features:
     """Turn dicts into the kind of frame that the classifier was fitted on, with its categories."""
-    rows = [records] if isinstance(records, Mapping) else records
-    found = find_columns(classifier.feature_names_in_.tolist(), frames.column_names(rows))
-    columns = {name: [row.get(key) for row in rows] for name, key in found.items()}
+    names = list(reader.types)
+    columns = dict(zip(names, reader.written(records, names), strict=True))
     training = getattr(classifier.reference_profile_, "background", None)
     if not is_pandas_dataframe(training):
         return pl.DataFrame(columns, strict=False)
     import pandas as pd
 
     frame = pd.DataFrame({k: [np.nan if v is None else v for v in columns[k]] for k in columns})
+    frame = frame.set_axis(training.columns, axis="columns")
     for name, dtype in training.dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype):
             frame[name] = with_categories(frame[name], dtype)

@@ -6,7 +6,6 @@ the first encoder, before they are scaled and one-hot encoded, or else the class
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,13 +19,16 @@ from costspan.arrays import Features, dense
 from costspan.estimators.inputs import read_for_scaler, read_unencoded, wraps_estimator
 from costspan.exceptions import InputError, by_interface, without_notices
 from costspan.inspection.display_rows import ColumnHeadings, DisplayRows
-from costspan.preprocessing.cells.reading import Cells, ColumnType
-from costspan.preprocessing.cells.text import find_columns
-from costspan.preprocessing.cells.typed import shown
-from costspan.preprocessing.column_reader import NotPlain, columns_named, listed
+from costspan.preprocessing.cells.column_type import ColumnType
 from costspan.preprocessing.column_sampler import ColumnSampler, as_columns
-from costspan.preprocessing.encoder import SparseEncoder, TableEncoder, read_values, reread_typed
-from costspan.preprocessing.frames import Input, as_cells, as_narwhals
+from costspan.preprocessing.encoder import (
+    SparseEncoder,
+    TableEncoder,
+    read_values,
+    reader_for,
+    reread_typed,
+)
+from costspan.preprocessing.frames import Input, as_narwhals
 from costspan.preprocessing.reference_profile import ReferenceProfile
 from costspan.preprocessing.typed_columns import TypedColumns
 
@@ -71,6 +73,8 @@ class Preprocessing:
     def features_from_columns(self, columns: Features) -> Any:
         """Return the features that the classifier scores, from what :meth:`read_columns` gives."""
         if self._encoder is None:
+            if isinstance(columns, np.ndarray) and not wraps_estimator(self.classifier):
+                return self.reference_profile.with_medians(columns)
             return columns
         with without_notices():
             return self.read_features(_transform(self.steps[len(self._scalers) :], columns))
@@ -152,7 +156,7 @@ class Preprocessing:
     def _encoded_display_rows(self, encoder: TableEncoder, X: Input) -> DisplayRows:
         values = read_values(encoder, X)
         indices = [j for j, name in enumerate(self.names) if _needs_spelling(encoder.types_[name])]
-        cells = _written_cells(X, [self.names[j] for j in indices])
+        cells = reader_for(encoder).written(X, [self.names[j] for j in indices])
         columns = TypedColumns.from_values(values.copy(), encoder.codes_)
         return DisplayRows(self.headings, columns, values, dict(zip(indices, cells, strict=True)))
 
@@ -185,12 +189,3 @@ def _transform(steps: Sequence[BaseEstimator], X: Input) -> Any:
 def _needs_spelling(type_: ColumnType) -> bool:
     """Tell whether the user would fail to recognise a cell of this type by its number."""
     return type_.kind != "number" or bool(type_.unit) or type_.detail == ","
-
-
-def _written_cells(X: Input, names: list[str]) -> list[Sequence[object]]:
-    if not isinstance(X, Cells):
-        with suppress(NotPlain):
-            return [listed(column) for column in columns_named(X, names)]
-    cells = as_cells(X)
-    found = find_columns(names, cells.frame.columns).values()
-    return [shown(cells.columns[name]).to_list() for name in found]

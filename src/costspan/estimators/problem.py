@@ -24,7 +24,7 @@ from costspan.model_selection.rows import Prevalence, Rows
 from costspan.policy.limits import LimitParams
 from costspan.preprocessing.frames import Input, column_names, only_columns
 from costspan.preprocessing.labels import matching
-from costspan.validation import check_labels
+from costspan.validation import check_labels, warn_if_reordered
 from costspan.wording import Wording
 
 
@@ -44,6 +44,7 @@ class DecisionProblem:
 
     def rows(self, groups: Values | None, time: Values | None) -> Rows:
         """Check the labelled rows, which may have any number of classes."""
+        warn_if_reordered(X=self.X, groups=groups, time=time)
         return labelled_rows(
             self.X, self.y, self.pos_label, self.sample_weight, groups, time, several=True
         )
@@ -73,6 +74,7 @@ def resolve_problem(
     for model in models:
         for estimator in (meta.last_step(model), *meta.parts(meta.last_step(model))):
             meta.check_frozen(estimator)
+    warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
     saved = next((model for model in models if getattr(model, "metadata_", None)), None)
     metadata = getattr(saved, "metadata_", {})
     owners = list(models) if refit else [FittedModel.from_estimator(models[0]).classifier]
@@ -91,8 +93,8 @@ def resolve_problem(
         if prevalence is None and saved is not None and not _owners(saved, "prevalence"):
             prevalence = metadata.get("prevalence")  # An SVM was trained for it through weights.
 
-    if sample_weight is None:
-        sample_weight = saved_weight(metadata, X)
+    if sample_weight is None and saved is not None:
+        sample_weight = saved_weight(metadata, X, FittedModel.from_estimator(saved).reader)
     if refit and X is not None and saved is not None:
         X = _drop_left_out_columns(X, metadata, stated)
     limit_params = _own_limits(owners, refit, limits or {})

@@ -27,7 +27,7 @@ from costspan.policy.base import ScoredRows
 from costspan.policy.limits import LimitParams
 from costspan.policy.policy import adjust_to_prevalence
 from costspan.policy.promises import check_enough
-from costspan.preprocessing.cells.reading import NOT_A_SCORE
+from costspan.preprocessing.cells.column_type import NOT_A_SCORE
 from costspan.preprocessing.cells.text import find_column, find_columns
 from costspan.preprocessing.encoder import TableEncoder, reader_for
 from costspan.preprocessing.frames import Input, as_polars, column_names

@@ -16,6 +16,7 @@ from costspan.exceptions import InputError, listing, the_default
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Split, plan_splits, tested_rows
 from costspan.policy.base import MarginPolicy, decide_by_margin
+from costspan.preprocessing.column_reader import ColumnReader
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import WIDTHS, Kernel, mean_squared_distance
 from costspan.solver.search import C_GRID, Job, Search
@@ -119,8 +120,8 @@ class KernelClassifier(CostClassifier):
             f"classes and the actions {listing(table.actions.tolist())}. Use {the_default()}."
         )
 
-    def _fit(self, rows: Rows[Matrix], table: CostTable, seed: int) -> None:
-        self.policy_ = MarginPolicy(table=table, reader=self._reader)
+    def _fit(self, rows: Rows[Matrix], table: CostTable, reader: ColumnReader, seed: int) -> None:
+        self.policy_ = MarginPolicy(table=table, reader=reader)
         self._train(self._taking_part(rows), seed)
 
     def _taking_part(self, rows: Rows) -> Rows:

@@ -247,7 +247,7 @@ def evaluate(
     flagged = problem.pos_label if len(classes) == 2 else None
     rows = replace(problem, pos_label=flagged).rows(groups, time)
     rows = replace(rows, classes=classes)  # These rows may lack some.
-    rows, table = match_costs(rows, problem.costs, X, encoder and reader_for(encoder))
+    rows, table = match_costs(rows, problem.costs, X, fitted.reader)
     others = read_other_systems(against, rows, table)
     warn_if_relabelled(fitted.classifier, rows)
     with reraise_as_input_error(model):

@@ -22,7 +22,7 @@ from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import FOLDS
 from costspan.policy.limits import LimitParams
 from costspan.preprocessing.labels import matching
-from costspan.validation import check_length, missing_mask
+from costspan.validation import check_length, missing_mask, warn_if_reordered
 
 OtherSystems: TypeAlias = Values | Mapping[str, Values]
 """What a user may give as ``against``."""
@@ -51,6 +51,7 @@ def with_other_systems(basis: EstimateBasis, systems: Mapping[str, Values]) -> E
 
 def judge_other_system(basis: EstimateBasis, values: Values, name: str = UNNAMED) -> Against:
     """Price another system's decisions or scores on the held-out rows."""
+    warn_if_reordered(X=basis.index, against=values)
     read_as, theirs = _read(values, basis.rows, basis.table, name)
     if read_as == "decisions":
         actions, has_room = theirs[basis.held_out.row], _has_room(basis, theirs, name)

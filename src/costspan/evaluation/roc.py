@@ -22,7 +22,7 @@ from costspan.preprocessing.frames import needs_encoding
 from costspan.runtime.parallel import on_workers
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import Kernel, check_matrix, mean_squared_distance
-from costspan.validation import check_positive, check_share
+from costspan.validation import check_positive, check_share, warn_if_reordered
 
 _ASYMMETRIES = expit(np.linspace(-6.9, 6.9, 99)).round(9)  # From 0.001 to 0.999.
 
@@ -79,6 +79,7 @@ def asymmetry_roc(
     >>> asymmetry_roc(X, y).both.auc
     1.0
     """
+    warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time)
     rows = labelled_rows(X, y, pos_label, sample_weight, groups, time)
     wanted = (*(_ASYMMETRIES if asymmetries is None else asymmetries), training_asymmetry)
     grid = np.unique([check_share(asymmetry, "asymmetry") for asymmetry in wanted])

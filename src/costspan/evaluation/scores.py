@@ -20,6 +20,7 @@ from costspan.model_selection.fitting import fit_clone
 from costspan.model_selection.rows import Prevalence, Rows
 from costspan.policy.limits import CapacityForm, given_limits
 from costspan.preprocessing.frames import index_of
+from costspan.validation import warn_if_reordered
 
 
 class ScoreEvaluation(NamedTuple):
@@ -87,6 +88,8 @@ def evaluate_scores(
     """
     given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
     limits = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
+    per_row = {"sample_weight": sample_weight, "groups": groups, "time": time, "against": against}
+    warn_if_reordered(scores=scores, y=y, X=X, **per_row)
     rows = labelled_rows(scores, y, pos_label, sample_weight, groups, time, several=True)
     rows, table = match_costs(rows, StatedCosts(without_defaults(given)), X)
     values = check_score_array(scores, rows)

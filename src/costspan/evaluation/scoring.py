@@ -29,7 +29,6 @@ from costspan.exceptions import InputError
 from costspan.io.cost_columns import read_cost_columns
 from costspan.model_selection.held_out import Columns
 from costspan.model_selection.rows import Prevalence, Rows, check_prevalence
-from costspan.preprocessing.encoder import reader_for
 from costspan.validation import check_labels, check_weights
 
 
@@ -102,7 +101,6 @@ class CostScorer(_Scorer):
             same_for_all=True,
         )
         model = FittedModel.from_estimator(estimator)
-        encoder = model.preprocessing.input_encoder
         return cost_per_row(
             problem.y,
             y_pred,
@@ -111,7 +109,7 @@ class CostScorer(_Scorer):
             prevalence=problem.prevalence,
             criterion=self._kwargs["criterion"],
             classes=getattr(model.classifier, "classes_", None),
-            columns=read_cost_columns(problem.costs, X, encoder and reader_for(encoder)),
+            columns=read_cost_columns(problem.costs, X, model.reader),
             sample_weight=problem.sample_weight,
         )
 

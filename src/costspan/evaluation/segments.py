@@ -6,18 +6,16 @@ from contextlib import suppress
 from datetime import date
 from itertools import pairwise
 from numbers import Real
-from typing import Any
 
 import narwhals as nw
 import numpy as np
-import polars as pl
 
 from costspan.arrays import Array, Label, Values, as_given
 from costspan.evaluation.basis import EstimateBasis
 from costspan.exceptions import InputError, notify
 from costspan.metrics.intervals import CostIntervals, Measurement, ratio_of
-from costspan.preprocessing.frames import as_narwhals
-from costspan.validation import check_length, check_numbers, missing_mask
+from costspan.preprocessing.frames import as_narwhals, category_order
+from costspan.validation import check_length, check_numbers, missing_mask, warn_if_reordered
 from costspan.wording import MISSING
 
 MOST_CODES = 20
@@ -32,7 +30,10 @@ def segment_figures(
     basis: EstimateBasis, values: Values, cuts: Sequence[float] | None
 ) -> dict[str, Array]:
     """Return the columns of the table of segments. What has no meaning for a segment is NaN."""
-    names, indices = _crossed(_columns(values, len(basis.rows)), basis.held_out.row, cuts)
+    columns = _columns(values, len(basis.rows))
+    for column in columns:
+        warn_if_reordered(X=basis.index, values=column)
+    names, indices = _crossed(columns, basis.held_out.row, cuts)
     # The capacity is left out, because a segment has no slots of its own.
     intervals = CostIntervals(basis.realised, basis.table.uncertainty.central_terms, basis.sampling)
     lines = [_figures(intervals, indices == k) for k in range(len(names))]
@@ -97,7 +98,7 @@ def _crossed(
     edges = np.empty(0) if cuts is None else _checked(cuts)
     names, indices, cut = [], [], _column_to_cut(known, edges)
     for k, (column, own, values) in enumerate(zip(columns, cells, known, strict=True)):
-        is_known, order = ~missing_mask(own), _order_of(column)
+        is_known, order = ~missing_mask(own), category_order(column)
         if k == cut:
             found, index = _by_range(values, edges)
         else:
@@ -110,12 +111,6 @@ def _crossed(
     if len(columns) == 1:
         return [name for (name,) in parts], index.ravel()
     return _commonest([", ".join(map(str, part)) for part in parts], index.ravel())
-
-
-def _order_of(column: Values) -> list[object]:
-    """List the categories of an ordered type of pandas or polars. Any other column has none."""
-    dtype: Any = getattr(column, "dtype", None)
-    return list(dtype.categories) if getattr(dtype, "ordered", isinstance(dtype, pl.Enum)) else []
 
 
 def _in_order(values: Array, order: list[object]) -> tuple[list[Label], Array]:

@@ -12,11 +12,12 @@ from costspan.costs.stated import StatedCosts
 from costspan.costs.table import CostTable
 from costspan.exceptions import InputError, by_interface, closest, listing, notify
 from costspan.model_selection.rows import Rows
+from costspan.preprocessing.cells.column_type import NUMBER
 from costspan.preprocessing.cells.conventions import Conventions
 from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.column_reader import ColumnReader
-from costspan.preprocessing.frames import Input, column_names, only_columns
+from costspan.preprocessing.frames import Input, column_names, counting_warnings, has_named_columns
 from costspan.validation import check_length
 
 OWN_UNITS = (
@@ -69,13 +70,21 @@ def match_costs(
     return rows, CostTable.from_rows(costs, rows)
 
 
+def with_cost_columns(reader: ColumnReader, rows: Rows) -> ColumnReader:
+    """Return a reader that also knows the formulas' columns, even if they are no features."""
+    columns = rows.cost_columns.items()
+    return reader.with_amounts({find_column(n, reader.types) or n: cells for n, cells in columns})
+
+
 def read_cost_columns(
     costs: StatedCosts, X: Input | None, reader: ColumnReader | None = None
 ) -> dict[str, Array]:
-    """Read the formulas' columns as numbers. ``reader`` is that of the model's encoder, if any."""
+    """Read the formulas' columns as numbers. ``reader`` is the model's, if it has one."""
     if not costs.columns:
         return {}
-    names = column_names(X)
+    trained = reader.types if reader else {}
+    are_known = all(find_column(name, trained) for name in costs.columns)
+    names = trained if are_known and has_named_columns(X) else column_names(X)
     if X is None or not names:
         raise InputError(
             f"The cost formulas name {listing(costs.columns)}, but these are not unknowns, and no "
@@ -84,6 +93,11 @@ def read_cost_columns(
     found = find_cost_columns(costs, names)
     needed = list(dict.fromkeys(found.values()))
     amounts = read_complete_columns(X, needed, reader, _NEEDS_NUMBERS)
+    for name, values in zip(needed, amounts.T, strict=True):
+        if not trained.get(name, NUMBER).has_negatives and (is_negative := values < 0).any():
+            row = int(is_negative.argmax())
+            with counting_warnings(X, 0) as input_warnings:
+                input_warnings.negative.setdefault(name, f"{values[row]:g} in {name_row(X, row)}")
     columns = {name: amounts[:, needed.index(column)] for name, column in found.items()}
     arithmetic = Arithmetic(costs.unknowns, columns, partial(name_row, X))
     for formula in costs.formulas():  # Finds a division by zero while its line can still be named.
@@ -95,9 +109,7 @@ def read_complete_columns(
     X: Input, names: Sequence[str], reader: ColumnReader | None, remedy: str
 ) -> Array:
     """Read columns that need a number in every row, in shape (n_rows, n_columns)."""
-    if reader is None:
-        reader, X = ColumnReader({}), only_columns(X, names)
-    amounts = reader.amounts(X, names, remedy)
+    amounts = (reader or ColumnReader({})).amounts(X, names, remedy)
     for name, is_missing in zip(names, np.isnan(amounts.T), strict=True):
         if is_missing.any():
             row = name_row(X, int(is_missing.argmax()))

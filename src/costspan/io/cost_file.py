@@ -1,90 +1,40 @@
-"""Parse costs that are written as text, on the command line or in a cost table file."""
+"""Read a cost table from a workbook or a delimited file."""
 
-import math
 import os
 import re
+from collections.abc import Iterable, Sequence
+from datetime import date, time, timedelta
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
 
 from costspan.arrays import Label
 from costspan.costs.arguments import Cell
-from costspan.costs.forms import CostForm, CostSamples
-from costspan.costs.formula import LIKE_A_RANGE
-from costspan.exceptions import InputError, listing
-from costspan.io.readers import ReadOptions, read_file
-from costspan.io.readers.delimited import numbered_rows
-from costspan.io.readers.opening import open_source
-from costspan.io.readers.splitting import Numbered
-from costspan.preprocessing.cells.reading import ColumnType
-from costspan.preprocessing.labels import is_whole, keys_of
+from costspan.costs.formula import refuse_lookalike
+from costspan.exceptions import InputError, listing, notify
+from costspan.io.cost_text import parse_cell
+from costspan.io.readers import read_rows
+from costspan.io.readers.bounds import TOTAL, report_notes
+from costspan.preprocessing.cells.numbers import MARKS, PERCENT, clashing_currencies
+from costspan.preprocessing.cells.text import key_of_text
+from costspan.preprocessing.cells.text_column import Vocabulary
+from costspan.preprocessing.labels import is_whole
+from costspan.runtime.forks import outside_fork
 
-_FORMS = (
-    "5, 5:15, uniform:5:15, normal:10:2 (mean and deviation), triangular:5:8:15 or samples:FILE"
-)
-
-_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_CORNERS = ("action", "actual")
+_NAME_THEN_SIGN = re.compile(r"(?i)[-+]?[a-z]+\s*[-+]|[-+]?[a-z]+\d")  # eur-5 is a formula.
 
 
-def is_formula(text: str) -> bool:
-    """Tell whether the text has a name, a bracket or an operator, and is no other form of cost."""
-    if ":" in re.sub(r"`[^`]*`", "", text) or _numbers(text) or LIKE_A_RANGE.fullmatch(text):
-        return False
-    return re.search(r"[^\W\d]|[`(*/]|\d\s*[-+]", text) is not None
+class _Line(NamedTuple):
+    """A line of the table: its number, the action or class that heads it, and its other cells."""
 
-
-def parse_cell(text: str, where: str, any_sign: bool = True, folder: Path = Path()) -> Cell:
-    """Parse one cost, leaving a formula as text. A file of samples is looked for in ``folder``."""
-    return text.strip() if is_formula(text) else parse_cost(text, where, any_sign, folder)
-
-
-def parse_cost(text: str, where: str, any_sign: bool = False, folder: Path = Path()) -> CostForm:
-    """Parse a number, a range, a distribution or a file of samples. ``where`` starts an error."""
-    family, _, rest = text.strip().partition(":")
-    if family.lower() == "samples" and rest:
-        return _read_samples(str(folder / rest), where)
-    family, parts = (family.lower(), rest) if family.isalpha() and rest else ("", text)
-    numbers = _numbers(parts)
-    if all(math.isfinite(number) for number in numbers):
-        match family, numbers:
-            case "", [cost] if cost > 0 or any_sign:
-                return cost
-            case "", [low, high] if low <= high and (low > 0 or any_sign):
-                return low, high
-            case "uniform", [low, high] if 0 <= low < high:
-                return _distribution("uniform", low, high - low)
-            case "normal", [mean, deviation] if mean > 0 and deviation > 0:
-                return _distribution("norm", mean, deviation)
-            case "triangular", [low, peak, high] if 0 <= low <= peak <= high and low < high:
-                return _distribution("triang", (peak - low) / (high - low), low, high - low)
-    kind = "finite and distributions positive" if any_sign else "positive and finite"
-    raise InputError(
-        f"{where} {text!r} is not a cost. Costs are {kind}, with the lower end first and a dot "
-        f"for decimals. Write {_FORMS}."
-    )
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(part) for part in text.split(":")]
-    except ValueError:
-        return []
-
-
-def _distribution(name: str, *arguments: float) -> CostForm:
-    from scipy import stats
-
-    return getattr(stats, name)(*arguments)
-
-
-def _read_samples(name: str, where: str) -> CostForm:
-    table = read_file(name, ReadOptions()).without_blanks()
-    if min(table.frame.shape) > 1:
-        raise InputError(
-            f"{where}: {name} has {table.frame.width} columns. "
-            "Put one cost on each line, with a dot for decimals."
-        )
-    columns = [table.cells.numbers(name, ColumnType("number", ".")) for name in table.frame.columns]
-    return CostSamples(value for column in columns for value in column.drop_nulls())
+    number: int
+    head: str
+    cells: list[object]
 
 
 def read_cost_table(path: str | os.PathLike[str]) -> dict[Label, dict[Label, Cell]]:
@@ -93,9 +43,10 @@ def read_cost_table(path: str | os.PathLike[str]) -> dict[Label, dict[Label, Cel
     Parameters
     ----------
     path : str or path
-        CSV or a relative, with a row for each action under the header ``action,CLASS,CLASS…``, or
-        a row for each class under ``actual,ACTION,ACTION…``. A cell is a number, a range such as
-        ``10:30`` or ``normal:20:5``, or a formula. A plain number may have a decimal comma.
+        A workbook, or CSV or a relative, with a row for each action under the header
+        ``action,CLASS,CLASS…``, or a row for each class under ``actual,ACTION,ACTION…``. A cell is
+        a number, a range such as ``10:30`` or ``normal:20:5``, or a formula. Titles, notes and the
+        spellings of numbers are handled as in :func:`read_table`.
 
     Returns
     -------
@@ -111,38 +62,86 @@ def read_cost_table(path: str | os.PathLike[str]) -> dict[Label, dict[Label, Cel
     ...     read_cost_table(file)
     {'treat': {'ill': 2.5, 'well': 4.0}, 'wait': {'ill': (10.0, 30.0), 'well': 0.0}}
     """
-    name = os.fspath(path)
-    with open_source(name, ReadOptions()) as source:
-        lines = [(number, _trimmed(cells)) for number, cells in numbered_rows(source)]
-    corner, *across = lines[0][1] if lines else [""]
-    if corner.casefold() not in ("action", "actual") or not across or len(lines) < 2:
-        raise InputError(
-            f"{name} starts with {corner!r} and has {len(lines)} line(s), so it is not a cost "
-            "table. Write the header action,CLASS,CLASS and a line for each action, or the header "
-            "actual,ACTION,ACTION and a line for each class."
-        )
-    body = lines[1:]
-    columns, heads = _names(across, name), _names([cells[0] for _, cells in body], name)
-    has_commas = source.guesses["separator"] == ";" or any(
-        _DECIMAL_COMMA.fullmatch(cell) for _, cells in body for cell in cells[1:]
-    )
-    headed = zip(heads, body, strict=True)
-    grid = {head: _costs(line, columns, Path(name), has_commas) for head, line in headed}
-    if corner.casefold() == "action":
+    return outside_fork(partial(_read, os.fspath(path)))
+
+
+def _read(file: str) -> dict[Label, dict[Label, Cell]]:
+    rows, separator = read_rows(file, expected=_CORNERS)
+    header, *body = _table_in(rows, file, is_sheet=separator is None)
+    columns = _names(list(map(_text, header.cells)), file)
+    texts = {}
+    for line in body:
+        if len(line.cells) != len(columns):
+            raise InputError(
+                f"Line {line.number} of {file} has {len(line.cells)} cost(s), but the header has "
+                f"{listing(columns)}. Fill every cell, and quote any that holds the separator."
+            )
+        for column, cell in zip(columns, line.cells, strict=True):
+            texts[f"In line {line.number} of {file}, under {column!r},"] = cell
+    plain = _with_plain_numbers(texts, separator, file)
+    costs = (parse_cell(text, where, folder=Path(file).parent) for where, text in plain.items())
+    heads = _names([line.head for line in body], file)
+    grid = {head: {column: next(costs) for column in columns} for head in heads}
+    if key_of_text(header.head) == "action":
         return grid
     return {action: {label: grid[label][action] for label in heads} for action in columns}
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    """Strip spaces, and drop the empty cells that spreadsheets leave at the end of a row."""
-    cells = [cell.strip() for cell in cells]
-    while len(cells) > 1 and not cells[-1]:
-        cells.pop()
-    return cells
+def _table_in(rows: list[tuple[int, Sequence[object]]], file: str, is_sheet: bool) -> list[_Line]:
+    """Find the header and the lines under it, among any titles, margins, notes and totals."""
+    corners = (
+        (k, j)
+        for k, (_, row) in enumerate(rows[:-1])
+        for j, cell in enumerate(row[:-1])
+        if key_of_text(_text(cell)) in _CORNERS and _text(row[j + 1])
+    )
+    if (corner := next(corners, None)) is None:
+        raise InputError(
+            f"{file} starts with {_text(rows[0][1][0]) if rows else ''!r} and has {len(rows)} "
+            "line(s), but no cost table. Write the header action,CLASS,CLASS and a line for each "
+            "action, or the header actual,ACTION,ACTION and a line for each class."
+        )
+    top, left = corner
+    end = left + len(list(takewhile(_text, rows[top][1][left:])))
+    lines: list[_Line] = []
+    for number, row in rows[top:]:
+        # In a delimited file, a cell next to the table more likely comes of a decimal comma.
+        is_apart = is_sheet or not any(map(_text, row[end : end + 1]))
+        inside, beside = (row[left:end], row[end:]) if is_apart else (row[left:], ())
+        if stray := next(filter(None, map(_text, [*row[:left], *beside])), None):
+            notify(f"{stray[:60]!r}, beside the table in line {number} of {file}, was left out.")
+        head, *cells = _trimmed(inside) or [""]
+        if (line := _Line(number, _text(head), cells))[1:] != (lines[0][1:] if lines else None):
+            lines += [line] if line.head or cells else []
+    return _without_footer(lines, file)
+
+
+def _without_footer(lines: list[_Line], file: str) -> list[_Line]:
+    """Drop the notes and the totals under the table. A lone word may be an action without costs."""
+    end = max(k for k, line in enumerate(lines) if line.cells) + 1
+    if notes := lines[end:]:
+        has_spaces = any(" " in line.head for line in lines[1:end])
+        is_set_off = notes[0].number > lines[end - 1].number + 1
+        if not (is_set_off or (" " in notes[0].head and not has_spaces)):
+            return lines
+        report_notes(f"line {notes[0].number} of {file}", notes[0].head)
+    if end > 3 and TOTAL.fullmatch((last := lines[end - 1]).head):
+        notify(f"The totals in line {last.number} of {file} were skipped.")
+        end -= 1
+    return lines[:end]
+
+
+def _text(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+
+def _trimmed(cells: Sequence[object]) -> list[object]:
+    """Drop the empty cells that spreadsheets leave at the end of a row."""
+    return list(cells[: max((k + 1 for k, cell in enumerate(cells) if _text(cell)), default=0)])
 
 
 def _names(texts: list[str], file: str) -> list[Label]:
-    keys = [key or text for key, text in zip(keys_of(texts), texts, strict=True)]
+    keys = [key_of_text(text) or text for text in texts]
     if not all(texts) or len(set(keys)) < len(keys):
         raise InputError(
             f"{file} has an empty or repeated name among {listing(texts)}. "
@@ -151,21 +150,62 @@ def _names(texts: list[str], file: str) -> list[Label]:
     return [int(text) if is_whole(text) else text for text in texts]
 
 
-def _costs(line: Numbered, columns: list[Label], path: Path, has_commas: bool) -> dict[Label, Cell]:
-    number, (_, *cells) = line
-    if len(cells) != len(columns):
-        raise InputError(
-            f"Line {number} of {path} has {len(cells)} cost(s), but the header has "
-            f"{listing(columns)}. Fill every cell, and quote any that holds the separator."
-        )
-    costs = {}
-    for column, text in zip(columns, cells, strict=True):
-        where = f"In line {number} of {path}, under {column!r},"
-        if (found := _MAYBE_THOUSANDS.fullmatch(text)) and has_commas:
+def _with_plain_numbers(
+    cells: dict[str, object], separator: str | None, file: str
+) -> dict[str, str]:
+    """Rewrite each cell as on the command line. Its key is the start of any error about it."""
+    for where, cell in cells.items():
+        if isinstance(cell, date | time | timedelta):
             raise InputError(
-                f"{where} {text!r} may hold a decimal mark or a thousands mark. Write "
-                f"{text.replace(found[1], '')} or {text}0."
+                f"{where} the spreadsheet holds the date or time {cell}, which it may have made of "
+                "a range. Format the cell as text, and write a range like 5:15."
             )
-        plain = text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text
-        costs[column] = parse_cell(plain, where, folder=path.parent)
-    return costs
+        refuse_lookalike(_text(cell), where)
+    parts = {where: cell.split(":") for where, cell in cells.items() if isinstance(cell, str)}
+    numbers = _WrittenNumbers((part for own in parts.values() for part in own), separator, file)
+    texts = {where: _text(cell) for where, cell in cells.items()}
+    for where, own in parts.items():
+        if own[0].strip().lower() != "samples":
+            texts[where] = ":".join(numbers.plain(part, where) for part in own).strip()
+    return texts
+
+
+class _WrittenNumbers:
+    """The numbers among the texts of one table, where each may show how the others are written."""
+
+    def __init__(self, texts: Iterable[str], separator: str | None, file: str) -> None:
+        spellings = [text for text in set(texts) if not _NAME_THEN_SIGN.match(text.strip())]
+        found = Vocabulary(pl.Series(spellings, dtype=pl.String)).as_numbers
+        self._readings = {
+            text: {
+                mark: found.values[mark][k] for mark in MARKS if np.isfinite(found.values[mark][k])
+            }
+            for k, text in enumerate(spellings)
+        }
+        units = {unit for unit, own in zip(found.unit, self._readings.values(), strict=True) if own}
+        if currencies := clashing_currencies(units - {PERCENT}):
+            raise InputError(f"{file} mixes the currencies {listing(currencies)}. Convert them.")
+        proven = {mark for own in self._readings.values() if len(own) == 1 for mark in own}
+        has_commas = separator == ";" or any(
+            "," in text for text, own in self._readings.items() if own
+        )
+        self._marks = proven or (set(MARKS) if has_commas else {"."})
+
+    def plain(self, text: str, where: str) -> str:
+        """Write a number as programs do, and return any other text as it is."""
+        readings = self._readings.get(text, {})
+        if len(set(readings.values())) > 1:
+            readings = {mark: readings[mark] for mark in self._marks}
+        if len(values := sorted(set(readings.values()), key=abs)) > 1:
+            raise InputError(
+                f"{where} {text.strip()!r} may hold a decimal mark or a thousands mark. Write "
+                f"{values[1]:g} or {re.sub(r'(?<=[.,][0-9]{3})', '0', text.strip())}."
+            )
+        return f"{values[0]:.17g}" if values and not _is_plain(text, values[0]) else text
+
+
+def _is_plain(text: str, value: float) -> bool:
+    try:
+        return float(text) == value
+    except ValueError:
+        return False

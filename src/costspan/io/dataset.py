@@ -13,15 +13,9 @@ from costspan.exceptions import InputError, notify, option
 from costspan.io.cost_columns import find_cost_columns
 from costspan.io.readers import Table
 from costspan.model_selection.rows import Rows
+from costspan.preprocessing.cells.column_type import NOT_A_SCORE, ColumnType, ignored_columns
 from costspan.preprocessing.cells.guessing import GivenTypes, guess_type, guess_types, written_kind
-from costspan.preprocessing.cells.reading import (
-    DAY,
-    NOT_A_SCORE,
-    Cells,
-    ColumnType,
-    as_floats,
-    ignored_columns,
-)
+from costspan.preprocessing.cells.reading import DAY, Cells, as_floats
 from costspan.preprocessing.cells.text_column import categories
 from costspan.preprocessing.labels import LabelOptions, LabelSet, spellings
 from costspan.validation import missing_mask
@@ -166,9 +160,14 @@ class Dataset:
 
 
 def complete_column(table: Table, name: str, role: str, or_dates: bool = False) -> Array:
-    """Read a column of numbers in which every row must have a value. Dates count as days."""
+    """Read a column of numbers in which every row must have a value.
+
+    With ``or_dates``, dates count as days, and ordered categories as their ranks.
+    """
     cells = table.cells
-    if or_dates:
+    if or_dates and (column := cells.columns[name]).dtype == pl.Enum:
+        values = column.to_physical().cast(pl.Float64)
+    elif or_dates:
         kind = "number" if written_kind(cells, name) == "number" else "date"
         values = as_floats(cells.read(name, guess_type(cells, name, kind)))
     else:

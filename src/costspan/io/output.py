@@ -3,9 +3,10 @@
 import os
 import pickle
 import re
+import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, Generic, TypeVar
@@ -20,10 +21,9 @@ Item = TypeVar("Item")
 
 
 @contextmanager
-def scratch_folder(beside: Path | None = None) -> Iterator[Path]:
-    """Yield a folder that is removed however the block ends. All temporary files go in one."""
-    prefix, parent = ("costspan-", None) if beside is None else (".costspan-", beside.parent)
-    with TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as folder:
+def scratch_folder() -> Iterator[Path]:
+    """Yield a folder for temporary files, which is removed however the block ends."""
+    with TemporaryDirectory(prefix="costspan-", ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 
@@ -43,15 +43,29 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(path).resolve()
-    with scratch_folder(beside=target) as folder:
-        draft = folder / "draft"
+    with _draft_beside(target) as draft:
         with draft.open("wb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
         draft.replace(target)
+
+
+@contextmanager
+def _draft_beside(target: Path) -> Iterator[Path]:
+    """Yield a new file in the target's folder, and remove it unless it has been moved.
+
+    One from a temporary folder would keep that folder's owner-only permissions on Windows.
+    """
+    draft = target.with_name(f".costspan-{secrets.token_hex(8)}")
+    try:
+        draft.touch(exist_ok=False)
+        yield draft
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
@@ -78,7 +92,7 @@ def _check_writable(path: Path) -> None:
     if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
         raise InputError(f"{path} is a folder or is read-only. Choose another file name.")
     try:
-        with scratch_folder(beside=path.resolve()):
+        with _draft_beside(path.resolve()):
             pass
     except OSError as error:
         raise InputError(

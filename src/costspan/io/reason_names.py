@@ -4,8 +4,7 @@ import json
 from pathlib import Path
 
 from costspan.exceptions import InputError
-from costspan.io.readers import ReadOptions
-from costspan.io.readers.delimited import numbered_rows
+from costspan.io.readers import ReadOptions, read_rows
 from costspan.io.readers.opening import open_source
 
 _EXAMPLE = '{"age": "Your age", "zip": null}'
@@ -13,10 +12,11 @@ _EXAMPLE = '{"age": "Your age", "zip": null}'
 
 def read_reason_names(path: Path) -> dict[str, str | None]:
     """Return the words for each column in the file, with None where they are left empty."""
-    with open_source(str(path), ReadOptions()) as source:
-        if path.suffix.lower() == ".json":
+    if path.suffix.lower() == ".json":
+        with open_source(str(path), ReadOptions()) as source:
             return _from_json("".join(source.lines(0)), path)
-        lines = [(number, [cell.strip() for cell in row]) for number, row in numbered_rows(source)]
+    rows, _ = read_rows(str(path), expected=["column"])
+    lines = [(number, [str(cell).strip() for cell in row]) for number, row in rows]
     has_header = bool(lines) and lines[0][1][0].casefold() == "column"
     names: dict[str, str | None] = {}
     for number, (column, *cells) in lines[has_header:]:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -15,23 +16,26 @@ from costspan.arrays import dense
 from costspan.exceptions import InputError, notify, without_notices
 from costspan.io.readers import ReadOptions, Table, read_file
 from costspan.io.readers.table import column_names
+from costspan.preprocessing.cells.column_type import CASE_SENSITIVE, ColumnType
 from costspan.preprocessing.cells.guessing import guess_type, guess_types, has_any
 from costspan.preprocessing.cells.numbers import TIME
-from costspan.preprocessing.cells.reading import CASE_SENSITIVE, Cells, ColumnType
+from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.cells.text_column import TextColumn
 from costspan.preprocessing.cells.typed import MIXED, shown
-from costspan.preprocessing.labels import OBVIOUS_PAIRS
+from costspan.runtime.forks import outside_fork
 from costspan.runtime.size_limits import check_columns, check_memory
 
 _PLAIN_CSV = {"format": "csv", "encoding": "utf-8", "separator": ",", "header": "line 1"}
 _CONVENTIONS = {",": "a decimal comma", "dmy": "the day first", "mdy": "the month first"}
 _LABEL_NAMES = {"class", "target", "label", "outcome", "result", "diagnosis", "response", "y"}
-_OUTCOMES = {
-    *("bad", "default", "defaulted", "fraud", "fraudulent", "churn", "churned", "attrition"),
-    *("exited", "survived", "died", "death", "disease", "sick", "malignant", "positive"),
-    *("spam", "defect", "defects", "failure", "failed", "anomaly", "approved", "converted"),
+_EVENTS = {
+    *("defaulted", "fraud", "fraudulent", "churn", "churned", "attrition", "exited", "survived"),
+    *("died", "death", "disease", "sick", "malignant", "spam", "defect", "defects", "anomaly"),
 }
-"""Words that, in the name or the values of a column with two values, make it a likely label."""
+"""Words that, as the name or a value of a column with two values, make it a likely label."""
+_OUTCOMES = {"bad", "default", "positive", "failure", "failed", "approved", "converted", "won"}
+"""Words that do so only as a name, since many features have them among their values."""
+_FILLERS = {"is", "was", "has", "did", "flag", "status"}
 _MOST_CLASSES = 50
 
 
@@ -69,26 +73,29 @@ def summarise(table: Table, name: str, request: str | ColumnType | None) -> Colu
 
 
 def likely_target(table: Table, columns: Sequence[ColumnSummary]) -> str | None:
-    """Return the column that the format, its name or its values mark as the label, if any."""
+    """Return the column that the format, its name or its values mark as the label, if any.
+
+    Features may have such names too, so most of them count only in the first or the last column.
+    """
     if table.label_is_last:
         return columns[-1].name
-    few = [column for column in reversed(columns) if 2 <= column.distinct <= _MOST_CLASSES]
-    two_valued = [column.name for column in few if column.distinct == 2]
-    values = {name: set(table.cells.text(name).keys().drop_nulls().unique()) for name in two_valued}
-
-    def words(name: str) -> set[str]:
-        return set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-
-    switches = [name for name, keys in values.items() if tuple(sorted(keys)) in OBVIOUS_PAIRS]
-    last = columns[-1].name
+    used = [column for column in columns if column.type != "ignore"]
+    ends = [column for column in used[-1:] + used[:1] if 2 <= column.distinct <= _MOST_CLASSES]
     by_strength = (
-        (column.name for column in few if column.name.lower() in _LABEL_NAMES),
-        (name for name in values if words(name) & _LABEL_NAMES),
-        (name for name in values if words(name) & _OUTCOMES),
-        (name for name, keys in values.items() if any(words(key) & _OUTCOMES for key in keys)),
-        [last] if switches == [last] or (last in values and not table.has_header) else [],
+        (column.name for column in used if column.name.lower() in ("target", "label")),
+        (column.name for column in ends if column.name.lower() in _LABEL_NAMES),
+        (column.name for column in ends if column.distinct == 2 and _is_label(table, column.name)),
+        [columns[-1].name] if columns[-1].distinct == 2 and not table.has_header else [],
     )
     return next(chain(*by_strength), None)
+
+
+def _is_label(table: Table, name: str) -> bool:
+    """Tell whether the name or the two values of a column are those of a label."""
+    found = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    first, *others = [word for word in found if word not in _FILLERS] or [""]
+    is_named = first in _LABEL_NAMES or (first in _EVENTS | _OUTCOMES and not others)
+    return is_named or not _EVENTS.isdisjoint(table.cells.text(name).keys().unique())
 
 
 def unusual_guesses(table: Table) -> list[str]:
@@ -181,8 +188,12 @@ def read_table(
         expected=list(requested),
         verbose=verbose,
     )
-    table = read_file(os.fspath(path), options).without_blanks()
-    requested = {table.column(name, "types"): kind for name, kind in requested.items()}
+    return outside_fork(partial(_read_table, os.fspath(path), options, requested))
+
+
+def _read_table(path: str, options: ReadOptions, types: Mapping[str, str]) -> pl.DataFrame:
+    table = read_file(path, options).without_blanks()
+    requested = {table.column(name, "types"): kind for name, kind in types.items()}
     found = guess_types(table.cells, requested)
     for sentence in unusual_guesses(table) + unusual_conventions(found):
         logging.getLogger("costspan").info(sentence)
@@ -198,7 +209,7 @@ def _typed(cells: Cells, name: str, type_: ColumnType) -> pl.Series:
             type_ = guess_type(cells, name, "use")
         if type_.kind not in ("number", "date"):
             return shown(column) if column.dtype == MIXED else column
-    if column.dtype == pl.Boolean or type_.detail == CASE_SENSITIVE:
+    if column.dtype in (pl.Boolean, pl.Duration("ns")) or type_.detail == CASE_SENSITIVE:
         return column
     if type_.kind == "category":
         return _one_spelling_each(cells, name)

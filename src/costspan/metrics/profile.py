@@ -25,7 +25,7 @@ from costspan.io.cost_columns import match_costs
 from costspan.metrics.realised_costs import RealisedCosts, best_threshold
 from costspan.metrics.roc import RocEnvelope, check_scores, envelope, roc_curve
 from costspan.model_selection.rows import Prevalence, Rows
-from costspan.validation import check_length
+from costspan.validation import check_length, warn_if_reordered
 
 
 class Confusion(NamedTuple):
@@ -234,6 +234,7 @@ def cost_profile(
     """
     given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
     costs = StatedCosts(without_defaults(given))
+    warn_if_reordered(y=y, y_pred=y_pred, scores=scores, X=X, sample_weight=sample_weight)
     rows = Rows.from_arrays(None, y, pos_label, sample_weight, several=True)
     rows, table = match_costs(rows.at_prevalence(prevalence), costs, X)
     checked = None if scores is None else check_scores(scores, len(rows))

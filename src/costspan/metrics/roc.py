@@ -11,7 +11,7 @@ from costspan.costs import CostForm, CostSpan
 from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
 from costspan.model_selection.rows import Rows
-from costspan.validation import check_length, check_numbers, check_share
+from costspan.validation import check_length, check_numbers, check_share, warn_if_reordered
 
 
 class OperatingPoint(NamedTuple):
@@ -131,6 +131,7 @@ def roc_envelope(
     >>> envelope.auc, envelope.best(fn_cost=5).threshold
     (0.875, 0.4)
     """
+    warn_if_reordered(y=y, scores=scores, sample_weight=sample_weight)
     rows = Rows.from_arrays(None, y, pos_label, sample_weight).at_prevalence(prevalence)
     return envelope(rows.positive, check_scores(scores, len(rows)), rows.weight)
 

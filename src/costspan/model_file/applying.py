@@ -17,9 +17,9 @@ from costspan.io.readers.opening import check_exists
 from costspan.model_file.archive import read_archive, refusing
 from costspan.model_file.metadata import Metadata, names_by_position
 from costspan.model_selection.rows import Prevalence
-from costspan.preprocessing.cells.text import find_columns, folding_loses, written_keys
+from costspan.preprocessing.cells.text import find_columns, folding_loses, key_of_text, written_keys
 from costspan.preprocessing.cells.typed import shown
-from costspan.preprocessing.labels import LabelOptions, LabelSet, key_of, spellings
+from costspan.preprocessing.labels import LabelOptions, LabelSet, spellings
 
 if TYPE_CHECKING:  # A file and its columns are checked before scikit-learn is loaded.
     from sklearn.base import BaseEstimator
@@ -84,7 +84,7 @@ class SavedModel:
                 )
                 kept = zip(table.frame.get_columns(), names, strict=False)
                 table = replace(table, frame=pl.DataFrame([c.alias(name) for c, name in kept]))
-            if table.sparse is None:
+            if table.sparse is None and table.absent is None:  # Records may lack optional keys.
                 find_columns(self.metadata.features, table.frame.columns)
             yield table
 
@@ -140,13 +140,13 @@ def _with_labels_as_written(table: Table, target: str) -> Table:
 def _check_labels_agree(dataset: Dataset, known: LabelSet, one_vs_rest: bool) -> None:
     """Refuse a file that swaps the labels or brings a third. It may rename both."""
     found = dataset.labels
-    if key_of(found.positive) != key_of(known.positive):
-        if key_of(known.positive) in spellings(dataset.table.frame[dataset.target]):
+    if key_of_text(found.positive) != key_of_text(known.positive):
+        if key_of_text(known.positive) in spellings(dataset.table.frame[dataset.target]):
             raise InputError(
                 f"{given_option('positive', found.positive)} is given, but the model flags "
                 f"{known.positive!r}. Leave it out."
             )
-    elif not one_vs_rest and key_of(found.others[0]) != key_of(known.others[0]):
+    elif not one_vs_rest and key_of_text(found.others[0]) != key_of_text(known.others[0]):
         raise InputError(
             f"Column {dataset.target!r} has the label {found.others[0]!r}, but the model knows "
             f"{known.positive!r} and {known.others[0]!r}. "

@@ -34,7 +34,7 @@ from costspan.policy.least_favourable import LeastFavourablePrior
 from costspan.policy.limits import LimitParams
 from costspan.policy.policy import DecisionPolicy
 from costspan.policy.promises import Promise
-from costspan.preprocessing.cells.reading import ColumnType
+from costspan.preprocessing.cells.column_type import ColumnType
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
 from costspan.preprocessing.reference_profile import ReferenceProfile
@@ -232,7 +232,18 @@ def _records() -> list[Record]:
         _plain("softmax", Softmax, slope=float, offsets=Array),
         _plain("class blends", ClassBlends, blends=list, softmax=Softmax),
         _plain(
-            "column", ColumnType, kind=str, detail=str, unit=str | None, size=float, last_year=int
+            "column",
+            ColumnType,
+            kind=str,
+            detail=str,
+            unit=str | None,
+            size=float,
+            last_year=int,
+            delimiter=str,
+            smallest=float,
+            largest=float,
+            has_negatives=bool,
+            is_optional=bool,
         ),
         _plain("numbers", NumberCode, fill=float, centre=float, scale=float, marks_missing=bool),
         _plain("categories", CategoryCode, keys=list, counts=Array, width=int),

@@ -30,7 +30,7 @@ from costspan.model_selection.meta_estimators import flat_steps
 from costspan.policy.capacity import Capacity, compared_terms
 from costspan.policy.policy import DecisionPolicy
 from costspan.policy.promises import Promise
-from costspan.preprocessing.cells.reading import ColumnType
+from costspan.preprocessing.cells.column_type import ColumnType
 from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
 from costspan.preprocessing.reference_profile import ReferenceProfile
 from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode, TypedColumns

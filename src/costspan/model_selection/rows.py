@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Generic, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
+from narwhals.dependencies import is_polars_dataframe
 from scipy.sparse import coo_array
 
 from costspan.arrays import Array, Label, Values, is_sparse
@@ -269,6 +270,8 @@ def take(values: Other, indices: Array) -> Other:
     """Take rows of an array, a sparse matrix, a list or a data frame. None stays None."""
     if values is None:
         return values
+    if is_polars_dataframe(values):  # Taking them all at once would hang after a fork.
+        return type(values)([column[indices] for column in values])
     from sklearn.utils import _safe_indexing  # Documented as public, despite its name.
 
     return _safe_indexing(values, indices)

@@ -13,6 +13,7 @@ from costspan.metrics.calibration import DecisionCurve
 from costspan.metrics.roc import check_scores
 from costspan.model_selection.rows import Rows
 from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, Display
+from costspan.validation import warn_if_reordered
 
 _HEADROOM = 1.15  # The axes reach this far beyond the largest share, to leave room for its bar.
 
@@ -83,6 +84,7 @@ class CalibrationDisplay(Display):
         -------
         CalibrationDisplay
         """
+        warn_if_reordered(y=y, probability=probability, sample_weight=sample_weight)
         rows = Rows.from_arrays(None, y, pos_label, sample_weight).at_prevalence(prevalence)
         checked = check_scores(probability, len(rows))
         return cls(rows.positive, checked, rows.weight, n_bins).plot(ax)
@@ -160,6 +162,7 @@ class DecisionCurveDisplay(Display):
         -------
         DecisionCurveDisplay
         """
+        warn_if_reordered(y=y, probability=probability, sample_weight=sample_weight)
         rows = Rows.from_arrays(None, y, pos_label, sample_weight).at_prevalence(prevalence)
         checked = check_scores(probability, len(rows))
         if checked.ndim > 1 or checked.min() < 0 or checked.max() > 1:

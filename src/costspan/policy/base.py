@@ -82,7 +82,7 @@ class Policy(ABC):
 
     table: CostTable
     reader: ColumnReader | None = None
-    """Reads the columns that formulas name as the classifier's encoder would, if it has one."""
+    """Reads the columns of X by name, as training did. An old model without an encoder has none."""
     limit_params: LimitParams = field(default_factory=LimitParams)
     """The limits as the user stated them."""
     limits: Sequence[Limit] = ()

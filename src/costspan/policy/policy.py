@@ -18,7 +18,7 @@ from costspan.policy.capacity import Capacity
 from costspan.policy.least_favourable import LeastFavourablePrior, least_favourable_prior
 from costspan.policy.promises import Promise, fit_promises
 from costspan.preprocessing.frames import Frame, index_of, result_table
-from costspan.validation import check_length, check_probabilities
+from costspan.validation import check_length, check_probabilities, warn_if_reordered
 
 _LARGEST_SCORE = 700.0  # Beyond about this, exp overflows.
 _THRESHOLD_RANGE = (1e-300, 1 - 1e-16)  # A threshold must have finite log odds.
@@ -83,6 +83,7 @@ class DecisionPolicy(Policy):
             The table of the model's ``decide``. It is a pandas frame with the input's index if X or
             ``proba`` is pandas, and otherwise a polars frame.
         """
+        warn_if_reordered(X=X, proba=proba)
         checked = check_probabilities(proba, "proba", self.classes)
         columns = read_cost_columns(self.table.stated, X, self.reader)
         for values in columns.values():

@@ -8,35 +8,30 @@ package would, or raise ``NotPlain``, which leaves the reading and any message t
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 
 from costspan.arrays import Array
+from costspan.exceptions import InputError
+from costspan.preprocessing.cells.column_type import CASE_SENSITIVE, NUMBER, ColumnType
+from costspan.preprocessing.cells.conventions import Conventions
 from costspan.preprocessing.cells.numbers import PERCENT, check_unit
-from costspan.preprocessing.cells.reading import (
-    CASE_SENSITIVE,
-    DAY,
-    LARGEST,
-    Cells,
-    ColumnType,
-    as_floats,
-)
-from costspan.preprocessing.cells.text import find_columns, key_of_printable
-from costspan.preprocessing.frames import Input, as_cells, is_records
+from costspan.preprocessing.cells.reading import DAY, LARGEST, Cells, as_floats
+from costspan.preprocessing.cells.text import find_columns, key_of_text, match_columns
+from costspan.preprocessing.cells.typed import floats_of, shown
+from costspan.preprocessing.frames import Column, Input, RawColumns, is_records
 from costspan.preprocessing.typed_columns import CategoryCode, Codes
 from costspan.runtime.forks import outside_fork
 from costspan.validation import is_missing
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Column: TypeAlias = "list[object] | pl.Series | pd.Series"
 
 _NUMBERS = {int, float, np.int32, np.int64, np.float32, np.float64}
 _TRUTHS = {bool, np.bool_}
@@ -49,29 +44,10 @@ class NotPlain(Exception):
     """The input cannot be read directly, because it needs interpreting or has a fault."""
 
 
-def columns_named(X: Input, names: Sequence[str]) -> list[Column]:
-    """Pick the named columns out of dicts, or out of a pandas or polars frame."""
-    if is_records(X):
-        rows = [X] if isinstance(X, Mapping) else X
-        keys = _found(names, dict.fromkeys(key for row in rows for key in row))
-        return [[row.get(key) for row in rows] for key in keys]
-    if isinstance(X, pl.DataFrame):
-        return [X.get_column(name) for name in _found(names, X.columns)]
-    if is_pandas_dataframe(X) and X.columns.is_unique:
-        return [X[name] for name in _found(names, X.columns.tolist())]
-    raise NotPlain
-
-
-def _found(names: Sequence[str], present: Collection[str]) -> Collection[str]:
-    if not all(isinstance(name, str) for name in present):
-        raise NotPlain
-    return find_columns(names, list(present)).values()
-
-
 def read_numbers(column: Column, or_truths: bool = False) -> Array | list[float]:
     """Read a column of numbers, with NaN where missing. ``or_truths`` admits booleans too."""
     if not isinstance(column, list) and _kind(column) in ("fiub" if or_truths else "fiu"):
-        values = np.asarray(column.to_numpy(), float)
+        values = floats_of(column) if isinstance(column, pl.Series) else column.to_numpy(float)
         if (np.abs(values) > LARGEST).any():
             raise NotPlain
         return values
@@ -132,16 +108,16 @@ def read_category_indices(
 def _key(cell: object, case_sensitive: bool) -> str | None:
     if isinstance(cell, str):
         if cell.isprintable():
-            return key_of_printable(cell, case_sensitive)
+            return key_of_text(cell, case_sensitive)
     elif is_missing(cell):
         return None
     elif not case_sensitive and (type(cell) in _TRUTHS or _is_small_and_whole(cell)):
-        return key_of_printable(str(cell), case_sensitive)
+        return key_of_text(str(cell), case_sensitive)
     raise NotPlain
 
 
-def _is_small_and_whole(cell: object) -> bool:
-    if not isinstance(cell, int | float | np.integer):
+def _is_small_and_whole(cell: Any) -> bool:
+    if type(cell) not in _NUMBERS:
         return False
     return bool(-_WRITTEN_IN_FULL < cell < _WRITTEN_IN_FULL) and float(cell).is_integer()
 
@@ -154,8 +130,10 @@ def _kind(column: "pl.Series | pd.Series") -> str:
     if isinstance(column, pl.Series):
         if isinstance(dtype, pl.Date | pl.Datetime):
             return "M"
-        if isinstance(dtype, pl.Float64 | pl.Float32 | pl.Int64 | pl.Int32):
+        if dtype.is_numeric():
             return "f"
+        if isinstance(dtype, pl.Boolean):
+            return "b"
     return "O"
 
 
@@ -169,6 +147,7 @@ class ColumnReader:
     """Reads columns as training did: directly if their cells are plain, and else as text."""
 
     types: Mapping[str, ColumnType]
+    """All the columns of training. There are none while training is still to come."""
     decimal: str | None = None
     date_order: str | None = None
 
@@ -178,14 +157,16 @@ class ColumnReader:
         A date becomes its days since 1970, and a category its index, or -1 if it is unseen.
         """
         with suppress(NotPlain):
-            columns = zip(columns_named(X, list(codes)), codes.items(), strict=True)
-            found = [
-                read_category_indices(column, self.types[name], code.indices)
-                if isinstance(code, CategoryCode)
-                else (read_days if self.types[name].kind == "date" else read_numbers)(column)
-                for column, (name, code) in columns
-            ]
-            return self._checked(list(codes), found)
+            found = []
+            for column, (name, code) in zip(self._plain(X, codes), codes.items(), strict=True):
+                type_ = self.types[name]
+                if isinstance(code, CategoryCode):
+                    found.append(read_category_indices(column, type_, code.indices))
+                elif type_.kind == "date":
+                    found.append(read_days(column))
+                else:
+                    found.append(read_numbers(column, type_.is_binary))
+            return self._checked(codes, found)
         task = partial(self._interpreted_values, X, codes)
         return task() if isinstance(X, Cells) else outside_fork(task)
 
@@ -195,18 +176,86 @@ class ColumnReader:
         ``remedy`` ends the error for a cell that is not a number.
         """
         with suppress(NotPlain):
-            found = [read_numbers(column, or_truths=True) for column in columns_named(X, names)]
+            types = (self.types.get(name, NUMBER) for name in names)
+            takes_truths = (type_.is_binary or not type_.largest for type_ in types)
+            found = list(map(read_numbers, self._plain(X, names), takes_truths))
             return self._checked(names, found)
         task = partial(self._interpreted_amounts, X, names, remedy)
         return task() if isinstance(X, Cells) else outside_fork(task)
 
-    def parsed(self, cells: Cells, names: Sequence[str]) -> pl.DataFrame:
-        """Read the named columns of text as floats, or as the keys of categories."""
-        found = find_columns(names, cells.frame.columns).items()
-        columns = [as_floats(cells.read(at, self.types[name])).alias(name) for name, at in found]
-        return pl.DataFrame(columns)
+    def written(self, X: Input, names: Sequence[str]) -> list[list[object]]:
+        """Return the cells of the named columns as the user wrote them."""
+        with suppress(NotPlain):
+            return list(map(listed, self._plain(X, names)))
+        cells = self._cells(X, names)
+        return [shown(cells.columns[name]).to_list() for name in names]
 
-    def _checked(self, names: Sequence[str], columns: Sequence[Array | list[float]]) -> Array:
+    def parsed(self, X: Input, names: Sequence[str]) -> pl.DataFrame:
+        """Read the named columns as floats, or as the keys of categories."""
+        cells = self._cells(X, names)
+        return pl.DataFrame([as_floats(cells.read(name, self.types[name])) for name in names])
+
+    def with_amounts(self, columns: Mapping[str, Array]) -> Self:
+        """Return a reader that knows these training columns as numbers, with their ranges."""
+        types = dict(self.types)
+        for name, values in columns.items():
+            known = types.get(name, NUMBER)
+            types[name] = (known if known.kind == "number" else NUMBER).with_range(values)
+        return replace(self, types=types)
+
+    def _plain(self, X: Input, names: Collection[str]) -> list[Column]:
+        """Pick the named columns out of dicts, or out of a pandas or polars frame."""
+        if is_records(X):
+            rows, needed = [X] if isinstance(X, Mapping) else X, set(names)
+            if all(row.keys() >= needed for row in rows):
+                return [[row[name] for row in rows] for name in names]
+        elif not (isinstance(X, pl.DataFrame) or is_pandas_dataframe(X)):
+            raise NotPlain
+        raw = RawColumns.from_input(X, self.types)
+        return list(map(raw.column, self._find(names, raw.names, raw.absent).values()))
+
+    def _cells(self, X: Input, names: Sequence[str]) -> Cells:
+        """Return the named columns and the others in use, under the names of training.
+
+        The others may show how the named ones are written. Unused columns have no say in that.
+        """
+        if isinstance(X, Cells):
+            return X.select(self._find(names, X.columns, X.conventions.absent, with_others=True))
+        raw = RawColumns.from_input(X, self.types)
+        found = self._find(names, raw.names, raw.absent, with_others=True)
+        return Cells(
+            raw.frame(found), Conventions(self.decimal, self.date_order, absent=raw.absent)
+        )
+
+    def _find(
+        self,
+        names: Collection[str],
+        present: Collection[str],
+        absent: Mapping[str, str] | None,
+        with_others: bool = False,
+    ) -> Mapping[str, str | None]:
+        """Find the column for each name, or None for an optional key that no record has.
+
+        ``absent`` is as in ``Conventions``. ``with_others`` adds any other columns that are in use.
+        """
+        optional = [
+            n for n in names if absent is not None and self.types.get(n, NUMBER).is_optional
+        ]
+        found = find_columns([name for name in names if name not in optional], present, self.types)
+        for name, key in found.items():
+            if absent and key in absent:
+                raise InputError(
+                    f"The model needs the column {name!r}, which {absent[key]} lacks. Add the key, "
+                    "with None or null for a missing value, or correct its spelling."
+                )
+        if not (optional or with_others):
+            return found
+        used = [name for name, type_ in self.types.items() if type_.kind != "ignore"]
+        matches = match_columns(dict.fromkeys([*(self.types or present), *optional]), present)
+        others = {n: matches[n] for n in used or present if n in matches} if with_others else {}
+        return others | {name: found.get(name, matches.get(name)) for name in names}
+
+    def _checked(self, names: Collection[str], columns: Sequence[Array | list[float]]) -> Array:
         values = np.array(columns, float)
         for name, column in zip(names, values, strict=True):
             if (type_ := self.types.get(name)) and type_.unit == PERCENT:
@@ -214,13 +263,11 @@ class ColumnReader:
         return values.T
 
     def _interpreted_values(self, X: Input, codes: Codes) -> Array:
-        cells = as_cells(X, self.decimal, self.date_order)
-        return values_of(self.parsed(cells, list(codes)), codes)
+        return values_of(self.parsed(X, list(codes)), codes)
 
     def _interpreted_amounts(self, X: Input, names: Sequence[str], remedy: str) -> Array:
-        cells = as_cells(X, self.decimal, self.date_order)
-        found = find_columns(names, cells.frame.columns)
-        columns = [cells.numbers(found[name], self.types.get(name), remedy) for name in names]
+        cells = self._cells(X, names)
+        columns = [cells.numbers(name, self.types.get(name), remedy) for name in names]
         return np.array([column.to_numpy() for column in columns]).T
 
 

@@ -1,6 +1,7 @@
 """The transformers that turn a data frame, or a sparse matrix, into numeric features."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,14 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from costspan.arrays import Array, Matrix, Values
 from costspan.exceptions import InputError, current_audience, notify
+from costspan.preprocessing.cells.column_type import ignored_columns
 from costspan.preprocessing.cells.guessing import GivenTypes, guess_types
-from costspan.preprocessing.cells.reading import Cells, ignored_columns
+from costspan.preprocessing.cells.reading import Cells, as_floats
 from costspan.preprocessing.column_reader import ColumnReader, values_of
 from costspan.preprocessing.column_sampler import ColumnSampler
 from costspan.preprocessing.frames import Input, as_cells, counting_warnings
 from costspan.preprocessing.leaks import find_leaks, leak_notices
 from costspan.preprocessing.reference_profile import UNSEEN, ReferenceProfile, sampled_rows
 from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode, TypedColumns
+from costspan.runtime.forks import outside_fork
 from costspan.validation import all_or_nothing, check_count
 
 _MOST_CLASSES = 20
@@ -89,24 +92,33 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         self
         """
-        cells = self._cells(X)
+        with all_or_nothing(self):
+            learn = partial(self._learn, X, y)
+            self.__dict__.update(learn() if isinstance(X, Cells) else outside_fork(learn))
+        return self
+
+    def _learn(self, X: Input, y: Values | None) -> dict[str, object]:
+        """Fit, and return the attributes, since this may run in a forked process's helper."""
+        cells = as_cells(X, self.decimal, self.date_order)
         frame = cells.frame
         if frame.is_empty():
             raise InputError(f"X has shape {frame.shape}. Give at least one row and one column.")
         most = check_count(self.max_categories, "max_categories")
         requested = {str(name): request for name, request in (self.types or {}).items()}
-        with all_or_nothing(self):
-            self.types_ = guess_types(cells, requested)
-            self.feature_names_in_ = np.array(frame.columns, object)
-            self.n_features_in_ = frame.width
-            self._report_left_out(requested)
-            parsed = self.parse(cells)
-            self.codes_ = {values.name: _code_for(values, most) for values in parsed}
-            self.reference_profile_ = _fit_reference_profile(parsed, self.codes_, y)
+        self.types_ = types = guess_types(cells, requested)
+        self.feature_names_in_ = np.array(frame.columns, object)
+        self.n_features_in_ = frame.width
+        self._report_left_out(requested)
+        parsed = pl.DataFrame([as_floats(cells.read(n, types[n])) for n in self.features_])
+        for values in parsed:
+            if types[values.name].kind == "number":
+                types[values.name] = types[values.name].with_range(values.to_numpy())
+        self.codes_ = {values.name: _code_for(values, most) for values in parsed}
+        self.reference_profile_ = _fit_reference_profile(parsed, self.codes_, y)
         if current_audience().wants_notices and (labels := np.asarray(y)).shape == (len(parsed),):
             for notice in leak_notices(find_leaks(parsed, parsed.columns, labels)):
                 notify(notice)
-        return self
+        return self.__dict__
 
     def _report_left_out(self, requested: GivenTypes) -> None:
         remedy = "Keep one with TableEncoder(types={name: 'use'})."
@@ -139,9 +151,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         ndarray of shape (n_rows, n_features_out)
         """
         return np.asarray(read_typed(self, X))
-
-    def _cells(self, X: Input) -> Cells:
-        return as_cells(X, self.decimal, self.date_order)
 
     def parse(self, cells: Cells) -> pl.DataFrame:
         """Find the used columns and read them as in training, as ``transform`` does first.
@@ -241,11 +250,8 @@ def read_typed(encoder: TableEncoder, X: Input) -> TypedColumns:
     values, codes = read_values(encoder, X), encoder.codes_
     with counting_warnings(X, len(values)) as input_warnings:
         input_warnings.unseen.update(_count_unseen(values, codes))
-        for name, count in zip(codes, np.isnan(values).sum(axis=0).tolist(), strict=True):
-            if count:
-                input_warnings.missing[name] += count
-                if codes[name].marks_missing:
-                    input_warnings.had_missing.add(name)
+        missing = input_warnings.count_missing(codes, values)
+        input_warnings.had_missing.update(name for name in missing if codes[name].marks_missing)
         if encoder.reference_profile_ is not None:
             dates = {name for name, type_ in encoder.types_.items() if type_.kind == "date"}
             encoder.reference_profile_.note_unusual(input_warnings, list(codes), values, dates)

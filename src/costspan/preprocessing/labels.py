@@ -10,7 +10,7 @@ import polars as pl
 
 from costspan.arrays import Array, Label
 from costspan.exceptions import InputError, closest, given_option, listing, option, the_default
-from costspan.preprocessing.cells.text import is_case_sensitive
+from costspan.preprocessing.cells.text import is_case_sensitive, key_of_text
 from costspan.preprocessing.cells.text_column import categories
 from costspan.preprocessing.cells.typed import shown
 
@@ -52,7 +52,7 @@ class LabelSet:
                 f"{option('one_vs_rest')} to set {option('positive')} against all the others."
             )
         if len(spelled) < 2:
-            is_named = positive is not None and key_of(positive) not in spelled
+            is_named = positive is not None and key_of_text(positive) not in spelled
             absent = repr(positive) if is_named else "the other class"
             raise InputError(
                 f"Column {column.name!r} has one label only, {counted}: {absent} is absent. "
@@ -98,13 +98,9 @@ def is_whole(text: str) -> bool:
     return text.removeprefix("-").isdecimal() and len(text) < 10 and str(int(text)) == text
 
 
-def key_of(label: str) -> str:
-    return keys_of([label])[0]
-
-
-def keys_of(labels: Iterable[Label]) -> list[str]:
+def keys_of(labels: Iterable[Label]) -> list[str | None]:
     """Return, for each label, the key that all its spellings share."""
-    return categories(pl.Series([str(label) for label in labels], dtype=pl.String)).to_list()
+    return [key_of_text(str(label)) for label in labels]
 
 
 def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None]:
@@ -114,7 +110,7 @@ def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None
         return [indices[label] for label in labels]
     keys = keys_of(known)
     key_counts = Counter(keys)
-    by_key = {key: at for at, key in enumerate(keys) if key is not None and key_counts[key] == 1}
+    by_key = {key: at for at, key in enumerate(keys) if key_counts[key] == 1} | {None: None}
     wanted = zip(labels, keys_of(labels), strict=True)
     return [indices.get(label, by_key.get(key)) for label, key in wanted]
 

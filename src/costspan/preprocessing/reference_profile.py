@@ -103,6 +103,11 @@ class ReferenceProfile:
         """Return the bin of each cell, in the shape of ``values``, which is (n_rows, n_columns)."""
         return _bins(values, self.is_category, self.marks)
 
+    def with_medians(self, values: Array) -> Array:
+        """Put the training medians in place of the missing values of a matrix of numbers."""
+        missing = np.isnan(values)
+        return np.where(missing, self.usual[:, 1], values) if missing.any() else values
+
     def note_unusual(
         self,
         input_warnings: InputWarnings,

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import DTypeLike
 
 from costspan.arrays import Array, require, root_sum_of_squares
+from costspan.preprocessing.cells.text import TRUTH_VALUES
 from costspan.preprocessing.cells.text_column import factorised
 from costspan.runtime.size_limits import check_memory
 
@@ -105,12 +106,16 @@ class CategoryCode:
 
     @cached_property
     def indices(self) -> dict[str, int]:
-        """The index of each key. A code is also found without its leading zeros."""
+        """The index of each key. A code is also found without its leading zeros, and a column of
+        true and false in any spelling of those.
+        """
         indices = {key: index for index, key in enumerate(self.keys)}
         unpadded = {key: key.lstrip("0") or "0" for key in self.keys if key.isdecimal()}
         key_counts = Counter(unpadded.values())
         unique = {bare: indices[key] for key, bare in unpadded.items() if key_counts[bare] == 1}
-        return indices | unique
+        truths = {TRUTH_VALUES.get(key): indices[key] for key in reversed(self.keys) if key}
+        words = {word: truths[value] for word, value in TRUTH_VALUES.items() if value in truths}
+        return ({} if None in truths else words) | indices | unique
 
     @property
     def n_features(self) -> int:

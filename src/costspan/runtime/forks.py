@@ -12,11 +12,13 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from costspan.exceptions import addressing, current_audience, notify
 
 Result = TypeVar("Result")
+_FORK = 0x40  # The kernel's flag for a process that has forked and not run a new program since.
 
 
 class _Reply(NamedTuple):
@@ -47,14 +49,20 @@ class _Helper:
         return reply
 
 
-_helper: _Helper | None = None  # Only a forked process has one.
+def _was_forked() -> bool:
+    """Ask Linux whether this process is a fork, for one that was made before this was imported."""
+    status = Path("/proc/self/stat")
+    return status.exists() and bool(int(status.read_bytes().rpartition(b")")[2].split()[6]) & _FORK)
+
+
+_helper = _Helper() if _was_forked() else None
 
 
 def outside_fork(task: Callable[[], Result]) -> Result:
     """Run a picklable ``task`` here or, if this process was forked, in its helper."""
     if _helper is None:
         return task()
-    reply = _helper.ask(pickle.dumps((task, current_audience())))
+    reply = _helper.ask(pickle.dumps((task, current_audience(), Path.cwd())))
     for notice in reply.notices:
         notify(notice)
     if reply.error is not None:
@@ -76,12 +84,13 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The helper stops when its parent does.
     while True:
         try:
-            task, audience = pickle.load(sys.stdin.buffer)
+            task, audience, folder = pickle.load(sys.stdin.buffer)
         except EOFError:
             return
         result = error = None
         with addressing(audience), warnings.catch_warnings(record=True, action="always") as caught:
             try:
+                os.chdir(folder)
                 result = task()
             except Exception as raised:
                 error = raised

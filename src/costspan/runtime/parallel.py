@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import repeat
 from numbers import Integral
 from typing import TypeVar
 
 import joblib
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
-from threadpoolctl import LibController, ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 from costspan.exceptions import Audience, InputError, addressing, current_audience
 
@@ -85,6 +86,8 @@ def on_threads(
 
 def _join_pool(pool: ThreadPoolExecutor, stop: threading.Event) -> None:
     _worker.pool, _worker.stop = pool, stop
+    _, per_thread = _blas_libraries()
+    _set_threads(per_thread)
 
 
 def _with_idle_threads(task: Callable[[Item], Result], items: list[Item]) -> list[Result]:
@@ -154,7 +157,7 @@ def _as_worker(task: Callable[[Item], Result], item: Item) -> Result:
 
 
 class _BlasLimit:
-    """BLAS has one thread count per process, so the last user to leave restores it."""
+    """Most BLAS libraries have one thread count per process, so the last user restores it."""
 
     lock = threading.Lock()
     users = 0
@@ -164,24 +167,33 @@ class _BlasLimit:
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread."""
+    shared, per_thread = _blas_libraries()
     with _BlasLimit.lock:
         if _BlasLimit.users == 0:
-            _BlasLimit.counts = _set_blas_threads([1] * len(_blas_libraries()))
+            _BlasLimit.counts = _set_threads(shared)
         _BlasLimit.users += 1
+    own_counts = _set_threads(per_thread)
     try:
         yield
     finally:
+        _set_threads(per_thread, own_counts)
         with _BlasLimit.lock:
             _BlasLimit.users -= 1
             if _BlasLimit.users == 0:
-                _set_blas_threads(_BlasLimit.counts)
+                _set_threads(shared, _BlasLimit.counts)
 
 
-def _set_blas_threads(counts: Sequence[int]) -> list[int]:
-    """Set the counts and return the old ones. threadpoolctl's ``limit`` is too slow for this."""
-    before = [library.num_threads for library in _blas_libraries()]
-    for library, count in zip(_blas_libraries(), counts, strict=True):
+def _set_threads(libraries: Sequence[LibController], counts: Sequence[int] = ()) -> list[int]:
+    """Set the counts, by default to 1, and return the old ones.
+
+    threadpoolctl's ``limit`` is too slow for this. It also lets only one thread at a time set
+    OpenBLAS's count, and ignores the others, so that claim is dropped before and after.
+    """
+    before = [library.num_threads for library in libraries]
+    for library, count in zip(libraries, counts or repeat(1), strict=False):
+        OpenBLASController.clear_controlling_thread(force=True)
         library.set_num_threads(count)
+        OpenBLASController.clear_controlling_thread()
     return before
 
 
@@ -195,10 +207,18 @@ if hasattr(os, "register_at_fork"):  # Windows does not fork.
 
 
 @cache
-def _blas_libraries() -> list[LibController]:
+def _blas_libraries() -> tuple[list[LibController], list[LibController]]:
+    """Return the libraries with one thread count per process, and those with one per thread."""
     import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be found.)
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    per_thread = [
+        library
+        for library in libraries
+        if library.internal_api == "mkl"
+        or (library.internal_api == "openblas" and library.threading_layer == "openmp")
+    ]
+    return [library for library in libraries if library not in per_thread], per_thread
 
 
 @cache

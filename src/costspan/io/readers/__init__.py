@@ -1,18 +1,20 @@
 """Open a file of any supported format, with :func:`open_table`. Each format has a module here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from costspan.catalogue import FORMATS
 from costspan.exceptions import InputError, by_interface, notify, option
+from costspan.io.readers.bounds import without_stray_cells
 from costspan.io.readers.opening import open_source, refuse_foreign
 from costspan.io.readers.source import ReadOptions, Source
 from costspan.io.readers.table import Format, Table
 from costspan.runtime.size_limits import check_memory
 from costspan.validation import look_up
 
-__all__ = ["ReadOptions", "Table", "open_table", "read_file"]
+__all__ = ["ReadOptions", "Table", "open_table", "read_file", "read_rows"]
 
+NumberedCells = tuple[int, Sequence[object]]
 _COPIES = 6  # Of a table, at the peak of a fit: parsed, encoded, scaled, ranked and split.
 
 
@@ -35,7 +37,23 @@ def read_file(name: str, options: ReadOptions) -> Table:
             frame = batch.frame
             cells += frame.height * frame.width if batch.sparse is None else batch.sparse.nnz
             check_memory(_COPIES * 8 * cells, f"The rows of {name}")
-    return Table.joined(parts)
+    table = Table.joined(parts)
+    return without_stray_cells(table) if table.source.guesses["format"] == "csv" else table
+
+
+def read_rows(name: str, expected: Sequence[str] = ()) -> tuple[list[NumberedCells], str | None]:
+    """Read the rows of a small sheet or delimited file, without looking for a table in them.
+
+    Return those that are not empty, with their numbers, and the separator if there is one.
+    ``expected`` are names by which to choose among a workbook's sheets.
+    """
+    from costspan.io.readers import delimited, excel
+
+    with open_source(name, ReadOptions(expected=expected)) as source:
+        refuse_foreign(source)
+        if excel.FORMAT.recognises(source):
+            return excel.numbered_cells(source), None
+        return list(delimited.numbered_rows(source)), source.guesses["separator"]
 
 
 def _format(name: str) -> Format:

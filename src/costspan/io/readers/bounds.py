@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
@@ -17,7 +17,14 @@ from costspan.io.readers.source import ReadOptions
 from costspan.io.readers.table import Table, column_names
 from costspan.preprocessing.cells.conventions import Conventions
 from costspan.preprocessing.cells.reading import Cells
-from costspan.preprocessing.cells.text import MISSING_AMONG_NUMBERS, MISSING_WORDS, folded
+from costspan.preprocessing.cells.text import (
+    MISSING_AMONG_NUMBERS,
+    MISSING_WORDS,
+    first_row,
+    folded,
+    is_positional,
+    positional_name,
+)
 from costspan.preprocessing.cells.typed import shown
 
 Row = list[str]
@@ -28,7 +35,7 @@ _MOST_TITLES, _SAMPLE_ROWS, _SAMPLE_CELLS = 30, 300, 20_000
 _JUDGED_COLUMNS = 100  # Of a wider table, so many, evenly spread, tell whether a row is a header.
 
 MOST_NOTES = 10
-_TOTAL = re.compile(
+TOTAL = re.compile(
     r"(?i)(grand |overall )?(totals?|sums?|totale?|totaal|summ[ae]|gesamt\w*|suma|somme|итого"
     r"|всего|合計|合计|总计|합계)( general| général| \(.*\))?:?"
 )
@@ -227,6 +234,34 @@ def _extent(row: Row) -> int:
     return next((k for k in range(len(row), 0, -1) if row[k - 1].strip()), 0)
 
 
+def without_stray_cells(table: Table) -> Table:
+    """Empty the columns that hold only a few notes or sums beside a whole sheet's table.
+
+    Such a column has no name, or is cut off from the table by an empty column.
+    """
+    columns, expected = table.frame.get_columns(), set(map(folded, table.source.options.expected))
+    few = min(MOST_NOTES, (len(table.lines) - 1) // 4)
+    is_sparse = [column.count() <= few for column in columns]
+    if all(is_sparse) or not any(is_sparse):
+        return table
+    has_names = not all(is_positional(column.name) for column in columns)
+    first, last = np.flatnonzero(np.logical_not(is_sparse))[[0, -1]]
+    empty = [k for k, c in enumerate(columns) if is_positional(c.name) and not c.count()]
+    start = max((k for k in empty if k < first), default=-1)
+    end = min((k for k in empty if k > last), default=len(columns))
+    for k, column in enumerate(columns):
+        is_apart = not start < k < end or (has_names and is_positional(column.name))
+        if is_apart and 0 < column.count() <= few and folded(column.name) not in expected:
+            row = first_row(column.is_not_null())
+            notify(
+                f"Cells beside the table were left out: {column.count()} in column {k + 1}, from "
+                f"{shown(column)[row][:40]!r} in {table.where(row)}. To keep them, name their "
+                "column and move it next to the others."
+            )
+            columns[k] = pl.Series(positional_name(k + 1)).clear(len(column))
+    return replace(table, frame=pl.DataFrame(columns))
+
+
 def drop_footer(batches: Iterable[Table]) -> Iterator[Table]:
     """Yield the batches without the totals, notes and empty rows that end the last of them."""
     before = held = None
@@ -295,7 +330,7 @@ def _is_totals(table: Table, last: int, before: Table | None) -> bool:
     row = zip(table.frame.columns, _row(table, last), strict=True)
     cells = {name: cell for name, cell in row if cell}
     column, first = next(iter(cells.items()), ("", ""))
-    is_named = bool(_TOTAL.fullmatch(first))
+    is_named = bool(TOTAL.fullmatch(first))
     numbers = [name for name in cells if not (is_named and name == column)]
     has_enough_rows = last >= _FEW_ROWS or before is not None
     if not is_named and not (cells and has_enough_rows and all(map(looks_numeric, cells.values()))):

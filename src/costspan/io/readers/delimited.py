@@ -41,7 +41,8 @@ def read(source: Source) -> Iterator[Table]:
     block_size = min(row_size * batch_rows(len(names)), _LARGEST_BLOCK)
     blocks = _merged(source.blocks(start - 1), block_size)
     grids = Splitter(dialect, names, source.name).grids(blocks, start)
-    yield from bounds.drop_footer(_data_rows(grids, header, source))
+    is_padded = any(f"{dialect.separator} " in line for line in source.top(start - 1))
+    yield from bounds.drop_footer(_data_rows(grids, header, source, is_padded))
 
 
 def numbered_rows(source: Source) -> list[Numbered]:
@@ -80,7 +81,7 @@ def _usual_length(rows: list[bounds.Row], named: int) -> int:
 
 
 def _data_rows(
-    grids: Iterable[CellGrid], header: bounds.Row | None, source: Source
+    grids: Iterable[CellGrid], header: bounds.Row | None, source: Source, is_padded: bool
 ) -> Iterator[Table]:
     """Yield the data rows. A row of another length is refused, as a guess could shift columns."""
     notes: list[Numbered] = []
@@ -89,7 +90,7 @@ def _data_rows(
         others = [(line, row) for line, row in grid.others if row != header]
         are_header = _repeats_of(header, grid)
         repeats += len(grid.others) - len(others) + are_header.sum()
-        table = Table(grid.cells, grid.lines, source).rows(~are_header)
+        table = Table(grid.cells, grid.lines, source, is_padded=is_padded).rows(~are_header)
         notes += others
         if notes:
             below = table.rows(table.lines > notes[0][0])
@@ -109,8 +110,8 @@ def _repeats_of(header: bounds.Row | None, grid: CellGrid) -> Array:
     found = np.zeros(len(grid.lines), bool)
     if header is not None and len(header) == grid.cells.width:
         index, name = next((k, cell) for k, cell in enumerate(header) if cell)
-        for row in grid.cells.to_series(index).eq(name).arg_true():
-            found[row] = [cell or "" for cell in grid.cells.row(row)] == header
+        for row in grid.cells.to_series(index).str.ends_with(name).arg_true():
+            found[row] = [(cell or "").lstrip(" ") for cell in grid.cells.row(row)] == header
     return found
 
 

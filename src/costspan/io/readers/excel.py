@@ -4,8 +4,10 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -28,6 +30,19 @@ if TYPE_CHECKING:
 _SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Of .xlsx and .ods, and of .xls.
 _ERROR_CELL = re.compile(rb'(<(?:\w+:)?c [^>]*?\bt=)"e"')
 _ERROR = re.compile(r"#(?:N/A|NAME\?|GETTING_DATA|[A-Z/0]+!)")
+# A formula with no stored value. One whose value is the empty text has the type "str".
+_UNCALCULATED_CELL = re.compile(
+    rb'<c( r="\w+")?(?:(?! t="str")[^>])*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
+_NO_VALUE = (b"<v/>", b"<v />", b"<v></v>", b"</f></c>")
+_UNCALCULATED = "#UNCALCULATED!"
+_CALCULATE = (
+    f"{_UNCALCULATED} is a formula with no stored value, so open the workbook in a spreadsheet "
+    "program and save it again."
+)
+_EPOCH = datetime(1899, 12, 31)
+_FALSE_LEAP_DAY = timedelta(60)  # Spreadsheets count a 29 February 1900.
+_LONGEST = timedelta(3 * 365)  # Of a duration that is formatted as a time of day.
 _FEW_ROWS = 10
 
 
@@ -74,12 +89,7 @@ class _Sheet:
 
 
 def read(source: Source) -> Iterator[Table]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    # zipfile raises RuntimeError for a password, or a way of packing that it lacks.
-    damage = (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError)
-    with refusing_damage(source, "a workbook", *damage):
-        sheet = _choose_sheet(CalamineWorkbook.from_filelike(_content(source)), source)
+    with _open_sheet(source) as sheet:
         if sheet is None:
             return
         positions, layout = list(sheet.top), sheet.layout
@@ -93,13 +103,34 @@ def read(source: Source) -> Iterator[Table]:
             parts.append(_table(batch, names, source))
             source.reached(batch[-1][0] / (sheet.content.total_height + 1))
     # As one batch, so that each column has one type.
-    yield from bounds.drop_footer([_with_whole_numbers(Table.joined(parts))])
+    (table,) = bounds.drop_footer(
+        [_with_whole_numbers(bounds.without_stray_cells(Table.joined(parts)))]
+    )
+    _report_merged_cells(sheet, table)
+    yield table
+
+
+def numbered_cells(source: Source) -> list[tuple[int, Sequence[object]]]:
+    """Return the rows of the sheet that are not empty, with their numbers."""
+    with _open_sheet(source) as sheet:
+        rows = sheet.rows(1) if sheet else ()
+        return [(number, row) for number, row in rows if any(cell != "" for cell in row)]
+
+
+@contextmanager
+def _open_sheet(source: Source) -> Iterator[_Sheet | None]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    # zipfile raises RuntimeError for a password, or a way of packing that it lacks.
+    damage = (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError)
+    with refusing_damage(source, "a workbook", *damage):
+        yield _choose_sheet(CalamineWorkbook.from_filelike(_content(source)), source)
 
 
 def _content(source: Source) -> io.BytesIO:
-    """Return the workbook's bytes, with its error cells relabelled as text.
+    """Return the workbook's bytes, with errors and uncalculated formulas relabelled as text.
 
-    The parser would give a known error as an empty cell, and refuse a newer one such as #SPILL!.
+    The parser would give them as empty cells, and refuse a newer error such as #SPILL!.
     """
     if source.start(2) != b"PK":
         return io.BytesIO(source.path.read_bytes())
@@ -109,8 +140,12 @@ def _content(source: Source) -> io.BytesIO:
         size_limits.check_unpacked(unpacked, packed, size_limits.MAX_IN_MEMORY, source.name)
         for name in dict.fromkeys(book.namelist()):
             part = book.read(name)
-            has_errors = name.startswith("xl/worksheets/") and b't="e"' in part
-            new.writestr(name, _ERROR_CELL.sub(rb'\1"str"', part) if has_errors else part)
+            if name.startswith("xl/worksheets/") and b't="e"' in part:
+                part = _ERROR_CELL.sub(rb'\1"str"', part)
+            if name.startswith("xl/worksheets/") and any(end in part for end in _NO_VALUE):
+                marked = rb'<c\1 t="str"><v>%b</v></c>' % _UNCALCULATED.encode()
+                part = _UNCALCULATED_CELL.sub(marked, part)
+            new.writestr(name, part)
     copy.seek(0)
     return copy
 
@@ -160,11 +195,44 @@ def _table(rows: list[tuple[int, list[object]]], names: list[str], source: Sourc
         texts = {value for value in values if isinstance(value, str)}
         if errors := set(filter(_ERROR.fullmatch, texts)):
             found = [k for k, value in enumerate(values) if value in errors]
-            where = f"row {numbers[found[0]]} of {source.name}"
-            notify(errors_sentence(name, len(found), values[found[0]], where))
+            first, where = values[found[0]], f"row {numbers[found[0]]} of {source.name}"
+            sentence = errors_sentence(name, len(found), first, where)
+            notify(f"{sentence} {_CALCULATE}" if _UNCALCULATED in errors else sentence)
         missing = {"", *errors}
-        columns.append(column_of([None if value in missing else value for value in values], name))
+        known = [None if value in missing else value for value in values]
+        columns.append(column_of(_with_long_durations(known), name))
     return Table(pl.DataFrame(columns), np.array(numbers), source, unit="row")
+
+
+def _with_long_durations(cells: list[object]) -> list[object]:
+    """Restore the durations of a day or more, which the format h:mm turns into dates in 1900."""
+    types = set(map(type, cells))
+    if types.isdisjoint((time, timedelta)) or types.isdisjoint((date, datetime)):
+        return cells
+
+    def duration(cell: object) -> object:
+        if isinstance(cell, time):
+            return datetime.combine(_EPOCH, cell) - _EPOCH
+        if not isinstance(cell, date):
+            return cell
+        since = (cell if isinstance(cell, datetime) else datetime.combine(cell, time())) - _EPOCH
+        return since + timedelta(since >= _FALSE_LEAP_DAY) if since < _LONGEST else cell
+
+    durations = list(map(duration, cells))
+    return cells if any(isinstance(cell, date) for cell in durations) else durations
+
+
+def _report_merged_cells(sheet: _Sheet, table: Table) -> None:
+    """Give a notice of merged cells among the data, of which only the first holds the value."""
+    lines = set(table.lines.tolist()) if sheet.content.merged_cell_ranges else set()
+    merged = [top for top, _ in sheet.content.merged_cell_ranges or () if top[0] + 1 in lines]
+    if merged:
+        row, column = min(merged)
+        notify(
+            f"{table.source.name} has {len(merged):,} merged range(s), from row {row + 1}, column "
+            f"{column + 1}. All but the first cell of each count as missing values. If they share "
+            "its value, unmerge them and fill it in."
+        )
 
 
 def _with_whole_numbers(table: Table) -> Table:

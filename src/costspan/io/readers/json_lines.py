@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -10,9 +11,9 @@ import polars as pl
 
 from costspan.exceptions import InputError
 from costspan.io.readers.source import Source
-from costspan.io.readers.table import Format, Table
+from costspan.io.readers.table import Format, Table, name_row
 from costspan.preprocessing.cells.typed import column_of
-from costspan.runtime.size_limits import check_columns
+from costspan.preprocessing.records import RecordColumns
 
 Record = dict[str, object]
 _LINES = 20_000
@@ -24,21 +25,22 @@ def read(source: Source) -> Iterator[Table]:
 
     Polars' reader would turn a column of numbers into text for one string in it.
     """
-    names: Record = {}
-    is_array = source.first_lines[0].startswith("[")
-    records = _array(source) if is_array else _lines(source)
+    is_array, gathered = (
+        source.first_lines[0].startswith("["),
+        RecordColumns(source.options.expected),
+    )
+    records, unit = (_array(source), "object") if is_array else (_lines(source), "line")
     while batch := list(islice(records, _LINES)):
         positions, rows = zip(*batch, strict=True)
-        for row in rows:
-            names |= row
-        check_columns(len(names))
+        lines = np.array(positions)
+        columns = gathered.gather(rows, partial(name_row, unit, lines, source.name))
         try:
-            frame = pl.DataFrame([column_of([row.get(n) for row in rows], n) for n in names])
+            frame = pl.DataFrame([column_of(cells, name) for name, cells in columns.items()])
         except (UnicodeError, TypeError):
             raise InputError(
                 f"{source.name} holds broken Unicode from line {positions[0]} on. Export it again."
             ) from None
-        yield Table(frame, np.array(positions), source, unit="object" if is_array else "line")
+        yield Table(frame, lines, source, unit=unit, absent=gathered.absent)
 
 
 def _lines(source: Source) -> Iterator[tuple[int, Record]]:

@@ -272,7 +272,7 @@ class Splitter:
     def _cells(self, rows: bytes) -> pl.DataFrame:
         """Split rows with polars, cutting or padding each to the width of the first."""
         separator, quote = self.dialect.separator, self.dialect.quote
-        cells = pl.read_csv(
+        return pl.read_csv(
             # Polars would take a start such as x^ for zlib's signature. It skips a byte-order mark.
             codecs.BOM_UTF8 + rows if rows.startswith(b"x") else rows,
             has_header=False,
@@ -282,8 +282,6 @@ class Splitter:
             truncate_ragged_lines=True,
             raise_if_empty=False,
         )
-        is_padded = rows.find(f"{separator} ".encode(), 0, _SAMPLED_BYTES) >= 0
-        return cells.select(pl.all().str.strip_chars_start(" ")) if is_padded else cells
 
     def _from_rows(self, rows: list[Numbered]) -> CellGrid:
         lines, cells, others = [], [], []

@@ -1,6 +1,6 @@
 """The interface of a file format, and the table that its reader returns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -14,7 +14,12 @@ from costspan.exceptions import InputError, by_interface, closest, given_option,
 from costspan.io.readers.source import Source
 from costspan.preprocessing.cells.conventions import Conventions
 from costspan.preprocessing.cells.reading import Cells
-from costspan.preprocessing.cells.text import find_column, is_positional, positional_name
+from costspan.preprocessing.cells.text import (
+    find_column,
+    is_positional,
+    positional_name,
+    refuse_patterns,
+)
 from costspan.preprocessing.cells.typed import MIXED, joined, shown
 from costspan.runtime.size_limits import check_columns
 
@@ -38,6 +43,13 @@ class Table:
     """The rows' own weights, in a format that has them."""
     file_columns: Sequence[str] = ()
     """All the file's columns in order, including blank ones that have been dropped."""
+    absent: Mapping[str, str] | None = None
+    """As in ``Conventions``, for a format of records."""
+    is_padded: bool = False
+    """Whether spaces follow the separators. ``frame`` keeps them, and ``cells`` does not."""
+
+    def __post_init__(self) -> None:
+        refuse_patterns(self.frame.columns)
 
     @staticmethod
     def joined(parts: Sequence["Table"]) -> "Table":
@@ -52,6 +64,7 @@ class Table:
             lines=np.concatenate([part.lines for part in parts]),
             sparse=_stacked_sparse([part.sparse for part in parts if part.sparse is not None]),
             weights=np.concatenate(weights) if any(p.weights is not None for p in parts) else None,
+            is_padded=any(part.is_padded for part in parts),
         )
 
     @cached_property
@@ -62,15 +75,21 @@ class Table:
             date_order=source.options.date_order,
             separator=source.guesses.get("separator"),
             # Naming a row must not refer back to the table, or batches would linger in memory.
-            where=partial(_name_row, self.unit, self.lines, source.name),
+            where=partial(name_row, self.unit, self.lines, source.name),
             chosen=source.chosen,
             input_warnings=source.input_warnings,
+            absent=self.absent,
         )
-        return Cells(self.frame, conventions)
+        frame = self.frame
+        if self.is_padded:
+            frame = frame.with_columns(pl.col(pl.String).str.strip_chars_start(" "))
+        if pl.Binary in frame.dtypes:  # Some writers of Parquet store text as bytes.
+            frame = pl.DataFrame([shown(c) if c.dtype == pl.Binary else c for c in frame])
+        return Cells(frame, conventions)
 
     def where(self, row: int) -> str:
         """Name a row for a message, by its line and its file."""
-        return _name_row(self.unit, self.lines, self.source.name, row)
+        return name_row(self.unit, self.lines, self.source.name, row)
 
     def rows(self, mask: Array) -> "Table":
         """Keep the rows that the mask marks."""
@@ -115,7 +134,8 @@ class Table:
         return replace(self, frame=frame, file_columns=self.frame.columns)
 
     def without(self, name: str) -> "Table":
-        return self if self.sparse is not None else replace(self, frame=self.frame.drop(name))
+        others = (column for column in self.frame if column.name != name)  # drop("*") drops all.
+        return self if self.sparse is not None else replace(self, frame=pl.DataFrame(list(others)))
 
     def column(self, given: str, option_name: str) -> str:
         """Find the column that ``given`` means: a name, a position from 1, or ``last``."""
@@ -188,13 +208,15 @@ def _stacked_sparse(parts: list[csr_array]) -> csr_array | None:
     return vstack(parts, format="csr")
 
 
-def _name_row(unit: str, lines: Array, name: str, row: int) -> str:
+def name_row(unit: str, lines: Array, name: str, row: int) -> str:
+    """Name a row of a file for a message. ``unit`` is what its ``lines`` count."""
     return f"{unit} {lines[row]} of {name}"
 
 
 def column_names(cells: Sequence[str]) -> list[str]:
     """Make a header's names distinct and not empty. A nameless column is named by position."""
     check_columns(len(cells))
+    refuse_patterns(map(str.strip, cells))
     names: dict[str, None] = {}
     for position, cell in enumerate(cells, 1):
         name = wanted = " ".join(cell.replace("\ufeff", "").split()) or positional_name(position)

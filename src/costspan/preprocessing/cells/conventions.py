@@ -3,7 +3,7 @@
 A *convention* is one decimal mark ("." or ",") or one date order ("ymd", "dmy" or "mdy").
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -32,6 +32,8 @@ class Conventions:
     """The convention under which each column has been read so far, in this batch or an earlier."""
     input_warnings: InputWarnings | None = None
     """For a file: where its batches are counted, to be reported at its end."""
+    absent: Mapping[str, str] | None = None
+    """If the rows were records: each key that some of them lack, with the first such record."""
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
@@ -39,12 +41,16 @@ class Conventions:
         if self.date_order is not None:
             check_choice(self.date_order, "date_order", dates.ORDERS)
 
+    @property
+    def are_records(self) -> bool:
+        return self.absent is not None
+
 
 class Readings:
     """The values of a text column under each convention that could apply to it."""
 
     def __init__(self, text: TextColumn, kind: str, given: str | None = None) -> None:
-        vocabulary, self.text = text.vocabulary, text
+        vocabulary, self.text, self.kind, self.is_given = text.vocabulary, text, kind, bool(given)
         self._by_spelling = (vocabulary.as_numbers if kind == "number" else vocabulary.dates).values
         self._is_filled = ~vocabulary.as_numbers.is_missing[text.used]
         self.used = text.used[self._is_filled]
@@ -56,6 +62,11 @@ class Readings:
     def counts(self) -> Array:
         """The number of cells that have each spelling in ``used``."""
         return self.text.counts[self._is_filled]
+
+    @property
+    def rivals(self) -> tuple[str, str]:
+        """The two conventions between which a cell can be ambiguous."""
+        return numbers.MARKS if self.kind == "number" else ("dmy", "mdy")
 
     @cached_property
     def valid(self) -> list[str]:
@@ -82,6 +93,10 @@ class Readings:
     def rows(self, convention: str) -> Array:
         """Return each row's value under a convention, with NaN where it is missing."""
         return self._by_spelling[convention].take(self.text.indices)
+
+    def rows_that_need(self, convention: str) -> Array:
+        """Mark the rows that this convention can read and the other cannot."""
+        return ~np.isnan(self.rows(convention)) & np.isnan(self.rows(_ALTERNATIVE[convention]))
 
     def first_unreadable(self, chosen: str | None = None) -> int:
         """Find the first row that the chosen convention, or else the best, cannot read."""

@@ -2,21 +2,16 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError, closest, notify
+from costspan.preprocessing.cells.column_type import KINDS, ColumnType
 from costspan.preprocessing.cells.conventions import Readings
-from costspan.preprocessing.cells.reading import (
-    KINDS,
-    Cells,
-    ColumnType,
-    is_opaque,
-    is_written,
-    reading_as,
-)
+from costspan.preprocessing.cells.reading import Cells, is_opaque, is_written, reading_as
 from costspan.preprocessing.cells.text import is_case_sensitive, is_positional, positional_name
 from costspan.preprocessing.cells.text_column import TextColumn, categories
 from costspan.preprocessing.cells.typed import LARGEST_EXACT, NumberColumn, is_quantity
@@ -33,19 +28,29 @@ _ID_NAME = re.compile(
     r"|[a-z](I[dD]|No|Nr|Number|Key)$"
 )
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_INDEX_NAME = re.compile(r"(?i)unnamed: ?0|row[\W_]?(id|no|nr|num|number)?")
+_CALENDAR_NAME = re.compile(r"(?i)second|minute|hour|day|week|month|time|doy")
 _ROW_NUMBER = "row number or identifier"
 _PILE = 0.1  # Of zeros. An even spread over the values must give less than half as many.
 _FEW_ROWS = 10  # With fewer, distinct values say nothing about being an identifier.
 # A row counter skips the rows that were deleted or held out, which may be a third of them.
 # Measurements as close together as that would repeat by chance.
 _COUNTER_SPREAD = 1.55
+# Stacked tables are few and long: each has at least this many times as many rows as there are
+# tables. A count within each customer or machine has many short runs, and is a feature.
+_RUN_PER_PART = 5
 
 
 def guess_types(cells: Cells, given: GivenTypes) -> dict[str, ColumnType]:
     """Return the type of every column. ``given`` has what the user asked for."""
     for name in given.keys() - cells.columns.keys():
         raise InputError(f"There is no column {name!r}. {closest(name, cells.columns)}")
-    return {name: guess_type(cells, name, given.get(name)) for name in cells.columns}
+    # A column that the user leaves out has no say in how the others are read.
+    used = cells.select({name: name for name in cells.columns if given.get(name) != "ignore"})
+    types = {name: guess_type(used, name, given.get(name)) for name in cells.columns}
+    for name in types.keys() & (cells.conventions.absent or {}):
+        types[name] = replace(types[name], is_optional=True)
+    return types
 
 
 def guess_type(cells: Cells, name: str, request: str | ColumnType | None = None) -> ColumnType:
@@ -177,19 +182,42 @@ def _useless_values(cells: Cells, name: str, numbers: NumberColumn, kind: str) -
         return "empty"
     if not spread and known == len(cells):
         return "constant"
-    # Whole numbers cannot all differ unless they spread this far.
-    if kind != "number" or not numbers.are_whole or known < _FEW_ROWS or spread < known - 1:
+    if kind != "number" or not numbers.are_whole or known < _FEW_ROWS:
+        return ""
+    if spread < known * _COUNTER_SPREAD and _is_restarted_counter(name, cells, numbers):
+        return _ROW_NUMBER
+    if spread < known - 1:  # Whole numbers cannot all differ unless they spread this far.
         return ""
     if spread >= known * _COUNTER_SPREAD and not _is_named_as_id(name, cells):
         return ""
     return _ROW_NUMBER if _distinct(numbers.values[~np.isnan(numbers.values)]) == known else ""
 
 
-def _is_named_as_id(name: str, cells: Cells) -> bool:
+def _is_restarted_counter(name: str, cells: Cells, numbers: NumberColumn) -> bool:
+    """Tell whether whole numbers count the rows of several tables that have been stacked."""
+    known, span = numbers.known, numbers.high - numbers.low + 1
+    if span < _FEW_ROWS or known < len(cells) or _CALENDAR_NAME.search(name):
+        return False
+    if _is_named_as_index(name, cells):  # Then the rows may have been shuffled since.
+        return numbers.low <= _FEW_ROWS and span**2 >= known
+    if span**2 < _RUN_PER_PART * known:
+        return False
+    starts = np.flatnonzero(np.diff(numbers.values, prepend=np.inf) <= 0)
+    if len(starts) < 2 or _RUN_PER_PART * len(starts) ** 2 > known:
+        return False
+    firsts, lasts = numbers.values[starts], numbers.values[starts - 1]
+    start_again = np.median(firsts) <= numbers.low + 1
+    return bool(start_again and (lasts - firsts + 1).sum() < known * _COUNTER_SPREAD)
+
+
+def _is_named_as_index(name: str, cells: Cells) -> bool:
     # pandas and R write the index as a first column without a name, beside others that have one.
-    if name == positional_name(1) and not all(map(is_positional, cells.columns)):
-        return True
-    return bool(_ID_NAME.search(name))
+    is_nameless = name == positional_name(1) and not all(map(is_positional, cells.columns))
+    return is_nameless or bool(_INDEX_NAME.fullmatch(name))
+
+
+def _is_named_as_id(name: str, cells: Cells) -> bool:
+    return _is_named_as_index(name, cells) or bool(_ID_NAME.search(name))
 
 
 def _distinct(values: Array) -> int:

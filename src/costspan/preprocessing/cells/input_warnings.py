@@ -1,8 +1,12 @@
 """Warn of what new rows hold that training did not: new categories, missing values, outliers."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from costspan.arrays import Array
 from costspan.exceptions import by_interface, listing, notify
 
 ENOUGH_ROWS = 20
@@ -23,6 +27,14 @@ class InputWarnings:
     unusual: Counter[str] = field(default_factory=Counter)
     """The counts of numbers beyond the first or the last percentile of training."""
     training_rows: int = 1
+    negative: dict[str, str] = field(default_factory=dict)
+    """The first negative amount of each cost column that had none in training, with its row."""
+
+    def count_missing(self, names: Iterable[str], values: Array) -> list[str]:
+        """Count the missing values in a matrix, and return the names of the columns with any."""
+        counts = zip(names, np.isnan(values).sum(axis=0).tolist(), strict=True)
+        self.missing.update(found := {name: count for name, count in counts if count})
+        return list(found)
 
     def report(self) -> None:
         """Give a notice for each kind of finding that is large enough to matter."""
@@ -30,6 +42,11 @@ class InputWarnings:
             where = ", ".join(f"{count:,} in {name!r}" for name, count in self.unseen.items())
             notify(
                 f"Some cells hold unseen categories, and count as none of the known ones: {where}."
+            )
+        for name, first in self.negative.items():
+            notify(
+                f"Column {name!r} goes into the costs and was never negative in training, but is "
+                f"{first}. A negative amount can turn a row's decision around, so check the signs."
             )
         if emptied := list(filter(self._is_emptied, self.missing)):
             first, *others = emptied

@@ -35,11 +35,17 @@ def one_unit(name: str, signs: Collection[str]) -> str:
         if PERCENT in pair or TIME in pair:
             first, second = map(_described, pair)
             raise InputError(f"Column {name!r} mixes {first} with {second}. Write them all alike.")
-        if _are_different_currencies(*pair):
-            raise InputError(
-                f"Column {name!r} mixes the currencies {listing(pair)}. Convert them to one."
-            )
+    if currencies := clashing_currencies(signs):
+        raise InputError(
+            f"Column {name!r} mixes the currencies {listing(currencies)}. Convert them to one."
+        )
     return max(signs, default="")
+
+
+def clashing_currencies(signs: Collection[str]) -> tuple[str, ...]:
+    """Return two of the signs that stand for different currencies, if there are any."""
+    pairs = combinations(sorted(signs), 2)
+    return next((pair for pair in pairs if _are_different_currencies(*pair)), ())
 
 
 def check_unit(name: str, values: Array, unit: str | None, trained: str, size: float) -> None:

@@ -1,17 +1,18 @@
 """Read a column as a known kind, with the right decimal mark, date order, unit and century."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from costspan.arrays import Array, require
-from costspan.exceptions import InputError, by_interface, notify, option
+from costspan.arrays import Array
+from costspan.exceptions import InputError, by_interface, notify
 from costspan.preprocessing.cells import dates, numbers
+from costspan.preprocessing.cells.ambiguity import ConventionChooser, delimiter_of
+from costspan.preprocessing.cells.column_type import CASE_SENSITIVE, NUMBER, ColumnType
 from costspan.preprocessing.cells.conventions import Conventions, Readings, plain_numbers
-from costspan.preprocessing.cells.text import is_case_sensitive
+from costspan.preprocessing.cells.text import TRUTH_VALUES, is_case_sensitive, refuse_patterns
 from costspan.preprocessing.cells.text_column import TextColumn
 from costspan.preprocessing.cells.typed import (
     MIXED,
@@ -21,57 +22,20 @@ from costspan.preprocessing.cells.typed import (
     parts_of,
     shown,
 )
-from costspan.validation import check_choice
 
-KINDS = ("number", "date", "category", "ignore")
-CASE_SENSITIVE = "case-sensitive"
 DAY = 86_400_000
 """The length of a day in milliseconds."""
 LARGEST = 1e290
 """The largest number that is accepted, so that the sum of a column stays finite."""
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
-_AMBIGUITY = {
-    "number": "may hold a decimal mark or a thousands mark",
-    "date": "may be day first or month first",
-}
-
-
-@dataclass(frozen=True)
-class ColumnType:
-    """How a column is read, with what training saw of it.
-
-    The defaults are those of a model from before each field existed.
-    """
-
-    kind: str
-    detail: str = ""
-    """A number's decimal mark, a date's order, that case counts in a category, or why a column is
-    ignored. It is empty when no cell depends on it."""
-    unit: str | None = None
-    """The sign on numbers: a currency's, "%", "time", or "" for none. None if it is not known."""
-    size: float = 0.0
-    """The numbers' root mean square, by which a lost or added percent sign is told."""
-    last_year: int = dates.USUAL_LAST_YEAR
-    """The latest year that two digits can mean."""
-
-    def __post_init__(self) -> None:
-        check_choice(self.kind, "type", KINDS)
-        require(self.size >= 0 and abs(self.last_year) < 20_000, "columns")
-
-
-NOT_A_SCORE = ColumnType("ignore", "not a score")
-"""The type of the columns that a classifier of scores has no use for."""
-
-
-def ignored_columns(types: Mapping[str, ColumnType]) -> dict[str, str]:
-    """Return the columns that are left out, each with the reason."""
-    return {name: type_.detail for name, type_ in types.items() if type_.kind == "ignore"}
+_BOOLEANS = {"true": 1, "false": 0}
 
 
 def is_opaque(column: pl.Series) -> bool:
     """Tell whether the cells are lists, bytes or objects, of which no feature can be made."""
     dtype = column.dtype
-    return (dtype.is_nested() and dtype != MIXED) or isinstance(dtype, pl.Binary | pl.Object)
+    is_foreign = isinstance(dtype, pl.Binary | pl.Object | pl.BaseExtension)
+    return is_foreign or (dtype.is_nested() and dtype != MIXED)
 
 
 def is_written(column: pl.Series) -> bool:
@@ -85,9 +49,21 @@ class Cells:
     def __init__(self, frame: pl.DataFrame, conventions: Conventions) -> None:
         self.frame, self.conventions, self._rows = frame, conventions, len(frame)
         self.columns = {column.name: column for column in frame.get_columns()}
+        refuse_patterns(self.columns)
+        self._selections: dict[tuple[tuple[str, str | None], ...], Cells] = {}
 
     def __len__(self) -> int:
         return self._rows
+
+    def select(self, found: Mapping[str, str | None]) -> "Cells":
+        """Keep only the column that ``found`` gives for each name. None gives an empty one."""
+        if (key := tuple(found.items())) == tuple(zip(self.columns, self.columns, strict=True)):
+            return self
+        if key not in self._selections:
+            empty = pl.Series().clear(len(self))
+            columns = {name: empty if at is None else self.columns[at] for name, at in key}
+            self._selections[key] = Cells(pl.DataFrame(columns), self.conventions)
+        return self._selections[key]
 
     def text(self, name: str) -> TextColumn:
         """Return a column as text, whatever its type."""
@@ -118,18 +94,20 @@ class Cells:
     def learn(self, name: str, kind: str) -> tuple[ColumnType, NumberColumn]:
         """Find the type that reads a column of numbers or dates. Return it with the values."""
         if kind == "number":
-            found, unit = self._numbers(name, "")
+            found, unit = self._numbers(name, NUMBER)
             mark = self.conventions.chosen.get(name, "")
             return ColumnType(kind, mark, unit or "", found.size), found
-        values, lacks_century = self._dates(name, "")
+        values, lacks_century = self._dates(name, ColumnType(kind))
         known = ~np.isnan(values)
         last_year = dates.fitting_last_year(name, values[known], lacks_century[known])
         order = self.conventions.chosen.get(name, "")
-        return ColumnType(kind, order, last_year=last_year), NumberColumn.from_values(values)
+        delimiter = delimiter_of(self.text(name).cell(int(known.argmax()))) if order else ""
+        type_ = ColumnType(kind, order, last_year=last_year, delimiter=delimiter)
+        return type_, NumberColumn.from_values(values)
 
     def exact_numbers(self, name: str, type_: ColumnType) -> pl.Series:
         """Read numbers as :meth:`read` does, but as integers if that changes none of them."""
-        found, _ = self._numbers(name, type_.detail)
+        found, _ = self._numbers(name, type_)
         return found.whole_if_possible(name)
 
     def numbers(self, name: str, type_: ColumnType | None = None, remedy: str = "") -> pl.Series:
@@ -138,11 +116,10 @@ class Cells:
         ``type_`` is the column's type in training, and ``remedy`` ends the error for a bad cell.
         Text such as 10:30 is refused, because where a cost is expected it would mean a range.
         """
-        if (column := self.columns[name]).dtype == pl.Boolean:
-            return column.cast(pl.Float64)
-        if type_ is None or type_.kind != "number":
-            type_ = ColumnType("number")
-        found, unit = self._numbers(name, type_.detail, remedy)
+        type_ = type_ if type_ and type_.kind == "number" else NUMBER
+        if not type_.largest and (truths := self._truth_values(name, _BOOLEANS)) is not None:
+            return truths.as_floats(name)
+        found, unit = self._numbers(name, type_, remedy)
         if unit == numbers.TIME:
             row = int(np.isnan(found.values).argmin())
             raise self._fault(name, row, "is not a number", remedy)
@@ -165,8 +142,8 @@ class Cells:
             self._check_readable(name)
             return self.text(name).keys(type_.detail == CASE_SENSITIVE)
         if type_.kind == "number":
-            return self._checked(name, *self._numbers(name, type_.detail), type_)
-        values, lacks_century = self._dates(name, type_.detail)
+            return self._checked(name, *self._numbers(name, type_), type_)
+        values, lacks_century = self._dates(name, type_)
         if lacks_century.any():
             values[lacks_century] = dates.in_window(values[lacks_century], type_.last_year)
             notify(
@@ -184,39 +161,52 @@ class Cells:
         if is_opaque(column := self.columns[name]):
             raise InputError(f"Column {name!r} holds {column.dtype}. Convert it or leave it out.")
 
-    def _numbers(self, name: str, mark: str, remedy: str = "") -> tuple[NumberColumn, str | None]:
+    def _truth_values(self, name: str, meanings: Mapping[str, int]) -> NumberColumn | None:
+        """Read a column as 1 and 0 if all its cells are among these words for true and false."""
+        if name in self._quantities or name in self._plain or is_opaque(self.columns[name]):
+            return None
+        keys = self.text(name).keys()
+        values = keys.replace_strict(meanings, default=None, return_dtype=pl.Float64)
+        are_all = 0 < values.count() == keys.count()
+        return NumberColumn.from_values(values.to_numpy()) if are_all else None
+
+    def _numbers(
+        self, name: str, type_: ColumnType, remedy: str = ""
+    ) -> tuple[NumberColumn, str | None]:
         """Return the values, and their unit if any of them is written as text."""
-        found, unit = self._unchecked_numbers(name, mark, remedy)
+        if type_.is_binary and (truths := self._truth_values(name, TRUTH_VALUES)) is not None:
+            return truths, None
+        found, unit = self._unchecked_numbers(name, type_, remedy)
         if found.magnitude > LARGEST:
             row = int((np.abs(found.values) > LARGEST).argmax())
             raise self._fault(name, row, "is too large to compute with", remedy)
         return found, unit
 
     def _unchecked_numbers(
-        self, name: str, mark: str, remedy: str
+        self, name: str, type_: ColumnType, remedy: str
     ) -> tuple[NumberColumn, str | None]:
         if name in self._quantities:
             return self._quantities[name], None
-        if name in self._plain:
+        if name in self._plain and type_.detail != ",":
             found, dot = self._plain[name]
             if not dot or self.conventions.chosen.setdefault(name, dot) == dot:
                 return found, ""
         if self.columns[name].dtype == MIXED:
             text, typed = parts_of(self.columns[name])
             written = TextColumn.from_column(text.alias(name))
-            values, unit = self._written_numbers(written, mark, remedy)
+            values, unit = self._written_numbers(written, type_, remedy)
             # Beside typed numbers, text without a sign says nothing of the column's unit.
             values = np.where(np.isnan(values), floats_of(typed), values)
             return NumberColumn.from_values(values), unit or None
         self._check_readable(name)
-        values, unit = self._written_numbers(self.text(name), mark, remedy)
+        values, unit = self._written_numbers(self.text(name), type_, remedy)
         return NumberColumn.from_values(values), unit
 
     def _written_numbers(
-        self, text: TextColumn, mark: str, remedy: str
+        self, text: TextColumn, type_: ColumnType, remedy: str
     ) -> tuple[Array, str | None]:
         readings = Readings(text, "number", self.conventions.decimal)
-        mark = self._convention(readings, "number", mark, remedy)
+        mark = self._convention(readings, type_, remedy)
         if not len(readings.used):
             return readings.rows(mark), None
         signs = text.vocabulary.as_numbers.unit[readings.used]
@@ -224,72 +214,31 @@ class Cells:
         informative = set(signs[readings.values[mark] != 0]) or {signs.max()}
         return readings.rows(mark), numbers.one_unit(text.name, informative)
 
-    def _dates(self, name: str, order: str) -> tuple[Array, Array]:
+    def _dates(self, name: str, type_: ColumnType) -> tuple[Array, Array]:
         """Return the milliseconds since 1970, and a mask of the cells with two-digit years."""
         if (column := self.columns[name]).dtype in (pl.Date, pl.Datetime):
             return floats_of(column.dt.epoch("ms")), np.zeros(len(column), bool)
         self._check_readable(name)
         text = self.text(name)
         readings = Readings(text, "date", self.conventions.date_order)
-        values = readings.rows(self._convention(readings, "date", order))
+        values = readings.rows(self._convention(readings, type_))
         return values, text.vocabulary.dates.lacks_century[text.indices]
 
-    def _convention(self, readings: Readings, kind: str, trained: str, remedy: str = "") -> str:
-        """Choose the column's convention, and check that earlier batches used the same."""
+    def _convention(self, readings: Readings, trained: ColumnType, remedy: str = "") -> str:
+        """Refuse a cell that no convention can read, and choose the column's convention."""
         text, known = readings.text, self.conventions
         if not readings.valid:
             unreadable = readings.first_unreadable(known.chosen.get(text.name))
-            raise self._fault(text.name, unreadable, f"is not a {kind}", remedy)
+            raise self._fault(text.name, unreadable, f"is not a {readings.kind}", remedy)
         if text.any(is_error := text.vocabulary.as_numbers.is_error):
             rows = np.flatnonzero(is_error[text.indices])
             notify(errors_sentence(text.name, len(rows), text.cell(rows[0]), known.where(rows[0])))
-        choice = self._choose(readings, kind, trained)
-        if readings.depends_on(choice) and known.chosen.setdefault(text.name, choice) != choice:
-            raise InputError(
-                f"From {known.where(0)} on, column {text.name!r} needs the convention {choice!r}, "
-                f"but earlier rows were read with {known.chosen[text.name]!r}. "
-                f"{_ambiguity_remedy(kind)}"
-            )
-        return choice
-
-    def _choose(self, readings: Readings, kind: str, trained: str) -> str:
-        """Go by the column's earlier rows, its own cells, the other columns, and training."""
-        text, likely = readings.text, readings.likely
-        if (earlier := self.conventions.chosen.get(text.name)) in readings.valid:
-            return earlier
-        if trained in readings.valid and trained not in likely:
-            return trained
-        if len(likely) == 1:
-            return likely[0]
-        for evidence in (self._conventions_elsewhere, {trained}):
-            if len(agreed := evidence.intersection(likely)) == 1:
-                return agreed.pop()
-        first, second = map(readings.rows, likely)
-        row, separator = int((np.abs(first - second) > 0).argmax()), self.conventions.separator
-        # Fixed decimals mark every cell, whereas grouping leaves small numbers unmarked.
-        spellings = text.vocabulary.spellings[readings.used]
-        fixed = separator != ";" and spellings.str.contains(".", literal=True).all()
-        if kind == "number" and "." in text.cell(row) and (fixed or separator in (",", None)):
-            notify(
-                f"Column {text.name!r}: {text.cell(row)} is read with a decimal point. "
-                f"Override that with {option('decimal', ',')}"
-            )
-            return "."
-        raise self._fault(text.name, row, _AMBIGUITY[kind], _ambiguity_remedy(kind))
+        return self._chooser.choose(readings, trained)
 
     @cached_property
-    def _conventions_elsewhere(self) -> set[str]:
-        """The file's conventions, as shown by the columns that can be read in one way only."""
-        found = set()
-        for name, column in self.columns.items():
-            if column.dtype != pl.String:
-                continue
-            readings = Readings(self.text(name), "number")
-            if not readings.valid:
-                readings = Readings(self.text(name), "date")
-            if len(readings.likely) == 1 and readings.depends_on(readings.likely[0]):
-                found.add(readings.likely[0])
-        return found
+    def _chooser(self) -> ConventionChooser:
+        texts = [self.text(c.name) for c in self.columns.values() if c.dtype == pl.String]
+        return ConventionChooser(self.conventions, texts)
 
     def _fault(self, name: str, row: int, fault: str, remedy: str) -> InputError:
         value = shown(self.columns[name].slice(row, 1))[0][:60]
@@ -326,10 +275,3 @@ def _cell_remedy(name: str) -> str:
         "Correct or empty the cell; or, when training, read the column as text "
         f"({reading_as(name, 'category')}) or leave it out ({leaving_out(name)})."
     )
-
-
-def _ambiguity_remedy(kind: str) -> str:
-    name = "decimal" if kind == "number" else "date_order"
-    choices = numbers.MARKS if kind == "number" else ("dmy", "mdy")
-    where = by_interface(python=", in TableEncoder or read_table.", command_line="")
-    return f"Say which: {' or '.join(option(name, choice) for choice in choices)}{where}"

@@ -5,8 +5,8 @@ A *key* is what all the spellings of one category have in common.
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 import polars as pl
@@ -30,6 +30,12 @@ MISSING_AMONG_NUMBERS = (
     "—",
     ".",
 )
+TRUTH_VALUES = {
+    **dict.fromkeys(("1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero"), 1),
+    **dict.fromkeys(("0", "false", "f", "no", "n", "falsch", "nein", "faux", "non", "falso"), 0),
+}
+"""The keys of the usual spellings of true and false, with those that spreadsheets translate."""
+_INVISIBLE = "[\u200b\ufeff]"
 _MISSING_AS_WRITTEN = ("", "?")
 _WHOLE_NUMBER = re.compile(r"^\+?(-?[0-9]+)(?:\.0+|,00?)?$")
 
@@ -37,7 +43,7 @@ _WHOLE_NUMBER = re.compile(r"^\+?(-?[0-9]+)(?:\.0+|,00?)?$")
 def tidy(texts: pl.Series) -> pl.Series:
     """Return the texts in lower case, with single spaces."""
     text = pl.lit(texts).str.normalize("NFKC").str.to_lowercase()
-    visible = text.str.replace_all(r"[\u200b\ufeff]", "")
+    visible = text.str.replace_all(_INVISIBLE, "")
     return pl.select(visible.str.replace_all(r"\s+", " ").str.strip_chars()).to_series()
 
 
@@ -54,12 +60,12 @@ def written_keys(texts: pl.Series) -> pl.Series:
 
 
 @lru_cache(4096)
-def key_of_printable(text: str, case_sensitive: bool) -> str | None:
-    """Return the key of one text that has no invisible characters, without using polars."""
+def key_of_text(text: str, case_sensitive: bool = False) -> str | None:
+    """Return the key of one text without using polars, which is safe after a fork."""
     if case_sensitive:
         key = text.strip()
         return None if key in _MISSING_AS_WRITTEN else key
-    key = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    key = " ".join(re.sub(_INVISIBLE, "", unicodedata.normalize("NFKC", text).lower()).split())
     if whole := _WHOLE_NUMBER.match(key):
         return whole[1]
     return None if key in MISSING_WORDS else key
@@ -91,6 +97,16 @@ def is_positional(name: str) -> bool:
     return re.fullmatch(r"column_\d+", name) is not None
 
 
+def refuse_patterns(names: Iterable[str]) -> None:
+    """Refuse a column whose name polars would take for a regular expression."""
+    for name in names:
+        if name.startswith("^") and name.endswith("$"):
+            raise InputError(
+                f"The column {name!r} cannot be read, because a name that starts with ^ and ends "
+                "with $ is taken for a pattern. Rename it."
+            )
+
+
 def folded(name: str) -> str:
     """Normalise a column's name, so that ``Credit Amount`` equals ``credit_amount``."""
     return re.sub(r"[\s_]+", " ", name.casefold()).strip()
@@ -104,19 +120,34 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def find_columns(names: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
-    """Find the column for each name that a model needs."""
-    present, alike = dict.fromkeys(columns), defaultdict(list)
-    if all(map(present.__contains__, names)):
+def match_columns(names: Collection[str], columns: Collection[str]) -> dict[str, str]:
+    """Find the column for as many of the names as have one. No column serves two names."""
+    present = set(columns)
+    if present.issuperset(names):
         return dict(zip(names, names, strict=True))
-    for column in columns:
-        alike[folded(column)].append(column)
-    matches = {name: [name] if name in present else alike[folded(name)] for name in names}
-    found = {name: match[0] for name, match in matches.items() if len(match) == 1}
+    absent = Counter(folded(name) for name in names if name not in present)
+    spare = defaultdict(list)
+    for column in present.difference(names):
+        spare[folded(column)].append(column)
+    alike = {key: found[0] for key, found in spare.items() if len(found) == absent[key] == 1}
+    matches = ((name, name if name in present else alike.get(folded(name))) for name in names)
+    return {name: column for name, column in matches if column is not None}
+
+
+def find_columns(
+    names: Sequence[str], columns: Collection[str], trained: Collection[str] = ()
+) -> dict[str, str]:
+    """Find the column for each name that a model needs.
+
+    ``trained`` are all the names in training. A column that has one of them stands for no other.
+    """
+    if set(columns).issuperset(names):
+        return dict(zip(names, names, strict=True))
+    found = match_columns(dict.fromkeys([*names, *trained]), columns)
     if missing := [name for name in names if name not in found]:
-        spare = present.keys() - found.values()
+        spare = set(columns).difference(map(found.get, names))
         raise InputError(
             f"The model needs the column{'s' * (len(missing) > 1)} {listing(missing)}, which the "
             f"data lack. Add or rename it; unused columns: {listing(sorted(spare)) or 'none'}."
         )
-    return found
+    return {name: found[name] for name in names}

@@ -9,6 +9,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import NamedTuple, TypeVar
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,7 @@ MIXED = pl.Struct({"as text": pl.String, "as number": pl.Float64})
 _LARGEST_INTEGER = 2**63
 _NUMBERS = (Real, Decimal)
 _TRUTHS = (bool, np.bool_)
+_PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 
 Column = TypeVar("Column")
 _STACKED_CELLS = 100_000
@@ -40,7 +42,7 @@ def column_of(values: Sequence[object], name: str = "") -> pl.Series:
         return pl.Series(name, [None if value is None else bool(value) for value in values])
     if types in ({float}, {timedelta}, {time}, {date}):
         return pl.Series(name, values)
-    if all_are(Integral) and all(map(_fits_integer, values)):
+    if all_are(Integral) and np.timedelta64 not in types and all(map(_fits_integer, values)):
         return pl.Series(name, values, pl.Int64, strict=False)
     numbers = [_as_number(value) for value in values]
     texts = [
@@ -62,7 +64,10 @@ def _as_number(value: object) -> float | None:
     if isinstance(value, time):
         return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
     if isinstance(value, timedelta):
-        return value.total_seconds()
+        return value / timedelta(seconds=1)
+    if isinstance(value, np.timedelta64):  # NumPy counts it among the integers.
+        has_fixed_length = np.datetime_data(value.dtype)[0] not in ("Y", "M", "generic")
+        return float(value / np.timedelta64(1, "s")) if has_fixed_length else None
     is_long = isinstance(value, Integral) and abs(int(value)) >= LARGEST_EXACT
     if is_long or isinstance(value, _TRUTHS) or not isinstance(value, _NUMBERS):
         return None
@@ -100,15 +105,25 @@ def shown(column: pl.Series) -> pl.Series:
         return text.fill_null(shown(number).str.strip_suffix(".0")).alias(column.name)
     if dtype == pl.Duration:
         return shown(pl.Series(column.name, floats_of(column), nan_to_null=True))
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-        return pl.Series(column.name, list(map(_shown_cell, column.to_list())), pl.String)
+    if isinstance(dtype, pl.BaseExtension):
+        return shown(column.ext.storage())
+    if dtype == pl.Binary:
+        return pl.Series(column.name, _shown_bytes(column.to_list()), pl.String)
+    if dtype.is_nested() or dtype == pl.Object:
+        texts = [None if cell is None else str(cell) for cell in column.to_list()]
+        return pl.Series(column.name, texts, pl.String)
     return column.cast(pl.String)
 
 
-def _shown_cell(cell: object) -> str | None:
-    if isinstance(cell, bytes):
-        return cell.decode(errors="backslashreplace")
-    return None if cell is None else str(cell)
+def _shown_bytes(cells: list[bytes | None]) -> list[str | None]:
+    """Convert bytes to text. Parquet stores both text and UUIDs as bytes."""
+    known = [cell for cell in cells if cell is not None]
+    are_uuids = all(len(cell) == 16 for cell in known) and not all(
+        cell.decode(errors="surrogateescape").isprintable() for cell in known
+    )
+    if are_uuids:
+        return [None if cell is None else str(UUID(bytes=cell)) for cell in cells]
+    return [None if cell is None else cell.decode(errors="backslashreplace") for cell in cells]
 
 
 def is_quantity(column: pl.Series) -> bool:
@@ -123,7 +138,7 @@ def floats_of(quantities: pl.Series) -> Array:
     if isinstance(dtype, pl.Float64):
         return quantities.to_numpy()
     if dtype.is_temporal():
-        return floats_of(quantities.cast(pl.Duration("us")).to_physical()) / 1e6
+        return floats_of(quantities.to_physical()) / _PER_SECOND[getattr(dtype, "time_unit", "ns")]
     return quantities.cast(pl.Float64).to_numpy()
 
 
