@@ -4,8 +4,11 @@ import gzip
 import json
 from datetime import date
 from pathlib import Path
+from uuid import UUID
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import costspan as cs
@@ -141,6 +144,9 @@ def test_months_order_the_validation(cli):
         ("is_churn,sum,member", [("0", "5", "yes"), ("1", "7", "no")], "is_churn"),
         ("town,sum,won", [("a", "5", "1"), ("b", "7", "0")], "won"),
         ("town,sum,reason", [("a", "5", "home"), ("b", "7", "debt")], "COLUMN"),
+        ("sum,result,town", [("5", "1", "a"), ("7", "2", "b"), ("9", "3", "c")], "COLUMN"),
+        ("sum,town,has_phone", [("5", "a", "yes"), ("7", "b", "no")], "COLUMN"),
+        ("sum,town,credit", [("5", "a", "bad"), ("7", "b", "good")], "COLUMN"),
         ("car,sum,phone", [("0", "5", "1"), ("1", "7", "0")], "COLUMN"),
     ],
 )
@@ -168,3 +174,52 @@ def test_a_kept_column_may_change_type_between_batches(cli, monkeypatch):
     stdin = "\n".join(json.dumps({"a": 20, "code": code}) for code in codes)
     cli("predict m - --keep code --out d.parquet", stdin=stdin)
     assert pl.read_parquet("d.parquet")["code"].to_list() == [None, None, "1", "2", "3", "x"]
+
+
+def test_inspect_never_suggests_flagging_a_no(cli):
+    found = cli("inspect - --json", stdin=csv(["sum", "target"], *[(5, 1), (7, 1), (9, 0)] * 6))
+    assert "--target target --positive LABEL" in found["suggestion"]
+
+
+def test_kept_columns_are_as_in_the_input(cli):
+    write("train", csv("ay", *rows_of("ay")))
+    cli(f"fit train --target y {FIT}")
+    padded = cli("predict m - --keep code", stdin="a, code\n20,  007 \n21, x\n")
+    assert pl.read_csv(padded.stdout_bytes)["code"].to_list() == ["  007 ", " x"]
+
+    ids = [UUID(int=2**127 + 65), UUID(int=255)]
+    pq.write_table(
+        pa.table({"a": [20, 21], "id": pa.array([k.bytes for k in ids], pa.uuid())}), "p"
+    )
+    assert pl.read_csv(cli("predict m p --keep id").stdout_bytes)["id"].to_list() == [
+        *map(str, ids)
+    ]
+    cli("predict m p --keep id --out d.parquet")
+    assert pl.read_parquet("d.parquet")["id"].to_list() == [k.bytes for k in ids]
+
+    line = "predict m - --keep prediction --keep prediction_input"
+    both = pl.read_csv(cli(line, stdin="a,prediction,prediction_input\n20,p,q\n").stdout_bytes)
+    assert both["prediction_input_input", "prediction_input"].row(0) == ("p", "q")
+
+
+def test_a_stray_cell_in_training_is_not_needed_later(cli):
+    rows = [list("axy"), *map(list, rows_of("axy"))]
+    rows[4] += [None, 7]
+    write("train", workbook(("S", rows)))
+    assert "beside the table" in cli(f"fit train --target y {FIT}").stderr
+    assert len(scores(cli("predict m -", stdin=csv("ax", (20, 1), (21, 0))))) == 2
+
+
+def test_an_ordered_category_in_parquet_orders_the_validation(cli):
+    months = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug"]
+    time = pl.Series([month for month in months for _ in range(10)], dtype=pl.Enum(months))
+    pl.DataFrame({"t": time, "a": A, "y": Y}).write_parquet("train")
+    cli("fit train --target y --time t --method cssvm --C 1 --gamma 1 --predictions p.csv")
+    assert pl.read_csv("p.csv").sort("row")["fold"].is_sorted()
+
+
+def test_evaluate_takes_jobs(cli):
+    write("train", csv("ay", *rows_of("ay")))
+    cli(f"fit train --target y {FIT}")
+    assert cli("evaluate m train --jobs 1 --json") == cli("evaluate m train --json")
+    assert "--jobs" in cli("evaluate m train --jobs 0", status=2).stderr

@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 
 import costspan
+from costspan.io.output import atomic
 from tests.model_file.test_model_file import FIXTURES
 from tests.oracles import logistic_rows, orders
 
@@ -158,18 +159,38 @@ def test_the_process_dies_of_the_signal_after_cleaning_up(name):
 
 
 @posix_only
-def test_a_signal_that_lands_in_a_finaliser_is_not_lost():
-    code = """
+@pytest.mark.parametrize(
+    "system", ["", "del os.kill, signal.pthread_kill"], ids=["posix", "windows"]
+)
+def test_a_signal_that_lands_in_a_finaliser_is_not_lost(system):
+    code = f"""
 import os, signal, time
+{system}
 from costspan.cli.process import dying_of_signals
 class Finalised:
     def __del__(self):
         signal.raise_signal(signal.SIGTERM)
 with dying_of_signals():
-    Finalised()
-    time.sleep(60)
+    try:
+        Finalised()
+        for _ in range(600):
+            time.sleep(0.1)
+    finally:
+        print("cleaned up", flush=True)
 """
-    assert subprocess.run([sys.executable, "-c", code], timeout=30).returncode == -signal.SIGTERM
+    done = subprocess.run([sys.executable, "-c", code], timeout=30, stdout=subprocess.PIPE)
+    assert (done.returncode, done.stdout) == (-signal.SIGTERM, b"cleaned up\n")
+
+
+@posix_only
+def test_an_output_is_made_in_its_own_folder_with_ordinary_permissions():
+    Path("ordinary").touch()
+    before = set(Path().iterdir())
+    with atomic("out") as stream:
+        (draft,) = set(Path().iterdir()) - before
+        assert draft.samefile(stream.name)
+    assert Path("out").stat().st_mode == Path("ordinary").stat().st_mode
+    assert set(Path().iterdir()) - before == {Path("out")}
 
 
 @posix_only

@@ -8,12 +8,15 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from costspan import CostSpanWarning, InputError, TableEncoder, read_table
 from costspan.io.readers import json_lines
 from costspan.io.writers import write_batches
-from tests.io.files import workbook
+from tests.io.files import csv, workbook
 
 DATA = [["age", "income", "class"], *([20 + k, 7 * k % 50, k % 2] for k in range(12))]
 
@@ -150,6 +153,8 @@ def arff(*attributes, rows):
         ('"MMM yyyy"', "'Apr 2015'", datetime(2015, 4, 1)),
         ("'yyyy-MM-dd HH:mm z'", "'2024-01-02 03:04 GMT+01:00'", datetime(2024, 1, 2, 2, 4)),
         ("'yyyy-MM-dd HH:mm z'", "'2024-01-02 03:04 UTC'", datetime(2024, 1, 2, 3, 4)),
+        ("'dd MMM HH:mm z yyyy'", "'02 Jan 03:04 UTC 2024'", datetime(2024, 1, 2, 3, 4)),
+        ("'dd MMM HH:mm X yyyy'", "'02 Jan 03:04 +01 2024'", datetime(2024, 1, 2, 2, 4)),
         ("HH:mm", "19:24", datetime(1970, 1, 1, 19, 24)),
         (
             "\"yyyy-MM-dd'T'HH:mm:ss.SSSZ\"",
@@ -236,3 +241,78 @@ def test_a_column_of_times_is_not_libsvm(saved):
 def test_a_dict_may_hold_a_date():
     encoder = TableEncoder().fit(pl.DataFrame({"day": ["2024-01-01", "2024-01-03"]}))
     assert encoder.transform({"day": date(2024, 1, 3)}).tolist() == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("heading", "beside"),
+    [([], ["check this"]), ([], ["", "", 3.5]), (["", "Average"], ["", 3.5])],
+)
+def test_a_stray_cell_beside_the_table_is_left_out(saved, heading, beside):
+    rows = [DATA[0] + heading, *DATA[1:3], DATA[3] + beside, *DATA[4:]]
+    for content in (workbook(("S", rows)), csv(*((row + [""] * 3)[:6] for row in rows))):
+        with pytest.warns(CostSpanWarning, match="beside the table were left out: 1 in column"):
+            assert read_table(saved(content)).columns == DATA[0]
+
+
+def test_a_named_column_with_few_values_is_kept(saved):
+    rows = [[*DATA[0], "bonus"], [*DATA[1], 50], *DATA[2:]]
+    assert read_table(saved(workbook(("S", rows))))["bonus"].drop_nulls().to_list() == [50]
+
+
+def edited_workbook(edit):
+    with xlsxwriter.Workbook(stream := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        for k, row in enumerate(DATA):
+            sheet.write_row(k, 0, row)
+        edit(sheet, book.add_format())
+    return stream.getvalue()
+
+
+def test_merged_cells_get_a_notice(saved):
+    content = edited_workbook(lambda sheet, format: sheet.merge_range("B3:B5", 9, format))
+    with pytest.warns(CostSpanWarning, match=r"1 merged range\(s\), from row 3, column 2"):
+        assert read_table(saved(content))["income"][:5].to_list() == [0, 9, None, None, 28]
+
+
+def test_a_formula_with_no_stored_value_gets_a_notice(saved):
+    content = edited_workbook(lambda sheet, _: sheet.write_formula("B3", "=A3*2", value=""))
+    with pytest.warns(CostSpanWarning, match="'income' .* in row 3 .* no stored value"):
+        assert read_table(saved(content))["income"][:3].to_list() == [0, None, 14]
+
+
+@pytest.mark.parametrize("format", ["h:mm", "[h]:mm"])
+def test_a_workbooks_durations_may_pass_a_day(saved, format):
+    days = [0.25, 1, 1.5, 45.75, 70.5]
+    content = workbook(("S", [["worked", "k"], *([(day, format), 1] for day in days)]))
+    assert read_table(saved(content))["worked"].to_list() == [timedelta(day) for day in days]
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        lambda spans: pl.DataFrame({"x": spans}),
+        lambda spans: pd.DataFrame({"x": spans}),
+        lambda spans: pa.table({"x": spans}),
+        lambda spans: [{"x": span} for span in spans],
+        lambda spans: [{"x": pd.Timedelta(span)} for span in spans],
+    ],
+    ids=["polars", "pandas", "arrow", "numpy cells", "pandas cells"],
+)
+@pytest.mark.parametrize(("unit", "seconds"), [("us", 1e-6), ("ms", 1e-3)])
+def test_durations_are_seconds_in_any_unit(container, unit, seconds):
+    encoder = TableEncoder().fit(pl.DataFrame({"x": [-seconds, seconds]}))
+    found = encoder.transform(container(np.array([3, 250], f"m8[{unit}]")))
+    assert found[:, 0] == pytest.approx([3, 250])
+
+
+def test_sparks_dates_may_lie_in_the_year_9999(saved):
+    ends = [datetime(2024, 1, 2, 3, 4), datetime(9999, 12, 31)]
+    table, stream = pa.table({"end": ends}), io.BytesIO()
+    pq.write_table(table, stream, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read_table(saved(stream.getvalue()))["end"].to_list() == ends
+
+
+@pytest.mark.parametrize("content", ["^a$,b\n1,2\n3,4\n", '{"^a$": 1, "b": 2}\n'])
+def test_a_name_that_polars_takes_for_a_pattern_is_refused(saved, content):
+    with pytest.raises(InputError, match="taken for a pattern. Rename it"):
+        read_table(saved(content))

@@ -199,7 +199,7 @@ def test_signs_as_accountants_write_them(saved):
     [
         (column(*[1.5, 2.5] * 20, "twelve"), "line 42 .* column 'x', 'twelve' is not a number"),
         (column(1.5, 2.5, "inf", 7), "'inf' is not a number"),
-        (column("1.5", "2,5", "3.5"), "line 3 .* is not a number"),
+        (column("1.5", "2,5", "3.5"), "line 3 .* is not a number .* only with a decimal comma"),
         (column("$1", "€2"), "mixes the currencies"),
         (column("2024-01-31", "2024-02-31", "2024-03-01"), "'2024-02-31' is not a date"),
         ("x,z,y\n1,2,0\n1,1\n3,4,1\n", "Line 3 .* 2 cells"),

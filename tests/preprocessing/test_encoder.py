@@ -154,3 +154,20 @@ NOT_AS_IN_SCIKIT_LEARN = {
 @parametrize_with_checks([TableEncoder()], expected_failed_checks=lambda _: NOT_AS_IN_SCIKIT_LEARN)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("n", [*range(1, 121), *range(1, 81)], "ignore"),
+        ("n", [*range(70), *range(60), *range(70)], "ignore"),
+        ("Unnamed: 0", np.random.default_rng(0).permutation([*range(120), *range(80)]), "ignore"),
+        ("visit", [*range(1, 11)] * 20, "number"),
+        ("day", [*range(1, 101)] * 2, "number"),
+        ("age", np.random.default_rng(0).integers(18, 90, 200), "number"),
+        ("age", np.sort(np.random.default_rng(0).integers(18, 90, 200)), "number"),
+    ],
+)
+def test_a_row_counter_that_starts_again_is_left_out(name, values, kind):
+    X = pl.DataFrame({name: values, "x": np.linspace(0, 1, 200)})
+    assert TableEncoder().fit(X).types_[name].kind == kind

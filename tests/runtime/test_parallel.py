@@ -2,12 +2,15 @@ import _thread
 import signal
 import threading
 import time
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import joblib
+import lightgbm
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import costspan as cs
 from costspan.runtime.parallel import checkpoint, on_threads
@@ -119,3 +122,38 @@ def test_a_worker_killed_midway_changes_nothing(client):
     assert np.array_equal(
         remote.dual_coef_, cs.CODIS(fn_cost=(2, 8), n_rounds=3).fit(X, y).dual_coef_
     )
+
+
+def test_one_job_holds_lightgbm_to_one_thread(monkeypatch, light_recipe):
+    asked, construct = [], lightgbm.Dataset.construct
+
+    def noting(dataset):
+        asked.append(dataset.params.get("num_threads"))
+        return construct(dataset)
+
+    monkeypatch.setattr(lightgbm.Dataset, "construct", noting)
+    cs.CostSpanClassifier(n_jobs=1).fit(X, Y)
+    assert set(asked) == {1}
+
+
+def blas_threads():
+    return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
+
+
+def test_a_fit_on_a_second_thread_limits_blas_and_leaves_no_trace():
+    during = []
+
+    class Noting(LogisticRegression):
+        def fit(self, X, y):
+            during.append(blas_threads())
+            return super().fit(X, y)
+
+    model = cs.CostThresholdClassifier(Noting())
+    with threadpool_limits(2, "blas"):
+        for _ in range(2):
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(model.fit, X, Y).result()
+            assert blas_threads() == {2}
+            with threadpool_limits(1, "blas"):
+                assert blas_threads() == {1}
+    assert during and all(counts == {1} for counts in during)

@@ -91,6 +91,36 @@ def test_a_forked_worker_explains_and_monitors_as_its_parent(saved):
         worker.kill()
 
 
+FORKING = """
+import multiprocessing, sys
+import polars as pl
+if sys.argv[2] == "before":
+    import costspan.runtime.forks
+pl.DataFrame({"a": range(10**5)}).sort("a", descending=True).group_by("a").len()
+
+def work():
+    import costspan as cs
+    model = cs.load(sys.argv[1]).with_costs(cost_table=cs.read_cost_table("costs.csv"))
+    cs.save(model, "copy")
+    print(*cs.load("copy").predict(cs.read_table("rows.csv")), flush=True)
+
+worker = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+worker.start()
+worker.join(100)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of an earlier fork")
+@pytest.mark.parametrize("imported", ["before", "after"])
+def test_a_worker_that_is_forked_after_polars_ran_can_read_files(saved, tmp_path, imported):
+    ROWS[:20].write_csv(tmp_path / "rows.csv")
+    (tmp_path / "costs.csv").write_text("action;Fraud;OK\nstop;1,5;2\nlet go;3:4;0\n")
+    table = {"stop": {"fraud": 1.5, "ok": 2}, "let go": {"fraud": (3, 4), "ok": 0}}
+    expected = cs.load(saved).with_costs(cost_table=table).predict(ROWS[:20])
+    line = [sys.executable, "-c", FORKING, saved, imported]
+    assert subprocess.check_output(line, cwd=tmp_path, text=True).strip() == " ".join(expected)
+
+
 def test_loading_and_predicting_import_nothing_for_training_or_reports(saved):
     script = (
         f"import sys, costspan; costspan.load({str(saved)!r}).decide({ROWS.row(0, named=True)!r});"

@@ -46,12 +46,7 @@ from costspan.policy.base import Policy
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.column_sampler import as_columns, to_comparable
 from costspan.preprocessing.encoder import TableEncoder, read_typed, reader_for
-from costspan.preprocessing.frames import (
-    Frame,
-    Input,
-    counting_warnings,
-    needs_encoding,
-)
+from costspan.preprocessing.frames import Frame, Input, counting_warnings, needs_encoding
 from costspan.preprocessing.reference_profile import ReferenceProfile, sampled_rows
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.runtime.parallel import check_jobs, serial_blas

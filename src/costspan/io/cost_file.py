@@ -2,31 +2,27 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date, time, timedelta
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from costspan.arrays import Label
 from costspan.costs.arguments import Cell
 from costspan.costs.formula import refuse_lookalike
 from costspan.exceptions import InputError, listing, notify
-from costspan.io.cost_text import parse_cell
-from costspan.io.readers import read_rows
+from costspan.io.cost_text import WrittenNumbers, parse_cell
+from costspan.io.readers import NumberedCells, read_rows
 from costspan.io.readers.bounds import TOTAL, report_notes
-from costspan.preprocessing.cells.numbers import MARKS, PERCENT, clashing_currencies
 from costspan.preprocessing.cells.text import key_of_text
-from costspan.preprocessing.cells.text_column import Vocabulary
 from costspan.preprocessing.labels import is_whole
 from costspan.runtime.forks import outside_fork
 
 _CORNERS = ("action", "actual")
-_NAME_THEN_SIGN = re.compile(r"(?i)[-+]?[a-z]+\s*[-+]|[-+]?[a-z]+\d")  # eur-5 is a formula.
+_REMARKS = re.compile(r"(?i)(remark|note|comment|description|source)s?")
 
 
 class _Line(NamedTuple):
@@ -67,68 +63,125 @@ def read_cost_table(path: str | os.PathLike[str]) -> dict[Label, dict[Label, Cel
 
 def _read(file: str) -> dict[Label, dict[Label, Cell]]:
     rows, separator = read_rows(file, expected=_CORNERS)
-    header, *body = _table_in(rows, file, is_sheet=separator is None)
+    header, *body = _without_notes(_lines_of_table(rows, file, is_sheet=separator is None), file)
+    numbers = WrittenNumbers(_texts(body), separator, file)
     columns = _names(list(map(_text, header.cells)), file)
-    texts = {}
-    for line in body:
-        if len(line.cells) != len(columns):
-            raise InputError(
-                f"Line {line.number} of {file} has {len(line.cells)} cost(s), but the header has "
-                f"{listing(columns)}. Fill every cell, and quote any that holds the separator."
-            )
-        for column, cell in zip(columns, line.cells, strict=True):
-            texts[f"In line {line.number} of {file}, under {column!r},"] = cell
-    plain = _with_plain_numbers(texts, separator, file)
-    costs = (parse_cell(text, where, folder=Path(file).parent) for where, text in plain.items())
+    if len(body) > 2 and _is_totals(body, numbers):
+        notify(f"The totals in line {body.pop().number} of {file} were skipped.")
     heads = _names([line.head for line in body], file)
-    grid = {head: {column: next(costs) for column in columns} for head in heads}
+    headed = zip(heads, body, strict=True)
+    grid = {head: _costs(line, columns, numbers, Path(file)) for head, line in headed}
     if key_of_text(header.head) == "action":
         return grid
     return {action: {label: grid[label][action] for label in heads} for action in columns}
 
 
-def _table_in(rows: list[tuple[int, Sequence[object]]], file: str, is_sheet: bool) -> list[_Line]:
-    """Find the header and the lines under it, among any titles, margins, notes and totals."""
-    corners = (
-        (k, j)
+def _lines_of_table(rows: Sequence[NumberedCells], file: str, is_sheet: bool) -> list[_Line]:
+    """Return the header and the lines under it, without any titles, margins and remarks."""
+    top, corner = _find_corner(rows, file)
+    names, filled = list(map(_text, rows[top][1])), [row for _, row in rows[top + 1 :]]
+    filled = [row for row in filled if _text(_at(row, corner))]
+
+    def holds_costs(k: int) -> bool:
+        is_apart = not all(names[min(k, corner) : max(k, corner)])
+        if k == corner or not names[k] or _REMARKS.fullmatch(names[k]):
+            return False
+        return not is_apart or 2 * sum(bool(_text(_at(row, k))) for row in filled) > len(filled)
+
+    columns = list(filter(holds_costs, range(len(names))))
+    lines: list[_Line] = []
+    for number, row in rows[top:]:
+        cells = [_at(row, k) for k in columns]
+        beside = [k for k, cell in enumerate(row) if _text(cell) and k not in (corner, *columns)]
+        if not is_sheet and len(_trimmed(names)) in beside:  # It comes of a separator in a cell.
+            cells += _trimmed(row[len(_trimmed(names)) :])
+        elif beside:
+            text = _text(row[beside[0]])[:60]
+            notify(f"{text!r}, beside the costs in line {number} of {file}, was left out.")
+        line = _Line(number, _text(_at(row, corner)), _trimmed(cells))
+        if (line.head or line.cells) and not (lines and line[1:] == lines[0][1:]):
+            lines.append(line)
+    return lines
+
+
+def _find_corner(rows: Sequence[NumberedCells], file: str) -> tuple[int, int]:
+    """Return the row and the column of the header's word "action" or "actual"."""
+    found = [
+        (-min(sum(map(bool, map(_text, row))), 3), k, j)  # A title may have the word too.
         for k, (_, row) in enumerate(rows[:-1])
-        for j, cell in enumerate(row[:-1])
-        if key_of_text(_text(cell)) in _CORNERS and _text(row[j + 1])
-    )
-    if (corner := next(corners, None)) is None:
+        for j, cell in enumerate(row)
+        if key_of_text(_text(cell)) in _CORNERS
+    ]
+    if not found or min(found)[0] == -1:
         raise InputError(
             f"{file} starts with {_text(rows[0][1][0]) if rows else ''!r} and has {len(rows)} "
             "line(s), but no cost table. Write the header action,CLASS,CLASS and a line for each "
             "action, or the header actual,ACTION,ACTION and a line for each class."
         )
-    top, left = corner
-    end = left + len(list(takewhile(_text, rows[top][1][left:])))
-    lines: list[_Line] = []
-    for number, row in rows[top:]:
-        # In a delimited file, a cell next to the table more likely comes of a decimal comma.
-        is_apart = is_sheet or not any(map(_text, row[end : end + 1]))
-        inside, beside = (row[left:end], row[end:]) if is_apart else (row[left:], ())
-        if stray := next(filter(None, map(_text, [*row[:left], *beside])), None):
-            notify(f"{stray[:60]!r}, beside the table in line {number} of {file}, was left out.")
-        head, *cells = _trimmed(inside) or [""]
-        if (line := _Line(number, _text(head), cells))[1:] != (lines[0][1:] if lines else None):
-            lines += [line] if line.head or cells else []
-    return _without_footer(lines, file)
+    return min(found)[1:]
 
 
-def _without_footer(lines: list[_Line], file: str) -> list[_Line]:
-    """Drop the notes and the totals under the table. A lone word may be an action without costs."""
-    end = max(k for k, line in enumerate(lines) if line.cells) + 1
-    if notes := lines[end:]:
-        has_spaces = any(" " in line.head for line in lines[1:end])
-        is_set_off = notes[0].number > lines[end - 1].number + 1
-        if not (is_set_off or (" " in notes[0].head and not has_spaces)):
-            return lines
-        report_notes(f"line {notes[0].number} of {file}", notes[0].head)
-    if end > 3 and TOTAL.fullmatch((last := lines[end - 1]).head):
-        notify(f"The totals in line {last.number} of {file} were skipped.")
-        end -= 1
+def _without_notes(lines: list[_Line], file: str) -> list[_Line]:
+    """Drop a line of units under the header, and the notes under the table.
+
+    A lone word right under the table is kept, since it may be an action that lacks its costs.
+    """
+    if lines[1:] and not lines[1].head and not re.search(r"\d", str(lines[1].cells)):
+        notify(f"Line {lines.pop(1).number} of {file} was skipped, as a second header.")
+    end = max((k + 1 for k, line in enumerate(lines) if line.cells), default=len(lines))
+    if end == len(lines):
+        return lines
+    first, last = lines[end], lines[end - 1]
+    is_unlike = not first.head.isidentifier() and all(" " not in own.head for own in lines[1:end])
+    if first.number == last.number + 1 and not is_unlike:
+        return lines
+    report_notes(f"line {first.number} of {file}", first.head)
     return lines[:end]
+
+
+def _is_totals(body: list[_Line], numbers: WrittenNumbers) -> bool:
+    """Tell whether the last line is named as a total, and sums one of the columns."""
+    if not TOTAL.fullmatch(body[-1].head):
+        return False
+    columns = zip(*(map(numbers.value, line.cells) for line in body), strict=False)
+    return any(
+        total and np.isclose(np.nansum(above), total, rtol=1e-3) for *above, total in columns
+    )
+
+
+def _costs(
+    line: _Line, columns: list[Label], numbers: WrittenNumbers, path: Path
+) -> dict[Label, Cell]:
+    if len(line.cells) != len(columns):
+        raise InputError(
+            f"Line {line.number} of {path} has {len(line.cells)} cost(s), but the header has "
+            f"{listing(columns)}. Fill every cell, and quote any that holds the separator."
+        )
+    costs = {}
+    for column, cell in zip(columns, line.cells, strict=True):
+        where, text = f"In line {line.number} of {path}, under {column!r},", _text(cell)
+        if isinstance(cell, date | time | timedelta):
+            raise InputError(
+                f"{where} the sheet holds the date or time {cell}, which the spreadsheet may have "
+                "made of a range. Format the cell as text, and write a range like 5:15."
+            )
+        if text.lower() == "n/a" or text.startswith("#"):
+            raise InputError(f"{where} {text!r} is a missing value or an error. Fill in the cost.")
+        refuse_lookalike(text, where)
+        if isinstance(cell, str) and not text.lower().startswith("samples:"):
+            text = ":".join(numbers.plain(part, where) for part in text.split(":"))
+        costs[column] = parse_cell(text, where, folder=path.parent)
+    return costs
+
+
+def _texts(lines: list[_Line]) -> list[str]:
+    """List the text in the cells, with each end of a range by itself."""
+    cells = (cell.strip() for line in lines for cell in line.cells if isinstance(cell, str))
+    return [part for cell in cells for part in cell.split(":")]
+
+
+def _at(row: Sequence[object], column: int) -> object:
+    return row[column] if column < len(row) else ""
 
 
 def _text(cell: object) -> str:
@@ -148,64 +201,3 @@ def _names(texts: list[str], file: str) -> list[Label]:
             "Give each action and each class a name of its own."
         )
     return [int(text) if is_whole(text) else text for text in texts]
-
-
-def _with_plain_numbers(
-    cells: dict[str, object], separator: str | None, file: str
-) -> dict[str, str]:
-    """Rewrite each cell as on the command line. Its key is the start of any error about it."""
-    for where, cell in cells.items():
-        if isinstance(cell, date | time | timedelta):
-            raise InputError(
-                f"{where} the spreadsheet holds the date or time {cell}, which it may have made of "
-                "a range. Format the cell as text, and write a range like 5:15."
-            )
-        refuse_lookalike(_text(cell), where)
-    parts = {where: cell.split(":") for where, cell in cells.items() if isinstance(cell, str)}
-    numbers = _WrittenNumbers((part for own in parts.values() for part in own), separator, file)
-    texts = {where: _text(cell) for where, cell in cells.items()}
-    for where, own in parts.items():
-        if own[0].strip().lower() != "samples":
-            texts[where] = ":".join(numbers.plain(part, where) for part in own).strip()
-    return texts
-
-
-class _WrittenNumbers:
-    """The numbers among the texts of one table, where each may show how the others are written."""
-
-    def __init__(self, texts: Iterable[str], separator: str | None, file: str) -> None:
-        spellings = [text for text in set(texts) if not _NAME_THEN_SIGN.match(text.strip())]
-        found = Vocabulary(pl.Series(spellings, dtype=pl.String)).as_numbers
-        self._readings = {
-            text: {
-                mark: found.values[mark][k] for mark in MARKS if np.isfinite(found.values[mark][k])
-            }
-            for k, text in enumerate(spellings)
-        }
-        units = {unit for unit, own in zip(found.unit, self._readings.values(), strict=True) if own}
-        if currencies := clashing_currencies(units - {PERCENT}):
-            raise InputError(f"{file} mixes the currencies {listing(currencies)}. Convert them.")
-        proven = {mark for own in self._readings.values() if len(own) == 1 for mark in own}
-        has_commas = separator == ";" or any(
-            "," in text for text, own in self._readings.items() if own
-        )
-        self._marks = proven or (set(MARKS) if has_commas else {"."})
-
-    def plain(self, text: str, where: str) -> str:
-        """Write a number as programs do, and return any other text as it is."""
-        readings = self._readings.get(text, {})
-        if len(set(readings.values())) > 1:
-            readings = {mark: readings[mark] for mark in self._marks}
-        if len(values := sorted(set(readings.values()), key=abs)) > 1:
-            raise InputError(
-                f"{where} {text.strip()!r} may hold a decimal mark or a thousands mark. Write "
-                f"{values[1]:g} or {re.sub(r'(?<=[.,][0-9]{3})', '0', text.strip())}."
-            )
-        return f"{values[0]:.17g}" if values and not _is_plain(text, values[0]) else text
-
-
-def _is_plain(text: str, value: float) -> bool:
-    try:
-        return float(text) == value
-    except ValueError:
-        return False

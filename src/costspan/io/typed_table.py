@@ -16,6 +16,7 @@ from costspan.arrays import dense
 from costspan.exceptions import InputError, notify, without_notices
 from costspan.io.readers import ReadOptions, Table, read_file
 from costspan.io.readers.table import column_names
+from costspan.preprocessing.cells.ambiguity import MEANINGS
 from costspan.preprocessing.cells.column_type import CASE_SENSITIVE, ColumnType
 from costspan.preprocessing.cells.guessing import guess_type, guess_types, has_any
 from costspan.preprocessing.cells.numbers import TIME
@@ -26,7 +27,6 @@ from costspan.runtime.forks import outside_fork
 from costspan.runtime.size_limits import check_columns, check_memory
 
 _PLAIN_CSV = {"format": "csv", "encoding": "utf-8", "separator": ",", "header": "line 1"}
-_CONVENTIONS = {",": "a decimal comma", "dmy": "the day first", "mdy": "the month first"}
 _LABEL_NAMES = {"class", "target", "label", "outcome", "result", "diagnosis", "response", "y"}
 _EVENTS = {
     *("defaulted", "fraud", "fraudulent", "churn", "churned", "attrition", "exited", "survived"),
@@ -111,9 +111,9 @@ def unusual_guesses(table: Table) -> list[str]:
 def unusual_conventions(types: Mapping[str, ColumnType]) -> list[str]:
     """Write a sentence for each unusual decimal mark or date order that was chosen."""
     sentences = []
-    for detail, meaning in _CONVENTIONS.items():
+    for detail in (",", "dmy", "mdy"):
         if names := [name for name, type_ in types.items() if type_.detail == detail]:
-            sentences.append(f"Read with {meaning}: {', '.join(names)}.")
+            sentences.append(f"Read with {MEANINGS[detail]}: {', '.join(names)}.")
     return sentences
 
 

@@ -12,7 +12,7 @@ from costspan.io.readers.table import Format, Table
 from costspan.runtime.size_limits import check_memory
 from costspan.validation import look_up
 
-__all__ = ["ReadOptions", "Table", "open_table", "read_file", "read_rows"]
+__all__ = ["NumberedCells", "ReadOptions", "Table", "open_table", "read_file", "read_rows"]
 
 NumberedCells = tuple[int, Sequence[object]]
 _COPIES = 6  # Of a table, at the peak of a fit: parsed, encoded, scaled, ranked and split.

@@ -203,12 +203,8 @@ def _dates(texts: pl.Series, format: str) -> pl.Series:
         format = format.replace("%I", "%H")
     if "%#z" in format:  # Of the zones' names, only these have one meaning.
         texts = texts.str.replace(r"(?:UTC|GMT)([-+])", "$1").str.replace("UTC|GMT", "+0000")
-        # Without its minutes, an offset would take the digits of a year that follows it.
-        texts = (
-            texts.str.replace(r"([:\d] ?[-+]\d\d)( \d)", "${1}00$2")
-            if not format.endswith("%#z")
-            else texts
-        )
+        if not format.endswith("%#z"):  # Without its minutes, an offset would take a year's digits.
+            texts = texts.str.replace(r"([:\d] ?[-+]\d\d)( \d)", "${1}00$2")
     for code, value in defaults:
         format, texts = f"{format}|{code}", texts + f"|{value}"
     try:

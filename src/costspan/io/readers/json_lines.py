@@ -25,10 +25,8 @@ def read(source: Source) -> Iterator[Table]:
 
     Polars' reader would turn a column of numbers into text for one string in it.
     """
-    is_array, gathered = (
-        source.first_lines[0].startswith("["),
-        RecordColumns(source.options.expected),
-    )
+    gathered = RecordColumns(source.options.expected)
+    is_array = source.first_lines[0].startswith("[")
     records, unit = (_array(source), "object") if is_array else (_lines(source), "line")
     while batch := list(islice(records, _LINES)):
         positions, rows = zip(*batch, strict=True)

@@ -26,7 +26,7 @@ from costspan.preprocessing.cells.text_column import TextColumn
 _UNLIKELY, _RULED_OUT = 10, 30
 _USUAL_MARK = {",": ".", ";": ","}  # For each separator.
 _DELIMITER = re.compile(r"\d([-/. ])")
-_MEANINGS = {
+MEANINGS = {
     ".": "a decimal point",
     ",": "a decimal comma",
     "dmy": "the day first",
@@ -75,7 +75,9 @@ class ConventionChooser:
         shown = likely if len(likely) == 1 else [c for c in likely if c in self._proving_rows]
         if len(shown) != 1:
             return self._by_training(readings, trained)
-        if not readings.is_given and (trained.detail or trained.largest):
+        # An option that is given for this very file is final. An encoder's was given for training.
+        is_final = readings.is_given and self.known.is_file
+        if not is_final and (trained.detail or trained.largest):
             self._check_same_alone(readings, trained, shown[0])
         return shown[0]
 
@@ -102,7 +104,7 @@ class ConventionChooser:
             (other,) = set(MARKS) - {choice}
             notify(
                 f"Column {readings.text.name!r}: {readings.text.cell(rows[0])} is read with "
-                f"{_MEANINGS[choice]}. Override that with {option('decimal', other)}"
+                f"{MEANINGS[choice]}. Override that with {option('decimal', other)}"
             )
         return choice
 
@@ -112,12 +114,14 @@ class ConventionChooser:
         A column of a file or a frame is written in one way, unless the training range says that it
         is not. But each record may come from a source of its own.
         """
+        may_differ = self.known.are_records and not readings.is_given
+        source = "the encoder is set to" if readings.is_given else "other rows have"
         for rows, convention, _, by_range in self._alone(readings, trained):
-            if convention not in (None, choice) and (by_range or self.known.are_records):
+            if convention not in (None, choice) and (by_range or may_differ):
                 proving = self._proving_rows.get(choice)
                 if len(rows := rows if proving is None else rows[~proving[rows]]):
-                    conflict = f": other rows have {_MEANINGS[choice]}, but training suggests "
-                    raise self._ambiguous(readings, rows[0], conflict + _MEANINGS[str(convention)])
+                    conflict = f": {source} {MEANINGS[choice]}, but training suggests "
+                    raise self._ambiguous(readings, rows[0], conflict + MEANINGS[str(convention)])
 
     def _alone(self, readings: Readings, trained: ColumnType) -> Iterator[_Alone]:
         """Group the ambiguous cells by the convention that each would get alone."""

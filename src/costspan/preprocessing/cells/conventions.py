@@ -42,6 +42,10 @@ class Conventions:
             check_choice(self.date_order, "date_order", dates.ORDERS)
 
     @property
+    def is_file(self) -> bool:
+        return self.input_warnings is not None
+
+    @property
     def are_records(self) -> bool:
         return self.absent is not None
 
@@ -93,6 +97,10 @@ class Readings:
     def rows(self, convention: str) -> Array:
         """Return each row's value under a convention, with NaN where it is missing."""
         return self._by_spelling[convention].take(self.text.indices)
+
+    def conventions_for(self, row: int) -> list[str]:
+        """List the conventions that can read one row."""
+        return [name for name in self._by_spelling if not np.isnan(self.rows(name)[row])]
 
     def rows_that_need(self, convention: str) -> Array:
         """Mark the rows that this convention can read and the other cannot."""

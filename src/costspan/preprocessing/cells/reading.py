@@ -9,7 +9,7 @@ import polars as pl
 from costspan.arrays import Array
 from costspan.exceptions import InputError, by_interface, notify
 from costspan.preprocessing.cells import dates, numbers
-from costspan.preprocessing.cells.ambiguity import ConventionChooser, delimiter_of
+from costspan.preprocessing.cells.ambiguity import MEANINGS, ConventionChooser, delimiter_of
 from costspan.preprocessing.cells.column_type import CASE_SENSITIVE, NUMBER, ColumnType
 from costspan.preprocessing.cells.conventions import Conventions, Readings, plain_numbers
 from costspan.preprocessing.cells.text import TRUTH_VALUES, is_case_sensitive, refuse_patterns
@@ -228,8 +228,13 @@ class Cells:
         """Refuse a cell that no convention can read, and choose the column's convention."""
         text, known = readings.text, self.conventions
         if not readings.valid:
-            unreadable = readings.first_unreadable(known.chosen.get(text.name))
-            raise self._fault(text.name, unreadable, f"is not a {readings.kind}", remedy)
+            row = readings.first_unreadable(known.chosen.get(text.name))
+            fault = f"is not a {readings.kind}"
+            if own := readings.conventions_for(row):
+                usual = "that was asked for" if readings.is_given else "of the other rows"
+                fault += f" in the convention {usual}: it can be read only with {MEANINGS[own[0]]}"
+                remedy = "Write the whole column in one convention."
+            raise self._fault(text.name, row, fault, remedy)
         if text.any(is_error := text.vocabulary.as_numbers.is_error):
             rows = np.flatnonzero(is_error[text.indices])
             notify(errors_sentence(text.name, len(rows), text.cell(rows[0]), known.where(rows[0])))
