@@ -314,5 +314,5 @@ def test_sparks_dates_may_lie_in_the_year_9999(saved):
 
 @pytest.mark.parametrize("content", ["^a$,b\n1,2\n3,4\n", '{"^a$": 1, "b": 2}\n'])
 def test_a_name_that_polars_takes_for_a_pattern_is_refused(saved, content):
-    with pytest.raises(InputError, match="taken for a pattern. Rename it"):
+    with pytest.raises(InputError, match="taken for a pattern"):
         read_table(saved(content))

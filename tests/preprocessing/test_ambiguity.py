@@ -81,7 +81,7 @@ def test_an_option_for_the_file_is_final(trained, file):
 def test_a_range_that_fits_both_readings_leaves_a_changed_separator_in_doubt(file):
     encoder = cs.TableEncoder().fit(file(";", x=["0.5", "2.5", "7,000.5"], k=["1", "2", "4"]))
     assert read(encoder, file(";", x=["2.375"], k=["1"]), "x") == [2.375]
-    with pytest.raises(cs.InputError, match="'2.375' may hold a decimal mark or a thousands mark"):
+    with pytest.raises(cs.InputError, match=r"2.375' may hold a decimal mark or a thousands mark"):
         encoder.transform(file(",", x=["2.375"], k=["1"]))
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -25,13 +25,17 @@ from costspan.preprocessing.cells.numbers import PERCENT, check_unit
 from costspan.preprocessing.cells.reading import DAY, LARGEST, Cells, as_floats
 from costspan.preprocessing.cells.text import find_columns, key_of_text, match_columns
 from costspan.preprocessing.cells.typed import floats_of, shown
-from costspan.preprocessing.frames import Column, Input, RawColumns, is_records
+from costspan.preprocessing.frames import (
+    Column,
+    Frame,
+    Input,
+    RawColumns,
+    as_floats_array,
+    is_records,
+)
 from costspan.preprocessing.typed_columns import CategoryCode, Codes
 from costspan.runtime.forks import outside_fork
 from costspan.validation import is_missing
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _NUMBERS = {int, float, np.int32, np.int64, np.float32, np.float64}
 _TRUTHS = {bool, np.bool_}
@@ -46,12 +50,13 @@ class NotPlain(Exception):
 
 def read_numbers(column: Column, or_truths: bool = False) -> Array | list[float]:
     """Read a column of numbers, with NaN where missing. ``or_truths`` admits booleans too."""
-    if not isinstance(column, list) and _kind(column) in ("fiub" if or_truths else "fiu"):
-        values = floats_of(column) if isinstance(column, pl.Series) else column.to_numpy(float)
-        if (np.abs(values) > LARGEST).any():
-            raise NotPlain
-        return values
+    if not isinstance(column, list) and _is_numeric(_kind(column.dtype), or_truths):
+        return _bounded(
+            floats_of(column) if isinstance(column, pl.Series) else column.to_numpy(float)
+        )
     cells = listed(column)
+    if len(cells) == 1 and type(cells[0]) in _NUMBERS and abs(cells[0]) <= _WRITTEN_IN_FULL:
+        return cells
     types = set(map(type, cells)) - {_NONE}
     if not (types <= _NUMBERS or (or_truths and types <= _TRUTHS)):
         raise NotPlain
@@ -60,9 +65,30 @@ def read_numbers(column: Column, or_truths: bool = False) -> Array | list[float]
     return [np.nan if cell is None else cell for cell in cells]
 
 
+def _is_plain_frame(X: Input) -> TypeGuard[Frame]:
+    return isinstance(X, pl.DataFrame) or is_pandas_dataframe(X)
+
+
+def _holds_just(X: Input, names: Sequence[str], or_truths: Sequence[bool]) -> TypeGuard[Frame]:
+    """Tell whether X is a frame of these columns and no others, in order, and all are numbers."""
+    if not _is_plain_frame(X) or list(map(str, X.columns)) != list(names):
+        return False
+    return all(map(_is_numeric, map(_kind, X.dtypes), or_truths))
+
+
+def _is_numeric(kind: str, or_truths: bool) -> bool:
+    return kind in "fiu" or (or_truths and kind == "b")
+
+
+def _bounded(values: Array) -> Array:
+    if (np.abs(values) > LARGEST).any():
+        raise NotPlain
+    return values
+
+
 def read_days(column: Column) -> Array:
     """Read a column of dates as days since 1970, with NaN where missing."""
-    if not isinstance(column, list) and _kind(column) == "M":
+    if not isinstance(column, list) and _kind(column.dtype) == "M":
         moments = column.to_numpy().astype("M8[ms]")
     else:
         try:
@@ -122,19 +148,15 @@ def _is_small_and_whole(cell: Any) -> bool:
     return bool(-_WRITTEN_IN_FULL < cell < _WRITTEN_IN_FULL) and float(cell).is_integer()
 
 
-def _kind(column: "pl.Series | pd.Series") -> str:
-    """Return NumPy's letter for the column's type, or "O" if NumPy has no such type."""
-    dtype = column.dtype
+def _kind(dtype: object) -> str:
+    """Return NumPy's letter for a type of pandas or polars, or "O" if NumPy has no such type."""
     if isinstance(dtype, np.dtype):
         return dtype.kind
-    if isinstance(column, pl.Series):
-        if isinstance(dtype, pl.Date | pl.Datetime):
-            return "M"
-        if dtype.is_numeric():
-            return "f"
-        if isinstance(dtype, pl.Boolean):
-            return "b"
-    return "O"
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return "M"
+    if isinstance(dtype, pl.DataType) and dtype.is_numeric():
+        return "f"
+    return "b" if isinstance(dtype, pl.Boolean) else "O"
 
 
 def listed(column: Column) -> list:
@@ -177,7 +199,9 @@ class ColumnReader:
         """
         with suppress(NotPlain):
             types = (self.types.get(name, NUMBER) for name in names)
-            takes_truths = (type_.is_binary or not type_.largest for type_ in types)
+            takes_truths = [type_.is_binary or not type_.largest for type_ in types]
+            if _holds_just(X, names, takes_truths):  # Then a wide frame is read at once.
+                return self._checked(names, _bounded(as_floats_array(X)).T)
             found = list(map(read_numbers, self._plain(X, names), takes_truths))
             return self._checked(names, found)
         task = partial(self._interpreted_amounts, X, names, remedy)
@@ -209,7 +233,7 @@ class ColumnReader:
             rows, needed = [X] if isinstance(X, Mapping) else X, set(names)
             if all(row.keys() >= needed for row in rows):
                 return [[row[name] for row in rows] for name in names]
-        elif not (isinstance(X, pl.DataFrame) or is_pandas_dataframe(X)):
+        elif not _is_plain_frame(X):
             raise NotPlain
         raw = RawColumns.from_input(X, self.types)
         return list(map(raw.column, self._find(names, raw.names, raw.absent).values()))
@@ -255,7 +279,9 @@ class ColumnReader:
         others = {n: matches[n] for n in used or present if n in matches} if with_others else {}
         return others | {name: found.get(name, matches.get(name)) for name in names}
 
-    def _checked(self, names: Collection[str], columns: Sequence[Array | list[float]]) -> Array:
+    def _checked(
+        self, names: Collection[str], columns: Array | Sequence[Array | list[float]]
+    ) -> Array:
         values = np.array(columns, float)
         for name, column in zip(names, values, strict=True):
             if (type_ := self.types.get(name)) and type_.unit == PERCENT:

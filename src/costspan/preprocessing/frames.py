@@ -73,16 +73,16 @@ def needs_encoding(X: Input) -> bool:
 
 def has_named_columns(X: Input) -> bool:
     """Tell whether X is dicts, a file's cells or a frame. A sparse frame counts as a matrix."""
-    if is_pandas_dataframe(X):
-        return not hasattr(X, "sparse")
-    return is_records(X) or isinstance(X, Cells) or as_narwhals(X) is not None
+    if is_records(X) or isinstance(X, Cells | pl.DataFrame):
+        return True
+    return not hasattr(X, "sparse") if is_pandas_dataframe(X) else as_narwhals(X) is not None
 
 
 def as_floats_array(X: Features) -> Array:
     """Convert numbers to a matrix. Polars goes column by column, which is safe after a fork."""
     if isinstance(X, pl.DataFrame) and X.width:
         return np.column_stack([floats_of(column) for column in X.get_columns()])
-    return np.asarray(X).astype(float, copy=False)
+    return X.to_numpy(float) if is_pandas_dataframe(X) else np.asarray(X).astype(float, copy=False)
 
 
 class RawColumns(NamedTuple):

@@ -34,7 +34,7 @@ _ERROR = re.compile(r"#(?:N/A|NAME\?|GETTING_DATA|[A-Z/0]+!)")
 _UNCALCULATED_CELL = re.compile(
     rb'<c( r="\w+")?(?:(?! t="str")[^>])*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
-_NO_VALUE = (b"<v/>", b"<v />", b"<v></v>", b"</f></c>")
+_NO_VALUE = (b"<v/", b"<v /", b"<v></v", b"</f></c")
 _UNCALCULATED = "#UNCALCULATED!"
 _CALCULATE = (
     f"{_UNCALCULATED} is a formula with no stored value, so open the workbook in a spreadsheet "
@@ -140,14 +140,19 @@ def _content(source: Source) -> io.BytesIO:
         size_limits.check_unpacked(unpacked, packed, size_limits.MAX_IN_MEMORY, source.name)
         for name in dict.fromkeys(book.namelist()):
             part = book.read(name)
-            if name.startswith("xl/worksheets/") and b't="e"' in part:
-                part = _ERROR_CELL.sub(rb'\1"str"', part)
-            if name.startswith("xl/worksheets/") and any(end in part for end in _NO_VALUE):
-                marked = rb'<c\1 t="str"><v>%b</v></c>' % _UNCALCULATED.encode()
-                part = _UNCALCULATED_CELL.sub(marked, part)
-            new.writestr(name, part)
+            new.writestr(name, _relabelled(part) if name.startswith("xl/worksheets/") else part)
     copy.seek(0)
     return copy
+
+
+def _relabelled(sheet: bytes) -> bytes:
+    # Each pattern is slow, and is tried only if a much quicker search shows that it could match.
+    if b't="e' in sheet:
+        sheet = _ERROR_CELL.sub(rb'\1"str"', sheet)
+    if b"</f" in sheet and any(end in sheet for end in _NO_VALUE):
+        marked = rb'<c\1 t="str"><v>%b</v></c>' % _UNCALCULATED.encode()
+        sheet = _UNCALCULATED_CELL.sub(marked, sheet)
+    return sheet
 
 
 def _choose_sheet(book: "CalamineWorkbook", source: Source) -> _Sheet | None:
@@ -192,7 +197,8 @@ def _table(rows: list[tuple[int, list[object]]], names: list[str], source: Sourc
     numbers, cells = zip(*rows, strict=True)
     columns = []
     for name, values in zip(names, zip(*cells, strict=True), strict=True):
-        texts = {value for value in values if isinstance(value, str)}
+        types = set(map(type, values))
+        texts = {value for value in values if isinstance(value, str)} if str in types else ()
         if errors := set(filter(_ERROR.fullmatch, texts)):
             found = [k for k, value in enumerate(values) if value in errors]
             first, where = values[found[0]], f"row {numbers[found[0]]} of {source.name}"
@@ -200,15 +206,14 @@ def _table(rows: list[tuple[int, list[object]]], names: list[str], source: Sourc
             notify(f"{sentence} {_CALCULATE}" if _UNCALCULATED in errors else sentence)
         missing = {"", *errors}
         known = [None if value in missing else value for value in values]
-        columns.append(column_of(_with_long_durations(known), name))
+        if types & {time, timedelta} and types & {date, datetime}:
+            known = _with_long_durations(known)
+        columns.append(column_of(known, name))
     return Table(pl.DataFrame(columns), np.array(numbers), source, unit="row")
 
 
 def _with_long_durations(cells: list[object]) -> list[object]:
     """Restore the durations of a day or more, which the format h:mm turns into dates in 1900."""
-    types = set(map(type, cells))
-    if types.isdisjoint((time, timedelta)) or types.isdisjoint((date, datetime)):
-        return cells
 
     def duration(cell: object) -> object:
         if isinstance(cell, time):

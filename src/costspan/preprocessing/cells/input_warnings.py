@@ -32,7 +32,9 @@ class InputWarnings:
 
     def count_missing(self, names: Iterable[str], values: Array) -> list[str]:
         """Count the missing values in a matrix, and return the names of the columns with any."""
-        counts = zip(names, np.isnan(values).sum(axis=0).tolist(), strict=True)
+        if not (is_missing := np.isnan(values)).any():
+            return []
+        counts = zip(names, is_missing.sum(axis=0).tolist(), strict=True)
         self.missing.update(found := {name: count for name, count in counts if count})
         return list(found)
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 import numpy as np
@@ -42,7 +42,7 @@ def column_of(values: Sequence[object], name: str = "") -> pl.Series:
         return pl.Series(name, [None if value is None else bool(value) for value in values])
     if types in ({float}, {timedelta}, {time}, {date}):
         return pl.Series(name, values)
-    if all_are(Integral) and np.timedelta64 not in types and all(map(_fits_integer, values)):
+    if all_are(Integral) and np.timedelta64 not in types and _fit_int64(values):
         return pl.Series(name, values, pl.Int64, strict=False)
     numbers = [_as_number(value) for value in values]
     texts = [
@@ -55,8 +55,8 @@ def column_of(values: Sequence[object], name: str = "") -> pl.Series:
     return text if text.count() else number
 
 
-def _fits_integer(value: object) -> bool:
-    return not isinstance(value, Integral) or abs(int(value)) < _LARGEST_INTEGER
+def _fit_int64(values: Sequence[Any]) -> bool:
+    return all(value is None or abs(int(value)) < _LARGEST_INTEGER for value in values)
 
 
 def _as_number(value: object) -> float | None:
