@@ -31,7 +31,7 @@ class CostFlags:
     tp_cost: str | None = flag("COST", "Of catching a positive; negative for a gain.")
     tn_cost: str | None = flag("COST", "Of passing a negative; negative for a gain.")
     cost_table: Path | None = flag(
-        "FILE", "Each action's cost under each class, in place of those four."
+        "FILE", "CSV or a workbook of each action's cost under each class, in place of those four."
     )
     unknown: list[str] | None = flag(
         "NAME=RANGE", "An unknown of the formulas: loss=0.4:0.75. Repeatable."

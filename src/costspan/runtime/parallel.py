@@ -189,11 +189,13 @@ def _set_threads(libraries: Sequence[LibController], counts: Sequence[int] = ())
     threadpoolctl's ``limit`` is too slow for this. It also lets only one thread at a time set
     OpenBLAS's count, and ignores the others, so that claim is dropped before and after.
     """
+    if not libraries:
+        return []
     before = [library.num_threads for library in libraries]
+    OpenBLASController.clear_controlling_thread(force=True)
     for library, count in zip(libraries, counts or repeat(1), strict=False):
-        OpenBLASController.clear_controlling_thread(force=True)
         library.set_num_threads(count)
-        OpenBLASController.clear_controlling_thread()
+    OpenBLASController.clear_controlling_thread()
     return before
 
 

@@ -30,10 +30,9 @@ MISSING_AMONG_NUMBERS = (
     "—",
     ".",
 )
-TRUTH_VALUES = {
-    **dict.fromkeys(("1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero"), 1),
-    **dict.fromkeys(("0", "false", "f", "no", "n", "falsch", "nein", "faux", "non", "falso"), 0),
-}
+_TRUE = ("1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "si")
+_FALSE = ("0", "false", "f", "no", "n", "falsch", "nein", "faux", "non", "falso")
+TRUTH_VALUES = dict.fromkeys(_TRUE, 1) | dict.fromkeys(_FALSE, 0)
 """The keys of the usual spellings of true and false, with those that spreadsheets translate."""
 _INVISIBLE = "[\u200b\ufeff]"
 _MISSING_AS_WRITTEN = ("", "?")
