@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
@@ -106,6 +108,7 @@ TYPED = {
     "nullable pandas": lambda rows: pd.DataFrame(rows).convert_dtypes(),
     "polars": lambda rows: pl.DataFrame(rows, infer_schema_length=None),
     "arrow": pa.Table.from_pylist,
+    "arrow batch": pa.RecordBatch.from_pylist,
     "json lines": lambda rows: "\n".join(
         json.dumps(row, default=str) for row in respelled(rows)
     ).encode(),
@@ -143,7 +146,7 @@ def answers(model, X):
 
 @pytest.mark.parametrize("trained_on", ["polars", "american csv", "german csv"])
 @given(rows=ROWS)
-@settings(max_examples=max(20, settings.default.max_examples // 5), phases=[Phase.generate])
+@settings(max_examples=settings.default.max_examples // 3, phases=[Phase.generate])
 def test_a_row_has_one_answer(trained_on, rows):
     model = model_trained_on(trained_on)
     expected = np.vstack([answers(model, row) for row in rows])
@@ -186,3 +189,15 @@ def test_a_record_of_text_does_not_depend_on_the_others(trained_on, rows, spells
     for record, in_list in zip(records, together, strict=True):
         if (alone := answers_or_none(model, record)) is not None:
             assert alone[0] == pytest.approx(in_list, rel=1e-9)
+
+
+def test_pandas_is_read_without_pyarrow():
+    script = """
+import sys
+sys.modules["pyarrow"] = None
+import pandas as pd, costspan as cs
+X = pd.DataFrame({"town": ["a", "b"] * 10, "fee": ["1,5", None, "2", "7"] * 5})
+X = X.assign(day=pd.date_range("2024", periods=20), kind=X["town"].astype("category"))
+print(*cs.CSSVM(C=1, gamma=0.1).fit(X, X["town"]).decide(X[:2].convert_dtypes())["prediction"])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["a", "b"]

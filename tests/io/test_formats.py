@@ -316,3 +316,8 @@ def test_sparks_dates_may_lie_in_the_year_9999(saved):
 def test_a_name_that_polars_takes_for_a_pattern_is_refused(saved, content):
     with pytest.raises(InputError, match="taken for a pattern"):
         read_table(saved(content))
+
+
+def test_a_stray_line_above_json_lines_is_named(saved):
+    with pytest.raises(InputError, match=r"Line 1 .* is not a JSON object"):
+        read_table(saved('// exported today\n{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n'))

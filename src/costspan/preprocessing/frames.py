@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
 import narwhals as nw
 import numpy as np
 import polars as pl
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+from narwhals.dependencies import get_pyarrow, is_pandas_dataframe, is_pandas_series
 
 from costspan.arrays import Array, Features, SupportsArray, Values, dense, is_sparse
 from costspan.exceptions import InputError, listing, notify
@@ -264,6 +264,8 @@ def as_narwhals(X: object) -> nw.DataFrame | None:
         X = X if names == list(X.columns) else X.set_axis(names, axis="columns")
     if isinstance(X, pl.LazyFrame):
         raise InputError("X is a LazyFrame, whose rows are not there yet. Give X.collect().")
+    if (pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
+        X = pyarrow.table(X)
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) else None
 

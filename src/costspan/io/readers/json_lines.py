@@ -83,7 +83,9 @@ def _no_object(where: str, source: Source, cause: str) -> InputError:
 
 
 def recognises(source: Source) -> bool:
-    return bool(re.match(r'\{\s*"|\[\s*\{', "".join(source.first_lines[:2])))
+    """Accept objects under a stray first line too, so that the error names that line."""
+    start = "\n".join(source.first_lines[:2])
+    return bool(re.match(r'\{\s*"|\[\s*\{|.*\n\{\s*".*\}$', start))
 
 
 FORMAT = Format(recognises, read)
