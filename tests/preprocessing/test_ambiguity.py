@@ -92,6 +92,27 @@ def test_a_record_is_not_read_by_the_convention_of_the_record_beside_it():
         encoder.transform([{"x": "2.375"}, {"x": "1,5"}])
 
 
+def test_a_record_is_not_read_against_its_own_other_cells():
+    wide = ["0.5", "2.5", "7,000.5"]
+    encoder = cs.TableEncoder().fit(pl.DataFrame({"x": wide, "y": wide, "z": wide}))
+    german = {"x": "2.375", "y": "1,5", "z": None}
+    assert read(encoder, german, "x") == [2375]
+    for other in (None, 4.5):
+        with pytest.raises(cs.InputError, match=r"row 0, .* its record has a decimal comma"):
+            encoder.transform([german, {"x": "1", "y": other, "z": "1.5"}])
+
+
+def test_a_category_that_looks_like_a_number_settles_nothing():
+    encoder = cs.TableEncoder().fit(pl.DataFrame({"x": DOSES, "engine": ["1,6", "V8"] * 20}))
+    assert read(encoder, {"x": "2.375", "engine": "1,6"}, "x") == [2.375]
+
+
+def test_each_records_date_is_judged_by_its_own_delimiter():
+    encoder = cs.TableEncoder().fit(pl.DataFrame({"day": ["01/13/2024", "03/01/2024"]}))
+    with pytest.raises(cs.InputError, match="row 2, column 'day', '09/04/2024' may be day first"):
+        encoder.transform([{"day": day} for day in ("04.09.2024", "27.12.2024", "09/04/2024")])
+
+
 def test_the_order_of_dates_is_kept_only_for_dates_that_look_alike():
     encoder = cs.TableEncoder().fit(pl.DataFrame({"day": ["13.01.2024", "01.03.2024"]}))
     assert encoder.transform({"day": "01.02.2024"}) == encoder.transform({"day": "2024-02-01"})

@@ -241,15 +241,16 @@ class ColumnReader:
     def _cells(self, X: Input, names: Sequence[str]) -> Cells:
         """Return the named columns and the others in use, under the names of training.
 
-        The others may show how the named ones are written. Unused columns have no say in that.
+        The others may show how the named ones are written, unless they hold categories.
         """
+        categories = dict.fromkeys(n for n, type_ in self.types.items() if type_.kind == "category")
         if isinstance(X, Cells):
-            return X.select(self._find(names, X.columns, X.conventions.absent, with_others=True))
+            found = self._find(names, X.columns, X.conventions.absent, with_others=True)
+            return X.select(found, categories)
         raw = RawColumns.from_input(X, self.types)
         found = self._find(names, raw.names, raw.absent, with_others=True)
-        return Cells(
-            raw.frame(found), Conventions(self.decimal, self.date_order, absent=raw.absent)
-        )
+        conventions = Conventions(self.decimal, self.date_order, absent=raw.absent)
+        return Cells(raw.frame(found), conventions, categories)
 
     def _find(
         self,

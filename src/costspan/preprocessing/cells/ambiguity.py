@@ -53,12 +53,14 @@ class ConventionChooser:
 
     known: Conventions
     texts: Sequence[TextColumn]
-    """All the text columns that are in use. One may show how the others are written."""
+    """The text of the columns that may show how the others are written."""
 
     def choose(self, readings: Readings, trained: ColumnType) -> str:
         """Return the column's convention, and check that earlier batches had the same."""
         name, chosen = readings.text.name, self.known.chosen
         choice = self._choose(readings, trained)
+        if self.known.are_records and not readings.is_given:
+            self._check_own_evidence(readings, choice)
         if readings.depends_on(choice) and chosen.setdefault(name, choice) != choice:
             raise InputError(
                 f"From {self.known.where(0)} on, column {name!r} needs the convention {choice!r}, "
@@ -95,12 +97,14 @@ class ConventionChooser:
     def _by_training(self, readings: Readings, trained: ColumnType) -> str:
         """Choose for a column that both conventions can read, as for each of its cells alone."""
         groups = list(self._alone(readings, trained))
-        decided = [group for group in groups if group.convention]
-        if not decided or any(group.convention != decided[0].convention for group in decided):
-            raise self._ambiguous(readings, int((decided or groups)[-1].rows[0]), "")
-        rows, choice, *_ = decided[0]
+        if not self.known.are_records:  # Then a cell that has no answer alone follows the others.
+            groups = [group for group in groups if group.convention] or groups
+        rows, choice, *_ = groups[0]
+        for group in groups:
+            if choice is None or group.convention != choice:
+                raise self._ambiguous(readings, group.rows[0], "")
         assert choice is not None
-        if all(group.is_doubtful for group in decided):
+        if all(group.is_doubtful for group in groups):
             (other,) = set(MARKS) - {choice}
             notify(
                 f"Column {readings.text.name!r}: {readings.text.cell(rows[0])} is read with "
@@ -117,11 +121,28 @@ class ConventionChooser:
         may_differ = self.known.are_records and not readings.is_given
         source = "the encoder is set to" if readings.is_given else "other rows have"
         for rows, convention, _, by_range in self._alone(readings, trained):
-            if convention not in (None, choice) and (by_range or may_differ):
-                proving = self._proving_rows.get(choice)
-                if len(rows := rows if proving is None else rows[~proving[rows]]):
-                    conflict = f": {source} {MEANINGS[choice]}, but training suggests "
-                    raise self._ambiguous(readings, rows[0], conflict + MEANINGS[str(convention)])
+            if convention is None or convention == choice or not (by_range or may_differ):
+                continue
+            if len(rows := rows[~self._rows_showing(readings, choice)[rows]]):
+                why = f": {source} {MEANINGS[choice]}, but training suggests {MEANINGS[convention]}"
+                raise self._ambiguous(readings, rows[0], why)
+
+    def _check_own_evidence(self, readings: Readings, choice: str) -> None:
+        """Refuse an ambiguous cell of a record whose other cells show the other convention."""
+        if choice not in readings.rivals:
+            return
+        (other,) = set(readings.rivals) - {choice}
+        is_ambiguous = np.abs(readings.rows(choice) - readings.rows(other)) > 0
+        if is_ambiguous.any():
+            for row in np.flatnonzero(is_ambiguous & self._rows_showing(readings, other))[:1]:
+                why = f": its record has {MEANINGS[other]}, but others have {MEANINGS[choice]}"
+                raise self._ambiguous(readings, row, why)
+
+    def _rows_showing(self, readings: Readings, convention: str) -> Array:
+        """Mark the rows whose own cells prove this convention, and not also its rival."""
+        none = np.zeros(len(readings.text.indices), bool)
+        first, second = (self._proving_rows.get(rival, none) for rival in readings.rivals)
+        return self._proving_rows.get(convention, none) & (first != second)
 
     def _alone(self, readings: Readings, trained: ColumnType) -> Iterator[_Alone]:
         """Group the ambiguous cells by the convention that each would get alone."""
@@ -135,9 +156,12 @@ class ConventionChooser:
             return np.flatnonzero(np.isin(text.indices, spellings[members]))
 
         if readings.kind == "date":
-            rows = rows_of(np.ones(len(spellings), bool))
-            is_alike = trained.delimiter in ("", delimiter_of(text.cell(rows[0])))
-            yield _Alone(rows, trained.detail if is_alike and trained.detail in rivals else None)
+            delimiters = text.vocabulary.spellings[spellings].str.extract(_DELIMITER.pattern)
+            is_alike = delimiters.eq_missing(trained.delimiter).to_numpy() | (not trained.delimiter)
+            order = trained.detail if trained.detail in rivals else None
+            for members, convention in ((is_alike, order), (~is_alike, None)):
+                if members.any():
+                    yield _Alone(rows_of(members), convention)
             return
         has_dot = np.abs(first) < np.abs(second)
         for_dot = np.log(trained.times_outside(second) / trained.times_outside(first))

@@ -1,6 +1,6 @@
 """Read a column as a known kind, with the right decimal mark, date order, unit and century."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -44,25 +44,33 @@ def is_written(column: pl.Series) -> bool:
 
 
 class Cells:
-    """The raw columns of a frame or of a file's batch, each of which can be read as any kind."""
+    """The raw columns of a frame or of a file's batch, each of which can be read as any kind.
 
-    def __init__(self, frame: pl.DataFrame, conventions: Conventions) -> None:
+    ``categories`` names columns that say nothing of conventions, even where they look like numbers.
+    """
+
+    def __init__(
+        self, frame: pl.DataFrame, conventions: Conventions, categories: Collection[str] = ()
+    ) -> None:
         self.frame, self.conventions, self._rows = frame, conventions, len(frame)
+        self._categories = categories
         self.columns = {column.name: column for column in frame.get_columns()}
         refuse_patterns(self.columns)
-        self._selections: dict[tuple[tuple[str, str | None], ...], Cells] = {}
+        self._selections: dict[Hashable, Cells] = {}
 
     def __len__(self) -> int:
         return self._rows
 
-    def select(self, found: Mapping[str, str | None]) -> "Cells":
+    def select(self, found: Mapping[str, str | None], categories: Collection[str] = ()) -> "Cells":
         """Keep only the column that ``found`` gives for each name. None gives an empty one."""
-        if (key := tuple(found.items())) == tuple(zip(self.columns, self.columns, strict=True)):
+        if not categories and list(found) == list(found.values()) == list(self.columns):
             return self
-        if key not in self._selections:
+        if (key := (*found.items(), *categories)) not in self._selections:
             empty = pl.Series().clear(len(self))
-            columns = {name: empty if at is None else self.columns[at] for name, at in key}
-            self._selections[key] = Cells(pl.DataFrame(columns), self.conventions)
+            columns = {
+                name: empty if at is None else self.columns[at] for name, at in found.items()
+            }
+            self._selections[key] = Cells(pl.DataFrame(columns), self.conventions, categories)
         return self._selections[key]
 
     def text(self, name: str) -> TextColumn:
@@ -192,9 +200,8 @@ class Cells:
             if not dot or self.conventions.chosen.setdefault(name, dot) == dot:
                 return found, ""
         if self.columns[name].dtype == MIXED:
-            text, typed = parts_of(self.columns[name])
-            written = TextColumn.from_column(text.alias(name))
-            values, unit = self._written_numbers(written, type_, remedy)
+            _, typed = parts_of(self.columns[name])
+            values, unit = self._written_numbers(self._written_text(name), type_, remedy)
             # Beside typed numbers, text without a sign says nothing of the column's unit.
             values = np.where(np.isnan(values), floats_of(typed), values)
             return NumberColumn.from_values(values), unit or None
@@ -242,8 +249,15 @@ class Cells:
 
     @cached_property
     def _chooser(self) -> ConventionChooser:
-        texts = [self.text(c.name) for c in self.columns.values() if c.dtype == pl.String]
+        written = [name for name, column in self.columns.items() if is_written(column)]
+        texts = [self._written_text(name) for name in written if name not in self._categories]
         return ConventionChooser(self.conventions, texts)
+
+    def _written_text(self, name: str) -> TextColumn:
+        """Return a column's text, without any typed numbers that stand among it."""
+        if (column := self.columns[name]).dtype != MIXED:
+            return self.text(name)
+        return TextColumn.from_column(parts_of(column)[0].alias(name))
 
     def _fault(self, name: str, row: int, fault: str, remedy: str) -> InputError:
         value = shown(self.columns[name].slice(row, 1))[0][:60]
