@@ -79,22 +79,13 @@ def _read(file: str) -> dict[Label, dict[Label, Cell]]:
 def _lines_of_table(rows: Sequence[NumberedCells], file: str, is_sheet: bool) -> list[_Line]:
     """Return the header and the lines under it, without any titles, margins and remarks."""
     top, corner = _find_corner(rows, file)
-    names, filled = list(map(_text, rows[top][1])), [row for _, row in rows[top + 1 :]]
-    filled = [row for row in filled if _text(_at(row, corner))]
-
-    def holds_costs(k: int) -> bool:
-        is_apart = not all(names[min(k, corner) : max(k, corner)])
-        if k == corner or not names[k] or _REMARKS.fullmatch(names[k]):
-            return False
-        return not is_apart or 2 * sum(bool(_text(_at(row, k))) for row in filled) > len(filled)
-
-    columns = list(filter(holds_costs, range(len(names))))
+    columns, width = _cost_columns(rows[top:], corner), len(_trimmed(rows[top][1]))
     lines: list[_Line] = []
     for number, row in rows[top:]:
         cells = [_at(row, k) for k in columns]
         beside = [k for k, cell in enumerate(row) if _text(cell) and k not in (corner, *columns)]
-        if not is_sheet and len(_trimmed(names)) in beside:  # It comes of a separator in a cell.
-            cells += _trimmed(row[len(_trimmed(names)) :])
+        if not is_sheet and width in beside:  # An unquoted separator may have split a cell.
+            cells += _trimmed(row[width:])
         elif beside:
             text = _text(row[beside[0]])[:60]
             notify(f"{text!r}, beside the costs in line {number} of {file}, was left out.")
@@ -104,21 +95,42 @@ def _lines_of_table(rows: Sequence[NumberedCells], file: str, is_sheet: bool) ->
     return lines
 
 
+def _cost_columns(rows: Sequence[NumberedCells], corner: int) -> list[int]:
+    """List the columns that hold costs, given the rows from the header on.
+
+    A column beyond a gap in the header counts only if most lines of the table fill it.
+    """
+    names = list(map(_text, rows[0][1]))
+    body = [row for _, row in rows[1:] if _text(_at(row, corner))]
+
+    def holds_costs(k: int) -> bool:
+        if k == corner or not names[k] or _REMARKS.fullmatch(names[k]):
+            return False
+        is_adjoining = all(names[min(k, corner) : max(k, corner)])
+        return is_adjoining or 2 * sum(bool(_text(_at(row, k))) for row in body) > len(body)
+
+    return list(filter(holds_costs, range(len(names))))
+
+
 def _find_corner(rows: Sequence[NumberedCells], file: str) -> tuple[int, int]:
-    """Return the row and the column of the header's word "action" or "actual"."""
+    """Return the row and the column of the header's word "action" or "actual".
+
+    A title may have the word too, so a row with three filled cells is preferred to one with two.
+    """
+    filled = [sum(bool(_text(cell)) for cell in row) for _, row in rows]
     found = [
-        (-min(sum(map(bool, map(_text, row))), 3), k, j)  # A title may have the word too.
+        (k, j)
         for k, (_, row) in enumerate(rows[:-1])
         for j, cell in enumerate(row)
-        if key_of_text(_text(cell)) in _CORNERS
+        if filled[k] > 1 and key_of_text(_text(cell)) in _CORNERS
     ]
-    if not found or min(found)[0] == -1:
+    if not found:
         raise InputError(
             f"{file} starts with {_text(rows[0][1][0]) if rows else ''!r} and has {len(rows)} "
             "line(s), but no cost table. Write the header action,CLASS,CLASS and a line for each "
             "action, or the header actual,ACTION,ACTION and a line for each class."
         )
-    return min(found)[1:]
+    return next(((k, j) for k, j in found if filled[k] > 2), found[0])
 
 
 def _without_notes(lines: list[_Line], file: str) -> list[_Line]:
@@ -132,8 +144,8 @@ def _without_notes(lines: list[_Line], file: str) -> list[_Line]:
     if end == len(lines):
         return lines
     first, last = lines[end], lines[end - 1]
-    is_unlike = not first.head.isidentifier() and all(" " not in own.head for own in lines[1:end])
-    if first.number == last.number + 1 and not is_unlike:
+    is_prose = not first.head.isidentifier() and all(" " not in own.head for own in lines[1:end])
+    if first.number == last.number + 1 and not is_prose:
         return lines
     report_notes(f"line {first.number} of {file}", first.head)
     return lines[:end]

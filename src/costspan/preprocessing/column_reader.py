@@ -56,7 +56,7 @@ def read_numbers(column: Column, or_truths: bool = False) -> Array | list[float]
         )
     cells = listed(column)
     if len(cells) == 1 and type(cells[0]) in _NUMBERS and abs(cells[0]) <= _WRITTEN_IN_FULL:
-        return cells
+        return cells  # One dict is the commonest request, and this saves it the checks below.
     types = set(map(type, cells)) - {_NONE}
     if not (types <= _NUMBERS or (or_truths and types <= _TRUTHS)):
         raise NotPlain
@@ -65,13 +65,15 @@ def read_numbers(column: Column, or_truths: bool = False) -> Array | list[float]
     return [np.nan if cell is None else cell for cell in cells]
 
 
-def _is_plain_frame(X: Input) -> TypeGuard[Frame]:
+def _is_pandas_or_polars(X: Input) -> TypeGuard[Frame]:
     return isinstance(X, pl.DataFrame) or is_pandas_dataframe(X)
 
 
-def _holds_just(X: Input, names: Sequence[str], or_truths: Sequence[bool]) -> TypeGuard[Frame]:
+def _is_numeric_frame_of(
+    X: Input, names: Sequence[str], or_truths: Sequence[bool]
+) -> TypeGuard[Frame]:
     """Tell whether X is a frame of these columns and no others, in order, and all are numbers."""
-    if not _is_plain_frame(X) or list(map(str, X.columns)) != list(names):
+    if not _is_pandas_or_polars(X) or list(map(str, X.columns)) != list(names):
         return False
     return all(map(_is_numeric, map(_kind, X.dtypes), or_truths))
 
@@ -200,7 +202,7 @@ class ColumnReader:
         with suppress(NotPlain):
             types = (self.types.get(name, NUMBER) for name in names)
             takes_truths = [type_.is_binary or not type_.largest for type_ in types]
-            if _holds_just(X, names, takes_truths):  # Then a wide frame is read at once.
+            if _is_numeric_frame_of(X, names, takes_truths):  # Then a wide frame is read at once.
                 return self._checked(names, _bounded(as_floats_array(X)).T)
             found = list(map(read_numbers, self._plain(X, names), takes_truths))
             return self._checked(names, found)
@@ -233,7 +235,7 @@ class ColumnReader:
             rows, needed = [X] if isinstance(X, Mapping) else X, set(names)
             if all(row.keys() >= needed for row in rows):
                 return [[row[name] for row in rows] for name in names]
-        elif not _is_plain_frame(X):
+        elif not _is_pandas_or_polars(X):
             raise NotPlain
         raw = RawColumns.from_input(X, self.types)
         return list(map(raw.column, self._find(names, raw.names, raw.absent).values()))

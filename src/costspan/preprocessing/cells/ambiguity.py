@@ -60,7 +60,7 @@ class ConventionChooser:
         name, chosen = readings.text.name, self.known.chosen
         choice = self._choose(readings, trained)
         if self.known.are_records and not readings.is_given:
-            self._check_own_evidence(readings, choice)
+            self._check_against_own_record(readings, choice)
         if readings.depends_on(choice) and chosen.setdefault(name, choice) != choice:
             raise InputError(
                 f"From {self.known.where(0)} on, column {name!r} needs the convention {choice!r}, "
@@ -100,10 +100,11 @@ class ConventionChooser:
         if not self.known.are_records:  # Then a cell that has no answer alone follows the others.
             groups = [group for group in groups if group.convention] or groups
         rows, choice, *_ = groups[0]
+        if choice is None:
+            raise self._ambiguous(readings, rows[0], "")
         for group in groups:
-            if choice is None or group.convention != choice:
+            if group.convention != choice:
                 raise self._ambiguous(readings, group.rows[0], "")
-        assert choice is not None
         if all(group.is_doubtful for group in groups):
             (other,) = set(MARKS) - {choice}
             notify(
@@ -127,16 +128,17 @@ class ConventionChooser:
                 why = f": {source} {MEANINGS[choice]}, but training suggests {MEANINGS[convention]}"
                 raise self._ambiguous(readings, rows[0], why)
 
-    def _check_own_evidence(self, readings: Readings, choice: str) -> None:
+    def _check_against_own_record(self, readings: Readings, choice: str) -> None:
         """Refuse an ambiguous cell of a record whose other cells show the other convention."""
         if choice not in readings.rivals:
             return
         (other,) = set(readings.rivals) - {choice}
         is_ambiguous = np.abs(readings.rows(choice) - readings.rows(other)) > 0
-        if is_ambiguous.any():
-            for row in np.flatnonzero(is_ambiguous & self._rows_showing(readings, other))[:1]:
-                why = f": its record has {MEANINGS[other]}, but others have {MEANINGS[choice]}"
-                raise self._ambiguous(readings, row, why)
+        if not is_ambiguous.any():
+            return
+        if len(rows := np.flatnonzero(is_ambiguous & self._rows_showing(readings, other))):
+            why = f": its record has {MEANINGS[other]}, but others have {MEANINGS[choice]}"
+            raise self._ambiguous(readings, rows[0], why)
 
     def _rows_showing(self, readings: Readings, convention: str) -> Array:
         """Mark the rows whose own cells prove this convention, and not also its rival."""
