@@ -15,12 +15,14 @@ import grimp
 import numpy as np
 import polars as pl
 import pytest
+from scipy.sparse import eye_array
 from sklearn.linear_model import LogisticRegression
 
 import costspan as cs
 from costspan import catalogue
 from costspan.costs.criteria import Criterion, Judgement
 from costspan.io.readers.table import Format, Table
+from costspan.policy.limits.base import Amount, LimitConstraints, LinearLimit
 from costspan.probability.task import Learner, TrainedMember
 from tests.oracles import logistic_rows
 
@@ -122,6 +124,43 @@ def test_a_new_criterion_works_everywhere(register, cli):
     found = cli("scores scores.csv --target y --score score --fn-cost 2:20 --criterion best --json")
     at_low_end = cs.ScoreClassifier(fn_cost=2).fit(X[:, :1], Y)
     assert found["threshold"] == pytest.approx(at_low_end.score_threshold_, abs=0.1)
+
+
+@dataclass(frozen=True)
+class AtLeast(LinearLimit):
+    action: int
+    count: int
+    on_average: bool = False
+
+    def __str__(self):
+        return f"floor of {self.count}"
+
+    @property
+    def actions(self):
+        return [self.action]
+
+    def amounts(self, rows):
+        return [Amount(self.action, 1.0)]
+
+    def constrain(self, groups):
+        matrix = -eye_array(len(groups.size), format="csr")
+        return LimitConstraints(matrix, -self.count * groups.periods, groups.periods)
+
+    def measure(self, groups, totals):
+        return totals.sum() / groups.periods.sum(), self.count
+
+
+def test_a_new_limit_is_obeyed_saved_estimated_and_monitored(register, tmp_path):
+    register(catalogue.LIMITS, "floor", AtLeast)
+    model = cs.ScoreClassifier(0, limits=[AtLeast(1, 150)]).fit(X, Y)
+    cs.save(model, tmp_path / "model")
+    decided = cs.load(tmp_path / "model").decide(X)
+    assert np.array_equal(decided["prediction"], X[:, 0] >= np.sort(X[:, 0])[-150])
+    assert set(decided["limited_by"]) == {None, "floor of 150"}
+    estimate = cs.estimate_cost(model, X, Y)
+    assert estimate.limit_usage.row(0)[:3] == ("floor of 150", 150, 150)
+    assert estimate.alternatives["keeps_limits"].to_list()[::2] == [False, True]
+    assert model.monitor(X).action_shares[1] == 0.75
 
 
 def test_a_new_format_is_recognised(register, cli):

@@ -32,6 +32,11 @@ if TYPE_CHECKING:
     from costspan.metrics.profile import cost_profile
     from costspan.metrics.roc import roc_envelope
     from costspan.model_file.store import load, save
+    from costspan.policy.limits.budget import Budget
+    from costspan.policy.limits.capacity import Capacity
+    from costspan.policy.limits.parity import Parity
+    from costspan.policy.limits.promise import Promise
+    from costspan.policy.limits.rules import Forbid, Require
     from costspan.policy.policy import DecisionPolicy
     from costspan.preprocessing.encoder import TableEncoder
     from costspan.solver.newton import linear_path
@@ -42,13 +47,19 @@ __all__ = [
     "CODIS",
     "CSSVM",
     "AsymmetryPathClassifier",
+    "Budget",
+    "Capacity",
     "CostSamples",
     "CostSpan",
     "CostSpanClassifier",
     "CostSpanWarning",
     "CostThresholdClassifier",
     "DecisionPolicy",
+    "Forbid",
     "InputError",
+    "Parity",
+    "Promise",
+    "Require",
     "ScoreClassifier",
     "TableEncoder",
     "asymmetry_roc",
@@ -76,13 +87,19 @@ _HOMES = {
     "CODIS": "estimators.codis",
     "CSSVM": "estimators.cisvm",
     "AsymmetryPathClassifier": "estimators.path",
+    "Budget": "policy.limits.budget",
+    "Capacity": "policy.limits.capacity",
     "CostSamples": "costs",
     "CostSpan": "costs",
     "CostSpanClassifier": "estimators.default",
     "CostSpanWarning": "exceptions",
     "CostThresholdClassifier": "estimators.threshold",
     "DecisionPolicy": "policy.policy",
+    "Forbid": "policy.limits.rules",
     "InputError": "exceptions",
+    "Parity": "policy.limits.parity",
+    "Promise": "policy.limits.promise",
+    "Require": "policy.limits.rules",
     "ScoreClassifier": "estimators.scores",
     "TableEncoder": "preprocessing.encoder",
     "asymmetry_roc": "evaluation.roc",

@@ -25,6 +25,16 @@ CRITERIA = {
 }
 """Subclasses of ``costs.Criterion``."""
 
+LIMITS = {
+    "capacity": "costspan.policy.limits.capacity:Capacity",
+    "budget": "costspan.policy.limits.budget:Budget",
+    "require": "costspan.policy.limits.rules:Require",
+    "forbid": "costspan.policy.limits.rules:Forbid",
+    "promise": "costspan.policy.limits.promise:Promise",
+    "parity": "costspan.policy.limits.parity:Parity",
+}
+"""Subclasses of ``Limit``, under the names that they have in JSON and in the model file."""
+
 FORMATS = {
     "parquet": "costspan.io.readers.parquet:FORMAT",
     "excel": "costspan.io.readers.excel:FORMAT",

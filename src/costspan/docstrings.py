@@ -32,16 +32,20 @@ prevalence : float, dict or None
     The share of positive rows, or of each class, where the model will be used, if it differs from
     the data's.
 capacity : int, float, dict or None
-    The most rows that may be flagged or, as in ``{"call": 150}``, get one action. A count goes to
+    The most rows that may be flagged or, as in ``{"call": 150}``, get an action. A count goes to
     the rows of each call that gain most. A share, such as 0.05, is a cut learned in training.
 volume : int or None
-    The rows in one period of use, to which estimates scale a count. None is as many as in the data.
+    The rows in one period of use, for which counts and budgets are meant. None is as many as in
+    the data.
 min_recall : float or None
     A promise to flag at least this share of new positives. Rows are set aside to prove it.
 max_false_alarm_rate : float or None
     A promise to flag at most this share of new negatives.
 confidence : float
     The chance that the promises hold; 0.95 by default.
+limits : list or None
+    Any number of :class:`Capacity`, :class:`Budget`, :class:`Require`, :class:`Forbid`,
+    :class:`Promise` and :class:`Parity`. The keywords above are short forms of these.
 pos_label : label or None
     The label to flag. None is the later of the two in sorted order.
 sample_weight : array-like of shape (n_rows,) or None

@@ -102,7 +102,7 @@ def test_segments_and_another_system(cli):
         ("--capacity 1.000", "is no count or share"),
         ("--capacity lots", "is no count or share"),
         ("--capacity 120%", "Give a count of rows"),
-        ("--capacity a=1 --capacity b=2", "just one action"),
+        ("--capacity 1 --capacity fraud=2", "Name each one's action"),
         ("--capacity frod=5", "Did you mean 'fraud'"),
         ("--min-recall 95", "Give a share between 0 and 1"),
         ("--min-recall high", "is not a share"),

@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, RobustScaler, StandardScaler
 
 import costspan as cs
-from costspan.costs.formula import Arithmetic, Formula
+from costspan.costs.arithmetic import Arithmetic
+from costspan.costs.formula import Formula
 
 UNKNOWNS, COLUMNS = {"u": 0.75, "v": -2.5}, {"x": 3.0, "class": -0.5}
 FRAME = pd.DataFrame(

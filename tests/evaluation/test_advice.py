@@ -215,7 +215,9 @@ def test_a_share_that_is_exceeded_is_not_called_used_in_full():
     model = logistic(fn_cost=5, capacity=0.1).fit(*logistic_rows(4000, seed=1)[:2])
     assert "used in full" in findings(cs.evaluate(model, X, Y))
     said = findings(cs.evaluate(model, X + np.eye(4)[0], Y))
-    assert "where the capacity is 10%" in said and "used in full" not in said
+    assert (
+        "exceeded on the tested" in said and "against 10.0%" in said and "used in full" not in said
+    )
 
 
 def test_the_lack_of_costs_is_a_notice():

@@ -191,7 +191,7 @@ def test_their_scores_keep_to_our_capacity_and_their_decisions_get_a_notice():
     best = np.argsort(-CHANCE)[:40]
     cost = (5 * (Y.sum() - Y[best].sum()) + (1 - Y[best]).sum()) / 400
     assert found.against(CHANCE).their_cost == pytest.approx(cost, abs=0.03)
-    with pytest.warns(cs.CostSpanWarning, match="has room for 10.0%"):
+    with pytest.warns(cs.CostSpanWarning, match="comes to 157, against 40"):
         found.against(Y)
 
 

@@ -172,7 +172,7 @@ def test_a_share_counts_rows_in_use_and_not_their_weights():
         (150.0, "no decimal point"),
         (True, "Give a count"),
         ("5%", "Give a count"),
-        ({0: 5, 1: 5}, "just one can"),
+        ({0: 5, 1: 5}, "cannot both hold"),
         ({"cal": 5}, "'cal', which is not an action"),
     ],
 )

@@ -1,7 +1,5 @@
 """The policy as users see it, and the protocol of a limit."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,7 +8,6 @@ from polars.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 
 import costspan as cs
-from costspan.policy.base import Limit, decide_by_score
 from tests.oracles import logistic_rows
 
 X, Y, _ = logistic_rows(300)
@@ -79,19 +76,3 @@ def test_a_threshold_that_is_set_by_hand_decides():
     model = fitted(fn_cost=3)
     model.threshold_ = 0.9
     assert np.array_equal(model.predict(FRAME), model.predict_proba(FRAME)[:, 1] > 0.9)
-
-
-@dataclass(frozen=True)
-class NeverFlagSmallAmounts(Limit):
-    def revise(self, decisions, rows):
-        scores = np.where(rows.columns["amount"] < 20, -1.0, decisions["score"])
-        return decide_by_score(rows.policy.table, scores)
-
-
-def test_a_policy_obeys_a_new_kind_of_limit():
-    model = fitted(**BY_AMOUNT)
-    free, is_small = model.predict(FRAME), FRAME["amount"].to_numpy() < 20
-    model.policy_ = replace(model.policy_, limits=[NeverFlagSmallAmounts()])
-    assert free[is_small].any()
-    assert np.array_equal(model.predict(FRAME), free * ~is_small)
-    assert model.monitor(FRAME).action_shares[1] == np.mean(free * ~is_small)

@@ -47,6 +47,13 @@ def models():
     costs, wrapped = {"fn_cost": (2, 6), **FRAUD}, LogisticRegression()
     encoder = cs.TableEncoder(types={"shop": "ignore"})
     around = cs.CostThresholdClassifier(wrapped, encoder=encoder, min_recall=0.8, **BY_AMOUNT)
+    limits = [
+        cs.Budget(30_000, spend={"fraud": "amount"}),
+        cs.Capacity("fraud", 20, per="channel"),
+        cs.Parity("fraud", by="channel", min_ratio=0.7, on_average=True),
+        cs.Require("fraud", when="missing(age) and amount > 500"),
+        cs.Forbid("fraud", when="channel == 'shop' and amount < 400"),
+    ]
     return {
         "capacity.costspan": cs.CostSpanClassifier(capacity=0.2, criterion="regret", **BY_AMOUNT),
         "promise.costspan": cs.CostSpanClassifier(min_recall=0.8, monotone={"age": 1}, **costs),
@@ -60,6 +67,7 @@ def models():
             SparseEncoder(), cs.CSSVM(fn_cost=cs.CostSamples([2, 3, 7]), **FRAUD)
         ),
         "scores.costspan": cs.ScoreClassifier("amount", **costs),
+        "limits.costspan": cs.ScoreClassifier("amount", limits=limits, **costs),
         "threshold.joblib": around,
         "codis-around.joblib": cs.CODIS(wrapped, encoder=encoder, n_rounds=3, **costs),
         "search.joblib": GridSearchCV(

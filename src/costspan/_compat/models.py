@@ -5,7 +5,6 @@ the same parts, so its migration uses :func:`upgrade_policy` too.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -15,13 +14,14 @@ from costspan.arrays import Array, log_proba_of, require
 from costspan.costs import COST_NAMES, Costs, CostTable, StatedCosts
 from costspan.costs.arguments import given_costs, without_defaults
 from costspan.costs.span import criterion_point
-from costspan.policy.base import Limit, MarginPolicy, Policy
+from costspan.policy.base import MarginPolicy, Policy
 from costspan.policy.calibration_sample import CalibrationSample
-from costspan.policy.capacity import Capacity
+from costspan.policy.charges import LearnedPrices
 from costspan.policy.least_favourable import LeastFavourablePrior
-from costspan.policy.limits import LimitParams
-from costspan.policy.policy import DecisionPolicy, log_odds_shift
-from costspan.policy.promises import stated_promises
+from costspan.policy.limits.base import Limit
+from costspan.policy.limits.promise import Promise, ProvenPromise
+from costspan.policy.params import LimitParams
+from costspan.policy.policy import DecisionPolicy
 from costspan.preprocessing.encoder import reader_for
 
 _POLICY_PARTS = {
@@ -69,26 +69,35 @@ def upgrade_policy(parts: Mapping[str, Any]) -> Policy:
     if "odds_histogram" in parts:
         parts = {**parts, **_from_histogram(parts, settings["criterion"])}
     restraint = parts.get("restraint", {"limits": LimitParams()})
+    params, prices = restraint["limits"], []
     limits: list[Limit] = []
-    policy = DecisionPolicy(
+    for limit, keyword in params.stated(table):
+        if isinstance(limit, Promise):  # Cuts and scores were log odds of the positive class.
+            is_recall = keyword == "min_recall"
+            limit = ProvenPromise(limit, restraint["cuts"][is_recall] * (1 if is_recall else -1))
+        elif len(restraint["bars"]):  # The gains that a share's rows must exceed are its prices.
+            rates = np.clip(restraint["bars"], 0, None)[:, None, None].repeat(2, axis=1)
+            typical = rates[0, 0] * (np.arange(len(table.actions)) == restraint["limited"])
+            prices.append(LearnedPrices(len(limits), [()], rates, typical))
+        limits.append(limit)
+    scores = parts.get("witnesses", {"scores": {}})["scores"]
+    sides = {
+        "min_recall": (table.pos_column, 1),
+        "max_false_alarm_rate": (1 - table.pos_column, -1),
+    }
+    return DecisionPolicy(
         table=table,
         reader=reader,
-        limit_params=(params := restraint["limits"]),
+        limit_params=params,
         limits=limits,
+        prices=prices,
         threshold=parts["threshold"],
         criterion=settings["criterion"],
         prevalence=settings["prevalence"],
         sample=parts["outlook"],
-        promise_scores=parts.get("witnesses", {"scores": {}})["scores"],
+        promise_scores={sides[name][0]: sides[name][1] * own for name, own in scores.items()},
         prior=parts["mixture"],
     )
-    for promise in stated_promises(params):  # Its cut was kept at the class shares of training.
-        cut = restraint["cuts"][promise.is_recall] + log_odds_shift(policy)
-        limits.append(replace(promise, cut=cut))
-    if params.capacity is not None:
-        cutoffs = [(priority, 0) for priority in restraint["bars"]]
-        limits.append(Capacity(restraint["limited"], params.count, params.share, cutoffs))
-    return policy
 
 
 def _from_histogram(parts: Mapping[str, Any], criterion: str) -> dict[str, object]:

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 _MOVED = {
-    "costs.limits": "policy.limits",
+    "costs.limits": "policy.params",
     "costs.outcomes": "costs.span",
     "decision.mixture": "policy.least_favourable",
     "decision.outlook": "policy.calibration_sample",
@@ -38,7 +38,7 @@ _MOVED = {
 _RENAMED = {
     "Expansion": "costspan.probability.kernel_expansion:Expansion",
     "Layout": "costspan.probability.features:FeatureMap",
-    "Limits": "costspan.policy.limits:LimitParams",
+    "Limits": "costspan.policy.params:LimitParams",
     "Memory": "costspan.model_selection.duplicates:TrainingFingerprint",
     "Mixture": "costspan.policy.least_favourable:LeastFavourablePrior",
     "Outlook": "costspan.policy.calibration_sample:CalibrationSample",

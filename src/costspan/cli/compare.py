@@ -6,7 +6,7 @@ from typer import Option
 
 from costspan.catalogue import METHODS
 from costspan.cli.console import aligned, show, show_json
-from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
+from costspan.cli.cost_flags import CostFlags
 from costspan.cli.flags import (
     Data,
     FeatureFlags,
@@ -15,6 +15,7 @@ from costspan.cli.flags import (
     ReadingFlags,
     RunFlags,
 )
+from costspan.cli.limit_flags import LimitFlags
 from costspan.wording import figure, in_turn
 
 if TYPE_CHECKING:
@@ -42,13 +43,13 @@ def compare(
 ) -> None:
     """Test the methods on the same splits, beside a cost-blind SVM and the constant rules."""
     from costspan.cli.loading import columns_sentence, read_dataset, rows_json, rows_sentence
-    from costspan.policy.limits import LimitParams
+    from costspan.policy.params import LimitParams
     from costspan.validation import check_choice
 
     methods = [check_choice(name, "--method", METHODS) for name in method] if method else None
-    stated, limited = costs.for_training(), limits.given()
-    announce(LimitParams(**limited))
-    dataset = read_dataset(data, reading, labels, features, stated)
+    limited = limits.given(costs.given())
+    stated = costs.for_training(limit_params := LimitParams(**limited))
+    dataset = read_dataset(data, reading, labels, features, stated, limit_params)
     params = {**stated.arguments, **costs.params(dataset.rows.classes), **running.params}
 
     import costspan

@@ -1,4 +1,4 @@
-"""The flags that give the costs of decisions and the limits on them."""
+"""The flags that give the costs of decisions."""
 
 import re
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from costspan.arrays import Array, Label
     from costspan.costs import CostArguments, CostForm, StatedCosts
     from costspan.model_selection.rows import Prevalence
-    from costspan.policy.limits import CapacityForm, LimitParams
+    from costspan.policy.params import LimitParams
 
 
 @dataclass(frozen=True)
@@ -70,23 +70,25 @@ class CostFlags:
         params = {"criterion": self.criterion, "prevalence": self._shares(classes)}
         return {name: value for name, value in params.items() if value is not None}
 
-    def for_training(self) -> "StatedCosts":
-        """Check the costs that were given, tell the user what they mean, and return them."""
+    def for_training(self, limits: "LimitParams") -> "StatedCosts":
+        """Check the costs that were given, say what they and the limits mean, and return them."""
         from costspan.costs import StatedCosts
         from costspan.costs.arguments import no_costs_notice
 
-        costs = StatedCosts(self.given())
-        self.announce(costs, self.params().get("prevalence"))
+        costs = StatedCosts(self.given()).check_unknowns_used(limits.formulas)
+        self.announce(costs, self.params().get("prevalence"), limits)
         if not (self.fn_cost or self.fp_cost or self.cost_table):
             notify(no_costs_notice())
         return costs
 
-    def announce(self, costs: "StatedCosts", prevalence: "Prevalence | None") -> None:
-        """Say in words which costs and prevalence apply, and query a likely slip."""
+    def announce(
+        self, costs: "StatedCosts", prevalence: "Prevalence | None", limits: "LimitParams"
+    ) -> None:
+        """Say in words which costs, prevalence and limits apply, and query a likely slip."""
         from costspan.costs.arguments import own_name
-        from costspan.report.words import costs_sentences
+        from costspan.report.words import costs_sentences, limits_sentences
 
-        tell(*costs_sentences(costs, prevalence))
+        tell(*costs_sentences(costs, prevalence), *limits_sentences(limits))
         miss, alarm = (costs.unknowns.get(own_name(name)) for name in ("fn_cost", "fp_cost"))
         fp_is_default = not self.fp_cost and alarm is not None and alarm.low == alarm.high == 1
         if self.fn_cost and fp_is_default and miss is not None and miss.low < 1:
@@ -104,7 +106,7 @@ class CostFlags:
     def _unknowns(self) -> "dict[str, CostForm]":
         from costspan.io.cost_text import parse_cost
 
-        pairs = _pairs(self.unknown or [], "--unknown", example="loss=0.4:0.75")
+        pairs = named_values(self.unknown or [], "--unknown", example="loss=0.4:0.75")
         return {k: parse_cost(text, f"--unknown {k}:", any_sign=True) for k, text in pairs.items()}
 
     def _shares(self, classes: "Array | None") -> "Prevalence | None":
@@ -117,7 +119,7 @@ class CostFlags:
             return _prevalence(self.prevalence[-1])
         # A comma after a share starts the next pair.
         texts = [part for text in self.prevalence for part in re.split(r"(?<=\d),(?=.*=)", text)]
-        pairs = _pairs(texts, "--prevalence", example="normal=0.9")
+        pairs = named_values(texts, "--prevalence", example="normal=0.9")
         labels: list[Label] = list(pairs)
         if classes is not None:
             known = classes.tolist()
@@ -128,7 +130,8 @@ class CostFlags:
         return shares
 
 
-def _pairs(texts: list[str], flag_name: str, example: str) -> dict[str, str]:
+def named_values(texts: list[str], flag_name: str, example: str) -> dict[str, str]:
+    """Parse the values of a repeated flag that are written NAME=VALUE."""
     pairs = {}
     for text in texts:
         name, _, value = (part.strip() for part in text.partition("="))
@@ -150,68 +153,3 @@ def _prevalence(text: str) -> float:
     except ValueError:
         value = text
     return check_share(value, "--prevalence")
-
-
-@dataclass(frozen=True)
-class LimitFlags:
-    """The flags that put limits on decisions."""
-
-    capacity: list[str] | None = flag(
-        "ROOM", "The most rows to flag, as 150 or 5%, or to give an action, as call=150."
-    )
-    volume: int | None = flag(
-        "ROWS", "The rows in one period of use; by default, as many as in DATA."
-    )
-    min_recall: str | None = flag("SHARE", "Promise to flag at least this share of new positives.")
-    max_false_alarm_rate: str | None = flag(
-        "SHARE", "Promise to flag at most this share of new negatives."
-    )
-    confidence: str | None = flag("SHARE", "The chance that the promises hold; 0.95 by default.")
-
-    def given(self) -> dict[str, Any]:
-        """Return the limits that were given, as the library takes them."""
-        from costspan.policy.limits import given_limits
-
-        names = "min_recall", "max_false_alarm_rate", "confidence"
-        shares = [_share(getattr(self, name), name) for name in names]
-        return given_limits(_capacity(self.capacity), self.volume, *shares)
-
-
-def announce(limits: "LimitParams") -> None:
-    """Say in words which limits apply."""
-    from costspan.report.words import limits_sentences
-
-    tell(*limits_sentences(limits))
-
-
-def _capacity(texts: list[str] | None) -> "CapacityForm | None":
-    if not texts:
-        return None
-    if len(texts) > 1:
-        raise InputError(
-            f"--capacity is given as {' and as '.join(texts)}, and just one action can be limited. "
-            "Keep the scarcest, and raise the cost of any other."
-        )
-    action, _, amount = (part.strip() for part in texts[0].rpartition("="))
-    room = int(amount) if amount.isdecimal() else _number(amount)
-    # Neither 1.0 nor 1.000 may pass for all of the rows.
-    if room is None or (isinstance(room, float) and room >= 1 and not amount.endswith("%")):
-        raise InputError(
-            f"--capacity {texts[0]!r} is no count or share. Write it like 1500, 5% or call=150."
-        )
-    return {action: room} if action else room
-
-
-def _share(text: str | None, name: str) -> float | None:
-    if text is None:
-        return None
-    if (share := _number(text)) is None:
-        raise InputError(f"{option(name)} {text!r} is not a share. Write it like 0.95 or 95%.")
-    return share
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text[:-1].strip() + "e-2") if text.endswith("%") else float(text)
-    except ValueError:
-        return None

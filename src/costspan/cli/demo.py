@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from costspan.cli.console import aligned, show, tell
-from costspan.cli.cost_flags import CostFlags, LimitFlags
+from costspan.cli.cost_flags import CostFlags
 from costspan.cli.fit import MethodFlags, fit
 from costspan.cli.flags import FeatureFlags, LabelFlags, NamingFlags, ReadingFlags, RunFlags
+from costspan.cli.limit_flags import LimitFlags
 from costspan.cli.results import EvidenceFlags, OutputFlags
 
 if TYPE_CHECKING:

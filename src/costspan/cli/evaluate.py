@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
+from costspan.cli.cost_flags import CostFlags
 from costspan.cli.flags import (
     Data,
     Jobs,
@@ -16,6 +16,7 @@ from costspan.cli.flags import (
     ReadingFlags,
     check_jobs,
 )
+from costspan.cli.limit_flags import LimitFlags
 from costspan.cli.results import EvidenceFlags, OutputFlags
 from costspan.exceptions import notify, recorded_notices
 from costspan.io.output import check_outputs
@@ -41,16 +42,16 @@ def evaluate(
     from costspan.model_file.applying import SavedModel
 
     check_jobs(jobs)
-    changes, limited = costs.given(), limits.given()
+    changes = costs.given()
     roles = roles_of(labels, time, asked.against)
     check_outputs(outputs.files, [model, data, *costs.files])
     saved = SavedModel(model)
     known = saved.metadata
     (table,) = saved.named([read_cells(data, reading, [*roles.columns, *known.columns])])
     params = costs.params(saved.classifier.classes_)
+    limited = limits.given(changes, saved.classifier.policy_)
     problem = saved.problem(changes, limited, params.get("prevalence"))
-    costs.announce(problem.costs, problem.prevalence)
-    announce(problem.limits)
+    costs.announce(problem.costs, problem.prevalence, problem.limits)
     dataset = saved.labelled(table, roles, labels.positive, labels.one_vs_rest)
     evidence_columns = asked.read_columns(dataset)
     for name in sorted({*dataset.roles.against} & {*known.features}):

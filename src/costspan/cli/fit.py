@@ -8,7 +8,7 @@ from typer import Option
 
 from costspan.catalogue import FEATURE_KERNELS, LOSSES, METHODS
 from costspan.cli.console import tell
-from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
+from costspan.cli.cost_flags import CostFlags
 from costspan.cli.flags import (
     Data,
     FeatureFlags,
@@ -18,6 +18,7 @@ from costspan.cli.flags import (
     RunFlags,
     flag,
 )
+from costspan.cli.limit_flags import LimitFlags
 from costspan.cli.results import Evidence, EvidenceFlags, OutputFlags
 from costspan.exceptions import InputError, notify, option
 from costspan.io.output import check_outputs
@@ -43,7 +44,9 @@ _APPLIES_TO = {
     "loss": ("path",),
     "criterion": ("auto", "path"),
     "monotone": ("auto",),
-    **dict.fromkeys(("capacity", "min_recall", "max_false_alarm_rate", "confidence"), ("auto",)),
+    **dict.fromkeys(
+        ("capacity", "min_recall", "max_false_alarm_rate", "confidence", "limits"), ("auto",)
+    ),
 }
 
 
@@ -72,8 +75,9 @@ class MethodFlags:
         given |= {name: value for name, value in limits.items() if name in _APPLIES_TO}
         for name in given:
             if self.method not in _APPLIES_TO[name]:
+                what = f"The {limits[name][0]}" if name == "limits" else option(name)
                 raise InputError(
-                    f"{option(name)} does not apply to --method {self.method}. Leave it out, or "
+                    f"{what} does not apply to --method {self.method}. Leave it out, or "
                     f"choose {in_turn(_APPLIES_TO[name], 'or')}."
                 )
         if self.method == "auto":  # For the others, a volume gives only the estimate's totals.
@@ -100,16 +104,17 @@ def fit(
 ) -> "Pipeline":
     """Train a model, and estimate what its decisions will cost."""
     from costspan.cli import loading
-    from costspan.policy.limits import LimitParams
+    from costspan.policy.params import LimitParams
 
     if no_estimate:
         check_needs_no_estimate(outputs, asked, "with --no-estimate")
-    limited, wording = limits.given(), naming.wording()
+    limited, wording = limits.given(costs.given()), naming.wording()
     tuning = choice.params(costs.criterion, limited)
     check_outputs([model, *outputs.files], [data, *costs.files])
-    stated = costs.for_training()
-    announce(LimitParams(**limited))
-    dataset = loading.read_dataset(data, reading, labels, features, stated, asked.against)
+    stated = costs.for_training(limit_params := LimitParams(**limited))
+    dataset = loading.read_dataset(
+        data, reading, labels, features, stated, limit_params, asked.against
+    )
     evidence_columns = asked.read_columns(dataset)
     params = {**stated.arguments, **costs.params(dataset.rows.classes), **tuning}
     prevalence = params.get("prevalence")

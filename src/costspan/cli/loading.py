@@ -10,10 +10,11 @@ from costspan.cli.console import tell
 from costspan.cli.flags import FeatureFlags, LabelFlags, ReadingFlags
 from costspan.costs import StatedCosts
 from costspan.exceptions import InputError
-from costspan.io.cost_columns import find_cost_columns, match_costs
+from costspan.io.cost_columns import match_costs
 from costspan.io.dataset import Dataset, Roles
 from costspan.io.readers import Table, read_file
 from costspan.io.typed_table import unusual_conventions, unusual_guesses
+from costspan.policy.params import LimitParams
 from costspan.preprocessing.cells.guessing import GivenTypes
 from costspan.preprocessing.labels import LabelOptions
 from costspan.validation import check_choice
@@ -33,11 +34,13 @@ def read_cells(name: str, reading: ReadingFlags, expected: Sequence[str | None])
     return table
 
 
-def read_labelled(table: Table, roles: Roles, labels: LabelFlags, costs: StatedCosts) -> Dataset:
-    """Read the labels and the formulas' columns, naming any fault by its line."""
+def read_labelled(
+    table: Table, roles: Roles, labels: LabelFlags, costs: StatedCosts, limits: LimitParams
+) -> Dataset:
+    """Read the labels, and the columns of the formulas and limits, naming any fault by its line."""
     requested = LabelOptions(labels.positive, labels.one_vs_rest, by_table=costs.is_table)
     dataset = Dataset.from_table(table, roles, requested)
-    rows, _ = match_costs(dataset.rows, costs, dataset.inputs)
+    rows, _ = match_costs(dataset.rows, costs, dataset.inputs, others=limits.formulas)
     return replace(dataset, rows=rows)
 
 
@@ -47,18 +50,18 @@ def read_dataset(
     labels: LabelFlags,
     features: FeatureFlags,
     costs: StatedCosts | None = None,
+    limits: LimitParams | None = None,
     against: Sequence[str] | None = None,
 ) -> Dataset:
     """Read a file's labels and features, ready for training."""
-    costs = costs or StatedCosts({})
+    costs, limits = costs or StatedCosts({}), limits or LimitParams()
+    named = costs.named_columns(limits.formulas).names
     roles = roles_of(labels, features.time, against)
-    table = read_cells(name, reading, [*roles.columns, *(features.ignore or []), *costs.columns])
+    table = read_cells(name, reading, [*roles.columns, *(features.ignore or []), *named])
     table = table.without_blanks()
-    dataset = read_labelled(table, roles, labels, costs)
+    dataset = read_labelled(table, roles, labels, costs, limits)
     dataset = dataset.with_features(given_types(table, features))
     tell(*unusual_conventions(dataset.types))
-    if costs.columns:
-        return dataset.with_columns(find_cost_columns(costs, dataset.types).values())
     return dataset
 
 

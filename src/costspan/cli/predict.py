@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from costspan.cli.console import tell
-from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
+from costspan.cli.cost_flags import CostFlags
 from costspan.cli.flags import Data, Jobs, ModelFile, ReadingFlags, check_jobs
+from costspan.cli.limit_flags import LimitFlags
 from costspan.io.output import check_outputs
 
 if TYPE_CHECKING:
@@ -58,7 +59,6 @@ def predict(
 
     check_jobs(jobs)
     out, changes = None if str(out) == "-" else out, costs.given()
-    limited = limits.given()
     costs.params()  # Checked before anything slow.
     check_table_name(out)
     check_outputs([out], [model, data, *costs.files, *filter(None, [reason_names])])
@@ -72,9 +72,10 @@ def predict(
         tell(*unusual_guesses(first))
         kept = list(dict.fromkeys(first.column(name, "keep") for name in keep or []))
         params = costs.params(saved.classifier.classes_)
+        limited = limits.given(changes, saved.classifier.policy_)
         problem = saved.problem(changes, limited, params.get("prevalence"))
-        costs.announce(problem.costs, problem.prevalence)
-        announce(replace(problem.limits, volume=None))  # A count is for the whole file.
+        for_file = replace(problem.limits, volume=None)  # A count is for the whole file.
+        costs.announce(problem.costs, problem.prevalence, for_file)
         saved.classifier.set_params(n_jobs=jobs)
         decider = saved.with_costs({**changes, **params, **limited})
         counts = Counter(dict.fromkeys(map(str, decider.actions_.tolist()), 0))

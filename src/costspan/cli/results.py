@@ -192,9 +192,10 @@ def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
     from costspan.preprocessing.frames import to_records
     from costspan.report import tables
     from costspan.report.brief import Summary
+    from costspan.report.limits import LimitsSummary
 
     wording, table = estimate.basis.wording, estimate.basis.table
-    further = [tables.unknowns_table(estimate, wording)]
+    further = [LimitsSummary(estimate, wording).table(), tables.unknowns_table(estimate, wording)]
     if not table.only_flags:
         further.append(tables.outcome_table(estimate, wording))
     further.append(tables.worth_table(evidence.importances, estimate.volume, wording))

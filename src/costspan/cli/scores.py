@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from costspan.cli.console import aligned, show, show_json
-from costspan.cli.cost_flags import CostFlags, LimitFlags, announce
+from costspan.cli.cost_flags import CostFlags
 from costspan.cli.fit import ModelOutput, check_needs_no_estimate, estimate_or_notify, save_model
 from costspan.cli.flags import Data, LabelFlags, NamingFlags, ReadingFlags, RunFlags, Time
+from costspan.cli.limit_flags import LimitFlags
 from costspan.cli.results import Evidence, EvidenceFlags, OutputFlags
 from costspan.exceptions import InputError, listing
 from costspan.io.output import check_outputs
@@ -52,25 +53,28 @@ def scores(
 
     from costspan.cli.loading import read_cells, read_labelled, roles_of, rows_json, rows_sentence
     from costspan.io.dataset import complete_column
-    from costspan.policy.limits import LimitParams
+    from costspan.policy.params import LimitParams
 
-    limited, wording = limits.given(), naming.wording()
+    limited, wording = limits.given(costs.given()), naming.wording()
     check_outputs([model, *outputs.files], [data, *costs.files])
-    stated, roles = costs.for_training(), roles_of(labels, time, asked.against)
-    announce(LimitParams(**limited))
-    table = read_cells(data, reading, [*roles.columns, *score, *stated.columns]).without_blanks()
+    stated = costs.for_training(limit_params := LimitParams(**limited))
+    roles, named = (
+        roles_of(labels, time, asked.against),
+        stated.named_columns(limit_params.formulas),
+    )
+    table = read_cells(data, reading, [*roles.columns, *score, *named.names]).without_blanks()
     params = {**stated.arguments, **limited, "calibrate": not no_calibrate}
     if no_calibrate and labels.target is None and not table.label_is_last:
         check_needs_no_estimate(outputs, asked, "without --target")
         _fit_without_labels(table, score, labels, costs, params, model, wording, outputs.json)
         return
-    dataset = read_labelled(table, roles, labels, stated)
+    dataset = read_labelled(table, roles, labels, stated, limit_params)
     classes = dataset.rows.classes
     params |= {**costs.params(classes), **running.params}
     names = score[-1:] if dataset.rows.is_binary else _by_class(score, classes.tolist())
     columns = [table.column(name, "score") for name in names]
     values = np.column_stack([complete_column(dataset.table, name, "score") for name in columns])
-    dataset = dataset.with_scores(columns, stated)
+    dataset = dataset.with_scores(columns)
     rows, evidence_columns = dataset.rows, asked.read_columns(dataset)
 
     from costspan import ScoreClassifier
@@ -176,6 +180,7 @@ def _describe_rule(model: "ScoreClassifier", scores: "Array") -> str:
     threshold, table = model.score_threshold_, model.policy_.table
     if threshold is None:
         why = "this capacity" if model.policy_.needs_all_rows else "these costs"
+        why = "these limits" if model.limits else why
         return (
             f"No one threshold suits {why}, so each row gets its action from its probability. "
             "To decide new rows, give costspan predict the file that --model writes."

@@ -1,101 +1,25 @@
 """The expected cost of each action on each row, at any values of the unknowns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Protocol, Self
+from typing import Protocol
 
 import numpy as np
 
+from costspan.allocation.allocator import Allocator
+from costspan.allocation.problem import ROUNDING, cheapest, magnitudes
 from costspan.arrays import Array, one_hot
 from costspan.costs.uncertainty import UncertaintySet
 
-_KEPT_BITS = 36  # Of a gain's 53, so that rounding does not decide between equal rows.
-_SLACK = 1e-9  # For the rounding in a sum of sizes.
-
-_ROUNDING = 1e-11  # Costs that differ by less than this share of their size are equal.
-FREE = -1
-"""Stands in place of an action, for a row whose action no limit demands."""
-
-
-class Gains(NamedTuple):
-    """What each row would gain from an action that not all rows can have."""
-
-    action: int
-    gain: Array
-    """What the action saves over the row's best other action."""
-    otherwise: Array
-    """The index of that other action."""
-    priority: Array
-    """The gain by which rows queue. It is infinite if a promise demands the action, and minus
-    infinity for a row that would not get the action anyway.
-    """
-
-    @classmethod
-    def from_costs(
-        cls, action: int, gain: Array, otherwise: Array, wants: Array, forced: Array | None
-    ) -> Self:
-        fraction, exponent = np.frexp(gain)
-        rounded = np.ldexp(np.round(fraction * 2**_KEPT_BITS), exponent - _KEPT_BITS)
-        priority = np.where(wants, rounded, -np.inf)
-        if forced is not None:
-            priority[forced == action] = np.inf
-        return cls(action, rounded, otherwise, priority)
-
-    def actions(self, served: Array) -> Array:
-        """Return each row's action. ``served`` selects the rows that get the limited one."""
-        actions = self.otherwise.copy()
-        actions[served] = self.action
-        return actions
-
-
-@dataclass(frozen=True)
-class Quota:
-    """The room for one action among some rows."""
-
-    action: int
-    slots: float
-    size: Array
-    """How many rows in use each row stands for, and so how many slots it takes."""
-
-    @property
-    def share(self) -> float:
-        return min(self.slots / float(self.size.sum()), 1.0)
-
-    def holds(self, taken: Array) -> Array:
-        """Tell whether there is room for so many taken slots."""
-        return taken <= self.slots * (1 + _SLACK)
-
-    def queue(self, priority: Array) -> tuple[Array, Array]:
-        return queue(priority, self.size, self.slots)
-
-    def chances(self, priority: Array) -> Array:
-        """Return each row's chance of a slot, if lots are drawn among equal rows."""
-        _, waiting = self.queue(priority)
-        cutoff = priority[waiting[0]] if len(waiting) else -np.inf
-        chances = (priority > cutoff).astype(float)
-        if len(waiting):
-            is_tied = priority == cutoff
-            chances[is_tied] = max(self.slots - self.size @ chances, 0) / (self.size @ is_tied)
-        return chances
-
-
-def queue(priority: Array, size: Array, slots: float) -> tuple[Array, Array]:
-    """Return the indices of the rows that get a slot, and of those that wait, each in turn.
-
-    Of equal rows, the earlier goes first.
-    """
-    wanting = np.flatnonzero(priority > -np.inf)
-    order = wanting[np.argsort(-priority[wanting], kind="stable")]
-    count = np.searchsorted(size[order].cumsum(), slots * (1 + _SLACK), side="right")
-    return order[:count], order[count:]
+_PASSES, _LEAST_ROWS = 200, 5000  # Finding prices takes as long as so many passes over the rows.
 
 
 class Alternatives(Protocol):
     """A family of decision rules, each known by the coefficients of its cost per row."""
 
-    def __len__(self) -> int:
-        """Return a measure of the work in :meth:`best`."""
+    @property
+    def work(self) -> int:
+        """A measure of the work in :meth:`best`, in rows."""
 
     def best(self, terms: Array) -> Array:
         """Return the coefficients of the rule that is cheapest at these terms."""
@@ -112,7 +36,8 @@ class ListedRules:
     rules: Array
     constants: Array
 
-    def __len__(self) -> int:
+    @property
+    def work(self) -> int:
         return len(self.rules)
 
     def best(self, terms: Array) -> Array:
@@ -135,48 +60,57 @@ class ActionCosts:
     weight: Array
     preference: tuple[int, ...]
     """The actions in the order in which they win a tie."""
-    forced: Array | None = None
-    """The action that a promise demands for each row, or ``FREE``."""
-    capacity: Quota | None = None
+    allowed: Array | None = None
+    """The actions that hard rules and promises leave each row, of shape (n_actions, n_rows)."""
+    allocator: Allocator | None = None
+    """The limits for which the rows compete."""
+    _best: dict[bytes, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.design)
+
+    @property
+    def needs_prices(self) -> bool:
+        """Whether the rows compete in a way that sorting cannot settle."""
+        return self.allocator is not None and not self.allocator.constraints.is_queue
+
+    @property
+    def work(self) -> int:
+        return _PASSES * max(len(self), _LEAST_ROWS) if self.needs_prices else len(self)
 
     def at(self, terms: Array) -> Array:
         """Return the costs at these terms, in shape (n_actions, n_rows)."""
         return self.coefficients @ terms @ self.design.T
 
-    def cheapest(self, terms: Array) -> Array:
-        """Return the index of each row's cheapest action, within any limits."""
-        if self.capacity is None:
-            return self._or_forced(_cheapest(self.at(terms), self.preference))
-        gains = self.gains(terms, self.capacity.action)
-        served, _ = self.capacity.queue(gains.priority)
-        return gains.actions(served)
-
-    def gains(self, terms: Array, action: int) -> Gains:
-        """Work out what each row has to gain from an action that not all can have."""
+    def allowed_at(self, terms: Array) -> Array:
+        """Return the same costs, but infinite where an action is not allowed."""
         costs = self.at(terms)
-        otherwise = _cheapest(costs, [other for other in self.preference if other != action])
-        gain = np.take_along_axis(costs, otherwise[None], axis=0)[0] - costs[action]
-        wants = self._or_forced(_cheapest(costs, self.preference)) == action
-        return Gains.from_costs(action, gain, otherwise, wants, self.forced)
+        return costs if self.allowed is None else np.where(self.allowed, costs, np.inf)
 
-    def _or_forced(self, actions: Array) -> Array:
-        forced = self.forced
-        return actions if forced is None else np.where(forced == FREE, actions, forced)
+    def cheapest(self, terms: Array, exact: bool = True) -> Array:
+        """Return the index of each row's cheapest action, within any limits."""
+        if self.allocator is None:
+            return cheapest(self.allowed_at(terms), self.preference)
+        return self.allocator.allocate(self.allowed_at(terms), exact).actions
+
+    def shares(self, terms: Array) -> Array:
+        """Return those decisions as each row's chance of each action: (n_actions, n_rows).
+
+        Where that needs prices, a few rows are split between actions, which is far quicker.
+        """
+        if self.allocator is not None and self.needs_prices:
+            return self.allocator.relax(self.allowed_at(terms))[0]
+        return one_hot(self.cheapest(terms), len(self.coefficients))
 
     def least(self, terms: Array) -> float:
-        """Return the least weighted cost per row that the capacity allows."""
-        costs = self.at(terms) * self.weight
-        least = costs.min(axis=0)
-        if (capacity := self.capacity) is None:
-            return float(least.mean())
-        without = np.delete(costs, capacity.action, axis=0).min(axis=0)
-        gain = without - least
-        by_place = np.divide(gain, capacity.size, out=np.full(len(self), -np.inf), where=gain > 0)
-        served, _ = capacity.queue(by_place)
-        return float(without.sum() - gain[served].sum()) / len(self)
+        """Return the least weighted cost per row that the limits allow."""
+        costs = self.allowed_at(terms)
+        if self.allocator is None:
+            return float(costs.min(axis=0) @ self.weight / len(self))
+        size = self.allocator.usage.size
+        by_size = np.divide(self.weight, size, out=np.zeros(len(self)), where=size > 0)
+        np.multiply(costs, by_size, out=costs, where=costs < np.inf)
+        return float(self.total_of_shares(self.allocator.relax(costs)[0]) @ terms)
 
     def total(self, actions: Array) -> Array:
         """Return the weighted cost per row of these decisions, of shape (n_terms,)."""
@@ -187,35 +121,42 @@ class ActionCosts:
         return np.tensordot((shares * self.weight) @ self.design, self.coefficients) / len(self)
 
     def best(self, terms: Array) -> Array:
-        return self.total(self.cheapest(terms))
+        if (key := terms.tobytes()) not in self._best:
+            self._best[key] = self.total_of_shares(self.shares(terms))
+        return self._best[key]
 
     @cached_property
     def always(self) -> Array:
         """The cost of giving each action to every row, of shape (n_actions, n_terms)."""
         return self.weight @ self.design @ self.coefficients / len(self)
 
-    def is_rationed(self, action: int) -> bool:
-        """Tell whether the capacity keeps some rows from getting the action."""
-        quota = self.capacity
-        return quota is not None and quota.action == action and quota.share < 1
-
     @cached_property
-    def constant_shares(self) -> Array:
-        """For each constant rule, the share of the rows that it gives each action.
+    def constant_rules(self) -> list[Array]:
+        """For each action, the shares of the rule that gives it to every row, as far as it can.
 
-        A limited action goes to rows at random, and the others get the best of the rest.
+        A limited action goes to rows at random. The other rows, and those that may not have it, get
+        the best of the rest. Each rule has shape (n_actions, n_rows or 1).
         """
-        shares = np.eye(len(self.always))
-        if (capacity := self.capacity) is not None:
-            costs = self.always @ self.uncertainty.central_terms
-            costs[capacity.action] = np.inf
-            action, share = capacity.action, capacity.share
-            shares[action, [action, costs.argmin()]] = share, 1 - share
-        return shares
+        count = len(self.coefficients)
+        if self.allocator is None and self.allowed is None:
+            return list(np.eye(count)[:, :, None])
+        ranking = np.argsort(self.always @ self.uncertainty.central_terms, kind="stable").tolist()
+        orders = [sorted(ranking, key=lambda other: other != action) for action in range(count)]
+        allowed = np.ones((count, len(self)), bool) if self.allowed is None else self.allowed
+        if self.allocator is not None:
+            return [self.allocator.at_random(order, allowed) for order in orders]
+        return [one_hot(np.take(order, allowed[order].argmax(axis=0)), count) for order in orders]
+
+    def is_rationed(self, action: int) -> bool:
+        """Tell whether there is too little room to give the action to all who may have it."""
+        allowed = 1.0 if self.allowed is None else self.allowed[action]
+        return bool((self.constant_rules[action][action] < allowed - 1e-9).any())
 
     @cached_property
     def constants(self) -> Array:
-        return self.always if self.capacity is None else self.constant_shares @ self.always
+        if self.allocator is None and self.allowed is None:
+            return self.always
+        return np.array(list(map(self.total_of_shares, self.constant_rules)))
 
     def excess(self, action: int, other: int, rows: Array | slice = slice(None)) -> Array:
         """Return what ``action`` costs beyond ``other``, in shape (n_terms, n_rows)."""
@@ -224,26 +165,20 @@ class ActionCosts:
     def depends_on_cost(self) -> Array:
         """Mark the rows for which some corner has a cheaper action than the centre's."""
         central = self.uncertainty.central_terms
-        actions, depends = self.cheapest(central), np.zeros(len(self), bool)
-        if self.capacity is not None:  # Rows compete, so they cannot be judged one by one.
-            for terms in self.uncertainty.probed_terms:
-                depends |= self.cheapest(terms) != actions
+        actions, depends = self.cheapest(central, exact=False), np.zeros(len(self), bool)
+        if self.allocator is not None:  # Rows compete, so they cannot be judged one by one.
+            for terms in np.unique(self.uncertainty.probed_terms, axis=0):
+                depends |= self.cheapest(terms, exact=False) != actions
             return depends
-        noise = _ROUNDING * np.abs(self.at(central)).max(axis=0)
+        noise = ROUNDING * magnitudes(self.at(central))
         for action in np.flatnonzero(np.bincount(actions)).tolist():
-            rows = np.flatnonzero(actions == action)
             for other in set(self.preference) - {action}:
-                most_saved = self.uncertainty.highest(self.excess(action, other, rows))
-                depends[rows] |= most_saved > noise[rows]
-                rows = rows[~depends[rows]]
-        return depends if self.forced is None else depends & (self.forced == FREE)
-
-
-def _cheapest(costs: Array, preference: Sequence[int]) -> Array:
-    """Choose each row's cheapest action among ``preference``, where the earlier wins a tie."""
-    candidates = costs if len(preference) == len(costs) else costs[list(preference)]
-    enough = candidates.min(axis=0) + _ROUNDING * np.abs(candidates).max(axis=0)
-    actions = np.zeros(costs.shape[1], int)
-    for action in reversed(preference):
-        np.copyto(actions, action, where=costs[action] <= enough)
-    return actions
+                is_open = (actions == action) & ~depends
+                rows = np.flatnonzero(
+                    is_open if self.allowed is None else is_open & self.allowed[other]
+                )
+                if len(rows):
+                    depends[rows] = (
+                        self.uncertainty.highest(self.excess(action, other, rows)) > noise[rows]
+                    )
+        return depends

@@ -1,6 +1,6 @@
 """The arguments in which a user gives costs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias, TypedDict, cast
 
@@ -69,17 +69,20 @@ def without_defaults(arguments: Mapping[str, object]) -> CostArguments:
     return cast(CostArguments, changed)
 
 
-def merged(own: CostArguments, changes: CostArguments) -> CostArguments:
+def merged(
+    own: CostArguments, changes: CostArguments, others: Iterable[Formula] = ()
+) -> CostArguments:
     """Apply changes to a model's own costs.
 
-    A new table replaces all the costs. An unknown stays for as long as a formula names it.
+    A new table replaces all the costs. An unknown stays for as long as a formula names it: one of
+    the costs, or one of the ``others``, such as what a budget spends.
     """
     arguments: dict[str, Any] = {**changes} if "cost_table" in changes else {**own, **changes}
     arguments.pop("unknowns", None)
     given = changes.get("unknowns", {})
     if not isinstance(given, Mapping):  # StatedCosts will report it.
         return given_costs(**arguments, unknowns=given)
-    named = set(_names(arguments))
+    named = {*_names(arguments), *(name for formula in others for name in formula.names)}
     kept = {name: form for name, form in own.get("unknowns", {}).items() if name in named}
     unknowns = kept | dict(given)
     arguments = {

@@ -108,7 +108,7 @@ class Regret(Criterion):
 
     @property
     def _is_quick(self) -> bool:
-        affordable = np.clip(_MOST_WORK / len(self.alternatives), _ALWAYS_LISTED, _MOST_LISTED)
+        affordable = np.clip(_MOST_WORK / self.alternatives.work, _ALWAYS_LISTED, _MOST_LISTED)
         return bool(len(self.uncertainty.varying) <= np.log2(affordable))
 
     @cached_property

@@ -1,79 +1,114 @@
-"""Cost formulas: parse one without ever executing it, and expand it into a polynomial.
+"""Parse a cost formula or a condition, without ever executing it.
 
 The grammar is::
 
-    sum     = product {("+" | "-") product}
-    product = signed {("*" | "/") signed}
-    signed  = {"+" | "-"} (number | name | function "(" sum {"," sum} ")" | "(" sum ")")
+    condition  = all {"or" all}
+    all        = negation {"and" negation}
+    negation   = {"not"} comparison
+    comparison = sum [("<" | "<=" | ">" | ">=" | "==" | "!=") sum | ["not"] "in" "(" sums ")"]
+    sum        = product {("+" | "-") product}
+    product    = signed {("*" | "/") signed}
+    signed     = {"+" | "-"} (number | text | name | function "(" sums ")" | "(" condition ")")
+
+The parser also checks that each part is of the right kind: an amount, a truth value, or text. No
+word is reserved, so a column may be called ``where`` or ``in``.
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self, TypeAlias
 
-import numpy as np
-
-from costspan.arrays import Array
 from costspan.exceptions import InputError, by_interface
+from costspan.preprocessing.cells.text import ISO_DATE, key_of_text
 
 LONGEST = 1000
 DEEPEST = 20
-FUNCTIONS = ("min", "max", "abs")
+FUNCTIONS = ("min", "max", "abs", "where", "missing")
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _AMOUNT = r"[$€£]?[0-9.,]+(?:[eE][-+]?[0-9]+)?[%$€£]?"
 _DATE = r"\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?/(?:19|20)\d\d"
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
-    r"|(?P<name>[^\W\d]\w*)|`(?P<quoted>[^`]+)`|(?P<mark>\S)"
+    r"|(?P<name>[^\W\d]\w*)|`(?P<quoted>[^`]+)`|(?P<text>'[^']*'|\"[^\"]*\")"
+    r"|(?P<mark>[<>=!]=|\S)"
 )
 _GRAMMAR = (
-    "A formula has numbers, unknowns, columns, + - * /, brackets, min, max and abs. Put a name "
-    "with spaces or signs in backticks."
+    "A formula has numbers, unknowns, columns, + - * /, brackets, min, max, abs and "
+    "where(condition, a, b). Put a name with spaces or signs in backticks."
+)
+_CONDITIONS = (
+    "A condition compares columns, numbers and quoted text with < <= > >= == != or in (...), may "
+    "ask missing(column), and joins those with and, or and not."
 )
 _HINTS = {
-    ",": "Write decimals with a point.",
+    ",": "Write decimals with a point, and thousands without a mark.",
     "%": "Write 40% as 0.4.",
     ":": "Give a range as an unknown with a name, or as the whole cost: (5, 15) in Python.",
+    "=": "Write == to compare.",
+    **dict.fromkeys("&|!~", "Write and, or and not as words."),
+    **dict.fromkeys("'\"", "Close the quoted text."),
+    **dict.fromkeys(COMPARISONS, "Make each comparison by itself, and join them with and."),
 }
 
-Term: TypeAlias = frozenset[str]
-"""A product of different unknowns."""
+Reading: TypeAlias = Literal["number", "date", "ordered", "category", "any"]
+"""How a column must be read for one use. For ``ordered`` and ``any``, its own type decides."""
+_Kind: TypeAlias = Literal["amount", "name", "text", "truth"]
+"""What a part of a formula is. A lone name may be a column of any type."""
 
 
 class Step(NamedTuple):
     """One step of a formula, which pushes a value on a stack or applies an operation to it."""
 
-    kind: Literal["number", "name", "operation"]
+    kind: Literal["number", "text", "name", "operation"]
     text: str
+    reading: Reading = "number"
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A parsed formula. Its ``steps`` are in postfix order, so evaluating needs no recursion."""
+    """A parsed formula or condition. Its ``steps`` are in postfix order."""
 
     text: str
     where: str
     """Where the user wrote the formula, for messages."""
     steps: tuple[Step, ...]
+    noun: str = "formula"
 
     @classmethod
-    def parse(cls, text: str, where: str) -> Self:
+    def parse(cls, text: str, where: str, is_condition: bool = False) -> Self:
+        noun = "condition" if is_condition else "formula"
         if len(text) > LONGEST:
             raise InputError(
-                f"The formula for {where} has {len(text):,} characters, and the limit is "
+                f"The {noun} for {where} has {len(text):,} characters, and the limit is "
                 f"{LONGEST:,}. Work out a part of it beforehand, as a column."
             )
-        return cls(text.strip(), where, _Parser(text, where).parse())
+        steps = _Parser(cls(text, where, (), noun)).parse("truth" if is_condition else "amount")
+        return cls(text.strip(), where, steps, noun)
+
+    @classmethod
+    def from_column(
+        cls, name: str, where: str, reading: Reading, may_be_missing: bool = False
+    ) -> Self:
+        """Make the formula that just reads a column, whatever its name."""
+        asking = [Step("operation", "missing")] if may_be_missing else []
+        return cls(name, where, (Step("name", name, reading), *asking), "column")
 
     @property
     def names(self) -> list[str]:
         """Its unknowns and columns, in the order in which they first appear."""
-        return list(dict.fromkeys(text for kind, text in self.steps if kind == "name"))
+        return list(dict.fromkeys(step.text for step in self.steps if step.kind == "name"))
+
+    @property
+    def has_condition(self) -> bool:
+        """Whether it holds a condition, so that a row may do without some of its columns."""
+        operations = {step.text for step in self.steps if step.kind == "operation"}
+        return not operations.isdisjoint([*COMPARISONS, "missing"])
 
     def fault(self, what: str, remedy: str) -> InputError:
         """Make the error that says what is wrong with the formula."""
-        return _fault(self.text, self.where, what, remedy)
+        return InputError(f"The {self.noun} {self.text!r} for {self.where} {what}. {remedy}")
 
 
 def refuse_lookalike(text: str, where: str) -> None:
@@ -91,10 +126,6 @@ def refuse_lookalike(text: str, where: str) -> None:
     raise InputError(f"{where} {text.strip()!r} is not a cost: it may be {meaning}.")
 
 
-def _fault(text: str, where: str, what: str, remedy: str) -> InputError:
-    return InputError(f"The formula {text!r} for {where} {what}. {remedy}")
-
-
 class _Token(NamedTuple):
     kind: str
     text: str
@@ -102,169 +133,188 @@ class _Token(NamedTuple):
 
 
 class _Parser:
-    """A recursive descent parser for the grammar above."""
+    """A recursive descent parser for the grammar above. A rule returns the kind that it parsed."""
 
-    def __init__(self, text: str, where: str) -> None:
-        self.text, self.where = text, where
+    def __init__(self, formula: Formula) -> None:
+        self.text, self.fault = formula.text, formula.fault
+        self.grammar = _GRAMMAR if formula.noun == "formula" else _CONDITIONS
         tokens = [
             _Token(kind, "-" if found[0] == "−" else found[kind], found.start())
-            for found in _TOKEN.finditer(text)
+            for found in _TOKEN.finditer(self.text)
             if (kind := found.lastgroup)
         ]
-        self.waiting = [_Token("end", "", len(text)), *reversed(tokens)]
+        self.waiting = [_Token("end", "", len(self.text)), *reversed(tokens)]
         self.steps: list[Step] = []
 
-    def parse(self) -> tuple[Step, ...]:
-        self._sum(depth=0)
+    def parse(self, wanted: _Kind) -> tuple[Step, ...]:
+        kind = self._condition(depth=0)
         if len(self.waiting) > 1:
             raise self._unexpected(self.waiting[-1])
+        self._expect(kind, wanted)
         return tuple(self.steps)
 
-    def _sum(self, depth: int) -> None:
+    def _condition(self, depth: int) -> _Kind:
         if depth > DEEPEST:
-            what = f"has brackets more than {DEEPEST} deep"
-            raise _fault(self.text, self.where, what, "Simplify it.")
-        self._product(depth)
-        while sign := self._take("+-"):
-            self._product(depth)
-            self.steps.append(Step("operation", sign))
+            raise self.fault(f"has brackets more than {DEEPEST} deep", "Simplify it.")
+        return self._chain(self._all, depth, ("or",), "truth")
 
-    def _product(self, depth: int) -> None:
-        self._signed(depth)
-        while sign := self._take("*/"):
-            self._signed(depth)
-            self.steps.append(Step("operation", sign))
+    def _all(self, depth: int) -> _Kind:
+        return self._chain(self._negation, depth, ("and",), "truth")
 
-    def _signed(self, depth: int) -> None:
-        negative = False
-        while sign := self._take("+-"):
-            negative ^= sign == "-"
+    def _sum(self, depth: int) -> _Kind:
+        return self._chain(self._product, depth, ("+", "-"), "amount")
+
+    def _product(self, depth: int) -> _Kind:
+        return self._chain(self._signed, depth, ("*", "/"), "amount")
+
+    def _chain(
+        self, rule: Callable[[int], _Kind], depth: int, operators: tuple[str, ...], wanted: _Kind
+    ) -> _Kind:
+        """Parse parts that these operators join from left to right."""
+        kind = rule(depth)
+        while operator := self._take(*operators):
+            self._expect(kind, wanted)
+            kind = self._expect(rule(depth), wanted)
+            self._apply(operator)
+        return kind
+
+    def _negation(self, depth: int) -> _Kind:
+        count = 0
+        # A "not" that no operand follows is a column's name.
+        while len(self.waiting) > 2 and _starts_operand(self.waiting[-2]) and self._take("not"):
+            count += 1
+        kind = self._comparison(depth)
+        self._apply(*["not"] * count)
+        return self._expect(kind, "truth") if count else kind
+
+    def _comparison(self, depth: int) -> _Kind:
+        start, kind = len(self.steps), self._sum(depth)
+        left = self.steps[start:]
+        if operator := self._take(*COMPARISONS):
+            self._compare(kind, operator, depth)
+            return "truth"
+        is_negated = self._take("not")
+        if not self._take("in"):
+            if is_negated:
+                raise self._unexpected(self.waiting[-1])
+            return kind
+        self._demand("(")
+        self._compare(kind, "==", depth)
+        while self._take(","):
+            self.steps += left
+            self._compare(kind, "==", depth)
+            self._apply("or")
+            if len(self.steps) > 2 * LONGEST:
+                raise self.fault("is too long when written out", "Put a column before 'in'.")
+        self._demand(")")
+        self._apply(*["not"] * bool(is_negated))
+        return "truth"
+
+    def _compare(self, left: _Kind, operator: str, depth: int) -> None:
+        """Parse the right side of a comparison, and note how any lone columns must be read."""
+        ends = [len(self.steps) - 1]
+        kinds = left, self._sum(depth)
+        ends.append(len(self.steps) - 1)
+        reading: Reading = "any" if operator in ("==", "!=") else "ordered"
+        if "truth" in kinds or ("text" in kinds and "name" not in kinds):
+            raise self.fault("compares things that cannot be compared", _CONDITIONS)
+        if "amount" in kinds:
+            reading = "number"
+        elif "text" in kinds and ISO_DATE.fullmatch(self.steps[ends[kinds.index("text")]].text):
+            reading = "date"
+        elif "text" in kinds and reading == "ordered":
+            remedy = "Write a number without quotes, and a date like '2025-12-31'."
+            raise self.fault(f"has {operator} with text, which has no order", remedy)
+        elif "text" in kinds:
+            reading = "category"
+        for end, kind in zip(ends, kinds, strict=True):
+            if kind == "name":
+                self.steps[end] = self.steps[end]._replace(reading=reading)
+        self._apply(operator)
+
+    def _signed(self, depth: int) -> _Kind:
+        signs = list(iter(lambda: self._take("+", "-"), ""))
+        kind = self._operand(depth)
+        if signs.count("-") % 2:
+            self.steps += [Step("number", "-1"), Step("operation", "*")]
+        return self._expect(kind, "amount") if signs else kind
+
+    def _operand(self, depth: int) -> _Kind:
         token = self.waiting.pop()
         if token.kind == "name" and self._take("("):
-            self._call(token, depth + 1)
-        elif token.kind in ("name", "quoted"):
+            return self._call(token, depth + 1)
+        if token.kind in ("name", "quoted"):
             self.steps.append(Step("name", token.text))
-        elif token.kind == "number":
+            return "name"
+        if token.kind == "number":
             self.steps.append(Step("number", token.text))
-        elif token.text == "(":
-            self._sum(depth + 1)
-            self._close()
-        else:
+            return "amount"
+        if token.kind == "text":
+            if key_of_text(token.text[1:-1]) is None:
+                what = f"has {token.text}, which is read as a missing value"
+                raise self.fault(what, "Ask missing(column) instead.")
+            self.steps.append(Step("text", token.text[1:-1].strip()))
+            return "text"
+        if token.text != "(":
             raise self._unexpected(token)
-        if negative:
-            self.steps += [Step("number", "-1"), Step("operation", "*")]
+        kind = self._condition(depth + 1)
+        self._demand(")")
+        return kind
 
-    def _call(self, function: _Token, depth: int) -> None:
-        name, count = function.text, 1
+    def _call(self, function: _Token, depth: int) -> _Kind:
+        name = function.text
         if name not in FUNCTIONS:
-            raise _fault(self.text, self.where, f"calls {name!r}", _GRAMMAR)
-        self._sum(depth)
+            raise self.fault(f"calls {name!r}", self.grammar)
+        kinds = [self._condition(depth)]
         while self._take(","):
-            self._sum(depth)
-            count += 1
-        arguments = self.text[function.start : self.waiting[-1].start]
-        self._close()
-        if (count == 1) != (name == "abs"):
-            remedy = "abs takes one value, and min and max take two or more."
-            raise _fault(self.text, self.where, f"gives {name} {count} value(s)", remedy)
-        if count > 2 and (doubtful := re.search(r"\b[0-9]+,[0-9]+", arguments)):
+            kinds.append(self._condition(depth))
+        arguments, count = self.text[function.start : self.waiting[-1].start], len(kinds)
+        self._demand(")")
+        if name == "missing":
+            if kinds != ["name"]:
+                raise self.fault("gives missing something else than a column", "Give it one.")
+            self.steps[-1] = self.steps[-1]._replace(reading="any")
+            self._apply(name)
+            return "truth"
+        if not {"abs": count == 1, "where": count == 3}.get(name, count > 1):
+            remedy = "abs takes one value, min and max two or more, and where a condition and two."
+            raise self.fault(f"gives {name} {count} value(s)", remedy)
+        for position, kind in enumerate(kinds):
+            self._expect(kind, "truth" if name == "where" and not position else "amount")
+        if count > 2 and name != "where" and (doubtful := re.search(r"\b[0-9]+,[0-9]+", arguments)):
             remedy = "Write decimals with a point, and put a space after a comma between values."
-            raise _fault(self.text, self.where, f"has {doubtful[0]}", remedy)
-        self.steps += [Step("operation", name)] * max(count - 1, 1)
+            raise self.fault(f"has {doubtful[0]}", remedy)
+        self._apply(*[name] * (count - 1 if name in ("min", "max") else 1))
+        return "amount"
 
-    def _close(self) -> None:
-        if not self._take(")"):
+    def _apply(self, *operations: str) -> None:
+        self.steps += [Step("operation", operation) for operation in operations]
+
+    def _expect(self, kind: _Kind, wanted: _Kind) -> _Kind:
+        """Refuse a part of the wrong kind. A name will do for an amount."""
+        if wanted == "truth" and kind != "truth":
+            raise self.fault("has a value where a comparison is needed", _CONDITIONS)
+        if wanted == "amount" and kind in ("truth", "text"):
+            what = "a condition" if kind == "truth" else "text"
+            raise self.fault(f"has {what} where an amount is needed", _GRAMMAR)
+        return wanted
+
+    def _demand(self, mark: str) -> None:
+        if not self._take(mark):
             raise self._unexpected(self.waiting[-1])
 
-    def _take(self, marks: str) -> str:
-        """Consume and return the next token if it is one of these marks, or else return ""."""
+    def _take(self, *words: str) -> str:
+        """Consume and return the next token if it is one of these, or else return ""."""
         token = self.waiting[-1]
-        return self.waiting.pop().text if token.kind == "mark" and token.text in marks else ""
+        is_wanted = token.kind in ("mark", "name") and token.text in words
+        return self.waiting.pop().text if is_wanted else ""
 
     def _unexpected(self, token: _Token) -> InputError:
         if token.kind == "end":
-            return _fault(self.text, self.where, "ends too early", "Complete it.")
+            return self.fault("ends too early", "Complete it.")
         what = f"cannot have {token.text!r} at character {token.start + 1}"
-        return _fault(self.text, self.where, what, _HINTS.get(token.text, _GRAMMAR))
+        return self.fault(what, _HINTS.get(token.text, self.grammar))
 
 
-Polynomial: TypeAlias = dict[Term, float | Array]
-"""The amount of each term. It is an array of shape (n_rows,) if a column went into it."""
-
-CONSTANT: Term = frozenset()
-MOST_TERMS = 256
-_LARGEST = 1e100  # Leaves room to multiply by the unknowns, and to square for a variance.
-_OF_PLAIN_VALUES = {"min": np.minimum, "max": np.maximum}
-_LINEAR = (
-    "A formula must be linear in each unknown. Give that whole quantity its own name and range."
-)
-
-
-@dataclass(frozen=True)
-class Arithmetic:
-    """Evaluates formulas on some rows. Which terms come out does not depend on the rows."""
-
-    unknowns: Collection[str]
-    columns: Mapping[str, Array]
-    where: Callable[[int], str] = "row {}".format
-
-    def expand(self, formula: Formula) -> Polynomial:
-        """Multiply a formula out into an amount for each product of unknowns."""
-        stack: list[Polynomial] = []
-        with np.errstate(all="ignore"):
-            for kind, text in formula.steps:
-                if kind == "number":
-                    stack.append({CONSTANT: float(text)})
-                elif kind == "name" and text in self.unknowns:
-                    stack.append({frozenset([text]): 1.0})
-                elif kind == "name":
-                    stack.append({CONSTANT: self.columns[text]})
-                elif text == "abs":
-                    stack.append({CONSTANT: np.abs(_plain(formula, stack.pop(), "takes abs of"))})
-                else:
-                    right, left = stack.pop(), stack.pop()
-                    stack.append(self._combine(formula, text, left, right))
-                self._check_size(formula, stack[-1])
-        return stack.pop()
-
-    def _combine(
-        self, formula: Formula, operation: str, left: Polynomial, right: Polynomial
-    ) -> Polynomial:
-        if operation in _OF_PLAIN_VALUES:
-            plain = [_plain(formula, side, f"takes {operation} of") for side in (left, right)]
-            return {CONSTANT: _OF_PLAIN_VALUES[operation](plain[0], plain[1])}
-        if operation == "*":
-            return _product(formula, left, right)
-        if operation == "/":
-            divisor = _plain(formula, right, "divides by")
-            remedy = "Correct it, or keep the divisor away from zero with max."
-            self._refuse(formula, np.equal(divisor, 0), "divides by zero", remedy)
-            return {term: amount / divisor for term, amount in left.items()}
-        sign = 1.0 if operation == "+" else -1.0
-        return left | {term: left.get(term, 0.0) + sign * amount for term, amount in right.items()}
-
-    def _check_size(self, formula: Formula, polynomial: Polynomial) -> None:
-        if len(polynomial) > MOST_TERMS:
-            what = f"has more than {MOST_TERMS} products of unknowns when multiplied out"
-            raise formula.fault(what, "Use fewer unknowns in it.")
-        for amount in polynomial.values():
-            what = "gives a number that is too large to compute with"
-            self._refuse(formula, np.abs(amount) > _LARGEST, what, "Use a larger unit.")
-
-    def _refuse(self, formula: Formula, is_wrong: Array, what: str, remedy: str) -> None:
-        if is_wrong.any():
-            where = f" in {self.where(int(is_wrong.argmax()))}" if is_wrong.ndim else ""
-            raise formula.fault(what + where, remedy)
-
-
-def _plain(formula: Formula, polynomial: Polynomial, use: str) -> float | Array:
-    """Return the value of a part of a formula, which must hold no unknown."""
-    if unknowns := CONSTANT.union(*polynomial):
-        raise formula.fault(f"{use} the unknown {min(unknowns)!r}", _LINEAR)
-    return polynomial[CONSTANT]
-
-
-def _product(formula: Formula, left: Polynomial, right: Polynomial) -> Polynomial:
-    if repeated := CONSTANT.union(*left) & CONSTANT.union(*right):
-        raise formula.fault(f"multiplies the unknown {min(repeated)!r} by itself", _LINEAR)
-    return {first | second: a * b for first, a in left.items() for second, b in right.items()}
+def _starts_operand(token: _Token) -> bool:
+    return token.kind not in ("mark", "end") or token.text == "("

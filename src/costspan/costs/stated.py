@@ -1,15 +1,17 @@
 """Costs as the user stated them: parsed and checked, but not yet matched with any classes."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
 
 from costspan.arrays import Label
 from costspan.costs.arguments import COST_NAMES, DEFAULTS, CostArguments, own_name
+from costspan.costs.arithmetic import Arithmetic
 from costspan.costs.forms import LARGEST_COST, Cost, as_cost
-from costspan.costs.formula import Arithmetic, Formula, Step
+from costspan.costs.formula import Formula, Step
+from costspan.costs.named_columns import NamedColumns
 from costspan.costs.span import CostSpan
 from costspan.exceptions import InputError, listing, option
 from costspan.validation import is_number
@@ -39,18 +41,26 @@ class StatedCosts:
         self.forms: dict[str, Any] = dict(arguments.get("unknowns", {}))
         """Each unknown as it was given."""
         self.cells = self._read_table() if self.is_table else self._read_four()
-        names = dict.fromkeys(name for formula in self.formulas() for name in formula.names)
-        self.columns = [name for name in names if name not in self.unknowns]
-        on_no_rows = Arithmetic(self.unknowns, dict.fromkeys(self.columns, np.empty(0)))
+        self.columns = self.named_columns().names
+        on_no_rows = Arithmetic(self.unknowns, self.named_columns().completed({}, 0))
         for formula in self.formulas():  # Most faults of a formula show without any rows.
             for term in on_no_rows.expand(formula):
                 if math.prod(self.unknowns[name].magnitude for name in term) > LARGEST_COST:
                     raise formula.fault("is too large to compute with", "Use a larger unit.")
-        for name in self.named.keys() - names.keys():
+
+    def named_columns(self, others: Iterable[Formula] = ()) -> NamedColumns:
+        """Return the columns that the costs name, together with those of some other formulas."""
+        return NamedColumns([*self.formulas(), *others], self.unknowns)
+
+    def check_unknowns_used(self, others: Iterable[Formula] = ()) -> Self:
+        """Refuse an unknown that neither the costs nor these other formulas name."""
+        used = {name for formula in [*self.formulas(), *others] for name in formula.names}
+        for name in self.named.keys() - used:
             hint = f" The formulas name {listing(self.columns)}." if self.columns else ""
             raise InputError(
                 f"The unknown {name!r} is in no formula.{hint} Use it in one, or leave it out."
             )
+        return self
 
     @property
     def gives_four(self) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 
 from costspan.arrays import Array, Label, require
 from costspan.costs.action_costs import ActionCosts
-from costspan.costs.formula import CONSTANT, Arithmetic, Formula, Term
+from costspan.costs.arithmetic import CONSTANT, Arithmetic, Term
+from costspan.costs.formula import Formula
 from costspan.costs.span import Costs, CostSpan
 from costspan.costs.stated import FLAG, NEGATIVE, PASS, POSITIVE, StatedCosts
 from costspan.costs.uncertainty import UncertaintySet
@@ -16,8 +17,6 @@ from costspan.exceptions import InputError, listing, notify, option
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.labels import matching
 from costspan.runtime.size_limits import check_memory
-
-_LARGE_AMOUNT = 1e6
 
 
 def matched(
@@ -108,7 +107,7 @@ class CostTable:
         named = {name for by_class in self.cells for formula in by_class for name in formula.names}
         self.unknowns = {name: cost for name, cost in stated.unknowns.items() if name in named}
 
-        pieces = self._pieces(dict.fromkeys(stated.columns, np.empty(0)))
+        pieces = self._pieces(stated.named_columns().completed({}, 0))
         terms = list(dict.fromkeys([CONSTANT, *(piece.term for piece in pieces)]))
         self.uncertainty = UncertaintySet(self.unknowns, terms)
         self._coefficients = _coefficients(pieces, terms, len(self.actions), len(classes))
@@ -296,7 +295,8 @@ class CostTable:
         if self.only_flags:
             return [1 - self.pos_column, self.pos_column]
         means = np.zeros((len(self.actions), len(self.classes)))
-        for piece in self._pieces(_complete(typical, self.stated.columns)):
+        count = max(map(len, typical.values()), default=1)  # with_costs may name further columns.
+        for piece in self._pieces(self.stated.named_columns().completed(typical, count)):
             factor = np.prod([self.unknowns[name].centre for name in piece.term])
             means[piece.action, piece.label] += factor * np.mean(piece.amount)
         if self.has_flag:  # The flag is the action that is relatively cheaper for a positive.
@@ -304,15 +304,6 @@ class CostTable:
         else:
             keys = means.mean(axis=1)
         return np.argsort(keys, kind="stable").tolist()
-
-
-def _complete(typical: Mapping[str, Array], names: list[str]) -> dict[str, Array]:
-    """Make up large amounts for a column that only ``with_costs`` has named."""
-    count = max(map(len, typical.values()), default=1)
-    # The amounts differ, so that no formula divides by a difference of zero.
-    amounts = _LARGE_AMOUNT * (1 + np.random.default_rng(0).random(len(names)))
-    made_up = zip(sorted(names), amounts, strict=True)
-    return {name: typical.get(name, np.full(count, amount)) for name, amount in made_up}
 
 
 def _coefficients(pieces: list[_Piece], terms: list[Term], actions: int, classes: int) -> Array:

@@ -16,8 +16,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from costspan.arrays import Array, blocks
+from costspan.costs.arithmetic import Term
 from costspan.costs.forms import Cost
-from costspan.costs.formula import Term
 from costspan.exceptions import InputError, listing
 from costspan.validation import check_choice, check_number
 

@@ -22,6 +22,8 @@ from costspan.costs import (
     Unknowns,
 )
 from costspan.costs.arguments import DEFAULTS, without_defaults, without_lookalikes
+from costspan.costs.formula import Formula
+from costspan.costs.named_columns import NamedColumns
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.inputs import (
@@ -114,6 +116,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         with all_or_nothing(self), serial_blas():
             costs = StatedCosts(without_lookalikes(cost_arguments(self)))
             self._check_parameters()
+            costs.check_unknowns_used(limited := self._limit_formulas())
             labels = self._training_labels(X, y)
             warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time)
             self.encoder_ = encoder = self._make_encoder(X)
@@ -122,7 +125,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             rows = labelled_rows(
                 features, y, self.pos_label, sample_weight, groups, time, several=several
             )
-            rows, table = match_costs(rows, costs, X, encoder and reader_for(encoder))
+            rows, table = match_costs(rows, costs, X, encoder and reader_for(encoder), limited)
             if reason := self._why_costs_are_refused(table):
                 raise InputError(reason)
             check_unscaled(rows.cost_columns)
@@ -149,8 +152,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         -------
         ndarray of shape (n_rows,)
         """
-        indices = self._model.score(X).allocated().actions
-        return self.actions_[indices]
+        model = self._model
+        return self.actions_[model.allocated(model.score(X)).actions]
 
     def decide(
         self,
@@ -183,9 +186,11 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             :meth:`flag_score`. Calibrated models add the ``probability`` of ``pos_label`` (or a
             ``probability_LABEL`` for each of several classes), ``break_even_ratio`` beside a
             score, ``depends_on_cost``, ``expected_cost``, and the ``gain`` over the next best,
-            which is negative where a limit forbids the better action. ``reason_1`` and on read
-            like ``tenure = 2``, and end in ``(through the costs)`` where a column acts mainly
-            through a cost formula. After them, ``rather_than`` names the other action.
+            which is negative where a limit forbids the better action. With ``limits``,
+            ``limited_by`` names the limit that kept the row from its cheapest action. ``reason_1``
+            and on read like ``tenure = 2``, and end in ``(through the costs)`` where a column acts
+            mainly through a cost formula. Where a hard rule decides, it is the one reason. After
+            them, ``rather_than`` names the other action.
         """
         model = self._model
         return model.decide(X, model.request_reasons(reasons, rather_than, reason_names))
@@ -220,7 +225,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         Parameters
         ----------
         X : array, sparse matrix, data frame or list of dicts
-            Rows with the training columns. A capacity that is a count is for all of them.
+            Rows with the training columns. A count or a budget is for all of them.
         sample_weight : array-like of shape (n_rows,) or None
             Multiplies each row's costs. With None, weights count neither here nor in ``training``.
         groups : array-like of shape (n_rows,) or None
@@ -299,6 +304,10 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _check_parameters(self) -> None:
         check_parameters(self)
+
+    def _limit_formulas(self) -> list[Formula]:
+        """Check any limits, and return the formulas, conditions and lone columns that they read."""
+        return []
 
     @classmethod
     def _why_costs_are_refused(cls, table: CostTable) -> str | None:
@@ -460,3 +469,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
 def cost_arguments(classifier: CostClassifier) -> CostArguments:
     """Return those of the classifier's cost parameters that differ from their defaults."""
     return without_defaults({name: getattr(classifier, name) for name in DEFAULTS})
+
+
+def named_columns(classifier: CostClassifier) -> NamedColumns:
+    """Return the columns that the parameters name: in the cost formulas, and in any limits."""
+    return StatedCosts(cost_arguments(classifier)).named_columns(classifier._limit_formulas())  # noqa: SLF001

@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,23 +15,32 @@ from costspan.arrays import Array, Features, log_odds_of
 from costspan.catalogue import CRITERIA
 from costspan.costs import Cell, CostTable, StatedCosts
 from costspan.costs.arguments import DEFAULTS, given_costs, merged
+from costspan.costs.formula import Formula
 from costspan.estimators.base import CostClassifier, cost_arguments
-from costspan.exceptions import InputError, listing, notify
+from costspan.exceptions import InputError, current_audience, listing, notify
 from costspan.io.cost_columns import check_names
 from costspan.model_selection.held_out import Columns, HeldOut
 from costspan.model_selection.rows import Prevalence, Rows, check_prevalence
 from costspan.policy.base import ScoredRows
 from costspan.policy.calibration_sample import CalibrationSample
-from costspan.policy.limits import CONFIDENCE, LIMIT_NAMES, CapacityForm, LimitParams
+from costspan.policy.fitting import check_before_training, fit_policy, report_limits, with_limits
+from costspan.policy.limits.base import Limit
+from costspan.policy.limits.promise import ProvenPromise, class_index, class_log_odds
+from costspan.policy.params import CONFIDENCE, LIMIT_NAMES, CapacityForm, LimitParams
 from costspan.policy.policy import (
     DecisionPolicy,
     adjust_to_prevalence,
     break_even_ratio,
-    fit_policy,
-    log_odds_shift,
+    promises_of,
     without_limits,
 )
-from costspan.policy.promises import Promise, keep_promise_scores, set_aside
+from costspan.policy.proof import (
+    Proof,
+    keep_promise_scores,
+    proofs_for,
+    set_aside,
+    with_share_beyond,
+)
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.validation import check_parameters, one_of, parameter
 
@@ -55,6 +64,7 @@ class CalibratedClassifier(CostClassifier):
     min_recall: float | None = None
     max_false_alarm_rate: float | None = None
     confidence: float = CONFIDENCE
+    limits: Sequence[Limit] | None = None
 
     @abstractmethod
     def _fit_probabilities(self, rows: Rows, seed: int) -> HeldOut:
@@ -64,35 +74,41 @@ class CalibratedClassifier(CostClassifier):
     def _training_log_proba(self, features: Any) -> Array:
         """Return log probabilities at training's class shares, of shape (n_rows, n_classes)."""
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        LimitParams.from_estimator(self)
+    def _limit_formulas(self) -> list[Formula]:
+        return LimitParams.from_estimator(self).formulas
 
     def _fit(self, rows: Rows, table: CostTable, reader: ColumnReader, seed: int) -> None:
         limits = LimitParams.from_estimator(self)
-        limits.check_against(table)
         in_use = rows.with_features(None).at_prevalence(self.prevalence)
-        training, aside = self._set_aside(rows, limits, seed) if limits.promises else (rows, None)
+        check_before_training(rows, table, limits)
+        proofs = proofs_for(limits, table)
+        training, aside = self._set_aside(rows, proofs, seed) if proofs else (rows, None)
         held_out = self._fit_probabilities(training, seed)
         log_proba, promise_scores = held_out.results["log_proba"], {}
         if aside is not None:
-            log_odds = log_odds_of(self._training_log_proba(aside.X), rows.pos_column)
-            promise_scores = keep_promise_scores(limits, aside, log_odds)
+            aside_proba = self._training_log_proba(aside.X)
+            promise_scores = keep_promise_scores(proofs, aside, aside_proba)
+            size = in_use.sizes_at(self.prevalence)[np.isin(rows.numbers, aside.numbers)]
+            self._set_aside_odds_ = {
+                label: np.quantile(
+                    class_log_odds(aside_proba, label), _LEVELS, weights=size, method="inverted_cdf"
+                )
+                for label in promise_scores
+            }
         shares, count = self._class_shares(training, log_proba), len(rows.weighted)
+        sample = CalibrationSample.from_held_out(log_proba, held_out.rows, shares, count)
         policy = DecisionPolicy(
             table=table,
             reader=reader,
             limit_params=limits,
             criterion=self.criterion,
             prevalence=self.prevalence,
-            sample=CalibrationSample.from_held_out(log_proba, held_out.rows, shares, count),
+            sample=sample,
             promise_scores=promise_scores,
         )
         self.policy_ = fit_policy(policy)
-        if aside is not None:
-            size = in_use.sizes_at(self.prevalence)[np.isin(rows.numbers, aside.numbers)]
-            found = np.quantile(log_odds, _LEVELS, weights=size, method="inverted_cdf")
-            self._set_aside_odds_ = found + log_odds_shift(self.policy_)
+        if current_audience().wants_notices:
+            report_limits(self.policy_)
         tested = in_use.take(held_out.row)
         actions = _actions_without_limits(self.policy_, log_proba, tested.cost_columns)
         if not limits.bind_decisions:
@@ -103,12 +119,12 @@ class CalibratedClassifier(CostClassifier):
         """Return the class shares for which the probabilities hold: those of the training rows."""
         return rows.class_counts / rows.class_counts.sum()
 
-    def _set_aside(self, rows: Rows, limits: LimitParams, seed: int) -> tuple[Rows, Rows]:
+    def _set_aside(self, rows: Rows, proofs: list[Proof], seed: int) -> tuple[Rows, Rows]:
         """Split into the training rows and those that prove the promises.
 
         The latter stay among the training rows too, with no weight.
         """
-        aside = set_aside(limits, rows, seed)
+        aside = set_aside(proofs, rows, seed)
         weight = rows.weight.copy()
         weight[aside] = 0.0
         return rows.with_weight(weight), rows.take(aside)
@@ -146,8 +162,8 @@ class CalibratedClassifier(CostClassifier):
     def depends_on_cost(self, X: Features) -> Array:
         """Mark the rows whose best action changes within the range of the costs.
 
-        Under a capacity they are those whose action differs among the corners and the centre of the
-        range, and there may be more.
+        Where rows compete for a limit, they are those whose action differs among the corners and
+        the centre of the range, and there may be more.
 
         Parameters
         ----------
@@ -193,9 +209,9 @@ class CalibratedClassifier(CostClassifier):
     ) -> Self:
         """Return a copy that decides for other costs or limits, without training again.
 
-        For ``worst``, ``regret`` and a capacity that is a share, it uses the model's sample of
-        held-out rows, so under those a formula can name only columns that a formula named in
-        ``fit``. A promise can be changed or dropped, but only one that ``fit`` was asked for.
+        For ``worst``, ``regret`` and limits that hold on average, it uses the model's sample of
+        held-out rows, so under those a formula can name only columns that were named in ``fit``. A
+        promise can be changed or dropped, but only for a class that ``fit`` had a promise about.
 
         Parameters
         ----------
@@ -203,8 +219,10 @@ class CalibratedClassifier(CostClassifier):
             The new costs of the errors. None keeps one as it is.
         **changes : dict
             New values of ``tp_cost``, ``tn_cost``, ``cost_table``, ``criterion``, ``prevalence``,
-            ``capacity``, ``volume``, ``min_recall``, ``max_false_alarm_rate`` or ``confidence``, or
-            of some ``unknowns``. A table replaces all costs. None drops a table or a limit.
+            ``capacity``, ``volume``, ``min_recall``, ``max_false_alarm_rate``, ``confidence`` or
+            ``limits``, or of some ``unknowns``. A table replaces all costs, and ``limits`` all the
+            limits. Another keyword replaces the limits of its kind and action. None drops a table
+            or a limit.
 
         Returns
         -------
@@ -220,9 +238,16 @@ class CalibratedClassifier(CostClassifier):
         if "cost_table" in changes:
             own.pop("cost_table", None)
         others = {name: changes.pop(name) for name in DEFAULTS if name in changes}
-        costs = StatedCosts(merged(own, given_costs(fn_cost=fn_cost, fp_cost=fp_cost, **others)))
+        limited = {name: changes.pop(name) for name in LIMIT_NAMES if name in changes}
+        known = None if "cost_table" in others else self._table
+        limits = LimitParams.from_estimator(self).changed(limited, known)
+        given = given_costs(fn_cost=fn_cost, fp_cost=fp_cost, **others)
+        costs = StatedCosts(merged(own, given, limits.formulas)).check_unknowns_used(
+            limits.formulas
+        )
         check_names(costs, list(getattr(self, "feature_names_in_", [])))
-        model = copy.copy(self).set_params(**DEFAULTS | dict(costs.arguments), **changes)
+        params = DEFAULTS | dict(costs.arguments) | limits.as_keywords() | changes
+        model = copy.copy(self).set_params(**params)
         check_parameters(model, only=DECISION_PARAMETERS)
         sample = self.policy_.sample
         policy = replace(
@@ -233,6 +258,8 @@ class CalibratedClassifier(CostClassifier):
             prevalence=model.prevalence,
         )
         model.policy_ = policy = fit_policy(policy)
+        if "limits" in limited and current_audience().wants_notices:
+            report_limits(policy)
         if costs.is_table and sample.columns.keys() >= set(costs.columns):
             actions = _actions_without_limits(policy, sample.log_proba, sample.columns)
             _report_unused_actions(policy.table, actions)
@@ -276,24 +303,29 @@ class CalibratedClassifier(CostClassifier):
         return flag_scores + logit(self.threshold_)
 
 
-def promised_shares(classifier: BaseEstimator) -> dict[str, float]:
-    """Return the share of the rows whose action each promise of a newly fitted model settles."""
+def promised_shares(classifier: BaseEstimator) -> list[float]:
+    """Return the share of the rows that lie beyond each promise's cut, for a newly fitted model."""
     if not isinstance(classifier, CalibratedClassifier):
-        return {}
-    odds = getattr(classifier, "_set_aside_odds_", np.empty(0))
-    return {promise.name: promise.settled_share(odds) for promise in _promises_of(classifier)}
+        return []
+    promises = promises_of(classifier.policy_)
+    return [float(np.mean(_aside_odds(classifier, own) >= own.cut)) for own in promises]
 
 
-def move_promises(classifier: BaseEstimator, shares: Mapping[str, float]) -> None:
+def move_promises(classifier: BaseEstimator, shares: Sequence[float]) -> None:
     """Move a newly fitted model's cuts to the :func:`promised_shares` of another fit."""
-    if shares and shares.keys() == promised_shares(classifier).keys():
-        odds = classifier._set_aside_odds_
-        moved = [own.settling(odds, shares[own.name]) for own in _promises_of(classifier)]
-        classifier.policy_ = fit_policy(classifier.policy_, moved)
+    if shares and len(shares) == len(promised_shares(classifier)):
+        waiting = iter(shares)
+        limits = [
+            with_share_beyond(own, _aside_odds(classifier, own), next(waiting))
+            if isinstance(own, ProvenPromise)
+            else own
+            for own in classifier.policy_.limits
+        ]
+        classifier.policy_ = with_limits(classifier.policy_, limits)
 
 
-def _promises_of(classifier: CalibratedClassifier) -> list[Promise]:
-    return [limit for limit in classifier.policy_.limits if isinstance(limit, Promise)]
+def _aside_odds(classifier: BaseEstimator, proven: ProvenPromise) -> Array:
+    return classifier._set_aside_odds_[class_index(proven.promise, classifier.policy_.table)]
 
 
 def _actions_without_limits(policy: DecisionPolicy, log_proba: Array, columns: Columns) -> Array:

@@ -4,9 +4,10 @@ A classifier, a pipeline, a search and a loaded model all come to the same ``Fit
 Deciding, streaming, explaining and monitoring are written once, here, for that form.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self, TypeVar
 
@@ -20,7 +21,7 @@ from costspan.exceptions import InputError, by_interface, listing, notify, witho
 from costspan.inspection.display_rows import DisplayRows
 from costspan.inspection.reasons import ReasonNames, ReasonRequest, Reasons
 from costspan.inspection.shapley import Shapley, log_odds_for
-from costspan.io.cost_columns import check_unchanged, read_cost_columns
+from costspan.io.cost_columns import check_unchanged, name_row, read_cost_columns
 from costspan.io.output import Spool, scratch_folder
 from costspan.model_selection.held_out import Columns, concatenate_columns
 from costspan.model_selection.meta_estimators import fitted_steps
@@ -28,7 +29,10 @@ from costspan.model_selection.rows import check_per_row
 from costspan.monitoring.drift import DriftCounter
 from costspan.monitoring.grouping import Grouping
 from costspan.monitoring.result import Monitoring, compare_with_training
-from costspan.policy.base import Policy, ScoredRows, allocate
+from costspan.policy.base import Policy, ScoredRows
+from costspan.policy.periods import Periods
+from costspan.policy.sharing import Competition, SpooledRows
+from costspan.policy.watching import UsageWatch
 from costspan.preprocessing import frames
 from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.cells.text import find_column
@@ -90,7 +94,7 @@ class FittedModel:
             return X
         transformed = self.preprocessing.transform(X)
         if self.has_policy:
-            check_unchanged(self.policy.table.stated, X, transformed)
+            check_unchanged(self.policy.named_columns, X, transformed)
         return transformed
 
     def score(self, X: frames.Input) -> ScoredRows:
@@ -101,11 +105,12 @@ class FittedModel:
         """Do what :meth:`score` does, for rows that have been through :meth:`transform`."""
         columns = self.read_cost_columns(transformed)
         log_proba = self.log_proba(self.preprocessing.read_features(transformed))
-        return ScoredRows.from_policy(self.policy, log_proba, columns)
+        rows = ScoredRows.from_policy(self.policy, log_proba, columns)
+        return rows.check(partial(name_row, transformed)) if self.policy.limits else rows
 
     def read_cost_columns(self, transformed: frames.Input) -> Columns:
         """Read the columns that the formulas name, from what :meth:`transform` gives."""
-        return read_cost_columns(self.policy.table.stated, transformed, self.policy.reader)
+        return read_cost_columns(self.policy.named_columns, transformed, self.policy.reader)
 
     def request_reasons(
         self, count: int, rather_than: Label | None, names: ReasonNames | None
@@ -117,10 +122,17 @@ class FittedModel:
         columns = self.preprocessing.all_names
         return ReasonRequest.from_arguments(count, rather_than, names, self.policy, columns)
 
+    def allocated(self, scored: ScoredRows, in_detail: bool = False) -> ScoredRows:
+        """Share the limits out among the rows of one call, with notices of how those fit them."""
+        rows = scored.allocated(in_detail)
+        if self.policy.limits and UsageWatch.has_work(self.policy, len(rows)):
+            UsageWatch(self.policy).add(rows).report()
+        return rows
+
     def decide(self, X: frames.Input, reasons: ReasonRequest | None = None) -> frames.Frame:
         """Return the table of decisions, with any reasons."""
         scored = self._no_rows() if frames.has_no_rows(X) else self.score(X)
-        rows = scored.allocated(in_detail=True)
+        rows = self.allocated(scored, in_detail=True)
         shown = self.preprocessing.display_rows(X) if reasons and len(rows) else None
         columns = self._columns(rows, shown, reasons)
         return frames.result_table(columns, frames.index_of(X), self._actions)
@@ -133,19 +145,39 @@ class FittedModel:
         The decisions are those that all the rows would get in one call. If rows compete, the scored
         batches wait on disk until the last has been read.
         """
-        if not self.policy.needs_all_rows:
-            yield from ((self.decide(X, reasons), extra) for X, extra in batches)
-            return
-        with scratch_folder() as folder:
-            scored = Spool[ScoredRows](folder / "scored")
-            waiting = Spool[tuple[DisplayRows | None, Extra]](folder / "waiting")
-            for X, extra in batches:
-                scored.append(self.score(X))
-                waiting.append((self.preprocessing.display_rows(X) if reasons else None, extra))
-            allocated = allocate(scored, None, in_detail=True)
-            for rows, (shown, extra) in zip(allocated, waiting, strict=True):
+        watch = UsageWatch(self.policy)
+        with closing(self._allocated_batches(batches, bool(reasons))) as allocated:
+            for rows, shown, extra in allocated:
+                watch.add(rows)
                 columns = self._columns(rows, shown, reasons)
                 yield frames.result_table(columns, None, self._actions), extra
+        watch.report()
+
+    def _allocated_batches(
+        self, batches: Iterable[tuple[frames.Input, Extra]], with_cells: bool
+    ) -> Generator[tuple[ScoredRows, DisplayRows | None, Extra], None, None]:
+        def scored() -> Iterator[tuple[ScoredRows, DisplayRows | None, Extra]]:
+            for X, extra in batches:
+                rows = self._no_rows() if frames.has_no_rows(X) else self.score(X)
+                yield (
+                    rows,
+                    self.preprocessing.display_rows(X) if with_cells and len(rows) else None,
+                    extra,
+                )
+
+        if not self.policy.needs_all_rows:
+            yield from scored()
+            return
+        with scratch_folder() as folder:
+            spooled = SpooledRows(self.policy, folder / "scored")
+            waiting = Spool[tuple[DisplayRows | None, Extra]](folder / "waiting")
+            for rows, shown, extra in scored():
+                spooled.append(rows)
+                waiting.append((shown, extra))
+            competition = Competition(spooled, Periods(), folder)
+            competition.report()
+            for rows, own in zip(competition.share_out(in_detail=True), waiting, strict=True):
+                yield rows, *own
 
     def explain(self, X: Features, label: Label | None) -> frames.Frame:
         """Return what each column adds to each row's log odds of ``label``."""
@@ -212,8 +244,7 @@ class FittedModel:
         return self.policy.table.actions
 
     def _no_rows(self) -> ScoredRows:
-        table = self.policy.table
-        columns = dict.fromkeys(table.stated.columns, np.empty(0))
+        table, columns = self.policy.table, self.policy.named_columns.completed({}, 0)
         return ScoredRows.from_policy(self.policy, np.empty((0, len(table.classes))), columns)
 
     def _columns(

@@ -11,8 +11,8 @@ from sklearn.utils.metaestimators import available_if
 
 from costspan.arrays import Array, Features, Label, Values
 from costspan.catalogue import METHODS
-from costspan.costs import Cell, CostTable, StatedCosts
-from costspan.estimators.base import CostClassifier, cost_arguments
+from costspan.costs import Cell, CostTable
+from costspan.estimators.base import CostClassifier, named_columns
 from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.inputs import wraps_estimator
 from costspan.estimators.preprocessing import read_for_first_step
@@ -46,7 +46,7 @@ def why_costs_are_refused(kind: type[CostClassifier], table: CostTable) -> str |
 
 def make_decision_pipeline(encoder: BaseEstimator, classifier: CostClassifier) -> Pipeline:
     """Join two unfitted steps. Formulas need the raw columns, so the encoder then goes inside."""
-    columns = StatedCosts(cost_arguments(classifier)).columns
+    columns = named_columns(classifier).names
     if not columns:
         if type(encoder) is TableEncoder and classifier._takes_typed_columns:  # noqa: SLF001
             encoder = ColumnEncoder(**encoder.get_params(deep=False))
@@ -96,11 +96,12 @@ def _readers_of_raw_input(model: BaseEstimator) -> list[TableEncoder | CostClass
 def _replace_classifier(pipeline: Pipeline, classifier: CostClassifier) -> Pipeline:
     """Copy a fitted pipeline, and end it in a classifier that ``with_costs`` has returned.
 
-    If the new costs name a column, an encoder that came before the classifier moves inside it.
+    If the new costs or limits name a column, an encoder that came before the classifier moves
+    inside it.
     """
     *earlier, (name, last) = pipeline.steps
     *transformers, before = meta.flat_steps(pipeline)
-    new = set(classifier.policy_.table.stated.columns) - set(before.policy_.table.stated.columns)
+    new = set(classifier.policy_.named_columns.names) - set(before.policy_.named_columns.names)
     if new and transformers:
         encoder, *others = transformers
         if others or not isinstance(encoder, TableEncoder) or classifier.encoder_ is not None:
@@ -119,8 +120,8 @@ def _replace_classifier(pipeline: Pipeline, classifier: CostClassifier) -> Pipel
 
 def _columns_hidden_by(step: BaseEstimator, columns: list[str]) -> InputError:
     return InputError(
-        f"The cost formulas name {listing(columns)}, but {type(step).__name__} comes before the "
-        f"classifier. {OWN_UNITS}"
+        f"The cost formulas or the limits name {listing(columns)}, but {type(step).__name__} comes "
+        f"before the classifier. {OWN_UNITS}"
     )
 
 

@@ -5,7 +5,7 @@ first. Next comes the model's own value, and then what ``costspan fit`` noted wh
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from costspan.estimators.inputs import labelled_rows
 from costspan.exceptions import InputError, by_interface, notify
 from costspan.model_selection import meta_estimators as meta
 from costspan.model_selection.rows import Prevalence, Rows
-from costspan.policy.limits import LimitParams
+from costspan.policy.params import LimitParams
 from costspan.preprocessing.frames import Input, column_names, only_columns
 from costspan.preprocessing.labels import matching
 from costspan.validation import check_labels, warn_if_reordered
@@ -84,39 +84,47 @@ def resolve_problem(
     if pos_label is None:
         pos_label = _own_pos_label(owners, y) if fitted is None else _fitted_pos_label(fitted)
 
+    limit_params = _own_limits(owners, refit, limits or {})
     if same_for_all and states_costs(costs):
         stated = StatedCosts(costs)
     else:
-        stated = _own_costs(owners, fitted, costs)
+        stated = _own_costs(owners, fitted, costs, limit_params)
         if prevalence is None:
             prevalence = _own_value(owners, "prevalence")
         if prevalence is None and saved is not None and not _owners(saved, "prevalence"):
             prevalence = metadata.get("prevalence")  # An SVM was trained for it through weights.
+    if "unknowns" in costs:
+        stated.check_unknowns_used(limit_params.formulas)
 
     if sample_weight is None and saved is not None:
         sample_weight = saved_weight(metadata, X, FittedModel.from_estimator(saved).reader)
     if refit and X is not None and saved is not None:
-        X = _drop_left_out_columns(X, metadata, stated)
-    limit_params = _own_limits(owners, refit, limits or {})
+        X = _drop_left_out_columns(X, metadata, stated.named_columns(limit_params.formulas).names)
     return DecisionProblem(
         X, y, stated, pos_label, sample_weight, prevalence, limit_params, saved_wording(metadata)
     )
 
 
+def limits_of(model: BaseEstimator, given: Mapping[str, Any]) -> LimitParams:
+    """Return the limits that an unfitted model would have, if it were given these."""
+    return _own_limits([model], True, given)
+
+
 def set_limits(model: BaseEstimator, given: Mapping[str, Any], volume: int) -> None:
-    """Give an unfitted model these limits beside its own.
+    """Give an unfitted model these limits, as ``LimitParams.changed`` joins them with its own.
 
     A fit on some of the rows must take a count to be for the ``volume`` of them all.
     """
     for owner, in_ensemble in _limit_owners(model):
-        limits = LimitParams.from_estimator(owner.set_params(**given))
-        if limits.count is not None:
+        limits = LimitParams.from_estimator(owner).changed(given, None)
+        owner.set_params(**limits.as_keywords())
+        if limits.bind_decisions:
             owner.set_params(volume=limits.volume or volume)
-            if in_ensemble:
-                notify(
-                    f"Inside a vote or a stack, {limits.describe('capacity')} is not scaled to the "
-                    "rows that a split tests. Give it as a share."
-                )
+        if in_ensemble and (counted := limits.counting):
+            notify(
+                f"Inside a vote or a stack, {limits.describe(*counted)} is not scaled to the rows "
+                "that a split tests. Give a share, or let it hold on average."
+            )
 
 
 def check_can_obey(model: BaseEstimator, limits: LimitParams, refit: bool = True) -> None:
@@ -173,37 +181,40 @@ def _spell_like(classifier: BaseEstimator, y: Values, one_vs_rest: bool) -> Valu
     return y if None in indices else classes[np.array(indices)][inverse]
 
 
-def _drop_left_out_columns(X: Input, metadata: Mapping[str, Any], costs: StatedCosts) -> Input:
+def _drop_left_out_columns(X: Input, metadata: Mapping[str, Any], named: list[str]) -> Input:
     """Keep a refit from learning from a column that ``costspan fit`` did not learn from."""
-    left_out = {metadata.get("target"), *metadata.get("ignored", ())} - set(costs.columns)
+    left_out = {metadata.get("target"), *metadata.get("ignored", ())} - set(named)
     names = column_names(X)
     kept = [name for name in names if name not in left_out]
     return X if kept == names else only_columns(X, kept)
 
 
 def _own_costs(
-    models: Sequence[BaseEstimator], fitted: BaseEstimator | None, given: CostArguments
+    models: Sequence[BaseEstimator],
+    fitted: BaseEstimator | None,
+    given: CostArguments,
+    limits: LimitParams,
 ) -> StatedCosts:
     if isinstance(fitted, CostClassifier):
         stated = fitted.policy_.table.stated
-        return StatedCosts(merged(stated.arguments, given)) if given else stated
+        return StatedCosts(merged(stated.arguments, given, limits.formulas)) if given else stated
     rest = [name for name in DEFAULTS if name not in given or name == "unknowns"]
     own = given_costs(**{name: _own_value(models, name) for name in rest})
-    return StatedCosts(merged(without_defaults(own), given))
+    return StatedCosts(merged(without_defaults(own), given, limits.formulas))
 
 
 def _own_limits(
     models: Sequence[BaseEstimator], refit: bool, given: Mapping[str, Any]
 ) -> LimitParams:
     """Return the given limits, and with one model also its own."""
-    own = LimitParams()
+    own, table = LimitParams(), None
     for model in models:
         check_can_obey(model, LimitParams(**given), refit)
     if len(models) == 1 and refit and (owners := _limit_owners(models[0])):
         own = LimitParams.from_estimator(owners[-1][0])
     elif not refit and isinstance(models[0], CalibratedClassifier):
-        own = models[0].policy_.limit_params
-    return replace(own, **given)
+        own, table = models[0].policy_.limit_params, models[0].policy_.table
+    return own.changed(given, table)
 
 
 def _own_pos_label(models: Iterable[BaseEstimator], y: Values | None) -> Label | None:

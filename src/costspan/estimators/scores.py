@@ -15,7 +15,7 @@ from costspan.arrays import Array, Features, Label, Values, log_proba_of, other_
 from costspan.costs import CostTable, StatedCosts
 from costspan.costs.table import spare_classes
 from costspan.docstrings import with_shared_parameters
-from costspan.estimators.base import cost_arguments
+from costspan.estimators.base import cost_arguments, named_columns
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.exceptions import InputError, by_interface, listing, notify, option, without_notices
 from costspan.io.cost_columns import name_row, read_complete_columns
@@ -24,9 +24,9 @@ from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Split
 from costspan.policy.base import ScoredRows
-from costspan.policy.limits import LimitParams
+from costspan.policy.params import LimitParams
 from costspan.policy.policy import adjust_to_prevalence
-from costspan.policy.promises import check_enough
+from costspan.policy.proof import Proof, check_enough
 from costspan.preprocessing.cells.column_type import NOT_A_SCORE
 from costspan.preprocessing.cells.text import find_column, find_columns
 from costspan.preprocessing.encoder import TableEncoder, reader_for
@@ -63,14 +63,14 @@ class ScoreClassifier(CalibratedClassifier):
 
     The scores are a column of X, on any scale: probabilities, odds, points or percentiles. Fit it
     on rows that the other model was not trained on. X's other columns are used only where a cost
-    formula names them.
+    formula or a limit names them.
 
     Parameters
     ----------
     column : str, int, dict or None
         The name or the position of the column of scores, where a higher score means that
         ``pos_label`` is more likely. With several classes, a dict from each label to its column.
-        None takes the columns that no formula names, in the order of the classes.
+        None takes the columns that no formula or limit names, in the order of the classes.
     calibrate : bool
         Whether to learn the probabilities from the labels, by a monotone curve. Scores that run
         the other way are then reversed, with a notice. With False the scores are taken to be
@@ -123,7 +123,7 @@ class ScoreClassifier(CalibratedClassifier):
         Parameters
         ----------
         X : data frame, array or list of dicts
-            The scores, and any columns that the cost formulas name.
+            The scores, and any columns that the cost formulas and the limits name.
         y : array-like of shape (n_rows,) or None
             The labels. Without them, the classes are those of ``column`` or ``cost_table``, or else
             ``pos_label`` and "not" that, or else 0 and 1.
@@ -172,9 +172,10 @@ class ScoreClassifier(CalibratedClassifier):
         self._has_labels_ = y is not None
         if y is not None:
             return y
-        promises = LimitParams.from_estimator(self).promises
+        promises = LimitParams.from_estimator(self).promising
         if self.calibrate or promises:
-            need = option(next(iter(promises))).rstrip("=") if promises else "Calibration"
+            need = option(promises[0]).rstrip("=") if promises else "Calibration"
+            need = "A promise" if promises == ["limits"] else need
             remedy = "" if promises else " If the scores are probabilities, set calibrate=False."
             raise InputError(f"{need} requires y to be passed, but the target y is None.{remedy}")
         classes, positive = self._stated_classes(len(self._score_columns(X)))
@@ -231,13 +232,13 @@ class ScoreClassifier(CalibratedClassifier):
         return found if order is None else [found[index] for index in order if index is not None]
 
     def _cost_columns(self, names: list[str]) -> set[str | None]:
-        return {find_column(name, names) for name in StatedCosts(cost_arguments(self)).columns}
+        return {find_column(name, names) for name in named_columns(self).names}
 
     def _make_encoder(self, X: Input) -> TableEncoder:
         """Return an encoder that reads the scores as numbers, and besides them only costs."""
         encoder = TableEncoder() if self.encoder is None else clone(self.encoder)
         names, scores, given = _names(X), self._score_columns(X), encoder.types or {}
-        for_costs = self._cost_columns(names)
+        for_costs = {find_column(name, names) for name in StatedCosts(cost_arguments(self)).columns}
         types = {n: given.get(n, "use") if n in for_costs else NOT_A_SCORE for n in names}
         for name in scores:
             is_number = getattr(given.get(name), "kind", None) == "number"
@@ -334,8 +335,8 @@ class ScoreClassifier(CalibratedClassifier):
             return super()._class_shares(rows, log_proba)
         return np.exp(log_proba).mean(axis=0)
 
-    def _set_aside(self, rows: Rows, limits: LimitParams, seed: int) -> tuple[Rows, Rows]:
-        check_enough(limits, rows)
+    def _set_aside(self, rows: Rows, proofs: list[Proof], seed: int) -> tuple[Rows, Rows]:
+        check_enough(proofs, rows)
         return rows, rows.take(rows.weighted)  # Calibration does not change their order.
 
     def _compare_with_constant(self, rows: Rows, actions: Array) -> None:
@@ -364,7 +365,8 @@ def classifier_for_scores(
     # No formula can name a column that has a backtick in its name.
     names = [f"`scores {k}`" for k in range(len(columns))] if scores.ndim > 1 else ["`scores`"]
     named = dict(zip(names, columns, strict=True))
-    model = ScoreClassifier(**table.stated.arguments, pos_label=rows.pos_label, **params)
+    column = dict(zip(rows.classes.tolist(), names, strict=True)) if scores.ndim > 1 else names[0]
+    model = ScoreClassifier(column, **table.stated.arguments, pos_label=rows.pos_label, **params)
     return model, rows.with_features(pl.DataFrame(named | dict(rows.cost_columns)))
 
 

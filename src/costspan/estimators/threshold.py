@@ -13,8 +13,7 @@ from costspan.model_selection.fitting import is_pairwise, why_weights_are_lost
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.meta_estimators import check_frozen
 from costspan.model_selection.rows import Rows
-from costspan.policy.limits import LimitParams
-from costspan.policy.promises import check_enough
+from costspan.policy.proof import Proof, check_enough
 from costspan.probability.calibration import Sigmoid
 from costspan.probability.wrapping import ScoreFunction, fit_wrapped
 
@@ -70,16 +69,16 @@ class CostThresholdClassifier(CalibratedClassifier):
             self._softmax_ = calibration
         return held_out
 
-    def _set_aside(self, rows: Rows, limits: LimitParams, seed: int) -> tuple[Rows, Rows]:
+    def _set_aside(self, rows: Rows, proofs: list[Proof], seed: int) -> tuple[Rows, Rows]:
         if isinstance(self.estimator, FrozenEstimator):
-            check_enough(limits, rows)
+            check_enough(proofs, rows)
             return rows, rows.take(rows.weighted)  # Calibration does not change their order.
         if is_pairwise(self.estimator) and (obstacle := why_weights_are_lost(self.estimator)):
             raise InputError(
                 f"{obstacle}, so rows of a precomputed X cannot be kept out of its training to "
-                f"prove {limits.describe(*limits.promises)}. Give it the features instead."
+                "prove a promise. Give it the features instead."
             )
-        return super()._set_aside(rows, limits, seed)
+        return super()._set_aside(rows, proofs, seed)
 
     def _training_log_proba(self, features: Features) -> Array:
         if len(self.classes_) > 2:

@@ -2,6 +2,7 @@
 
 The model's probabilities are averaged over values that are spread as the column is, and its policy
 then decides from that average. A cost formula that lacks its column takes the column's mean.
+Limits must still hold, so a column that one of them reads keeps its values for limits and formulas.
 """
 
 import copy
@@ -16,6 +17,7 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import StandardScaler
 
 from costspan.arrays import Array, Features, blocks
+from costspan.costs.arithmetic import is_text
 from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.inputs import wraps_estimator
 from costspan.estimators.preprocessing import Preprocessing
@@ -80,7 +82,7 @@ class Ablation:
         model, known = FittedModel(preprocessing, {}), TableEncoder | SparseEncoder | StandardScaler
         is_costspan = model.has_policy and all(isinstance(step, known) for step in steps)
         with without_notices():
-            has_formulas = model.has_policy and model.policy.table.varies_by_row
+            has_formulas = model.has_policy and model.policy.named_columns.names
             cost_columns = model.read_cost_columns(model.transform(X)) if has_formulas else {}
             if is_costspan:
                 X = preprocessing.read_columns(X)
@@ -102,7 +104,7 @@ class Ablation:
     @property
     def used(self) -> list[str]:
         """The names of the columns that the model or its formulas read."""
-        return list(dict.fromkeys([*self.names, *map(self._column_for, self.cost_columns)]))
+        return list(dict.fromkeys([*self.names, *map(self._column_for, self._hideable)]))
 
     def score(self, without: str | None) -> Scored:
         """Score the rows without the named column, or with all of them."""
@@ -111,10 +113,9 @@ class Ablation:
             proba = self._proba_without(self.names.index(without))
         if not self.model.has_policy:
             return {"prediction": self.model.classifier.classes_[proba.argmax(axis=1)]}
-        columns = {
-            name: np.full_like(cells, cells.mean()) if self._column_for(name) == without else cells
-            for name, cells in self.cost_columns.items()
-        }
+        columns = dict(self.cost_columns)
+        for name in (name for name in self._hideable if self._column_for(name) == without):
+            columns[name] = np.full_like(columns[name], _typical(columns[name]))
         return ScoredRows.from_policy(self.model.policy, np.log(proba + _TINY), columns)
 
     def ignores(self, name: str) -> bool:
@@ -122,6 +123,14 @@ class Ablation:
         if name not in self.names or name in map(self._column_for, self.cost_columns):
             return False
         return np.allclose(self._proba, self._proba_without(self.names.index(name)), rtol=1e-9)
+
+    @cached_property
+    def _hideable(self) -> list[str]:
+        """The names in the cost formulas that no limit reads."""
+        formulas = self.model.policy.limit_params.formulas if self.cost_columns else []
+        return [
+            name for name in self.cost_columns if not any(name in own.names for own in formulas)
+        ]
 
     def _column_for(self, name: str) -> str:
         return find_column(name, [*self.names, *self.left_out]) or name
@@ -167,6 +176,14 @@ class Ablation:
             else:
                 features = preprocessing.read_features(preprocessing.transform(columns))
             return softmax(model.log_proba(features), axis=1)
+
+
+def _typical(cells: Array) -> object:
+    """Return the mean of the numbers that are there, or else the commonest value."""
+    if not is_text(cells) and not np.isnan(cells).all():
+        return np.nanmean(cells)
+    values, counts = np.unique(cells, return_counts=True)
+    return values[counts.argmax()]
 
 
 class Ablations(tuple[Ablation, ...]):

@@ -11,18 +11,15 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from costspan.arrays import Array, one_hot
-from costspan.costs.action_costs import Quota
-from costspan.metrics.intervals import CostIntervals, Measurement
-from costspan.metrics.realised_costs import RealisedCosts
-from costspan.policy.limits import LimitParams
+from costspan.arrays import Array
+from costspan.evaluation.limits import SAME_SHARE, AppliedLimits, PromisedRate
+from costspan.metrics.intervals import CostIntervals
 
 Verdict: TypeAlias = Literal["suspect", "promise_broken", "worse", "unproven", "use"]
 NOTHING, CONSTANT, NO_MODEL = BUILT_IN = "nothing", "constant", "no_model"
 UNNAMED = "against"
 """The name of another system whose values came without one."""
 ALTERNATIVE_COLUMNS = ("name", "cost", "saving", "low", "high", "keeps_limits")
-_ROUNDING = 1e-9
 
 
 class Alternative(NamedTuple):
@@ -56,7 +53,7 @@ class Against:
     read_as : {"decisions", "scores"}
         What its values were taken for.
     keeps_limits : bool
-        False if it clearly exceeds the model's capacity, or breaks one of the model's promises.
+        False if it clearly breaks one of the model's limits.
     implied_ratio : float or None
         The cost of a miss over that of a false alarm at which the model would flag as many rows.
         It needs decisions, two plain errors and a calibrated model.
@@ -74,21 +71,6 @@ class Against:
         figures = self.their_cost, self.difference, *self.ci
         name += "_input" * (name in BUILT_IN)
         return Alternative(name, *figures, self.keeps_limits, np.array(self._coefficients))
-
-
-class PromisedRate(NamedTuple):
-    """The rate that a promise is about, as the held-out rows show it."""
-
-    promise: str
-    """``min_recall`` or ``max_false_alarm_rate``."""
-    promised: float
-    rate: Measurement
-
-    @property
-    def is_broken(self) -> bool:
-        """Whether the whole interval lies on the wrong side of the promise."""
-        _, low, high = self.rate
-        return high < self.promised if self.promise == "min_recall" else low > self.promised
 
 
 @dataclass(frozen=True)
@@ -128,19 +110,19 @@ class Advice:
 
 
 def list_alternatives(
-    intervals: CostIntervals, limits: LimitParams, no_model: Array, others: Mapping[str, Against]
+    intervals: CostIntervals, limits: AppliedLimits, no_model: Array, others: Mapping[str, Against]
 ) -> list[Alternative]:
     """Price doing nothing, the best constant rule and the rule ``no_model``; add the others."""
     realised = intervals.realised
-    constants = realised.outcomes.constant_shares[:, :, None]
+    constants = realised.outcomes.constant_rules
 
     def price(name: str, shares: Array) -> Alternative:
-        is_same = np.abs(shares - constants).max(axis=(1, 2)) <= _ROUNDING
+        is_same = np.array([np.abs(shares - own).max() <= SAME_SHARE for own in constants])
         rule = None
         if is_same.any():  # Equal rules must tie exactly, so that the simplest is named.
             action = min(np.flatnonzero(is_same).tolist(), key=realised.outcomes.is_rationed)
             shares, rule = constants[action], realised.rule_name(action)
-        is_kept = keeps_promises(realised, shares, limits)
+        is_kept = limits.keeps(shares)
         return price_rule(intervals, shares)._replace(name=name, keeps_limits=is_kept, rule=rule)
 
     return [
@@ -159,55 +141,3 @@ def price_rule(intervals: CostIntervals, shares: Array) -> Alternative:
     saving = intervals.beyond_rounding(cost - float(realised.own @ terms))
     low, high = intervals.saving_interval(saving, shares)
     return Alternative("", cost, saving, low, high, keeps_limits=True, coefficients=coefficients)
-
-
-def decide_without_model(
-    realised: RealisedCosts, proba: Array, terms: Array, limits: LimitParams
-) -> Array:
-    """Return the shares that the policy gives if it knows only ``proba``, the class shares.
-
-    A limit is met by the rows that gain most or lose least by it. Where they tie, a coin decides.
-    """
-    table, capacity = realised.table, realised.capacity
-    costs = table.action_costs(proba, realised.rows.cost_columns)
-    shares = one_hot(costs.cheapest(terms), len(table.actions))
-    if limits.promises:
-        (passes, flags), positive = table.preference, realised.rows.positive
-        gain = costs.gains(terms, flags).gain
-        for name, rate in limits.promises.items():
-            members = positive == (name == "min_recall")
-            exact = Quota(flags, rate * members.sum(), members.astype(float)).chances(gain)
-            bound = np.maximum if name == "min_recall" else np.minimum
-            shares[flags] = bound(shares[flags], exact)
-        shares[passes] = 1 - shares[flags]
-    if capacity is not None:
-        gains = costs.gains(terms, capacity.action)
-        refused = (shares[capacity.action] - capacity.chances(gains.gain)).clip(0)
-        shares += refused * one_hot(gains.otherwise, len(table.actions))
-        shares[capacity.action] -= refused
-    return shares
-
-
-def promised_rates(
-    intervals: CostIntervals, limits: LimitParams, actions: Array
-) -> list[PromisedRate]:
-    """Measure the rate that each promise is about, for decisions on the held-out rows."""
-    realised, rates = intervals.realised, []
-    for name, promised in limits.promises.items():
-        members = realised.rows.positive == (name == "min_recall")
-        flagged = actions[members] == realised.table.flag
-        if rate := intervals.sampling.within(members).share(flagged):
-            rates.append(PromisedRate(name, promised, rate))
-    return rates
-
-
-def keeps_promises(realised: RealisedCosts, shares: Array, limits: LimitParams) -> bool:
-    """Tell whether a rule that knows nothing of the labels keeps the promises on these rows."""
-    return not limits.promises or limits.keeps_promises(*_flagged_rates(realised, shares))
-
-
-def _flagged_rates(realised: RealisedCosts, shares: Array) -> list[float]:
-    """Return a rule's recall and false alarm rate."""
-    positive = realised.rows.positive
-    flagged = np.broadcast_to(shares[realised.table.flag], positive.shape)
-    return [float(flagged[own].mean()) for own in (positive, ~positive)]

@@ -9,20 +9,18 @@ import numpy as np
 
 from costspan.arrays import Array, one_hot
 from costspan.costs import CostTable
-from costspan.costs.action_costs import FREE, Quota, queue
 from costspan.evaluation.ablation import Ablations
 from costspan.evaluation.alternatives import (
     Advice,
     Against,
-    decide_without_model,
-    keeps_promises,
     list_alternatives,
     price_rule,
-    promised_rates,
 )
 from costspan.evaluation.cross_validation import CrossValidation
-from costspan.evaluation.deciding import decide_together, gather_held_out
+from costspan.evaluation.deciding import ScoredSplits
 from costspan.evaluation.information import ValueOfInformation
+from costspan.evaluation.limit_usage import LimitFigures, with_room_as_used
+from costspan.evaluation.limits import AppliedLimits
 from costspan.exceptions import InputError, notify
 from costspan.metrics.calibration import DecisionCurve
 from costspan.metrics.intervals import (
@@ -34,9 +32,10 @@ from costspan.metrics.intervals import (
 )
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.duplicates import TrainingOverlap
-from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED, HeldOut
+from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Prevalence, Rows
-from costspan.policy.limits import LimitParams
+from costspan.policy.params import LimitParams
+from costspan.policy.periods import Periods
 from costspan.policy.policy import DecisionPolicy, sample_in_use
 from costspan.runtime.parallel import on_threads
 from costspan.wording import Wording
@@ -44,17 +43,8 @@ from costspan.wording import Wording
 if TYPE_CHECKING:
     import pandas as pd
 
-_NEIGHBOURS = 50  # Rows at the head of the queue, whose mean weight the next one is given.
-_CURVE_POINTS = 41
 _PERIODS, _MOST_TESTED_PERIODS = 24, 12  # Finer times are joined into so many periods.
 _MOST_COLUMNS = 200  # More take minutes, so only ``costspan.importance`` measures them.
-
-
-class CapacityCurve(NamedTuple):
-    """Capacities for one period, and what the period's decisions cost with each."""
-
-    capacity: Array
-    cost: Array
 
 
 class ColumnImportance(NamedTuple):
@@ -101,8 +91,8 @@ class EstimateBasis:
     """How many of the held-out rows were seen in training, if that is known."""
     cross_validation: CrossValidation | None = None
     """The splits, if the model was refitted."""
-    policies: Sequence[DecisionPolicy] = ()
-    """The policy of each split, if the model is calibrated."""
+    scored: ScoredSplits
+    """What each split made of its rows, with the limits shared out."""
     ablations: Ablations | None = None
     leaks: Mapping[str, str] = field(default_factory=dict)
     """The columns that probably leak the label, each with a sentence that says so."""
@@ -128,19 +118,49 @@ class EstimateBasis:
         """How many rows in use each held-out row stands for."""
         return self.held_out.rows.sizes_at(self.prevalence)
 
+    @property
+    def policies(self) -> list[DecisionPolicy]:
+        """The policy of each split, if the model is calibrated."""
+        return self.scored.policies
+
+    @cached_property
+    def applied_limits(self) -> AppliedLimits:
+        """The limits on the held-out rows, as they bind every alternative."""
+        scored, rows = self.scored, self.held_out.rows
+        if not self.limits.bind_decisions:
+            return AppliedLimits(self.limits, self.table, rows, self.size, Periods())
+        periods = scored.periods
+        if periods.block is not None:
+            periods = replace(periods, block=scored.in_data_order([periods.block]))
+        applied = AppliedLimits(self.limits, self.table, rows, self.size, periods)
+        return with_room_as_used(applied, scored, self._actions)
+
+    @cached_property
+    def limit_figures(self) -> LimitFigures | None:
+        if not self.limits.bind_decisions:
+            return None
+        decided = self.scored, self.held_out, self.realised, self.sampling
+        return LimitFigures(self.applied_limits, *decided, self._deciding_terms, self.volume)
+
     @cached_property
     def realised(self) -> RealisedCosts:
         """The held-out decisions with their labels. Any alternative is held to the same limits."""
-        held_out, actions = self.held_out, self._actions
-        rows = held_out.rows.at_prevalence(self.prevalence)
-        forced = np.where(self._is_promised, actions, FREE) if self.limits.promises else None
-        scores, proba = held_out.scores, held_out.proba
-        return RealisedCosts(self.table, rows, actions, scores, proba, self._quota, forced)
+        held_out, limits = self.held_out, self.applied_limits
+        rows, allowed_to_model = held_out.rows.at_prevalence(self.prevalence), limits.allowed
+        if limits.promises:
+            order = self.policies[0].table.action_indices(self.table.actions)
+            allowed_to_model = self.scored.in_data_order(
+                np.asarray(own.allowed) for own in self.scored.batches
+            )[order]
+        decided = rows, self._actions, held_out.scores, held_out.proba
+        return RealisedCosts(
+            self.table, *decided, limits.allocator, limits.allowed, allowed_to_model
+        )
 
     @cached_property
     def sampling(self) -> Sampling:
         """How the held-out rows were sampled, which the intervals depend on."""
-        widening = PROMISE_WIDENING if self.limits.promises else REFIT_WIDENING
+        widening = PROMISE_WIDENING if self.limits.promising else REFIT_WIDENING
         return Sampling(
             self.size,
             self.held_out.groups,
@@ -160,20 +180,22 @@ class EstimateBasis:
     @cached_property
     def advice(self) -> Advice:
         """The alternatives to the model, and the verdict on it."""
-        intervals, limits = self.intervals(self.table.uncertainty.central_terms), self.limits
+        intervals, limits = (
+            self.intervals(self.table.uncertainty.central_terms),
+            self.applied_limits,
+        )
         terms = self._deciding_terms.mean(axis=0)
-        no_model = decide_without_model(self.realised, self._class_shares, terms, limits)
+        no_model = limits.decide_without_model(self._class_shares, terms)
         return Advice(
             list_alternatives(intervals, limits, no_model, self.other_systems),
-            promised_rates(intervals, limits, self._actions),
+            list(limits.rates(self._actions, self.sampling).values()),
             is_suspect=bool(self.leaks or (self.overlap and self.overlap.rows)),
         )
 
     @cached_property
-    def constants_keep_promises(self) -> Array:
-        """For each action, whether its constant rule keeps any promises."""
-        rules = self.realised.outcomes.constant_shares[:, :, None]
-        return np.array([keeps_promises(self.realised, rule, self.limits) for rule in rules])
+    def constants_keep_limits(self) -> Array:
+        """For each action, whether its constant rule keeps to the limits."""
+        return np.array(list(map(self.applied_limits.keeps, self.realised.outcomes.constant_rules)))
 
     @cached_property
     def unknowns(self) -> list[UnknownValue]:
@@ -206,19 +228,20 @@ class EstimateBasis:
 
     def intervals(self, terms: Array) -> CostIntervals:
         """Return the maker of confidence intervals at these costs."""
-        charge = self.value_of_one_more(terms) if self.limits.count is not None else 0.0
-        return CostIntervals(self.realised, terms, self.sampling, charge or 0.0)
+        charges = self.limit_figures.charges(terms) if self.limit_figures else None
+        return CostIntervals(self.realised, terms, self.sampling, charges)
 
     def decide_for(self, terms: Array) -> tuple[float | None, Array]:
-        """Decide anew for exact costs. Return the threshold, if there is one, and the actions."""
+        """Decide anew for exact costs. Return any threshold, and the rule's shares."""
         table, realised = self.table, self.realised
         if realised.expectations is not None:
             threshold = None if self.limits.bind_decisions else table.threshold(terms)
-            return threshold, realised.expectations.cheapest(terms)
-        if table.has_flag:
-            cut = realised.best_cut(terms)
-            return cut, np.take(table.preference, realised.ranks >= cut)
-        return None, realised.actions
+            return threshold, realised.expectations.shares(terms)
+        cut = realised.best_cut(terms) if table.has_flag else None
+        actions = (
+            realised.actions if cut is None else np.take(table.preference, realised.ranks >= cut)
+        )
+        return cut, one_hot(actions, len(table.actions))
 
     @cached_property
     def decision_curve(self) -> DecisionCurve | None:
@@ -228,47 +251,6 @@ class EstimateBasis:
             return None
         weight = self.realised.rows.weight
         return DecisionCurve.from_probabilities(held_out.positive, held_out.probability, weight)
-
-    def value_of_one_more(self, terms: Array | None = None) -> float | None:
-        """Return what the first row in the queue for a capacity is expected to gain from a slot.
-
-        Without ``terms``, that is at the costs by which it was put in the queue.
-        """
-        if self._quota is None or (expectations := self.realised.expectations) is None:
-            return None
-        if not len(head := self._waiting[:_NEIGHBOURS]):
-            return 0.0
-        if terms is None:
-            terms = self._deciding_terms[self.held_out.fold[head[0]]]
-        gain = expectations.gains(terms, self._quota.action).gain[head[0]]
-        return float(gain * self.realised.rows.weight[head].sum() / self.size[head].sum())
-
-    def price_of_promise(self, terms: Array) -> float | None:
-        """Return the cost per row beyond that of the same model's decisions without promises."""
-        if not self.limits.promises:
-            return None
-        unpromised = self.table.action_indices(self.held_out.results[UNPROMISED])
-        return float((self.realised.own - self.realised.outcomes.total(unpromised)) @ terms)
-
-    @cached_property
-    def capacity_curve(self) -> CapacityCurve | None:
-        """The central cost, from the least capacity that promises need to the most that pays."""
-        realised, quota, terms = self.realised, self._quota, self.table.uncertainty.central_terms
-        if quota is None or (expectations := realised.expectations) is None:
-            return None
-        gains = expectations.gains(self._deciding_terms.mean(axis=0), quota.action)
-        turns, _ = queue(gains.priority, self.size, np.inf)
-        costs = realised.outcomes.at(terms) * realised.rows.weight
-        without = costs[gains.otherwise, np.arange(len(self.size))]
-        saved = np.r_[0.0, (without - costs[quota.action])[turns].cumsum()]
-        taken = np.r_[0.0, self.size[turns].cumsum()]
-        least = taken[np.count_nonzero(gains.priority == np.inf)]
-        asked = np.r_[np.linspace(least, taken[-1], _CURVE_POINTS), quota.slots]
-        served = np.unique(np.searchsorted(taken, asked * (1 + 1e-9), side="right") - 1)
-        return CapacityCurve(
-            capacity=taken[served] * self.volume / self.size.sum(),
-            cost=(without.sum() - saved[served]) * self.volume / len(without),
-        )
 
     @cached_property
     def importances(self) -> list[ColumnImportance]:
@@ -284,18 +266,18 @@ class EstimateBasis:
     def measure_importances(self, ablations: Ablations) -> list[ColumnImportance]:
         """Measure how much the central cost relies on each used column, the largest first."""
         tests = [ablation.indices for ablation in ablations]
-        size = self.rows.take(np.concatenate(tests)).sizes_at(self.prevalence)
 
-        def decide(without: str | None) -> HeldOut:
-            parts = [ablation.score(without) for ablation in ablations]
-            results = decide_together(parts, size, len(self.rows), in_detail=without is None)
-            return gather_held_out(self.table, self.rows, tests, results)
+        def score(without: str | None) -> ScoredSplits:
+            return replace(
+                self.scored, parts=[own.score(without) for own in ablations], tests=tests
+            )
 
-        full, terms = replace(self, held_out=decide(None)), self.table.uncertainty.central_terms
+        scored, terms = score(None).allocated(exact=False), self.table.uncertainty.central_terms
+        full = replace(self, scored=scored, held_out=scored.held_out(self.table))
         intervals, realised = full.intervals(terms), full.realised
 
         def measure(name: str) -> ColumnImportance:
-            actions = np.asarray(decide(name).actions)
+            actions = score(name).actions(self.table, exact=False)
             found = price_rule(intervals, one_hot(actions, len(self.table.actions)))
             changes = np.average(actions != realised.actions, weights=full.size)
             return ColumnImportance(name, found.saving, found.low, found.high, float(changes))
@@ -309,9 +291,10 @@ class EstimateBasis:
 
     @property
     def _periods(self) -> Array | None:
-        """Each held-out row's period, if the rows have times. One time is never divided."""
+        """Each held-out row's period, by its time or by a limit's column. No time is divided."""
         if (time := self.held_out.rows.time) is None:
-            return None
+            named = list(self.applied_limits.periods.columns)
+            return self.held_out.rows.cost_columns[named[0]] if named else None
         tested = round(_PERIODS * len(time) / len(self.rows))
         count = np.clip(tested, LEAST_PERIODS, _MOST_TESTED_PERIODS)
         moments = np.unique(time, return_inverse=True)[1]
@@ -350,30 +333,6 @@ class EstimateBasis:
         if self.limits.bind_decisions:  # Or the luck of the splits would break the rows' ties.
             shares[:] = shares.mean(axis=0)
         return shares
-
-    @property
-    def _is_promised(self) -> Array:
-        return self.held_out.results.get(IS_PROMISED, np.zeros(len(self.size), bool))
-
-    @cached_property
-    def _waiting(self) -> Array:
-        """The rows that the capacity refused, in turn. Only a limit makes a gain negative."""
-        gain, action = self.held_out.results["gain"], self.limits.limited_action(self.table)
-        is_refused = (gain < 0) & (self._actions != action) & ~self._is_promised
-        rows = np.flatnonzero(is_refused & (self.size > 0))
-        return rows[np.argsort(gain[rows], kind="stable")]
-
-    @cached_property
-    def _quota(self) -> Quota | None:
-        """The room that alternatives get. Under a share, it is what the decisions used."""
-        if self.limits.capacity is None:
-            return None
-        action = self.limits.limited_action(self.table)
-        slots = self.limits.slots(self.size.sum(), self.volume)
-        if self.limits.share:
-            taken = float(self.size[self._actions == action].sum())
-            slots = taken if len(self._waiting) else max(taken, slots)
-        return Quota(action, slots, self.size)
 
 
 def changed_shares(found: Sequence[ColumnImportance]) -> dict[str, float] | None:

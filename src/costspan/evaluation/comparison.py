@@ -1,6 +1,6 @@
 """Methods side by side, on the same splits."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -10,8 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from costspan.arrays import Array, Features, Label, Values, is_sparse
 from costspan.catalogue import METHODS
-from costspan.costs import Cell, CostTable, StatedCosts, TableForm, Unknowns
-from costspan.costs.action_costs import Quota
+from costspan.costs import Cell, CostTable, TableForm, Unknowns
 from costspan.costs.arguments import given_costs
 from costspan.costs.span import ratio_points
 from costspan.docstrings import with_shared_parameters
@@ -23,15 +22,16 @@ from costspan.estimators.pipeline import (
     why_costs_are_refused,
     with_column_types,
 )
-from costspan.estimators.problem import check_can_obey, resolve_problem, set_limits
-from costspan.evaluation.alternatives import NO_MODEL, decide_without_model, keeps_promises
+from costspan.estimators.problem import check_can_obey, limits_of, resolve_problem, set_limits
+from costspan.evaluation.alternatives import NO_MODEL
 from costspan.evaluation.cross_validation import (
     find_duplicates,
     fit_and_score,
     has_enough_classes,
     warn_if_weights_are_lost,
 )
-from costspan.evaluation.deciding import decide_together
+from costspan.evaluation.deciding import ScoredSplits
+from costspan.evaluation.limits import AppliedLimits
 from costspan.exceptions import InputError
 from costspan.io.cost_columns import match_costs
 from costspan.metrics.comparison import Comparison
@@ -39,7 +39,10 @@ from costspan.metrics.profile import quarter_points
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.rows import Prevalence, Rows
 from costspan.model_selection.splits import Folds, Split, kept_together, plan_splits
-from costspan.policy.limits import CapacityForm, LimitParams, given_limits
+from costspan.policy.fitting import check_before_training
+from costspan.policy.limits.base import Limit
+from costspan.policy.params import CapacityForm, LimitParams, given_limits
+from costspan.policy.periods import plan_periods
 from costspan.preprocessing.encoder import TableEncoder, reader_for
 from costspan.preprocessing.frames import needs_encoding
 from costspan.runtime.parallel import on_workers
@@ -72,6 +75,7 @@ def compare(
     min_recall: float | None = None,
     max_false_alarm_rate: float | None = None,
     confidence: float | None = None,
+    limits: Sequence[Limit] | None = None,
     n_splits: int = 10,
     cv: Folds = None,
     preprocessor: TransformerMixin | None = None,
@@ -89,8 +93,8 @@ def compare(
 
     Limits that are given here bind every method. The SVM takes part only with two classes, two
     actions and no such limit. A constant rule gives a limited action to rows at random, and is left
-    out if it cannot keep a promise. With costs by row or a promise, ``no_model`` takes part too: it
-    decides for the same costs and limits, knowing only the class shares.
+    out if it cannot keep a promise. With costs by row, a promise or ``limits``, ``no_model`` takes
+    part too: it decides for the same costs and limits, knowing only the class shares.
 
     Parameters
     ----------
@@ -120,26 +124,33 @@ def compare(
     ['flag-all', 'flag-none']
     """
     named = _by_name(METHODS.keys() if methods is None else methods)
-    limits = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
+    limited = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence, limits)
+    given = [method for method in named.values() if not isinstance(method, str)]
     problem = resolve_problem(
-        [method for method in named.values() if not isinstance(method, str)],
+        given,
         X,
         y,
         refit=True,
         costs=given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns),
-        limits=limits,
+        limits=limited,
         pos_label=pos_label,
         sample_weight=sample_weight,
         prevalence=prevalence,
         same_for_all=True,
     )
-    costs, prevalence, for_all = problem.costs, problem.prevalence, LimitParams(**limits)
+    costs, prevalence, for_all = problem.costs, problem.prevalence, LimitParams(**limited)
     rows, count = problem.rows(groups, time), check_count(n_splits, "n_splits", 2)
-    first = _usual_preprocessor(rows.X, costs) if preprocessor is None else preprocessor
+    first = (
+        _usual_preprocessor(rows.X, bool(costs.columns or for_all.formulas))
+        if preprocessor is None
+        else preprocessor
+    )
     first, encoder = with_column_types(first, rows)
     reader = encoder and reader_for(encoder)
-    rows, table = match_costs(find_duplicates(rows, encoder), costs, rows.X, reader)
-    for_all.check_against(table)
+    formulas = [own for method in given for own in limits_of(method, limited).formulas]
+    rows = find_duplicates(rows, encoder)
+    rows, table = match_costs(rows, costs, rows.X, reader, [*for_all.formulas, *formulas])
+    check_before_training(rows, table, for_all)
     splits, scheme = _hold_outs(rows, prevalence, cv, count, random_state)
 
     shared = {"pos_label": rows.pos_label, "random_state": random_state, "n_jobs": n_jobs}
@@ -147,24 +158,25 @@ def compare(
     for name, method in named.items():
         if not isinstance(method, str):
             estimators[name], _ = with_column_types(method, rows)
+            set_limits(estimators[name], limited, len(rows))
             warn_if_weights_are_lost(method, rows, prevalence)
         elif methods is not None or _takes_part(method, table, for_all):
             if reason := why_costs_are_refused(method_class(method), table):
                 raise InputError(reason)
             built = make_method(method, **costs.arguments, **shared, criterion=criterion)
             check_can_obey(built, for_all)
+            set_limits(built, limited, len(rows))
             estimators[name] = make_decision_pipeline(first, built)
     if _takes_part("cssvm", table, for_all):
         estimators.setdefault("svm", make_decision_pipeline(first, make_method("cssvm", **shared)))
-    for estimator in estimators.values():
-        set_limits(estimator, limits, len(rows))
 
     tasks = [(estimator, split) for estimator in estimators.values() for split in splits]
     with progress("Comparing", len(tasks), verbose) as advance:
         decide = partial(_actions, rows, table, prevalence)
         actions = iter(on_workers(decide, tasks, n_jobs, advance))
     labelled = rows.with_features(None)
-    outcomes = [table.outcomes(labelled.take(test).at_prevalence(prevalence)) for _, test in splits]
+    tests = [labelled.take(np.sort(test)) for _, test in splits]
+    outcomes = [table.outcomes(test.at_prevalence(prevalence)) for test in tests]
     rules = {name: [outcome.total(next(actions)) for outcome in outcomes] for name in estimators}
     plain = list(map(partial(_rules_without_model, table, labelled, prevalence, for_all), splits))
     for name in plain[0]:
@@ -189,23 +201,25 @@ def _rules_without_model(
     table: CostTable, rows: Rows, prevalence: Prevalence | None, limits: LimitParams, split: Split
 ) -> dict[str, Array]:
     """Return the coefficients, on a split's test rows, of each rule that needs no features."""
-    test, quota = rows.take(split.test), None
-    if limits.capacity is not None:
-        size, share = test.sizes_at(prevalence), limits.slots(len(rows), len(rows)) / len(rows)
-        quota = Quota(limits.limited_action(table), share * size.sum(), size)
+    test = rows.take(split.test)
+    size, volume = test.sizes_at(prevalence), limits.volume or len(rows)
+    periods = plan_periods(limits.listed, rows, split.test, size, volume)
+    applied = AppliedLimits(limits, table, test, size, periods)
+    in_use = test.at_prevalence(prevalence)
     # Only the outcomes are needed, so any actions will do.
-    realised = RealisedCosts(table, test.at_prevalence(prevalence), test.codes * 0, capacity=quota)
-    constants = realised.outcomes.constant_shares[:, :, None]
+    realised = RealisedCosts(
+        table, in_use, test.codes * 0, allocator=applied.allocator, allowed=applied.allowed
+    )
+    constants = realised.outcomes.constant_rules
     rules = {realised.rule_name(action): constants[action] for action in reversed(table.preference)}
-    if table.varies_by_row or limits.promises:  # Otherwise it is one of the constant rules.
+    if table.varies_by_row or limits.promising or limits.limits:  # Otherwise it is a constant rule.
         train = rows.take(split.train).at_prevalence(prevalence)
         proba = np.tile(train.weight @ train.indicators / train.weight.sum(), (len(test), 1))
-        terms = table.uncertainty.central_terms
-        rules[NO_MODEL] = decide_without_model(realised, proba, terms, limits)
+        rules[NO_MODEL] = applied.decide_without_model(proba, table.uncertainty.central_terms)
     return {
         name: realised.outcomes.total_of_shares(shares)
         for name, shares in rules.items()
-        if keeps_promises(realised, shares, limits)
+        if applied.keeps(shares)
     }
 
 
@@ -215,8 +229,8 @@ def _by_name(methods: Mapping[str, Method] | Iterable[Method]) -> dict[str, Meth
     return {method if isinstance(method, str) else repr(method): method for method in methods}
 
 
-def _usual_preprocessor(X: Features, costs: StatedCosts) -> TransformerMixin:
-    if needs_encoding(X) or costs.columns:
+def _usual_preprocessor(X: Features, names_columns: bool) -> TransformerMixin:
+    if needs_encoding(X) or names_columns:
         return TableEncoder()
     return StandardScaler(with_mean=not is_sparse(X))
 
@@ -227,9 +241,7 @@ def _actions(
     """Fit one estimator on one split, and return the indices of its actions on the test rows."""
     estimator, split = task
     scored, _ = fit_and_score(rows, prevalence, estimator, split)
-    size = rows.with_features(None).take(split.test).sizes_at(prevalence)
-    (decided,) = decide_together([scored], size, len(rows), in_detail=False)
-    return table.action_indices(decided["prediction"])
+    return ScoredSplits([scored], [split.test], rows.with_features(None), prevalence).actions(table)
 
 
 def _hold_outs(

@@ -1,6 +1,6 @@
 """Refit a model on some rows, and decide for the others."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -29,8 +29,9 @@ from costspan.model_selection.splits import (
     plan_splits,
     tested_rows,
 )
-from costspan.policy.limits import InfeasibleLimits, LimitParams
-from costspan.policy.policy import DecisionPolicy
+from costspan.policy.limits.base import InfeasibleLimits
+from costspan.policy.params import LimitParams
+from costspan.policy.periods import per_columns
 from costspan.preprocessing.column_sampler import to_comparable
 from costspan.preprocessing.encoder import TableEncoder, reread_typed
 from costspan.runtime.parallel import on_workers
@@ -52,9 +53,7 @@ class CrossValidated(NamedTuple):
     """The results of refitting a model on each split."""
 
     held_out: HeldOut
-    limits: LimitParams
-    """The limits that the fits obeyed."""
-    policies: list[DecisionPolicy]
+    scored: deciding.ScoredSplits
     ablations: Ablations | None
 
 
@@ -119,7 +118,7 @@ class CrossValidation:
         sample = sample_for_ablation(rows, tested) if keep_fits else None
         try:
             with progress("Estimating cost", len(splits), verbose) as advance:
-                shares = _final_shares(rows, prevalence, estimator) if limits.promises else {}
+                shares = _final_shares(rows, prevalence, estimator) if limits.promising else []
                 score = partial(
                     fit_and_score, rows, prevalence, estimator, sample=sample, shares=shares
                 )
@@ -127,22 +126,19 @@ class CrossValidation:
                 parts, ablations = zip(
                     *on_workers(score, splits, n_jobs, advance, take_turns=take_turns), strict=True
                 )
-            size = rows.with_features(None).take(tested).sizes_at(prevalence)
-            results = deciding.decide_together(
-                parts, size, len(rows), in_detail=True, mark_promises=True
-            )
+            tests = [split.test for split in splits]
+            scored = deciding.ScoredSplits(parts, tests, rows.with_features(None), prevalence)
+            scored = scored.allocated(in_detail=True)
         except InfeasibleLimits as error:
             raise TooFewRows(
                 f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
             ) from None
-        held_out = deciding.gather_held_out(table, rows, [split.test for split in splits], results)
-        obeyed, policies = deciding.common_limits(parts), deciding.policies_of(parts)
-        return CrossValidated(held_out, obeyed, policies, Ablations.from_splits(ablations))
+        return CrossValidated(scored.held_out(table), scored, Ablations.from_splits(ablations))
 
 
 def _final_shares(
     rows: Rows, prevalence: Prevalence | None, estimator: BaseEstimator
-) -> dict[str, float]:
+) -> list[float]:
     with without_notices():
         fitted = fitting.fit_clone(estimator, rows, prevalence)
     return promised_shares(FittedModel.from_estimator(fitted).classifier)
@@ -154,7 +150,7 @@ def fit_and_score(
     estimator: BaseEstimator,
     split: Split,
     sample: Array | None = None,
-    shares: Mapping[str, float] | None = None,
+    shares: Sequence[float] = (),
 ) -> tuple[deciding.Scored, Ablation | None]:
     """Fit a clone on a split's training rows, and score its test rows.
 
@@ -165,7 +161,7 @@ def fit_and_score(
     with without_notices():
         fitted = fitting.fit_clone(estimator, train, prevalence)
         model = FittedModel.from_estimator(fitted)
-        move_promises(model.classifier, shares or {})
+        move_promises(model.classifier, shares)
         with fitting.reraise_as_input_error(fitted):
             scored = deciding.score_for_label(model, model.transform(test.X), rows.pos_label)
     if sample is None:
@@ -219,4 +215,6 @@ def warn_if_few_units(tested: Rows) -> None:
 def _is_large(rows: Rows, limits: LimitParams) -> bool:
     if len(rows) < _HOLD_OUT_FROM or np.bincount(rows.codes).min() < _HOLD_OUT_CLASS:
         return False
-    return limits.capacity is None or limits.slots(len(rows) / FOLDS, len(rows)) >= _HOLD_OUT_SLOTS
+    if per_columns(limits.listed):  # A group's places must meet all of its rows.
+        return False
+    return limits.fewest_slots(len(rows) / FOLDS, len(rows)) >= _HOLD_OUT_SLOTS

@@ -1,25 +1,28 @@
 """Score the test rows of each split, and decide for the rows of all the splits together.
 
-Deciding waits until every split has been scored, because under a capacity that is a count the rows
-of all the splits compete with each other.
+Deciding waits until every split has been scored, because the rows of one period compete for its
+counts and budgets, whichever splits tested them.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import TypeAlias
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from costspan.arrays import Array, Label
 from costspan.costs import CostTable
-from costspan.costs.action_costs import FREE
 from costspan.estimators.fitted_model import FittedModel
 from costspan.exceptions import InputError, without_notices
-from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED, Columns, HeldOut
-from costspan.model_selection.rows import Rows
-from costspan.policy.base import ScoredRows, allocate
-from costspan.policy.limits import LimitParams
-from costspan.policy.policy import DecisionPolicy, fit_policy
+from costspan.model_selection.held_out import Columns, HeldOut
+from costspan.model_selection.rows import Prevalence, Rows
+from costspan.policy.base import ScoredRows
+from costspan.policy.fitting import report_idle_limits, with_limits
+from costspan.policy.params import LimitParams
+from costspan.policy.periods import Periods, plan_periods
+from costspan.policy.policy import DecisionPolicy, binding
+from costspan.policy.sharing import Competition
 from costspan.preprocessing.frames import Input
 
 Scored: TypeAlias = ScoredRows | Columns
@@ -55,63 +58,111 @@ def score_for_label(model: FittedModel, transformed: Input, pos_label: Label | N
     return {"prediction": predictions, "score": scores}
 
 
-def common_limits(parts: Sequence[Scored]) -> LimitParams:
-    """Return the limits that all the parts obey."""
-    first, *others = (
-        part.policy.limit_params if isinstance(part, ScoredRows) and part.limits else LimitParams()
-        for part in parts
-    )
-    if different := [other for other in others if other != first]:
-        raise InputError(
-            f"The fits chose different limits, {first.as_dict()} and {different[0].as_dict()}, so "
-            "their decisions cannot be counted together. Leave the limits out of the search."
+@dataclass(frozen=True, eq=False)
+class ScoredSplits:
+    """The scored test rows of some splits. Arrays hold one split's rows after another's."""
+
+    parts: Sequence[Scored]
+    tests: Sequence[Array]
+    rows: Rows[None]
+    """All the rows, tested or not."""
+    prevalence: Prevalence | None
+
+    @cached_property
+    def limit_params(self) -> LimitParams:
+        """The limits that all the parts obey."""
+        first, *others = (
+            part.policy.limit_params
+            if isinstance(part, ScoredRows) and part.policy.limits
+            else LimitParams()
+            for part in self.parts
         )
-    return first
+        if different := [other for other in others if other != first]:
+            raise InputError(
+                f"The fits chose different limits, {first.as_dict()} and {different[0].as_dict()}, "
+                "so their decisions cannot be counted together. Leave the limits out of the search."
+            )
+        return first
 
+    @property
+    def policies(self) -> list[DecisionPolicy]:
+        """Each part's policy, or none unless all of them decide from probabilities."""
+        found = [getattr(part, "policy", None) for part in self.parts]
+        calibrated = [policy for policy in found if isinstance(policy, DecisionPolicy)]
+        return calibrated if len(calibrated) == len(found) else []
 
-def policies_of(parts: Sequence[Scored]) -> list[DecisionPolicy]:
-    """Return each part's policy, or none unless all of them decide from probabilities."""
-    found = [getattr(part, "policy", None) for part in parts]
-    calibrated = [policy for policy in found if isinstance(policy, DecisionPolicy)]
-    return calibrated if len(calibrated) == len(parts) else []
+    @property
+    def batches(self) -> list[ScoredRows]:
+        """The parts that have a policy. Under limits, that is all of them."""
+        return [part for part in self.parts if isinstance(part, ScoredRows)]
 
+    @cached_property
+    def periods(self) -> Periods:
+        """The periods that the rows make up, under limits."""
+        policy, volume = self.policies[0], self.limit_params.volume
+        if missing := [
+            name for name in policy.named_columns.names if name not in self.rows.cost_columns
+        ]:
+            raise InputError(
+                f"The fits read the column {missing[0]!r} for limits that a search chose. Give the "
+                "limits to the classifier or to this call, and leave them out of the search."
+            )
+        periods = plan_periods(
+            policy.limits, self.rows, self._tested, self._size, volume or len(self.rows)
+        )
+        return replace(periods, training_rows=None if volume else policy.sample.rows)
 
-def decide_together(
-    parts: Sequence[Scored], size: Array, volume: int, in_detail: bool, mark_promises: bool = False
-) -> list[Columns]:
-    """Return each part's columns of ``decide``.
+    def allocated(self, in_detail: bool = False, exact: bool = True) -> Self:
+        """Share the limits out period by period. ``exact`` is as for the allocator."""
+        if not self.limit_params.bind_decisions:
+            return self
+        sizes = np.split(self._size, np.cumsum(list(map(len, self.tests)))[:-1])
+        batches = [replace(own, size=size) for own, size in zip(self.batches, sizes, strict=True)]
+        if batches[0].policy.needs_all_rows:
+            competition = Competition(batches, self.periods, where=None)
+            if in_detail:
+                competition.report()
+            batches = list(competition.share_out(in_detail, exact))
+        return replace(self, parts=batches)
 
-    ``size`` is how many rows in use each row stands for, with the parts one after another.
-    ``volume`` is the number of rows in a period, unless the limits give their own. With
-    ``mark_promises``, the columns ``IS_PROMISED`` and ``UNPROMISED`` are added if there are any.
-    """
-    limits = common_limits(parts)
-    if not limits.bind_decisions:
-        return [p.to_columns(in_detail) if isinstance(p, ScoredRows) else p for p in parts]
-    scored, volume = [p for p in parts if isinstance(p, ScoredRows)], limits.volume or volume
-    sizes = np.split(size, np.cumsum([len(part) for part in scored])[:-1])
-    batches = [replace(part, size=own) for part, own in zip(scored, sizes, strict=True)]
-    results = [batch.to_columns(in_detail) for batch in allocate(batches, volume, in_detail)]
-    if limits.promises and mark_promises:
-        freed = allocate(list(map(_without_promises, batches)), volume, in_detail=False)
-        for result, batch, free in zip(results, batches, freed, strict=True):
-            result[IS_PROMISED] = np.asarray(batch.required_actions) != FREE
-            result[UNPROMISED] = free.to_columns(in_detail=False)["prediction"]
-    return list(results)
+    def held_out(self, table: CostTable, in_detail: bool = True) -> HeldOut:
+        """Decide for rows that have been allocated, and note the action behind each prediction."""
+        results = [p.to_columns(in_detail) if isinstance(p, ScoredRows) else p for p in self.parts]
+        held_out = HeldOut.from_splits(self.rows, self.tests, results)
+        actions = table.action_indices(held_out.results["prediction"])
+        return replace(held_out, actions=actions, flag=table.flag)
 
+    def actions(self, table: CostTable, exact: bool = True) -> Array:
+        """Allocate and decide, and return the indices of the actions in the order of the data."""
+        return np.asarray(self.allocated(exact=exact).held_out(table, in_detail=False).actions)
 
-def gather_held_out(
-    table: CostTable, rows: Rows, tests: Sequence[Array], results: Sequence[Columns]
-) -> HeldOut:
-    """Join each split's results on its test rows, and note the action behind each prediction."""
-    held_out = HeldOut.from_splits(rows, tests, results)
-    actions = table.action_indices(held_out.results["prediction"])
-    return replace(held_out, actions=actions, flag=table.flag)
+    def without(self, dropped: Collection[int]) -> Self:
+        """Return the same rows, with each policy refitted without the limits at these indices."""
+        parts = []
+        for policy, part in zip(self.policies, self.batches, strict=True):
+            kept = [limit for index, limit in enumerate(policy.limits) if index not in dropped]
+            with without_notices():
+                freer = with_limits(policy, kept, in_detail=False)
+            parts.append(ScoredRows.from_policy(freer, part.log_proba, part.columns))
+        return replace(self, parts=parts)
 
+    def in_data_order(self, by_part: Iterable[Array]) -> Array:
+        """Join arrays whose last axis is each part's rows, in the order of the held-out results."""
+        return np.concatenate(list(by_part), axis=-1)[..., np.argsort(self._tested, kind="stable")]
 
-def _without_promises(rows: ScoredRows) -> ScoredRows:
-    policy = rows.policy
-    assert isinstance(policy, DecisionPolicy)
-    with without_notices():
-        free = fit_policy(replace(policy, limit_params=policy.limit_params.without_promises()))
-    return ScoredRows.from_policy(free, rows.log_proba, rows.columns, rows.size)
+    @cached_property
+    def binding(self) -> set[int]:
+        """The indices of the limits that bear on some decision, once the rows are allocated."""
+        return set().union(*map(binding, self.batches))
+
+    def report_idle_limits(self) -> None:
+        if self.limit_params.bind_decisions:
+            report_idle_limits(self.policies[0].limits, self.binding, self.periods)
+
+    @cached_property
+    def _tested(self) -> Array:
+        return np.concatenate(self.tests)
+
+    @cached_property
+    def _size(self) -> Array:
+        return self.rows.take(self._tested).sizes_at(self.prevalence)

@@ -1,6 +1,6 @@
 """Estimate what a model's decisions cost, by refitting it or on rows that it has not seen."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -29,12 +29,7 @@ from costspan.evaluation.cross_validation import (
     warn_if_few_units,
     warn_if_weights_are_lost,
 )
-from costspan.evaluation.deciding import (
-    decide_together,
-    gather_held_out,
-    policies_of,
-    score_for_label,
-)
+from costspan.evaluation.deciding import ScoredSplits, score_for_label
 from costspan.evaluation.other_systems import OtherSystems, read_other_systems, with_other_systems
 from costspan.evaluation.result import Estimate
 from costspan.exceptions import (
@@ -45,13 +40,15 @@ from costspan.exceptions import (
     recording_notices,
     without_notices,
 )
-from costspan.io.cost_columns import match_costs
+from costspan.io.cost_columns import amounts_among, match_costs
 from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
 from costspan.model_selection.fitting import is_pairwise, reraise_as_input_error
 from costspan.model_selection.meta_estimators import fitted_steps
 from costspan.model_selection.rows import Prevalence, Rows
 from costspan.model_selection.splits import Folds, duplicates_sentence
-from costspan.policy.limits import CapacityForm, LimitParams, given_limits
+from costspan.policy.fitting import check_before_training
+from costspan.policy.limits.base import Limit
+from costspan.policy.params import CapacityForm, LimitParams, given_limits
 from costspan.preprocessing.column_sampler import as_columns, to_comparable
 from costspan.preprocessing.encoder import TableEncoder, reader_for, reread_typed
 from costspan.preprocessing.frames import column_names, index_of
@@ -83,6 +80,7 @@ def estimate_cost(
     min_recall: float | None = None,
     max_false_alarm_rate: float | None = None,
     confidence: float | None = None,
+    limits: Sequence[Limit] | None = None,
     against: OtherSystems | None = None,
     cv: Folds = None,
     n_jobs: int | None = None,
@@ -119,14 +117,14 @@ def estimate_cost(
     (0.0, 0.5)
     """
     costs = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
-    limits = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
+    limited = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence, limits)
     problem = resolve_problem(
         [estimator],
         X,
         y,
         refit=True,
         costs=costs,
-        limits=limits,
+        limits=limited,
         pos_label=pos_label,
         sample_weight=sample_weight,
         prevalence=prevalence,
@@ -136,16 +134,18 @@ def estimate_cost(
     warn_if_relabelled(estimator, rows)
     estimator, encoder = with_column_types(estimator, rows)
     reader = encoder and reader_for(encoder)
-    rows, table = match_costs(find_duplicates(rows, encoder), problem.costs, rows.X, reader)
+    rows = find_duplicates(rows, encoder)
+    rows, table = match_costs(rows, problem.costs, rows.X, reader, problem.limits.formulas)
     others = read_other_systems(against, rows, table)
-    set_limits(estimator, limits, len(rows))
-    problem.limits.check_against(table)
+    set_limits(estimator, limited, len(rows))
+    check_before_training(rows, table, problem.limits)
     splits = CrossValidation.plan(rows, cv, random_state, problem.limits)
     warn_if_weights_are_lost(estimator, rows, problem.prevalence)
-    held_out, obeyed, policies, ablations = splits.run(
+    held_out, scored, ablations = splits.run(
         rows, estimator, table, problem.prevalence, problem.limits, n_jobs, verbose, keep_fits=True
     )
     warn_if_few_units(held_out.rows)
+    obeyed = scored.limit_params
     basis = EstimateBasis(
         held_out=held_out,
         table=table,
@@ -154,7 +154,7 @@ def estimate_cost(
         limits=obeyed if obeyed.bind_decisions else LimitParams(volume=problem.limits.volume),
         overlap=splits.overlap(rows),
         cross_validation=splits,
-        policies=policies,
+        scored=scored,
         ablations=ablations,
         index=index_of(X),
         wording=problem.wording,
@@ -185,6 +185,7 @@ def evaluate(
     min_recall: float | None = None,
     max_false_alarm_rate: float | None = None,
     confidence: float | None = None,
+    limits: Sequence[Limit] | None = None,
     pos_label: Label | None = None,
     sample_weight: Values | float | None = None,
     groups: Values | None = None,
@@ -224,7 +225,7 @@ def evaluate(
     2.5
     """
     costs = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
-    limits = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
+    limited = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence, limits)
     if criterion is not None:
         criterion_named(criterion)
     problem = resolve_problem(
@@ -233,40 +234,40 @@ def evaluate(
         y,
         refit=False,
         costs=costs,
-        limits=limits,
+        limits=limited,
         pos_label=pos_label,
         sample_weight=sample_weight,
         prevalence=prevalence,
     )
     given = {**costs, "criterion": criterion, "prevalence": prevalence}
     changes = {name: value for name, value in given.items() if value is not None}
-    model = _deciding_for(model, changes, limits)
+    model = _deciding_for(model, changes, limited)
     fitted = FittedModel.from_estimator(model)
     encoder, classes = fitted.preprocessing.input_encoder, np.unique(fitted.classifier.classes_)
     _check_known(problem.y, classes)
     flagged = problem.pos_label if len(classes) == 2 else None
     rows = replace(problem, pos_label=flagged).rows(groups, time)
     rows = replace(rows, classes=classes)  # These rows may lack some.
-    rows, table = match_costs(rows, problem.costs, X, fitted.reader)
+    rows, table = match_costs(rows, problem.costs, X, fitted.reader, problem.limits.formulas)
     others = read_other_systems(against, rows, table)
     warn_if_relabelled(fitted.classifier, rows)
     with reraise_as_input_error(model):
         transformed = fitted.transform(rows.X)
-        scored = score_for_label(fitted, transformed, rows.pos_label)
+        part = score_for_label(fitted, transformed, rows.pos_label)
     sample = sample_for_ablation(rows, rows.numbers)
     ablation = Ablation.from_model(model, rows.X, rows.numbers, sample)
     rows, overlap = _find_overlap(rows.with_features(transformed), fitted)
     warn_if_few_units(rows)
-    size = rows.sizes_at(problem.prevalence)
-    decided = decide_together([scored], size, len(rows), in_detail=True, mark_promises=True)
+    scored = ScoredSplits([part], [rows.numbers], rows.with_features(None), problem.prevalence)
+    scored = scored.allocated(in_detail=True)
     basis = EstimateBasis(
-        held_out=gather_held_out(table, rows, [rows.numbers], decided),
+        held_out=scored.held_out(table),
         table=table,
         rows=rows.with_features(None),
         prevalence=problem.prevalence,
         limits=problem.limits,
         overlap=overlap,
-        policies=policies_of([scored]),
+        scored=scored,
         ablations=Ablations.from_splits([ablation]),
         index=index_of(X),
         wording=problem.wording,
@@ -296,8 +297,10 @@ def _with_findings(
     if basis.ablations is not None:
         ignored = {name for name in leaks if all(own.ignores(name) for own in basis.ablations)}
         leaks = {name: sentence for name, sentence in leaks.items() if name not in ignored}
-    for name, amounts in rows.cost_columns.items():
+    for name, amounts in amounts_among(rows.cost_columns).items():
         leaks = find_leaks(amounts[:, None], [name], rows.y) | leaks
+    if basis.limits.limits:
+        basis.scored.report_idle_limits()
     notices = [*recorded_notices(), *leak_notices(leaks)]
     if not without_defaults(basis.table.stated.arguments):
         notices.append(no_costs_notice())

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from costspan.arrays import Array, Label
+from costspan.arrays import Array, Label, one_hot
 from costspan.costs import Costs, CostSpan
 from costspan.evaluation.alternatives import ALTERNATIVE_COLUMNS, Verdict
-from costspan.evaluation.basis import CapacityCurve, EstimateBasis, UnknownValue
+from costspan.evaluation.basis import EstimateBasis, UnknownValue
+from costspan.evaluation.limit_usage import CapacityCurve, LimitUsage
 from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
 from costspan.metrics.intervals import Interval, Measurement
 from costspan.metrics.profile import Confusion, CostProfile, profile_point, quarter_points
@@ -154,7 +155,7 @@ class EstimateFigures:
     def totals(self) -> Totals:
         """The central figures for ``volume`` rows."""
         at, nothing, volume = self.central, self.doing_nothing, self.volume
-        realised, is_kept = self.basis.realised, self.basis.constants_keep_promises
+        realised, is_kept = self.basis.realised, self.basis.constants_keep_limits
         savings = realised.outcomes.constants - realised.own
         least = realised.table.uncertainty.lowest(savings[is_kept | ~is_kept.any()].T).min()
 
@@ -187,13 +188,17 @@ class EstimateFigures:
 
     @property
     def value_of_one_more(self) -> float | None:
-        """What room for one more row in a period would save. None without a capacity."""
-        return self.basis.value_of_one_more()
+        """What one more place in a period would save, under the first capacity if there is any."""
+        figures = self.basis.limit_figures
+        if figures is None or figures.capacity is None:
+            return None
+        return figures.value_of_one_more(figures.capacity)
 
-    @property
+    @cached_property
     def price_of_promise(self) -> float | None:
         """What keeping the promises added to the central cost per row. None without any."""
-        return self.basis.price_of_promise(self.basis.table.uncertainty.central_terms)
+        figures, promises = self.basis.limit_figures, self.basis.applied_limits.promises
+        return figures.price(promises) if figures and promises else None
 
     @property
     def beats_constant(self) -> bool:
@@ -245,7 +250,7 @@ class EstimateFigures:
     @cached_property
     def counts(self) -> Confusion | None:
         """For two classes and two actions, the rows with each outcome, at the prevalence in use."""
-        return self._confusion(self.basis.realised.actions)
+        return self._confusion(one_hot(self.basis.realised.actions, len(self.basis.table.actions)))
 
     @property
     def recall_ci(self) -> Interval | None:
@@ -290,9 +295,9 @@ class EstimateFigures:
     def what_if(self, costs: Costs | Mapping[str, float]) -> WhatIf:
         """Decide anew for exact costs: by probability, or else by the best threshold."""
         terms = self.basis.table.uncertainty.terms(self.basis.table.point_of(costs))
-        threshold, actions = self.basis.decide_for(terms)
-        cost = float(self.basis.realised.outcomes.total(actions) @ terms)
-        return WhatIf(threshold, self._confusion(actions), cost)
+        threshold, shares = self.basis.decide_for(terms)
+        cost = float(self.basis.realised.outcomes.total_of_shares(shares) @ terms)
+        return WhatIf(threshold, self._confusion(shares), cost)
 
     def at(self, costs: Costs | Mapping[str, float]) -> CostEstimate:
         """Return the figures for the same decisions at exact costs, or values of some unknowns."""
@@ -302,7 +307,7 @@ class EstimateFigures:
         figures = profile_point(self.basis.realised, point)
         terms = self.basis.table.uncertainty.terms(point)
         realised, intervals = self.basis.realised, self.basis.intervals(terms)
-        constant = realised.outcomes.constant_shares[realised.best_constant(terms), :, None]
+        constant = realised.outcomes.constant_rules[realised.best_constant(terms)]
         saving = intervals.beyond_rounding(figures.constant_cost - figures.cost)
         return CostEstimate(
             fn_cost=figures.fn_cost,
@@ -317,15 +322,19 @@ class EstimateFigures:
             unknowns=figures.unknowns,
         )
 
-    def _confusion(self, actions: Array) -> Confusion | None:
+    def _confusion(self, shares: Array) -> Confusion | None:
         if not self.basis.table.has_flag:
             return None
-        flagged = actions == self.basis.table.flag
-        return Confusion.of(self.held_out.positive, flagged, self.row_weight)
+        by_action = shares[list(self.basis.table.preference)] * self.row_weight
+        (tn, fn), (fp, tp) = (
+            np.bincount(self.held_out.positive, own, 2).tolist() for own in by_action
+        )
+        return Confusion(fn, fp, tp, tn)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the figures as plain data, ready for JSON."""
         counts, calibration, curve = self.counts, self.calibration, self.basis.decision_curve
+        limits = self.basis.limit_figures
         against = [
             {"column": name, **{k: v for k, v in asdict(other).items() if not k.startswith("_")}}
             for name, other in self.basis.other_systems.items()
@@ -348,7 +357,8 @@ class EstimateFigures:
             "totals": asdict(self.totals),
             "limits": self.basis.limits.as_dict(),
             "value_of_one_more": self.value_of_one_more,
-            "cost_by_capacity": _curve_as_records(self.basis.capacity_curve),
+            "cost_by_capacity": _curve_as_records(limits.capacity_curve if limits else None),
+            "limit_usage": limits and as_records(limits.usage, LimitUsage._fields),
             "price_of_promise": self.price_of_promise,
             "max_regret": self.profile.max_regret,
             "price_of_uncertainty": self.price_of_uncertainty,

@@ -135,7 +135,7 @@ class ValueOfInformation:
 
     def _passes(self, least: int, most: int, shared_by: int = 1) -> int:
         """Return the number of passes that the rows allow, as a power of two."""
-        affordable = _MOST_WORK / (len(self._rules) * shared_by)
+        affordable = _MOST_WORK / (self._rules.work * shared_by)
         return 2 ** int(np.log2(np.clip(affordable, least, most)))
 
     @cached_property

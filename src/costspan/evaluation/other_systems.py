@@ -1,26 +1,30 @@
 """Compare a model with other systems, such as the one in use, on the same held-out rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
+from costspan.allocation.problem import of_actions
 from costspan.arrays import Array, Values, as_given, one_hot, other_class
 from costspan.costs import CostTable
 from costspan.estimators.problem import set_limits
 from costspan.estimators.scores import check_score_array, classifier_for_scores
-from costspan.evaluation.alternatives import UNNAMED, Against, price_rule, promised_rates
+from costspan.evaluation.alternatives import UNNAMED, Against, price_rule
 from costspan.evaluation.basis import EstimateBasis
 from costspan.evaluation.cross_validation import CrossValidation, TooFewRows
+from costspan.evaluation.limits import AppliedLimits
 from costspan.exceptions import InputError, listing, notify, without_notices
 from costspan.metrics.intervals import Z
 from costspan.metrics.roc import roc_curve
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import FOLDS
-from costspan.policy.limits import LimitParams
+from costspan.policy.conflicts import name_position
+from costspan.policy.constraints import linear_limits
+from costspan.policy.params import LimitParams
 from costspan.preprocessing.labels import matching
 from costspan.validation import check_length, missing_mask, warn_if_reordered
 
@@ -59,7 +63,9 @@ def judge_other_system(basis: EstimateBasis, values: Values, name: str = UNNAMED
         actions, has_room = _decide_from_scores(basis, theirs, name), True
     intervals = basis.intervals(basis.table.uncertainty.central_terms)
     found = price_rule(intervals, one_hot(actions, len(basis.table.actions)))
-    is_broken = any(rate.is_broken for rate in promised_rates(intervals, basis.limits, actions))
+    is_broken = any(
+        rate.is_broken for rate in basis.applied_limits.rates(actions, basis.sampling).values()
+    )
     return Against(
         their_cost=found.cost,
         difference=found.saving,
@@ -116,27 +122,32 @@ def _as_decisions(values: Array, table: CostTable, name: str) -> Array | None:
 
 
 def _has_room(basis: EstimateBasis, actions: Array, name: str) -> bool:
-    """Tell whether decisions for all the rows fit the capacity, and give a notice if not.
+    """Tell whether decisions keep to the limits other than promises. If not, give a notice."""
+    if breach := next(_breaches(basis, actions), None):
+        notify(f"{_called(name)} {breach}. Give its scores to hold it to the same limits.")
+    return breach is None
 
-    Unless the rows are just one period of a count, a system may exceed it on them by chance.
+
+def _breaches(basis: EstimateBasis, actions: Array) -> Iterator[str]:
+    """Yield a clause for each limit that the decisions break.
+
+    Unless the rows' real periods are known, a system may exceed a bound on them by chance.
     """
-    limits, rows = basis.limits, basis.rows
-    if limits.capacity is None:
-        return True
-    action, size = limits.limited_action(basis.table), rows.sizes_at(basis.prevalence)
-    used, room = size @ (actions == action), limits.slots(len(rows), basis.volume)
-    is_exact = limits.count is not None and basis.volume == len(rows) and basis.prevalence is None
-    chance = (
-        0.0 if is_exact else Z * np.linalg.norm(size * ((actions == action) - used / len(rows)))
+    rows, periods = basis.rows, replace(basis.applied_limits.periods, block=None, coverage=1.0)
+    applied = AppliedLimits(
+        basis.limits, basis.table, rows, rows.sizes_at(basis.prevalence), periods
     )
-    if used <= room + chance:
-        return True
-    notify(
-        f"{_called(name)} gives {basis.table.actions.tolist()[action]!r} to "
-        f"{used / len(rows):.1%} of the rows, where our model has room for {room / len(rows):.1%}. "
-        "Give its scores to hold it to the same capacity."
-    )
-    return False
+    for index, mask in applied.masks.items():
+        if not (is_allowed := of_actions(mask, actions)).all():
+            first = name_position(int(is_allowed.argmin()))
+            yield f"breaks the {applied.limits[index]}, first in {first}"
+    if linear_limits(applied.limits):
+        counted = applied.counted(one_hot(actions, len(basis.table.actions)))
+        for index in counted.exceeded(0.0):
+            limit = counted.limits[index]
+            are_real = periods.volume_for(limit) in (None, len(rows)) and basis.prevalence is None
+            if (are_real and not limit.is_priced) or index in counted.exceeded(Z):
+                yield f"breaks the {limit}: {counted.describe_excess(index)}"
 
 
 def _implied_ratio(basis: EstimateBasis, actions: Array) -> float | None:
@@ -166,13 +177,13 @@ def _decide_from_scores(basis: EstimateBasis, scores: Array, name: str) -> Array
 
     def held_out(limits: LimitParams) -> HeldOut:
         model, scored = classifier_for_scores(scores, rows, basis.table, criterion=basis.criterion)
-        set_limits(model, asdict(limits), len(rows))
+        set_limits(model, limits.as_keywords(), len(rows))
         return splits.run(scored, model, basis.table, basis.prevalence, limits).held_out
 
     try:
         theirs = held_out(limits)
     except TooFewRows:
-        if not limits.promises:
+        if not limits.promising:
             raise
         notify(
             f"{_called(name)} has scores that cannot keep to {limits.describe(*limits.binding)}, "

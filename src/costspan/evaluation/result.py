@@ -11,10 +11,10 @@ from costspan.arrays import Values
 from costspan.evaluation.alternatives import ALTERNATIVE_COLUMNS, Against
 from costspan.evaluation.basis import ColumnImportance, EstimateBasis, UnknownValue, changed_shares
 from costspan.evaluation.figures import EstimateFigures
+from costspan.evaluation.limit_usage import LimitUsage
 from costspan.evaluation.other_systems import judge_other_system
 from costspan.evaluation.segments import segment_figures
 from costspan.io.output import check_outputs
-from costspan.model_selection.held_out import IS_PROMISED, UNPROMISED
 from costspan.preprocessing.frames import Frame, result_table, summary_table, to_records
 
 IMPORTANCE_COLUMNS = ("column", "worth", "low", "high")
@@ -49,6 +49,8 @@ class Estimate(EstimateFigures):
         The central figures for the ``volume`` rows of one period.
     value_of_one_more, price_of_promise : float or None
         What one more slot of a capacity would save, and what the promises cost per row.
+    limit_usage : data frame or None
+        What the decisions use of each limit, and what each limit costs.
     cost_by_capacity : data frame or None
         What a period would cost with other capacities.
     importance, decisions_changed : data frame, dict or None
@@ -90,7 +92,7 @@ class Estimate(EstimateFigures):
         """Each alternative's ``name``, ``cost`` per row, the ``saving`` against it, and so on.
 
         The saving is its cost less the model's, with a paired 95% interval from ``low`` to
-        ``high``. ``keeps_limits`` says whether it obeys the capacity and the promises. The names
+        ``high``. ``keeps_limits`` says whether it obeys the limits. The names
         are ``nothing``, ``constant`` for the best constant rule, ``no_model`` for the model's own
         policy if it knew only the class shares, and those of any systems given as ``against``.
         """
@@ -114,8 +116,7 @@ class Estimate(EstimateFigures):
         In the order of the data: as pandas with X's index if X is pandas, and otherwise as polars.
         """
         rows, index = self.held_out, self.basis.index
-        columns = {"row": rows.row, "fold": rows.fold, "label": rows.label}
-        columns |= {k: v for k, v in rows.results.items() if k not in (IS_PROMISED, UNPROMISED)}
+        columns = {"row": rows.row, "fold": rows.fold, "label": rows.label, **rows.results}
         index = None if index is None else index[rows.row]
         return result_table(columns, index, self.basis.table.actions)
 
@@ -130,9 +131,23 @@ class Estimate(EstimateFigures):
         return curve and summary_table(curve._asdict(), self.basis.index is not None)
 
     @property
+    def limit_usage(self) -> Frame | None:
+        """For each ``limit``, what the decisions ``used`` of its ``bound``, and what it costs.
+
+        For a capacity or a budget, both are means over its groups and periods, and
+        ``value_of_one_more`` is what one more place or unit in one of those is expected to save.
+        For a promise they are shares of its class, and for a parity the least ratio. A hard rule
+        has no bound, and ``used`` counts the rows of a period whose action it changed. ``price`` is
+        what dropping that limit alone would have saved per row. None without limits.
+        """
+        figures = self.basis.limit_figures
+        return figures and _as_table(self.basis, figures.usage, LimitUsage._fields)
+
+    @property
     def cost_by_capacity(self) -> Frame | None:
-        """The central ``cost`` of a period for each ``capacity``, if the decisions have one."""
-        curve = self.basis.capacity_curve
+        """The central ``cost`` of a period for other sizes of the first ``capacity``, if any."""
+        figures = self.basis.limit_figures
+        curve = figures and figures.capacity_curve
         return curve and summary_table(curve._asdict(), self.basis.index is not None)
 
     @property

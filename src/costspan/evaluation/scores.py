@@ -1,5 +1,6 @@
 """Decisions from an array of another model's scores, and what they will cost."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ from costspan.io.cost_columns import match_costs
 from costspan.metrics.profile import CostProfile, cost_profile
 from costspan.model_selection.fitting import fit_clone
 from costspan.model_selection.rows import Prevalence, Rows
-from costspan.policy.limits import CapacityForm, given_limits
+from costspan.policy.limits.base import Limit
+from costspan.policy.params import CapacityForm, LimitParams, given_limits
 from costspan.preprocessing.frames import index_of
 from costspan.validation import warn_if_reordered
 
@@ -52,6 +54,7 @@ def evaluate_scores(
     min_recall: float | None = None,
     max_false_alarm_rate: float | None = None,
     confidence: float | None = None,
+    limits: Sequence[Limit] | None = None,
     pos_label: Label | None = None,
     sample_weight: Values | None = None,
     groups: Values | None = None,
@@ -69,7 +72,7 @@ def evaluate_scores(
     scores : array-like of shape (n_rows,) or (n_rows, n_classes)
         Larger means more likely ``pos_label``. Several classes need a column each, in sorted order.
     X : data frame or None
-        The columns that the formulas name.
+        The columns that the formulas and the limits name.
     $shared_parameters
 
     Returns
@@ -87,14 +90,16 @@ def evaluate_scores(
     (47, '5-fold cross-validation')
     """
     given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
-    limits = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence)
+    limited = given_limits(capacity, volume, min_recall, max_false_alarm_rate, confidence, limits)
     per_row = {"sample_weight": sample_weight, "groups": groups, "time": time, "against": against}
     warn_if_reordered(scores=scores, y=y, X=X, **per_row)
     rows = labelled_rows(scores, y, pos_label, sample_weight, groups, time, several=True)
-    rows, table = match_costs(rows, StatedCosts(without_defaults(given)), X)
+    formulas = LimitParams(**limited).formulas
+    costs = StatedCosts(without_defaults(given)).check_unknowns_used(formulas)
+    rows, table = match_costs(rows, costs, X, others=formulas)
     values = check_score_array(scores, rows)
     model, rows = classifier_for_scores(
-        values, rows, table, criterion=criterion, prevalence=prevalence, **limits
+        values, rows, table, criterion=criterion, prevalence=prevalence, **limited
     )
     profile = in_sample_profile(fit_clone(model, rows, prevalence), rows, values)
     try:
@@ -120,7 +125,7 @@ def in_sample_profile(model: ScoreClassifier, rows: Rows, scores: Array) -> Cost
     If a threshold on the scores makes the decisions, the profile is on the scores' own scale.
     """
     threshold = model.score_threshold_
-    if threshold is None or model.is_reversed_:
+    if threshold is None or model.is_reversed_ or model.limits:
         with without_notices():  # These rows are meant to be those of training.
             return evaluate(model, rows.X, rows.y, sample_weight=rows.weight).profile
     return cost_profile(

@@ -48,7 +48,9 @@ class CostScorer(_Scorer):
                 "compared with itself, and the worst could win. Choose 'expected' or 'worst'."
             )
         if states_costs(given):
-            StatedCosts(given)  # Refuses wrong costs before any search begins.
+            StatedCosts(
+                given
+            ).check_unknowns_used()  # Refuses wrong costs before any search begins.
         self._given = given
         keywords = {"criterion": criterion, "positive": pos_label, "prevalence": prevalence}
         super().__init__(self.cost_per_row, -1, keywords)
@@ -109,7 +111,7 @@ class CostScorer(_Scorer):
             prevalence=problem.prevalence,
             criterion=self._kwargs["criterion"],
             classes=getattr(model.classifier, "classes_", None),
-            columns=read_cost_columns(problem.costs, X, model.reader),
+            columns=read_cost_columns(problem.costs.named_columns(), X, model.reader),
             sample_weight=problem.sample_weight,
         )
 
@@ -180,7 +182,7 @@ def cost_per_row(
         y=actual,
         weight=check_weights(sample_weight, len(actual)),
         numbers=np.arange(len(actual)),
-        cost_columns=read_cost_columns(costs, None) if columns is None else columns,
+        cost_columns=read_cost_columns(costs.named_columns(), None) if columns is None else columns,
     ).at_prevalence(prevalence)
     table = CostTable(costs, rows.classes, rows.pos_label, typical=rows.cost_columns)
     outcomes = table.outcomes(rows)

@@ -2,7 +2,8 @@
 
 The reasons are the largest Shapley values of the action's *advantage*: what it is expected to save
 over the other one. They are measured from typical rows that get the other action, so they say why
-this row is not one of those. A column that a cost formula names acts in the same sum.
+this row is not one of those. A column that a cost formula names acts in the same sum. Where a hard
+rule denies the row the other action, that rule is the one reason.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,14 +14,17 @@ from typing import Self, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
+from costspan.allocation.problem import of_actions
 from costspan.arrays import Array, Label, blocks
+from costspan.costs.arithmetic import is_text
 from costspan.exceptions import InputError, closest, given_option, option
 from costspan.inspection.display_rows import DisplayRows, shown_cell
 from costspan.inspection.shapley import Shapley, Value
 from costspan.model_selection.held_out import Columns
 from costspan.model_selection.rows import take
 from costspan.policy.base import Policy, ScoredRows
-from costspan.policy.policy import DecisionPolicy, sample_in_use
+from costspan.policy.limits.rules import HardRule
+from costspan.policy.policy import DecisionPolicy, decided_as_typical, sample_in_use, without_limits
 from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.column_sampler import ColumnSampler
 from costspan.preprocessing.labels import matching
@@ -67,7 +71,7 @@ class ReasonRequest:
                 f"{given_option('rather_than', rather_than)} is not an action. "
                 f"{closest(str(rather_than), map(str, actions))}"
             )
-        known = [*columns, *policy.table.stated.columns]
+        known = [*columns, *policy.named_columns.names]
         return cls(count, index, _checked_names({} if names is None else names, known))
 
 
@@ -103,11 +107,16 @@ class Reasons:
 
     def columns(self, shown: DisplayRows | None) -> dict[str, Array]:
         """Return ``reason_1`` and on, and ``rather_than``. Without rows, ``shown`` is None."""
-        count = min(self.request.count, len(self.names) + len(self.scored.columns))
+        count = min(self.request.count, len(self.names) + len(self._cost_columns))
         texts, others = np.full((len(self.scored), count), None, object), self._other_actions()
-        for other in np.unique(others).tolist():
+        is_ruled = np.zeros(len(others), bool)
+        for index, allowed in reversed(self.scored.masks.items()):
+            if isinstance(rule := self.scored.policy.limits[index], HardRule):
+                is_ruled |= (is_denied := ~of_actions(allowed, others))
+                texts[is_denied, 0] = self._written_rule(rule)
+        for other in np.unique(others[~is_ruled]).tolist():
             assert shown is not None
-            rows, starts = np.flatnonzero(others == other), self._starts_for(other)
+            rows, starts = np.flatnonzero((others == other) & ~is_ruled), self._starts_for(other)
             for part in blocks(len(rows), _CELLS // len(self.names)):
                 pushes = self._contributions(shown, rows[part], other, starts)
                 for row, own in zip(rows[part], self._strongest(pushes, count), strict=True):
@@ -123,6 +132,19 @@ class Reasons:
         next_best, fixed = order[merits.argmax(axis=1)], self.request.rather_than
         return next_best if fixed is None else np.where(actions == fixed, next_best, fixed)
 
+    def _written_rule(self, rule: HardRule) -> str:
+        """Name a hard rule or, if the request renames or hides its columns, use those words."""
+        named = self.request.names
+        columns = [find_column(name, named) for own in rule.formulas for name in own.names]
+        words = [named[column] for column in columns if column is not None]
+        if not words:
+            return str(rule)
+        return next(filter(None, words), "a hard rule")
+
+    @cached_property
+    def _cost_columns(self) -> Columns:
+        return {name: self.scored.columns[name] for name in self.scored.policy.table.stated.columns}
+
     @cached_property
     def _typical_amounts(self) -> Columns:
         """The background rows' values in each cost column for which training has left any."""
@@ -132,14 +154,20 @@ class Reasons:
         cells = ColumnSampler(background).values
         sample = sample_in_use(policy) if isinstance(policy, DecisionPolicy) else None
         levels = (np.random.default_rng(0).permutation(len(cells)) + 0.5) / len(cells)
-        for name in self.scored.columns:
+        for name in (name for name, own in self._cost_columns.items() if not is_text(own)):
             column = find_column(name, self.number_names)
             if column and not np.isnan(own := cells[:, self.names.index(column)]).all():
                 found[name] = np.where(np.isnan(own), np.nanmedian(own), own)
-            elif sample is not None and name in sample.columns:
-                found[name] = np.quantile(
-                    sample.columns[name], levels, weights=sample.size, method="inverted_cdf"
-                )
+            elif (
+                sample is not None
+                and name in sample.columns
+                and not is_text(own := sample.columns[name])
+            ):
+                is_known = ~np.isnan(own)
+                if is_known.any():
+                    found[name] = np.quantile(
+                        own[is_known], levels, weights=sample.size[is_known], method="inverted_cdf"
+                    )
         return found
 
     def _starts_for(self, action: int) -> Array | None:
@@ -152,11 +180,9 @@ class Reasons:
             return None
         log_proba = self.shapley.log_proba(background)
         everyone = np.arange(len(log_proba))
-        if len(amounts) < len(self.scored.columns):  # What they would get cannot be known.
+        if len(amounts) < len(self._cost_columns):  # What they would get cannot be known.
             return everyone
-        typical = replace(
-            self.scored, log_proba=log_proba, columns=amounts, size=np.ones(len(everyone)), start=0
-        )
+        typical = decided_as_typical(self.scored, log_proba, amounts)
         merits, gets = _merits(typical), typical.actions == action
         shortfall = np.delete(merits, action, axis=1).max(axis=1) - merits[:, action]
         chosen = np.lexsort((shortfall, ~gets))[: max(gets.sum(), _LEAST_STARTS)]
@@ -185,12 +211,13 @@ class Reasons:
         """Return the value to explain: how much better these rows' actions are than ``other``."""
         policy, table = self.scored.policy, self.scored.policy.table
         is_calibrated = isinstance(policy, DecisionPolicy)
+        policy = without_limits(policy) if isinstance(policy, DecisionPolicy) else policy
 
         def advantage(log_proba: Array, amounts: Array, ends: Array) -> Array:
-            columns = {name: own[rows[ends]] for name, own in self.scored.columns.items()}
+            columns = {name: own[rows[ends]] for name, own in self._cost_columns.items()}
             if reads_amounts:
                 columns |= dict(zip(self._typical_amounts, amounts.T, strict=True))
-            mixed = ScoredRows(policy, log_proba, columns, np.ones(len(ends)), limits=())
+            mixed = ScoredRows.from_policy(policy, log_proba, columns)
             sign = -1 if other == table.flag else 1
             if not is_calibrated:
                 return sign * mixed.decide()["score"]

@@ -24,7 +24,7 @@ _NAME_FIRST = re.compile(r"(?i)[-+]?[a-z]+(\d|\s*[-+])")  # eur-5 and usd5 are f
 
 def is_formula(text: str) -> bool:
     """Tell whether the text has a name, a bracket or an operator, and is no other form of cost."""
-    if ":" in re.sub(r"`[^`]*`", "", text) or _numbers(text):
+    if ":" in re.sub(r"""`[^`]*`|'[^']*'|"[^"]*\"""", "", text) or _numbers(text):
         return False
     return re.search(r"[^\W\d]|[`(*/]|\d\s*[-+]", text) is not None
 

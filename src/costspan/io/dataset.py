@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from costspan.arrays import Array
-from costspan.costs import StatedCosts
+from costspan.costs.arithmetic import is_absent
 from costspan.exceptions import InputError, notify, option
-from costspan.io.cost_columns import find_cost_columns
 from costspan.io.readers import Table
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.column_type import NOT_A_SCORE, ColumnType, ignored_columns
 from costspan.preprocessing.cells.guessing import GivenTypes, guess_type, guess_types, written_kind
 from costspan.preprocessing.cells.reading import DAY, Cells, as_floats
+from costspan.preprocessing.cells.text import find_columns
 from costspan.preprocessing.cells.text_column import categories
 from costspan.preprocessing.labels import LabelOptions, LabelSet, spellings
 from costspan.validation import missing_mask
@@ -91,7 +91,10 @@ class Dataset:
         return cls(replace(rows, numbers=np.flatnonzero(labelled)), table, labels, target, roles)
 
     def with_features(self, given: GivenTypes) -> "Dataset":
-        """Type the other columns and parse the usable ones. Encoding is left to each fit."""
+        """Type the other columns and parse the usable ones. Encoding is left to each fit.
+
+        A column that a formula or a limit names stays beside them, even if it is not a feature.
+        """
         if self.is_sparse:
             return replace(self, rows=self.rows.with_features(self.table.sparse))
         requested = dict(given)
@@ -111,9 +114,14 @@ class Dataset:
                 f"No column is left to learn from: {ignored_columns(types)}. "
                 f"Keep one with {option('use')}."
             )
-        return replace(self, rows=self.rows.with_features(pl.DataFrame(used)), types=types)
+        spare = [
+            self._as_read(*names)
+            for names in self._named.items()
+            if types[names[0]].kind == "ignore"
+        ]
+        return replace(self, rows=self.rows.with_features(pl.DataFrame(used + spare)), types=types)
 
-    def with_scores(self, names: Collection[str], costs: StatedCosts) -> "Dataset":
+    def with_scores(self, names: Collection[str]) -> "Dataset":
         """Take these columns of scores, and those that the formulas name, as the only features."""
         if taken := set(names) & set(self.roles.columns) - {self.roles.weight}:
             raise InputError(
@@ -121,15 +129,21 @@ class Dataset:
                 "Give each flag a column of its own."
             )
         columns = self.table.without(self.target).frame.columns
-        for_costs = find_cost_columns(costs, columns).values()
         given: dict[str, str | ColumnType] = dict.fromkeys(columns, NOT_A_SCORE)
-        given |= dict.fromkeys(for_costs, "use") | dict.fromkeys(names, "number")
-        return self.with_features(given).with_columns(for_costs)
+        given |= dict.fromkeys(self._named, "use") | dict.fromkeys(names, "number")
+        return self.with_features(given)
 
-    def with_columns(self, names: Collection[str]) -> "Dataset":
-        """Keep these numeric columns beside the features, even if they are not features."""
-        spare = [self.table.cells.numbers(name) for name in self.ignored if name in names]
-        return replace(self, rows=self.rows.with_features(self.rows.X.with_columns(spare)))
+    @property
+    def _named(self) -> dict[str, str]:
+        """The columns that formulas and limits read, each with the name by which they do."""
+        found = find_columns(
+            list(self.rows.cost_columns), self.table.without(self.target).frame.columns
+        )
+        return {column: name for name, column in found.items()}
+
+    def _as_read(self, column: str, name: str) -> pl.Series:
+        values = self.rows.cost_columns[name]
+        return pl.Series(column, values).scatter(np.flatnonzero(is_absent(values)), None)
 
     @property
     def inputs(self) -> Cells | None:

@@ -245,9 +245,9 @@ class CostIntervals:
     realised: RealisedCosts
     terms: Array
     sampling: Sampling
-    charge: float = 0.0
-    """The value of one slot of a capacity. Charging it to the rows that have one makes the
-    intervals allow for the cutoff, which moves with the rows too.
+    charges: Array | None = None
+    """The value of what each action would use of the counts and budgets, of shape (n_actions,
+    n_rows). Adding it makes the intervals allow for the cutoffs, which move with the rows too.
     """
 
     @cached_property
@@ -293,12 +293,10 @@ class CostIntervals:
 
     def _by_class(self) -> Iterator[Array]:
         """Yield, for each class, the weighted costs of shape (n_actions, n_rows)."""
-        table, rows, capacity = self.realised.table, self.realised.rows, self.realised.capacity
+        table, rows = self.realised.table, self.realised.rows
         for unweighted in table.costs_by_class(rows.cost_columns, len(rows), self.terms):
             costs = unweighted * rows.weight
-            if capacity is not None:
-                costs[capacity.action] += self.charge * capacity.size * (rows.weight > 0)
-            yield costs
+            yield costs if self.charges is None else costs + self.charges * (rows.weight > 0)
 
 
 def _mean_by_size(amounts: Array) -> float:

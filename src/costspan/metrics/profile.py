@@ -233,7 +233,7 @@ def cost_profile(
     (1.0, 0.5)
     """
     given = given_costs(fn_cost, fp_cost, tp_cost, tn_cost, cost_table, unknowns)
-    costs = StatedCosts(without_defaults(given))
+    costs = StatedCosts(without_defaults(given)).check_unknowns_used()
     warn_if_reordered(y=y, y_pred=y_pred, scores=scores, X=X, sample_weight=sample_weight)
     rows = Rows.from_arrays(None, y, pos_label, sample_weight, several=True)
     rows, table = match_costs(rows.at_prevalence(prevalence), costs, X)

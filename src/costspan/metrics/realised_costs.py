@@ -5,11 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from costspan.allocation.allocator import Allocator
 from costspan.arrays import Array, first_minimum
 from costspan.costs import CostTable, criterion_named
-from costspan.costs.action_costs import ActionCosts, Alternatives, ListedRules, Quota
+from costspan.costs.action_costs import ActionCosts, Alternatives, ListedRules
 from costspan.metrics.roc import RocCurve, ranking, roc_curve
 from costspan.model_selection.rows import Rows
+
+WITHIN_RULES = " within the hard rules"
+"""Ends the name of a constant rule to which hard rules make exceptions."""
 
 
 @dataclass(frozen=True)
@@ -25,15 +29,19 @@ class RealisedCosts:
     scores: Array | None = None
     """The scores for the flag, of shape (n_rows,) or (n_rows, n_models)."""
     proba: Array | None = None
-    capacity: Quota | None = None
-    """The capacity, which binds the constant rules and every other alternative too."""
-    forced: Array | None = None
-    """The action that a promise demands for each row, or ``FREE``."""
+    allocator: Allocator | None = None
+    """The limits for which rows compete. They bind every alternative too."""
+    allowed: Array | None = None
+    """The actions that hard rules leave each row, of shape (n_actions, n_rows)."""
+    allowed_to_model: Array | None = None
+    """Those that the model's promises leave it as well."""
 
     @cached_property
     def outcomes(self) -> ActionCosts:
         """What each action would cost on each row, given its label."""
-        return replace(self.table.outcomes(self.rows), capacity=self.capacity)
+        return replace(
+            self.table.outcomes(self.rows), allocator=self.allocator, allowed=self.allowed
+        )
 
     @cached_property
     def expectations(self) -> ActionCosts | None:
@@ -41,7 +49,7 @@ class RealisedCosts:
         if self.proba is None:
             return None
         action_costs = self.table.action_costs(self.proba, self.rows.cost_columns, self.rows.weight)
-        return replace(action_costs, capacity=self.capacity, forced=self.forced)
+        return replace(action_costs, allocator=self.allocator, allowed=self.allowed_to_model)
 
     @cached_property
     def own(self) -> Array:
@@ -65,23 +73,32 @@ class RealisedCosts:
 
     @cached_property
     def thresholds(self) -> ListedRules:
-        """The rule of every threshold on the scores that the capacity has room for."""
+        """The rule of every threshold on the scores that a lone capacity has room for."""
         columns = self.ranks.reshape(len(self.rows), -1).T
         rules = np.vstack([threshold_rules(self.outcomes, scores) for scores in columns])
-        if self.capacity is not None:
-            rules = rules[self._has_room(self.capacity)]
+        if self.allocator is not None:
+            rules = rules[self._has_room(self.allocator)]
         return ListedRules(rules, self.outcomes.constants)
 
-    def _has_room(self, capacity: Quota) -> Array:
+    def _has_room(self, allocator: Allocator) -> Array:
         order, ends = ranking(self.ranks, self.rows.weight)
-        flagged = np.r_[0.0, capacity.size[order].cumsum()[ends]]
-        limited = flagged if capacity.action == self.table.flag else flagged[-1] - flagged
-        return capacity.holds(limited)
+        flagged = np.r_[0.0, allocator.usage.size[order].cumsum()[ends]]
+        is_for_flag = allocator.constraints.actions[0] == self.table.flag
+        return (flagged if is_for_flag else flagged[-1] - flagged) <= allocator.constraints.room
+
+    @property
+    def _suits_thresholds(self) -> bool:
+        """Whether one threshold for all rows can keep to the limits as well as any rule can."""
+        constraints = self.allocator.constraints if self.allocator else None
+        is_one_queue = constraints is None or (
+            constraints.is_queue and len(constraints.bounds) == 1
+        )
+        return self.table.has_flag and self.allowed is None and is_one_queue
 
     @cached_property
     def regret_baseline(self) -> tuple[Alternatives, Array]:
         """The rules that regret is measured against, and the decisions' cost by that measure."""
-        if self.table.has_flag:
+        if self._suits_thresholds:
             return self.thresholds, self.own
         if self.expectations is not None:
             return self.expectations, self.expectations.total(self.actions)
@@ -101,6 +118,7 @@ class RealisedCosts:
         """
         table, rows = self.table, self.rows
         order = [action for action in table.preference if not self.outcomes.is_rationed(action)]
+        order = order or list(table.preference)
         if table.only_flags:
             return order[0]
         costs = self.outcomes.at(table.uncertainty.central_terms)
@@ -110,7 +128,9 @@ class RealisedCosts:
 
     def rule_name(self, action: int) -> str:
         """Name the constant rule for this action."""
-        return self.table.rule_name(action, self.outcomes.is_rationed(action))
+        has_exceptions = self.allowed is not None and not self.allowed[action].all()
+        name = self.table.rule_name(action, self.outcomes.is_rationed(action))
+        return name + WITHIN_RULES * has_exceptions
 
     def best_cut(self, terms: Array) -> float:
         """Return the threshold on one column of scores that is cheapest on these very rows."""

@@ -97,12 +97,16 @@ _FIELDS_RENAMED_IN_3 = {
     "tallies": "target_encoding",
     "tamed": "squashed",
 }
-_ADDED_TO_COLUMNS_IN_3 = {
-    "delimiter": "",
-    "smallest": 0.0,
-    "largest": 0.0,
-    "has_negatives": True,
-    "is_optional": False,
+_ADDED_IN_3: dict[str, dict[str, Node]] = {
+    "column": {
+        "delimiter": "",
+        "smallest": 0.0,
+        "largest": 0.0,
+        "has_negatives": True,
+        "is_optional": False,
+    },
+    "limits": {"limits": None},
+    "outlook": {"missing": None, "period_columns": []},
 }
 _POLICY_PARTS_OF_2 = (
     *("table", "flag_rates", "threshold", "outlook", "mixture", "restraint", "witnesses"),
@@ -120,8 +124,7 @@ def _from_2(node: Any) -> Any:
         _FIELDS_RENAMED_IN_3.get(name, name): _from_2(child) for name, child in node.items()
     }
     kind = fields.pop("record")
-    if kind == "column":
-        fields |= _ADDED_TO_COLUMNS_IN_3
+    fields |= _ADDED_IN_3.get(kind, {})
     if kind in ("restraint", "witnesses"):
         return _zipped(fields)
     if kind in ("auto", *_CLASSIFIERS_OF_1.values()):

@@ -20,8 +20,10 @@ from sklearn.preprocessing import StandardScaler
 
 from costspan._compat.models import upgrade_policy
 from costspan.arrays import Array, Label, Matrix, is_sparse, require
+from costspan.catalogue import LIMITS
 from costspan.costs import CostForm, CostSamples, CostTable, StatedCosts
 from costspan.costs.arguments import without_defaults
+from costspan.costs.arithmetic import is_absent, is_text
 from costspan.estimators.pipeline import DecisionPipeline, method_class
 from costspan.estimators.scores import ScoreClassifier
 from costspan.exceptions import notify
@@ -29,11 +31,11 @@ from costspan.model_file.records import Record, Types, Unsavable, Writer
 from costspan.model_selection.duplicates import TrainingFingerprint
 from costspan.policy.base import MarginPolicy
 from costspan.policy.calibration_sample import CalibrationSample
-from costspan.policy.capacity import Capacity
+from costspan.policy.charges import LearnedPrices
 from costspan.policy.least_favourable import LeastFavourablePrior
-from costspan.policy.limits import LimitParams
+from costspan.policy.limits.promise import Promise, ProvenPromise
+from costspan.policy.params import LimitParams
 from costspan.policy.policy import DecisionPolicy
-from costspan.policy.promises import Promise
 from costspan.preprocessing.cells.column_type import ColumnType
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
@@ -46,6 +48,7 @@ from costspan.probability.monotone_calibration import MonotoneCurve
 from costspan.probability.scalers import Scaling
 from costspan.probability.task import all_learners
 from costspan.solver.kernels import Kernel
+from costspan.validation import look_up
 
 SPLITTERS = {
     "folds": model_selection.KFold,
@@ -115,15 +118,18 @@ def _records() -> list[Record]:
             _table,
         ),
         _plain("prior", LeastFavourablePrior, values=dict, shares=Array),
-        _plain(
+        Record(
             "calibration sample",
-            CalibrationSample,
-            log_proba=Array,
-            weight=Array,
-            columns=dict,
-            class_shares=Array,
-            size=Array,
-            rows=int | None,
+            {
+                **dict.fromkeys(("log_proba", "weight", "class_shares", "size"), Array),
+                "columns": dict,
+                "missing": dict | None,
+                "rows": int | None,
+                "period_columns": list | tuple,
+            },
+            _is(CalibrationSample),
+            _sample_fields,
+            _sample,
         ),
         _plain(
             "fingerprint",
@@ -153,16 +159,10 @@ def _records() -> list[Record]:
             min_recall=float | None,
             max_false_alarm_rate=float | None,
             confidence=float,
+            limits=list | tuple | None,
         ),
-        _plain("promise", Promise, name=str, allowed=float, risk=float, cut=float),
-        _plain(
-            "capacity",
-            Capacity,
-            action=int,
-            count=int | None,
-            share=float | None,
-            cutoffs=list | tuple,
-        ),
+        _plain("proven promise", ProvenPromise, promise=Promise, cut=float),
+        _plain("prices", LearnedPrices, limit=int, groups=list, rates=Array, typical=Array),
         _plain(
             "column reader", ColumnReader, types=dict, decimal=str | None, date_order=str | None
         ),
@@ -175,6 +175,7 @@ def _records() -> list[Record]:
             prevalence=float | dict | None,
             limit_params=LimitParams,
             limits=list,
+            prices=list | tuple,
             threshold=float | None,
             prior=LeastFavourablePrior | None,
             sample=CalibrationSample,
@@ -298,9 +299,18 @@ def _records() -> list[Record]:
 
 
 def records() -> list[Record]:
-    """List the fixed records, and one for each kind of member's model, which declares its own."""
+    """List the fixed records, and those that the members' models and the limits declare."""
     models = dict.fromkeys(learner.model_type for learner in all_learners())
-    return _records() + [_plain(model.stored_as, model, **_declared(model)) for model in models]
+    limits = {name: look_up(name, "limit", LIMITS) for name in LIMITS}
+    return [
+        *_records(),
+        *(_plain(model.stored_as, model, **_declared(model)) for model in models),
+        # A limit checks its own fields.
+        *(
+            _plain(name, own, **dict.fromkeys(_declared(own), object))
+            for name, own in limits.items()
+        ),
+    ]
 
 
 def _declared(kind: Any) -> dict[str, Types]:
@@ -351,6 +361,29 @@ def _table(
 ) -> CostTable:
     """Rebuild a cost table. Its formulas are parsed and checked as when the user gave them."""
     return CostTable(StatedCosts(without_defaults(costs)), classes, pos_label, preference)
+
+
+def _sample_fields(sample: CalibrationSample) -> dict[str, object]:
+    """Split off masks of the missing numbers, since stored arrays are finite."""
+    columns = sample.columns
+    missing = {
+        k: is_absent(own) for k, own in columns.items() if not is_text(own) and is_absent(own).any()
+    }
+    filled = {name: np.nan_to_num(columns[name]) for name in missing}
+    return vars(sample) | {
+        "columns": columns | filled,
+        "missing": missing,
+        "period_columns": sample.period_columns,
+    }
+
+
+def _sample(
+    columns: dict[str, Array], missing: dict[str, Array] | None, **fields: Any
+) -> CalibrationSample:
+    emptied = {
+        name: np.where(mask, np.nan, columns[name]) for name, mask in (missing or {}).items()
+    }
+    return CalibrationSample(columns=columns | emptied, **fields)
 
 
 def _profile_fields(profile: ReferenceProfile) -> dict[str, object]:

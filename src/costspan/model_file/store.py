@@ -27,9 +27,10 @@ from costspan.model_file.archive import Archive, read_archive, refusing, write_a
 from costspan.model_file.records import Reader, Writer
 from costspan.model_file.schema import records
 from costspan.model_selection.meta_estimators import flat_steps
-from costspan.policy.capacity import Capacity, compared_terms
+from costspan.policy.base import ScoredRows
+from costspan.policy.constraints import linear_limits
+from costspan.policy.limits.promise import Promise
 from costspan.policy.policy import DecisionPolicy
-from costspan.policy.promises import Promise
 from costspan.preprocessing.cells.column_type import ColumnType
 from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
 from costspan.preprocessing.reference_profile import ReferenceProfile
@@ -231,18 +232,18 @@ def _check_policy(policy: DecisionPolicy) -> None:
     require(policy.prior is None or policy.prior.values.keys() == table.unknowns.keys(), "prior")
     require(policy.sample.class_shares.shape == table.classes.shape, "held-out sample")
     require(all(np.ndim(scores) == 1 for scores in policy.promise_scores.values()), "promises")
-    params.check_against(table)
-    promises, others = policy.limits[: len(params.promises)], policy.limits[len(params.promises) :]
-    require([p.name for p in promises if isinstance(p, Promise)] == list(params.promises), "limits")
-    require(len(others) == (params.capacity is not None), "limits")
-    for capacity in others:
-        cutoffs = getattr(capacity, "cutoffs", ())
-        stated = Capacity(params.limited_action(table), params.count, params.share, cutoffs)
-        require(capacity == stated, "limits")
-        require(len(cutoffs) == len(compared_terms(policy)) * bool(params.share), "capacity")
-        for priority, position in cutoffs:
-            require(isinstance(priority, float) and not np.isnan(priority), "limits")
-            require(position == 0, "limits")
+    stated = [getattr(limit, "promise", limit) for limit in policy.limits]
+    require(stated == params.in_full(table), "limits")
+    require(not any(isinstance(limit, Promise) for limit in policy.limits), "promises")
+    priced = linear_limits(policy.limits, priced=True)
+    require([prices.limit for prices in policy.prices] == list(priced), "prices")
+    no_rows = ScoredRows.from_policy(
+        policy, np.empty((0, len(table.classes))), policy.named_columns.completed({}, 0)
+    )
+    for prices in policy.prices:
+        shape = len(policy.compared_terms), len(priced[prices.limit].amounts(no_rows.limited))
+        require(prices.rates.shape[::2] == shape and prices.groups, "prices")
+        require(prices.typical.shape == table.actions.shape, "prices")
 
 
 def _check_svm(model: KernelClassifier, width: int) -> None:

@@ -12,11 +12,6 @@ from costspan.model_selection.rows import Rows
 Columns: TypeAlias = Mapping[str, Array]
 """Arrays by name, each with an entry for every row."""
 
-IS_PROMISED = "_is_promised"
-"""The name of a result that users do not see: whether a promise demanded the row's action."""
-UNPROMISED = "_unpromised"
-"""The name of another such result: the prediction that the row would get without promises."""
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class HeldOut:

@@ -19,9 +19,10 @@ from costspan.monitoring.findings import Figures, Findings, Shift
 from costspan.monitoring.grouping import DesignEffect, Grouping
 from costspan.monitoring.label_shift import LabelShift
 from costspan.monitoring.predictions import action_shifts, probability_shifts, refit_offsets
-from costspan.policy.base import MarginPolicy, Policy, ScoredRows, allocate
-from costspan.policy.limits import InfeasibleLimits
+from costspan.policy.base import MarginPolicy, Policy, ScoredRows
+from costspan.policy.limits.base import InfeasibleLimits
 from costspan.policy.policy import DecisionPolicy, sample_in_use, scored_sample
+from costspan.policy.sharing import Competition
 from costspan.preprocessing.frames import Frame, summary_table
 from costspan.wording import Wording
 
@@ -196,14 +197,19 @@ def _decided_sample(
 ) -> ScoredRows | None:
     """Decide for the held-out sample, with ``offset`` added to its log probabilities.
 
-    A capacity that is a count is shared among the new rows, so here too it is for ``volume`` rows.
-    The result is None if the sample lacks a cost column, or a promise needs more room than that.
+    A count or a budget is shared among the new rows, so here too it is for ``volume`` rows. The
+    result is None if the sample lacks a column that the policy names, or the limits cannot hold.
     """
     rows = scored_sample(policy)
     rows = replace(rows, log_proba=log_softmax(rows.log_proba + offset, axis=1))
+    if rows.missing_columns:
+        return None
     with suppress(InfeasibleLimits):
-        if not rows.missing_columns:
-            return next(allocate([rows], volume, in_detail=False, rounded=False))
+        rows.check(str)
+        if not policy.needs_all_rows:
+            return rows
+        competition = Competition([rows], sample_in_use(policy).periods(volume))
+        return next(competition.share_out(in_detail=False, exact=False))
     return None
 
 

@@ -1,23 +1,37 @@
-"""The parts that every policy shares: scored rows, the protocol of a limit, and decisions.
+"""The parts that every policy shares: scored rows, and decisions.
 
-A classifier scores rows, and its policy gives each row an action. A policy first takes the cheapest
-action, and then lets each of its limits revise that choice.
+A classifier scores rows, and its policy gives each row the cheapest action that its limits allow,
+with whatever they charge for it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Self, TypeAlias
+from functools import cached_property, reduce
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from costspan.arrays import Array, blocks, log_odds_of
+from costspan.arrays import Array, PickledWithoutCaches, blocks, log_odds_of
 from costspan.costs import CostTable
-from costspan.costs.action_costs import ActionCosts, Quota
+from costspan.costs.action_costs import ActionCosts
 from costspan.costs.error_costs import dominant_side
+from costspan.costs.named_columns import NamedColumns
+from costspan.exceptions import notify
 from costspan.model_selection.held_out import Columns
-from costspan.policy.limits import LimitParams
+from costspan.policy.charges import Charges, LearnedPrices
+from costspan.policy.conflicts import cannot_hold, smallest_conflict
+from costspan.policy.constraints import linear_limits
+from costspan.policy.limits.base import (
+    InfeasibleLimits,
+    Limit,
+    LimitedRows,
+    LinearLimit,
+    group_name,
+)
+from costspan.policy.limits.ceiling import Ceiling
+from costspan.policy.limits.promise import ProvenPromise
+from costspan.policy.params import LimitParams
 from costspan.preprocessing.column_reader import ColumnReader
 
 Decisions: TypeAlias = dict[str, Array]
@@ -30,54 +44,18 @@ TINY = np.finfo(float).tiny
 _BLOCK_CELLS = 2**21  # Bounds the memory for the costs of one block of rows.
 
 
-class Limit:
-    """A restriction on decisions, with whatever it has learned in order to be obeyed.
+class RowAllocation(NamedTuple):
+    """What some rows were given when they competed with others."""
 
-    A kind of limit overrides the methods that concern it. The others change nothing. In all of
-    them, ``volume`` is the number of rows in one period of use.
-    """
-
-    @property
-    def needs_all_rows(self) -> bool:
-        """Whether rows compete, so that none can be decided before all have been scored.
-
-        If so, :meth:`revise` must work out every row's action and score afresh.
-        """
-        return False
-
-    def required_actions(self, rows: "ScoredRows") -> Array | None:
-        """Return the action that the limit demands for each row, or ``FREE`` where it has none."""
-        return None
-
-    def quota(self, sample: "ScoredRows", volume: int | None) -> Quota | None:
-        """Return the room that the limit leaves for an action among the held-out sample."""
-        return None
-
-    def learn(self, sample: "ScoredRows", volume: int | None) -> Self:
-        """Return the limit with what it learns from the held-out sample, once the costs are set."""
-        return self
-
-    def allocate(
-        self, batches: Iterable["ScoredRows"], volume: int | None, in_detail: bool, rounded: bool
-    ) -> Self:
-        """Return the limit as it applies to exactly these rows. See :func:`allocate`."""
-        return self
-
-    def revise(self, decisions: Decisions, rows: "ScoredRows") -> Decisions:
-        """Return the decisions, changed where they would break the limit."""
-        return decisions
-
-    def depends_on_cost(self, rows: "ScoredRows") -> Array | None:
-        """Mark the rows whose action depends on the unknowns, if the limit makes rows compete."""
-        return None
-
-    def revise_threshold(self, threshold: float | None, policy: "Policy") -> float | None:
-        """Return the threshold on the probability within the limit, or None if there is none."""
-        return threshold
+    actions: Array
+    charges: Charges
+    typical: Array
+    """The mean charge for each action, among all the rows that competed."""
+    depends_on_cost: Array | None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Policy(ABC):
+class Policy(PickledWithoutCaches, ABC):
     """The rule by which a classifier turns its scores into actions."""
 
     table: CostTable
@@ -86,6 +64,9 @@ class Policy(ABC):
     limit_params: LimitParams = field(default_factory=LimitParams)
     """The limits as the user stated them."""
     limits: Sequence[Limit] = ()
+    """The same limits in full, with each promise proven."""
+    prices: Sequence[LearnedPrices] = ()
+    """What was learned for each limit that holds on average."""
     threshold: float | None = None
     """The probability above which a row is flagged, if one threshold holds for all rows."""
 
@@ -99,9 +80,32 @@ class Policy(ABC):
         return self.table.uncertainty.central_terms
 
     @property
+    def compared_terms(self) -> Array:
+        """Those terms and then those of the centre and the corners, in (n_points, n_terms)."""
+        return np.vstack([self.terms, self.table.uncertainty.probed_terms])
+
+    @property
+    def prevalence_offsets(self) -> Array | float:
+        """What the prevalence in use adds to each class's log probability, but for a constant."""
+        return 0.0
+
+    @property
+    def named_columns(self) -> NamedColumns:
+        """The columns that the cost formulas and the limits name."""
+        return self._named_columns
+
+    @property
     def needs_all_rows(self) -> bool:
-        """Whether some limit makes rows compete, so that they must go through :func:`allocate`."""
-        return any(limit.needs_all_rows for limit in self.limits)
+        """Whether rows compete, so that none can be decided before all are scored."""
+        return bool(self.limits) and bool(linear_limits(self.limits, priced=False))
+
+    def _allocate(self, rows: "ScoredRows", in_detail: bool) -> "ScoredRows":
+        """Share the limits out among the rows of one call."""
+        return rows
+
+    @cached_property
+    def _named_columns(self) -> NamedColumns:
+        return self.table.stated.named_columns(f for limit in self.limits for f in limit.formulas)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -126,13 +130,10 @@ class ScoredRows:
     log_proba: Array
     """Of shape (n_rows, n_classes). An SVM gives 0 for one class and its margin for the other."""
     columns: Columns
-    """The columns that the cost formulas name."""
+    """The columns that the cost formulas and the limits name."""
     size: Array
     """How many rows in use each row stands for, of shape (n_rows,)."""
-    limits: Sequence[Limit]
-    """The policy's limits or, after :func:`allocate`, those limits as they apply to these rows."""
-    start: int = 0
-    """The position of the first row among all the rows that compete."""
+    allocation: RowAllocation | None = None
 
     @classmethod
     def from_policy(
@@ -140,7 +141,7 @@ class ScoredRows:
     ) -> Self:
         """Join rows with a policy. By default, each row stands for one row in use."""
         size = np.ones(len(log_proba)) if size is None else size
-        return cls(policy, log_proba, columns, size, policy.limits)
+        return cls(policy, log_proba, columns, size)
 
     def __len__(self) -> int:
         return len(self.log_proba)
@@ -151,23 +152,74 @@ class ScoredRows:
         return log_odds_of(self.log_proba, self.policy.table.pos_column)
 
     @cached_property
-    def required_actions(self) -> Array | None:
-        """The action that some limit demands for each row, or ``FREE``. None if none ever does."""
-        demands = (limit.required_actions(self) for limit in self.limits)
-        found = [actions for actions in demands if actions is not None]
-        return np.maximum.reduce(found) if found else None
+    def limited(self) -> LimitedRows:
+        """The rows as a limit takes them."""
+        log_proba = self.log_proba - self.policy.prevalence_offsets
+        return LimitedRows(self.policy.table, self.columns, log_proba)
+
+    @cached_property
+    def masks(self) -> dict[int, Array]:
+        """The actions that each hard rule and promise allows, under its index among the limits."""
+        found = ((k, limit.allowed(self.limited)) for k, limit in enumerate(self.policy.limits))
+        return {index: mask for index, mask in found if mask is not None}
+
+    @cached_property
+    def allowed(self) -> Array | None:
+        """The actions that all of those allow, if there are any: (n_actions, n_rows)."""
+        return reduce(np.logical_and, self.masks.values()) if self.masks else None
 
     @cached_property
     def action_costs(self) -> ActionCosts:
         """The expected cost of each action on each row."""
         costs = self.policy.table.action_costs(np.exp(self.log_proba), self.columns)
-        required = self.required_actions
-        return costs if required is None else replace(costs, forced=required)
+        return costs if self.allowed is None else replace(costs, allowed=self.allowed)
+
+    def charges(self, point: int = 0) -> Charges | None:
+        """Return what the limits charge, at one of the policy's ``compared_terms``."""
+        parts = [own.charges(limit, self.limited, point) for own, limit in self._priced]
+        parts += [] if self.allocation is None else [self.allocation.charges]
+        return Charges.join(parts) if parts else None
 
     @property
     def missing_columns(self) -> list[str]:
-        """The columns that the formulas name and these rows lack, as a held-out sample can."""
-        return [name for name in self.policy.table.stated.columns if name not in self.columns]
+        """The columns that the policy names and these rows lack, as a held-out sample can."""
+        return [name for name in self.policy.named_columns.readings if name not in self.columns]
+
+    def check(self, where: Callable[[int], str]) -> Self:
+        """Refuse a row that may have no action, and report groups that have no price."""
+        if self.allowed is not None and not (has_action := self.allowed.any(axis=0)).all():
+            raise self._conflict(int(has_action.argmin()), where)
+        for prices, limit in self._priced:
+            if limit.group_columns and (unseen := prices.indices(limit, self.limited)[0]):
+                fate = "pay its highest price" if isinstance(limit, Ceiling) else "are exempt"
+                notify(
+                    f"The {limit} has learned no price for "
+                    f"{group_name(limit.group_columns, unseen[0])}, which training did not have. "
+                    f"Such rows {fate}. Fit again to include them."
+                )
+        return self
+
+    @property
+    def _priced(self) -> list[tuple[LearnedPrices, LinearLimit]]:
+        limits = linear_limits(self.policy.limits) if self.policy.prices else {}
+        return [(prices, limits[prices.limit]) for prices in self.policy.prices]
+
+    def _conflict(self, row: int, where: Callable[[int], str]) -> InfeasibleLimits:
+        def can_hold(some: Sequence[int]) -> bool:
+            return bool(np.all([self.masks[k][:, row] for k in some], axis=0).any())
+
+        policy = self.policy
+        limits = [policy.limits[k] for k in smallest_conflict(list(self.masks), can_hold)]
+        names = [policy.limit_params.quote(limit, policy.table) for limit in limits]
+        if all(isinstance(limit, ProvenPromise) for limit in limits):
+            return InfeasibleLimits(
+                f"{cannot_hold(names, 'be promised')}: the model does not separate the classes "
+                "well enough. Ease one of them, or add rows or columns."
+            )
+        return InfeasibleLimits(
+            f"{cannot_hold(names)}: {where(row)} is left no action. Narrow a condition, so that "
+            "every row may have one."
+        )
 
     @cached_property
     def actions(self) -> Array:
@@ -180,7 +232,7 @@ class ScoredRows:
 
     def allocated(self, in_detail: bool = False) -> "ScoredRows":
         """Return the rows with their limits shared out among them alone, as one period's rows."""
-        return next(allocate([self], None, in_detail)) if self.policy.needs_all_rows else self
+        return self.policy._allocate(self, in_detail)  # noqa: SLF001
 
     def to_columns(self, in_detail: bool = True) -> dict[str, Array]:
         """Decide for the rows, and return the columns of the table that ``decide`` gives."""
@@ -190,36 +242,27 @@ class ScoredRows:
             del decisions["score"]
         return {"prediction": table.actions[actions], **decisions}
 
+    @property
+    def block_rows(self) -> int:
+        """The number of rows whose costs fit in memory together."""
+        return max(_BLOCK_CELLS // max(len(self.policy.terms), len(self.policy.table.actions)), 1)
+
     def blocks(self) -> Iterator["ScoredRows"]:
-        """Yield the rows in blocks whose costs fit in memory. There is always at least one."""
-        width = max(len(self.policy.terms), len(self.policy.table.actions))
-        for rows in blocks(len(self), _BLOCK_CELLS // width) or [slice(0, 0)]:
-            columns = {name: values[rows] for name, values in self.columns.items()}
-            log_proba, size, start = self.log_proba[rows], self.size[rows], self.start + rows.start
-            yield ScoredRows(self.policy, log_proba, columns, size, self.limits, start)
+        """Yield the rows in blocks of that many. There is always at least one."""
+        if len(self) <= self.block_rows:
+            return iter([self])
+        return map(self.take, blocks(len(self), self.block_rows))
 
-
-def allocate(
-    batches: Iterable[ScoredRows], volume: int | None, in_detail: bool, rounded: bool = True
-) -> Iterator[ScoredRows]:
-    """Share out the limits for which rows compete, and yield the batches ready to be decided.
-
-    The batches are read several times, so they may wait on disk but cannot be a generator. They may
-    come from different fits of a model, provided that those have the same limits.
-
-    With ``volume=None`` the rows are those of one period. Otherwise a count is scaled to the share
-    of a period that they make up, and is ``rounded`` to whole rows if that is asked for.
-    """
-    allocated = {
-        index: limit.allocate(batches, volume, in_detail, rounded)
-        for index, limit in enumerate(next(iter(batches)).limits)
-        if limit.needs_all_rows
-    }
-    start = 0
-    for batch in batches:
-        limits = [allocated.get(index, limit) for index, limit in enumerate(batch.limits)]
-        yield replace(batch, limits=limits, start=start)
-        start += len(batch)
+    def take(self, rows: slice) -> "ScoredRows":
+        """Return some consecutive rows."""
+        columns, given = {name: own[rows] for name, own in self.columns.items()}, self.allocation
+        if given is not None:
+            actions, charges, typical, depends = given
+            charges = charges._replace(values=charges.values[:, rows])
+            given = RowAllocation(
+                actions[rows], charges, typical, None if depends is None else depends[rows]
+            )
+        return ScoredRows(self.policy, self.log_proba[rows], columns, self.size[rows], given)
 
 
 def decide_by_score(table: CostTable, scores: Array) -> Decisions:

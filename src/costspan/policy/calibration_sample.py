@@ -1,5 +1,6 @@
 """A bounded sample of held-out probabilities, from which a policy can be fitted for any costs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,6 +11,7 @@ from costspan.arrays import Array, require
 from costspan.exceptions import InputError, listing
 from costspan.model_selection.rows import Rows
 from costspan.policy.base import ScoredRows
+from costspan.policy.periods import Periods, period_columns
 
 MOST_ROWS = 5000  # Keeps the model small, and resolves a fiftieth of a percent of the weight.
 
@@ -26,13 +28,15 @@ class CalibrationSample:
     weight: Array
     """The factor on each row's costs, of shape (n_rows,)."""
     columns: dict[str, Array]
-    """The columns that the cost formulas named in training."""
+    """The columns that the cost formulas and the limits named in training."""
     class_shares: Array
     """The shares of the classes for which the probabilities hold, of shape (n_classes,)."""
     size: Array
     """How many training rows each row stands for, in any unit, of shape (n_rows,)."""
     rows: int | None
     """The number of training rows. It is None in a model of release 0.1.0."""
+    period_columns: Sequence[str] = ()
+    """Those of the columns whose values name periods."""
 
     def __post_init__(self) -> None:
         count, classes = self.log_proba.shape
@@ -63,7 +67,24 @@ class CalibrationSample:
             size = hits / extent[kept]
             weight = weight[kept] * size
         columns = {name: values[kept] for name, values in tested.cost_columns.items()}
-        return cls(log_proba[kept], weight, columns, class_shares, size, count)
+        periods = period_columns(tested.cost_columns, tested.cost_columns, tested.time)
+        return cls(log_proba[kept], weight, columns, class_shares, size, count, periods)
+
+    @classmethod
+    def without_model(cls, rows: Rows) -> Self:
+        """Keep all the rows, with the class shares in place of their probabilities."""
+        shares, ones = rows.class_counts / rows.class_counts.sum(), np.ones(len(rows))
+        log_proba = np.broadcast_to(np.log(shares), (len(rows), len(shares)))
+        periods = period_columns(rows.cost_columns, rows.cost_columns, rows.time)
+        return cls(log_proba, ones, dict(rows.cost_columns), shares, ones, len(rows), periods)
+
+    def periods(self, volume: int | None) -> Periods:
+        """Return how the sample makes up periods of ``volume`` rows, or else of training's."""
+        total = float(self.size.sum())
+        coverage = total / (self.rows or total)
+        return Periods(
+            volume or self.rows or total, self.period_columns, coverage, is_rounded=False
+        )
 
     @property
     def has_weights(self) -> bool:
@@ -105,6 +126,6 @@ def check_columns_kept(sample: ScoredRows, what: str) -> None:
     if sample.missing_columns:
         raise InputError(
             f"{what} needs held-out values of {listing(sample.missing_columns)}, which the model "
-            "did not keep, since no formula named that in training. Fit again with these costs, or "
-            "use the criterion 'expected' and give any capacity as a count."
+            "did not keep, since no formula or limit named that in training. Fit again with these "
+            "costs and limits, or use the criterion 'expected' and no limit that holds on average."
         )

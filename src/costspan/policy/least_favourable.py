@@ -154,7 +154,7 @@ def least_favourable_prior(
     """Return the prior whose rule has the least loss on these rows, of those that are tried."""
     game = _Game(action_costs, kind(action_costs.uncertainty, action_costs))
     _close_gap(game)
-    if game.is_exact:
+    if game.is_exact and not action_costs.needs_prices:  # Those rules split rows themselves.
         _polish(game)
     shares = game.best.shares
     points = game.points[: len(shares)]

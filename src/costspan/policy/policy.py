@@ -1,27 +1,30 @@
 """The policy of a calibrated classifier: the cheapest action in expectation, within its limits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import logit
 
-from costspan.arrays import Array, Features, Values, log_odds_of
-from costspan.costs import CostArguments, criterion_named
-from costspan.io.cost_columns import read_cost_columns
-from costspan.model_selection.held_out import concatenate_columns, probability_names
+from costspan.allocation.problem import cheapest, of_actions
+from costspan.arrays import Array, Features, Values
+from costspan.costs import CostArguments
+from costspan.io.cost_columns import name_row, read_cost_columns
+from costspan.model_selection.held_out import Columns, concatenate_columns, probability_names
 from costspan.model_selection.rows import Prevalence, class_shares
-from costspan.policy.base import Decisions, Limit, Policy, ScoredRows, decide_by_score
-from costspan.policy.calibration_sample import CalibrationSample, check_columns_kept
-from costspan.policy.capacity import Capacity
-from costspan.policy.least_favourable import LeastFavourablePrior, least_favourable_prior
-from costspan.policy.promises import Promise, fit_promises
+from costspan.policy.base import TINY, Decisions, Policy, RowAllocation, ScoredRows, decide_by_score
+from costspan.policy.calibration_sample import CalibrationSample
+from costspan.policy.charges import Charges, cheapest_with_charges
+from costspan.policy.least_favourable import LeastFavourablePrior
+from costspan.policy.limits.promise import ProvenPromise
+from costspan.policy.periods import Periods
+from costspan.policy.sharing import Competition
 from costspan.preprocessing.frames import Frame, index_of, result_table
 from costspan.validation import check_length, check_probabilities, warn_if_reordered
 
 _LARGEST_SCORE = 700.0  # Beyond about this, exp overflows.
-_THRESHOLD_RANGE = (1e-300, 1 - 1e-16)  # A threshold must have finite log odds.
+THRESHOLD_RANGE = (1e-300, 1 - 1e-16)  # A threshold must have finite log odds.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -44,7 +47,7 @@ class DecisionPolicy(Policy):
     prevalence : float, dict or None
         The class shares in use, if they differ from those of training.
     limits : list
-        An object for each promise, and one for any capacity.
+        An object for each limit, including those that were given by a keyword.
     threshold : float or None
         Rows whose probability of ``pos_label`` is above it are flagged. It is None if no one
         threshold holds for all rows.
@@ -61,8 +64,8 @@ class DecisionPolicy(Policy):
     prevalence: Prevalence | None
     sample: CalibrationSample
     """Held-out probabilities, at the class shares of training."""
-    promise_scores: Mapping[str, Array] = field(default_factory=dict)
-    """For each promise, the log odds of the rows that were set aside for it, worst first."""
+    promise_scores: Mapping[int, Array] = field(default_factory=dict)
+    """For the index of each promised class, its set-aside rows' log odds of it, in rising order."""
     prior: LeastFavourablePrior | None = None
     """The values of the unknowns that the criterion chose. None stands for their centre."""
 
@@ -75,7 +78,7 @@ class DecisionPolicy(Policy):
             The probability of each class, in the order of ``classes``. They are taken as they are,
             so they should hold at the prevalence in use, as those of ``predict_proba`` do.
         X : data frame, dict, list of dicts or None
-            The columns that the cost formulas name, if they name any.
+            The columns that the cost formulas and the limits name, if they name any.
 
         Returns
         -------
@@ -85,10 +88,11 @@ class DecisionPolicy(Policy):
         """
         warn_if_reordered(X=X, proba=proba)
         checked = check_probabilities(proba, "proba", self.classes)
-        columns = read_cost_columns(self.table.stated, X, self.reader)
+        columns = read_cost_columns(self.named_columns, X, self.reader)
         for values in columns.values():
             check_length(values, len(checked), "X")
-        rows = ScoredRows.from_policy(self, np.log(checked.clip(_THRESHOLD_RANGE[0])), columns)
+        rows = ScoredRows.from_policy(self, np.log(checked.clip(THRESHOLD_RANGE[0])), columns)
+        rows.check(partial(name_row, X))
         index = index_of(proba) if index_of(X) is None else index_of(X)
         return result_table(rows.allocated(in_detail=True).to_columns(), index, self.actions)
 
@@ -109,6 +113,7 @@ class DecisionPolicy(Policy):
 
     def __repr__(self) -> str:
         stated = {**self.costs, "criterion": self.criterion, **self.limit_params.as_dict()}
+        stated |= {"limits": self.limit_params.listed} if self.limit_params.limits else {}
         return f"<DecisionPolicy: {', '.join(f'{k}={v!r}' for k, v in stated.items())}>"
 
     @cached_property
@@ -117,30 +122,69 @@ class DecisionPolicy(Policy):
         uncertainty = self.table.uncertainty
         return uncertainty.central_terms if self.prior is None else self.prior.terms(uncertainty)
 
+    @property
+    def prevalence_offsets(self) -> Array | float:
+        """What the prevalence in use adds to each class's log probability, but for a constant."""
+        shares = _shares_in_use(self)
+        return 0.0 if shares is None else np.log(shares / self.sample.class_shares)
+
+    def _allocate(self, rows: ScoredRows, in_detail: bool) -> ScoredRows:
+        if not self.needs_all_rows:
+            return rows
+        competition = Competition([rows], Periods())
+        competition.report()
+        return next(competition.share_out(in_detail))
+
     def _choose(self, rows: ScoredRows, in_detail: bool) -> Decisions:
         if self.threshold is not None and not in_detail:
             return self._choose_block(rows, in_detail)
         return concatenate_columns([self._choose_block(part, in_detail) for part in rows.blocks()])
 
     def _choose_block(self, rows: ScoredRows, in_detail: bool) -> Decisions:
-        if self.table.has_flag:
-            decisions = decide_by_score(self.table, self._flag_scores(rows))
+        table, charges = self.table, rows.charges()
+        if table.has_flag and charges is None:
+            scores = self._flag_scores(rows)
+            actions = decide_by_score(table, scores)["action"]
+            if rows.allowed is not None:
+                actions = np.where(of_actions(rows.allowed, actions), actions, 1 - actions)
         else:
-            costs = rows.action_costs
-            decisions = {"action": costs.cheapest(self.terms), "score": -costs.at(self.terms).T}
-        for limit in rows.limits:
-            decisions = limit.revise(decisions, rows)
-        return decisions | self._details(rows, decisions["action"]) if in_detail else decisions
+            actions = (
+                self._cheapest(rows, 0, charges)
+                if rows.allocation is None
+                else rows.allocation.actions
+            )
+            scores = self._priced_scores(rows, charges)
+        if table.has_flag:
+            is_flagged = actions == table.flag
+            scores = np.where(is_flagged, np.maximum(scores, TINY), np.minimum(scores, -TINY))
+        decisions = {"action": actions, "score": scores}
+        return decisions | self._details(rows, actions, charges) if in_detail else decisions
+
+    def _cheapest(self, rows: ScoredRows, point: int, charges: Charges | None) -> Array:
+        """Return each row's own choice at one of the ``compared_terms``."""
+        costs = rows.action_costs.allowed_at(self.compared_terms[point] if point else self.terms)
+        if charges is None:
+            return cheapest(costs, self.table.preference)
+        return cheapest_with_charges(costs, charges.by_action(len(costs)), self.table.preference)
+
+    def _priced_scores(self, rows: ScoredRows, charges: Charges | None) -> Array:
+        """Return minus the actions' costs or, with a flag, what it gains beyond its charge."""
+        if self.threshold is not None:
+            return rows.log_odds - logit(self.threshold)
+        costs = rows.action_costs.at(self.terms)
+        if charges is None or not self.table.has_flag:
+            return -costs.T
+        passing, flagging = (costs + charges.by_action(2))[list(self.table.preference)]
+        return passing - flagging
 
     def _flag_scores(self, rows: ScoredRows) -> Array:
         """Return the log of what flagging is expected to save, over what it is expected to lose.
 
         Where both errors cost something, that is the log odds less those of the row's threshold.
+        A row beyond a promise's cut scores at least its distance from that.
         """
         if self.threshold is not None:
             return rows.log_odds - logit(self.threshold)
-        if self.needs_all_rows:  # The limit will replace the scores, so they are not worked out.
-            return rows.log_odds
         column = self.table.pos_column
         miss, alarm = (self.terms @ cost for cost in self.table.error_costs(rows.columns))
         by_class, savings = rows.log_proba.T[[column, 1 - column]], np.array([miss, -alarm])
@@ -149,9 +193,13 @@ class DecisionPolicy(Policy):
                 np.logaddexp(*(by_class + np.log(np.maximum(amounts, 0))))
                 for amounts in (savings, -savings)
             )
-            return np.nan_to_num(saved - lost).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+            scores = np.nan_to_num(saved - lost).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+        for promise in promises_of(self):
+            if side := promise.side(self.table):
+                scores = side * np.maximum(side * scores, promise.margins(rows.limited))
+        return scores
 
-    def _details(self, rows: ScoredRows, actions: Array) -> Decisions:
+    def _details(self, rows: ScoredRows, actions: Array, charges: Charges | None) -> Decisions:
         """Return the columns of ``decide`` that follow the prediction and the score."""
         table, proba = self.table, np.exp(rows.log_proba.T)
         if len(table.classes) > 2:
@@ -160,68 +208,94 @@ class DecisionPolicy(Policy):
             details = {"probability": proba[table.pos_column]}
         if table.has_flag:
             details["break_even_ratio"] = break_even_ratio(rows.log_odds)
-        answers = (limit.depends_on_cost(rows) for limit in rows.limits)
-        depends = next((answer for answer in answers if answer is not None), None)
         costs = rows.action_costs.at(self.terms).T
         is_taken = actions[:, None] == np.arange(costs.shape[1])
         gain = np.where(is_taken, np.inf, costs).min(axis=1) - costs[is_taken]
-        return details | {
-            "depends_on_cost": rows.action_costs.depends_on_cost() if depends is None else depends,
+        details |= {
+            "depends_on_cost": self._depends_on_cost(rows),
             "expected_cost": costs[is_taken],
             # Without a limit, only rounding can put a gain below zero.
-            "gain": gain if rows.limits else np.maximum(gain, 0.0),
+            "gain": gain if self.limits else np.maximum(gain, 0.0),
         }
+        if self.limit_params.limits:
+            names = np.array([*map(str, self.limits), None], object)
+            details["limited_by"] = names[limiting(rows, actions, charges)]
+        return details
+
+    def _depends_on_cost(self, rows: ScoredRows) -> Array:
+        if rows.allocation is not None and rows.allocation.depends_on_cost is not None:
+            return rows.allocation.depends_on_cost
+        if not self.prices:
+            return rows.action_costs.depends_on_cost()
+        points = range(1, len(self.compared_terms)) if len(self.table.uncertainty.varying) else [1]
+        central, *corners = (self._cheapest(rows, k, rows.charges(k)) for k in points)
+        return np.any([own != central for own in [central, *corners]], axis=0)
 
 
-def fit_policy(policy: DecisionPolicy, promises: Sequence[Promise] = ()) -> DecisionPolicy:
-    """Return the policy with its prior, its limits and its threshold learned from its sample.
+def limiting(rows: ScoredRows, actions: Array, charges: Charges | None) -> Array:
+    """Return the index of the limit that kept each row from its cheapest action, or else -1."""
+    costs = rows.action_costs.at(rows.policy.terms)
+    order = rows.policy.table.preference
+    wanted, found = cheapest(costs, order), np.full(len(rows), -1)
+    if charges is not None:
+        is_costlier = cheapest(
+            np.array([of_actions(costs, own) for own in (actions, wanted)]), (0, 1)
+        )
+        found = np.where(is_costlier, charges.most_against(wanted, actions), -1)
+    for index, mask in reversed(rows.masks.items()):
+        found[~of_actions(mask, wanted)] = index
+    return found
 
-    Whatever it had learned before is dropped, so this also refits a policy whose costs, criterion,
-    prevalence or ``limit_params`` have been replaced. Any ``promises`` keep the cuts they have.
-    """
-    table, params = policy.table, policy.limit_params
-    params.check_against(table)
-    promises = promises or fit_promises(params, policy.promise_scores, log_odds_shift(policy))
-    limits: list[Limit] = [*promises]
-    if params.capacity is not None:
-        limits.append(Capacity(params.limited_action(table), params.count, params.share))
-    policy = replace(policy, limits=limits, prior=None, threshold=None)
-    volume = params.volume or policy.sample.rows
 
-    if policy.criterion != "expected" and not table.uncertainty.is_exact:
-        sample = scored_sample(policy)
-        check_columns_kept(sample, f"The criterion {policy.criterion!r}")
-        quota = next(filter(None, (limit.quota(sample, volume) for limit in limits)), None)
-        costs = replace(sample.action_costs, weight=sample_in_use(policy).weight, capacity=quota)
-        prior = least_favourable_prior(costs, criterion_named(policy.criterion))
-        policy = replace(policy, prior=prior)
+def binding(rows: ScoredRows) -> set[int]:
+    """Return the indices of the limits that bear on some decision, among rows ready for one."""
+    charges, preference = rows.charges(), rows.policy.table.preference
+    found, costs = (
+        set(limiting(rows, rows.actions, charges).tolist()),
+        rows.action_costs.at(rows.policy.terms),
+    )
+    if charges is not None:
+        found.update(charges.limit[charges.values.any(axis=1)].tolist())
+        costs = costs + charges.by_action(len(costs))
+    for index, mask in rows.masks.items():
+        by_others = np.all(
+            [np.ones_like(mask), *(own for own in rows.masks.values() if own is not mask)], axis=0
+        )
+        if not of_actions(mask, cheapest(np.where(by_others, costs, np.inf), preference)).all():
+            found.add(index)
+    return found - {-1}
 
-    sample = scored_sample(policy)
-    limits = [limit.learn(sample, volume) for limit in limits]
-    threshold = table.threshold(policy.terms)
-    for limit in reversed(limits):  # The promises come first, and have the last word.
-        threshold = limit.revise_threshold(threshold, policy)
-    if limits and threshold is not None:
-        threshold = float(np.clip(threshold, *_THRESHOLD_RANGE))
-    return replace(policy, limits=limits, threshold=threshold)
+
+def promises_of(policy: Policy) -> list[ProvenPromise]:
+    return [limit for limit in policy.limits if isinstance(limit, ProvenPromise)]
 
 
 def without_limits(policy: DecisionPolicy) -> DecisionPolicy:
     """Return a policy that decides at the same values of the unknowns, but obeys no limit."""
-    return replace(policy, limits=[], threshold=policy.table.threshold(policy.terms))
+    return replace(policy, limits=[], prices=(), threshold=policy.table.threshold(policy.terms))
+
+
+def decided_as_typical(scored: ScoredRows, log_proba: Array, columns: Columns) -> ScoredRows:
+    """Return rows that have no limit's columns, under the promises and the limits' mean charges."""
+    policy, typical = scored.policy, [prices.typical for prices in scored.policy.prices]
+    typical += [] if scored.allocation is None else [scored.allocation.typical]
+    rows = ScoredRows.from_policy(
+        replace(policy, limits=promises_of(policy), prices=()), log_proba, columns
+    )
+    if not typical:
+        return rows
+    values, everyone = np.outer(sum(typical), rows.size), np.arange(len(policy.table.actions))
+    actions = cheapest_with_charges(
+        rows.action_costs.allowed_at(policy.terms), values, policy.table.preference
+    )
+    charges = Charges(everyone, everyone, values)
+    return replace(rows, allocation=RowAllocation(actions, charges, values[:, 0], None))
 
 
 def adjust_to_prevalence(policy: DecisionPolicy, log_proba: Array) -> Array:
     """Convert log probabilities from the class shares of training to those in use."""
     shares = _shares_in_use(policy)
     return log_proba if shares is None else policy.sample.adjust(log_proba, shares)
-
-
-def log_odds_shift(policy: DecisionPolicy) -> float:
-    """Return what the prevalence in use adds to the log odds, if there are two classes."""
-    even = np.zeros((1, len(policy.classes)))
-    is_binary, column = len(policy.classes) == 2, policy.table.pos_column
-    return float(log_odds_of(adjust_to_prevalence(policy, even), column)[0]) if is_binary else 0.0
 
 
 def sample_in_use(policy: DecisionPolicy) -> CalibrationSample:

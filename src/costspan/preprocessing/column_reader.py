@@ -5,13 +5,12 @@ is far faster for a few rows, and safe after a fork. The direct readers give wha
 package would, or raise ``NotPlain``, which leaves the reading and any message to that package.
 """
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
-from typing import Any, Self, TypeGuard
+from typing import Any, Self, TypeGuard, TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,9 +20,16 @@ from costspan.arrays import Array
 from costspan.exceptions import InputError
 from costspan.preprocessing.cells.column_type import CASE_SENSITIVE, NUMBER, ColumnType
 from costspan.preprocessing.cells.conventions import Conventions
+from costspan.preprocessing.cells.guessing import written_kind
 from costspan.preprocessing.cells.numbers import PERCENT, check_unit
 from costspan.preprocessing.cells.reading import DAY, LARGEST, Cells, as_floats
-from costspan.preprocessing.cells.text import find_columns, key_of_text, match_columns
+from costspan.preprocessing.cells.text import (
+    AS_WRITTEN,
+    ISO_DATE,
+    find_columns,
+    key_of_text,
+    match_columns,
+)
 from costspan.preprocessing.cells.typed import floats_of, shown
 from costspan.preprocessing.frames import (
     Column,
@@ -37,10 +43,10 @@ from costspan.preprocessing.typed_columns import CategoryCode, Codes
 from costspan.runtime.forks import outside_fork
 from costspan.validation import is_missing
 
+Result = TypeVar("Result")
 _NUMBERS = {int, float, np.int32, np.int64, np.float32, np.float64}
 _TRUTHS = {bool, np.bool_}
 _NONE = type(None)
-_ISO_DATE = re.compile(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-9]{2})?")
 _WRITTEN_IN_FULL = 1e15  # Larger floats are written with an exponent, which libraries spell apart.
 
 
@@ -104,7 +110,7 @@ def _moment(cell: object) -> object:
     if is_missing(cell):
         return None
     is_naive = type(cell) is date or (type(cell) is datetime and cell.tzinfo is None)
-    if is_naive or (isinstance(cell, str) and _ISO_DATE.fullmatch(cell)):
+    if is_naive or (isinstance(cell, str) and ISO_DATE.fullmatch(cell)):
         return cell
     raise NotPlain
 
@@ -191,8 +197,7 @@ class ColumnReader:
                 else:
                     found.append(read_numbers(column, type_.is_binary))
             return self._checked(codes, found)
-        task = partial(self._interpreted_values, X, codes)
-        return task() if isinstance(X, Cells) else outside_fork(task)
+        return self._through_cells(X, partial(self._interpreted_values, X, codes))
 
     def amounts(self, X: Input, names: Sequence[str], remedy: str = "") -> Array:
         """Read columns of numbers, in shape (n_rows, n_columns), with true as 1.
@@ -206,8 +211,44 @@ class ColumnReader:
                 return self._checked(names, _bounded(as_floats_array(X)).T)
             found = list(map(read_numbers, self._plain(X, names), takes_truths))
             return self._checked(names, found)
-        task = partial(self._interpreted_amounts, X, names, remedy)
-        return task() if isinstance(X, Cells) else outside_fork(task)
+        return self._through_cells(X, partial(self._interpreted_amounts, X, names, remedy))
+
+    def keys(self, X: Input, name: str) -> Array:
+        """Read a column as the keys of categories, in an array of text with "" where missing."""
+        is_case_sensitive = self.types.get(name, NUMBER).detail == CASE_SENSITIVE
+        try:
+            cells = listed(self._plain(X, [name])[0])
+            found = {cell: _key(cell, is_case_sensitive) for cell in dict.fromkeys(cells)}
+            keys = list(map(found.__getitem__, cells))
+        except (NotPlain, TypeError):
+            type_ = ColumnType("category", CASE_SENSITIVE * is_case_sensitive)
+            keys = self._through_cells(X, partial(self._interpreted, X, name, type_))
+        mark = AS_WRITTEN * is_case_sensitive
+        return np.array([mark + key if key else "" for key in keys], str)
+
+    def dates(self, X: Input, name: str) -> Array:
+        """Read a column of dates as text in ISO form, with "" where missing."""
+        try:
+            days = read_days(self._plain(X, [name])[0])
+        except NotPlain:
+            type_ = self.types.get(name, NUMBER)
+            type_ = type_ if type_.kind == "date" else ColumnType("date")
+            days = np.array(
+                self._through_cells(X, partial(self._interpreted, X, name, type_)), float
+            )
+        distinct, indices = np.unique(days, return_inverse=True)
+        texts = np.datetime_as_string((distinct * DAY).round().astype("M8[ms]"), "auto").tolist()
+        return np.array(["" if text == "NaT" else text for text in texts], str)[indices]
+
+    def kind_of(self, X: Input, name: str) -> str:
+        """Tell whether a column holds numbers, dates or categories: in training, or else in X."""
+        type_ = self.types.get(name, NUMBER)
+        if type_.kind in ("date", "category") or type_.largest:
+            return type_.kind
+        with suppress(NotPlain):
+            read_numbers(self._plain(X, [name])[0])
+            return "number"
+        return self._through_cells(X, partial(self._written_kind, X, name))
 
     def written(self, X: Input, names: Sequence[str]) -> list[list[object]]:
         """Return the cells of the named columns as the user wrote them."""
@@ -290,6 +331,17 @@ class ColumnReader:
             if (type_ := self.types.get(name)) and type_.unit == PERCENT:
                 check_unit(name, column, None, type_.unit, type_.size)
         return values.T
+
+    @staticmethod
+    def _through_cells(X: Input, task: Callable[[], Result]) -> Result:
+        """Run a task that needs polars. A file's cells have been through polars here already."""
+        return task() if isinstance(X, Cells) else outside_fork(task)
+
+    def _interpreted(self, X: Input, name: str, type_: ColumnType) -> list:
+        return as_floats(self._cells(X, [name]).read(name, type_)).to_list()
+
+    def _written_kind(self, X: Input, name: str) -> str:
+        return written_kind(self._cells(X, [name]), name)
 
     def _interpreted_values(self, X: Input, codes: Codes) -> Array:
         return values_of(self.parsed(X, list(codes)), codes)

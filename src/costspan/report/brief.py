@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from costspan.evaluation.alternatives import BUILT_IN, Advice, Alternative, PromisedRate
+from costspan.evaluation.alternatives import BUILT_IN, Advice, Alternative
 from costspan.evaluation.basis import ColumnImportance, changed_shares
 from costspan.evaluation.figures import EstimateFigures
+from costspan.report.limits import LimitsSummary
 from costspan.report.tables import against_sentences
-from costspan.report.words import action_names, alternative_phrase, promise_phrase, unknown_phrase
+from costspan.report.words import action_names, alternative_phrase, unknown_phrase
 from costspan.wording import Wording, in_turn, percent, whole_rows
 
 _WORTH_FINDING_OUT = 0.01  # The mean saving, as a share of the avoidable cost.
@@ -89,7 +90,7 @@ class Summary:
                 found.append(seen.sentence(len(basis.size), self.wording.rows))
             return " ".join(found)
         if advice.verdict == "promise_broken":
-            broken = map(self._rate_sentence, (rate for rate in advice.rates if rate.is_broken))
+            broken = [self._limits.rate_sentence(rate) for rate in advice.rates if rate.is_broken]
             return f"{' '.join(broken)} Train it again on recent {self.wording.rows}."
         if advice.best is None:
             return "No alternative can keep to the limits."
@@ -148,7 +149,7 @@ class Summary:
         savings = uncertainty.lowest(np.transpose([other.coefficients - own for other in allowed]))
         least, rival = float(savings.min()), self._named(allowed[savings.argmin()])
         constant = estimate.totals.least_saving / estimate.volume
-        if estimate.basis.constants_keep_promises.any() and constant < least - 1e-9 * abs(least):
+        if estimate.basis.constants_keep_limits.any() and constant < least - 1e-9 * abs(least):
             least, rival = constant, "a constant rule"
         worst = "At the least favourable costs in the range"
         if least >= 0:
@@ -164,7 +165,7 @@ class Summary:
 
     @property
     def limits(self) -> list[str]:
-        return [*self._capacity(), *self._promises()]
+        return self._limits.sentences()
 
     @property
     def finding_out(self) -> list[str]:
@@ -205,58 +206,17 @@ class Summary:
     def _advice(self) -> Advice:
         return self.estimate.basis.advice
 
+    @property
+    def _limits(self) -> LimitsSummary:
+        return LimitsSummary(self.estimate, self.wording)
+
     def _named(self, other: Alternative) -> str:
-        return alternative_phrase(other, self.estimate.basis.table, self.wording)
+        basis = self.estimate.basis
+        return alternative_phrase(other, basis.table, basis.limits, self.wording)
 
     def _saving_sentence(self, saving: Saving) -> str:
         amount, ci = self.wording.amount(saving.amount), self.wording.between(saving.ci)
         return f"Saving against {saving.against}: {amount} (95% interval {ci})."
-
-    def _capacity(self) -> list[str]:
-        if (value := self.estimate.value_of_one_more) is None:
-            return []
-        if excess := self._excess():
-            return [excess]
-        if not value:
-            enough = f"The capacity is enough for every {self.wording.row} that gains"
-            return [f"{enough}, so one more place saves nothing."]
-        amount = self.wording.amount(value)
-        if (criterion := self.estimate.basis.criterion) != "expected":
-            amount += f", at the costs that the criterion {criterion!r} decides by"
-        return [f"The capacity is used in full. One more place would save about {amount}."]
-
-    def _excess(self) -> str | None:
-        """Say so if a capacity that is a share is clearly exceeded on the tested rows."""
-        basis = self.estimate.basis
-        if (share := basis.limits.share) is None:
-            return None
-        action = basis.limits.limited_action(basis.table)
-        used = basis.sampling.share(basis.realised.actions == action)
-        if used is None or used.low <= share:
-            return None
-        return (
-            f"It uses a place for {used.value:.1%} of the tested {self.wording.rows}, where the "
-            f"capacity is {100 * share:g}%. The savings count on that much room. A "
-            "capacity that is a count is never exceeded."
-        )
-
-    def _rate_sentence(self, found: PromisedRate) -> str:
-        rate, low, high = found.rate
-        return (
-            f"It promises {promise_phrase(found.promise, found.promised)}, and the tested "
-            f"{self.wording.rows} give {rate:.1%} (95% interval {low:.1%} to {high:.1%})."
-        )
-
-    def _promises(self) -> list[str]:
-        if (price := self.estimate.price_of_promise) is None:
-            return []
-        rates, is_headline = self._advice.rates, self.estimate.verdict == "promise_broken"
-        sentences = [self._rate_sentence(r) for r in rates if not (is_headline and r.is_broken)]
-        if any(rate.is_broken for rate in rates):  # A promise that is not kept has no price.
-            return sentences
-        cost = f"costs {self.total(price)}" if price > 0 else "cost nothing on them"
-        promises = "those promises" if len(rates) > 1 else "that promise"
-        return [" ".join([*sentences, f"Making {promises} {cost}."])]
 
     def _unknown(self, name: str) -> str:
         return unknown_phrase(name, self.estimate.basis.table.stated)
@@ -293,7 +253,7 @@ class Summary:
         if not (share := self.estimate.share_depending_on_cost):
             return []
         some = f"For {percent(share)} of {self.wording.rows}"
-        if self.estimate.basis.limits.capacity is None:
+        if self.estimate.basis.realised.allocator is None:
             return [f"{some} the best decision changes within the range."]
         return [f"{some}, or more, the decision changes within the range."]
 

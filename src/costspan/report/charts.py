@@ -22,25 +22,29 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from costspan.arrays import Array
 from costspan.costs import CostTable
+from costspan.costs.action_costs import ActionCosts
 from costspan.evaluation.figures import EstimateFigures
+from costspan.evaluation.limit_usage import LimitFigures
 from costspan.io.output import for_terminal
 from costspan.plot import CalibrationDisplay, DecisionCurveDisplay, RocEnvelopeDisplay
 from costspan.plot.display import BLUE, GREEN, LEGEND, ORANGE
+from costspan.policy.limits.capacity import Capacity
 from costspan.report.tables import constant_phrases
 from costspan.report.words import (
     action_names,
     alternative_phrase,
     unknown_phrase,
 )
-from costspan.wording import Wording, whole_rows
+from costspan.wording import Wording, in_turn, whole_rows
 
 _MOST_UNKNOWNS, _MOST_CLASSES = 2, 7  # Each gets a chart, and the page must stay small.
-_POINTS = 41
+_POINTS, _POINTS_BY_PRICES = 41, 5  # Deciding anew is far slower where it needs prices.
 _LONGEST_LABEL = 48
 
 _STOPS = (41, 21, 11, 9, 7, 5, 3)
 _STOPS_ALONE = 5  # Where there are too many sliders to be moved together.
 _MOST_POSITIONS, _LEAST_POSITIONS = 3200, 250
+_POSITIONS_BY_PRICES = 30
 _MOST_ROWS_DECIDED = 20_000_000
 
 
@@ -59,8 +63,11 @@ class Charts:
     wording: Wording
 
     def of_capacity(self) -> Iterator[Chart]:
-        if self.estimate.basis.capacity_curve is not None:
-            yield _chart("Cost against capacity", self._draw_capacity)
+        figures = self.estimate.basis.limit_figures
+        if figures and figures.capacity is not None:
+            yield _chart(
+                "Cost against capacity", partial(self._draw_capacity, figures, figures.capacity)
+            )
 
     def of_unknowns(self) -> Iterator[Chart]:
         table = self.estimate.basis.table
@@ -82,28 +89,32 @@ class Charts:
         if estimate.basis.decision_curve is not None:
             yield _chart("Decision curve", self._draw_decision_curve)
 
-    def _draw_capacity(self, ax: Axes) -> None:
-        estimate, curve = self.estimate, self.estimate.basis.capacity_curve
-        assert curve is not None and estimate.basis.realised.capacity is not None
-        action = estimate.basis.realised.capacity.action
-        taken = list(estimate.action_shares.values())[action] * estimate.volume
+    def _draw_capacity(self, figures: LimitFigures, index: int, ax: Axes) -> None:
+        limit, curve = figures.applied.limits[index], figures.capacity_curve
+        assert isinstance(limit, Capacity) and curve is not None
+        now = min(figures.places, curve.capacity.max(initial=0))
         ax.plot(*curve, color=BLUE, linewidth=2.5, label="With that many places")
-        ax.plot(taken, estimate.totals.cost, "D", color=ORANGE, label=f"Now: {taken:,.0f}")
-        self._finish(ax, f"Places for {estimate.basis.table.actions[action]}")
+        ax.plot(now, self.estimate.totals.cost, "D", color=ORANGE, label=f"Now: {now:,.0f}")
+        per = f" per {in_turn(limit.per_columns)}" if limit.per_columns else ""
+        self._finish(ax, f"Places for {in_turn(map(str, limit.actions), 'or')}{per}")
 
     def _draw_unknown(self, name: str, ax: Axes) -> None:
         estimate, realised = self.estimate, self.estimate.basis.realised
         table, uncertainty = realised.table, realised.table.uncertainty
         index = uncertainty.names.index(name)
         high, low = uncertainty.corners([index])
-        points = np.linspace(low, high, _POINTS)
+        points = np.linspace(
+            low, high, _POINTS_BY_PRICES if realised.outcomes.needs_prices else _POINTS
+        )
         terms, x = uncertainty.terms(points), points[:, index]
         ax.plot(x, terms @ realised.own * estimate.volume, color=BLUE, lw=2.5, label="The model")
-        anew = [realised.outcomes.total(estimate.basis.decide_for(at)[1]) @ at for at in terms]
+        anew = [
+            realised.outcomes.total_of_shares(estimate.basis.decide_for(at)[1]) @ at for at in terms
+        ]
         label = "Deciding anew for that value"
         ax.plot(x, np.multiply(anew, estimate.volume), "--", color=GREEN, label=label)
         if (best := estimate.basis.advice.best) is not None:
-            name_of_best = alternative_phrase(best, table, self.wording)
+            name_of_best = alternative_phrase(best, table, estimate.basis.limits, self.wording)
             label = _label(f"Alternative: {name_of_best}")
             ax.plot(x, terms @ best.coefficients * estimate.volume, color=ORANGE, label=label)
         self._finish(ax, unknown_phrase(name, table.stated))
@@ -159,7 +170,7 @@ def slider_data(estimate: EstimateFigures, wording: Wording) -> dict[str, Any] |
         return None
     names = [own.unknown for own in estimate.basis.unknowns] or list(ranges)
     indices = [uncertainty.names.index(name) for name in names]
-    count, positions = _positions(len(names), len(realised.rows))
+    count, positions = _positions(len(names), realised.outcomes)
     stops = np.array([_stops(*ranges[name], count) for name in names])
 
     def point_at(values: Array | float) -> Array:
@@ -209,9 +220,10 @@ def _stops(low: float, centre: float, high: float, count: int) -> Array:
     return np.r_[np.linspace(low, centre, half), np.linspace(centre, high, half)[1:]]
 
 
-def _positions(sliders: int, rows: int) -> tuple[int, list[tuple[int, ...]]]:
+def _positions(sliders: int, costs: ActionCosts) -> tuple[int, list[tuple[int, ...]]]:
     """Return the number of stops on each slider, and the combinations of stops to decide for."""
-    most = np.clip(_MOST_ROWS_DECIDED // rows, _LEAST_POSITIONS, _MOST_POSITIONS)
+    most = np.clip(_MOST_ROWS_DECIDED // len(costs), _LEAST_POSITIONS, _MOST_POSITIONS)
+    most = _POSITIONS_BY_PRICES if costs.needs_prices else most
     for count in _STOPS:
         if count**sliders <= most and (sliders == 1 or count < _STOPS[0]):
             return count, list(product(range(count), repeat=sliders))
@@ -225,9 +237,13 @@ def _anew(estimate: EstimateFigures, point: Array) -> list[float | str | None]:
     """Decide anew at a point. Return the cost, any threshold, and the rows that get each action."""
     table, volume = estimate.basis.table, estimate.volume
     terms = table.uncertainty.terms(point)
-    threshold, actions = estimate.basis.decide_for(terms)
-    cost = float(estimate.basis.realised.outcomes.total(actions) @ terms) * volume
-    shares = table.action_shares(actions, estimate.row_weight)
+    threshold, by_row = estimate.basis.decide_for(terms)
+    cost = float(estimate.basis.realised.outcomes.total_of_shares(by_row) @ terms) * volume
+    shares = dict(
+        zip(
+            table.actions.tolist(), np.average(by_row, 1, estimate.row_weight).tolist(), strict=True
+        )
+    )
     shown = None if threshold is None or threshold == np.inf else f"{threshold:.4g}"
     counts = whole_rows([shares[action] for action in action_names(table)], volume)
     return [float(f"{cost:.12g}"), shown, *counts]

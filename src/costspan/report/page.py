@@ -8,6 +8,7 @@ from costspan.report import tables, words
 from costspan.report.brief import Summary
 from costspan.report.charts import Charts, slider_data
 from costspan.report.html import rendered, write_page
+from costspan.report.limits import LimitsSummary
 from costspan.wording import Wording, percent
 
 
@@ -31,6 +32,7 @@ def write_report(
         brief=Summary(estimate, wording, basis.importances),
         basis=tables.basis(estimate, wording),
         alternatives=tables.alternatives_table(estimate, wording),
+        limits=LimitsSummary(estimate, wording).table(),
         sliders=slider_data(estimate, wording),
         is_calibrated=basis.realised.proba is not None,
         charts=Charts(estimate, wording),

@@ -32,12 +32,13 @@ def basis(estimate: EstimateFigures, wording: Wording) -> str:
 
 
 def constant_phrases(estimate: EstimateFigures, wording: Wording) -> dict[str, str]:
-    """Put each constant rule into words, under its name, and say if it breaks a promise."""
+    """Put each constant rule into words, under its name, and say if it breaks a limit."""
     realised = estimate.basis.realised
+    broken = "a limit" if estimate.basis.limits.limits else "the promise"
     return {
         (name := realised.rule_name(action)): rule_phrase(name, realised.table, wording)
-        + ", which breaks the promise" * (not is_kept)
-        for action, is_kept in enumerate(estimate.basis.constants_keep_promises.tolist())
+        + f", which breaks {broken}" * (not is_kept)
+        for action, is_kept in enumerate(estimate.basis.constants_keep_limits.tolist())
     }
 
 
@@ -77,7 +78,7 @@ def alternatives_table(estimate: EstimateFigures, wording: Wording) -> Grid:
     table, volume = estimate.basis.table, estimate.volume
     lines: dict[str, list[str]] = {}
     for other in estimate.basis.advice.alternatives:
-        name = alternative_phrase(other, table, wording)
+        name = alternative_phrase(other, table, estimate.basis.limits, wording)
         name += " (breaks a limit)" * (not other.keeps_limits)
         saving = wording.amount(other.saving * volume)
         interval = wording.between((other.low * volume, other.high * volume))

@@ -1,7 +1,7 @@
 """Put the costs and limits into words, so that the user can check how they were understood."""
 
 from collections.abc import Mapping
-from itertools import starmap
+from numbers import Integral
 
 from costspan.arrays import Label
 from costspan.costs import CostTable, StatedCosts
@@ -10,8 +10,11 @@ from costspan.costs.formula import Formula
 from costspan.costs.stated import FOUR_CELLS
 from costspan.evaluation.alternatives import NO_MODEL, UNNAMED, Alternative
 from costspan.exceptions import listing
+from costspan.metrics.realised_costs import WITHIN_RULES
 from costspan.model_selection.rows import Prevalence
-from costspan.policy.limits import LimitParams
+from costspan.policy.constraints import linear_limits
+from costspan.policy.limits.promise import Promise
+from costspan.policy.params import PROMISES, LimitParams
 from costspan.wording import Wording, in_turn
 
 OF_A_FILE = Wording(row_name="row")
@@ -63,20 +66,24 @@ def _table_sentences(costs: StatedCosts) -> list[str]:
 
 
 def limits_sentences(limits: LimitParams, wording: Wording = OF_A_FILE) -> list[str]:
-    """Describe the capacity and the promises."""
+    """Describe the limits, with a sentence for each."""
     lines = []
-    if limits.capacity is not None:
-        named = limits.capacity if isinstance(limits.capacity, Mapping) else ()
-        what = next((f"get {action!r}" for action in named), "are flagged")
-        if limits.count is None:
-            share = 100 * (limits.share or 0)
-            lines.append(f"Capacity: about {share:g}% of the {wording.rows} {what}.")
-        else:
+    for action, bound in limits.capacities.items():
+        what = "are flagged" if action is None else f"get {action!r}"
+        if isinstance(bound, Integral):
             among = f" of every {limits.volume:,}" if limits.volume else ""
-            lines.append(f"Capacity: at most {wording.count(limits.count)}{among} {what}.")
-    if limits.promises:
-        promised = " and ".join(starmap(promise_phrase, limits.promises.items()))
-        lines.append(f"Promise: {promised}, with {100 * limits.confidence:g}% confidence.")
+            lines.append(f"Capacity: at most {wording.count(bound)}{among} {what}.")
+        else:
+            lines.append(f"Capacity: about {100 * bound:g}% of the {wording.rows} {what}.")
+    confidence = f", with {100 * limits.confidence:g}% confidence."
+    if names := [name for name in limits.promising if name in PROMISES]:
+        promised = " and ".join(promise_phrase(name, getattr(limits, name)) for name in names)
+        lines.append(f"Promise: {promised}{confidence}")
+    for limit in limits.listed:
+        sentence = limit.describe(wording)
+        lines.append(sentence[:-1] + confidence if isinstance(limit, Promise) else sentence)
+    if limits.volume and linear_limits(limits.listed):
+        lines.append(f"A period has {wording.count(limits.volume)}.")
     return lines
 
 
@@ -104,11 +111,15 @@ def rule_phrase(rule: str, table: CostTable, wording: Wording) -> str:
     """Put a constant rule's name, such as "flag-all", into words."""
     if not table.only_flags:
         return rule
+    if rule.endswith(WITHIN_RULES):
+        return rule_phrase(rule.removesuffix(WITHIN_RULES), table, wording) + WITHIN_RULES
     phrases = {"flag-all": "flagging every {}", "flag-none": "flagging no {}"}
     return phrases[rule].format(wording.row) if rule in phrases else rule
 
 
-def alternative_phrase(other: Alternative, table: CostTable, wording: Wording) -> str:
+def alternative_phrase(
+    other: Alternative, table: CostTable, limits: LimitParams, wording: Wording
+) -> str:
     """Put an alternative to the model into words."""
     if other.rule is not None:
         return rule_phrase(other.rule, table, wording)
@@ -116,7 +127,9 @@ def alternative_phrase(other: Alternative, table: CostTable, wording: Wording) -
         return system_phrase(other.name)
     if table.varies_by_row:
         return f"deciding by {in_turn(table.stated.columns)} alone"
-    return "choosing at random within the promise"
+    if limits.promising and not limits.limits:
+        return "choosing at random within the promise"
+    return "deciding without a model, within the limits"
 
 
 def system_phrase(name: str) -> str:

@@ -1,7 +1,8 @@
 """Run work that needs polars in a process that was forked, as web servers' workers are.
 
 A fork copies polars' thread pools without their threads, so most queries then wait for ever. Such
-work goes to a helper process, which starts when it is first needed and ends with its parent.
+work goes to a helper process, which starts when it is first needed and ends with its parent. So
+does compiled code that would print to standard output, which the helper discards.
 """
 
 import os
@@ -28,7 +29,7 @@ class _Reply(NamedTuple):
 
 
 class _Helper:
-    """The helper process of one forked process."""
+    """The helper of one process."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -55,13 +56,16 @@ def _was_forked() -> bool:
     return status.exists() and bool(int(status.read_bytes().rpartition(b")")[2].split()[6]) & _FORK)
 
 
-_helper = _Helper() if _was_forked() else None
+_helper, _is_fork = _Helper(), _was_forked()
 
 
 def outside_fork(task: Callable[[], Result]) -> Result:
     """Run a picklable ``task`` here or, if this process was forked, in its helper."""
-    if _helper is None:
-        return task()
+    return in_helper(task) if _is_fork else task()
+
+
+def in_helper(task: Callable[[], Result]) -> Result:
+    """Run a picklable ``task`` in the helper process."""
     reply = _helper.ask(pickle.dumps((task, current_audience(), Path.cwd())))
     for notice in reply.notices:
         notify(notice)
@@ -82,6 +86,8 @@ def _start() -> subprocess.Popen[bytes]:
 def _serve() -> None:
     """Run tasks from standard input until it closes. This is the helper's main loop."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The helper stops when its parent does.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     while True:
         try:
             task, audience, folder = pickle.load(sys.stdin.buffer)
@@ -95,13 +101,13 @@ def _serve() -> None:
             except Exception as raised:
                 error = raised
         notices = [str(warning.message) for warning in caught or ()]
-        sys.stdout.buffer.write(pickle.dumps(_Reply(result, error, notices)))
-        sys.stdout.buffer.flush()
+        replies.write(pickle.dumps(_Reply(result, error, notices)))
+        replies.flush()
 
 
 def _after_fork() -> None:
-    global _helper
-    _helper = _Helper()
+    global _helper, _is_fork
+    _helper, _is_fork = _Helper(), True
 
 
 if hasattr(os, "register_at_fork"):  # Windows does not fork.

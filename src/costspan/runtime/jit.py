@@ -14,7 +14,7 @@ from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Reordering sums is what lets reductions vectorise. Compiled code never holds NaN or infinity.
+# Reordering sums is what lets reductions vectorise. Compiled code never holds NaN.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",

@@ -34,6 +34,9 @@ _TRUE = ("1", "true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero",
 _FALSE = ("0", "false", "f", "no", "n", "falsch", "nein", "faux", "non", "falso")
 TRUTH_VALUES = dict.fromkeys(_TRUE, 1) | dict.fromkeys(_FALSE, 0)
 """The keys of the usual spellings of true and false, with those that spreadsheets translate."""
+AS_WRITTEN = " "
+"""Starts the key of a case-sensitive category where keys travel without their column's type."""
+ISO_DATE = re.compile(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2})?)?")
 _INVISIBLE = "[\u200b\ufeff]"
 _MISSING_AS_WRITTEN = ("", "?")
 _WHOLE_NUMBER = re.compile(r"^\+?(-?[0-9]+)(?:\.0+|,00?)?$")

@@ -1,0 +1,123 @@
+"""Share out one action by sorting: in each group, the rows that gain most from it get it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from costspan.allocation.problem import (
+    Allocation,
+    Block,
+    Blocks,
+    Constraints,
+    Infeasible,
+    cheapest,
+    of_actions,
+)
+from costspan.arrays import Array, one_hot
+
+_KEPT_BITS = 36  # Of a gain's 53, so that rounding does not decide between equal rows.
+_SLACK = 1e-9  # For the rounding in a sum of sizes.
+
+
+class Entries(NamedTuple):
+    """Entries in several queues at once. Each field has shape (n_entries,)."""
+
+    queue: Array
+    priority: Array
+    """The highest goes first, and of equals the earlier. Minus infinity asks for no slot."""
+    size: Array
+    """The number of slots that the entry takes."""
+    position: Array
+
+    def take(self, indices: Array) -> "Entries":
+        return Entries(*(values[indices] for values in self))
+
+
+def serve(parts: Iterable[Entries], slots: Array) -> tuple[Entries, Array]:
+    """Return the entries that get a slot, and each queue's cutoff.
+
+    A cutoff is the priority of the first entry that is refused, or minus infinity if none is. Only
+    the entries that lead so far are held in memory.
+    """
+    cutoffs = np.full(len(slots), -np.inf)
+    leading = served = Entries(np.empty(0, int), np.empty(0), np.empty(0), np.empty(0, int))
+    for part in parts:
+        hopeful = part.take(np.flatnonzero(part.priority > cutoffs[part.queue]))
+        entries = Entries(*map(np.concatenate, zip(leading, hopeful, strict=True)))
+        entries = entries.take(np.lexsort((-entries.priority, entries.queue)))
+        is_head = np.diff(entries.queue, prepend=-1) != 0
+        taken = entries.size.cumsum()
+        taken -= (taken - entries.size)[is_head][is_head.cumsum() - 1]
+        has_slot = taken <= slots[entries.queue] * (1 + _SLACK)
+        is_next = ~has_slot & (is_head | np.roll(has_slot, 1))
+        cutoffs[entries.queue[is_next]] = entries.priority[is_next]
+        leading, served = entries.take(has_slot | is_next), entries.take(has_slot)
+    return served, cutoffs
+
+
+def priorities(costs: Array, action: int, preference: Sequence[int]) -> tuple[Array, Array]:
+    """Return each row's best other action, and what ``action`` saves over that.
+
+    The saving is infinite for a row that may have no other action, and minus infinity for one that
+    would not get the action anyway.
+    """
+    otherwise = cheapest(costs, [other for other in preference if other != action])
+    fraction, exponent = np.frexp(of_actions(costs, otherwise) - costs[action])
+    gain = np.ldexp(np.round(fraction * 2**_KEPT_BITS), exponent - _KEPT_BITS)
+    return otherwise, np.where(cheapest(costs, preference) == action, gain, -np.inf)
+
+
+def allocate_by_sorting(
+    constraints: Constraints, blocks: Blocks, preference: Sequence[int]
+) -> Allocation:
+    """Solve a problem that ``is_queue``. A price is the gain of the first row that is refused."""
+    (action,), (queues, slots) = constraints.actions, _queues(constraints)
+    parts: list[Array] = []
+
+    def entries() -> Iterable[Entries]:
+        start = 0
+        for costs, usage in blocks():
+            otherwise, priority = priorities(costs, action, preference)
+            parts.append(otherwise.astype(np.int16))
+            yield Entries(
+                queues[usage.cell], priority, usage.size, start + np.arange(len(priority))
+            )
+            start += len(priority)
+
+    served, cutoffs = serve(entries(), slots)
+    if (cutoffs == np.inf).any():
+        raise Infeasible
+    actions = np.concatenate(parts)
+    actions[served.position] = action
+    return Allocation(actions, cutoffs[:-1].clip(0))
+
+
+def shares_by_sorting(constraints: Constraints, block: Block, preference: Sequence[int]) -> Array:
+    """Return each row's chance of each action, if lots are drawn for the last slots."""
+    (action,), (queues, slots) = constraints.actions, _queues(constraints)
+    otherwise, priority = priorities(block.costs, action, preference)
+    chances = chances_of_slot(queues[block.usage.cell], priority, block.usage.size, slots)
+    if (chances[priority == np.inf] < 1).any():
+        raise Infeasible
+    shares = one_hot(otherwise, len(block.costs)) * (1 - chances)
+    shares[action] = chances
+    return shares
+
+
+def chances_of_slot(queue: Array, priority: Array, size: Array, slots: Array) -> Array:
+    """Return each entry's chance of a slot, if lots are drawn among those at a queue's cutoff."""
+    _, cutoffs = serve([Entries(queue, priority, size, np.arange(len(size)))], slots)
+    is_ahead, is_tied = priority > cutoffs[queue], priority == cutoffs[queue]
+    is_tied &= priority > -np.inf
+    taken, tied = (np.bincount(queue, size * mask, len(slots)) for mask in (is_ahead, is_tied))
+    odds = np.divide((slots - taken).clip(0), tied, out=np.zeros(len(slots)), where=tied > 0)
+    return is_ahead + is_tied * odds[queue]
+
+
+def _queues(constraints: Constraints) -> tuple[Array, Array]:
+    """Return each cell's queue and each queue's slots. A last queue takes the unlimited cells."""
+    queues = np.full(constraints.n_cells, len(constraints.bounds))
+    found = constraints.matrix.tocoo()
+    queues[found.col] = found.row
+    return queues, np.r_[constraints.bounds, np.inf]

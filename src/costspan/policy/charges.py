@@ -1,0 +1,79 @@
+"""What limits charge the rows for their actions, and the prices that training learns for that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from costspan.allocation.problem import ROUNDING, cheapest, magnitudes
+from costspan.arrays import Array, PickledWithoutCaches, require
+from costspan.policy.constraints import amounts_of, number_groups
+from costspan.policy.limits.base import GroupKey, LimitedRows, LinearLimit
+
+
+class Charges(NamedTuple):
+    """The price of each of some limits' amounts, for each row."""
+
+    limit: Array
+    """The index of each amount's limit, of shape (n_amounts,)."""
+    action: Array
+    values: Array
+    """Of shape (n_amounts, n_rows)."""
+
+    @classmethod
+    def join(cls, parts: Sequence["Charges"]) -> "Charges":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def by_action(self, n_actions: int) -> Array:
+        """Add the charges up, in shape (n_actions, n_rows)."""
+        return (np.arange(n_actions)[:, None] == self.action) @ self.values
+
+    def most_against(self, wanted: Array, taken: Array) -> Array:
+        """Return the limit that most favours each row's ``taken`` action over ``wanted``."""
+        sides = (self.action[:, None] == wanted).astype(float) - (self.action[:, None] == taken)
+        limits = np.unique(self.limit)
+        # A limit may bind without a price, as whole rows seldom fill it exactly.
+        against = (limits[:, None] == self.limit) @ (sides * (self.values + 1e-200))
+        return limits[against.argmax(axis=0)]
+
+
+def cheapest_with_charges(costs: Array, charges: Array, preference: Sequence[int]) -> Array:
+    """Choose each row's cheapest action with its charge. In a tie, it does without the charge."""
+    priced = costs + charges
+    is_best = priced <= priced.min(axis=0) + 10 * ROUNDING * magnitudes(costs)
+    return cheapest(np.where(is_best, charges, np.inf), preference)
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedPrices(PickledWithoutCaches):
+    """The prices by which one limit holds on average."""
+
+    limit: int
+    """The limit's index among those of the policy."""
+    groups: list[GroupKey]
+    rates: Array
+    """Of shape (n_points, n_groups + 1, n_amounts), for each of the policy's ``compared_terms``.
+    The last group stands for any that training did not see."""
+    typical: Array
+    """The mean charge for each action on the held-out rows."""
+
+    def __post_init__(self) -> None:
+        require(self.rates.ndim == 3 and self.rates.shape[1] == len(self.groups) + 1, "prices")
+
+    def indices(self, limit: LinearLimit, rows: LimitedRows) -> tuple[list[GroupKey], Array]:
+        """Return the groups that training did not see, and the index of each row's group."""
+        columns = [rows.columns[name] for name in limit.group_columns]
+        keys, codes = number_groups(columns, rows.n_rows)
+        unseen = [key for key in keys if key not in self._indices]
+        return unseen, np.array([self._indices.get(key, -1) for key in keys], int)[codes]
+
+    def charges(self, limit: LinearLimit, rows: LimitedRows, point: int) -> Charges:
+        owners, actions, amounts = amounts_of({self.limit: limit}, rows)
+        groups = self.indices(limit, rows)[1] if limit.group_columns else [0]
+        return Charges(owners, actions, self.rates[point, groups].T * amounts)
+
+    @cached_property
+    def _indices(self) -> dict[GroupKey, int]:
+        return {key: index for index, key in enumerate(self.groups)}
