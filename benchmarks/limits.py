@@ -94,11 +94,17 @@ def estimates(args: Namespace) -> str:
         for count, criterion in ((2000, "expected"), (2000, "regret"), (20_000, "expected")):
             rows, limits = customers(count), usual_limits(count, 4)
             runs = [
-                partial(report, rows, own, criterion, folder) for own in (None, limits[:3], limits)
+                partial(report, rows, own, criterion, folder) for own in (None, limits[:1], limits)
             ]
             without, *within = in_turns(runs, args.repeats)
             lines.append([f"{count:,}", criterion, without, *(own / without for own in within)])
-    header = ["rows", "criterion", "seconds without limits", "three limits", "and one per team"]
+    header = [
+        "rows",
+        "criterion",
+        "seconds without limits",
+        "a budget",
+        "four limits, one per team",
+    ]
     return table("An estimate with its report, as ratios", header, lines)
 
 

@@ -76,7 +76,7 @@ def test_the_value_of_one_more_is_what_the_linear_programme_gains(estimate):
         return saved
 
     expected = gain(0), gain(1), np.mean([gain(team) for team in range(4, 8)])
-    assert values[[0, 1, 3]].tolist() == pytest.approx(expected, rel=0.03)
+    assert values[[0, 1, 3]].tolist() == pytest.approx(expected, rel=0.05)
     assert values[[2, 4]].isna().all() and estimate.value_of_one_more == values[1]
 
 

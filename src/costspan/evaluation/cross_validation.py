@@ -40,6 +40,7 @@ from costspan.runtime.progress import progress
 _HOLD_OUT_FROM = 5000  # With this many rows, one fold is test enough,
 _HOLD_OUT_CLASS = 1000  # provided that the rarest class has this many,
 _HOLD_OUT_SLOTS = 1000  # and that the fold has this many slots of any capacity.
+_FOLDS_WHEN_LARGE = 3  # Where a list of limits needs all of so many rows to be tested.
 _SIDE_BY_SIDE = 5000  # Beyond this many rows, folds take turns, so as not to multiply the memory.
 _MOST_KEPT_FITS = 25  # For the same reason.
 _FEW_GROUPS = 10
@@ -64,23 +65,29 @@ class CrossValidation:
     splits: list[Split]
     scheme: str
     """The splits, described for the user."""
+    is_large: bool = False
+    """Whether the last split alone has enough rows to measure the importance of the columns."""
 
     @classmethod
     def plan(cls, rows: Rows, cv: Folds, seed: int, limits: LimitParams) -> Self:
         """Choose the splits. Rows of zero weight are tested, but count for nothing."""
-        splits = plan_splits(rows.unweighted(), cv, seed)
+        is_large = cv is None and _is_large(rows)
+        one_is_enough = is_large and _suits_one_fold(limits, len(rows))
+        has_fewer = is_large and not one_is_enough and bool(limits.limits)
+        splits = plan_splits(rows.unweighted(), _FOLDS_WHEN_LARGE if has_fewer else cv, seed)
         if not is_fold_count(cv):
             return cls(splits, f"{len(splits)} given splits")
-        one_is_enough = cv is None and _is_large(rows, limits)
         grouped = kept_together(rows, cv)
         if rows.time is not None:
             if one_is_enough and len(splits) > 2:  # The last two periods are a fifth of the rows.
                 splits = [Split(splits[-2].train, tested_rows(splits[-2:]))]
             periods = "period" if len(splits) == 1 else "periods"
-            return cls(splits, f"forward in time, on {len(splits)} later {periods}{grouped}")
+            return cls(
+                splits, f"forward in time, on {len(splits)} later {periods}{grouped}", has_fewer
+            )
         if one_is_enough:
             return cls(splits[:1], f"hold-out of one row in {FOLDS}{grouped}")
-        return cls(splits, f"{len(splits)}-fold cross-validation{grouped}")
+        return cls(splits, f"{len(splits)}-fold cross-validation{grouped}", has_fewer)
 
     def overlap(self, rows: Rows) -> TrainingOverlap:
         """Count the rows that a split tests after training on them, or on their duplicates."""
@@ -115,7 +122,8 @@ class CrossValidation:
                 "Add rows of the rarer class."
             )
         keep_fits = keep_fits and len(splits) <= _MOST_KEPT_FITS
-        sample = sample_for_ablation(rows, tested) if keep_fits else None
+        explained = splits[-1].test if self.is_large else tested
+        sample = sample_for_ablation(rows, explained) if keep_fits else None
         try:
             with progress("Estimating cost", len(splits), verbose) as advance:
                 shares = _final_shares(rows, prevalence, estimator) if limits.promising else []
@@ -212,9 +220,11 @@ def warn_if_few_units(tested: Rows) -> None:
         )
 
 
-def _is_large(rows: Rows, limits: LimitParams) -> bool:
-    if len(rows) < _HOLD_OUT_FROM or np.bincount(rows.codes).min() < _HOLD_OUT_CLASS:
-        return False
-    if per_columns(limits.listed):  # A group's places must meet all of its rows.
-        return False
-    return limits.fewest_slots(len(rows) / FOLDS, len(rows)) >= _HOLD_OUT_SLOTS
+def _is_large(rows: Rows) -> bool:
+    return len(rows) >= _HOLD_OUT_FROM and np.bincount(rows.codes).min() >= _HOLD_OUT_CLASS
+
+
+def _suits_one_fold(limits: LimitParams, count: int) -> bool:
+    """Tell whether a fold of so many rows has enough slots. Under ``per``, all rows must meet."""
+    has_slots = limits.fewest_slots(count / FOLDS, count) >= _HOLD_OUT_SLOTS
+    return has_slots and not per_columns(limits.listed)

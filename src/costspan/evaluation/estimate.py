@@ -98,7 +98,8 @@ def estimate_cost(
         and so is the weight column of a model that ``costspan fit --weight`` saved.
         Costs given here price its decisions, and do not change them. Limits do.
     cv : int, splitter, list of (train, test) indices or None
-        The splits. None is five folds or, on large data, one of them as a hold-out.
+        The splits. None is five folds or, on large data, one of them as a hold-out. Large data gets
+        three folds if ``limits`` needs every row to be tested.
     $shared_parameters
 
     Returns

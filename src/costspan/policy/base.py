@@ -19,14 +19,13 @@ from costspan.costs.error_costs import dominant_side
 from costspan.costs.named_columns import NamedColumns
 from costspan.exceptions import notify
 from costspan.model_selection.held_out import Columns
-from costspan.policy.charges import Charges, LearnedPrices
+from costspan.policy.charges import Charges, LearnedPrices, PricedUsage
 from costspan.policy.conflicts import cannot_hold, smallest_conflict
 from costspan.policy.constraints import linear_limits
 from costspan.policy.limits.base import (
     InfeasibleLimits,
     Limit,
     LimitedRows,
-    LinearLimit,
     group_name,
 )
 from costspan.policy.limits.ceiling import Ceiling
@@ -176,7 +175,7 @@ class ScoredRows:
 
     def charges(self, point: int = 0) -> Charges | None:
         """Return what the limits charge, at one of the policy's ``compared_terms``."""
-        parts = [own.charges(limit, self.limited, point) for own, limit in self._priced]
+        parts = [usage.charges(point) for usage in self._priced]
         parts += [] if self.allocation is None else [self.allocation.charges]
         return Charges.join(parts) if parts else None
 
@@ -189,8 +188,8 @@ class ScoredRows:
         """Refuse a row that may have no action, and report groups that have no price."""
         if self.allowed is not None and not (has_action := self.allowed.any(axis=0)).all():
             raise self._conflict(int(has_action.argmin()), where)
-        for prices, limit in self._priced:
-            if limit.group_columns and (unseen := prices.indices(limit, self.limited)[0]):
+        for limit, *_, unseen in self._priced:
+            if unseen:
                 fate = "pay its highest price" if isinstance(limit, Ceiling) else "are exempt"
                 notify(
                     f"The {limit} has learned no price for "
@@ -199,10 +198,10 @@ class ScoredRows:
                 )
         return self
 
-    @property
-    def _priced(self) -> list[tuple[LearnedPrices, LinearLimit]]:
+    @cached_property
+    def _priced(self) -> list[PricedUsage]:
         limits = linear_limits(self.policy.limits) if self.policy.prices else {}
-        return [(prices, limits[prices.limit]) for prices in self.policy.prices]
+        return [prices.usage(limits[prices.limit], self.limited) for prices in self.policy.prices]
 
     def _conflict(self, row: int, where: Callable[[int], str]) -> InfeasibleLimits:
         def can_hold(some: Sequence[int]) -> bool:

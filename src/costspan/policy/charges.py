@@ -46,6 +46,23 @@ def cheapest_with_charges(costs: Array, charges: Array, preference: Sequence[int
     return cheapest(np.where(is_best, charges, np.inf), preference)
 
 
+class PricedUsage(NamedTuple):
+    """Some rows' amounts under a limit that holds on average, with its learned prices."""
+
+    limit: LinearLimit
+    owners: Array
+    actions: Array
+    amounts: Array
+    rates: Array
+    groups: Array
+    """The index of each row's group among the ``rates``."""
+    unseen: list[GroupKey]
+    """The groups that training did not see."""
+
+    def charges(self, point: int) -> Charges:
+        return Charges(self.owners, self.actions, self.rates[point, self.groups].T * self.amounts)
+
+
 @dataclass(frozen=True, eq=False)
 class LearnedPrices(PickledWithoutCaches):
     """The prices by which one limit holds on average."""
@@ -62,17 +79,16 @@ class LearnedPrices(PickledWithoutCaches):
     def __post_init__(self) -> None:
         require(self.rates.ndim == 3 and self.rates.shape[1] == len(self.groups) + 1, "prices")
 
-    def indices(self, limit: LinearLimit, rows: LimitedRows) -> tuple[list[GroupKey], Array]:
-        """Return the groups that training did not see, and the index of each row's group."""
-        columns = [rows.columns[name] for name in limit.group_columns]
-        keys, codes = number_groups(columns, rows.n_rows)
-        unseen = [key for key in keys if key not in self._indices]
-        return unseen, np.array([self._indices.get(key, -1) for key in keys], int)[codes]
-
-    def charges(self, limit: LinearLimit, rows: LimitedRows, point: int) -> Charges:
-        owners, actions, amounts = amounts_of({self.limit: limit}, rows)
-        groups = self.indices(limit, rows)[1] if limit.group_columns else [0]
-        return Charges(owners, actions, self.rates[point, groups].T * amounts)
+    def usage(self, limit: LinearLimit, rows: LimitedRows) -> PricedUsage:
+        """Work out what the rows would use of the limit, and which prices they pay."""
+        unseen, groups = [], np.zeros(1, int)
+        if limit.group_columns:
+            keys, codes = number_groups([rows.columns[n] for n in limit.group_columns], rows.n_rows)
+            unseen = [key for key in keys if key not in self._indices]
+            groups = np.array([self._indices.get(key, -1) for key in keys], int)[codes]
+        return PricedUsage(
+            limit, *amounts_of({self.limit: limit}, rows), self.rates, groups, unseen
+        )
 
     @cached_property
     def _indices(self) -> dict[GroupKey, int]:

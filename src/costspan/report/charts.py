@@ -44,7 +44,7 @@ _LONGEST_LABEL = 48
 _STOPS = (41, 21, 11, 9, 7, 5, 3)
 _STOPS_ALONE = 5  # Where there are too many sliders to be moved together.
 _MOST_POSITIONS, _LEAST_POSITIONS = 3200, 250
-_POSITIONS_BY_PRICES = 30
+_POSITIONS_BY_PRICES, _ROWS_BY_PRICES = (9, 50), 100_000  # The same, where deciding needs prices.
 _MOST_ROWS_DECIDED = 20_000_000
 
 
@@ -223,12 +223,15 @@ def _stops(low: float, centre: float, high: float, count: int) -> Array:
 def _positions(sliders: int, costs: ActionCosts) -> tuple[int, list[tuple[int, ...]]]:
     """Return the number of stops on each slider, and the combinations of stops to decide for."""
     most = np.clip(_MOST_ROWS_DECIDED // len(costs), _LEAST_POSITIONS, _MOST_POSITIONS)
-    most = _POSITIONS_BY_PRICES if costs.needs_prices else most
+    if costs.needs_prices:
+        most = np.clip(_ROWS_BY_PRICES // len(costs), *_POSITIONS_BY_PRICES)
     for count in _STOPS:
         if count**sliders <= most and (sliders == 1 or count < _STOPS[0]):
             return count, list(product(range(count), repeat=sliders))
     middle = (_STOPS_ALONE // 2,) * sliders
-    alone = product(range(min(sliders, most // _STOPS_ALONE)), range(_STOPS_ALONE))
+    alone = product(
+        range(min(sliders, max(most, _LEAST_POSITIONS) // _STOPS_ALONE)), range(_STOPS_ALONE)
+    )
     moved = ((*middle[:k], stop, *middle[k + 1 :]) for k, stop in alone)
     return _STOPS_ALONE, list(dict.fromkeys(moved))
 
