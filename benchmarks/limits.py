@@ -1,8 +1,11 @@
 """How well and how fast limits are shared out, and how true their estimates are."""
 
+import io
 import tempfile
+import time
 import warnings
 from argparse import Namespace
+from contextlib import redirect_stderr
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +17,7 @@ import costspan as cs
 from benchmarks import campaigns
 from benchmarks.campaigns import COSTS, SPEND, customers, labels, programme, usual_limits
 from benchmarks.capacity import run
-from benchmarks.timing import in_turns, isolated, options, timed
+from benchmarks.timing import in_turns, isolated, options
 from costspan.estimators.fitted_model import FittedModel
 from studies.harness import table
 
@@ -48,7 +51,7 @@ def streaming(args: Namespace) -> str:
             rows = customers(count, teams=100)
             cs.save(campaigns.model([budget, by_team], volume=count).fit(rows[:5000]), model)
             rows.to_csv(source, index=False)
-            peak, (seconds, _) = isolated(_predict, model, source, out)
+            peak, seconds = isolated(_predict, model, source, out)
             action = pd.read_parquet(out, columns=["prediction"])["prediction"]
             spent = (
                 2 * (action == "mail")
@@ -60,11 +63,11 @@ def streaming(args: Namespace) -> str:
     return table("costspan predict", ["rows", "seconds", "peak MB", "share of budget spent"], lines)
 
 
-def _predict(model: Path, source: Path, out: Path) -> tuple:
-    warm_up = partial(cs.load(model).predict, customers(100, teams=100))
-    return timed(
-        lambda call: call(), (partial(run, "predict", model, source, "--out", out),), 1, (warm_up,)
-    )
+def _predict(model: Path, source: Path, out: Path) -> float:
+    start = time.perf_counter()
+    with redirect_stderr(io.StringIO()):
+        run("predict", model, source, "--out", out)
+    return time.perf_counter() - start
 
 
 def one_dict(args: Namespace) -> str:
@@ -108,29 +111,34 @@ def estimates(args: Namespace) -> str:
     return table("An estimate with its report, as ratios", header, lines)
 
 
-def saving_by_period(seed: int, how: str) -> tuple[float, float]:
-    """The estimated saving per row against doing nothing, and that on later days, one at a time."""
-    rows, later = campaigns.busy_and_quiet(seed), campaigns.busy_and_quiet(seed + 1000, days=100)
+def saving_by_period(seed: int, how: str, days: int = 100) -> tuple:
+    """The estimate against doing nothing, and the saving per row on later days, one at a time."""
+    rows, later = campaigns.busy_and_quiet(seed), campaigns.busy_and_quiet(seed + 1000, days)
     per = "day" if how == "per" else None
     limits = [cs.Capacity("visit", 8, per=per), cs.Budget(900, spend=SPEND, per=per)]
     model = campaigns.model(limits, volume=None if how == "pooled" else 200)
     if how == "pooled":
         model.set_params(limits=[cs.Capacity("visit", 8 * 60), cs.Budget(900 * 60, spend=SPEND)])
-    time = rows["day"] if how == "time" else None
-    estimate = cs.estimate_cost(model, rows, labels(rows, seed), time=time)
+    times = rows["day"] if how == "time" else None
+    estimate = cs.estimate_cost(model, rows, labels(rows, seed), time=times)
     fitted = campaigns.model(limits, volume=200).fit(rows)
     decided = np.concatenate([fitted.predict(day) for _, day in later.groupby("day")])
     whole = programme(later, [])
     delivered = (whole.costs[0].sum() - whole.cost(whole.indices(decided))) / len(later)
-    return estimate.doing_nothing.saving_per_row, delivered
+    return estimate.doing_nothing, delivered
 
 
 def periods(args: Namespace) -> str:
     lines = []
     for how in ("per", "time", "pooled"):
-        ratios = [np.divide(*saving_by_period(seed, how)) for seed in range(20)]
-        lines.append([how, np.mean(ratios), np.min(ratios), np.max(ratios)])
-    return table("Estimated over delivered saving", ["periods", "mean", "least", "most"], lines)
+        runs = [saving_by_period(seed, how, days=300) for seed in range(20)]
+        ratios = np.array([found.saving_per_row / delivered for found, delivered in runs])
+        covered = [
+            found.saving_ci[0] <= delivered <= found.saving_ci[1] for found, delivered in runs
+        ]
+        lines.append([how, ratios.mean(), ratios.min(), ratios.max(), np.mean(covered)])
+    header = ["periods", "mean", "least", "most", "interval covers"]
+    return table("Estimated over delivered saving", header, lines)
 
 
 def share_discharged(seed: int, confidence: float, rows: int = 1000) -> float:

@@ -30,7 +30,9 @@ def stand_ins():
     return {
         "credit-g.csv": loans,
         "applicants.csv": loans,
-        "telco-churn.csv": labelled(np.where(is_ok, 0, 1), MonthlyCharges=amount),
+        "telco-churn.csv": labelled(
+            np.where(is_ok, 0, 1), MonthlyCharges=amount, tenure=amount.rank() % 9
+        ),
         "cardiotocography.csv": labelled(states, LB=amount),
     }
 

@@ -128,6 +128,7 @@ def test_a_file_far_from_the_volume_gets_a_notice(cli):
         (["--forbid", "call:left == 1"], "not a column that is known when deciding"),
         (["--at-most", "skip=5%"], "like discharge:sick=5%"),
         (["--at-most", "skip:gone=5%"], "'gone', which is not a class"),
+        (["--require", "call:value > 1200", "--forbid", "call"], "line 65 of rows.csv is left no"),
         (["--parity", "call:sex=80"], "between 0 and 1"),
         (["--forbid", "call", "--method", "cisvm"], "does not apply to --method cisvm"),
     ],

@@ -123,8 +123,8 @@ def test_the_cost_against_a_capacity_keeps_the_other_limits(estimate):
 
 @pytest.mark.parametrize("how", ["per", "time"])
 def test_the_estimate_of_busy_and_quiet_periods_is_what_predict_delivers(how):
-    estimated, delivered = saving_by_period(0, how)
-    assert estimated == pytest.approx(delivered, rel=0.1)
+    estimated, delivered = saving_by_period(0, how, days=50)
+    assert estimated.saving_per_row == pytest.approx(delivered, rel=0.1)
 
 
 def visits_by(estimate, keys):
@@ -203,6 +203,19 @@ def test_a_promise_among_three_actions_is_measured_priced_and_found_broken():
     assert estimate.alternatives["keeps_limits"].to_list() == [False, False, True]
     X_new, y_new, _ = campaigns.patients(2000, 1)
     assert cs.evaluate(triage.fit(X, y), X_new - [1, 0, 0], y_new).verdict == "promise_broken"
+
+
+def test_a_row_that_a_rule_and_a_promise_leave_no_action_is_named_by_its_place_in_the_data():
+    rows = ROWS.assign(p=ROWS["p"].where(ROWS.index != 1234, 0.99), is_vip=1 * (ROWS.index == 1234))
+    limits = [cs.Promise("skip", 1, 0.2), cs.Require("skip", when="is_vip == 1")]
+    with pytest.raises(cs.InputError, match="cannot both hold: row 1234 is left no action"):
+        cs.estimate_cost(model(limits), rows, Y)
+
+
+def test_large_data_is_tested_in_one_fold_unless_the_limits_need_every_row():
+    rows = customers(5000)
+    for limit, tested in ((cs.Forbid("call"), 1000), (cs.Capacity("call", 2000, per="team"), 5000)):
+        assert len(cs.estimate_cost(model([limit]), rows, labels(rows)).predictions) == tested
 
 
 def test_scores_and_comparisons_take_limits(light_recipe):

@@ -258,6 +258,19 @@ def test_a_limit_that_never_binds_gets_a_notice_and_no_other_does():
     assert said.count("never binds") == 3 and all(f"{limit} never binds" in said for limit in idle)
 
 
+def test_an_action_that_only_a_limit_calls_for_is_not_called_unused():
+    table = {"accept": {1: "value", 0: 0}, "review": 1, "block": {1: 2, 0: 50}}
+    free = cs.ScoreClassifier("p", calibrate=False, cost_table=table)
+    assert "'block' is never the best" in notices(lambda: free.fit(ROWS))
+    assert not notices(lambda: free.set_params(capacity={"review": 50}).fit(ROWS))
+
+
+def test_new_limits_that_only_the_held_out_rows_break_get_a_notice_and_not_an_error():
+    fitted, limits = model(RULES).fit(ROWS), [RULES[0], cs.Capacity("visit", 1)]
+    assert "will be refused" in notices(lambda: fitted.with_costs(limits=limits))
+    assert np.sum(fitted.with_costs(limits=limits).predict(ROWS[:50]) == "visit") == 1
+
+
 def test_small_groups_and_rows_with_no_group_are_exempt_from_parity_with_a_notice():
     rows = ROWS.assign(sex=ROWS["sex"].where(ROWS.index >= 40, ["x", None] * 1000))
     rows.loc[:39, "p"] = 0.0

@@ -92,9 +92,7 @@ class LimitFlags:
         listed = saved.limit_params.listed if saved else []
         known = [limit for limit in listed if isinstance(limit, Budget)]
         texts = named_values(self.spend or [], "--spend", example="mail=2 or call=offer")
-        spend: dict[Any, Any] = {
-            k: v if _number(v) is None else _number(v) for k, v in texts.items()
-        }
+        spend: dict[Any, Any] = {action: _amount(text) for action, text in texts.items()}
         if spend and not self.budget and len(known) != 1:
             raise InputError("--spend needs the budget that it comes out of. Give --budget too.")
         if not self.budget:
@@ -202,13 +200,17 @@ def _scoped(text: str) -> tuple[str, dict[str, Any]]:
 
 def _bound(written: str, text: str, name: str) -> int | float | str:
     """Parse a number, or else take a column's name. One cannot start as a number does."""
-    if written.isdecimal():
-        return int(written)
-    if (number := _number(written)) is not None:
+    if not isinstance(number := _amount(written), str):
         return number
     if not re.match(r"[^\W\d]|`", written):
         raise _malformed(name, text)
     return written.strip("`")
+
+
+def _amount(text: str) -> int | float | str:
+    """Parse a number, and return any other text as it is."""
+    number = int(text) if text.isdecimal() else _number(text)
+    return text if number is None else number
 
 
 def _one_or_list(text: str) -> str | list[str]:

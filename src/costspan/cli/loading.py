@@ -40,7 +40,11 @@ def read_labelled(
     """Read the labels, and the columns of the formulas and limits, naming any fault by its line."""
     requested = LabelOptions(labels.positive, labels.one_vs_rest, by_table=costs.is_table)
     dataset = Dataset.from_table(table, roles, requested)
-    rows, _ = match_costs(dataset.rows, costs, dataset.inputs, others=limits.formulas)
+    rows, cost_table = match_costs(dataset.rows, costs, dataset.inputs, others=limits.formulas)
+    if limits.limits:  # Training checks them too, but knows no lines.
+        from costspan.policy.fitting import check_before_training
+
+        check_before_training(rows, cost_table, limits, dataset.table.where)
     return replace(dataset, rows=rows)
 
 

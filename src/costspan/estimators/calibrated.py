@@ -23,7 +23,13 @@ from costspan.model_selection.held_out import Columns, HeldOut
 from costspan.model_selection.rows import Prevalence, Rows, check_prevalence
 from costspan.policy.base import ScoredRows
 from costspan.policy.calibration_sample import CalibrationSample
-from costspan.policy.fitting import check_before_training, fit_policy, report_limits, with_limits
+from costspan.policy.fitting import (
+    actions_under_limits,
+    check_before_training,
+    fit_policy,
+    report_limits,
+    with_limits,
+)
 from costspan.policy.limits.base import Limit
 from costspan.policy.limits.promise import ProvenPromise, class_index, class_log_odds
 from costspan.policy.params import CONFIDENCE, LIMIT_NAMES, CapacityForm, LimitParams
@@ -113,7 +119,7 @@ class CalibratedClassifier(CostClassifier):
         actions = _actions_without_limits(self.policy_, log_proba, tested.cost_columns)
         if not limits.bind_decisions:
             self._compare_with_constant(tested, actions)
-        _report_unused_actions(table, actions)
+        _report_unused_actions(self.policy_, actions)
 
     def _class_shares(self, rows: Rows, log_proba: Array) -> Array:
         """Return the class shares for which the probabilities hold: those of the training rows."""
@@ -262,7 +268,7 @@ class CalibratedClassifier(CostClassifier):
             report_limits(policy)
         if costs.is_table and sample.columns.keys() >= set(costs.columns):
             actions = _actions_without_limits(policy, sample.log_proba, sample.columns)
-            _report_unused_actions(policy.table, actions)
+            _report_unused_actions(policy, actions)
         return model
 
     @property
@@ -335,9 +341,14 @@ def _actions_without_limits(policy: DecisionPolicy, log_proba: Array, columns: C
     ).actions
 
 
-def _report_unused_actions(table: CostTable, actions: Array) -> None:
-    unused = np.delete(table.actions, np.unique(actions)).tolist()
-    if unused and table.stated.is_table:
+def _report_unused_actions(policy: DecisionPolicy, cheapest: Array) -> None:
+    """Give a notice of actions that are never the cheapest, and that no limit calls for either."""
+    table, used = policy.table, np.unique(cheapest)
+    if not table.stated.is_table or len(used) == len(table.actions):
+        return
+    if policy.limits:
+        used = np.union1d(used, actions_under_limits(policy))
+    if unused := np.delete(table.actions, used).tolist():
         notify(
             f"The action {listing(unused)} is never the best on the held-out rows, so the model "
             "will seldom choose it, if ever. Check its costs."

@@ -4,7 +4,7 @@ A classifier, a pipeline, a search and a loaded model all come to the same ``Fit
 Deciding, streaming, explaining and monitoring are written once, here, for that form.
 """
 
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -101,12 +101,17 @@ class FittedModel:
         """Score the user's rows, and read the columns that the formulas name."""
         return self.score_transformed(self.transform(X))
 
-    def score_transformed(self, transformed: frames.Input) -> ScoredRows:
-        """Do what :meth:`score` does, for rows that have been through :meth:`transform`."""
+    def score_transformed(
+        self, transformed: frames.Input, where: Callable[[int], str] | None = None
+    ) -> ScoredRows:
+        """Do what :meth:`score` does, for rows that have been through :meth:`transform`.
+
+        ``where`` names a row for an error, if they are only some of the user's rows.
+        """
         columns = self.read_cost_columns(transformed)
         log_proba = self.log_proba(self.preprocessing.read_features(transformed))
         rows = ScoredRows.from_policy(self.policy, log_proba, columns)
-        return rows.check(partial(name_row, transformed)) if self.policy.limits else rows
+        return rows.check(where or partial(name_row, transformed)) if self.policy.limits else rows
 
     def read_cost_columns(self, transformed: frames.Input) -> Columns:
         """Read the columns that the formulas name, from what :meth:`transform` gives."""

@@ -136,8 +136,8 @@ def check_can_obey(model: BaseEstimator, limits: LimitParams, refit: bool = True
             command_line="Fit with --method auto",
         )
         raise InputError(
-            f"{limits.describe(*limits.binding)} needs calibrated probabilities, which "
-            f"{type(meta.last_step(model)).__name__} does not give. {remedy}."
+            f"To keep to {limits.describe(*limits.binding)}, a model needs calibrated "
+            f"probabilities, which {type(meta.last_step(model)).__name__} does not give. {remedy}."
         )
 
 

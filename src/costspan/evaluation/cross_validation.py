@@ -29,6 +29,7 @@ from costspan.model_selection.splits import (
     plan_splits,
     tested_rows,
 )
+from costspan.policy.conflicts import name_position
 from costspan.policy.limits.base import InfeasibleLimits
 from costspan.policy.params import LimitParams
 from costspan.policy.periods import per_columns
@@ -139,7 +140,7 @@ class CrossValidation:
             scored = scored.allocated(in_detail=True)
         except InfeasibleLimits as error:
             raise TooFewRows(
-                f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
+                f"Cost cannot be estimated by fits that each have only some of the rows. {error}"
             ) from None
         return CrossValidated(scored.held_out(table), scored, Ablations.from_splits(ablations))
 
@@ -171,7 +172,12 @@ def fit_and_score(
         model = FittedModel.from_estimator(fitted)
         move_promises(model.classifier, shares)
         with fitting.reraise_as_input_error(fitted):
-            scored = deciding.score_for_label(model, model.transform(test.X), rows.pos_label)
+            scored = deciding.score_for_label(
+                model,
+                model.transform(test.X),
+                rows.pos_label,
+                lambda k: name_position(split.test[k]),
+            )
     if sample is None:
         return scored, None
     return scored, Ablation.from_model(fitted, test.X, split.test, sample)

@@ -4,7 +4,7 @@ Deciding waits until every split has been scored, because the rows of one period
 counts and budgets, whichever splits tested them.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -29,7 +29,12 @@ Scored: TypeAlias = ScoredRows | Columns
 """Rows that a policy has yet to decide or, from any other classifier, its finished predictions."""
 
 
-def score_for_label(model: FittedModel, transformed: Input, pos_label: Label | None) -> Scored:
+def score_for_label(
+    model: FittedModel,
+    transformed: Input,
+    pos_label: Label | None,
+    where: Callable[[int], str] | None = None,
+) -> Scored:
     """Score rows that have been through ``model.transform``, to be judged with this label.
 
     A classifier that has no policy, or that flags the other class, gives its ``prediction`` and,
@@ -37,7 +42,7 @@ def score_for_label(model: FittedModel, transformed: Input, pos_label: Label | N
     """
     classifier, has_several = model.classifier, len(model.classifier.classes_) > 2
     if model.has_policy and (has_several or classifier.pos_label_ == pos_label):
-        return model.score_transformed(transformed)
+        return model.score_transformed(transformed, where)
     if model.has_policy and (limits := model.policy.limit_params).bind_decisions:
         raise InputError(
             f"The model has {limits.describe(*limits.binding)} with pos_label="

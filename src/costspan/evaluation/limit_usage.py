@@ -182,7 +182,9 @@ class LimitFigures:
         def shares_with(bounds: Array) -> Array:
             changed = constraints.bounds.copy()
             changed[own] = bounds
-            return allocator.with_bounds(changed).relax(costs)[0]
+            if expectations.needs_prices:
+                return allocator.with_bounds(changed).relax(costs)[0]
+            return one_hot(allocator.with_bounds(changed).allocate(costs).actions, len(costs))
 
         def needed(shares: Array) -> float:
             return float(np.max(allocator.used(shares)[own] / each, where=each > 0, initial=0.0))
@@ -192,7 +194,7 @@ class LimitFigures:
         )
         most = needed(shares_with(np.where(each > 0, 2 * allocator.usage.size.sum(), 0.0)))
         count = _POINTS_BY_PRICES if expectations.needs_prices else _POINTS_BY_SORTING
-        between = np.linspace(least, most, count)[1:-1].round().clip(least, most)
+        between = np.floor(np.linspace(least, most, count)[1:-1] + 1e-9).clip(least, most)
         points, terms = [], self.realised.table.uncertainty.central_terms
         for capacity in np.unique(np.r_[least, between, most, min(now, most)].round(9)):
             with suppress(Infeasible):  # The other limits may need more than the hard rules do.

@@ -137,8 +137,8 @@ class Estimate(EstimateFigures):
         For a capacity or a budget, both are means over its groups and periods, and
         ``value_of_one_more`` is what one more place or unit in one of those is expected to save.
         For a promise they are shares of its class, and for a parity the least ratio. A hard rule
-        has no bound, and ``used`` counts the rows of a period whose action it changed. ``price`` is
-        what dropping that limit alone would have saved per row. None without limits.
+        has no bound, and ``used`` counts the rows of a period whose cheapest action it rules out.
+        ``price`` is what dropping that limit alone would have saved per row. None without limits.
         """
         figures = self.basis.limit_figures
         return figures and _as_table(self.basis, figures.usage, LimitUsage._fields)

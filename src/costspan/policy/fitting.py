@@ -1,6 +1,7 @@
 """Fit a policy to its sample of held-out probabilities: its cuts, its prior and its prices."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -75,14 +76,14 @@ def with_limits(
     return replace(policy, threshold=_threshold(policy))
 
 
-def check_before_training(rows: Rows, table: CostTable, params: LimitParams) -> None:
+def check_before_training(
+    rows: Rows, table: CostTable, params: LimitParams, where: Callable[[int], str] = name_position
+) -> None:
     """Refuse limits that do not suit the table, or that no model could keep to on these rows."""
     if limits := [limit for limit in params.in_full(table) if not isinstance(limit, Promise)]:
         sample = CalibrationSample.without_model(rows)
         stated: dict[str, Any] = {"limit_params": params, "limits": limits, "criterion": "expected"}
-        _check_limits(
-            DecisionPolicy(table=table, prevalence=None, sample=sample, **stated), name_position
-        )
+        _check_limits(DecisionPolicy(table=table, prevalence=None, sample=sample, **stated), where)
 
 
 def _check_limits(policy: DecisionPolicy, where: Callable[[int], str] | None = None) -> None:
@@ -100,22 +101,32 @@ def _check_limits(policy: DecisionPolicy, where: Callable[[int], str] | None = N
     if limits and (sample.masks or len(limits) > 1 or policy.limit_params.limits):
         columns = sample.policy.named_columns.completed(sample.columns, len(sample))
         sample = replace(sample, columns=columns)
-        Competition([sample], _periods(policy), with_priced=True, where=where).solve(exact=False)
+        Competition([sample], _periods(policy), with_priced=True, where=where).check()
 
 
 def report_limits(policy: DecisionPolicy) -> None:
     """Give a notice of each limit that changes no decision on the sample, and of exempt groups."""
-    if (rows := scored_sample(policy)).missing_columns or not policy.limits:
+    if not policy.limits or scored_sample(policy).missing_columns:
         return
-    periods = _periods(policy)
     try:
-        rows.check(_name_held_out)
-        if policy.needs_all_rows:
-            rows = next(Competition([rows], periods, where=None).share_out(False, exact=False))
+        report_idle_limits(policy.limits, binding(_allocated_sample(policy)), _periods(policy))
     except InfeasibleLimits as error:
         notify(f"Rows like those of training will be refused. {error}")
-        return
-    report_idle_limits(policy.limits, binding(rows), periods)
+
+
+def actions_under_limits(policy: DecisionPolicy) -> Array:
+    """Return the actions that the sample gets, or none if it lacks a column or breaks a limit."""
+    if not scored_sample(policy).missing_columns:
+        with suppress(InfeasibleLimits):
+            return _allocated_sample(policy).actions
+    return np.empty(0, int)
+
+
+def _allocated_sample(policy: DecisionPolicy) -> ScoredRows:
+    rows = scored_sample(policy).check(_name_held_out)
+    if not policy.needs_all_rows:
+        return rows
+    return next(Competition([rows], _periods(policy), where=None).share_out(False, exact=False))
 
 
 def report_idle_limits(

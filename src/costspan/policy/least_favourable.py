@@ -21,6 +21,7 @@ from costspan.costs.uncertainty import UncertaintySet
 _MOST_STEPS = 300
 _MOST_SEARCHES = 30  # Steps, where each needs a search among too many corners to list.
 _GAP = 1e-4  # Close enough, as a share of the central rule's loss over the first lower bound.
+_GAP_BY_PRICES = 3e-3  # The same where a step is slow. New rows differ by far more than this.
 _STRIDE = 0.5  # Going only part of the way to the game's solution stops zigzags.
 _NUDGE = 1e-6
 _NEIGHBOURS = 250
@@ -78,7 +79,8 @@ class _Game:
         self.add(_Candidate(np.ones(1), central, 0.0 if criterion.is_relative else -np.inf))
         if not criterion.is_relative:  # The first bound then comes from the first corner.
             self.add(self.reply(np.array([0.0, 1.0])))
-        self.gap = _GAP * (self.loss(central) - self.strongest.bound)
+        gap = _GAP_BY_PRICES if action_costs.needs_prices else _GAP
+        self.gap = gap * (self.loss(central) - self.strongest.bound)
 
     def loss(self, rule: Array) -> float:
         """Return the rule's worst loss at the corners so far."""

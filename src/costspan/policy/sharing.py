@@ -92,6 +92,16 @@ class Competition:
                 "predict will refuse such a period. Raise the bound."
             )
 
+    def check(self) -> None:
+        """Refuse limits that cannot all hold. They can if no row needs a limited action."""
+        unlimited = np.setdiff1d(self.policy.table.preference, self.constraints.actions)
+        may_do_without = (
+            len(unlimited) and (rows.allowed is None or rows.allowed[unlimited].any(axis=0).all())
+            for rows in self.batches
+        )
+        if not (all(may_do_without) and (self.constraints.bounds >= 0).all()):
+            self.solve(exact=False)
+
     def solve(self, exact: bool = True) -> Allocation:
         """Allocate at the policy's own terms, or name the limits that conflict."""
         try:

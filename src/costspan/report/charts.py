@@ -94,7 +94,9 @@ class Charts:
         assert isinstance(limit, Capacity) and curve is not None
         now = min(figures.places, curve.capacity.max(initial=0))
         ax.plot(*curve, color=BLUE, linewidth=2.5, label="With that many places")
-        ax.plot(now, self.estimate.totals.cost, "D", color=ORANGE, label=f"Now: {now:,.0f}")
+        ax.plot(
+            now, self.estimate.totals.cost, "D", color=ORANGE, label=f"Now: {round(now, 1):,.12g}"
+        )
         per = f" per {in_turn(limit.per_columns)}" if limit.per_columns else ""
         self._finish(ax, f"Places for {in_turn(map(str, limit.actions), 'or')}{per}")
 

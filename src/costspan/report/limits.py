@@ -55,7 +55,11 @@ class LimitsSummary:
                 return ""
             if isinstance(limit, LinearLimit):
                 return limit.write(figure)
-            return f"{figure:.1%}" if isinstance(limit, Promise) else self.wording.count(figure)
+            return (
+                f"{figure:.1%}"
+                if isinstance(limit, Promise)
+                else f"{round(figure, 1):,.12g} {self.wording.rows}"
+            )
 
         value = (
             "" if usage.value_of_one_more is None else self.wording.amount(usage.value_of_one_more)

@@ -80,11 +80,12 @@ class Capacity(Ceiling):
         return self.on_average or self.is_share
 
     def describe(self, wording: Wording) -> str:
-        rows = (
-            f"about {self._bound_text} of the" if self.is_share else f"at most {self._bound_text}"
-        )
-        noun = wording.row if self.bound == 1 and not self.is_share else wording.rows
-        return f"Capacity: {rows} {noun} may get {quoted_actions(self)}{self._scope}."
+        given = f"may get {quoted_actions(self)}{self._scope}"
+        if isinstance(self.bound, str):
+            return f"Capacity: the column {self.bound} says how many {wording.rows} {given}."
+        if self.is_share:
+            return f"Capacity: about {self._bound_text} of the {wording.rows} {given}."
+        return f"Capacity: at most {wording.count(self.bound)} {given}."
 
     def amounts(self, rows: LimitedRows) -> list[Amount]:
         return [Amount(action, 1.0) for action in action_indices(self, rows.table)]
