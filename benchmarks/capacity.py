@@ -1,15 +1,12 @@
-"""What ranking by value earns under a capacity, and the memory of ``predict`` with a count."""
+"""What ranking by value earns under a capacity."""
 
-import tempfile
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import isolated, options
-from costspan import CostSpanClassifier, estimate_cost, save
-from costspan.cli.app import app
+from benchmarks.timing import options
+from costspan import CostSpanClassifier, estimate_cost
 from studies.harness import mean_and_margin, table
 
 PLACES = 150
@@ -39,17 +36,6 @@ def earnings(X: pd.DataFrame, y: np.ndarray, seed: int) -> tuple[float, float]:
     return earned[held_out["prediction"] == "call"].sum(), earned[likeliest].sum()
 
 
-def run(*arguments: object) -> None:
-    app(list(map(str, arguments)), standalone_mode=False)
-
-
-def peaks(folder: Path, count: int) -> list[str]:
-    """With a count, whose rows wait on disk, and with a share, whose rows do not wait."""
-    customers(count)[0].to_csv(folder / "rows.csv", index=False)
-    command = "predict", folder / "model", folder / "rows.csv", "--out", folder / "out.csv"
-    return [f"{isolated(run, *command, '--capacity', room)[0]:.0f}" for room in (PLACES, "2%")]
-
-
 def main() -> None:
     args = options(__doc__, ["telco-churn"])
     warnings.simplefilter("ignore")
@@ -61,11 +47,6 @@ def main() -> None:
     ours, likeliest = np.transpose([earnings(X, y, seed) for seed in range(args.repeats)])
     line = [*(mean_and_margin(v, 0) for v in (ours, likeliest)), mean_and_margin(ours / likeliest)]
     print(table(f"Earned by {PLACES} calls", ["by value", "the likeliest", "ratio"], [line]))
-
-    with tempfile.TemporaryDirectory() as folder:
-        save(CostSpanClassifier(**CHURN).fit(*customers(2000)), Path(folder, "model"))
-        lines = [[f"{count:,}", *peaks(Path(folder), count)] for count in (10**6, 4 * 10**6)]
-    print(table("Peak megabytes of predict", ["rows", "a count", "a share"], lines))
 
 
 if __name__ == "__main__":

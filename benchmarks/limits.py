@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 import costspan as cs
 from benchmarks import campaigns
 from benchmarks.campaigns import COSTS, SPEND, customers, labels, programme, usual_limits
-from benchmarks.capacity import run
 from benchmarks.timing import in_turns, isolated, options
+from costspan.cli.app import app
 from costspan.estimators.fitted_model import FittedModel
 from studies.harness import table
 
@@ -66,7 +66,7 @@ def streaming(args: Namespace) -> str:
 def _predict(model: Path, source: Path, out: Path) -> float:
     start = time.perf_counter()
     with redirect_stderr(io.StringIO()):
-        run("predict", model, source, "--out", out)
+        app(["predict", str(model), str(source), "--out", str(out)], standalone_mode=False)
     return time.perf_counter() - start
 
 

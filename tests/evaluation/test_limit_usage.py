@@ -156,6 +156,22 @@ def test_a_team_is_no_period_so_its_count_applies_within_each_block():
     assert at_random.limit_usage[["used", "bound"]].iloc[0].tolist() == pytest.approx([3, 3])
 
 
+def test_a_per_column_that_may_have_been_misunderstood_gets_a_notice():
+    def said(name, values, **more):
+        limits = [cs.Capacity("visit", 3, per=name)]
+        found = cs.evaluate(
+            FREE, ROWS.assign(**{name: values}), Y, limits=limits, volume=100, **more
+        )
+        return " ".join(found.notices)
+
+    shifts = np.arange(2000) // 100
+    assert "takes 'shift' for groups that recur" in said("shift", shifts)
+    assert "each value of 'day' for one period" in said("day", shifts % 7)
+    assert not (
+        said("shift", shifts, time=shifts) or said("day", shifts) or said("desk", shifts % 3)
+    )
+
+
 def test_the_jobs_change_nothing():
     wrapped = cs.CostThresholdClassifier(
         LogisticRegression(), encoder=cs.TableEncoder(), **COSTS, limits=LIMITS, volume=2000, cv=2

@@ -93,6 +93,8 @@ def test_a_keyword_replaces_its_kind_and_action_and_the_list_replaces_all():
     assert names(capacity=None) == rules
     assert names(limits=RULES[1:]) == [str(RULES[1])] and names(limits=None) == []
     assert len(fitted.policy_.limits) == 4
+    joint = FREE.with_costs(limits=[cs.Capacity(["call", "visit"], 50)])
+    assert len(joint.with_costs(capacity={"call": 9}).policy_.limits) == 2
 
 
 def test_limits_on_average_hold_on_new_rows_one_at_a_time():

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _ON_AVERAGE = re.compile(r"\s+on[ _]average\b", re.IGNORECASE)
 _PER = re.compile(r"\s+per\s+", re.IGNORECASE)
+_MAY_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _EXAMPLES = {
     "capacity": "1500, 5%, call=150 or 'review=12 per day,team'",
     "budget": "5000, '800 per region' or '5000 on average'",
@@ -105,9 +106,7 @@ class LimitFlags:
         found = []
         for text in self.budget:
             bound, scope = _scoped(text)
-            if bound.endswith("%") or re.fullmatch(
-                r"\d{1,3}\.000", bound
-            ):  # It may mean thousands.
+            if bound.endswith("%") or _MAY_BE_THOUSANDS.fullmatch(bound):
                 raise _malformed("budget", text)
             found.append(Budget(_bound(bound, text, "budget"), spend or known[0].spend, **scope))
         return found

@@ -58,10 +58,8 @@ def scores(
     limited, wording = limits.given(costs.given()), naming.wording()
     check_outputs([model, *outputs.files], [data, *costs.files])
     stated = costs.for_training(limit_params := LimitParams(**limited))
-    roles, named = (
-        roles_of(labels, time, asked.against),
-        stated.named_columns(limit_params.formulas),
-    )
+    roles = roles_of(labels, time, asked.against)
+    named = stated.named_columns(limit_params.formulas)
     table = read_cells(data, reading, [*roles.columns, *score, *named.names]).without_blanks()
     params = {**stated.arguments, **limited, "calibrate": not no_calibrate}
     if no_calibrate and labels.target is None and not table.label_is_last:

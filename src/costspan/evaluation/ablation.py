@@ -116,7 +116,9 @@ class Ablation:
         columns = dict(self.cost_columns)
         for name in (name for name in self._hideable if self._column_for(name) == without):
             columns[name] = np.full_like(columns[name], _typical(columns[name]))
-        return ScoredRows.from_policy(self.model.policy, np.log(proba + _TINY), columns)
+        rows = ScoredRows.from_policy(self.model.policy, np.log(proba + _TINY), columns)
+        with without_notices():
+            return rows.check(lambda _: f"a row whose {without} is hidden")
 
     def ignores(self, name: str) -> bool:
         """Tell whether the model gets this column and makes no use of it, as a pipeline may."""

@@ -149,9 +149,8 @@ class EstimateBasis:
         rows, allowed_to_model = held_out.rows.at_prevalence(self.prevalence), limits.allowed
         if limits.promises:
             order = self.policies[0].table.action_indices(self.table.actions)
-            allowed_to_model = self.scored.in_data_order(
-                np.asarray(own.allowed) for own in self.scored.batches
-            )[order]
+            masks = [np.asarray(batch.allowed)[order] for batch in self.scored.batches]
+            allowed_to_model = self.scored.in_data_order(masks)
         decided = rows, self._actions, held_out.scores, held_out.proba
         return RealisedCosts(
             self.table, *decided, limits.allocator, limits.allowed, allowed_to_model
@@ -180,10 +179,8 @@ class EstimateBasis:
     @cached_property
     def advice(self) -> Advice:
         """The alternatives to the model, and the verdict on it."""
-        intervals, limits = (
-            self.intervals(self.table.uncertainty.central_terms),
-            self.applied_limits,
-        )
+        intervals = self.intervals(self.table.uncertainty.central_terms)
+        limits = self.applied_limits
         terms = self._deciding_terms.mean(axis=0)
         no_model = limits.decide_without_model(self._class_shares, terms)
         return Advice(
@@ -237,11 +234,10 @@ class EstimateBasis:
         if realised.expectations is not None:
             threshold = None if self.limits.bind_decisions else table.threshold(terms)
             return threshold, realised.expectations.shares(terms)
-        cut = realised.best_cut(terms) if table.has_flag else None
-        actions = (
-            realised.actions if cut is None else np.take(table.preference, realised.ranks >= cut)
-        )
-        return cut, one_hot(actions, len(table.actions))
+        if table.has_flag:
+            cut = realised.best_cut(terms)
+            return cut, one_hot(np.take(table.preference, realised.ranks >= cut), 2)
+        return None, one_hot(realised.actions, len(table.actions))
 
     @cached_property
     def decision_curve(self) -> DecisionCurve | None:

@@ -20,7 +20,7 @@ from costspan.model_selection.rows import Prevalence, Rows
 from costspan.policy.base import ScoredRows
 from costspan.policy.fitting import report_idle_limits, with_limits
 from costspan.policy.params import LimitParams
-from costspan.policy.periods import Periods, plan_periods
+from costspan.policy.periods import Periods, plan_periods, report_doubtful_periods
 from costspan.policy.policy import DecisionPolicy, binding
 from costspan.policy.sharing import Competition
 from costspan.preprocessing.frames import Input
@@ -105,9 +105,7 @@ class ScoredSplits:
     def periods(self) -> Periods:
         """The periods that the rows make up, under limits."""
         policy, volume = self.policies[0], self.limit_params.volume
-        if missing := [
-            name for name in policy.named_columns.names if name not in self.rows.cost_columns
-        ]:
+        if missing := sorted(policy.named_columns.readings.keys() - self.rows.cost_columns.keys()):
             raise InputError(
                 f"The fits read the column {missing[0]!r} for limits that a search chose. Give the "
                 "limits to the classifier or to this call, and leave them out of the search."
@@ -127,6 +125,7 @@ class ScoredSplits:
             competition = Competition(batches, self.periods, where=None)
             if in_detail:
                 competition.report()
+                report_doubtful_periods(batches[0].policy.limits, self.rows, self.periods)
             batches = list(competition.share_out(in_detail, exact))
         return replace(self, parts=batches)
 

@@ -103,6 +103,12 @@ class LimitFigures:
         own = constraints.limit == self.capacity
         return float(constraints.bounds[own].sum() / constraints.periods[own].sum())
 
+    @cached_property
+    def counted(self) -> ConstraintBuilder:
+        """What the decisions use of the linear limits."""
+        shares = one_hot(self.realised.actions, len(self.realised.table.actions))
+        return self.applied.counted(shares)
+
     def measure(self, index: int) -> tuple[float | None, float | None]:
         """Return what the decisions use of a limit, and its bound."""
         applied = self.applied
@@ -110,20 +116,16 @@ class LimitFigures:
             found = applied.rates(self.realised.actions, self.sampling).get(index)
             return found and found.rate.value, applied.promises[index].at_most
         if index in applied.masks:
-            return float(
-                np.average(self._limiting == index, weights=applied.size) * self.volume
-            ), None
+            share = np.average(self._limiting == index, weights=applied.size)
+            return float(share * self.volume), None
         return self.counted.measure(index)
 
     @cached_property
     def exceeded(self) -> list[int]:
         """The indices of the limits that hold on average, and that these rows clearly exceed."""
-        priced = linear_limits(self.applied.limits, priced=True)
-        return (
-            [k for k in self.counted.exceeded(Z * self.sampling.widening) if k in priced]
-            if priced
-            else []
-        )
+        if not (priced := linear_limits(self.applied.limits, priced=True)):
+            return []
+        return [k for k in self.counted.exceeded(Z * self.sampling.widening) if k in priced]
 
     def value_of_one_more(self, index: int) -> float | None:
         """Return what one more unit of a capacity or budget is expected to save, where it applies.
@@ -158,12 +160,9 @@ class LimitFigures:
             prices = self._prices_for(self._expectations.allowed_at(terms))
             rates = constraints.rates(prices * np.isin(constraints.limit, list(shared)))
             rates[:] = np.average(rates[usage.cell], axis=0, weights=usage.size)
-            by_row = (
-                constraints.charges(rates, usage, len(self.realised.table.actions)) * usage.size
-            )
-            self._charges[key] = by_row * self._weight_of_next(
-                np.isin(self._limiting, list(shared))
-            )
+            by_row = constraints.charges(rates, usage, len(self.realised.table.actions))
+            weight = self._weight_of_next(np.isin(self._limiting, list(shared)))
+            self._charges[key] = by_row * usage.size * weight
         return self._charges[key]
 
     @cached_property
@@ -175,9 +174,8 @@ class LimitFigures:
         constraints, costs = allocator.constraints, self._deciding_costs
         own, outcomes = constraints.limit == self.capacity, self.realised.outcomes
         stated, periods = constraints.bounds[own], constraints.periods[own]
-        each = (
-            stated / now if (now := self.places) else periods
-        )  # What one more place adds to each.
+        now = self.places
+        each = stated / now if now else periods  # What one more place adds to each bound.
 
         def shares_with(bounds: Array) -> Array:
             changed = constraints.bounds.copy()
@@ -189,9 +187,8 @@ class LimitFigures:
         def needed(shares: Array) -> float:
             return float(np.max(allocator.used(shares)[own] / each, where=each > 0, initial=0.0))
 
-        least = (
-            0.0 if expectations.allowed is None else needed(Allocator.forced(expectations.allowed))
-        )
+        allowed = expectations.allowed
+        least = 0.0 if allowed is None else needed(Allocator.forced(allowed))
         most = needed(shares_with(np.where(each > 0, 2 * allocator.usage.size.sum(), 0.0)))
         count = _POINTS_BY_PRICES if expectations.needs_prices else _POINTS_BY_SORTING
         between = np.floor(np.linspace(least, most, count)[1:-1] + 1e-9).clip(least, most)
@@ -211,12 +208,6 @@ class LimitFigures:
     def _allocator(self) -> Allocator:
         assert self.realised.allocator is not None
         return self.realised.allocator
-
-    @cached_property
-    def counted(self) -> ConstraintBuilder:
-        return self.applied.counted(
-            one_hot(self.realised.actions, len(self.realised.table.actions))
-        )
 
     @cached_property
     def _limiting(self) -> Array:
@@ -246,8 +237,7 @@ class LimitFigures:
         """Return the mean weight of those of the marked rows that lose most by waiting."""
         size = self.applied.size
         waiting = np.flatnonzero(is_waiting & (size > 0))
-        head = waiting[
-            np.argsort(self.held_out.results["gain"][waiting], kind="stable")[:_NEIGHBOURS]
-        ]
+        gains = self.held_out.results["gain"][waiting]
+        head = waiting[np.argsort(gains, kind="stable")[:_NEIGHBOURS]]
         head = head if len(head) else np.arange(len(size))
         return float(self.realised.rows.weight[head].sum() / size[head].sum())

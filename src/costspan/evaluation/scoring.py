@@ -47,10 +47,8 @@ class CostScorer(_Scorer):
                 f"criterion={criterion!r} cannot score one model alone: each would be "
                 "compared with itself, and the worst could win. Choose 'expected' or 'worst'."
             )
-        if states_costs(given):
-            StatedCosts(
-                given
-            ).check_unknowns_used()  # Refuses wrong costs before any search begins.
+        if states_costs(given):  # Wrong costs are refused before any search begins.
+            StatedCosts(given).check_unknowns_used()
         self._given = given
         keywords = {"criterion": criterion, "positive": pos_label, "prevalence": prevalence}
         super().__init__(self.cost_per_row, -1, keywords)

@@ -83,9 +83,8 @@ class ConstraintBuilder:
         block = np.zeros(rows.n_rows) if block is None else block[start : start + rows.n_rows]
         columns = [block, *(rows.columns[name] for name in self._columns)]
         keys, codes = number_groups(columns, rows.n_rows)
-        cell = np.array([self._cells.setdefault(key, len(self._cells)) for key in keys], np.int32)[
-            codes
-        ]
+        cells = [self._cells.setdefault(key, len(self._cells)) for key in keys]
+        cell = np.array(cells, np.int32)[codes]
         taken = 0 * amounts if shares is None else amounts * shares[self.actions] * size
         by_row = [size, *taken, *np.square(taken)]
         sums = np.column_stack([np.bincount(cell, own, len(self._cells)) for own in by_row])
@@ -114,6 +113,7 @@ class ConstraintBuilder:
         matrices, bounds, width = [], [], len(self.actions)
         for index, stated in self._stated.items():
             (groups, group), own = self.groups[index], np.flatnonzero(self.owners == index)
+            # A limit speaks of its groups' totals, each of which is a sum of some cells' totals.
             source = (group[:, None] * len(own) + np.arange(len(own))).ravel()
             target = (np.arange(len(group))[:, None] * width + own).ravel()
             shape = len(groups.size) * len(own), len(group) * width
@@ -149,17 +149,15 @@ class ConstraintBuilder:
         for index, limit in self.limits.items():
             own = (constraints.limit == index) & constraints.are_ceilings
             is_sampled = periods.coverage != 1 and bool(limit.group_columns)
-            if (is_sampled or periods.are_blocks_for(limit)) and needed[own].sum() <= bounds[
-                own
-            ].sum():
+            fits_in_all = needed[own].sum() <= bounds[own].sum()
+            if fits_in_all and (is_sampled or periods.are_blocks_for(limit)):
                 bounds[own] = np.maximum(bounds, needed)[own]
         return replace(constraints, bounds=bounds)
 
     def mean_charges(self, rates: Array) -> Array:
         """Return what a typical row pays for each action, at these rates for each cell."""
-        by_amount = (
-            self._sums[:, 0] @ rates / (self._sums[:, 0].sum() or 1.0) * self.constraints.typical
-        )
+        sizes = self._sums[:, 0]
+        by_amount = sizes @ rates / (sizes.sum() or 1.0) * self.constraints.typical
         return np.bincount(self.actions, by_amount, len(self.table.actions))
 
     def measure(self, index: int, totals: Array | None = None) -> tuple[float, float]:
@@ -175,10 +173,8 @@ class ConstraintBuilder:
         """List the limits that ``totals`` exceed, by more than so many standard errors."""
         constraints, width = self.constraints, len(self.actions)
         matrix, sizes = constraints.matrix, self._sums[:, 0]
-        used, squares = (
-            matrix @ self.totals.ravel(),
-            matrix.power(2) @ self._sums[:, 1 + width :].ravel(),
-        )
+        used = matrix @ self.totals.ravel()
+        squares = matrix.power(2) @ self._sums[:, 1 + width :].ravel()
         entries = matrix.tocoo()
         cells = csr_array(
             (np.ones(entries.nnz), (entries.row, entries.col // width)), (len(used), len(sizes))

@@ -229,9 +229,8 @@ def _prices_that_hold(allocator: Allocator, costs: Array, is_priced: Array) -> t
     Tied rows all choose alike, so a price goes up until they all do without.
     """
     constraints, prices = allocator.constraints, allocator.relax(costs)[1]
-    allowance = constraints.room + constraints.units * allocator.usage.size.max() * (
-        not constraints.is_queue
-    )
+    one_row = constraints.units * allocator.usage.size.max()
+    allowance = constraints.room if constraints.is_queue else constraints.room + one_row
     for step in _RAISES:
         charges = constraints.charges(constraints.rates(prices), allocator.usage, len(costs))
         shares = one_hot(cheapest_with_charges(costs, charges, allocator.preference), len(costs))
@@ -247,18 +246,15 @@ def _report_reach(
 ) -> None:
     """Give a notice where learned prices leave much of a bound unused, or cannot keep to it."""
     constraints, used = allocator.constraints, allocator.used(shares)
+    a_few_rows = 3 * constraints.units * allocator.usage.size.max()
     for notice in builder.notices:
         notify(notice)
     for index, limit in builder.limits.items():
         own = (constraints.limit == index) & (prices > 0)
         reached, _ = builder.measure(index, constraints.totals(allocator.usage, shares))
-        is_short = (
-            constraints.are_ceilings[own].all()
-            and used[own].sum() < constraints.bounds[own].sum() / 2
-        )
-        is_over = (used > constraints.room + 3 * constraints.units * allocator.usage.size.max())[
-            own
-        ].any()
+        is_unused = used[own].sum() < constraints.bounds[own].sum() / 2
+        is_short = is_unused and constraints.are_ceilings[own].all()
+        is_over = (used[own] > constraints.room[own] + a_few_rows[own]).any()
         if limit.is_priced and (is_short or is_over):
             notify(
                 f"The {limit} comes to {'only ' * bool(is_short)}about {limit.write(reached)} on "

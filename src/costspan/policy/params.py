@@ -13,6 +13,7 @@ from costspan.costs.formula import Formula
 from costspan.costs.table import CostTable
 from costspan.exceptions import InputError, by_interface, given_option, listing, option
 from costspan.policy.limits.base import Limit, LinearLimit, stated_fields
+from costspan.policy.limits.budget import Budget
 from costspan.policy.limits.capacity import Capacity, check_count_or_share
 from costspan.policy.limits.promise import Promise
 from costspan.preprocessing.labels import matching
@@ -50,10 +51,8 @@ class LimitParams:
             check_count(self.volume, _named("volume"))
         for name in ("confidence", *(name for name in PROMISES if name in self.binding)):
             check_share(getattr(self, name), _named(name))
-        listed = () if self.limits is None else self.limits
-        if not isinstance(listed, list | tuple) or not all(
-            isinstance(own, Limit) for own in listed
-        ):
+        is_list = isinstance(self.limits, list | tuple | None)
+        if not is_list or not all(isinstance(own, Limit) for own in self.listed):
             raise InputError(
                 f"limits={self.limits!r} is not a list of limits. Give one such as "
                 "[Capacity('review', 12), Require('refer', when='amount > 50000')]."
@@ -156,7 +155,7 @@ class LimitParams:
         def stays(limit: Limit) -> bool:
             if isinstance(limit, Capacity) and drops_capacities:
                 return False
-            return not any(_have_one_subject(limit, other) for other in replacing)
+            return not any(_replaces(other, limit) for other in replacing)
 
         params = {name: getattr(new, name) for name in LIMIT_NAMES}
         params["limits"] = [*filter(stays, self.listed), *new.listed] or None
@@ -247,11 +246,15 @@ def given_limits(*values: object) -> dict[str, Any]:
     return given
 
 
-def _have_one_subject(first: Limit, second: Limit) -> bool:
-    """Tell whether two limits are of one kind, and share an action and any label."""
-    labels = [[getattr(limit, "label", 0)] for limit in (first, second)]
-    are_alike = type(first) is type(second) and matching(*labels) == [0]
-    return are_alike and any(at is not None for at in matching(first.actions, second.actions))
+def _replaces(new: Limit, old: Limit) -> bool:
+    """Tell whether a limit is of another's kind and label, and covers all its actions.
+
+    A budget is one sum of money, so for that a single shared action is enough.
+    """
+    labels = [[getattr(limit, "label", 0)] for limit in (new, old)]
+    are_covered = [index is not None for index in matching(old.actions, new.actions)]
+    is_covered = any(are_covered) if isinstance(old, Budget) else all(are_covered)
+    return type(new) is type(old) and matching(*labels) == [0] and is_covered
 
 
 def _plain(value: object) -> object:

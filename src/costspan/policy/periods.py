@@ -6,11 +6,13 @@ In use, the rows of one call are one period. Held-out rows may be many periods, 
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
 from costspan.arrays import Array
 from costspan.costs.arithmetic import is_text
+from costspan.exceptions import listing, notify, option
 from costspan.model_selection.held_out import Columns
 from costspan.model_selection.rows import Rows
 from costspan.policy.limits.base import Limit, LinearLimit
@@ -78,6 +80,27 @@ def plan_periods(
     block = np.empty(len(tested), int)
     block[order] = (size[order].cumsum() - size[order] / 2) // volume
     return replace(periods, block=block)
+
+
+def report_doubtful_periods(limits: Sequence[Limit], rows: Rows, periods: Periods) -> None:
+    """Give a notice of each ``per`` column whose number of values belies how it was understood."""
+    expected = len(rows) / (periods.volume or len(rows))
+    for limit in (own for own in limits if isinstance(own, Ceiling) and not own.is_priced):
+        counts = {name: len(np.unique(rows.cost_columns[name])) for name in limit.per_columns}
+        named = [name for name in counts if name in periods.columns]
+        if named and 2 * prod(counts[name] for name in named) < expected:
+            notify(
+                f"The estimate takes each value of {listing(named)} for one period of the {limit}, "
+                "though it has far more rows than the volume. If the values recur, as weekdays "
+                "do, give per a column of dates."
+            )
+        alike = [name for name, count in counts.items() if expected / 2 <= count <= 2 * expected]
+        if alike and not named and rows.time is None and expected >= 2:
+            notify(
+                f"The estimate takes {alike[0]!r} for groups that recur in every period, as teams "
+                f"do, and gives each its {limit} every {periods.volume:,.0f} rows. If its values "
+                f"are periods instead, give it as {option('time').rstrip('=')} too."
+            )
 
 
 def per_columns(limits: Iterable[Limit]) -> list[str]:

@@ -238,9 +238,8 @@ def limiting(rows: ScoredRows, actions: Array, charges: Charges | None) -> Array
     order = rows.policy.table.preference
     wanted, found = cheapest(costs, order), np.full(len(rows), -1)
     if charges is not None:
-        is_costlier = cheapest(
-            np.array([of_actions(costs, own) for own in (actions, wanted)]), (0, 1)
-        )
+        both = np.array([of_actions(costs, actions), of_actions(costs, wanted)])
+        is_costlier = cheapest(both, preference=(0, 1))  # A tie is no loss.
         found = np.where(is_costlier, charges.most_against(wanted, actions), -1)
     for index, mask in reversed(rows.masks.items()):
         found[~of_actions(mask, wanted)] = index
@@ -250,10 +249,8 @@ def limiting(rows: ScoredRows, actions: Array, charges: Charges | None) -> Array
 def binding(rows: ScoredRows) -> set[int]:
     """Return the indices of the limits that bear on some decision, among rows ready for one."""
     charges, preference = rows.charges(), rows.policy.table.preference
-    found, costs = (
-        set(limiting(rows, rows.actions, charges).tolist()),
-        rows.action_costs.at(rows.policy.terms),
-    )
+    found = set(limiting(rows, rows.actions, charges).tolist())
+    costs = rows.action_costs.at(rows.policy.terms)
     if charges is not None:
         found.update(charges.limit[charges.values.any(axis=1)].tolist())
         costs = costs + charges.by_action(len(costs))

@@ -67,10 +67,8 @@ class Competition:
         """Yield the batches, ready to be decided. ``exact`` is as for the allocator."""
         actions, prices = self.solve(exact)
         depends = self._depends_on_cost(actions) if in_detail else None
-        cell, rates = (
-            np.concatenate([own.cell for own in self._usages]),
-            self.constraints.rates(prices),
-        )
+        cell = np.concatenate([own.cell for own in self._usages])
+        rates = self.constraints.rates(prices)
         typical, start = self.builder.mean_charges(rates), 0
         for batch in self.batches:
             own = slice(start, start := start + len(batch))
@@ -182,11 +180,8 @@ class Competition:
             return f"no choice of actions was found that keeps to them all{example}"
         k = int(is_short.argmax())
         limit, periods = builder.limits[int(constraints.limit[k])], constraints.periods[k]
-        group = (
-            f" for {group_name(limit.group_columns, builder.keys_of(k))}"
-            if limit.group_columns
-            else ""
-        )
+        name = group_name(limit.group_columns, builder.keys_of(k)) if limit.group_columns else ""
+        group = name and f" for {name}"
         return (
             f"the rows that may have no other action need {needed[k] / periods:,.6g}{group}, and "
             f"there is room for {constraints.bounds[k] / periods:,.6g}{example}"
