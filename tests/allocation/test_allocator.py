@@ -89,6 +89,11 @@ def test_parity_equals_milp_where_it_must_give_the_action_at_a_loss():
     assert whole.cost(actions) - best <= 1e-4 * (whole.costs[0].sum() - best)
 
 
+def test_few_rows_with_more_choices_than_the_search_keeps_still_equal_milp():
+    whole, actions = decide(customers(30, 517710), some_limits(517710, 30))
+    assert whole.cost(actions) == pytest.approx(whole.whole())
+
+
 def test_thousands_of_groups_under_one_budget():
     rows = customers(30_000, teams=3000)
     limits = [cs.Budget(150_000, spend=SPEND), cs.Capacity(["call", "visit"], 1, per="team")]

@@ -109,6 +109,7 @@ def test_any_comparisons_of_any_types_give_an_answer_or_a_clear_error(parts):
         ("missing(debt) or debt > 10", [1, 0, 1, 1, 0, 1]),
         ("not missing(debt) and debt > 10", [0, 0, 1, 0, 0, 1]),
         ("where(missing(debt), 0, debt) < 6", [1, 1, 0, 1, 0, 0]),
+        ("not -x < -2", [1, 1, 0, 1, 1, 1]),
         ("way == ' WEB'", [1, 0, 1, 0, 0, 1]),
         ("placed >= '2024-04-01'", [0, 0, 0, 1, 1, 1]),
         ("where(y == 0, 0, x / y) > 1", [0, 0, 1, 0, 0, 0]),

@@ -108,7 +108,7 @@ LOSS = {"unknowns": {"loss": (1, 2)}}
         ({"fn_cost": "amount / loss", **LOSS}, "divides by the unknown 'loss'.*linear"),
         ({"fn_cost": "min(loss, amount)", **LOSS}, "takes min of the unknown 'loss'"),
         ({"fn_cost": "abs(loss)", **LOSS}, "takes abs of the unknown 'loss'"),
-        ({"fn_cost": "amount / (2 - 2)"}, r"for fn_cost divides by zero\."),
+        ({"fn_cost": "amount / (2 - 2)"}, r"for fn_cost divides by zero in row 0\."),
         ({"fp_cost": "1 / (term - 3)"}, "for fp_cost divides by zero in row 3"),
         ({"fn_cost": "amount * 1e99"}, "too large to compute with in row 4"),
         ({"fn_cost": "way"}, "row 0, column 'way', 'a' is not a number. A cost formula"),

@@ -123,7 +123,7 @@ def test_the_cost_against_a_capacity_keeps_the_other_limits(estimate):
 
 @pytest.mark.parametrize("how", ["per", "time"])
 def test_the_estimate_of_busy_and_quiet_periods_is_what_predict_delivers(how):
-    estimated, delivered = saving_by_period(0, how, days=50)
+    estimated, delivered = saving_by_period(0, how)
     assert estimated.saving_per_row == pytest.approx(delivered, rel=0.1)
 
 

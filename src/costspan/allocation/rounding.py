@@ -60,7 +60,7 @@ def repair(constraints: Constraints, blocks: Blocks, soft: SoftPrices, actions: 
         core = _Core.gather(constraints, blocks, soft, actions, depth)
         mend(core)
         actions[core.positions] = core.actions
-        if (core.slack >= 0).all() and not core.is_uneven:
+        if (core.slack >= 0).all() and not core.is_worth_solving:
             return
     if (core.slack < 0).any():
         raise Infeasible
@@ -111,6 +111,8 @@ class _Core:
     slack: Array
     """What all the rows leave of each bound."""
     stake: float
+    is_complete: bool = True
+    """Whether the last search kept all its promising states."""
 
     @classmethod
     def gather(
@@ -170,11 +172,15 @@ class _Core:
         return reduced @ self.usage.size + self.prices @ self.slack
 
     @property
-    def is_uneven(self) -> bool:
-        """Whether much is lost in dividing rows among a few groups, which ``milp`` does better."""
+    def is_worth_solving(self) -> bool:
+        """Whether much is lost on a small problem of a kind that ``milp`` does better.
+
+        Those are dividing rows among a few groups, and a few rows with too many states to search.
+        """
         is_small = len(self.slack) <= _FEW_CONSTRAINTS and len(self.actions) <= _FEW_CANDIDATES
         compares = not self.constraints.are_ceilings.all()
-        return is_small and compares and self.loss > _MUCH * self.stake
+        was_cut_short = len(self.actions) <= _FEW_ROWS and not self.is_complete
+        return is_small and (compares or was_cut_short) and self.loss > _MUCH * self.stake
 
     def solve(self) -> None:
         """Let ``milp`` choose the actions. Keep its choice if that mends or improves them.
@@ -272,7 +278,9 @@ class _Core:
         units = self.constraints.units[touched]
         room = np.maximum(self.slack[touched] / units, np.where(is_target[touched], -stride, 0))
         prices = self.prices[touched] * units
-        best = _best_changes(extra, effects / units, self.actions[rows], room, prices, states)
+        best, self.is_complete = _best_changes(
+            extra, effects / units, self.actions[rows], room, prices, states
+        )
         if best is not None:
             self._take(options, best)
         return best is not None
@@ -298,12 +306,13 @@ class _Core:
 
 def _best_changes(
     extra: Array, effects: Array, actions: Array, room: Array, prices: Array, states: int
-) -> Array | None:
+) -> tuple[Array | None, bool]:
     """Return the cheapest actions whose effects fit the room, or None if the present ones are.
 
     ``extra`` and ``effects`` are as in ``_Options``. The rows are taken up one by one, with those
     closest to a tie first. A *state* is a choice for the rows so far, with the others unchanged.
-    The result is exact unless there are more promising states than ``states``.
+    The second result says whether the first is exact, as it is unless there are more promising
+    states than ``states``.
     """
     is_change = np.arange(extra.shape[1]) != actions[:, None]
     margins = np.where(is_change, extra, np.inf).min(axis=1)
@@ -318,6 +327,7 @@ def _best_changes(
     urgency = prices + np.median(np.abs(extra[is_change & (extra < np.inf)]).tolist() or 1.0)
 
     cost, slack, chosen = np.zeros(1), room[None], actions[None]
+    is_complete = True
     best, least = None, room @ prices - 1e-9 * prices.sum() if (room >= 0).all() else np.inf
     for turn, row in enumerate(order.tolist()):
         if cost.min() + margins[row] + rebate[turn] >= least:
@@ -335,8 +345,9 @@ def _best_changes(
         rank = cost + np.maximum(slack, 0) @ prices - np.minimum(slack, 0) @ urgency
         kept = kept[np.argsort(rank[kept], kind="stable")]
         _, distinct = np.unique((slack[kept] @ mixer).round(10), return_index=True)
+        is_complete &= len(distinct) <= states
         if not len(kept := kept[np.sort(distinct)[:states]]):
             break
         cost, slack, chosen = cost[kept], slack[kept], chosen[parent[kept]]
         chosen[:, row] = action[kept]
-    return best
+    return best, is_complete

@@ -136,8 +136,7 @@ class Arithmetic:
                     f"Fill the cell, or say what holds for such rows with missing({name}).",
                 )
         remedy = "Correct it, or keep the divisor away from zero with max."
-        where = "" if is_open.size > 1 and is_open.all() else self._in(is_open)
-        raise formula.fault(f"divides by zero{where}", remedy)
+        raise formula.fault(f"divides by zero{self._in(is_open)}", remedy)
 
     def _in(self, is_wrong: Array) -> str:
         return f" in {self.where(int(is_wrong.argmax()))}" if is_wrong.ndim else ""

@@ -145,6 +145,7 @@ class _Parser:
         ]
         self.waiting = [_Token("end", "", len(self.text)), *reversed(tokens)]
         self.steps: list[Step] = []
+        self.open_conditions = int(formula.noun == "condition")
 
     def parse(self, wanted: _Kind) -> tuple[Step, ...]:
         kind = self._condition(depth=0)
@@ -181,7 +182,9 @@ class _Parser:
     def _negation(self, depth: int) -> _Kind:
         count = 0
         # A "not" that no operand follows is a column's name.
-        while len(self.waiting) > 2 and _starts_operand(self.waiting[-2]) and self._take("not"):
+        while (
+            len(self.waiting) > 2 and self._starts_operand(self.waiting[-2]) and self._take("not")
+        ):
             count += 1
         kind = self._comparison(depth)
         self._apply(*["not"] * count)
@@ -265,7 +268,9 @@ class _Parser:
         name = function.text
         if name not in FUNCTIONS:
             raise self.fault(f"calls {name!r}", self.grammar)
+        self.open_conditions += name == "where"
         kinds = [self._condition(depth)]
+        self.open_conditions -= name == "where"
         while self._take(","):
             kinds.append(self._condition(depth))
         arguments, count = self.text[function.start : self.waiting[-1].start], len(kinds)
@@ -315,6 +320,7 @@ class _Parser:
         what = f"cannot have {token.text!r} at character {token.start + 1}"
         return self.fault(what, _HINTS.get(token.text, self.grammar))
 
-
-def _starts_operand(token: _Token) -> bool:
-    return token.kind not in ("mark", "end") or token.text == "("
+    def _starts_operand(self, token: _Token) -> bool:
+        """Tell whether the token starts an operand. Outside a condition, ``not - 1`` subtracts."""
+        marks = ("(", "+", "-") if self.open_conditions else ("(",)
+        return token.kind not in ("mark", "end") or token.text in marks

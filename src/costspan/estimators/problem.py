@@ -21,6 +21,7 @@ from costspan.estimators.inputs import labelled_rows
 from costspan.exceptions import InputError, by_interface, notify
 from costspan.model_selection import meta_estimators as meta
 from costspan.model_selection.rows import Prevalence, Rows
+from costspan.policy.conflicts import at_start
 from costspan.policy.params import LimitParams
 from costspan.preprocessing.frames import Input, column_names, only_columns
 from costspan.preprocessing.labels import matching
@@ -136,8 +137,8 @@ def check_can_obey(model: BaseEstimator, limits: LimitParams, refit: bool = True
             command_line="Fit with --method auto",
         )
         raise InputError(
-            f"To keep to {limits.describe(*limits.binding)}, a model needs calibrated "
-            f"probabilities, which {type(meta.last_step(model)).__name__} does not give. {remedy}."
+            f"{at_start(limits.describe(*limits.binding))} needs calibrated probabilities, which "
+            f"{type(meta.last_step(model)).__name__} does not give. {remedy}."
         )
 
 

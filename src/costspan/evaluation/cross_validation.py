@@ -140,7 +140,7 @@ class CrossValidation:
             scored = scored.allocated(in_detail=True)
         except InfeasibleLimits as error:
             raise TooFewRows(
-                f"Cost cannot be estimated by fits that each have only some of the rows. {error}"
+                f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
             ) from None
         return CrossValidated(scored.held_out(table), scored, Ablations.from_splits(ablations))
 

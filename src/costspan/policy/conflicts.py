@@ -30,9 +30,13 @@ def smallest_conflict(
 def cannot_hold(names: Iterable[str], verb: str = "hold") -> str:
     """Start the error for these limits."""
     first, *others = names
-    first = "T" + first[1:] if first.startswith("the ") else first
     together = {0: "", 1: "both "}.get(len(others), "all ")
-    return f"{in_turn([first, *others])} cannot {together}{verb}"
+    return f"{in_turn([at_start(first), *others])} cannot {together}{verb}"
+
+
+def at_start(name: str) -> str:
+    """Write a limit's name for the start of a sentence. A keyword keeps its spelling."""
+    return "T" + name[1:] if name.startswith("the ") else name
 
 
 def name_position(position: int) -> str:

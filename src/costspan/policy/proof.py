@@ -18,6 +18,7 @@ from costspan.costs import CostTable
 from costspan.exceptions import InputError, notify
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import unit_numbers
+from costspan.policy.conflicts import at_start
 from costspan.policy.limits.base import InfeasibleLimits
 from costspan.policy.limits.promise import Promise, ProvenPromise, class_index, class_log_odds
 from costspan.policy.params import LimitParams
@@ -83,9 +84,8 @@ def proofs_for(params: LimitParams, table: CostTable) -> list[Proof]:
     for promise in promises:
         others = [params.quote(other, table) for other in promises if other is not promise]
         quoted = f"{params.quote(promise, table)} with {' and '.join([*others, confidence])}"
-        quoted = "T" + quoted[1:] if quoted.startswith("the ") else quoted
         risk = (1 - params.confidence) / len(promises)
-        proofs.append(Proof(promise, class_index(promise, table), risk, quoted))
+        proofs.append(Proof(promise, class_index(promise, table), risk, at_start(quoted)))
     return proofs
 
 
