@@ -196,6 +196,22 @@ def test_monitoring_decides_within_the_limits():
     assert found.training.action_shares["visit"] == pytest.approx(0.02, abs=0.002)
 
 
+def test_small_groups_raise_no_false_alarm_in_monitoring():
+    limits = [cs.Capacity("visit", 1, per=["day", "team"])]
+    rows = customers(12_000, teams=50).assign(day=np.arange(12_000) // 600)
+    found = model(limits).fit(rows).monitor(rows)
+    assert found.training.action_shares is None and not found.prediction_shifts
+
+    few, y = rows[:3000], labels(rows[:3000])
+    wrapped = cs.CostThresholdClassifier(
+        LogisticRegression(), encoder=cs.TableEncoder(), **COSTS, limits=limits, cv=2
+    )
+    found = wrapped.fit(few, y, time=few["day"]).monitor(few)  # Its sample has whole days.
+    assert found.training.action_shares["visit"] == pytest.approx(
+        found.action_shares["visit"], rel=0.1
+    )
+
+
 class Untrainable(LogisticRegression):
     def fit(self, *args, **keywords):
         raise AssertionError("Bad limits must be refused before training.")

@@ -101,8 +101,8 @@ class CalibratedClassifier(CostClassifier):
                 )
                 for label in promise_scores
             }
-        shares, count = self._class_shares(training, log_proba), len(rows.weighted)
-        sample = CalibrationSample.from_held_out(log_proba, held_out.rows, shares, count)
+        shares, weighted = self._class_shares(training, log_proba), in_use.take(rows.weighted)
+        sample = CalibrationSample.from_held_out(log_proba, held_out.rows, shares, weighted)
         policy = DecisionPolicy(
             table=table,
             reader=reader,

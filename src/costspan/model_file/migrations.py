@@ -106,7 +106,7 @@ _ADDED_IN_3: dict[str, dict[str, Node]] = {
         "is_optional": False,
     },
     "limits": {"limits": None},
-    "outlook": {"missing": None, "period_columns": []},
+    "outlook": {"missing": None, "period_columns": [], "coverage": 1.0},
 }
 _POLICY_PARTS_OF_2 = (
     *("table", "flag_rates", "threshold", "outlook", "mixture", "restraint", "witnesses"),

@@ -126,6 +126,7 @@ def _records() -> list[Record]:
                 "missing": dict | None,
                 "rows": int | None,
                 "period_columns": list | tuple,
+                "coverage": float,
             },
             _is(CalibrationSample),
             _sample_fields,
@@ -374,6 +375,7 @@ def _sample_fields(sample: CalibrationSample) -> dict[str, object]:
         "columns": columns | filled,
         "missing": missing,
         "period_columns": sample.period_columns,
+        "coverage": sample.coverage,
     }
 
 

@@ -22,7 +22,7 @@ from costspan.monitoring.predictions import action_shifts, probability_shifts, r
 from costspan.policy.base import MarginPolicy, Policy, ScoredRows
 from costspan.policy.limits.base import InfeasibleLimits
 from costspan.policy.policy import DecisionPolicy, sample_in_use, scored_sample
-from costspan.policy.sharing import Competition
+from costspan.policy.sharing import allocate_sample
 from costspan.preprocessing.frames import Frame, summary_table
 from costspan.wording import Wording
 
@@ -198,18 +198,12 @@ def _decided_sample(
     """Decide for the held-out sample, with ``offset`` added to its log probabilities.
 
     A count or a budget is shared among the new rows, so here too it is for ``volume`` rows. The
-    result is None if the sample lacks a column that the policy names, or the limits cannot hold.
+    result is None if the sample cannot show what the limits do, or they cannot hold on it.
     """
     rows = scored_sample(policy)
     rows = replace(rows, log_proba=log_softmax(rows.log_proba + offset, axis=1))
-    if rows.missing_columns:
-        return None
     with suppress(InfeasibleLimits):
-        rows.check(str)
-        if not policy.needs_all_rows:
-            return rows
-        competition = Competition([rows], sample_in_use(policy).periods(volume))
-        return next(competition.share_out(in_detail=False, exact=False))
+        return allocate_sample(rows, sample_in_use(policy).periods(volume))
     return None
 
 

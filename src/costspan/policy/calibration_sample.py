@@ -11,7 +11,7 @@ from costspan.arrays import Array, require
 from costspan.exceptions import InputError, listing
 from costspan.model_selection.rows import Rows
 from costspan.policy.base import ScoredRows
-from costspan.policy.periods import Periods, period_columns
+from costspan.policy.periods import Periods, period_columns, rows_during
 
 MOST_ROWS = 5000  # Keeps the model small, and resolves a fiftieth of a percent of the weight.
 
@@ -37,6 +37,8 @@ class CalibrationSample:
     """The number of training rows. It is None in a model of release 0.1.0."""
     period_columns: Sequence[str] = ()
     """Those of the columns whose values name periods."""
+    coverage: float = 1.0
+    """The share of such a period's rows that the sample has."""
 
     def __post_init__(self) -> None:
         count, classes = self.log_proba.shape
@@ -50,11 +52,13 @@ class CalibrationSample:
         return f"<CalibrationSample: {len(self.weight):,} rows>"
 
     @classmethod
-    def from_held_out(cls, log_proba: Array, tested: Rows, class_shares: Array, count: int) -> Self:
+    def from_held_out(
+        cls, log_proba: Array, tested: Rows, class_shares: Array, training: Rows
+    ) -> Self:
         """Keep all the tested rows or, of too many, those at even steps in order of probability.
 
         Costs go by weight and a capacity goes by rows, so a step is measured half in each.
-        ``count`` is the number of training rows.
+        ``training`` has all the rows that have a weight.
         """
         kept, weight, size = np.arange(len(tested)), tested.weight, np.ones(len(tested))
         if len(tested) > MOST_ROWS:
@@ -68,7 +72,10 @@ class CalibrationSample:
             weight = weight[kept] * size
         columns = {name: values[kept] for name, values in tested.cost_columns.items()}
         periods = period_columns(tested.cost_columns, tested.cost_columns, tested.time)
-        return cls(log_proba[kept], weight, columns, class_shares, size, count, periods)
+        coverage = float(size.sum()) / rows_during(training, tested.time)
+        return cls(
+            log_proba[kept], weight, columns, class_shares, size, len(training), periods, coverage
+        )
 
     @classmethod
     def without_model(cls, rows: Rows) -> Self:
@@ -80,11 +87,8 @@ class CalibrationSample:
 
     def periods(self, volume: int | None) -> Periods:
         """Return how the sample makes up periods of ``volume`` rows, or else of training's."""
-        total = float(self.size.sum())
-        coverage = total / (self.rows or total)
-        return Periods(
-            volume or self.rows or total, self.period_columns, coverage, is_rounded=False
-        )
+        rows = volume or self.rows or float(self.size.sum())
+        return Periods(rows, self.period_columns, self.coverage, is_rounded=False)
 
     @property
     def has_weights(self) -> bool:

@@ -42,3 +42,8 @@ def at_start(name: str) -> str:
 def name_position(position: int) -> str:
     """Name a row whose line is not known."""
     return by_interface(python=f"row {position}", command_line=f"data row {position + 1:,}")
+
+
+def name_held_out(_: int) -> str:
+    """Name a row of a policy's sample, which the user cannot look up."""
+    return "a held-out row"

@@ -16,7 +16,7 @@ from costspan.model_selection.rows import Rows
 from costspan.policy.base import ScoredRows
 from costspan.policy.calibration_sample import CalibrationSample, check_columns_kept
 from costspan.policy.charges import LearnedPrices, cheapest_with_charges
-from costspan.policy.conflicts import name_position
+from costspan.policy.conflicts import name_held_out, name_position
 from costspan.policy.constraints import ConstraintBuilder, build_allocator, linear_limits
 from costspan.policy.least_favourable import least_favourable_prior
 from costspan.policy.limits.base import InfeasibleLimits, Limit
@@ -34,7 +34,7 @@ from costspan.policy.policy import (
     scored_sample,
 )
 from costspan.policy.proof import proofs_for
-from costspan.policy.sharing import Competition
+from costspan.policy.sharing import Competition, allocate_sample
 
 _RAISES = 1e-5 * 2.0 ** np.arange(14)  # By which a price is raised in turn, to get past tied rows.
 
@@ -96,7 +96,7 @@ def _check_limits(policy: DecisionPolicy, where: Callable[[int], str] | None = N
                 f"give its rows as {option('volume').rstrip('=')}."
             )
     sample = _within_known_limits(policy)
-    sample.check(where or _name_held_out)
+    sample.check(where or name_held_out)
     limits = linear_limits(sample.policy.limits)
     if limits and (sample.masks or len(limits) > 1 or policy.limit_params.limits):
         columns = sample.policy.named_columns.completed(sample.columns, len(sample))
@@ -106,27 +106,19 @@ def _check_limits(policy: DecisionPolicy, where: Callable[[int], str] | None = N
 
 def report_limits(policy: DecisionPolicy) -> None:
     """Give a notice of each limit that changes no decision on the sample, and of exempt groups."""
-    if not policy.limits or scored_sample(policy).missing_columns:
-        return
     try:
-        report_idle_limits(policy.limits, binding(_allocated_sample(policy)), _periods(policy))
+        if policy.limits and (rows := allocate_sample(scored_sample(policy), _periods(policy))):
+            report_idle_limits(policy.limits, binding(rows), _periods(policy))
     except InfeasibleLimits as error:
         notify(f"Rows like those of training will be refused. {error}")
 
 
 def actions_under_limits(policy: DecisionPolicy) -> Array:
-    """Return the actions that the sample gets, or none if it lacks a column or breaks a limit."""
-    if not scored_sample(policy).missing_columns:
-        with suppress(InfeasibleLimits):
-            return _allocated_sample(policy).actions
-    return np.empty(0, int)
-
-
-def _allocated_sample(policy: DecisionPolicy) -> ScoredRows:
-    rows = scored_sample(policy).check(_name_held_out)
-    if not policy.needs_all_rows:
-        return rows
-    return next(Competition([rows], _periods(policy), where=None).share_out(False, exact=False))
+    """Return the actions that the sample gets or, where it cannot show that, all of them."""
+    with suppress(InfeasibleLimits):
+        if rows := allocate_sample(scored_sample(policy), _periods(policy)):
+            return rows.actions
+    return np.arange(len(policy.actions))
 
 
 def report_idle_limits(
@@ -141,10 +133,6 @@ def report_idle_limits(
             f"The {limit} never binds on the held-out rows{among}: no row is kept from its "
             "cheapest action by it. If you expected otherwise, check how it is stated."
         )
-
-
-def _name_held_out(_: int) -> str:
-    return "a held-out row"
 
 
 def _periods(policy: DecisionPolicy) -> Periods:

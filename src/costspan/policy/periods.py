@@ -65,7 +65,7 @@ def plan_periods(
     column names, or else are drawn at random.
     """
     named = period_columns(per_columns(limits), rows.cost_columns, rows.time)
-    eligible = len(rows) if rows.time is None else np.sum(rows.time >= rows.time[tested].min())
+    eligible = rows_during(rows, None if rows.time is None else rows.time[tested])
     periods = Periods(volume, named, coverage=len(tested) / eligible)
     if size.sum() < volume + 0.5:
         return periods
@@ -80,6 +80,13 @@ def plan_periods(
     block = np.empty(len(tested), int)
     block[order] = (size[order].cumsum() - size[order] / 2) // volume
     return replace(periods, block=block)
+
+
+def rows_during(rows: Rows, times: Array | None) -> int:
+    """Count the rows from the first to the last of these times, or all if they have no time."""
+    if rows.time is None or times is None:
+        return len(rows)
+    return int(np.sum((times.min() <= rows.time) & (rows.time <= times.max())))
 
 
 def report_doubtful_periods(limits: Sequence[Limit], rows: Rows, periods: Periods) -> None:

@@ -16,13 +16,14 @@ from costspan.io.output import Spool
 from costspan.model_selection.held_out import Columns, concatenate_columns
 from costspan.policy.base import Policy, RowAllocation, ScoredRows
 from costspan.policy.charges import Charges
-from costspan.policy.conflicts import cannot_hold, name_position, smallest_conflict
+from costspan.policy.conflicts import cannot_hold, name_held_out, name_position, smallest_conflict
 from costspan.policy.constraints import ConstraintBuilder, amounts_of, linear_limits
 from costspan.policy.limits.base import InfeasibleLimits, group_name
 from costspan.policy.limits.rules import HardRule
 from costspan.policy.periods import Periods
 
 _FEW_ROWS = 50  # So few are shared out exactly at every corner.
+_LEAST_SLOTS = 10  # With fewer, a part of a group does not choose as the whole would.
 _NUDGE = 1 + 1e-9  # A row that ties at a learned price does without the action.
 
 
@@ -205,6 +206,25 @@ class Competition:
                 return f". The first such row that a hard rule binds is {first}"
             start += len(rows)
         return ""
+
+
+def allocate_sample(sample: ScoredRows, periods: Periods) -> ScoredRows | None:
+    """Share the limits out roughly among a policy's held-out sample, or raise if they conflict.
+
+    The result is None if the sample cannot show what the limits do: it lacks one of their columns,
+    or it has only a few slots' worth of each group's rows.
+    """
+    if sample.missing_columns:
+        return None
+    if not sample.check(name_held_out).policy.needs_all_rows:
+        return sample
+    competition = Competition([sample], periods, where=None)
+    constraints, limits = competition.constraints, competition.builder.limits
+    is_grouped = np.isin(constraints.limit, [k for k in limits if limits[k].group_columns])
+    is_few = (constraints.bounds > 0) & (constraints.bounds < _LEAST_SLOTS * constraints.units)
+    if (is_grouped & is_few & ~np.isclose(constraints.periods, 1)).any():
+        return None
+    return next(competition.share_out(in_detail=False, exact=False))
 
 
 @dataclass(frozen=True)
