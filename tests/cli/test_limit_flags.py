@@ -1,5 +1,7 @@
 """The flags for a list of limits, against the same limits in Python."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,6 +104,16 @@ def test_a_row_that_rules_leave_no_action_is_named_by_its_line_and_nothing_is_wr
     result = cli("predict saved rows.csv --out out.csv --forbid", "visit:value > 0", status=2)
     assert f"line {int((ROWS['value'] > 1200).argmax()) + 2} " in result.stderr
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_cost_table_is_read_only_once_so_it_may_come_through_a_pipe(cli):
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "w") as stream:
+        stream.write(TABLE)
+    with os.fdopen(reading):
+        costs = COSTS.replace("costs.csv", f"/dev/fd/{reading}")
+        cli(f"scores rows.csv --score p --no-calibrate {costs} --forbid mail --model m")
+    assert cs.load("m").actions_.tolist() == ["skip", "mail", "call", "visit"]
 
 
 def test_a_file_far_from_the_volume_gets_a_notice(cli):

@@ -47,8 +47,9 @@ def compare(
     from costspan.validation import check_choice
 
     methods = [check_choice(name, "--method", METHODS) for name in method] if method else None
-    limited = limits.given(costs.given())
-    stated = costs.for_training(limit_params := LimitParams(**limited))
+    given_costs = costs.given()
+    limited = limits.given(given_costs)
+    stated = costs.for_training(given_costs, limit_params := LimitParams(**limited))
     dataset = read_dataset(data, reading, labels, features, stated, limit_params)
     params = {**stated.arguments, **costs.params(dataset.rows.classes), **running.params}
 

@@ -70,12 +70,12 @@ class CostFlags:
         params = {"criterion": self.criterion, "prevalence": self._shares(classes)}
         return {name: value for name, value in params.items() if value is not None}
 
-    def for_training(self, limits: "LimitParams") -> "StatedCosts":
-        """Check the costs that were given, say what they and the limits mean, and return them."""
+    def for_training(self, given: "CostArguments", limits: "LimitParams") -> "StatedCosts":
+        """Check the ``given`` costs, say what they and the limits mean, and return them."""
         from costspan.costs import StatedCosts
         from costspan.costs.arguments import no_costs_notice
 
-        costs = StatedCosts(self.given()).check_unknowns_used(limits.formulas)
+        costs = StatedCosts(given).check_unknowns_used(limits.formulas)
         self.announce(costs, self.params().get("prevalence"), limits)
         if not (self.fn_cost or self.fp_cost or self.cost_table):
             notify(no_costs_notice())

@@ -108,10 +108,11 @@ def fit(
 
     if no_estimate:
         check_needs_no_estimate(outputs, asked, "with --no-estimate")
-    limited, wording = limits.given(costs.given()), naming.wording()
+    given_costs, wording = costs.given(), naming.wording()
+    limited = limits.given(given_costs)
     tuning = choice.params(costs.criterion, limited)
     check_outputs([model, *outputs.files], [data, *costs.files])
-    stated = costs.for_training(limit_params := LimitParams(**limited))
+    stated = costs.for_training(given_costs, limit_params := LimitParams(**limited))
     dataset = loading.read_dataset(
         data, reading, labels, features, stated, limit_params, asked.against
     )

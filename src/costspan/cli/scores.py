@@ -55,9 +55,10 @@ def scores(
     from costspan.io.dataset import complete_column
     from costspan.policy.params import LimitParams
 
-    limited, wording = limits.given(costs.given()), naming.wording()
+    given_costs, wording = costs.given(), naming.wording()
+    limited = limits.given(given_costs)
     check_outputs([model, *outputs.files], [data, *costs.files])
-    stated = costs.for_training(limit_params := LimitParams(**limited))
+    stated = costs.for_training(given_costs, limit_params := LimitParams(**limited))
     roles = roles_of(labels, time, asked.against)
     named = stated.named_columns(limit_params.formulas)
     table = read_cells(data, reading, [*roles.columns, *score, *named.names]).without_blanks()
