@@ -50,6 +50,12 @@ def labels(rows: pd.DataFrame, seed: int = 0) -> np.ndarray:
     return (np.random.default_rng([seed, 1]).random(len(rows)) < rows["p"]).to_numpy(int)
 
 
+def spent(rows: pd.DataFrame, actions: object) -> float:
+    """What these actions spend in all, at the rates of ``SPEND``."""
+    mails, calls, visits = (np.asarray(actions) == name for name in ("mail", "call", "visit"))
+    return 2 * mails.sum() + rows["offer"][calls].sum() + 60 * visits.sum()
+
+
 def usual_limits(count: int, teams: int) -> list:
     """A budget, a capacity, a parity and a capacity for each team, all of which bind."""
     return [
@@ -125,8 +131,10 @@ class Programme:
                 yield named * (limit.min_ratio * first - second) * len(self.rows), 0
         else:
             if isinstance(limit, cs.Budget):
-                spent = (self.rows.eval(f"0 * p + {limit.spend.get(a, 0)}") for a in self.actions)
-                named = np.array(list(spent))
+                by_action = (
+                    self.rows.eval(f"0 * p + {limit.spend.get(a, 0)}") for a in self.actions
+                )
+                named = np.array(list(by_action))
             for own in self._groups(limit.per):
                 is_column = isinstance(limit.bound, str)
                 yield named * own, self.rows[limit.bound][own].iloc[0] if is_column else limit.bound

@@ -53,13 +53,9 @@ def streaming(args: Namespace) -> str:
             rows.to_csv(source, index=False)
             peak, seconds = isolated(_predict, model, source, out)
             action = pd.read_parquet(out, columns=["prediction"])["prediction"]
-            spent = (
-                2 * (action == "mail")
-                + rows["offer"] * (action == "call")
-                + 60 * (action == "visit")
-            )
+            spent = campaigns.spent(rows, action)
             assert (action == "call").groupby(rows["team"]).sum().max() <= by_team.bound
-            lines.append([f"{count:,}", seconds, round(peak), f"{spent.sum() / budget.bound:.7f}"])
+            lines.append([f"{count:,}", seconds, round(peak), f"{spent / budget.bound:.7f}"])
     return table("costspan predict", ["rows", "seconds", "peak MB", "share of budget spent"], lines)
 
 

@@ -49,8 +49,10 @@ def log_proba_of(log_odds: Array, column: int) -> Array:
 
 
 def log_odds_of(log_proba: Array, column: int) -> Array:
-    """Turn log probabilities of shape (n_rows, 2) into the log odds of the class in ``column``."""
-    return log_proba[:, column] - log_proba[:, 1 - column]
+    """Turn log probabilities into the log odds of the class in ``column`` against all others."""
+    if log_proba.shape[1] == 2:
+        return log_proba[:, column] - log_proba[:, 1 - column]
+    return log_proba[:, column] - np.logaddexp.reduce(np.delete(log_proba, column, axis=1), axis=1)
 
 
 def one_hot(indices: Array, count: int) -> Array:

@@ -101,6 +101,11 @@ def option(name: str, value: str | None = None) -> str:
     return by_interface(python=f"{name}={value!r}", command_line=f"{flag} {value}")
 
 
+def option_name(name: str) -> str:
+    """Write an option's name alone, as its user would: ``date_order`` or ``--date-order``."""
+    return option(name).rstrip("=")
+
+
 def the_default() -> str:
     """Name the default method, which takes any costs, as its user would type it."""
     return by_interface(python="CostSpanClassifier", command_line="--method auto")

@@ -42,6 +42,10 @@ def first_rows(lines: list[list[str]], most: int = 10) -> list[list[str]]:
     return [*lines[:most], [f"and {len(lines) - most:,} more", *[""] * len(lines[0][1:])]]
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def in_turn(items: Iterable[str], conjunction: str = "and") -> str:
     """Join items as "a, b and c"."""
     *others, last = items

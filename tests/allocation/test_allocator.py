@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import costspan as cs
-from benchmarks.campaigns import SPEND, customers, model, programme, usual_limits
+from benchmarks.campaigns import SPEND, customers, model, programme, spent, usual_limits
 
 pytestmark = pytest.mark.filterwarnings("ignore::costspan.CostSpanWarning")
 SEEDS = st.integers(0, 10**6)
@@ -99,10 +99,7 @@ def test_thousands_of_groups_under_one_budget():
     limits = [cs.Budget(150_000, spend=SPEND), cs.Capacity(["call", "visit"], 1, per="team")]
     decided = rows.assign(action=BASE.with_costs(limits=limits).predict(rows))
     served = decided[decided["action"].isin(["call", "visit"])]
-    spent = decided.eval(
-        "2 * (action == 'mail') + offer * (action == 'call') + 60 * (action == 'visit')"
-    )
-    assert served["team"].is_unique and 149_990 < spent.sum() <= 150_000
+    assert served["team"].is_unique and 149_990 < spent(rows, decided["action"]) <= 150_000
 
 
 def test_a_bound_may_be_a_column():

@@ -45,11 +45,7 @@ def test_usage_is_what_predict_uses_and_a_price_is_what_dropping_saves(estimate)
     assert list(usage) == ["limit", "used", "bound", "value_of_one_more", "price"]
     assert usage["limit"].tolist() == list(map(str, LIMITS))
     calls = ROWS.assign(n=actions == "call").groupby("sex")["n"].mean()
-    spent = (
-        2 * np.sum(actions == "mail")
-        + ROWS["offer"] @ (actions == "call")
-        + 60 * np.sum(actions == "visit")
-    )
+    spent = campaigns.spent(ROWS, actions)
     changed = np.sum((ROWS["value"] > 1200) & (FREE.predict(ROWS) != "visit"))
     used = [
         spent,

@@ -29,10 +29,6 @@ RULES = [cs.Require("visit", when="value > 1200"), cs.Forbid("call", when="age <
 EVERY_KIND = [*usual_limits(2000, 4), *RULES, cs.Promise("skip", label=1, at_most=0.6)]
 
 
-def spent(rows, actions):
-    return 2 * (actions == "mail") + rows["offer"] * (actions == "call") + 60 * (actions == "visit")
-
-
 def notices(call):
     with warnings.catch_warnings(record=True) as found:
         warnings.simplefilter("always")
@@ -100,7 +96,7 @@ def test_a_keyword_replaces_its_kind_and_action_and_the_list_replaces_all():
 def test_limits_on_average_hold_on_new_rows_one_at_a_time():
     fitted = model(ON_AVERAGE, volume=2000).fit(customers(5000, 2))
     actions = fitted.predict(FRESH)
-    assert spent(FRESH, actions).sum() / 10 == pytest.approx(8000, rel=0.08)
+    assert campaigns.spent(FRESH, actions) / 10 == pytest.approx(8000, rel=0.08)
     calls = pd.Series(actions == "call")
     assert calls.groupby(FRESH["team"]).sum().max() / 10 <= 30 * 1.25
     shares = calls.groupby(FRESH["sex"]).mean()

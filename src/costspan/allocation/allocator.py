@@ -69,8 +69,7 @@ class Allocator:
         """Return the best shares, where a row may be split between actions, and their prices."""
         constraints, block = self.constraints, Block(np.ascontiguousarray(costs), self.usage)
         if constraints.is_queue:
-            prices = self.allocate(costs).prices
-            return shares_by_sorting(constraints, block, self.preference), prices
+            return shares_by_sorting(constraints, block, self.preference)
         if (free := _free_actions(constraints, lambda: [block], self.preference)) is not None:
             return one_hot(free, len(costs)), np.zeros(len(constraints.bounds))
         from costspan.allocation.prices import find_prices

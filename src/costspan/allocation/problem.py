@@ -8,7 +8,7 @@ one cell that take that amount's action. The constraints are ``matrix @ totals <
 A row stands for ``size`` rows, which multiplies both its costs and its amounts.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -126,6 +126,14 @@ class Constraints:
         """Return what each row pays for each action at these rates: (n_actions, n_rows)."""
         belongs = np.arange(n_actions)[:, None] == self.actions
         return belongs @ (rates[usage.cell].T * usage.amounts)
+
+
+def with_positions(blocks: Blocks) -> Iterator[tuple[Block, Array]]:
+    """Go through the blocks, each with the positions of its rows among all the rows."""
+    start = 0
+    for block in blocks():
+        yield block, start + np.arange(len(block.usage.cell))
+        start += len(block.usage.cell)
 
 
 def cheapest(costs: Array, preference: Sequence[int]) -> Array:

@@ -13,6 +13,7 @@ from costspan.allocation.problem import (
     Infeasible,
     cheapest,
     of_actions,
+    with_positions,
 )
 from costspan.arrays import Array, one_hot
 
@@ -76,43 +77,46 @@ def allocate_by_sorting(
     parts: list[Array] = []
 
     def entries() -> Iterable[Entries]:
-        start = 0
-        for costs, usage in blocks():
+        for (costs, usage), positions in with_positions(blocks):
             otherwise, priority = priorities(costs, action, preference)
             parts.append(otherwise.astype(np.int16))
-            yield Entries(
-                queues[usage.cell], priority, usage.size, start + np.arange(len(priority))
-            )
-            start += len(priority)
+            yield Entries(queues[usage.cell], priority, usage.size, positions)
 
     served, cutoffs = serve(entries(), slots)
-    if (cutoffs == np.inf).any():
-        raise Infeasible
     actions = np.concatenate(parts)
     actions[served.position] = action
-    return Allocation(actions, cutoffs[:-1].clip(0))
+    return Allocation(actions, _prices(cutoffs))
 
 
-def shares_by_sorting(constraints: Constraints, block: Block, preference: Sequence[int]) -> Array:
-    """Return each row's chance of each action, if lots are drawn for the last slots."""
+def shares_by_sorting(
+    constraints: Constraints, block: Block, preference: Sequence[int]
+) -> tuple[Array, Array]:
+    """Return each row's chance of each action, with lots for the last slots, and the prices."""
     (action,), (queues, slots) = constraints.actions, _queues(constraints)
     otherwise, priority = priorities(block.costs, action, preference)
-    chances = chances_of_slot(queues[block.usage.cell], priority, block.usage.size, slots)
-    if (chances[priority == np.inf] < 1).any():
-        raise Infeasible
+    chances, cutoffs = chances_of_slot(queues[block.usage.cell], priority, block.usage.size, slots)
     shares = one_hot(otherwise, len(block.costs)) * (1 - chances)
     shares[action] = chances
-    return shares
+    return shares, _prices(cutoffs)
 
 
-def chances_of_slot(queue: Array, priority: Array, size: Array, slots: Array) -> Array:
-    """Return each entry's chance of a slot, if lots are drawn among those at a queue's cutoff."""
+def chances_of_slot(
+    queue: Array, priority: Array, size: Array, slots: Array
+) -> tuple[Array, Array]:
+    """Return each entry's chance of a slot and each queue's cutoff, at which lots are drawn."""
     _, cutoffs = serve([Entries(queue, priority, size, np.arange(len(size)))], slots)
     is_ahead, is_tied = priority > cutoffs[queue], priority == cutoffs[queue]
     is_tied &= priority > -np.inf
     taken, tied = (np.bincount(queue, size * mask, len(slots)) for mask in (is_ahead, is_tied))
     odds = np.divide((slots - taken).clip(0), tied, out=np.zeros(len(slots)), where=tied > 0)
-    return is_ahead + is_tied * odds[queue]
+    return is_ahead + is_tied * odds[queue], cutoffs
+
+
+def _prices(cutoffs: Array) -> Array:
+    """Turn the queues' cutoffs into prices. Raise if a row that has no other action was refused."""
+    if (cutoffs == np.inf).any():
+        raise Infeasible
+    return cutoffs[:-1].clip(0)
 
 
 def _queues(constraints: Constraints) -> tuple[Array, Array]:

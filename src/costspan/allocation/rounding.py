@@ -22,7 +22,14 @@ from scipy.sparse.csgraph import connected_components
 
 from costspan.allocation.loops import diffuse
 from costspan.allocation.prices import SoftPrices
-from costspan.allocation.problem import Block, Blocks, Constraints, Infeasible, Usage, of_actions
+from costspan.allocation.problem import (
+    Blocks,
+    Constraints,
+    Infeasible,
+    Usage,
+    of_actions,
+    with_positions,
+)
 from costspan.allocation.queue import Entries, serve
 from costspan.arrays import Array, one_hot
 from costspan.runtime.forks import in_helper
@@ -64,13 +71,6 @@ def repair(constraints: Constraints, blocks: Blocks, soft: SoftPrices, actions: 
             return
     if (core.slack < 0).any():
         raise Infeasible
-
-
-def _with_positions(blocks: Blocks) -> Iterator[tuple[Block, Array]]:
-    start = 0
-    for block in blocks():
-        yield block, start + np.arange(len(block.usage.cell))
-        start += len(block.usage.cell)
 
 
 def _changes(priced: Array, actions: Array, limited: Array) -> tuple[Array, Array]:
@@ -122,7 +122,7 @@ class _Core:
         limited = np.unique(constraints.actions)
 
         def entries() -> Iterator[Entries]:
-            for block, at in _with_positions(blocks):
+            for block, at in with_positions(blocks):
                 ways, extra = _changes(soft.priced(constraints, block), actions[at], limited)
                 queues = (block.usage.cell * 2 * len(limited) + ways).ravel()
                 yield Entries(queues, -extra.ravel(), np.ones(ways.size), np.tile(at, len(ways)))
@@ -131,7 +131,7 @@ class _Core:
         is_kept = np.full(len(actions), len(actions) <= _FEW_ROWS)
         is_kept[serve(entries(), slots)[0].position] = True
         slack, stake, parts = constraints.room.copy(), 0.0, []
-        for block, at in _with_positions(blocks):
+        for block, at in with_positions(blocks):
             slack -= constraints.used(block.usage, one_hot(actions[at], len(block.costs)))
             priced = soft.priced(constraints, block)
             charges = of_actions(priced, actions[at]) - of_actions(block.costs, actions[at])

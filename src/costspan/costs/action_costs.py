@@ -87,11 +87,14 @@ class ActionCosts:
         costs = self.at(terms)
         return costs if self.allowed is None else np.where(self.allowed, costs, np.inf)
 
-    def cheapest(self, terms: Array, exact: bool = True) -> Array:
-        """Return the index of each row's cheapest action, within any limits."""
+    def cheapest(self, terms: Array) -> Array:
+        """Return the index of each row's cheapest action, within any limits.
+
+        Where that needs prices, a constraint may be off by a row or two.
+        """
         if self.allocator is None:
             return cheapest(self.allowed_at(terms), self.preference)
-        return self.allocator.allocate(self.allowed_at(terms), exact).actions
+        return self.allocator.allocate(self.allowed_at(terms), exact=False).actions
 
     def shares(self, terms: Array) -> Array:
         """Return those decisions as each row's chance of each action: (n_actions, n_rows).
@@ -165,10 +168,10 @@ class ActionCosts:
     def depends_on_cost(self) -> Array:
         """Mark the rows for which some corner has a cheaper action than the centre's."""
         central = self.uncertainty.central_terms
-        actions, depends = self.cheapest(central, exact=False), np.zeros(len(self), bool)
+        actions, depends = self.cheapest(central), np.zeros(len(self), bool)
         if self.allocator is not None:  # Rows compete, so they cannot be judged one by one.
             for terms in np.unique(self.uncertainty.probed_terms, axis=0):
-                depends |= self.cheapest(terms, exact=False) != actions
+                depends |= self.cheapest(terms) != actions
             return depends
         noise = ROUNDING * magnitudes(self.at(central))
         for action in np.flatnonzero(np.bincount(actions)).tolist():

@@ -31,7 +31,7 @@ from costspan.policy.fitting import (
     with_limits,
 )
 from costspan.policy.limits.base import Limit
-from costspan.policy.limits.promise import ProvenPromise, class_index, class_log_odds
+from costspan.policy.limits.promise import ProvenPromise, class_index
 from costspan.policy.params import CONFIDENCE, LIMIT_NAMES, CapacityForm, LimitParams
 from costspan.policy.policy import (
     DecisionPolicy,
@@ -97,7 +97,7 @@ class CalibratedClassifier(CostClassifier):
             size = in_use.sizes_at(self.prevalence)[np.isin(rows.numbers, aside.numbers)]
             self._set_aside_odds_ = {
                 label: np.quantile(
-                    class_log_odds(aside_proba, label), _LEVELS, weights=size, method="inverted_cdf"
+                    log_odds_of(aside_proba, label), _LEVELS, weights=size, method="inverted_cdf"
                 )
                 for label in promise_scores
             }
@@ -288,8 +288,7 @@ class CalibratedClassifier(CostClassifier):
     @property
     def odds_histogram_(self) -> Array:
         """Held-out log odds of ``pos_label`` in rising order, and their weights, as two rows."""
-        log_proba, column = self.policy_.sample.log_proba, self._pos_column
-        odds = log_proba[:, column] - np.logaddexp.reduce(np.delete(log_proba, column, 1), axis=1)
+        odds = log_odds_of(self.policy_.sample.log_proba, self._pos_column)
         return np.array([odds, self.policy_.sample.weight])[:, np.argsort(odds)]
 
     def _log_proba(self, features: Any) -> Array:

@@ -136,7 +136,7 @@ class FittedModel:
 
     def decide(self, X: frames.Input, reasons: ReasonRequest | None = None) -> frames.Frame:
         """Return the table of decisions, with any reasons."""
-        scored = self._no_rows() if frames.has_no_rows(X) else self.score(X)
+        scored = self._score_any(X)
         rows = self.allocated(scored, in_detail=True)
         shown = self.preprocessing.display_rows(X) if reasons and len(rows) else None
         columns = self._columns(rows, shown, reasons)
@@ -163,12 +163,9 @@ class FittedModel:
     ) -> Generator[tuple[ScoredRows, DisplayRows | None, Extra], None, None]:
         def scored() -> Iterator[tuple[ScoredRows, DisplayRows | None, Extra]]:
             for X, extra in batches:
-                rows = self._no_rows() if frames.has_no_rows(X) else self.score(X)
-                yield (
-                    rows,
-                    self.preprocessing.display_rows(X) if with_cells and len(rows) else None,
-                    extra,
-                )
+                rows = self._score_any(X)
+                shown = self.preprocessing.display_rows(X) if with_cells and len(rows) else None
+                yield rows, shown, extra
 
         if not self.policy.needs_all_rows:
             yield from scored()
@@ -248,9 +245,9 @@ class FittedModel:
     def _actions(self) -> Array:
         return self.policy.table.actions
 
-    def _no_rows(self) -> ScoredRows:
-        table, columns = self.policy.table, self.policy.named_columns.completed({}, 0)
-        return ScoredRows.from_policy(self.policy, np.empty((0, len(table.classes))), columns)
+    def _score_any(self, X: frames.Input) -> ScoredRows:
+        """Do what :meth:`score` does, also if X has no rows."""
+        return ScoredRows.without_rows(self.policy) if frames.has_no_rows(X) else self.score(X)
 
     def _columns(
         self, rows: ScoredRows, shown: DisplayRows | None, request: ReasonRequest | None

@@ -17,7 +17,14 @@ from costspan.costs.table import spare_classes
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.base import cost_arguments, named_columns
 from costspan.estimators.calibrated import CalibratedClassifier
-from costspan.exceptions import InputError, by_interface, listing, notify, option, without_notices
+from costspan.exceptions import (
+    InputError,
+    by_interface,
+    listing,
+    notify,
+    option_name,
+    without_notices,
+)
 from costspan.io.cost_columns import name_row, read_complete_columns
 from costspan.metrics.roc import check_scores, roc_curve
 from costspan.model_selection.held_out import HeldOut
@@ -174,7 +181,7 @@ class ScoreClassifier(CalibratedClassifier):
             return y
         promises = LimitParams.from_estimator(self).promising
         if self.calibrate or promises:
-            need = option(promises[0]).rstrip("=") if promises else "Calibration"
+            need = option_name(promises[0]) if promises else "Calibration"
             need = "A promise" if promises == ["limits"] else need
             remedy = "" if promises else " If the scores are probabilities, set calibrate=False."
             raise InputError(f"{need} requires y to be passed, but the target y is None.{remedy}")

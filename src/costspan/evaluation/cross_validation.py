@@ -66,8 +66,9 @@ class CrossValidation:
     splits: list[Split]
     scheme: str
     """The splits, described for the user."""
-    is_large: bool = False
-    """Whether the last split alone has enough rows to measure the importance of the columns."""
+    has_fewer_folds: bool = False
+    """Whether large data got fewer folds than usual. The last one then has enough rows to measure
+    the importance of the columns by itself."""
 
     @classmethod
     def plan(cls, rows: Rows, cv: Folds, seed: int, limits: LimitParams) -> Self:
@@ -123,7 +124,7 @@ class CrossValidation:
                 "Add rows of the rarer class."
             )
         keep_fits = keep_fits and len(splits) <= _MOST_KEPT_FITS
-        explained = splits[-1].test if self.is_large else tested
+        explained = splits[-1].test if self.has_fewer_folds else tested
         sample = sample_for_ablation(rows, explained) if keep_fits else None
         try:
             with progress("Estimating cost", len(splits), verbose) as advance:

@@ -21,7 +21,7 @@ from costspan.policy.base import ScoredRows
 from costspan.policy.fitting import report_idle_limits, with_limits
 from costspan.policy.params import LimitParams
 from costspan.policy.periods import Periods, plan_periods, report_doubtful_periods
-from costspan.policy.policy import DecisionPolicy, binding
+from costspan.policy.policy import DecisionPolicy, binding_limits
 from costspan.policy.sharing import Competition
 from costspan.preprocessing.frames import Input
 
@@ -157,11 +157,11 @@ class ScoredSplits:
     @cached_property
     def binding(self) -> set[int]:
         """The indices of the limits that bear on some decision, once the rows are allocated."""
-        return set().union(*map(binding, self.batches))
+        return set().union(*map(binding_limits, self.batches))
 
     def report_idle_limits(self) -> None:
-        if self.limit_params.bind_decisions:
-            report_idle_limits(self.policies[0].limits, self.binding, self.periods)
+        """Give a notice of each limit that bears on no decision. There must be limits."""
+        report_idle_limits(self.policies[0].limits, self.binding, self.periods)
 
     @cached_property
     def _tested(self) -> Array:

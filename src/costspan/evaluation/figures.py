@@ -325,11 +325,10 @@ class EstimateFigures:
     def _confusion(self, shares: Array) -> Confusion | None:
         if not self.basis.table.has_flag:
             return None
-        by_action = shares[list(self.basis.table.preference)] * self.row_weight
-        (tn, fn), (fp, tp) = (
-            np.bincount(self.held_out.positive, own, 2).tolist() for own in by_action
-        )
-        return Confusion(fn, fp, tp, tn)
+        # Each row counts once as passed and once as flagged, by its share of each.
+        weight = (shares[list(self.basis.table.preference)] * self.row_weight).ravel()
+        flagged = np.repeat([False, True], len(self.row_weight))
+        return Confusion.of(np.tile(self.held_out.positive, 2), flagged, weight)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the figures as plain data, ready for JSON."""

@@ -20,7 +20,7 @@ from costspan.model_selection.held_out import HeldOut
 from costspan.policy.constraints import ConstraintBuilder, linear_limits
 from costspan.policy.limits.capacity import Capacity
 from costspan.policy.limits.ceiling import Ceiling
-from costspan.policy.policy import limiting
+from costspan.policy.policy import limited_by
 
 _NEIGHBOURS = 50  # Rows at the head of the queue, whose mean weight the next one is given.
 _POINTS_BY_SORTING, _POINTS_BY_PRICES = 41, 7  # On the curve of cost against capacity.
@@ -98,7 +98,7 @@ class LimitFigures:
 
     @property
     def places(self) -> float:
-        """The mean room under that capacity, in one of its groups and periods."""
+        """The mean room under the first capacity, in one of its groups and periods."""
         constraints = self._allocator.constraints
         own = constraints.limit == self.capacity
         return float(constraints.bounds[own].sum() / constraints.periods[own].sum())
@@ -116,7 +116,7 @@ class LimitFigures:
             found = applied.rates(self.realised.actions, self.sampling).get(index)
             return found and found.rate.value, applied.promises[index].at_most
         if index in applied.masks:
-            share = np.average(self._limiting == index, weights=applied.size)
+            share = np.average(self._limited_by == index, weights=applied.size)
             return float(share * self.volume), None
         return self.counted.measure(index)
 
@@ -141,7 +141,7 @@ class LimitFigures:
         if isinstance(self.applied.limits[index], Capacity) and not constraints.is_queue:
             prices = self._allocator.next_row_prices(self._deciding_costs, prices, own)
         value = prices[own] @ constraints.periods[own]
-        return float(value / groups.periods.sum() * self._weight_of_next(self._limiting == index))
+        return float(value / groups.periods.sum() * self._weight_of_next(self._limited_by == index))
 
     def price(self, dropped: Collection[int]) -> float:
         """Return what deciding without these limits would have saved per row, at the centre."""
@@ -161,7 +161,7 @@ class LimitFigures:
             rates = constraints.rates(prices * np.isin(constraints.limit, list(shared)))
             rates[:] = np.average(rates[usage.cell], axis=0, weights=usage.size)
             by_row = constraints.charges(rates, usage, len(self.realised.table.actions))
-            weight = self._weight_of_next(np.isin(self._limiting, list(shared)))
+            weight = self._weight_of_next(np.isin(self._limited_by, list(shared)))
             self._charges[key] = by_row * usage.size * weight
         return self._charges[key]
 
@@ -210,10 +210,12 @@ class LimitFigures:
         return self.realised.allocator
 
     @cached_property
-    def _limiting(self) -> Array:
+    def _limited_by(self) -> Array:
         """The index of the limit that kept each row from its cheapest action, or else -1."""
         parts = self.scored.batches
-        return self.scored.in_data_order(limiting(own, own.actions, own.charges()) for own in parts)
+        return self.scored.in_data_order(
+            limited_by(own, own.actions, own.charges()) for own in parts
+        )
 
     @cached_property
     def _deciding_costs(self) -> Array:

@@ -19,7 +19,13 @@ from costspan.costs import CostTable
 from costspan.metrics.intervals import Measurement, Sampling
 from costspan.model_selection.rows import Rows
 from costspan.policy.constraints import ConstraintBuilder, build_allocator, linear_limits
-from costspan.policy.limits.base import Limit, LimitedRows, action_mask
+from costspan.policy.limits.base import (
+    Limit,
+    LimitedRows,
+    action_mask,
+    allowed_by_all,
+    allowed_by_each,
+)
 from costspan.policy.limits.capacity import Capacity
 from costspan.policy.limits.promise import Promise, class_index
 from costspan.policy.params import LimitParams
@@ -68,12 +74,11 @@ class AppliedLimits:
     @cached_property
     def masks(self) -> dict[int, Array]:
         """The actions that each hard rule allows, under its index."""
-        found = ((k, limit.allowed(self._limited)) for k, limit in enumerate(self.limits))
-        return {index: mask for index, mask in found if mask is not None}
+        return allowed_by_each(self.limits, self._limited)
 
     @cached_property
     def allowed(self) -> Array | None:
-        return np.all(list(self.masks.values()), axis=0) if self.masks else None
+        return allowed_by_all(self.masks)
 
     @cached_property
     def allocator(self) -> Allocator | None:
@@ -121,11 +126,14 @@ class AppliedLimits:
         return action_costs.shares(terms)
 
     def _as_capacity(self, promise: Promise, costs: Array) -> Capacity:
-        """Return the share of all rows that may have the action, if the class is to get its own."""
+        """Restate a promise as a capacity on all the rows, since a rule cannot see the labels.
+
+        Rows get the action in order of their gain, until the promised share of the class has it.
+        """
         is_promised, members = action_mask(promise, self.table)[:, 0], self._members(promise)
         gain = costs[~is_promised].min(axis=0) - costs[is_promised].min(axis=0)
         slots = np.array([promise.at_most * members.sum()])
-        chances = chances_of_slot(np.zeros(len(gain), int), gain, members.astype(float), slots)
+        chances, _ = chances_of_slot(np.zeros(len(gain), int), gain, members.astype(float), slots)
         share = np.average(chances, weights=self.size)
         return Capacity(promise.actions, float(np.clip(share, np.finfo(float).tiny, 1)))
 

@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 from costspan.allocation.problem import of_actions
 from costspan.arrays import Array, Label, blocks
 from costspan.costs.arithmetic import is_text
-from costspan.exceptions import InputError, closest, given_option, option
+from costspan.exceptions import InputError, closest, given_option, option, option_name
 from costspan.inspection.display_rows import DisplayRows, shown_cell
 from costspan.inspection.shapley import Shapley, Value
 from costspan.model_selection.held_out import Columns
@@ -61,7 +61,7 @@ class ReasonRequest:
         if not count:
             needless = "rather_than" if rather_than is not None else "reason_names"
             raise InputError(
-                f"{option(needless).rstrip('=')} is about reasons, but none are asked for. Say how "
+                f"{option_name(needless)} is about reasons, but none are asked for. Say how "
                 f"many with {option('reasons')}."
             )
         actions = policy.table.actions.tolist()
@@ -77,7 +77,7 @@ class ReasonRequest:
 
 def _checked_names(names: ReasonNames, columns: Sequence[str]) -> ReasonNames:
     """Return the names under the model's own spelling of the columns."""
-    argument, checked = option("reason_names").rstrip("="), {}
+    argument, checked = option_name("reason_names"), {}
     if not isinstance(names, Mapping):
         raise InputError(f"{argument} is {names!r}. Give a dict such as {{'age': 'Your age'}}.")
     for key, words in names.items():

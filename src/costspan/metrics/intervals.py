@@ -14,6 +14,7 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy.special import gammaincinv, stdtrit
 
+from costspan.allocation.problem import of_actions
 from costspan.arrays import Array, root_sum_of_squares
 from costspan.metrics.realised_costs import RealisedCosts
 
@@ -284,8 +285,7 @@ class CostIntervals:
 
     @cached_property
     def _own(self) -> Array:
-        actions = self.realised.actions
-        return np.array([costs[actions, np.arange(len(actions))] for costs in self._by_class()])
+        return np.array([of_actions(costs, self.realised.actions) for costs in self._by_class()])
 
     @cached_property
     def _perfect(self) -> Array:

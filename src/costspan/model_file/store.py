@@ -237,9 +237,7 @@ def _check_policy(policy: DecisionPolicy) -> None:
     require(not any(isinstance(limit, Promise) for limit in policy.limits), "promises")
     priced = linear_limits(policy.limits, priced=True)
     require([prices.limit for prices in policy.prices] == list(priced), "prices")
-    no_rows = ScoredRows.from_policy(
-        policy, np.empty((0, len(table.classes))), policy.named_columns.completed({}, 0)
-    )
+    no_rows = ScoredRows.without_rows(policy)
     for prices in policy.prices:
         shape = len(policy.compared_terms), len(priced[prices.limit].amounts(no_rows.limited))
         require(prices.rates.shape[::2] == shape and prices.groups, "prices")

@@ -21,6 +21,7 @@ from costspan.model_selection.rows import Prevalence
 from costspan.plot.display import BLUE, GREEN, GREY, ORANGE, ROC_AXES, Display
 from costspan.policy.base import ScoredRows
 from costspan.validation import check_choice
+from costspan.wording import capitalised
 
 _HEADROOM = 1.3  # The y axis reaches this far beyond the curves, to leave room for the legend.
 _POINTS = 101
@@ -205,7 +206,7 @@ class CostDisplay(CurveDisplay):
         for action, colour in zip(shown, (ORANGE, GREY), strict=True):
             rule = realised.rule_name(action).replace("$", r"\$")  # Or Matplotlib sees mathematics.
             is_inside = by_action[action].min() < bottom + _HEADROOM * (top - bottom)
-            label = rule[0].upper() + rule[1:] + ("" if is_inside else " (above the chart)")
+            label = capitalised(rule) + ("" if is_inside else " (above the chart)")
             ax.plot(x, by_action[action], color=colour, label=label)
         ax.set(ylabel="Cost per row", ylim=(bottom, bottom + _HEADROOM * (top - bottom)))
 

@@ -7,7 +7,7 @@ with whatever they charge for it.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -26,6 +26,8 @@ from costspan.policy.limits.base import (
     InfeasibleLimits,
     Limit,
     LimitedRows,
+    allowed_by_all,
+    allowed_by_each,
     group_name,
 )
 from costspan.policy.limits.ceiling import Ceiling
@@ -80,7 +82,10 @@ class Policy(PickledWithoutCaches, ABC):
 
     @property
     def compared_terms(self) -> Array:
-        """Those terms and then those of the centre and the corners, in (n_points, n_terms)."""
+        """The terms at the points that ``depends_on_cost`` compares, of shape (n_points, n_terms).
+
+        The policy's own ``terms`` come first, then the centre's, and then those of the corners.
+        """
         return np.vstack([self.terms, self.table.uncertainty.probed_terms])
 
     @property
@@ -104,6 +109,7 @@ class Policy(PickledWithoutCaches, ABC):
 
     @cached_property
     def _named_columns(self) -> NamedColumns:
+        """The cache behind ``named_columns``. Its private name keeps it out of pickles."""
         return self.table.stated.named_columns(f for limit in self.limits for f in limit.formulas)
 
 
@@ -142,6 +148,12 @@ class ScoredRows:
         size = np.ones(len(log_proba)) if size is None else size
         return cls(policy, log_proba, columns, size)
 
+    @classmethod
+    def without_rows(cls, policy: Policy) -> Self:
+        """Return no rows at all, with the columns that the policy names."""
+        log_proba = np.empty((0, len(policy.table.classes)))
+        return cls.from_policy(policy, log_proba, policy.named_columns.completed({}, 0))
+
     def __len__(self) -> int:
         return len(self.log_proba)
 
@@ -159,13 +171,12 @@ class ScoredRows:
     @cached_property
     def masks(self) -> dict[int, Array]:
         """The actions that each hard rule and promise allows, under its index among the limits."""
-        found = ((k, limit.allowed(self.limited)) for k, limit in enumerate(self.policy.limits))
-        return {index: mask for index, mask in found if mask is not None}
+        return allowed_by_each(self.policy.limits, self.limited)
 
     @cached_property
     def allowed(self) -> Array | None:
-        """The actions that all of those allow, if there are any: (n_actions, n_rows)."""
-        return reduce(np.logical_and, self.masks.values()) if self.masks else None
+        """The actions that all the hard rules and promises allow, if any: (n_actions, n_rows)."""
+        return allowed_by_all(self.masks)
 
     @cached_property
     def action_costs(self) -> ActionCosts:
@@ -188,8 +199,9 @@ class ScoredRows:
         """Refuse a row that may have no action, and report groups that have no price."""
         if self.allowed is not None and not (has_action := self.allowed.any(axis=0)).all():
             raise self._conflict(int(has_action.argmin()), where)
-        for limit, *_, unseen in self._priced:
-            if unseen:
+        for usage in self._priced:
+            if unseen := usage.unseen:
+                limit = usage.limit
                 fate = "pay its highest price" if isinstance(limit, Ceiling) else "are exempt"
                 notify(
                     f"The {limit} has learned no price for "
@@ -247,7 +259,7 @@ class ScoredRows:
         return max(_BLOCK_CELLS // max(len(self.policy.terms), len(self.policy.table.actions)), 1)
 
     def blocks(self) -> Iterator["ScoredRows"]:
-        """Yield the rows in blocks of that many. There is always at least one."""
+        """Yield the rows in blocks of ``block_rows``. There is always at least one."""
         if len(self) <= self.block_rows:
             return iter([self])
         return map(self.take, blocks(len(self), self.block_rows))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations, islice
 
 from costspan.exceptions import by_interface
-from costspan.wording import in_turn
+from costspan.wording import capitalised, in_turn
 
 _MOST_TRIES = 200
 
@@ -36,7 +36,7 @@ def cannot_hold(names: Iterable[str], verb: str = "hold") -> str:
 
 def at_start(name: str) -> str:
     """Write a limit's name for the start of a sentence. A keyword keeps its spelling."""
-    return "T" + name[1:] if name.startswith("the ") else name
+    return capitalised(name) if name.startswith("the ") else name
 
 
 def name_position(position: int) -> str:

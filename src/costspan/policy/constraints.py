@@ -73,8 +73,9 @@ class ConstraintBuilder:
         self._rows = 0
         self._sums: Array = np.zeros((0, 0))
         """For each cell, its size, its total of each amount, and the squares behind those."""
-        self._summaries: Array = np.zeros((3, 0))
-        """For each amount, the sum of its magnitudes, and how often it is negative and not 1."""
+        self._magnitudes: Array = np.array(0.0)
+        """For each amount, the sum of its absolute values over the rows."""
+        self._has_negatives, self._are_counts = np.array(False), np.array(True)
 
     def add(self, rows: LimitedRows, size: Array, shares: Array | None = None) -> Usage:
         """Return what the rows would use. Any ``shares`` of the actions add to ``totals``."""
@@ -88,13 +89,12 @@ class ConstraintBuilder:
         taken = 0 * amounts if shares is None else amounts * shares[self.actions] * size
         by_row = [size, *taken, *np.square(taken)]
         sums = np.column_stack([np.bincount(cell, own, len(self._cells)) for own in by_row])
-        extremes = np.array(
-            [np.abs(amounts).sum(axis=1), (amounts < 0).sum(axis=1), (amounts != 1).sum(axis=1)]
-        )
         if start:
             sums[: len(self._sums)] += self._sums
-            extremes += self._summaries
-        self._sums, self._summaries, self._rows = sums, extremes, start + rows.n_rows
+        self._sums, self._rows = sums, start + rows.n_rows
+        self._magnitudes = self._magnitudes + np.abs(amounts).sum(axis=1)
+        self._has_negatives = self._has_negatives | (amounts < 0).any(axis=1)
+        self._are_counts = self._are_counts & (amounts == 1).all(axis=1)
         return Usage(amounts, cell, np.ascontiguousarray(size, float))
 
     @property
@@ -120,18 +120,23 @@ class ConstraintBuilder:
             matrices.append(
                 stated.matrix @ csr_array((np.ones(len(source)), (source, target)), shape)
             )
-            is_count = not self._summaries[2, own].any() and (stated.matrix.data == 1).all()
+            is_count = self._are_counts[own].all() and (stated.matrix.data == 1).all()
             is_rounded = is_count and self.periods.is_rounded and not self.limits[index].is_priced
             bounds.append(_rounded(stated.bounds, stated.periods) if is_rounded else stated.bounds)
         return Constraints(
             actions=self.actions,
-            typical=self._summaries[0] / max(self._rows, 1),
-            are_counts=not self._summaries[2].any(),
+            typical=self._magnitudes / max(self._rows, 1),
+            are_counts=bool(self._are_counts.all()),
             matrix=vstack(matrices, format="csr"),
             bounds=np.concatenate(bounds),
             limit=np.repeat(list(self.limits), list(map(len, bounds))),
             periods=np.concatenate([stated.periods for stated in self._stated.values()]),
         )
+
+    @cached_property
+    def used(self) -> Array:
+        """What ``totals`` use of each constraint's bound."""
+        return self.constraints.matrix @ self.totals.ravel()
 
     @property
     def notices(self) -> list[str]:
@@ -145,7 +150,7 @@ class ConstraintBuilder:
         of a group, although they fit into the periods as a whole.
         """
         constraints, periods = self.constraints, self.periods
-        needed, bounds = constraints.matrix @ self.totals.ravel(), constraints.bounds.copy()
+        needed, bounds = self.used, constraints.bounds.copy()
         for index, limit in self.limits.items():
             own = (constraints.limit == index) & constraints.are_ceilings
             is_sampled = periods.coverage != 1 and bool(limit.group_columns)
@@ -172,8 +177,7 @@ class ConstraintBuilder:
     def exceeded(self, deviations: float) -> list[int]:
         """List the limits that ``totals`` exceed, by more than so many standard errors."""
         constraints, width = self.constraints, len(self.actions)
-        matrix, sizes = constraints.matrix, self._sums[:, 0]
-        used = matrix @ self.totals.ravel()
+        matrix, sizes, used = constraints.matrix, self._sums[:, 0], self.used
         squares = matrix.power(2) @ self._sums[:, 1 + width :].ravel()
         entries = matrix.tocoo()
         cells = csr_array(
@@ -187,8 +191,8 @@ class ConstraintBuilder:
         limit, constraints = self.limits[index], self.constraints
         if not (isinstance(limit, Ceiling) and limit.per_columns):
             used, bound = self.measure(index)
-            return f"it comes to {limit.write(used)}, against {limit.write(bound)}"
-        excess = constraints.matrix @ self.totals.ravel() - constraints.bounds
+            return f"it comes to {limit.format_figure(used)}, against {limit.format_figure(bound)}"
+        excess = self.used - constraints.bounds
         worst = int(np.where(constraints.limit == index, excess, -np.inf).argmax())
         return f"it is exceeded most for {group_name(limit.per_columns, self.keys_of(worst))}"
 
@@ -217,7 +221,7 @@ class ConstraintBuilder:
             covered = np.full(len(found), periods.coverage)
         else:
             covered = np.bincount(block[group], sizes)[block] / volume
-        size, is_signed = np.bincount(group, sizes), self._summaries[1, self.owners == index] > 0
+        size, is_signed = np.bincount(group, sizes), self._has_negatives[self.owners == index]
         return Groups(self.table, [key for _, key in found], block, size, covered, is_signed), group
 
 

@@ -11,7 +11,7 @@ from scipy.special import expit
 from costspan.allocation.allocator import Allocator
 from costspan.arrays import Array, log_proba_of, one_hot
 from costspan.costs import CostTable, criterion_named
-from costspan.exceptions import InputError, listing, notify, option
+from costspan.exceptions import InputError, listing, notify, option, option_name
 from costspan.model_selection.rows import Rows
 from costspan.policy.base import ScoredRows
 from costspan.policy.calibration_sample import CalibrationSample, check_columns_kept
@@ -28,7 +28,7 @@ from costspan.policy.periods import Periods
 from costspan.policy.policy import (
     THRESHOLD_RANGE,
     DecisionPolicy,
-    binding,
+    binding_limits,
     promises_of,
     sample_in_use,
     scored_sample,
@@ -93,7 +93,7 @@ def _check_limits(policy: DecisionPolicy, where: Callable[[int], str] | None = N
             raise InputError(
                 f"The {limit} needs a price for each period, and training can learn none for new "
                 f"ones. Give a count that does not hold on average, or leave the period out and "
-                f"give its rows as {option('volume').rstrip('=')}."
+                f"give its rows as {option_name('volume')}."
             )
     sample = _within_known_limits(policy)
     sample.check(where or name_held_out)
@@ -105,10 +105,10 @@ def _check_limits(policy: DecisionPolicy, where: Callable[[int], str] | None = N
 
 
 def report_limits(policy: DecisionPolicy) -> None:
-    """Give a notice of each limit that changes no decision on the sample, and of exempt groups."""
+    """Give a notice of each limit that changes no decision on the sample, or of a conflict."""
     try:
         if policy.limits and (rows := allocate_sample(scored_sample(policy), _periods(policy))):
-            report_idle_limits(policy.limits, binding(rows), _periods(policy))
+            report_idle_limits(policy.limits, binding_limits(rows), _periods(policy))
     except InfeasibleLimits as error:
         notify(f"Rows like those of training will be refused. {error}")
 
@@ -245,9 +245,10 @@ def _report_reach(
         is_over = (used[own] > constraints.room[own] + a_few_rows[own]).any()
         if limit.is_priced and (is_short or is_over):
             notify(
-                f"The {limit} comes to {'only ' * bool(is_short)}about {limit.write(reached)} on "
-                "the held-out rows: the next are tied, or too few were held out to set its price. "
-                "A limit that does not hold on average is kept exactly, and fills every place."
+                f"The {limit} comes to {'only ' * bool(is_short)}about "
+                f"{limit.format_figure(reached)} on the held-out rows: the next are tied, or too "
+                "few were held out to set its price. A limit that does not hold on average is "
+                "kept exactly, and fills every place."
             )
 
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from costspan.arrays import Label
+from costspan.arrays import Label, other_class
 from costspan.costs.formula import Formula
 from costspan.costs.table import CostTable
-from costspan.exceptions import InputError, by_interface, given_option, listing, option
+from costspan.exceptions import InputError, by_interface, given_option, listing, option_name
 from costspan.policy.limits.base import Limit, LinearLimit, stated_fields
 from costspan.policy.limits.budget import Budget
 from costspan.policy.limits.capacity import Capacity, check_count_or_share
@@ -45,12 +45,13 @@ class LimitParams:
     limits: Sequence[Limit] | None = None
 
     def __post_init__(self) -> None:
-        for bound in self.capacities.values() or [self.capacity] * (self.capacity is not None):
-            check_count_or_share(bound, given_option("capacity", self.capacity))
+        if self.capacity is not None:
+            for bound in self.capacities.values() or [None]:  # An empty dict is refused too.
+                check_count_or_share(bound, given_option("capacity", self.capacity))
         if self.volume is not None:
-            check_count(self.volume, _named("volume"))
-        for name in ("confidence", *(name for name in PROMISES if name in self.binding)):
-            check_share(getattr(self, name), _named(name))
+            check_count(self.volume, option_name("volume"))
+        for name in ("confidence", *self.promise_keywords):
+            check_share(getattr(self, name), option_name(name))
         is_list = isinstance(self.limits, list | tuple | None)
         if not is_list or not all(isinstance(own, Limit) for own in self.listed):
             raise InputError(
@@ -79,10 +80,15 @@ class LimitParams:
         return bool(self.binding)
 
     @property
+    def promise_keywords(self) -> list[str]:
+        """Those of ``min_recall`` and ``max_false_alarm_rate`` that are given."""
+        return [name for name in PROMISES if getattr(self, name) is not None]
+
+    @property
     def promising(self) -> list[str]:
         """The names of the parameters that make a promise."""
         is_listed = any(isinstance(limit, Promise) for limit in self.listed)
-        return [name for name in self.binding if name in PROMISES] + ["limits"] * is_listed
+        return self.promise_keywords + ["limits"] * is_listed
 
     @property
     def counting(self) -> list[str]:
@@ -115,11 +121,7 @@ class LimitParams:
 
     def stated(self, table: CostTable) -> list[StatedLimit]:
         """List all the limits in full, and refuse any that do not suit the actions and classes."""
-        found = [
-            StatedLimit(self._promise(name, table), name)
-            for name in self.promising
-            if name in PROMISES
-        ]
+        found = [StatedLimit(self._promise(name, table), name) for name in self.promise_keywords]
         for action, bound in self.capacities.items():
             found.append(StatedLimit(Capacity(self._limited(action, table), bound), "capacity"))
         found += [StatedLimit(limit, None) for limit in self.listed]
@@ -157,9 +159,9 @@ class LimitParams:
                 return False
             return not any(_replaces(other, limit) for other in replacing)
 
-        params = {name: getattr(new, name) for name in LIMIT_NAMES}
+        params = new.as_keywords()
         params["limits"] = [*filter(stays, self.listed), *new.listed] or None
-        for name in (name for name in self.promising if name in PROMISES and name not in given):
+        for name in (name for name in self.promise_keywords if name not in given):
             if table is None or not table.has_flag or stays(self._promise(name, table)):
                 params[name] = getattr(self, name)
         if self.capacity is not None and not isinstance(self.capacity, Mapping):
@@ -177,7 +179,7 @@ class LimitParams:
 
     def as_dict(self) -> dict[str, object]:
         """Return the limits that restrict decisions, as plain data."""
-        found = {name: _plain(getattr(self, name)) for name in self.binding if name in PROMISES}
+        found = {name: _plain(getattr(self, name)) for name in self.promise_keywords}
         if self.promising:
             found["confidence"] = float(self.confidence)
         if self.capacity is not None:
@@ -226,13 +228,10 @@ class LimitParams:
                 f"{self.describe(name)} can be promised only with two classes and two actions, but "
                 f"there are {len(table.classes)} and {len(table.actions)}. Give {general} instead."
             )
-        (passes, flags), labels = (
-            table.actions[list(table.preference)].tolist(),
-            table.classes.tolist(),
-        )
+        passes, flags = table.actions[list(table.preference)].tolist()
         if name == "min_recall":
             return Promise(passes, table.pos_label, 1 - getattr(self, name))
-        return Promise(flags, labels[1 - table.pos_column], getattr(self, name))
+        return Promise(flags, other_class(table.classes, table.pos_label), getattr(self, name))
 
 
 LIMIT_NAMES = tuple(field.name for field in fields(LimitParams))
@@ -268,7 +267,3 @@ def _plain(value: object) -> object:
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     return value.item() if isinstance(value, np.generic) else value
-
-
-def _named(name: str) -> str:
-    return option(name).rstrip("=")

@@ -12,7 +12,7 @@ import numpy as np
 
 from costspan.arrays import Array
 from costspan.costs.arithmetic import is_text
-from costspan.exceptions import listing, notify, option
+from costspan.exceptions import listing, notify, option_name
 from costspan.model_selection.held_out import Columns
 from costspan.model_selection.rows import Rows
 from costspan.policy.limits.base import Limit, LinearLimit
@@ -24,7 +24,7 @@ _CALENDAR_WORDS = {"date", "day", "week", "month", "quarter", "year", "period", 
 
 @dataclass(frozen=True)
 class Periods:
-    """Says to how many periods' worth of each limit some rows are entitled."""
+    """How some rows divide into periods, in each of which a count or a budget applies anew."""
 
     volume: float | None = None
     """The number of rows in a period. None means that the rows are those of one call."""
@@ -106,7 +106,7 @@ def report_doubtful_periods(limits: Sequence[Limit], rows: Rows, periods: Period
             notify(
                 f"The estimate takes {alike[0]!r} for groups that recur in every period, as teams "
                 f"do, and gives each its {limit} every {periods.volume:,.0f} rows. If its values "
-                f"are periods instead, give it as {option('time').rstrip('=')} too."
+                f"are periods instead, give it as {option_name('time')} too."
             )
 
 

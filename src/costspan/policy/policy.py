@@ -219,7 +219,7 @@ class DecisionPolicy(Policy):
         }
         if self.limit_params.limits:
             names = np.array([*map(str, self.limits), None], object)
-            details["limited_by"] = names[limiting(rows, actions, charges)]
+            details["limited_by"] = names[limited_by(rows, actions, charges)]
         return details
 
     def _depends_on_cost(self, rows: ScoredRows) -> Array:
@@ -227,12 +227,12 @@ class DecisionPolicy(Policy):
             return rows.allocation.depends_on_cost
         if not self.prices:
             return rows.action_costs.depends_on_cost()
-        points = range(1, len(self.compared_terms)) if len(self.table.uncertainty.varying) else [1]
-        central, *corners = (self._cheapest(rows, k, rows.charges(k)) for k in points)
-        return np.any([own != central for own in [central, *corners]], axis=0)
+        points = range(1, len(self.compared_terms))  # The centre, and then the corners.
+        actions = np.array([self._cheapest(rows, k, rows.charges(k)) for k in points])
+        return (actions != actions[0]).any(axis=0)
 
 
-def limiting(rows: ScoredRows, actions: Array, charges: Charges | None) -> Array:
+def limited_by(rows: ScoredRows, actions: Array, charges: Charges | None) -> Array:
     """Return the index of the limit that kept each row from its cheapest action, or else -1."""
     costs = rows.action_costs.at(rows.policy.terms)
     order = rows.policy.table.preference
@@ -246,10 +246,10 @@ def limiting(rows: ScoredRows, actions: Array, charges: Charges | None) -> Array
     return found
 
 
-def binding(rows: ScoredRows) -> set[int]:
+def binding_limits(rows: ScoredRows) -> set[int]:
     """Return the indices of the limits that bear on some decision, among rows ready for one."""
     charges, preference = rows.charges(), rows.policy.table.preference
-    found = set(limiting(rows, rows.actions, charges).tolist())
+    found = set(limited_by(rows, rows.actions, charges).tolist())
     costs = rows.action_costs.at(rows.policy.terms)
     if charges is not None:
         found.update(charges.limit[charges.values.any(axis=1)].tolist())
@@ -273,7 +273,10 @@ def without_limits(policy: DecisionPolicy) -> DecisionPolicy:
 
 
 def decided_as_typical(scored: ScoredRows, log_proba: Array, columns: Columns) -> ScoredRows:
-    """Return rows that have no limit's columns, under the promises and the limits' mean charges."""
+    """Prepare to decide other rows as ``scored`` were, though they lack the limits' columns.
+
+    They obey the promises, and pay what the limits charged for each action on average.
+    """
     policy, typical = scored.policy, [prices.typical for prices in scored.policy.prices]
     typical += [] if scored.allocation is None else [scored.allocation.typical]
     rows = ScoredRows.from_policy(

@@ -13,14 +13,14 @@ import numpy as np
 from scipy.special import bdtr
 from scipy.stats import binom
 
-from costspan.arrays import Array
+from costspan.arrays import Array, log_odds_of
 from costspan.costs import CostTable
 from costspan.exceptions import InputError, notify
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import unit_numbers
 from costspan.policy.conflicts import at_start
 from costspan.policy.limits.base import InfeasibleLimits
-from costspan.policy.limits.promise import Promise, ProvenPromise, class_index, class_log_odds
+from costspan.policy.limits.promise import Promise, ProvenPromise, class_index
 from costspan.policy.params import LimitParams
 
 _MOST_KEPT = 10_000  # Scores of a class, unless a promise needs more.
@@ -97,7 +97,7 @@ def keep_promise_scores(proofs: list[Proof], rows: Rows, log_proba: Array) -> di
     scores = {}
     for proof in sorted(proofs, key=lambda proof: proof.rows_needed):
         members = proof.members(rows)
-        ordered = np.sort(class_log_odds(log_proba[members], proof.label))
+        ordered = np.sort(log_odds_of(log_proba[members], proof.label))
         count = min(_independent(rows, members), max(_MOST_KEPT, proof.rows_needed))
         scores[proof.label] = ordered[np.arange(count) * len(ordered) // count]
     return scores

@@ -11,7 +11,7 @@ import numpy as np
 from costspan.allocation.allocator import Allocator, allocate
 from costspan.allocation.problem import Allocation, Block, Infeasible, Usage
 from costspan.arrays import Array
-from costspan.exceptions import notify, option
+from costspan.exceptions import notify, option_name
 from costspan.io.output import Spool
 from costspan.model_selection.held_out import Columns, concatenate_columns
 from costspan.policy.base import Policy, RowAllocation, ScoredRows
@@ -168,13 +168,13 @@ class Competition:
             return InfeasibleLimits(f"{cannot_hold(names)}: {cause}. Ease one of them.")
         return InfeasibleLimits(
             f"{cannot_hold(names)}: {cause}. Ease one of them or, if a period has fewer than "
-            f"{volume:,.0f} rows, give {option('volume').rstrip('=')}."
+            f"{volume:,.0f} rows, give {option_name('volume')}."
         )
 
     def _cause(self) -> str:
         """Say why the limits conflict, as a clause."""
         builder, constraints = self.builder, self.constraints
-        needed = constraints.matrix @ builder.totals.ravel()
+        needed = builder.used
         is_short = constraints.are_ceilings & (needed > constraints.room)
         example = self._forced_row(int(is_short.argmax()) if is_short.any() else None)
         if not is_short.any():

@@ -3,7 +3,7 @@
 from typing import Self
 
 from costspan.arrays import one_hot
-from costspan.exceptions import notify, option
+from costspan.exceptions import notify, option_name
 from costspan.policy.base import Policy, ScoredRows
 from costspan.policy.constraints import ConstraintBuilder, linear_limits
 from costspan.policy.limits.ceiling import Ceiling
@@ -50,7 +50,7 @@ class UsageWatch:
             is_for_all = isinstance(limit, Ceiling) and not periods.are_named_by(limit)
             if is_for_all and volume and rows and not volume / _FAR <= rows <= volume * _FAR:
                 notify(
-                    f"The {limit} was meant for a {option('volume').rstrip('=')} of {volume:,} "
+                    f"The {limit} was meant for a {option_name('volume')} of {volume:,} "
                     f"rows, but is shared among {rows:,} here. Decide one period at a time, name "
                     "the period's column as per, or let the limit hold on average."
                 )

@@ -7,10 +7,10 @@ from costspan.evaluation.limit_usage import LimitFigures, LimitUsage
 from costspan.evaluation.limits import PromisedRate
 from costspan.policy.limits.base import Limit, LinearLimit
 from costspan.policy.limits.ceiling import Ceiling
-from costspan.policy.limits.promise import Promise, promised_share
+from costspan.policy.limits.promise import Promise, promise_clause
 from costspan.report.tables import Grid
-from costspan.report.words import capitalised, promise_phrase
-from costspan.wording import Wording
+from costspan.report.words import promise_phrase
+from costspan.wording import Wording, capitalised
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class LimitsSummary:
         (rate, low, high), share = found.rate, found.promise.at_most
         if found.keyword == "min_recall":
             rate, low, high, share = 1 - rate, 1 - high, 1 - low, 1 - share
-        promised = f"that {promised_share(found.promise)}"
+        promised = f"that {promise_clause(found.promise)}"
         if found.keyword:
             promised = promise_phrase(found.keyword, share)
         return (
@@ -54,7 +54,7 @@ class LimitsSummary:
             if figure is None:
                 return ""
             if isinstance(limit, LinearLimit):
-                return limit.write(figure)
+                return limit.format_figure(figure)
             return (
                 f"{figure:.1%}"
                 if isinstance(limit, Promise)

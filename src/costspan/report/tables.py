@@ -10,12 +10,11 @@ from costspan.evaluation.figures import CostEstimate, EstimateFigures
 from costspan.report.words import (
     action_names,
     alternative_phrase,
-    capitalised,
     rule_phrase,
     system_phrase,
     unknown_phrase,
 )
-from costspan.wording import Wording, figure, first_rows
+from costspan.wording import Wording, capitalised, figure, first_rows
 
 Grid: TypeAlias = list[list[str]]
 """A table of text cells, whose first row is the header."""

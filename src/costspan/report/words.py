@@ -14,7 +14,7 @@ from costspan.metrics.realised_costs import WITHIN_RULES
 from costspan.model_selection.rows import Prevalence
 from costspan.policy.constraints import linear_limits
 from costspan.policy.limits.promise import Promise
-from costspan.policy.params import PROMISES, LimitParams
+from costspan.policy.params import LimitParams
 from costspan.wording import Wording, in_turn
 
 OF_A_FILE = Wording(row_name="row")
@@ -76,7 +76,7 @@ def limits_sentences(limits: LimitParams, wording: Wording = OF_A_FILE) -> list[
         else:
             lines.append(f"Capacity: about {100 * bound:g}% of the {wording.rows} {what}.")
     confidence = f", with {100 * limits.confidence:g}% confidence."
-    if names := [name for name in limits.promising if name in PROMISES]:
+    if names := limits.promise_keywords:
         promised = " and ".join(promise_phrase(name, getattr(limits, name)) for name in names)
         lines.append(f"Promise: {promised}{confidence}")
     for limit in limits.listed:
@@ -147,7 +147,3 @@ def unknown_phrase(name: str, costs: StatedCosts) -> str:
             if own_name(action, label) == name:
                 return f"the cost of {action!r} for class {label!r}"
     return next(f"the cost of {action!r}" for action in costs.cells if own_name(action) == name)
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]

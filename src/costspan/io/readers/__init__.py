@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from costspan.catalogue import FORMATS
-from costspan.exceptions import InputError, by_interface, notify, option
+from costspan.exceptions import InputError, by_interface, notify, option_name
 from costspan.io.readers.bounds import without_stray_cells
 from costspan.io.readers.opening import open_source, refuse_foreign
 from costspan.io.readers.source import ReadOptions, Source
@@ -57,7 +57,7 @@ def read_rows(name: str, expected: Sequence[str] = ()) -> tuple[list[NumberedCel
 
 
 def _format(name: str) -> Format:
-    return look_up(name, option("format").rstrip("="), FORMATS)
+    return look_up(name, option_name("format"), FORMATS)
 
 
 def _recognise(source: Source) -> str:

@@ -5,8 +5,9 @@ Or it may be a ``LinearLimit``, which bounds sums over the rows, so that rows co
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from functools import reduce
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -155,9 +156,10 @@ class LinearLimit(Limit):
         """The columns whose values divide the rows into groups."""
         return []
 
-    @abstractmethod
     def amounts(self, rows: LimitedRows) -> list[Amount]:
-        """List what the limit adds up. The list's length and actions do not depend on the rows.
+        """List what the limit adds up. By default, it counts the rows that get its actions.
+
+        The list's length and actions do not depend on the rows.
 
         Parameters
         ----------
@@ -168,6 +170,7 @@ class LinearLimit(Limit):
         -------
         list of Amount
         """
+        return [Amount(action, 1.0) for action in action_indices(self, rows.table)]
 
     @abstractmethod
     def constrain(self, groups: Groups) -> LimitConstraints:
@@ -199,7 +202,7 @@ class LinearLimit(Limit):
         used, bound : float
         """
 
-    def write(self, figure: float) -> str:
+    def format_figure(self, figure: float) -> str:
         """Write a figure that is in the unit of the limit's bound.
 
         Parameters
@@ -212,6 +215,17 @@ class LinearLimit(Limit):
         str
         """
         return f"{figure:,.0f}" if abs(figure) >= 1000 else f"{figure:.3g}"
+
+
+def allowed_by_each(limits: Sequence[Limit], rows: LimitedRows) -> dict[int, Array]:
+    """Return the actions that each limit allows, under its index, for those that rule any out."""
+    found = ((index, limit.allowed(rows)) for index, limit in enumerate(limits))
+    return {index: mask for index, mask in found if mask is not None}
+
+
+def allowed_by_all(masks: Mapping[int, Array]) -> Array | None:
+    """Return the actions that all of these masks allow, or None if there are no masks."""
+    return reduce(np.logical_and, masks.values()) if masks else None
 
 
 def action_indices(limit: Limit, table: CostTable) -> list[int]:

@@ -10,10 +10,7 @@ from costspan.arrays import Array, Label
 from costspan.exceptions import InputError, by_interface
 from costspan.policy.limits.base import (
     Actions,
-    Amount,
     Groups,
-    LimitedRows,
-    action_indices,
     listed_actions,
     quoted_actions,
 )
@@ -87,16 +84,13 @@ class Capacity(Ceiling):
             return f"Capacity: about {self._bound_text} of the {wording.rows} {given}."
         return f"Capacity: at most {wording.count(self.bound)} {given}."
 
-    def amounts(self, rows: LimitedRows) -> list[Amount]:
-        return [Amount(action, 1.0) for action in action_indices(self, rows.table)]
-
     def measure(self, groups: Groups, totals: Array) -> tuple[float, float]:
         if self.is_share:
             return float(totals.sum() / groups.size.sum()), float(self.bound)
         return super().measure(groups, totals)
 
-    def write(self, figure: float) -> str:
-        return f"{figure:.1%}" if self.is_share else super().write(figure)
+    def format_figure(self, figure: float) -> str:
+        return f"{figure:.1%}" if self.is_share else super().format_figure(figure)
 
     def _weights(self, groups: Groups) -> Array:
         return np.ones((1, len(groups.may_be_negative)))

@@ -13,12 +13,9 @@ from costspan.costs.formula import Formula
 from costspan.exceptions import InputError
 from costspan.policy.limits.base import (
     Actions,
-    Amount,
     Groups,
     LimitConstraints,
-    LimitedRows,
     LinearLimit,
-    action_indices,
     check_on_average,
     group_name,
     listed_actions,
@@ -26,7 +23,7 @@ from costspan.policy.limits.base import (
     quoted_actions,
 )
 from costspan.validation import check_share
-from costspan.wording import Wording, in_turn
+from costspan.wording import Wording, capitalised, in_turn
 
 LEAST_ROWS = 30
 """A smaller group's share says too little, and would hold back all the others."""
@@ -97,9 +94,6 @@ class Parity(LinearLimit):
             f"{', on average' * bool(self.on_average)}."
         )
 
-    def amounts(self, rows: LimitedRows) -> list[Amount]:
-        return [Amount(action, 1.0) for action in action_indices(self, rows.table)]
-
     def constrain(self, groups: Groups) -> LimitConstraints:
         pairs = [pair for own in self._compared(groups) for pair in permutations(own.tolist(), 2)]
         members = np.array(pairs, int).reshape(-1, 2)
@@ -146,7 +140,7 @@ class Parity(LinearLimit):
             named = ", ".join(small[:3]) + f" and {len(small) - 3:,} more" * (len(small) > 3)
             found.append(f"groups of fewer than {LEAST_ROWS} rows ({named})")
         exempt = " and ".join(found)
-        return exempt and f"{exempt[0].upper()}{exempt[1:]} are exempt from the {self}."
+        return exempt and f"{capitalised(exempt)} are exempt from the {self}."
 
     @cached_property
     def _columns(self) -> list[Formula]:

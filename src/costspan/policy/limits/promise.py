@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from costspan.arrays import Array, Label
+from costspan.arrays import Array, Label, log_odds_of
 from costspan.costs import CostTable
 from costspan.exceptions import InputError, closest
 from costspan.policy.limits.base import (
@@ -58,14 +56,14 @@ class Promise(Limit):
         listed_actions(self, self.action)
 
     def __str__(self) -> str:
-        return f"promise that {promised_share(self)}"
+        return f"promise that {promise_clause(self)}"
 
     @property
     def actions(self) -> list[Label]:
         return listed_actions(self, self.action)
 
     def describe(self, wording: Wording) -> str:
-        return f"Promise: {promised_share(self)}."
+        return f"Promise: {promise_clause(self)}."
 
     def check(self, table: CostTable) -> None:
         class_index(self, table)
@@ -75,7 +73,7 @@ class Promise(Limit):
 
 @dataclass(frozen=True)
 class ProvenPromise(Limit):
-    """A promise with the cut on :func:`class_log_odds` from which its action is ruled out."""
+    """A promise, with the log odds of its class from which a row may not have its action."""
 
     promise: Promise
     cut: float
@@ -92,7 +90,7 @@ class ProvenPromise(Limit):
 
     def margins(self, rows: LimitedRows) -> Array:
         """Return how far each row lies beyond the cut, in log odds."""
-        return class_log_odds(rows.log_proba, class_index(self.promise, rows.table)) - self.cut
+        return log_odds_of(rows.log_proba, class_index(self.promise, rows.table)) - self.cut
 
     def side(self, table: CostTable) -> int:
         """Return 1 for a promise that flags the likeliest positives, and -1 for its mirror image.
@@ -105,7 +103,7 @@ class ProvenPromise(Limit):
         return int(is_positive) - int(action_indices(self, table) == [table.flag])
 
 
-def promised_share(promise: Promise) -> str:
+def promise_clause(promise: Promise) -> str:
     """Write what is promised, as a clause."""
     share = f"{100 * promise.at_most:g}%"
     return f"at most {share} of class {promise.label!r} get {quoted_actions(promise)}"
@@ -120,10 +118,3 @@ def class_index(promise: Promise, table: CostTable) -> int:
             f"{closest(str(promise.label), map(str, table.classes.tolist()))}"
         )
     return index
-
-
-def class_log_odds(log_proba: Array, index: int) -> Array:
-    """Return the log odds of one class against all the others."""
-    if log_proba.shape[1] == 2:
-        return log_proba[:, index] - log_proba[:, 1 - index]
-    return log_proba[:, index] - np.logaddexp.reduce(np.delete(log_proba, index, axis=1), axis=1)
