@@ -3,32 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import logit
 
-from costspan.arrays import Array, Matrix, PickledWithoutCaches, blocks, dense, require
-from costspan.runtime.jit import compiled
-
-_BLOCK = 256  # Rows that stay in the CPU's cache while every tree reads them.
-_LOWEST = np.finfo(np.float32).min
-_NODE = np.dtype([("reads", "i4"), ("cut", "f4"), ("children", "u4", 2)], align=True)
-LEAF = -1
-"""The feature of a node that is a leaf."""
-
-
-class _Walk(NamedTuple):
-    """Trees in the form in which they are walked: a row above a node's cut takes its second child.
-
-    A missing value is replaced by the lowest float. So a node that sends missing values right reads
-    its feature negated.
-    """
-
-    columns: Array
-    signs: Array
-    nodes: Array
-    """For each node, the index of its signed column or ``LEAF``, its cut, and its children."""
+from costspan.arrays import Array, Matrix, PickledWithoutCaches, require
+from costspan.probability.tree_passes import LEAF, TreeScorer
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,6 +45,8 @@ class Trees(PickledWithoutCaches):
         # Children that always come after their parent cannot form a cycle.
         follow = (self.children > np.arange(n)[:, None]) & (self.children < n)
         require((follow | (self.feature == LEAF)[:, None]).all(), "tree links")
+        reached = np.r_[self.roots, self.children[self.feature != LEAF].ravel()]
+        require(np.bincount(reached).max(initial=0) == 1, "tree links")
 
     @classmethod
     def mean(cls, parts: Sequence["Trees"]) -> "Trees":
@@ -108,10 +91,7 @@ class Trees(PickledWithoutCaches):
         return bool(self.feature.max(initial=LEAF) < width)
 
     def scores(self, standard: Matrix, ranked: Matrix | None = None) -> Array:
-        walk, total = self._walk, np.zeros(standard.shape[0])
-        for rows in blocks(len(total), _BLOCK):
-            X = np.fmax(dense(standard[rows][:, walk.columns]) * walk.signs, _LOWEST, order="C")
-            _descend(X, self.roots, walk.nodes, self.value, total[rows])
+        total = self._scorer.sums(standard)
         return vote_odds(total, self.smoothing) if self.votes else total
 
     @property
@@ -120,51 +100,11 @@ class Trees(PickledWithoutCaches):
         return np.zeros(len(self.value), bool) if right is None else right
 
     @cached_property
-    def _walk(self) -> _Walk:
-        inner, right = self.feature != LEAF, self.missing_right
-        signed, indices = np.unique((2 * self.feature + right)[inner], return_inverse=True)
-        nodes = np.empty(len(inner), _NODE)
-        nodes["reads"][inner], nodes["reads"][~inner] = indices, LEAF
-        # Features are single precision, so a cut that is rounded down parts them in the same way.
-        cuts = self.value.astype(np.float32)
-        cuts = np.where(cuts > self.value, np.nextafter(cuts, _LOWEST), cuts)
-        nodes["cut"] = np.where(right, np.nextafter(-cuts, _LOWEST), cuts)
-        nodes["children"] = np.where(right[:, None], self.children[:, ::-1], self.children)
-        return _Walk(signed // 2, np.where(signed % 2, -1, 1).astype(np.float32), nodes)
+    def _scorer(self) -> TreeScorer:
+        nodes = self.feature, self.value, self.children, self.missing_right
+        return TreeScorer.from_nodes(self.roots, *nodes)
 
 
 def vote_odds(share: Array, smoothing: float) -> Array:
     """Turn a share of votes into log odds that stay finite when the trees are unanimous."""
     return logit(smoothing + (1 - 2 * smoothing) * share)
-
-
-@compiled
-def _descend(X: Array, roots: Array, nodes: Array, value: Array, out: Array) -> None:
-    """Take many walks a level at a time, so that their memory reads overlap.
-
-    A walk is one row in one tree. With few rows, several trees are therefore walked together.
-    """
-    together = _BLOCK // len(X)
-    at, walking = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
-    row_of = np.empty(_BLOCK, np.uint32)
-    for walk in range(_BLOCK):
-        row_of[walk] = walk % len(X)
-    for first in range(0, len(roots), together):
-        walks = count = 0
-        for root in roots[first : first + together]:
-            for _ in range(len(X)):
-                at[np.uint32(walks)], walking[np.uint32(count)] = root, walks
-                walks += 1
-                count += nodes[root].reads != LEAF
-        while count:
-            still = 0
-            for k in range(count):
-                own = walking[k]
-                node = nodes[at[own]]
-                is_above = X[row_of[own], np.uint32(node.reads)] > node.cut
-                at[own] = child = node.children[np.uint32(is_above)]
-                walking[np.uint32(still)] = own
-                still += nodes[child].reads != LEAF
-            count = still
-        for walk in range(walks):
-            out[row_of[walk]] += value[at[walk]]
