@@ -15,6 +15,7 @@ MEMBERS = {
     "boosting": "costspan.probability.members.boosting:LEARNERS",
     "forests": "costspan.probability.members.forests:LEARNERS",
     "regression": "costspan.probability.members.regression:LEARNERS",
+    "svm": "costspan.probability.members.svm:LEARNERS",
 }
 """The members of the default method, each a sequence of ``Learner``."""
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import costspan as cs
 from costspan.model_selection.rows import Rows
-from costspan.model_selection.splits import plan_splits
+from costspan.model_selection.splits import cover_rows, plan_splits
 from costspan.probability.features import TargetEncoder
 
 N = 120
@@ -38,8 +38,8 @@ def test_an_encoding_is_the_smoothed_odds_and_the_count_of_its_rows():
         own = (rows.y[alike].sum() + 2 * rate) / (alike.sum() + 2)
         expected += [logit(own) - logit(rate), np.log1p(alike.sum())]
     found = (
-        TargetEncoder(rows, [0, 1], 0)
-        .target_encoding()
+        TargetEncoder(rows.X, [0, 1], 0)
+        .target_encoding(rows)
         .transform(np.array([[2.0, 3], [2, -1], [9, 9]]))
     )
     assert found == pytest.approx(np.array([expected, expected[:2] + [0] * 4, [0] * 6]), abs=1e-6)
@@ -52,8 +52,9 @@ def test_features_know_no_label_of_their_own_row_or_group_or_of_a_later_time(gro
     splits = plan_splits(rows, 3, 0)
 
     def features(rows):
-        encoder = TargetEncoder(rows, [0, 1], 0)
-        return np.array([encoder.for_all(splits), *map(encoder.for_split, splits)])
+        encoder = TargetEncoder(rows.X, [0, 1], 0)
+        for_all = encoder.tested_by(rows, cover_rows(rows, splits, 0))
+        return np.array([for_all, *(encoder.for_split(rows, split) for split in splits)])
 
     before = features(rows)
     assert not np.array_equal(before, features(flipped(rows, True)))
@@ -68,7 +69,9 @@ def test_features_for_a_split_know_none_of_its_held_out_labels():
     rows = labelled(2)
     split = plan_splits(rows, 3, 0)[0]
     other = flipped(rows, np.isin(np.arange(N), split.test))
-    assert np.array_equal(*(TargetEncoder(r, [0, 1], 0).for_split(split) for r in (rows, other)))
+    assert np.array_equal(
+        *(TargetEncoder(r.X, [0, 1], 0).for_split(r, split) for r in (rows, other))
+    )
 
 
 def shops(n, seed):

@@ -1,12 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from unittest.mock import patch
 
 import lightgbm
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 from costspan.probability.members import boosting, forests
-from costspan.probability.members.forests import (
+from costspan.probability.members.tree_growing import (
     Binned,
     Nodes,
     TrainingData,
@@ -66,10 +68,30 @@ def test_rows_on_and_beside_a_cut_go_the_way_that_is_defined(seed):
     ]
     near = cuts.astype(np.float32)
     cells = np.r_[near, np.nextafter(near, 9), np.nextafter(near, -9), np.full(5, np.nan, "f")]
-    X = rng.choice(cells, (rng.choice([1, 7, 700]), 3))
+    X = rng.choice(cells, ([1, 7, 700, 1100][seed % 4], 3))
     expected = [np.mean([walked(part, row) for part in parts]) for row in X]
     assert Trees.mean(parts).scores(X) == pytest.approx(expected)
     assert Trees.mean(parts).thinned(3).scores(X) == pytest.approx(Trees.mean(parts[::3]).scores(X))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_deep_trees_score_a_row_alike_in_any_batch(form):
+    X, y = rows_with_missing_values(0, 2500)
+    X = X if form is np.asarray else np.nan_to_num(X)
+    binned, trees = zip(
+        *(grown(X, y, np.ones(len(y)), True, seed) for seed in range(5)), strict=True
+    )
+    flat = replace(forests._flatten(trees, binned[0].edges, 0.01), votes=False)
+    found = flat.scores(form(X))
+    assert flat._scorer._plan.leaf_counts.min() > 256
+    assert np.array_equal(found[:200], flat.scores(form(X[:200])))
+    assert found[::25].tolist() == [walked(flat, row) for row in X[::25]]
+
+
+def test_trees_whose_branches_meet_again_are_refused():
+    links = np.array([[1, 1], [0, 0]], np.int32)
+    with pytest.raises(ValueError, match="tree links"):
+        Trees(np.zeros(1, np.int32), np.array([0, LEAF], np.int32), np.zeros(2), links, False)
 
 
 def test_a_thread_that_takes_over_a_booster_prints_nothing(capfd):

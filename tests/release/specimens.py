@@ -29,6 +29,10 @@ from tests.oracles import orders
 COMMAND = "fit - --target outcome --positive fraud --fn-cost 2:6 --prevalence 0.1 --unit $"
 FRAUD = {"pos_label": "fraud"}
 BY_AMOUNT = {"fn_cost": "loss * amount", "fp_cost": 100, "unknowns": {"loss": (0.4, 0.8)}, **FRAUD}
+SIZES, THINGS = (
+    ("big", "small", "new", "old", "red"),
+    ("box", "bag", "lamp", "desk", "rug", "cup", "pen"),
+)
 GRADES = {
     "block": {"fraud": 0, "doubtful": 2, "ok": (3, 5)},
     "ask": {"fraud": 1, "doubtful": 1, "ok": 1},
@@ -84,6 +88,11 @@ def write(folder):
         module.LEARNERS = [replace(learner, **change) for learner in module.LEARNERS]
     table = orders(212).drop("order_id", "note")
     table = table.with_columns(shop=pl.format("shop {}", pl.int_range(len(table)) % 40))
+    remarks = ["{} was late again", "please call about {}", "thanks for {}", "where is {} now?"]
+    things = [f"the {size} {thing}" for size in SIZES for thing in THINGS]
+    remark = [remarks[k % 4].format(things[k % len(things)]) for k in range(len(table))]
+    paid = pl.col("placed").str.to_date() + pl.duration(days=pl.int_range(len(table)) % 9)
+    table = table.with_columns(remark=pl.Series(remark), paid=paid.cast(pl.String))
     labels = table.drop_in_place("outcome").to_numpy()[:200]
     training, new = table[:200], table[200:]
     graded = np.where(training["channel"].to_numpy() == "web", "doubtful", labels)

@@ -50,7 +50,9 @@ def compare(
     given_costs = costs.given()
     limited = limits.given(given_costs)
     stated = costs.for_training(given_costs, limit_params := LimitParams(**limited))
-    dataset = read_dataset(data, reading, labels, features, stated, limit_params)
+    dataset = read_dataset(
+        data, reading, labels, features, stated, limit_params, methods=methods or ["auto"]
+    )
     params = {**stated.arguments, **costs.params(dataset.rows.classes), **running.params}
 
     import costspan

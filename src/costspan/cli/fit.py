@@ -114,7 +114,7 @@ def fit(
     check_outputs([model, *outputs.files], [data, *costs.files])
     stated = costs.for_training(given_costs, limit_params := LimitParams(**limited))
     dataset = loading.read_dataset(
-        data, reading, labels, features, stated, limit_params, asked.against
+        data, reading, labels, features, stated, limit_params, asked.against, [choice.method]
     )
     evidence_columns = asked.read_columns(dataset)
     params = {**stated.arguments, **costs.params(dataset.rows.classes), **tuning}

@@ -76,7 +76,7 @@ class FeatureFlags:
     ignore: list[str] | None = flag("COL", "Leave a column out. Repeatable.")
     use: list[str] | None = flag("COL", "Keep a column that would be left out. Repeatable.")
     types: list[str] | None = flag(
-        "COL=TYPE", "Read a column as number, date or category. Repeatable.", "--type"
+        "COL=TYPE", "Read a column as number, date, category or text. Repeatable.", "--type"
     )
 
 

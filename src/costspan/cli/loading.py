@@ -19,7 +19,7 @@ from costspan.preprocessing.cells.guessing import GivenTypes
 from costspan.preprocessing.labels import LabelOptions
 from costspan.validation import check_choice
 
-_TYPES = ("number", "date", "category")
+_TYPES = ("number", "date", "category", "text")
 _DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
 
 
@@ -56,15 +56,16 @@ def read_dataset(
     costs: StatedCosts | None = None,
     limits: LimitParams | None = None,
     against: Sequence[str] | None = None,
+    methods: Sequence[str] = (),
 ) -> Dataset:
-    """Read a file's labels and features, ready for training."""
+    """Read a file's labels and features, ready for training. Only the default uses free text."""
     costs, limits = costs or StatedCosts({}), limits or LimitParams()
     named = costs.named_columns(limits.formulas).names
     roles = roles_of(labels, features.time, against)
     table = read_cells(name, reading, [*roles.columns, *(features.ignore or []), *named])
     table = table.without_blanks()
     dataset = read_labelled(table, roles, labels, costs, limits)
-    dataset = dataset.with_features(given_types(table, features))
+    dataset = dataset.with_features(given_types(table, features), with_text="auto" in methods)
     tell(*unusual_conventions(dataset.types))
     return dataset
 

@@ -14,6 +14,7 @@ from costspan.exceptions import InputError, closest, option
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.text import find_column
+from costspan.preprocessing.free_text import TextCode
 from costspan.preprocessing.typed_columns import CategoryCode, TypedColumns
 from costspan.probability.blending import Blend, binary_blends, fit_blend
 from costspan.probability.task import MANY_ROWS
@@ -52,9 +53,10 @@ def directions_of(
             index = _position(key, len(directions))
         else:
             name = _name(key, names, used)
-            if direction and isinstance(codes.get(name), CategoryCode):
+            if direction and isinstance(code := codes.get(name), CategoryCode | TextCode):
+                cells = "categories" if isinstance(code, CategoryCode) else "free texts"
                 raise InputError(
-                    f"{option('monotone')} names {name!r}, which holds categories, and those have "
+                    f"{option('monotone')} names {name!r}, which holds {cells}, and those have "
                     "no order. Write them as numbers, or leave it out."
                 )
             index = used.index(name)
@@ -122,7 +124,7 @@ class CostSpanClassifier(CalibratedClassifier):
     ['fraud']
     """
 
-    _takes_typed_columns = True
+    _takes_typed_columns = _learns_from_text = True
 
     monotone: Monotone | None = parameter(None, check_monotone)
 

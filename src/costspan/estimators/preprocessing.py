@@ -24,7 +24,7 @@ from costspan.preprocessing.column_sampler import ColumnSampler, as_columns
 from costspan.preprocessing.encoder import (
     SparseEncoder,
     TableEncoder,
-    read_values,
+    read_unfilled,
     reader_for,
     reread_typed,
 )
@@ -102,7 +102,7 @@ class Preprocessing:
         background, encoder = self.reference_profile.background, self._encoder
         if encoder is None:
             return background
-        return TypedColumns.from_values(background.copy(), encoder.codes_)
+        return TypedColumns.from_background(background, encoder.codes_)
 
     @cached_property
     def names(self) -> list[str]:
@@ -130,14 +130,13 @@ class Preprocessing:
         names, encoder = self.names, self._encoder
         scale, offset = np.ones(len(names)), np.zeros(len(names))
         if encoder is not None:
-            is_date = np.array([encoder.types_[name].kind == "date" for name in names])
-            return ColumnHeadings(names, scale, offset, is_date)
+            return ColumnHeadings(names, scale, offset, [encoder.types_[n].kind for n in names])
         for step in self._scalers:
             if isinstance(step, StandardScaler) and step.with_mean:
                 offset = offset + scale * step.mean_
             if step.scale_ is not None:
                 scale = scale * step.scale_
-        return ColumnHeadings(names, scale, offset, np.zeros(len(names), bool))
+        return ColumnHeadings(names, scale, offset, ["number"] * len(names))
 
     def display_rows(self, X: Input) -> DisplayRows:
         """Return the columns of X, beside the cells as the user wrote them."""
@@ -154,11 +153,11 @@ class Preprocessing:
         return DisplayRows(self.headings, sampler.columns, sampler.values, written)
 
     def _encoded_display_rows(self, encoder: TableEncoder, X: Input) -> DisplayRows:
-        values = read_values(encoder, X)
-        indices = [j for j, name in enumerate(self.names) if _needs_spelling(encoder.types_[name])]
-        cells = reader_for(encoder).written(X, [self.names[j] for j in indices])
-        columns = TypedColumns.from_values(values.copy(), encoder.codes_)
-        return DisplayRows(self.headings, columns, values, dict(zip(indices, cells, strict=True)))
+        columns, reader, names = read_unfilled(encoder, X), reader_for(encoder), self.names
+        spelled = [j for j, name in enumerate(names) if _needs_spelling(encoder.types_[name])]
+        written = dict(zip(spelled, reader.written(X, [names[j] for j in spelled]), strict=True))
+        written |= {j: reader.texts(X, names[j]) or [] for j in columns.texts}
+        return DisplayRows(self.headings, columns.filled(), columns.profiled, written)
 
     @cached_property
     def _encoder(self) -> TableEncoder | None:
@@ -187,5 +186,5 @@ def _transform(steps: Sequence[BaseEstimator], X: Input) -> Any:
 
 
 def _needs_spelling(type_: ColumnType) -> bool:
-    """Tell whether the user would fail to recognise a cell of this type by its number."""
-    return type_.kind != "number" or bool(type_.unit) or type_.detail == ","
+    """Tell whether the user would fail to recognise a cell by its number. Free text has none."""
+    return type_.kind in ("date", "category") or bool(type_.unit) or type_.detail == ","

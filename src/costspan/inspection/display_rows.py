@@ -12,6 +12,7 @@ from costspan.validation import is_missing
 from costspan.wording import MISSING
 
 _IN_FULL = 10_000  # From here on, six digits would round an amount's cents away.
+_EXCERPT = 50  # Characters.
 _EPOCH, _DAY = datetime(1970, 1, 1), 86_400
 
 
@@ -22,13 +23,14 @@ class ColumnHeadings:
     names: Sequence[str]
     scale: Array
     offset: Array
-    is_date: Array
+    kinds: Sequence[str]
+    """The kind of each column's ``ColumnType``."""
 
     def shown(self, column: int, value: float) -> str:
         """Write the model's number for a cell as the user would."""
         scaled, offset = value * self.scale[column], self.offset[column]
         own = 0.0 if np.isclose(scaled, -offset, rtol=1e-9, atol=0) else float(scaled + offset)
-        if self.is_date[column]:
+        if self.kinds[column] == "date":
             with suppress(OverflowError):
                 return shown_cell(_EPOCH + timedelta(seconds=round(own * _DAY)))
         return shown_cell(own)
@@ -53,9 +55,17 @@ class DisplayRows:
         """Write one cell as the user would recognise it."""
         if np.isnan(value := self.values[row, column]):
             return MISSING
+        if self.headings.kinds[column] == "text":
+            return _excerpt(str(self.written[column][row]))
         if column in self.written:
             return shown_cell(self.written[column][row])
         return self.headings.shown(column, value)
+
+
+def _excerpt(text: str) -> str:
+    """Quote the start of a free text, on one line."""
+    line = " ".join(text.split())
+    return f'"{line}"' if len(line) <= _EXCERPT else f'"{line[:_EXCERPT].rstrip()}..."'
 
 
 def shown_cell(cell: object) -> str:

@@ -90,10 +90,11 @@ class Dataset:
         )
         return cls(replace(rows, numbers=np.flatnonzero(labelled)), table, labels, target, roles)
 
-    def with_features(self, given: GivenTypes) -> "Dataset":
+    def with_features(self, given: GivenTypes, with_text: bool = False) -> "Dataset":
         """Type the other columns and parse the usable ones. Encoding is left to each fit.
 
         A column that a formula or a limit names stays beside them, even if it is not a feature.
+        ``with_text`` is as in ``guess_types``.
         """
         if self.is_sparse:
             return replace(self, rows=self.rows.with_features(self.table.sparse))
@@ -103,11 +104,11 @@ class Dataset:
             (self.roles.time, "time column"),
             *((name, "the other system's column") for name in self.roles.against),
         ):
-            if column:
+            if column and not (column == self.roles.time and given.get(column) == "use"):
                 requested[column] = ColumnType("ignore", reason)
         requested.pop(self.target, None)
         cells = self.table.without(self.target).cells
-        types = guess_types(cells, requested)
+        types = guess_types(cells, requested, with_text)
         used = [cells.read(name, type_) for name, type_ in types.items() if type_.kind != "ignore"]
         if not used:
             raise InputError(

@@ -56,7 +56,7 @@ def summarise(table: Table, name: str, request: str | ColumnType | None) -> Colu
     """Describe a column, even one that cannot be read, since the user wants to find such faults."""
     cells = table.cells
     try:
-        type_ = guess_type(cells, name, request)
+        type_ = guess_type(cells, name, request, with_text=True)
         kind, detail = type_.kind, "time, in seconds" if type_.unit == TIME else type_.detail
         values = cells.text(name).keys() if kind == "ignore" else cells.read(name, type_)
     except InputError as error:

@@ -85,7 +85,7 @@ class SavedModel:
                 kept = zip(table.frame.get_columns(), names, strict=False)
                 table = replace(table, frame=pl.DataFrame([c.alias(name) for c, name in kept]))
             if table.sparse is None and table.absent is None:  # Records may lack optional keys.
-                find_columns(self.metadata.features, table.frame.columns)
+                find_columns(self.metadata.needed, table.frame.columns)
             yield table
 
     def input_from(self, table: Table) -> "Input":

@@ -29,10 +29,12 @@ class Metadata:
     ignored: dict[str, str] = field(default_factory=dict)
     unit: str | None = None
     row_name: str | None = None
+    text_columns: list[str] = field(default_factory=list)
+    """The features that are free text, which a later file may lack."""
 
     def __post_init__(self) -> None:
-        require(isinstance(self.columns, list) and isinstance(self.features, list), "metadata")
-        require(all(isinstance(name, str) for name in self.columns + self.features), "metadata")
+        for names in (self.columns, self.features, self.text_columns):
+            require(isinstance(names, list) and all(isinstance(n, str) for n in names), "metadata")
         texts = self.target, self.weight, self.unit, self.row_name
         require(all(isinstance(text, str | None) for text in texts), "metadata")
         require(isinstance(self.prevalence, float | None), "metadata")
@@ -55,11 +57,17 @@ class Metadata:
             ignored=dataset.ignored,
             unit=wording.unit,
             row_name=wording.row_name,
+            text_columns=[name for name, type_ in dataset.types.items() if type_.kind == "text"],
         )
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+
+    @property
+    def needed(self) -> list[str]:
+        """The features that every later file must have."""
+        return [name for name in self.features if name not in self.text_columns]
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -73,7 +81,7 @@ def names_by_position(
     The file may lack the label, and either file may end in blank columns. ``classes`` is called
     only if the width leaves open whether the label is there.
     """
-    columns, features = _every_position(trained.columns), set(trained.features)
+    columns, features = _every_position(trained.columns), set(trained.needed)
     cells = table.frame.get_columns()
 
     def was_blank(name: str) -> bool:

@@ -105,6 +105,7 @@ _ADDED_IN_3: dict[str, dict[str, Node]] = {
         "has_negatives": True,
         "is_optional": False,
     },
+    "layout": {"date_pairs": None, "text_models": {"record": "tuple", "items": []}},
     "limits": {"limits": None},
     "outlook": {"missing": None, "period_columns": [], "coverage": 1.0},
 }

@@ -39,14 +39,16 @@ from costspan.policy.policy import DecisionPolicy
 from costspan.preprocessing.cells.column_type import ColumnType
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
+from costspan.preprocessing.free_text import TextCode
 from costspan.preprocessing.reference_profile import ReferenceProfile
-from costspan.preprocessing.typed_columns import CategoryCode, NumberCode
+from costspan.preprocessing.typed_columns import CategoryCode, DateCode, NumberCode
 from costspan.probability.blending import Blend, ClassBlends, Member
 from costspan.probability.calibration import Sigmoid, Softmax
 from costspan.probability.features import FeatureMap, TargetEncoding
 from costspan.probability.monotone_calibration import MonotoneCurve
 from costspan.probability.scalers import Scaling
 from costspan.probability.task import all_learners
+from costspan.probability.text_scores import TextModel
 from costspan.solver.kernels import Kernel
 from costspan.validation import look_up
 
@@ -86,6 +88,7 @@ _ENCODER: dict[str, Types] = {
     "codes": dict,
     "reference_profile": ReferenceProfile | None,
 }
+_NUMBERS: dict[str, Types] = {"fill": float, "centre": float, "scale": float, "marks_missing": bool}
 _SUMMARIES = ("columns", "is_category", "marks", "usual", "counts")
 
 
@@ -221,7 +224,10 @@ def _records() -> list[Record]:
             columns=Array,
             levels=Array,
             target_encoding=TargetEncoding | None,
+            date_pairs=Array | None,
+            text_models=tuple,
         ),
+        _plain("text model", TextModel, column=int, coef=Array, intercept=float),
         _plain("member", Member, name=str, model=object, sigmoid=Sigmoid, weight=float),
         _plain(
             "blend",
@@ -247,7 +253,9 @@ def _records() -> list[Record]:
             has_negatives=bool,
             is_optional=bool,
         ),
-        _plain("numbers", NumberCode, fill=float, centre=float, scale=float, marks_missing=bool),
+        _plain("numbers", NumberCode, **_NUMBERS),
+        _plain("dates", DateCode, **_NUMBERS, has_times=bool),
+        _plain("words", TextCode, words=Array, counts=Array, rows=int, background=sp.csr_array),
         _plain("categories", CategoryCode, keys=list, counts=Array, width=int),
         Record(
             "encoder settings",

@@ -33,6 +33,7 @@ from costspan.policy.limits.promise import Promise
 from costspan.policy.policy import DecisionPolicy
 from costspan.preprocessing.cells.column_type import ColumnType
 from costspan.preprocessing.encoder import ColumnEncoder, SparseEncoder, TableEncoder
+from costspan.preprocessing.free_text import TextCode
 from costspan.preprocessing.reference_profile import ReferenceProfile
 from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode, TypedColumns
 from costspan.probability.blending import binary_blends
@@ -162,8 +163,8 @@ def _check_encoder(encoder: TableEncoder) -> int:
         require(isinstance(name, str) and isinstance(type_, ColumnType), "columns")
     require(list(encoder.codes_) == encoder.features_, "columns")
     for name, code in encoder.codes_.items():
-        is_category = encoder.types_[name].kind == "category"
-        require(isinstance(code, CategoryCode if is_category else NumberCode), "column codes")
+        expected = {"category": CategoryCode, "text": TextCode}.get(encoder.types_[name].kind)
+        require(isinstance(code, expected or NumberCode), "column codes")
     if (profile := encoder.reference_profile_) is not None:
         _check_profile(profile, len(encoder.codes_))
         _check_background(profile, encoder.codes_)
@@ -182,6 +183,9 @@ def _check_background(profile: ReferenceProfile, codes: Codes) -> None:
     for code, cells in zip(codes.values(), profile.background.T, strict=True):
         if isinstance(code, CategoryCode):
             require(not ((cells < 0) | (cells >= len(code.keys))).any(), "background")
+        elif isinstance(code, TextCode):
+            require(code.background.shape[0] == len(cells), "background")
+            require(((cells == code.background_texts.ids) | np.isnan(cells)).all(), "background")
 
 
 def _check_classifier(model: CostClassifier, codes: Codes | None) -> None:
@@ -204,7 +208,7 @@ def _check_classifier(model: CostClassifier, codes: Codes | None) -> None:
     else:
         _check_policy(model.policy_)
     if isinstance(model, CostSpanClassifier) and (typed := _check_blends(model, width, codes)):
-        zeros = TypedColumns(np.zeros((1, typed)), {})
+        zeros = TypedColumns.from_background(np.zeros((1, typed)), codes or {})
     if isinstance(model, ScoreClassifier):
         require(all(isinstance(curve, MonotoneCurve) for curve in model.curves_), "curves")
         require(len(model.curves_) in (0, len(model.columns_)) and codes, "curves")

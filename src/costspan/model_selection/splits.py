@@ -85,6 +85,21 @@ def plan_cross_fitting(rows: Rows, seed: int) -> list[Split]:
     return [Split(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if b.any()]
 
 
+def cross_fit_within(rows: Rows, indices: Array, seed: int) -> list[Split]:
+    """Do what :func:`plan_cross_fitting` does, among some of the rows."""
+    inner = plan_cross_fitting(rows.with_features(None).take(indices), seed) if len(indices) else []
+    return [Split(indices[train], indices[test]) for train, test in inner]
+
+
+def cover_rows(rows: Rows, splits: list[Split], seed: int) -> list[Split]:
+    """Return the splits, followed by others that cross-fit the rows which those never test."""
+    everything = np.arange(len(rows))
+    # A split that tests on its own training rows would show them their labels.
+    if any(np.intersect1d(*split).size for split in splits):
+        return cross_fit_within(rows, everything, seed)
+    return [*splits, *cross_fit_within(rows, np.setdiff1d(everything, tested_rows(splits)), seed)]
+
+
 def tested_rows(splits: Iterable[Split]) -> Array:
     """Return the test indices of all the splits, one after another."""
     return np.concatenate([np.empty(0, int), *(split.test for split in splits)])

@@ -45,6 +45,7 @@ _NEXT_STEPS = {
     "missing": "Find out why the share of empty cells has changed, and mend any failed source.",
     "zeros": "Check whether 0 now stands for a missing value, or no longer does.",
     "above": "Check the unit and the source.",
+    "words": "Check whether the text has been cut short, or has a new source, subject or language.",
     "category": "Check whether categories have been renamed, merged or added to.",
 }
 
@@ -201,7 +202,7 @@ class DriftCounter:
                 training=change.training,
                 now=change.now,
                 follows_class_shares=j not in unexplained,
-                next_step=_NEXT_STEPS[change.question.kind],
+                next_step=_NEXT_STEPS[self._kind_of(j, change)],
             )
             for j, change in changes.items()
         ]
@@ -236,7 +237,7 @@ class DriftCounter:
         Dates that have moved back, or have gone missing, still count.
         """
         counts = self._counts.astype(float)
-        for j in np.flatnonzero(self._headings.is_date[self.profile.columns]):
+        for j in np.flatnonzero(np.array(self._headings.kinds)[self.profile.columns] == "date"):
             now, before = counts[j, _IS_NUMBER], reference.shares[j, _IS_NUMBER]
             # The latest day of training may have a bin of its own, with none beyond it in use.
             latest = np.flatnonzero(before).max(initial=0)
@@ -245,12 +246,22 @@ class DriftCounter:
                 counts[j, _IS_NUMBER] = before / before.sum() * now.sum()
         return counts
 
+    def _kind_of(self, j: int, change: Change) -> str:
+        """Return the kind of a change's question, or "words" if it is about those of free text."""
+        is_text = self._headings.kinds[self.profile.columns[j]] == "text"
+        return "words" if is_text and change.question is not _MISSING else change.question.kind
+
     def _described(self, j: int, change: Change) -> str:
         """Say in words which cells a change is about."""
         kind, hits, _ = change.question
         index = int(self.profile.columns[j])
         if kind == "missing":
             return "empty"
+        if self._kind_of(j, change) == "words":
+            if kind == "zeros":
+                return "without any word that was common in training"
+            share = min(self.profile.marks[j, hits.argmax() - FIRST_BIN - 1], 0.99)
+            return f"more than {share:.0%} made of words that were common in training"
         if kind == "zeros":
             return f"exactly {self._headings.shown(index, 0.0)}"
         if kind == "above":

@@ -14,7 +14,7 @@ from typing import Any, Self, TypeGuard, TypeVar
 
 import numpy as np
 import polars as pl
-from narwhals.dependencies import is_pandas_dataframe
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from costspan.arrays import Array
 from costspan.exceptions import InputError
@@ -47,6 +47,7 @@ Result = TypeVar("Result")
 _NUMBERS = {int, float, np.int32, np.int64, np.float32, np.float64}
 _TRUTHS = {bool, np.bool_}
 _NONE = type(None)
+_PANDAS_TEXT, _FEW = ("str", "string", "category"), 500  # More such cells are faster factorised.
 _WRITTEN_IN_FULL = 1e15  # Larger floats are written with an exponent, which libraries spell apart.
 
 
@@ -119,6 +120,9 @@ def read_category_indices(
     column: Column, type_: ColumnType, known: Mapping[str, int]
 ) -> Array | list[float]:
     """Read each cell's index among the ``known`` categories: -1 if unseen, NaN if missing."""
+    if is_pandas_series(column) and column.dtype.name in _PANDAS_TEXT and len(column) > _FEW:
+        indices, values = column.factorize()  # A missing value gets the index -1.
+        return np.append(read_category_indices(values.to_list(), type_, known), np.nan)[indices]
     cells, case_sensitive = listed(column), type_.detail == CASE_SENSITIVE
 
     def index(cell: object) -> float:
@@ -250,6 +254,17 @@ class ColumnReader:
             return "number"
         return self._through_cells(X, partial(self._written_kind, X, name))
 
+    def texts(self, X: Input, name: str) -> list[object] | None:
+        """Return the cells of a column of free text, or None if X lacks that column."""
+        if isinstance(X, Cells):
+            found = match_columns(self.types, X.columns).get(name)
+            return None if found is None else shown(X.columns[found]).to_list()
+        if isinstance(X, Mapping) and name in X:
+            return [X[name]]
+        raw = RawColumns.from_input(X, self.types)
+        found = match_columns(self.types, raw.names).get(name)
+        return None if found is None else listed(raw.column(found))
+
     def written(self, X: Input, names: Sequence[str]) -> list[list[object]]:
         """Return the cells of the named columns as the user wrote them."""
         with suppress(NotPlain):
@@ -318,7 +333,7 @@ class ColumnReader:
                 )
         if not (optional or with_others):
             return found
-        used = [name for name, type_ in self.types.items() if type_.kind != "ignore"]
+        used = [name for name, type_ in self.types.items() if type_.kind not in ("ignore", "text")]
         matches = match_columns(dict.fromkeys([*(self.types or present), *optional]), present)
         others = {n: matches[n] for n in used or present if n in matches} if with_others else {}
         return others | {name: found.get(name, matches.get(name)) for name in names}

@@ -90,6 +90,8 @@ class ColumnSampler:
         """For each column, whether it holds text, for which ``values`` has only hashes."""
         if (frame := as_narwhals(self.columns)) is not None:
             return np.array([not dtype.is_numeric() for dtype in frame.schema.dtypes()])
+        if isinstance(self.columns, TypedColumns):
+            return np.isin(np.arange(len(self.columns.codes)), list(self.columns.texts))
         if isinstance(self.columns, np.ndarray) and self.columns.dtype.kind not in "biuf":
             return np.array([any(isinstance(cell, str) for cell in own) for own in self.columns.T])
         return np.zeros(self.values.shape[1], bool)
@@ -119,7 +121,8 @@ class ColumnSampler:
         """Return a sampler with the rows of ``first`` before these, in the form of ``first``."""
         columns = self.columns
         if isinstance(first, TypedColumns):
-            return ColumnSampler(replace(first, values=np.vstack([first.values, self.values])))
+            assert isinstance(columns, TypedColumns)
+            return ColumnSampler(first.stacked_on(columns))
         if isinstance(first, np.ndarray):
             return ColumnSampler(np.vstack([first, np.asarray(dense(columns))]))
         cells = _cells_by_column(columns)

@@ -1,6 +1,8 @@
 """The transformers that turn a data frame, or a sparse matrix, into numeric features."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -19,9 +21,17 @@ from costspan.preprocessing.cells.reading import Cells, as_floats
 from costspan.preprocessing.column_reader import ColumnReader, values_of
 from costspan.preprocessing.column_sampler import ColumnSampler
 from costspan.preprocessing.frames import Input, as_cells, counting_warnings
+from costspan.preprocessing.free_text import TextCode, Texts, Words
 from costspan.preprocessing.leaks import find_leaks, leak_notices
 from costspan.preprocessing.reference_profile import UNSEEN, ReferenceProfile, sampled_rows
-from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode, TypedColumns
+from costspan.preprocessing.typed_columns import (
+    CategoryCode,
+    Code,
+    Codes,
+    DateCode,
+    NumberCode,
+    TypedColumns,
+)
 from costspan.runtime.forks import outside_fork
 from costspan.validation import all_or_nothing, check_count
 
@@ -36,11 +46,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     column of numbers counts as an identifier only if it counts the rows, or is unique and named
     like an ID or an index.
 
+    As the ``encoder`` of a :class:`CostSpanClassifier` it keeps free text too, because that
+    classifier learns from the words. The matrix still has no feature for them.
+
     Parameters
     ----------
     types : dict or None
-        Column name to ``"number"``, ``"date"``, ``"category"``, ``"ignore"``, or ``"use"`` to keep
-        a column that would be left out.
+        Column name to ``"number"``, ``"date"``, ``"category"``, ``"text"``, ``"ignore"``, or
+        ``"use"`` to keep a column that would be left out.
     decimal : {".", ","} or None
         The decimal mark. Needed only where the text allows two readings.
     date_order : {"ymd", "dmy", "mdy"} or None
@@ -63,6 +76,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     >>> TableEncoder().fit(rows).get_feature_names_out().tolist()
     ['age', 'age is missing', 'city=oslo', 'city=rome']
     """
+
+    _keeps_text = False
 
     def __init__(
         self,
@@ -92,12 +107,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         self
         """
-        with all_or_nothing(self):
-            learn = partial(self._learn, X, y)
-            self.__dict__.update(learn() if isinstance(X, Cells) else outside_fork(learn))
+        fit_encoder(self, X, y, self._keeps_text)
         return self
 
-    def _learn(self, X: Input, y: Values | None) -> dict[str, object]:
+    def _learn(self, X: Input, y: Values | None, with_text: bool) -> dict[str, object]:
         """Fit, and return the attributes, since this may run in a forked process's helper."""
         cells = as_cells(X, self.decimal, self.date_order)
         frame = cells.frame
@@ -105,18 +118,26 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             raise InputError(f"X has shape {frame.shape}. Give at least one row and one column.")
         most = check_count(self.max_categories, "max_categories")
         requested = {str(name): request for name, request in (self.types or {}).items()}
-        self.types_ = types = guess_types(cells, requested)
+        self.types_ = types = guess_types(cells, requested, with_text)
         self.feature_names_in_ = np.array(frame.columns, object)
         self.n_features_in_ = frame.width
         self._report_left_out(requested)
         parsed = pl.DataFrame([as_floats(cells.read(n, types[n])) for n in self.features_])
+        words, codes = {}, dict[str, Code]()
         for values in parsed:
-            if types[values.name].kind == "number":
-                types[values.name] = types[values.name].with_range(values.to_numpy())
-        self.codes_ = {values.name: _code_for(values, most) for values in parsed}
-        self.reference_profile_ = _fit_reference_profile(parsed, self.codes_, y)
+            name, kind = values.name, types[values.name].kind
+            if kind == "text":
+                words[name] = Words.from_cells(values.to_list())
+                codes[name] = TextCode.fit(words[name])
+            elif kind == "category":
+                codes[name] = CategoryCode.fit(values, most)
+            else:
+                codes[name] = (DateCode if kind == "date" else NumberCode).fit(values)
+                types[name] = types[name].with_range(values.to_numpy())
+        columns = _with_texts(values_of(parsed, _without_text(codes)), codes, words)
+        self.reference_profile_, self.codes_ = _fit_reference_profile(columns, y)
         if current_audience().wants_notices and (labels := np.asarray(y)).shape == (len(parsed),):
-            for notice in leak_notices(find_leaks(parsed, parsed.columns, labels)):
+            for notice in leak_notices(find_leaks(columns, list(codes), labels)):
                 notify(notice)
         return self.__dict__
 
@@ -163,9 +184,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Returns
         -------
         polars.DataFrame
-            Floats, and the keys of categories.
+            Floats, and the keys of categories. Free text is left out.
         """
-        return reader_for(self).parsed(cells, self.features_)
+        return reader_for(self).parsed(cells, list(_without_text(self.codes_)))
 
     def unseen(self, parsed: pl.DataFrame) -> dict[str, int]:
         """Count the cells that hold a category that training never saw.
@@ -180,7 +201,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         dict
             The count for each column that has any.
         """
-        return _count_unseen(values_of(parsed, self.codes_), self.codes_)
+        codes = _without_text(self.codes_)
+        return _count_unseen(values_of(parsed, codes), codes)
 
     def encode(self, parsed: pl.DataFrame) -> Array:
         """Scale the numbers and one-hot encode the categories, as ``transform`` does second.
@@ -194,7 +216,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         ndarray of shape (n_rows, n_features_out)
         """
-        return np.asarray(TypedColumns.from_values(values_of(parsed, self.codes_), self.codes_))
+        codes = _without_text(self.codes_)
+        return np.asarray(TypedColumns(values_of(parsed, codes), codes).filled())
 
     def get_feature_names_out(self, input_features: Values | None = None) -> Array:
         """Return the name of each column that ``transform`` puts out.
@@ -220,6 +243,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 class ColumnEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A ``TableEncoder`` that puts out typed columns, for the default at a pipeline's end."""
 
+    _keeps_text = True
+
     def transform(self, X: Input) -> TypedColumns:  # type: ignore[override]
         return read_typed(self, X)
 
@@ -231,36 +256,80 @@ class ColumnEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[c
         return self
 
 
+def fit_encoder(encoder: TableEncoder, X: Input, y: Values | None, with_text: bool) -> None:
+    """Fit the encoder. ``with_text`` says that the classifier after it learns from free text."""
+    with all_or_nothing(encoder):
+        learn = partial(encoder._learn, X, y, with_text)  # noqa: SLF001
+        encoder.__dict__.update(learn() if isinstance(X, Cells) else outside_fork(learn))
+
+
 def reader_for(encoder: TableEncoder) -> ColumnReader:
     """Return the reader of the encoder's column types. Before fitting, it has only conventions."""
     return ColumnReader(getattr(encoder, "types_", {}), encoder.decimal, encoder.date_order)
 
 
-def read_values(encoder: TableEncoder, X: Input) -> Array:
-    """Read the used columns as ``ColumnReader.values`` does, in shape (n_rows, n_columns)."""
+def read_unfilled(encoder: TableEncoder, X: Input) -> TypedColumns:
+    """Read the used columns, with NaN for every missing value.
+
+    X may lack a column of free text, if the model has some other column to decide by.
+    """
     if not hasattr(encoder, "codes_"):  # scikit-learn's check takes as long as reading a row.
         check_is_fitted(encoder)
-    return reader_for(encoder).values(X, encoder.codes_)
+    reader, codes, others = reader_for(encoder), encoder.codes_, _without_text(encoder.codes_)
+    texts = {name: reader.texts(X, name) for name in codes if name not in others}
+    words = {name: Words.from_cells(cells) for name, cells in texts.items() if cells is not None}
+    if others:
+        return _with_texts(reader.values(X, others), codes, words)
+    return _with_texts(np.empty((len(reader.written(X, list(codes))[0]), 0)), codes, words)
 
 
 def read_typed(encoder: TableEncoder, X: Input) -> TypedColumns:
     """Read the used columns, with a notice of whatever is new in them."""
     if isinstance(X, TypedColumns) and X.codes is encoder.codes_:  # They were read before.
         return X
-    values, codes = read_values(encoder, X), encoder.codes_
+    columns = read_unfilled(encoder, X)
+    values, codes, names = columns.profiled, encoder.codes_, list(encoder.codes_)
     with counting_warnings(X, len(values)) as input_warnings:
         input_warnings.unseen.update(_count_unseen(values, codes))
         missing = input_warnings.count_missing(codes, values)
         input_warnings.had_missing.update(name for name in missing if codes[name].marks_missing)
+        input_warnings.absent.update(
+            names[j] for j, own in columns.texts.items() if not len(own.ids)
+        )
+        for name, code, days in zip(names, codes.values(), values.T, strict=True):
+            if isinstance(code, DateCode) and code.has_times:
+                input_warnings.with_times[name] += int(np.count_nonzero(days % 1 > 0))
         if encoder.reference_profile_ is not None:
             dates = {name for name, type_ in encoder.types_.items() if type_.kind == "date"}
-            encoder.reference_profile_.note_unusual(input_warnings, list(codes), values, dates)
-    return TypedColumns.from_values(values, codes)
+            encoder.reference_profile_.note_unusual(
+                input_warnings, names, values, dates, columns.texts
+            )
+    return columns.filled()
 
 
 def reread_typed(encoder: TableEncoder, X: Input) -> TypedColumns:
     """Read the used columns of rows whose notices are given elsewhere."""
-    return TypedColumns.from_values(read_values(encoder, X), encoder.codes_)
+    return read_unfilled(encoder, X).filled()
+
+
+def _without_text(codes: Codes) -> Codes:
+    return {name: code for name, code in codes.items() if not isinstance(code, TextCode)}
+
+
+def _with_texts(others: Array, codes: Codes, words: Mapping[str, Words]) -> TypedColumns:
+    """Put the columns of free text among the others. One that ``words`` lacks has no texts."""
+    if others.shape[1] == len(codes):
+        return TypedColumns(others, codes)
+    values: Array = np.full((len(others), len(codes)), np.nan)
+    texts: dict[int, Texts] = {}
+    for j, (name, code) in enumerate(codes.items()):
+        if not isinstance(code, TextCode):
+            values[:, j] = others[:, j - len(texts)]
+        elif name in words:
+            values[:, j], texts[j] = code.encode(words[name])
+        else:
+            _, texts[j] = code.encode(Words.from_cells([]))
+    return TypedColumns(values, codes, texts)
 
 
 def _count_unseen(values: Array, codes: Codes) -> dict[str, int]:
@@ -268,27 +337,32 @@ def _count_unseen(values: Array, codes: Codes) -> dict[str, int]:
     return {name: n for (name, code), n in counts if n and isinstance(code, CategoryCode)}
 
 
-def _code_for(values: pl.Series, most_categories: int) -> NumberCode | CategoryCode:
-    if values.dtype == pl.String:
-        return CategoryCode.fit(values, most_categories)
-    return NumberCode.fit(values)
-
-
 def _fit_reference_profile(
-    parsed: pl.DataFrame, codes: Codes, y: Values | None
-) -> ReferenceProfile:
-    """Summarise the training columns, for monitoring and for reasons."""
-    rows = sampled_rows(*parsed.shape)
-    values = values_of(parsed if len(rows) == len(parsed) else parsed[rows], codes)
-    sampler = ColumnSampler(values.copy())
+    columns: TypedColumns, y: Values | None
+) -> tuple[ReferenceProfile, Codes]:
+    """Summarise the training columns, for monitoring and for reasons.
+
+    The codes are returned too, since those of free text now hold the texts of the background.
+    """
+    rows, codes = sampled_rows(*columns.values.shape), dict(columns.codes)
+    sample = replace(columns, values=columns.values[rows])
+    values = sample.profiled.copy()
     is_category = np.array([isinstance(code, CategoryCode) for code in codes.values()])
     for code, column in zip(codes.values(), values.T, strict=True):
         if isinstance(code, CategoryCode):
             # A new row is of an unseen category about as often as a training row was the only one
             # of its own. Those come last among the keys.
             column[column >= np.count_nonzero(code.counts > 1)] = UNSEEN
-    classes = _class_numbers(y, len(parsed), rows)
-    return ReferenceProfile.from_values(values, is_category, classes, sampler)
+    classes = _class_numbers(y, len(columns), rows)
+    profile = ReferenceProfile.from_values(values, is_category, classes, ColumnSampler(sample))
+    background = profile.background.values
+    for j, (name, code) in enumerate(columns.codes.items()):
+        if isinstance(code, TextCode):
+            codes[name] = code = code.with_background(columns.texts[j].weights_of(background[:, j]))
+            background[:, j] = np.where(
+                np.isnan(background[:, j]), np.nan, code.background_texts.ids
+            )
+    return replace(profile, background=background), codes
 
 
 def _class_numbers(y: Values | None, count: int, rows: Array) -> Array:

@@ -77,6 +77,7 @@ class ReferenceProfile:
         cls, values: Array, is_category: Array, classes: Array, sampler: ColumnSampler
     ) -> Self:
         """Make the histograms from ``values``, and the background from ``sampler``."""
+        is_nominal = is_category | sampler.holds_text
         values = values.clip(-_LARGEST, _LARGEST)
         marks = _quantiles(np.where(values == 0, np.nan, values), _LEVELS)
         # A value that many rows share gets a bin of its own, so that a fall from it shows too.
@@ -92,7 +93,7 @@ class ReferenceProfile:
             marks=marks,
             usual=_quantiles(values, np.array([0.01, 0.5, 0.99])),
             counts=np.array(counts, np.uint16),
-            background=sampler.mix(_background(sampler.values, is_category, classes)),
+            background=sampler.mix(_background(sampler.values, is_nominal, classes)),
         )
 
     @cached_property
@@ -114,14 +115,19 @@ class ReferenceProfile:
         names: Sequence[str],
         values: Array,
         dates: Collection[str] = (),
+        texts: Collection[int] = (),
     ) -> None:
-        """Count the numbers beyond the first or the last percentile. ``dates`` may be later."""
+        """Count the numbers beyond the first or the last percentile. ``dates`` may be later.
+
+        The columns of free text, whose indices are ``texts``, are passed over.
+        """
         if input_warnings.rows < ENOUGH_ROWS:
             return
         low, _, high = self.usual.T
         high = np.where([name in dates for name in names], np.inf, high)
         is_beyond = (values < low - _SLACK * np.abs(low)) | (values > _with_slack(high))
         counts = is_beyond.sum(axis=0) * ~self.is_category
+        counts[list(texts)] = 0
         input_warnings.unusual.update({names[j]: int(counts[j]) for j in counts.nonzero()[0]})
         input_warnings.training_rows = int(self.class_counts.sum())
 

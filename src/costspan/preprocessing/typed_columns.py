@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from costspan.arrays import Array, require, root_sum_of_squares
 from costspan.preprocessing.cells.text import TRUTH_VALUES
 from costspan.preprocessing.cells.text_column import factorised
+from costspan.preprocessing.free_text import TextCode, Texts
 from costspan.runtime.size_limits import check_memory
 
 
@@ -33,7 +34,7 @@ class NumberCode:
         require(self.scale > 0, "scale")
 
     @classmethod
-    def fit(cls, values: pl.Series) -> "NumberCode":
+    def fit(cls, values: pl.Series) -> Self:
         floats = values.to_numpy()
         ordered = np.sort(floats)
         known = int(ordered.searchsorted(np.nan))  # NaN sorts last.
@@ -64,6 +65,26 @@ class NumberCode:
         out[:, 0] = (np.where(missing, self.fill, floats) - self.centre) / self.scale
         if self.marks_missing:
             out[:, 1] = missing
+
+
+@dataclass(frozen=True)
+class DateCode(NumberCode):
+    """How a column of dates is encoded: as a number, which is the days since 1970."""
+
+    has_times: bool = False
+    """Whether most training dates had a time of day."""
+
+    @classmethod
+    def fit(cls, values: pl.Series) -> Self:
+        days = values.drop_nulls().to_numpy()
+        return replace(
+            super().fit(values), has_times=bool(2 * np.count_nonzero(days % 1) > len(days))
+        )
+
+    @property
+    def missing_value(self) -> float:
+        """A missing date stays missing, since the median's hour and weekday would be arbitrary."""
+        return math.nan
 
 
 @dataclass(frozen=True)
@@ -134,7 +155,8 @@ class CategoryCode:
             out[:, -1] = np.log1p(np.r_[self.counts, 0][indices]) / np.log1p(self.counts[0])
 
 
-Codes: TypeAlias = Mapping[str, NumberCode | CategoryCode]
+Code: TypeAlias = NumberCode | CategoryCode | TextCode
+Codes: TypeAlias = Mapping[str, Code]
 """The encoding of each column that is used, in order."""
 
 
@@ -148,16 +170,43 @@ class TypedColumns:
 
     values: Array
     """Of shape (n_rows, n_columns). Numbers are in their own units, with NaN for a missing value if
-    training had any. A category is its index among the keys, or -1 if it is unseen.
+    training had any. A category is its index among the keys, or -1 if it is unseen. A text is its
+    ID.
     """
     codes: Codes
+    texts: Mapping[int, Texts] = field(default_factory=dict)
+    """The texts behind the IDs, under the index of each column of free text."""
+
+    device = (
+        "cpu"  # scikit-learn asks for it whenever it takes rows, which must not make the matrix.
+    )
+
+    def filled(self) -> Self:
+        """Fill in the missing values that the model could not learn about. Before, all are NaN."""
+        if not (missing := np.isnan(self.values)).any():
+            return self
+        fills = [code.missing_value for code in self.codes.values()]
+        return replace(self, values=np.where(missing, fills, self.values))
 
     @classmethod
-    def from_values(cls, values: Array, codes: Codes) -> Self:
-        """Take values in which everything missing is NaN. They are changed in place."""
-        if (missing := np.isnan(values)).any():
-            np.copyto(values, [code.missing_value for code in codes.values()], where=missing)
-        return cls(values, codes)
+    def from_background(cls, values: Array, codes: Codes) -> Self:
+        """Take the rows of a reference profile's background, whose texts the codes hold."""
+        own = enumerate(codes.values())
+        texts = {j: code.background_texts for j, code in own if isinstance(code, TextCode)}
+        return cls(values.copy(), codes, texts).filled()
+
+    def stacked_on(self, below: "TypedColumns") -> Self:
+        """Return these rows, followed by the others."""
+        texts = {j: own.joined(below.texts[j]) for j, own in self.texts.items()}
+        return replace(self, values=np.vstack([self.values, below.values]), texts=texts)
+
+    @property
+    def profiled(self) -> Array:
+        """The values that a reference profile counts. A text's is its share of common words."""
+        values = self.values.copy() if self.texts else self.values
+        for j, texts in self.texts.items():
+            values[:, j] = texts.look_up(texts.common_shares, values[:, j])
+        return values
 
     def __len__(self) -> int:
         return len(self.values)

@@ -3,13 +3,26 @@
 docs/methods.md gives the measurements behind the choices made here.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, log_softmax, softmax
 
-from costspan.arrays import Array, Matrix, blocks, dense, log_proba_of, require
+from costspan.arrays import (
+    Array,
+    Matrix,
+    PickledWithoutCaches,
+    blocks,
+    dense,
+    is_sparse,
+    log_proba_of,
+    require,
+)
 from costspan.exceptions import InputError, notify
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
@@ -23,14 +36,13 @@ from costspan.probability.task import (
     Learner,
     MemberModel,
     Task,
-    TrainedMember,
     all_learners,
     plan_tasks,
 )
 from costspan.runtime.parallel import on_threads, on_workers
 from costspan.runtime.progress import progress
 
-_BLOCK = 2048  # Rows per task. It is fixed, so that the threads change no result.
+_BLOCK = 4096  # Rows per task. It is fixed, so that the threads change no result.
 
 _SHARPNESS = 16  # A member's prior weight falls with this power of its log loss.
 _PRIOR_ROWS = 10  # How firmly the weights are held to their prior.
@@ -48,7 +60,7 @@ class Member:
 
 
 @dataclass(frozen=True, repr=False)
-class Blend:
+class Blend(PickledWithoutCaches):
     """The log odds of one class: the weighted mean probability of the members, calibrated again."""
 
     scaling: Scaling
@@ -68,25 +80,31 @@ class Blend:
 
     def log_odds(self, X: Matrix | TypedColumns, n_jobs: int | None) -> Array:
         """Return the calibrated log odds, of shape (n_rows,)."""
+        return _log_odds([self], X, n_jobs)[:, 0]
+
+    def scale_plain(self, X: Matrix | TypedColumns) -> tuple[Matrix, Matrix]:
+        """Return the standardised and the ranked features that are the same for every class."""
+        if self.feature_map and isinstance(X, TypedColumns):
+            X = self.feature_map.plain_features(X.values)
+        return self._scalings[0].both(X)
+
+    def odds_from(self, X: Matrix | TypedColumns, plain: tuple[Matrix, Matrix]) -> Array:
+        """Return the log odds of rows, given what :meth:`scale_plain` makes of them."""
+        (standard, ranked), (_, of_learned) = plain, self._scalings
+        if of_learned and self.feature_map and isinstance(X, TypedColumns):
+            learned = of_learned.both(self.feature_map.learned_features(X))
+            standard, ranked = map(np.hstack, zip(plain, learned, strict=True))
+        odds = [m.sigmoid(m.model.scores(standard, ranked)) for m in self.members]
         weights = np.array([member.weight for member in self.members])
-        if self.feature_map is None:
-            cells = np.asarray(X) if isinstance(X, TypedColumns) else X
-        elif isinstance(X, TypedColumns):
-            cells = X.values
-        else:
-            raise InputError(
-                "This model reads typed columns, and a matrix has lost their types. "
-                "Give it what its encoder puts out, unconverted, or give the whole model the rows."
-            )
+        return self.sigmoid(mix(np.reshape(odds, (len(odds), standard.shape[0])), weights))
 
-        def score(rows: slice) -> Array:
-            features = self.feature_map.features(cells[rows]) if self.feature_map else cells[rows]
-            standard = self.scaling.standard(features)
-            ranked = self.scaling.ranked(standard)
-            odds = [m.sigmoid(m.model.scores(standard, ranked)) for m in self.members]
-            return self.sigmoid(mix(np.reshape(odds, (len(odds), standard.shape[0])), weights))
-
-        return np.concatenate(on_threads(score, blocks(cells.shape[0], _BLOCK), n_jobs))
+    @cached_property
+    def _scalings(self) -> tuple[Scaling, Scaling | None]:
+        """The scaling of the plain features, and that of any learned ones."""
+        if not self.feature_map or (size := self.feature_map.plain_size) == self.feature_map.size:
+            return self.scaling, None
+        select = self.scaling.select_columns
+        return select(slice(size)), select(slice(size, None))
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,14 +117,33 @@ class ClassBlends:
     def __post_init__(self) -> None:
         require(all(isinstance(blend, Blend) for blend in self.blends), "blends")
         require(len(self.blends) == len(self.softmax.offsets) > 2, "blends")
+        require(len({len(blend.scaling.scale) for blend in self.blends}) == 1, "blends")
 
     def __repr__(self) -> str:
         return f"<ClassBlends: {len(self.blends)} classes>"
 
     def log_proba(self, X: Matrix | TypedColumns, n_jobs: int | None) -> Array:
         """Return the log probabilities, of shape (n_rows, n_classes)."""
-        odds = np.column_stack([blend.log_odds(X, n_jobs) for blend in self.blends])
-        return self.softmax(log_expit(odds))
+        return self.softmax(log_expit(_log_odds(self.blends, X, n_jobs)))
+
+
+def _log_odds(blends: list[Blend], X: Matrix | TypedColumns, n_jobs: int | None) -> Array:
+    """Return the log odds of one model's blends, of shape (n_rows, n_blends)."""
+    if blends[0].feature_map is None:
+        X = np.asarray(X) if isinstance(X, TypedColumns) else X
+    elif not isinstance(X, TypedColumns):
+        raise InputError(
+            "This model reads typed columns, and a matrix has lost their types. "
+            "Give it what its encoder puts out, unconverted, or give the whole model the rows."
+        )
+
+    def score(block: Matrix | TypedColumns) -> Array:
+        plain = blends[0].scale_plain(block)
+        return np.column_stack([blend.odds_from(block, plain) for blend in blends])
+
+    count = X.shape[0] if is_sparse(X) else len(X)
+    parts = [X] if count <= _BLOCK else [X[rows] for rows in blocks(count, _BLOCK)]
+    return np.concatenate(on_threads(score, parts, n_jobs))
 
 
 def binary_blends(model: Blend | ClassBlends) -> list[Blend]:
@@ -138,49 +175,73 @@ def fit_blend(
     task = tasks[0]
     learners = _learners_for(task)
 
-    # With many rows the members take turns, so that they do not multiply the memory.
-    jobs = [(learner, own) for own in tasks for learner in learners]
-    with progress("Training", len(jobs), verbose) as advance:
-        trained = iter(on_workers(_train, jobs, n_jobs, advance, take_turns=len(rows) > MANY_ROWS))
-    blends, odds = zip(
-        *(_blend(own, learners, [next(trained) for _ in learners]) for own in tasks), strict=True
-    )
+    first = [learner for learner in learners if not learner.follows_others]
+    last = [learner for learner in learners if learner.follows_others]
+    with progress("Training", len(tasks) * len(learners), verbose) as advance:
+        # Members take turns where they would multiply much memory.
+        trained = _train_all(first, tasks, advance, take_turns=len(rows) > MANY_ROWS)
+        if last:
+            pairs = zip(tasks, trained, strict=True)
+            tasks = [replace(own, others_odds=_weighed(own, done)[1]) for own, done in pairs]
+            for done, more in zip(trained, _train_all(last, tasks, advance, True), strict=True):
+                done.extend(more)
+    blends, odds = zip(*map(_blend, tasks, trained), strict=True)
 
     splits = [Split(rows.weighted[train], rows.weighted[test]) for train, test in task.splits]
     if rows.is_binary:
-        blend, last = blends[0], blends[0].sigmoid
+        blend, sigmoid = blends[0], blends[0].sigmoid
         if task.rows.pos_label != rows.pos_label:
-            blend = replace(blend, sigmoid=Sigmoid(-last.slope, -last.offset))
+            blend = replace(blend, sigmoid=Sigmoid(-sigmoid.slope, -sigmoid.offset))
         return blend, held_out_proba(rows, splits, log_proba_of(odds[0], task.rows.pos_column))
     scores, tested = log_expit(np.column_stack(odds)), task.tested
     joint = Softmax.fit(scores, task.rows.indicators[tested], task.rows.weight[tested])
     return ClassBlends(list(blends), joint), held_out_proba(rows, splits, joint(scores))
 
 
-def _train(job: tuple[Learner, Task]) -> TrainedMember:
+class _Calibrated(NamedTuple):
+    """A trained member, before it has a weight."""
+
+    learner: Learner
+    model: MemberModel
+    sigmoid: Sigmoid
+    loss: float
+    odds: Array
+    """Its calibrated log odds on the tested rows, whose log loss is ``loss``."""
+
+
+def _train_all(
+    learners: list[Learner], tasks: list[Task], advance: Callable[[], None], take_turns: bool
+) -> list[list[_Calibrated]]:
+    """Train each member for each task, and list under each task those that did not stand aside."""
+    jobs = [(learner, task) for task in tasks for learner in learners]
+    results = iter(on_workers(_train, jobs, tasks[0].n_jobs, advance, take_turns))
+    return [list(filter(None, islice(results, len(learners)))) for _ in tasks]
+
+
+def _train(job: tuple[Learner, Task]) -> _Calibrated | None:
     learner, task = job
-    return learner.train(task)
+    if (trained := learner.train(task)) is None:
+        return None
+    sigmoid, loss = task.calibrate(trained.held_out_scores)
+    return _Calibrated(learner, trained.model, sigmoid, loss, sigmoid(trained.held_out_scores))
 
 
-def _blend(
-    task: Task, learners: list[Learner], trained: list[TrainedMember]
-) -> tuple[Blend, Array]:
-    """Weigh the trained members for one class. Return the blend, and its held-out log odds."""
-    sigmoids, priors = [], np.empty(len(learners))
-    odds = np.empty((len(learners), len(task.tested)))
-    for k, (learner, result) in enumerate(zip(learners, trained, strict=True)):
-        sigmoid, loss = task.calibrate(result.held_out_scores)
-        sigmoids.append(sigmoid)
-        odds[k], priors[k] = sigmoid(result.held_out_scores), learner.prior * loss**-_SHARPNESS
+def _weighed(task: Task, trained: list[_Calibrated]) -> tuple[Array, Array]:
+    """Return the members' weights, and the held-out log odds of their weighted mean."""
+    odds = np.reshape([own.odds for own in trained], (len(trained), len(task.tested)))
+    priors = np.array([own.learner.prior * own.loss**-_SHARPNESS for own in trained])
     weights = _weigh(task, odds, priors)
+    return weights, mix(odds, weights)
+
+
+def _blend(task: Task, trained: list[_Calibrated]) -> tuple[Blend, Array]:
+    """Weigh the trained members for one class. Return the blend, and its held-out log odds."""
+    weights, mixed = _weighed(task, trained)
     members = [
-        Member(learner.name, learner.trimmed(result.model, weight), sigmoid, weight)
-        for learner, result, sigmoid, weight in zip(
-            learners, trained, sigmoids, weights.tolist(), strict=True
-        )
+        Member(own.learner.name, own.learner.trimmed(own.model, weight), own.sigmoid, weight)
+        for own, weight in zip(trained, weights.tolist(), strict=True)
         if weight
     ]
-    mixed = mix(odds, weights)
     last, _ = task.calibrate(mixed)
     return Blend(task.features.scaling, members, last, task.features.feature_map), last(mixed)
 

@@ -1,16 +1,19 @@
 """The fitted form of the default's members that are linear or use a kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from costspan.arrays import Array, Matrix, PickledWithoutCaches, blocks, require
+from costspan.arrays import Array, Matrix, PickledWithoutCaches, blocks, dense, require
 from costspan.probability.scalers import fill_missing
-from costspan.solver.kernels import TILE, Products, exponential
+from costspan.solver.kernels import TILE, Products, rbf_sums
 
 _TILE = TILE // 16  # Each tile is read once per width, so it should fit in a nearer cache.
+_RIDGE = 1e-3
+_LEAST_ROWS = 128  # With fewer, a matrix product spends its time on copying the vectors.
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,13 +52,46 @@ class Expansion(PickledWithoutCaches):
         total = X @ self.linear + self.intercept
         if not self.coef.size:
             return total
-        X = self._curved(X)
-        for rows in blocks(len(total), max(_TILE // self.coef.shape[1], 16)):
-            tile = self._products.of(X[rows])
-            kernel = np.empty_like(tile)
-            for gamma, coef in zip(self.gammas, self.coef, strict=True):
-                total[rows] += exponential(tile, gamma, kernel) @ coef
+        products, coef = self._products, np.ascontiguousarray(self.coef)
+        left = products.left(self._curved(X))
+        for rows in blocks(len(total), max(_TILE // coef.shape[1], _LEAST_ROWS)):
+            tile = np.ascontiguousarray(dense(left[rows] @ products.right.T))
+            total[rows] += rbf_sums(tile, self.gammas, coef)
         return total
+
+    def shortened(self, X: Array, tolerance: float) -> "Expansion":
+        """Drop as many vectors as the others and the linear term can stand in for.
+
+        The scores of rows like X change by at most ``tolerance``, as a root mean square. Wide
+        kernels are nearly linear, so few of their vectors remain.
+        """
+        curved, gamma = self._curved(X).astype(float), self.gammas.max()
+        products = self._products.of(curved)
+        target = rbf_sums(products, self.gammas, self.coef)
+        kernel = np.exp(gamma * products[:, : products.shape[1] * 2 // 3])
+        design = np.hstack([np.ones((len(X), 1)), curved, kernel])
+        # One factorisation gives the least squares fit to the first k columns, for every k.
+        factor = np.linalg.cholesky(design.T @ design + _RIDGE * np.eye(design.shape[1]))
+        explained = solve_triangular(factor, target @ design, lower=True)
+        spare_rows = len(X) - np.arange(1, len(explained) + 1)
+        # That is generalised cross-validation, which foretells the error on other rows.
+        errors = (target @ target - np.cumsum(explained**2)) * len(X) / spare_rows.clip(1) ** 2
+        suffices = ((errors <= tolerance**2) & (2 * spare_rows > len(X)))[curved.shape[1] :]
+        if not suffices.any():
+            return self
+        count = int(suffices.argmax())
+        size = 1 + curved.shape[1] + count
+        fitted = solve_triangular(factor[:size, :size].T, explained[:size])
+        linear = self.linear.copy()
+        linear[slice(None) if self.curved is None else self.curved] += fitted[1 : size - count]
+        return replace(
+            self,
+            vectors=self.vectors[:count],
+            gammas=np.array([gamma]),
+            coef=fitted[None, size - count :],
+            linear=linear,
+            intercept=self.intercept + float(fitted[0]),
+        )
 
     def _curved(self, X: Matrix) -> Matrix:
         return X if self.curved is None else X[:, self.curved]

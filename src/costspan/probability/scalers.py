@@ -10,11 +10,14 @@ from costspan.runtime.jit import compiled
 
 _KNOTS = 64
 _SAMPLE = 20_000  # So many rows place a centre, a scale and 64 quantiles well.
-_BINARY_STEP = 1.5  # Standardising a rare indicator would let it dominate every distance.
+_BINARY_STEP = 0.75  # Standardising a rare indicator would let it dominate every distance.
 _BULK, _WILD = 0.9, 5  # No deviation counts as more than 5 times the one that 90% stay within.
 _BEND = 2  # Beyond about so many scales from its centre, a squashed value grows as a logarithm.
 _OTHER_UNIT = 4  # A sparse column's values may be so many times larger or smaller than the usual.
 _CELLS = 2**20  # Bounds the memory for working on a block of rows.
+_STEPS = 32, 16, 8, 4, 2, 1  # Of a binary search among the knots.
+_ROOT_TWO, _LOG_TWO = np.sqrt(2), np.log(2)
+_LOG_SERIES = tuple(2 / power for power in range(19, 0, -2))
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,21 @@ class Scaling:
         if is_sparse(X) and not len(self.knots):
             rows = sp.csr_array(X)
             values = rows.data / self.scale[rows.indices]
-            values = self._bounded(values) if self.squashed else values.astype(np.float32)
+            values = _standardised(values[:, None], np.zeros(1), np.ones(1), self.squashed)[:, 0]
             return sp.csr_array((values, rows.indices.copy(), rows.indptr.copy()), rows.shape)
+        require(X.shape[1:] == self.scale.shape, "width")
         standard = np.empty(X.shape, np.float32)
-        with np.errstate(over="ignore"):
-            for part in blocks(len(standard), _CELLS // len(self.scale)):
-                standard[part] = self._bounded((dense(X[part]) - self.centre) / self.scale)
+        for part in blocks(len(standard), _CELLS // max(len(self.scale), 1)):
+            is_missing = np.isnan(cells := dense(X[part]))
+            filled = np.ascontiguousarray(np.where(is_missing, self.centre, cells))
+            standard[part] = _standardised(filled, self.centre, self.scale, self.squashed)
+            standard[part][is_missing] = np.nan
         return standard
+
+    def both(self, X: Matrix) -> tuple[Matrix, Matrix]:
+        """Return the standardised features, and the ranked ones."""
+        standard = self.standard(X)
+        return standard, self.ranked(standard)
 
     def select_columns(self, columns: slice) -> "Scaling":
         """Return the scaling of some of the features."""
@@ -70,9 +81,12 @@ class Scaling:
         centre, scale, knots, levels = (values[columns] for values in own)
         return Scaling(centre, scale, knots, levels, self.squashed)
 
-    def _bounded(self, scaled: Array) -> Array:
-        scaled = scaled.clip(-1e9, 1e9).round(9)
-        return (_BEND * np.arcsinh(scaled / _BEND) if self.squashed else scaled).astype(np.float32)
+    def followed_by(self, other: "Scaling") -> "Scaling":
+        """Return the scaling of these features, followed by the other's."""
+        own = (self.centre, self.scale, self.knots, self.levels)
+        theirs = (other.centre, other.scale, other.knots, other.levels)
+        centre, scale, knots, levels = map(np.concatenate, zip(own, theirs, strict=True))
+        return Scaling(centre, scale, knots, levels, self.squashed)
 
     def ranked(self, standard: Matrix) -> Matrix:
         """Turn standardised features into ranks, which are roughly uniform with unit variance."""
@@ -128,18 +142,42 @@ def _ranks(standard: Array) -> tuple[Array, Array]:
 
 
 @compiled
-def _interpolated(X: Array, knots: Array, levels: Array) -> Array:
-    """Apply NumPy's ``interp`` to all columns in one call, which matters for a single row."""
+def _standardised(X: Array, centre: Array, scale: Array, squashed: bool) -> Array:
+    """Scale the cells, round them to nine decimals, and draw in outliers."""
     out = np.empty(X.shape, np.float32)
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):
-            x, k, step = X[i, j], 0, _KNOTS // 2
-            while step:
-                k += step * (knots[j, k + step] <= x)
-                step //= 2
-            level = levels[j, k]
-            if k < _KNOTS - 1 and x > knots[j, k]:
-                slope = (levels[j, k + 1] - level) / (knots[j, k + 1] - knots[j, k])
-                level += slope * (x - knots[j, k])
-            out[i, j] = level
+            scaled = np.rint(min(max((X[i, j] - centre[j]) / scale[j], -1e9), 1e9) * 1e9) / 1e9
+            out[i, j] = _BEND * _arcsinh(scaled / _BEND) if squashed else scaled
+    return out
+
+
+@compiled
+def _arcsinh(x: float) -> float:
+    """Compute arsinh to about 1e-16, by steps that vectorise, as the C library's does not."""
+    inner = abs(x) + np.sqrt(1 + x * x)
+    # Its logarithm is that of a power of two, plus a series for a factor near 1.
+    exponent = np.int32(np.float64(inner * _ROOT_TWO).view(np.int64) >> 52) - 1023
+    factor = inner * np.int64(1023 - exponent << 52).view(np.float64)
+    ratio, total = (factor - 1) / (factor + 1), 0.0
+    for k in range(len(_LOG_SERIES)):
+        total = total * (ratio * ratio) + _LOG_SERIES[k]
+    return np.copysign(np.int32(exponent) * _LOG_TWO + ratio * total, x)
+
+
+@compiled
+def _interpolated(X: Array, knots: Array, levels: Array) -> Array:
+    """Apply NumPy's ``interp`` to all columns in one call, which matters for a single row."""
+    out, below = np.empty(X.shape, np.float32), np.empty(X.shape[1], np.uint32)
+    for i in range(X.shape[0]):
+        below[:] = 0
+        for step in _STEPS:  # The columns' searches go in step, so that their memory reads overlap.
+            for j in range(X.shape[1]):
+                below[j] += step * (knots[j, np.uint32(below[j] + step)] <= X[i, j])
+        for j in range(X.shape[1]):
+            k, after = below[j], np.uint32(min(below[j] + 1, _KNOTS - 1))
+            beyond, length = max(X[i, j] - knots[j, k], 0.0), knots[j, after] - knots[j, k]
+            out[i, j] = levels[j, k] + beyond * (
+                (levels[j, after] - levels[j, k]) / max(length, 1e-300)
+            )
     return out

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -15,25 +15,14 @@ from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Folds, Split, is_shuffled, tested_rows
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.probability.calibration import Sigmoid, calibration_splits
-from costspan.probability.features import NUMBER, FeatureMap, TargetEncoder, target_encoded_columns
-from costspan.probability.scalers import Scaling, fill_missing
-from costspan.solver.kernels import compact
+from costspan.probability.features import NUMBER
+from costspan.probability.scalers import fill_missing
+from costspan.probability.training_features import FeatureBuilder, TaskFeatures
 from costspan.validation import look_up
 
 MANY_ROWS = 100_000
 _ENOUGH_FOR_ONE_FOLD = 5000  # Rows of the rarer class, of which one fold then tests about 1,000.
 _MOST_SPARSE_COLUMNS = 256  # Trees gain little from rarer ones, and would spend their time on them.
-
-
-class TaskFeatures(NamedTuple):
-    """The features of the training rows, and how those of new rows are made."""
-
-    feature_map: FeatureMap | None
-    scaling: Scaling
-    standard: Matrix
-    ranked: Matrix
-    target_encoded: list[Array]
-    """For each training, the last columns of ``standard``, made without its held-out labels."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +41,8 @@ class Task:
     """Whether the rows are independent, so that out-of-bag scores are honest."""
     seed: int
     n_jobs: int | None
+    others_odds: Array = field(default_factory=lambda: np.empty(0))
+    """For a member that follows the others: their blend's log odds on the tested rows."""
 
     @cached_property
     def tested(self) -> Array:
@@ -90,6 +81,23 @@ class Task:
         own = target_encoded[training]
         return np.hstack([X[:, : X.shape[1] - own.shape[1]], own])
 
+    def sample(self, most: int) -> Array:
+        """Draw about ``most`` rows, with all of a rare class and a tested row of each class."""
+        positive = self.rows.positive
+        shuffled = np.random.default_rng(self.seed).permutation(len(positive))
+        rare, common = sorted(
+            (shuffled[positive[shuffled]], shuffled[~positive[shuffled]]), key=len
+        )
+        rare = rare[: most // 2]
+        tested = [self.tested[positive[self.tested] == label][:1] for label in (False, True)]
+        return np.unique(np.concatenate([rare, common[: most - len(rare)], *tested]))
+
+    def pilot_folds(self, enough: int) -> list[int]:
+        """List the last few splits, which test ``enough`` rows of each class if any do."""
+        by_class = [np.bincount(self.rows.positive[test], minlength=2) for _, test in self.splits]
+        needed = np.cumsum(by_class[::-1], axis=0).min(axis=1).searchsorted(enough) + 1
+        return list(range(len(self.splits)))[-needed:]
+
     def calibrate(self, scores: Array) -> tuple[Sigmoid, float]:
         """Fit a sigmoid to scores of the tested rows, and return it with its log loss."""
         return Sigmoid.fit(scores, self.rows.positive[self.tested], self.rows.weight[self.tested])
@@ -121,11 +129,10 @@ def plan_tasks(
         splits = splits[:1]
     trainings = splits if trains_on_all else [*splits, Split(np.arange(len(kept)), weighted[:0])]
 
-    features = None
+    builder = FeatureBuilder(kept.X, directions, seed, n_jobs)
     for label in [_rarer_label(kept)] if rows.is_binary else rows.classes.tolist():
         own = replace(kept, weight=weight, pos_label=label)
-        if features is None or features.target_encoded:  # Target encodings differ by class.
-            features = _features(own, splits, trainings, seed)
+        features = builder.for_class(own, splits, trainings)
         yield Task(
             rows=own.with_features(None),
             features=features,
@@ -136,28 +143,6 @@ def plan_tasks(
             seed=seed,
             n_jobs=n_jobs,
         )
-
-
-def _features(
-    rows: Rows[Matrix | TypedColumns], splits: list[Split], trainings: list[Split], seed: int
-) -> TaskFeatures:
-    feature_map = encoder = None
-    if isinstance(rows.X, TypedColumns):
-        feature_map = FeatureMap.from_codes(rows.X.codes)
-        X = feature_map.features(rows.X.values)
-        if large := target_encoded_columns(rows.X.codes):
-            encoder = TargetEncoder(rows.with_features(rows.X.values), large, seed)
-            feature_map = replace(feature_map, target_encoding=encoder.target_encoding())
-            X = np.hstack([X, encoder.for_all(splits)])
-    else:
-        X = compact(rows.X)
-    scaling = Scaling.fit(X, np.random.default_rng(seed))
-    standard = scaling.standard(X)
-    target_encoded = []
-    if feature_map and encoder:
-        of_encodings = scaling.select_columns(slice(len(feature_map.columns), None))
-        target_encoded = [of_encodings.standard(encoder.for_split(split)) for split in trainings]
-    return TaskFeatures(feature_map, scaling, standard, scaling.ranked(standard), target_encoded)
 
 
 def _by_feature(directions: Array, features: TaskFeatures) -> Array:
@@ -204,14 +189,19 @@ class Learner(ABC):
     """One member of the blend, before training."""
 
     model_type: ClassVar[type[MemberModel]]
+    follows_others: ClassVar[bool] = False
+    """Whether it is trained last, so that it can see whether it adds to the other members."""
 
     name: str
     prior: float = 1.0
     """Its weight against the other members, before the data speak."""
 
     @abstractmethod
-    def train(self, task: Task) -> TrainedMember:
-        """Train the member. Its model's scores must keep to ``task.directions``."""
+    def train(self, task: Task) -> TrainedMember | None:
+        """Train the member, or return None if it finds that it would add nothing to the blend.
+
+        Its model's scores must keep to ``task.directions``.
+        """
 
     def trimmed(self, model: MemberModel, weight: float) -> MemberModel:
         """Return the model as it will be kept, now that its weight in the blend is known."""

@@ -46,7 +46,7 @@ class Trees(PickledWithoutCaches):
         follow = (self.children > np.arange(n)[:, None]) & (self.children < n)
         require((follow | (self.feature == LEAF)[:, None]).all(), "tree links")
         reached = np.r_[self.roots, self.children[self.feature != LEAF].ravel()]
-        require(np.bincount(reached).max(initial=0) == 1, "tree links")
+        require(np.bincount(reached).max(initial=0) <= 1, "tree links")
 
     @classmethod
     def mean(cls, parts: Sequence["Trees"]) -> "Trees":

@@ -23,7 +23,10 @@ from costspan.runtime.jit import compiled
 LEAF = -1
 """The feature of a node that is a leaf."""
 
-_WORDS = _BITS = 32  # Row r of a block is bit r // 32 of word r % 32, which suits vector registers.
+_WORDS, _BITS = (
+    64,
+    16,
+)  # Row r of a block is bit r // 64 of word r % 64, which suits vector registers.
 _BLOCK = _WORDS * _BITS
 _WALKS = 256  # The walks that are taken together. For more rows than this, bit sets are faster.
 _MOST_CUTS_PER_TREE = 200  # With more, comparing every row with every cut is slower than walking.
@@ -100,7 +103,7 @@ class TreeScorer:
 
     @cached_property
     def _plan(self) -> _BitSetPlan | None:
-        """The plan for bit sets, or None if the trees share too few cuts for them to pay."""
+        """The plan for bit sets, or None if the trees share too few cuts, or one is too large."""
         nodes = self.nodes
         first, counts = _leaf_ranges(self.roots, nodes)
         by_first = np.argsort(first, kind="stable")[np.count_nonzero(first < 0) :]
@@ -108,7 +111,7 @@ class TreeScorer:
         inner, leaves = nodes[by_first[~is_leaf]], by_first[is_leaf]
         keys = inner["reads"].astype(np.int64) << 32 | inner["cut"].view(np.uint32)
         _, distinct, tests = np.unique(keys, return_index=True, return_inverse=True)
-        if len(distinct) > _MOST_CUTS_PER_TREE * len(self.roots):
+        if len(distinct) >= _MOST_CUTS_PER_TREE * len(self.roots) or counts.max() > 2**_BITS:
             return None
 
         starts, leaf_counts = first[self.roots], counts[self.roots]
@@ -130,7 +133,10 @@ class TreeScorer:
 
 @compiled
 def _signed_columns(bits: Array, columns: Array, sign_bits: Array, length: int) -> Array:
-    """Pick the signed columns, in shape (n_columns, length). Compiled code knows NaN by its bits."""
+    """Pick the signed columns, in shape (n_columns, length).
+
+    The features are given as their bits, since compiled code can recognise NaN in no other way.
+    """
     out = np.zeros((len(columns), length), np.uint32)
     for j, column in enumerate(columns):
         for row in range(len(bits)):
@@ -182,10 +188,7 @@ def _leaf_ranges(roots: Array, nodes: Array) -> tuple[Array, Array]:
     for k in range(len(nodes) - 1, -1, -1):
         if nodes[k].reads != LEAF:
             counts[k] = counts[nodes[k].children[0]] + counts[nodes[k].children[1]]
-    total = 0
-    for root in roots:
-        first[root] = total
-        total += counts[root]
+    first[roots] = np.cumsum(counts[roots]) - counts[roots]
     for k in range(len(nodes)):
         if nodes[k].reads != LEAF and first[k] >= 0:
             left, right = nodes[k].children[0], nodes[k].children[1]
@@ -205,18 +208,16 @@ def _sweep(
     out: Array,
 ) -> None:
     """Add each tree's leaves to ``out``, for one block of rows."""
-    above = np.empty((len(cuts), _WORDS), np.uint32)
+    above = np.zeros((len(cuts), _WORDS), np.uint16)
     for test in range(len(cuts)):
-        column, cut = cells[reads[test]], cuts[test]
-        for word in range(_WORDS):
-            bits = np.uint32(0)
-            for bit in range(_BITS):
-                bits = np.uint32(bits | np.uint32(column[bit * _WORDS + word] > cut) << bit)
-            above[test, word] = bits
+        column, cut = cells[reads[test]].reshape(_BITS, _WORDS), cuts[test]
+        for bit in range(_BITS):
+            for word in range(_WORDS):
+                above[test, word] |= np.uint16(1 << bit) * (column[bit, word] > cut)
 
-    at_least = np.empty((leaf_counts.max() + 1, _WORDS), np.uint32)
-    flipped, codes = np.empty((_BITS, _WORDS), np.uint32), np.empty(_BLOCK, np.uint32)
-    at_least[0] = 0xFFFFFFFF
+    at_least = np.empty((leaf_counts.max() + 1, _WORDS), np.uint16)
+    flipped, codes = np.empty((_BITS, _WORDS), np.uint16), np.empty((_BITS, _WORDS), np.uint16)
+    at_least[0], code_of_row = 0xFFFF, codes.ravel()
     first_step = first_output = 0
     for tree, count in enumerate(leaf_counts):
         at_least[count] = 0
@@ -228,13 +229,13 @@ def _sweep(
                 at_least[j, word] = rows
                 flipped[bit, word] ^= rows
         codes[:] = 0
-        for digit in range(code_bits[tree] - 1, -1, -1):
+        for digit in range(code_bits[tree]):
             for bit in range(_BITS):
                 for word in range(_WORDS):
-                    row = bit * _WORDS + word
-                    codes[row] = codes[row] << 1 | (flipped[digit, word] >> bit) & 1
+                    is_set = np.uint16(flipped[digit, word] & np.uint16(1 << bit)) != 0
+                    codes[bit, word] |= np.uint16(1 << digit) if is_set else np.uint16(0)
         own = outputs[first_output:]
         for row in range(len(out)):
-            out[row] += own[codes[row]]
+            out[row] += own[code_of_row[row]]
         first_step += count - 1
         first_output += 1 << code_bits[tree]

@@ -52,6 +52,23 @@ def exponential(values: Array, scale: float, out: Array) -> Array:
     return out
 
 
+def rbf_sums(products: Array, gammas: Array, coef: Array) -> Array:
+    """Return the sum of ``exp(gamma * products) @ coef`` over the widths, in one pass for each."""
+    return _sums(products, gammas / math.log(2), coef, _SERIES[np.dtype(float)])
+
+
+@compiled
+def _sums(products: Array, factors: Array, coef: Array, series: tuple[Real, ...]) -> Array:
+    out = np.zeros(len(products))
+    for i in range(len(products)):
+        for k, factor in enumerate(factors):
+            total = 0.0
+            for j in range(products.shape[1]):
+                total += coef[k, j] * _power_of_two(products[i, j] * factor, series, np.float64)
+            out[i] += total
+    return out
+
+
 @compiled
 def _into(out: Array, values: Array, factor: Real, series: tuple[Real, ...]) -> None:
     for i in range(len(values)):

@@ -10,7 +10,7 @@ from costspan.arrays import Array, require
 from costspan.preprocessing.cells.dates import USUAL_LAST_YEAR
 from costspan.validation import check_choice
 
-KINDS = ("number", "date", "category", "ignore")
+KINDS = ("number", "date", "category", "text", "ignore")
 CASE_SENSITIVE = "case-sensitive"
 
 

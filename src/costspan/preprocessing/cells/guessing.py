@@ -1,6 +1,7 @@
 """Guess the type of each column, and whether it is worth learning from."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -12,7 +13,12 @@ from costspan.exceptions import InputError, closest, notify
 from costspan.preprocessing.cells.column_type import KINDS, ColumnType
 from costspan.preprocessing.cells.conventions import Readings
 from costspan.preprocessing.cells.reading import Cells, is_opaque, is_written, reading_as
-from costspan.preprocessing.cells.text import is_case_sensitive, is_positional, positional_name
+from costspan.preprocessing.cells.text import (
+    WORD,
+    is_case_sensitive,
+    is_positional,
+    positional_name,
+)
 from costspan.preprocessing.cells.text_column import TextColumn, categories
 from costspan.preprocessing.cells.typed import LARGEST_EXACT, NumberColumn, is_quantity
 from costspan.validation import check_choice
@@ -30,6 +36,13 @@ _ID_NAME = re.compile(
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _INDEX_NAME = re.compile(r"(?i)unnamed: ?0|row[\W_]?(id|no|nr|num|number)?")
 _CALENDAR_NAME = re.compile(r"(?i)second|minute|hour|day|week|month|time|doy")
+_PERSONAL_NAME = re.compile(
+    r"(?i)^((full|first|last|given|family|sur|cust|customer|client|user|member|patient|employee"
+    r"|applicant|contact|holder|cardholder)[\W_]?)?name$|(address|street)[\W_]?(line)?[\W_]?\d?$"
+)
+_FREE_TEXT = ColumnType("ignore", "free text")
+_FEW_CATEGORIES, _SENTENCE = 50, 5  # More values than that, of so many words each, are free text.
+_SAMPLED_TEXTS = 2000
 _ROW_NUMBER = "row number or identifier"
 _PILE = 0.1  # Of zeros. An even spread over the values must give less than half as many.
 _FEW_ROWS = 10  # With fewer, distinct values say nothing about being an identifier.
@@ -41,20 +54,27 @@ _COUNTER_SPREAD = 1.55
 _RUN_PER_PART = 5
 
 
-def guess_types(cells: Cells, given: GivenTypes) -> dict[str, ColumnType]:
-    """Return the type of every column. ``given`` has what the user asked for."""
+def guess_types(cells: Cells, given: GivenTypes, with_text: bool = False) -> dict[str, ColumnType]:
+    """Return the type of every column. ``given`` has what the user asked for.
+
+    ``with_text`` is for a method that learns from free text. For any other, that is left out.
+    """
     for name in given.keys() - cells.columns.keys():
         raise InputError(f"There is no column {name!r}. {closest(name, cells.columns)}")
     # A column that the user leaves out has no say in how the others are read.
     used = cells.select({name: name for name in cells.columns if given.get(name) != "ignore"})
-    types = {name: guess_type(used, name, given.get(name)) for name in cells.columns}
+    types = {name: guess_type(used, name, given.get(name), with_text) for name in cells.columns}
     for name in types.keys() & (cells.conventions.absent or {}):
         types[name] = replace(types[name], is_optional=True)
     return types
 
 
-def guess_type(cells: Cells, name: str, request: str | ColumnType | None = None) -> ColumnType:
+def guess_type(
+    cells: Cells, name: str, request: str | ColumnType | None = None, with_text: bool = False
+) -> ColumnType:
     """Return one column's type. ``request`` is the user's type, kind or ``"use"``, if any."""
+    if getattr(request, "kind", request) == "text":
+        return ColumnType("text") if with_text else _FREE_TEXT
     if isinstance(request, ColumnType):
         return request
     if request is None and _PANDAS_INDEX.fullmatch(name):
@@ -65,6 +85,10 @@ def guess_type(cells: Cells, name: str, request: str | ColumnType | None = None)
         return ColumnType(kind, reason)
     if kind == "category":
         type_ = cells.category_type(name)
+        if with_text and request != kind and _holds_phrases(cells, name):
+            if request or not _phrases_identify(cells, name):
+                return ColumnType("text")
+            return _unless_useless(type_, _useless_text(cells, name) and "identifier")
         return type_ if request else _unless_useless(type_, _useless_text(cells, name))
     type_, numbers = cells.learn(name, kind)
     may_be_codes = kind == "number" and request != "number"
@@ -171,8 +195,36 @@ def _useless_text(cells: Cells, name: str) -> str:
     if filled < _FEW_ROWS or 2 * distinct <= filled:
         return ""
     if text.count(text.vocabulary.spaces) > filled:
-        return "free text"
+        return _FREE_TEXT.detail
     return "identifier" if distinct > 0.9 * filled or _is_named_as_id(name, cells) else ""
+
+
+def _holds_phrases(cells: Cells, name: str) -> bool:
+    """Tell whether a column has several words to a cell, and too many values for categories."""
+    text = cells.text(name)
+    keys = text.vocabulary.key_numbers[text.used]
+    distinct, is_filled = _distinct(keys[keys >= 0]), keys >= 0
+    if distinct < _FEW_ROWS or is_case_sensitive(cells.columns[name]):
+        return False
+    words = text.vocabulary.word_counts[text.used][is_filled].mean()
+    if 2 * distinct > text.counts[is_filled].sum():
+        return words > 2
+    return distinct > _FEW_CATEGORIES and words >= _SENTENCE
+
+
+def _phrases_identify(cells: Cells, name: str) -> bool:
+    """Tell whether the phrases are names, addresses or codes, such as "Order 17 of 2024"."""
+    if _is_named_as_id(name, cells) or _PERSONAL_NAME.search(name):
+        return True
+    text = cells.text(name)
+    distinct = text.vocabulary.keys[text.used].drop_nulls().unique().sort()
+    phrases = distinct.gather_every(len(distinct) // _SAMPLED_TEXTS + 1).to_list()
+    words = [WORD.findall(phrase) for phrase in phrases]
+    plain = [[word for word in own if word.isalpha()] for own in words]
+    if 2 * sum(map(len, plain)) <= sum(word.isalnum() for own in words for word in own):
+        return True
+    counts = Counter(word for own in plain for word in set(own))
+    return not any(1 < count < len(phrases) for count in counts.values())
 
 
 def _useless_values(cells: Cells, name: str, numbers: NumberColumn, kind: str) -> str:

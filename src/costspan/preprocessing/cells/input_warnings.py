@@ -24,6 +24,10 @@ class InputWarnings:
     missing: Counter[str] = field(default_factory=Counter)
     had_missing: set[str] = field(default_factory=set)
     """The columns that had missing values in training too."""
+    absent: set[str] = field(default_factory=set)
+    """The columns of free text that the rows lack altogether."""
+    with_times: Counter[str] = field(default_factory=Counter)
+    """The counts of dates with a time of day, in the columns where most of training's had one."""
     unusual: Counter[str] = field(default_factory=Counter)
     """The counts of numbers beyond the first or the last percentile of training."""
     training_rows: int = 1
@@ -50,6 +54,17 @@ class InputWarnings:
                 f"Column {name!r} goes into the costs and was never negative in training, but is "
                 f"{first}. A negative amount can turn a row's decision around, so check the signs."
             )
+        if self.absent:
+            notify(
+                f"The data lack the free text in {listing(sorted(self.absent))}, so the rows are "
+                "decided without it, and may cost more than was estimated. Add it, or fit a model "
+                "that leaves it out."
+            )
+        if untimed := list(filter(self._has_lost_times, self.with_times)):
+            notify(
+                f"The dates in {listing(untimed)} had a time of day in training, but have none "
+                "here, so they are all read as midnight. Add the times."
+            )
         if emptied := list(filter(self._is_emptied, self.missing)):
             first, *others = emptied
             likewise = f" The same goes for {listing(others)}." if others else ""
@@ -67,9 +82,14 @@ class InputWarnings:
             )
 
     def _is_emptied(self, name: str) -> bool:
+        if name in self.absent:
+            return False
         if name in self.had_missing:
             return self.missing[name] == self.rows >= ENOUGH_ROWS
         return 2 * self.missing[name] >= self.rows
+
+    def _has_lost_times(self, name: str) -> bool:
+        return not self.with_times[name] and self.rows - self.missing[name] >= ENOUGH_ROWS
 
     def _is_far(self, name: str) -> bool:
         chance = _BY_CHANCE / self.rows + _BY_CHANCE / self.training_rows

@@ -145,7 +145,10 @@ class Cells:
         return found.as_floats(name)
 
     def read(self, name: str, type_: ColumnType) -> pl.Series:
-        """Read a column as floats, datetimes or category keys, with null for a missing value."""
+        """Read a column as floats, datetimes, category keys or texts, with null where missing."""
+        if type_.kind == "text":
+            self._check_readable(name)
+            return shown(self.columns[name]).set(self.text(name).keys().is_null(), None)
         if type_.kind == "category":
             self._check_readable(name)
             return self.text(name).keys(type_.detail == CASE_SENSITIVE)

@@ -37,6 +37,10 @@ TRUTH_VALUES = dict.fromkeys(_TRUE, 1) | dict.fromkeys(_FALSE, 0)
 AS_WRITTEN = " "
 """Starts the key of a case-sensitive category where keys travel without their column's type."""
 ISO_DATE = re.compile(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2})?)?")
+UNSPACED_LETTERS = "\u3040-\u30ff\u3400-\u9fff"
+"""The ranges of Chinese and Japanese, which put no spaces between words. Each counts as one."""
+WORD = re.compile(rf"[^\W{UNSPACED_LETTERS}]+|\S")
+"""A run of letters and digits, or any other one sign, such as "?" or an emoji."""
 _INVISIBLE = "[\u200b\ufeff]"
 _MISSING_AS_WRITTEN = ("", "?")
 _WHOLE_NUMBER = re.compile(r"^\+?(-?[0-9]+)(?:\.0+|,00?)?$")

@@ -18,6 +18,7 @@ from costspan.preprocessing.cells import dates, numbers
 from costspan.preprocessing.cells.text import (
     MISSING_AMONG_NUMBERS,
     SPREADSHEET_ERRORS,
+    UNSPACED_LETTERS,
     folded_keys,
     is_case_sensitive,
     tidy,
@@ -95,6 +96,11 @@ class Vocabulary:
     @cached_property
     def spaces(self) -> Array:
         return self.keys.str.count_matches(" ", literal=True).fill_null(0).to_numpy()
+
+    @cached_property
+    def word_counts(self) -> Array:
+        word = f"[{UNSPACED_LETTERS}]|[^ {UNSPACED_LETTERS}]+"
+        return self.keys.str.count_matches(word).fill_null(0).to_numpy()
 
 
 def factorised(texts: pl.Series) -> tuple[list[str], Array]:

@@ -2,8 +2,10 @@
 
 import re
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from operator import methodcaller
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -15,7 +17,7 @@ from costspan.probability.tree_ensemble import LEAF, Trees
 from costspan.runtime.parallel import checkpoint, on_threads, thread_count
 
 if TYPE_CHECKING:  # Importing LightGBM fails where there is no OpenMP, so it waits until needed.
-    from lightgbm import Booster
+    from lightgbm import Booster, Dataset
 
 _STRIDE = 5  # Rounds between two looks at the held-out loss.
 _PATIENCE = 6  # Looks without a better one, after which the folds stop.
@@ -24,18 +26,46 @@ _FARTHEST_CUT = 1e30  # LightGBM parts missing values from all numbers by a cut 
 _MISSING_LEFT, _SAW_MISSING = 2, 8  # Bits of a node's ``decision_type``.
 _ROWS_FOR_LARGE_TREES = 1500
 _ROUNDS_BESIDE_LARGE_TREES = 120  # Where small trees need more, large ones do better.
+_PILOT_POSITIVES = 200  # The shape is chosen on folds that test so many rows of each class.
 
 Params: TypeAlias = dict[str, object]
 _thread = threading.local()
 
 
-class _BoostedFolds(NamedTuple):
-    """The folds for one shape of tree, and the round at which their mean log loss was least."""
+class _Training:
+    """The booster of one training, which grows as far as it is asked to."""
 
-    loss: float
-    rounds: int
+    def __init__(self, task: Task, binned: "Dataset", params: Params, index: int) -> None:
+        import lightgbm
+
+        (train, test), rows = task.trainings[index], task.rows
+        params = params | {"seed": (task.seed + index) % 2**31}
+
+        def part(indices: Array) -> "Dataset":
+            if not task.features.target_encoded and (np.diff(indices) > 0).all():
+                return binned.subset(indices.tolist(), params)
+            X = task.for_trees(index)[indices]
+            return binned.create_valid(
+                X, rows.positive[indices], rows.weight[indices], params=params
+            )
+
+        self.booster, self._losses = lightgbm.Booster(params, part(train)), list[float]()
+        if len(test):
+            self.booster.add_valid(part(test), "held out")
+
+    def loss_after(self, rounds: int) -> float:
+        """Return the held-out log loss after a whole number of strides."""
+        while _STRIDE * len(self._losses) < rounds:
+            _advance(self.booster, _STRIDE)
+            self._losses.append(self.booster.eval_valid()[0][2])
+        return self._losses[rounds // _STRIDE - 1]
+
+
+class _Plan(NamedTuple):
+    """One shape of tree, and the most rounds that it may take."""
+
     params: Params
-    folds: list["Booster"]
+    most_rounds: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,12 +85,27 @@ class Boosting(Learner):
         return None
 
     def train(self, task: Task) -> TrainedMember:
-        best = min((_grow(task, *plan) for plan in self._plans(task)), key=lambda g: g.loss)
-        count, boosters = len(task.splits), list(best.folds)
-        if len(task.trainings) > count:
-            boosters.append(_start(task, best.params, count))
-            _advance(boosters[-1], best.rounds)
-        models = on_threads(lambda booster: flatten(booster, best.rounds), boosters, task.n_jobs)
+        plans, count = self._plans(task), len(task.splits)
+        binned = _binned(task)
+
+        @cache
+        def training(plan: int, index: int) -> _Training:
+            return _Training(task, binned, plans[plan].params, index)
+
+        def grow(folds: Sequence[int], plan: int) -> tuple[float, int]:
+            started = on_threads(partial(training, plan), folds, task.n_jobs)
+            return _grow(started, plans[plan].most_rounds, task.n_jobs)
+
+        best = 0
+        if len(plans) > 1:
+            pilot = partial(grow, task.pilot_folds(_PILOT_POSITIVES))
+            results = on_threads(pilot, range(len(plans)), task.n_jobs if count > 1 else 1)
+            best = results.index(min(results))
+        _, rounds = grow(range(count), best)
+        boosters = [training(best, index).booster for index in range(len(task.trainings))]
+        for booster in boosters[count:]:
+            _advance(booster, rounds)
+        models = on_threads(lambda booster: flatten(booster, rounds), boosters, task.n_jobs)
 
         def score(k: int) -> Array:
             return models[k].scores(task.for_trees(k)[task.splits[k].test])
@@ -69,47 +114,35 @@ class Boosting(Learner):
         model = Trees.mean(models[task.kept]).reading(task.tree_columns)
         return TrainedMember(model, task.pool(scores))
 
-    def _plans(self, task: Task) -> list[tuple[Params, int]]:
+    def _plans(self, task: Task) -> list[_Plan]:
         """List the parameters to try, each with its largest number of rounds."""
         common, count = _common_params(task), len(task.rows)
         small, large = common | _small_trees(count), common | _large_trees(count)
         if count < _ROWS_FOR_LARGE_TREES:
-            return [(small, self.most_rounds)]
+            return [_Plan(small, self.most_rounds)]
         few_rounds = min(self.most_rounds, _ROUNDS_BESIDE_LARGE_TREES)
-        return [(small, few_rounds), (large, self.most_rounds)]
+        return [_Plan(small, few_rounds), _Plan(large, self.most_rounds)]
 
 
-def _grow(task: Task, params: Params, most_rounds: int) -> _BoostedFolds:
-    """Boost all the folds in step, so that they can stop together."""
-    folds = on_threads(partial(_start, task, params), range(len(task.splits)), task.n_jobs)
-
-    def loss_after_stride(booster: "Booster") -> float:
-        _advance(booster, _STRIDE)
-        return booster.eval_valid()[0][2]
-
+def _grow(folds: list[_Training], most_rounds: int, n_jobs: int | None) -> tuple[float, int]:
+    """Boost the folds in step, and return their least mean log loss, with its round."""
     best, least = _STRIDE, np.inf
     for rounds in range(_STRIDE, most_rounds + 1, _STRIDE):
-        loss = fmean(on_threads(loss_after_stride, folds, task.n_jobs))
+        loss = fmean(on_threads(methodcaller("loss_after", rounds), folds, n_jobs))
         if loss < least * (1 - _GAIN):
             best, least = rounds, loss
         elif rounds - best >= _PATIENCE * _STRIDE:
             break
-    return _BoostedFolds(least, best, params, folds)
+    return least, best
 
 
-def _start(task: Task, params: Params, training: int) -> "Booster":
-    """Make an untrained booster for one of the task's trainings."""
+def _binned(task: Task) -> "Dataset":
+    """Cut the features into the bins that all the trainings share."""
     import lightgbm
 
-    X, (train, test), rows = task.for_trees(training), task.trainings[training], task.rows
-    params = params | {"seed": (task.seed + training) % 2**31}
-    positive, weight = rows.positive, rows.weight
-    known = lightgbm.Dataset(X[train], positive[train], None, weight[train], params=params)
-    booster = lightgbm.Booster(params, known)
-    if len(test):
-        held_out = known.create_valid(X[test], positive[test], weight[test], params=params)
-        booster.add_valid(held_out, "held out")
-    return booster
+    rows, params = task.rows, _common_params(task) | {"seed": task.seed}
+    X = task.for_trees(0)
+    return lightgbm.Dataset(X, rows.positive, None, rows.weight, params=params).construct()
 
 
 def _small_trees(count: int) -> Params:
@@ -134,19 +167,22 @@ def _large_trees(count: int) -> Params:
 
 def _common_params(task: Task) -> Params:
     count, directions = len(task.rows), task.directions[task.tree_columns]
+    fraction = min(0.7, 4 / np.sqrt(len(directions)))
     # Folds run side by side. A lone fold takes the threads instead, and must then build its
-    # histograms by column, which is the way that gives one result for any number of threads.
+    # histograms by column, which is the way that gives one result for any number of threads. That
+    # way is also faster if a tree reads few of the features. The mean of several folds evens out
+    # the noise of a higher rate.
     alone = len(task.splits) == 1
     return {
         "objective": "binary",
-        "learning_rate": 0.07 if _ROWS_FOR_LARGE_TREES <= count <= 50_000 else 0.1,
-        "feature_fraction": min(0.7, 4 / np.sqrt(len(directions))),
-        "max_bin": int(np.clip(count / 10, 63, 255)),
+        "learning_rate": 0.1 if alone else np.interp(count, (10_000, 30_000), (0.1, 0.13)),
+        "feature_fraction": fraction,
+        "max_bin": int(np.clip(count / 200, 63, 255)),
         "min_data_in_bin": 1,
         "feature_pre_filter": False,
         "monotone_constraints": directions.tolist() if directions.any() else None,
         "deterministic": True,
-        "force_col_wise" if alone else "force_row_wise": True,
+        "force_col_wise" if alone or fraction < 0.4 else "force_row_wise": True,
         "num_threads": thread_count(task.n_jobs) if alone else 1,
         "verbose": -1,
     }

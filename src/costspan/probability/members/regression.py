@@ -21,6 +21,7 @@ _CS = 0.3 * 4.0 ** np.arange(7)  # For features whose rows are about 1 apart.
 _WIDTHS = (4.0, 1.0, 0.25)  # In mean squared distances between rows.
 _TUNING_ROWS, _TUNING_RANK = 1500, 200
 _TRAINING_ROWS, _LARGEST_RANK = 30_000, 400
+_SHORTENING = 0.08  # The change in log odds that is accepted for the sake of faster predictions.
 _AVERAGED = 2  # So many of the best candidates are averaged, which is steadier than taking one.
 
 
@@ -160,7 +161,7 @@ class KernelLogistic(Learner):
         return not (self.ranked and is_sparse(task.features.standard))
 
     def train(self, task: Task) -> TrainedMember:
-        X, sample = task.view(self.ranked), _sample(task, _TUNING_ROWS)
+        X, sample = task.view(self.ranked), task.sample(_TUNING_ROWS)
         landmarks = self._landmarks(task, X, sample, _TUNING_RANK)
 
         def path_at(width: float) -> list[_Candidate]:
@@ -168,12 +169,17 @@ class KernelLogistic(Learner):
 
         paths = on_threads(path_at, _WIDTHS, task.n_jobs)
         candidates = [candidate for path in paths for candidate in path]
-        if len(sample) < len(task.rows):
-            best, sample = _best(candidates)[0], _sample(task, _TRAINING_ROWS)
-            rank = int(np.clip(3 * np.sqrt(len(sample)), _TUNING_RANK, _LARGEST_RANK))
-            basis = self._landmarks(task, X, sample, rank).basis(best.basis.width)
-            candidates = _raise_C(task, X, sample, basis, _CS[best.C / 4 <= _CS])
-        return _mean_of_best(task, X, candidates)
+        if len(sample) == len(task.rows):
+            return _mean_of_best(task, X, candidates)
+        best, more = _best(candidates)[0], task.sample(_TRAINING_ROWS)
+        rank = int(np.clip(3 * np.sqrt(len(more)), _TUNING_RANK, _LARGEST_RANK))
+        basis = self._landmarks(task, X, more, rank).basis(best.basis.width)
+        model, scores = _mean_of_best(
+            task, X, _raise_C(task, X, more, basis, _CS[best.C / 4 <= _CS])
+        )
+        if isinstance(model, Expansion) and not is_sparse(X) and 2 * X.shape[1] < len(sample):
+            model = model.shortened(X[sample], _SHORTENING)
+        return TrainedMember(model, scores)
 
     def _landmarks(self, task: Task, X: Matrix, sample: Array, rank: int) -> Landmarks:
         """Draw landmarks, favouring the rarer class, since the boundary runs near it."""
@@ -183,16 +189,6 @@ class KernelLogistic(Learner):
         chances /= chances.sum()
         chosen = rng.choice(sample, min(rank, len(sample)), replace=False, p=chances)
         return Landmarks(X[chosen], task.directions, self.ranked)
-
-
-def _sample(task: Task, most: int) -> Array:
-    """Draw about ``most`` rows, with all of a rare class and a tested row of each class."""
-    positive = task.rows.positive
-    shuffled = np.random.default_rng(task.seed).permutation(len(positive))
-    rare, common = sorted((shuffled[positive[shuffled]], shuffled[~positive[shuffled]]), key=len)
-    rare = rare[: most // 2]
-    tested = [task.tested[positive[task.tested] == label][:1] for label in (False, True)]
-    return np.unique(np.concatenate([rare, common[: most - len(rare)], *tested]))
 
 
 def _raise_C(task: Task, X: Matrix, sample: Array, basis: Basis, Cs: Array) -> list[_Candidate]:

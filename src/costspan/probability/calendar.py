@@ -1,0 +1,69 @@
+"""Derive features from dates: their parts in the calendar, and the days between two columns."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from costspan.arrays import Array
+
+_MOST_PAIRS = 15
+_LEAST_CYCLES = 2  # A part that has not come round again says no more than the date itself.
+_THURSDAY = 3  # The weekday of 1 January 1970.
+
+
+def _hour(days: Array) -> Array:
+    return (days % 1 * 86_400).round() / 3600
+
+
+def _weekday(days: Array) -> Array:
+    return (np.floor(days) + _THURSDAY) % 7
+
+
+def _day_of_month(days: Array) -> Array:
+    return np.floor(days) - _months(days).astype("M8[D]").view(np.int64)
+
+
+def _month(days: Array) -> Array:
+    return np.where(np.isnan(days), np.nan, _months(days).view(np.int64) % 12)
+
+
+def _months(days: Array) -> Array:
+    return np.floor(np.where(np.isnan(days), 0, days)).astype("M8[D]").astype("M8[M]")
+
+
+class Part(NamedTuple):
+    """A part of a date."""
+
+    of_days: Callable[[Array], Array]
+    """Works it out from the days since 1970. NaN stays NaN."""
+    period: float
+    """The days after which it comes round again."""
+
+
+PARTS = {
+    -4: Part(_hour, 1),
+    -5: Part(_weekday, 7),
+    -6: Part(_day_of_month, 30),
+    -7: Part(_month, 365),
+}
+"""The parts, under their levels in a feature map."""
+
+
+def useful_parts(days: Array) -> list[int]:
+    """List the levels of the parts that vary among these dates, and that come round again."""
+    known = days[~np.isnan(days)]
+    span = np.ptp(known) if len(known) else 0
+    recurring = (level for level, (_, period) in PARTS.items() if span >= _LEAST_CYCLES * period)
+    return [level for level in recurring if np.ptp(PARTS[level].of_days(known))]
+
+
+def date_pairs(values: Array, columns: list[int]) -> Array:
+    """Pair up these date columns, in shape (n_pairs, 2). Of many, only the closest are paired."""
+    known = {j: own for j in columns if len(own := values[~np.isnan(values[:, j]), j])}
+    middles = {j: np.median(own) for j, own in known.items()}
+    pairs = sorted(
+        combinations(known, 2), key=lambda pair: abs(middles[pair[0]] - middles[pair[1]])
+    )
+    return np.array(pairs[:_MOST_PAIRS], np.int64).reshape(-1, 2)
