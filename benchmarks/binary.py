@@ -2,19 +2,25 @@
 
 Each CSV file in ``--data`` has its label in the column ``class``. The event that is costly to miss
 is 1 where the labels are 0 and 1, and otherwise the rarer label. The rivals are slow, so their
-results are kept between runs; ours are not.
+results are kept between runs; ours are not. ``--against`` adds the default of other checkouts.
 """
 
 import argparse
+import os
+import subprocess
+import sys
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.model_selection import StratifiedKFold, train_test_split
+from sklearn.pipeline import make_pipeline
 
 from benchmarks.tables import quietly, summary
-from costspan import CostSpanClassifier
+from costspan import CostSpanClassifier, TableEncoder
 from studies import harness
 
 MOST_TRAINING_ROWS = 20_000
@@ -52,8 +58,18 @@ def for_catboost(X: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 def ours(path: Path, seed: int) -> dict[str, float]:
     X, X_test, y, y_test = halves(path, seed)
-    model = CostSpanClassifier(random_state=seed, n_jobs=1).fit(X, y)
-    return {"costspan": relative_cost(y_test, model.predict_proba(X_test)[:, 1])}
+    model = CostSpanClassifier(random_state=seed, n_jobs=1)
+    if "encoder" not in model.get_params():  # Release 0.1.0 took only numbers.
+        model = make_pipeline(TableEncoder(), model)
+    return {"costspan": relative_cost(y_test, model.fit(X, y).predict_proba(X_test)[:, 1])}
+
+
+def of_checkout(path: Path, seed: int, checkout: Path) -> dict[str, float]:
+    """What ``ours`` gives in a process that imports costspan from that checkout."""
+    code = f"from benchmarks.binary import ours; print(*ours({str(path)!r}, {seed}).values())"
+    environment = os.environ | {"PYTHONPATH": str(checkout / "src")}
+    printed = subprocess.check_output([sys.executable, "-W", "ignore", "-c", code], env=environment)
+    return {checkout.name: float(printed)}
 
 
 def catboosts(path: Path, seed: int) -> dict[str, float]:
@@ -83,14 +99,21 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=["*"])
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5), help="one for each split")
     parser.add_argument("--out", type=Path, default=Path("runs"), help="for the rivals' results")
+    parser.add_argument("--against", type=Path, nargs="+", default=[], help="other checkouts")
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
 
     paths = sorted(path for name in args.sets for path in args.data.glob(f"{name}.csv*"))
     calls = [(path, seed) for seed in args.seeds for path in paths]
-    alternatives = harness.run_all(catboosts, calls, args)
-    own = Parallel(args.jobs)(delayed(quietly)(ours, *call) for call in calls)
-    print(summary("Two classes", calls, [a | b for a, b in zip(own, alternatives, strict=True)]))
+    columns = [
+        Parallel(args.jobs)(delayed(quietly)(ours, *call) for call in calls),
+        harness.run_all(catboosts, calls, args),
+        *(
+            harness.run_all(of_checkout, [(*call, own) for call in calls], args)
+            for own in args.against
+        ),
+    ]
+    print(summary("Two classes", calls, [reduce(or_, row) for row in zip(*columns, strict=True)]))
 
 
 if __name__ == "__main__":

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy.special import expit
+from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegressionCV
 
-from benchmarks.binary import for_catboost, labelled, relative_cost
+from benchmarks.binary import for_catboost, halves, labelled, relative_cost
 from benchmarks.timing import in_turns, isolated, options, timed
 from costspan import CostSpanClassifier
 from studies.harness import table
@@ -44,14 +45,34 @@ def catboost(X, y, jobs):
     return CatBoostClassifier(cat_features=text, **settings).fit(X, y)
 
 
-def fitting(tables, args):
-    rows = []
-    for name, whole in tables.items():
-        for count in (1000, 3500):
-            data = (*drawn(*whole, count), args.jobs)
-            ours, theirs = in_turns([partial(f, *data) for f in (default, catboost)], args.repeats)
-            rows.append([name, count, ours, theirs, ours / theirs])
-    print(table("Fitting", ["table", "rows", "costspan, s", "CatBoost, s", "ratio"], rows))
+def against_catboost(path, args):
+    """The seconds of each to fit two thirds of a table, and to predict 50,000 other rows."""
+    X, X_test, y, y_test = halves(path, 0)
+    models = {}
+
+    def fit(method):
+        models[method] = method(X, y, args.jobs)
+
+    fitting = in_turns([partial(fit, default), partial(fit, catboost)], args.repeats)
+    many = drawn(X_test, y_test, 50_000)[0]
+    ours = partial(models[default].predict_proba, many)
+    theirs = partial(models[catboost].predict_proba, for_catboost(many)[0], thread_count=args.jobs)
+    return fitting, in_turns([ours, theirs], 3 * args.repeats)
+
+
+def every_table(args):
+    paths = sorted(args.data.glob("*.csv*"))
+    seconds = np.array([against_catboost(path, args) for path in paths])
+    figures = np.dstack([seconds, seconds[..., 0] / seconds[..., 1]]).reshape(len(paths), -1)
+    rows = [[path.name.split(".")[0], *own] for path, own in zip(paths, figures, strict=True)]
+    heads = ["table", "fit, s", "CatBoost", "ratio", "predict, s", "CatBoost", "ratio"]
+    print(
+        table(
+            "Fitting, and predicting 50,000 rows",
+            heads,
+            [*rows, ["geometric mean", *gmean(figures)]],
+        )
+    )
 
 
 def growth(tables, args):
@@ -63,17 +84,11 @@ def growth(tables, args):
     print(table("Seconds to fit", ["table", *SIZES, "most over a larger size"], rows))
 
 
-def predicting(X, y, args):
+def one_row(X, y, args):
     ours, theirs = default(X, y, args.jobs), catboost(X, y, args.jobs)
-    many = drawn(X, y, 50_000)[0]
-    for_theirs = for_catboost(many)[0]
+    for_theirs = for_catboost(X)[0]
     their_proba = partial(theirs.predict_proba, thread_count=args.jobs)
-    batches = partial(ours.predict_proba, many), partial(their_proba, for_theirs)
-    own, their = in_turns(batches, args.repeats)
-    heads = ["costspan, s", "CatBoost, s", "ratio"]
-    print(table("Predicting 50,000 rows", heads, [[own, their, own / their]]))
-
-    one = many.iloc[0].to_dict()
+    one = X.iloc[0].to_dict()
     singles = {
         "CatBoost, a frame": partial(their_proba, for_theirs[:1]),
         "CatBoost, a list": partial(their_proba, for_theirs.iloc[0].tolist()),
@@ -120,19 +135,19 @@ def sparse(args):
 
 
 def main() -> None:
-    args = options(__doc__, ["fitting", "growth", "predicting", "sparse"])
+    args = options(__doc__, ["tables", "growth", "row", "sparse"])
     warnings.simplefilter("ignore")
     if "sparse" in args.sets:
         sparse(args)
     if args.data is None:
         return
     tables = {name: labelled(args.data / f"{name}.csv") for name in ("telco-churn", "thyroid-sick")}
-    if "fitting" in args.sets:
-        fitting(tables, args)
+    if "tables" in args.sets:
+        every_table(args)
     if "growth" in args.sets:
         growth(tables, args)
-    if "predicting" in args.sets:
-        predicting(*tables["telco-churn"], args)
+    if "row" in args.sets:
+        one_row(*tables["telco-churn"], args)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def test_the_probability_never_moves_the_other_way(seed):
 
 def test_each_member_alone_keeps_the_directions(monkeypatch):
     X, y = waves(0)
-    for learner in blending.all_learners():
+    for learner in (own for own in blending.all_learners() if not own.follows_others):
         monkeypatch.setattr(blending, "all_learners", lambda only=learner: [only])
         form = as_sparse if learner.name == "linear" else np.asarray
         model = cs.CostSpanClassifier(monotone={0: 1, 1: -1}).fit(form(X), y)

@@ -184,7 +184,7 @@ def test_reasons_and_importance_name_the_text(model):
 )
 def test_monitoring_finds_text_that_has_changed(model, change, what):
     assert model.monitor(FRESH).status == model.monitor(X).status == "steady"
-    [shift] = model.monitor(FRESH.with_columns(change)).as_dict()["columns"]
+    [shift] = model.monitor(FRESH.with_columns(change)).as_dict()["shifts"]
     assert shift["column"] == "review" and what in shift["what"]
 
 

@@ -13,8 +13,9 @@ from costspan.probability.members.tree_growing import (
     Nodes,
     TrainingData,
     TreeParams,
+    add_votes,
+    draw_rows,
     grow,
-    shares_of,
 )
 from costspan.probability.tree_ensemble import LEAF, Trees, vote_odds
 from tests.oracles import logistic_rows
@@ -110,6 +111,22 @@ def test_silencing_a_thread_leaves_the_global_thread_count_as_the_boosters_have_
     with patch("lightgbm.Dataset", wraps=lightgbm.Dataset) as made, ThreadPoolExecutor(1) as pool:
         list(pool.map(boosting._advance, [booster] * 3, [1] * 3))
     assert [call.kwargs["params"]["num_threads"] for call in made.call_args_list] == [1]
+
+
+def shares_of(bins, rows, tree):
+    votes = np.zeros((len(rows), 2))
+    add_votes(bins, rows, rows[:0].astype(np.uint32), tree, votes)
+    return votes[:, 0]
+
+
+def test_a_tree_draws_each_class_evenly_and_votes_only_on_the_other_rows():
+    X, y, _ = logistic_rows(40)
+    (binned, tree), votes, rows = grown(X, y, np.ones(40)), np.zeros((40, 2)), np.arange(40)
+    for seed in range(2000):
+        drawn = draw_rows(rows, y.astype(np.uint8), np.array([9, 3]), seed)
+        assert np.bincount(y[np.unique(drawn)]).tolist() == [9, 3]
+        add_votes(binned.bins, rows, drawn, tree, votes)
+    assert votes[:, 1] / 2000 == pytest.approx((1 - [9, 3] / np.bincount(y))[y], abs=0.04)
 
 
 def grown(X, y, weight, random_cuts=False, seed=0):

@@ -120,7 +120,7 @@ def read_category_indices(
     column: Column, type_: ColumnType, known: Mapping[str, int]
 ) -> Array | list[float]:
     """Read each cell's index among the ``known`` categories: -1 if unseen, NaN if missing."""
-    if is_pandas_series(column) and column.dtype.name in _PANDAS_TEXT and len(column) > _FEW:
+    if len(column) > _FEW and is_pandas_series(column) and column.dtype.name in _PANDAS_TEXT:
         indices, values = column.factorize()  # A missing value gets the index -1.
         return np.append(read_category_indices(values.to_list(), type_, known), np.nan)[indices]
     cells, case_sensitive = listed(column), type_.detail == CASE_SENSITIVE

@@ -293,18 +293,17 @@ def read_typed(encoder: TableEncoder, X: Input) -> TypedColumns:
         input_warnings.unseen.update(_count_unseen(values, codes))
         missing = input_warnings.count_missing(codes, values)
         input_warnings.had_missing.update(name for name in missing if codes[name].marks_missing)
-        input_warnings.absent.update(
-            names[j] for j, own in columns.texts.items() if not len(own.ids)
-        )
-        for name, code, days in zip(names, codes.values(), values.T, strict=True):
-            if isinstance(code, DateCode) and code.has_times:
-                input_warnings.with_times[name] += int(np.count_nonzero(days % 1 > 0))
+        for j, code in enumerate(codes.values()):
+            if isinstance(code, TextCode) and not len(columns.texts[j].ids):
+                input_warnings.absent.add(names[j])
+            elif isinstance(code, DateCode) and code.has_times:
+                input_warnings.with_times[names[j]] += int(np.count_nonzero(values[:, j] % 1 > 0))
         if encoder.reference_profile_ is not None:
             dates = {name for name, type_ in encoder.types_.items() if type_.kind == "date"}
             encoder.reference_profile_.note_unusual(
                 input_warnings, names, values, dates, columns.texts
             )
-    return columns.filled()
+    return columns.filled() if missing else columns
 
 
 def reread_typed(encoder: TableEncoder, X: Input) -> TypedColumns:

@@ -30,7 +30,8 @@ def find_leaks(X: Columnar, names: Sequence[str], labels: Array) -> dict[str, st
         return {}
     classes, rng = np.arange(len(counts)), np.random.default_rng(0)
     rows = np.hstack([rng.permutation(np.flatnonzero(codes == k))[:_MOST_ROWS] for k in classes])
-    cells, members = to_comparable(take(X, rows)), codes[rows] == classes[:, None]
+    cells = X.values[rows] if isinstance(X, TypedColumns) else to_comparable(take(X, rows))
+    members = codes[rows] == classes[:, None]
     candidates = np.arange(cells.shape[1])
     if is_sparse(cells):  # A column must have entries for most of some class.
         filled = members.astype(float) @ (cells != 0) / members.sum(axis=1, keepdims=True)

@@ -62,12 +62,12 @@ class Scaling:
             values = _standardised(values[:, None], np.zeros(1), np.ones(1), self.squashed)[:, 0]
             return sp.csr_array((values, rows.indices.copy(), rows.indptr.copy()), rows.shape)
         require(X.shape[1:] == self.scale.shape, "width")
-        standard = np.empty(X.shape, np.float32)
-        for part in blocks(len(standard), _CELLS // max(len(self.scale), 1)):
-            is_missing = np.isnan(cells := dense(X[part]))
-            filled = np.ascontiguousarray(np.where(is_missing, self.centre, cells))
-            standard[part] = _standardised(filled, self.centre, self.scale, self.squashed)
-            standard[part][is_missing] = np.nan
+        if X.shape[0] > (most := max(_CELLS // max(len(self.scale), 1), 1)):
+            return np.vstack([self.standard(X[part]) for part in blocks(X.shape[0], most)])
+        is_missing = np.isnan(cells := dense(X))
+        filled = np.ascontiguousarray(np.where(is_missing, self.centre, cells))
+        standard = _standardised(filled, self.centre, self.scale, self.squashed)
+        standard[is_missing] = np.nan
         return standard
 
     def both(self, X: Matrix) -> tuple[Matrix, Matrix]:

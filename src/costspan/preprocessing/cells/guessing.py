@@ -42,7 +42,7 @@ _PERSONAL_NAME = re.compile(
 )
 _FREE_TEXT = ColumnType("ignore", "free text")
 _FEW_CATEGORIES, _SENTENCE = 50, 5  # More values than that, of so many words each, are free text.
-_SAMPLED_TEXTS = 2000
+_SAMPLED_TEXTS = 500
 _ROW_NUMBER = "row number or identifier"
 _PILE = 0.1  # Of zeros. An even spread over the values must give less than half as many.
 _FEW_ROWS = 10  # With fewer, distinct values say nothing about being an identifier.

@@ -12,8 +12,9 @@ from costspan.probability.members.tree_growing import (
     Nodes,
     TrainingData,
     TreeParams,
+    add_votes,
+    draw_rows,
     grow,
-    shares_of,
 )
 from costspan.probability.task import Learner, MemberModel, Task, TrainedMember
 from costspan.probability.tree_ensemble import LEAF, Trees, vote_odds
@@ -29,7 +30,7 @@ class _FoldForest(NamedTuple):
 
     trees: Trees
     votes: Array
-    voters: Array
+    """As in ``add_votes``."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +57,7 @@ class Forest(Learner):
         grow_forest = partial(self._grow_forest, task, shared)
         forests = on_threads(grow_forest, range(len(task.trainings)), task.n_jobs)
         folds = forests[: len(task.splits)]
-        votes, voters = np.sum([(fold.votes, fold.voters) for fold in folds], axis=0)
+        votes, voters = np.sum([fold.votes for fold in folds], axis=0).T
         trees = Trees.mean([forest.trees for forest in forests[task.kept]])
         held_out = vote_odds(votes[task.tested] / voters[task.tested], trees.smoothing)
         return TrainedMember(trees.reading(task.tree_columns), held_out)
@@ -71,34 +72,30 @@ class Forest(Learner):
         bins, edges = shared or _binned(task, training)
         directions = task.directions[task.tree_columns]
         sample = TrainingData(bins, rows.positive.astype(np.uint8), rows.weight, directions)
-        by_class = [train[rows.positive[train] == label] for label in (False, True)]
-        counts = [min(int(np.ceil(self.drawn * len(own))), _MOST_DRAWN) for own in by_class]
+        by_class = np.bincount(sample.positive[train], minlength=2)
+        counts = np.ceil(self.drawn * by_class).astype(np.int64).clip(max=_MOST_DRAWN)
         params = TreeParams(
             tries=round(self.tries * np.sqrt(len(bins))),
             random_cuts=self.random_cuts,
-            least=max(int(self.smallest_node * sum(counts)), 2),
+            least=max(int(self.smallest_node * counts.sum()), 2),
             parent_rows=self.parent_rows,
         )
         is_kept = training >= task.kept.start
         size = -(-self.size // len(task.trainings[task.kept] if is_kept else task.splits))
 
-        rng, room = np.random.default_rng([task.seed, training]), Nodes.room_for(2 * sum(counts))
-        trees, votes, voters = [], np.zeros(len(rows)), np.zeros(len(rows))
-        is_tested = np.isin(np.arange(len(rows)), task.tested)
-        for _ in range(size):
+        rng, room = np.random.default_rng([task.seed, training]), Nodes.room_for(2 * counts.sum())
+        trees, votes = [], np.zeros((len(rows), 2))
+        for drawing, growing in rng.integers(2**31, size=(size, 2)).tolist():
             checkpoint()
-            quotas = zip(by_class, counts, strict=True)
-            drawn = np.concatenate([rng.choice(own, count, replace=False) for own, count in quotas])
-            seed = int(rng.integers(2**31))
-            count = grow(sample, np.sort(drawn).astype(np.uint32), params, seed, room)
+            drawn = draw_rows(train, sample.positive, counts, drawing)
+            count = grow(sample, drawn, params, growing, room)
             trees.append(Nodes(*(field[:count].copy() for field in room)))
-            is_unseen = is_tested.copy()
-            is_unseen[drawn] = False
-            unseen = np.flatnonzero(is_unseen) if task.independent else test
-            votes[unseen] += shares_of(bins, unseen, room)
-            voters[unseen] += 1
-        smoothing = _SMOOTHING * min(counts) / sum(counts)
-        return _FoldForest(_flatten(trees, edges, smoothing), votes, voters)
+            if task.independent:
+                add_votes(bins, task.tested, drawn, room, votes)
+            else:
+                add_votes(bins, test, drawn[:0], room, votes)
+        smoothing = _SMOOTHING * float(counts.min() / counts.sum())
+        return _FoldForest(_flatten(trees, edges, smoothing), votes)
 
 
 def _binned(task: Task, training: int) -> Binned:

@@ -167,18 +167,42 @@ def _keep_direction(share: Array, bounds: Array, node: int, left: int, direction
 
 
 @compiled
-def shares_of(bins: Array, rows: Array, nodes: Nodes) -> Array:
-    """Return the share of the positive class in each row's leaf."""
-    shares = np.empty(len(rows))
-    for k, row in enumerate(rows):
+def draw_rows(rows: Array, positive: Array, counts: Array, seed: int) -> Array:
+    """Draw so many negative and so many positive ``rows``, without replacement and in order."""
+    np.random.seed(seed)  # noqa: NPY002
+    wanted, left = counts.copy(), np.zeros(2, np.int64)
+    for row in rows:
+        left[positive[row]] += 1
+    drawn, count = np.empty(counts.sum() + 1, np.uint32), 0
+    for row in rows:
+        is_drawn = np.random.random() * left[positive[row]] < wanted[positive[row]]  # noqa: NPY002
+        drawn[count] = row
+        count += is_drawn
+        wanted[positive[row]] -= is_drawn
+        left[positive[row]] -= 1
+    return drawn[:count]
+
+
+@compiled
+def add_votes(bins: Array, rows: Array, drawn: Array, nodes: Nodes, votes: Array) -> None:
+    """Let a tree vote on those of the ``rows`` that it has not drawn.
+
+    ``votes`` has shape (n_rows, 2). It sums the positive class's shares in the leaves, and counts
+    the trees.
+    """
+    is_drawn = np.zeros(len(votes), np.bool_)
+    is_drawn[drawn] = True
+    for row in rows:
+        if is_drawn[row]:
+            continue
         node = 0
         while nodes.feature[node] != LEAF:
             own = bins[nodes.feature[node], row]
             node = nodes.left[node] + _goes_right(
                 own, nodes.cut[node], nodes.missing_go_right[node]
             )
-        shares[k] = nodes.share[node]
-    return shares
+        votes[row, 0] += nodes.share[node]
+        votes[row, 1] += 1
 
 
 @compiled
