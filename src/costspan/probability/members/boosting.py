@@ -70,7 +70,7 @@ class _Plan(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Boosting(Learner):
-    """Noisy labels need small trees, and clean ones reward large trees, so the folds decide."""
+    """Noisy labels need small trees, and clean ones reward large trees on fine bins."""
 
     model_type = Trees
 
@@ -86,11 +86,11 @@ class Boosting(Learner):
 
     def train(self, task: Task) -> TrainedMember:
         plans, count = self._plans(task), len(task.splits)
-        binned = _binned(task)
+        binned = on_threads(partial(_binned, task), plans, task.n_jobs if count > 1 else 1)
 
         @cache
         def training(plan: int, index: int) -> _Training:
-            return _Training(task, binned, plans[plan].params, index)
+            return _Training(task, binned[plan], plans[plan].params, index)
 
         def grow(folds: Sequence[int], plan: int) -> tuple[float, int]:
             started = on_threads(partial(training, plan), folds, task.n_jobs)
@@ -136,11 +136,11 @@ def _grow(folds: list[_Training], most_rounds: int, n_jobs: int | None) -> tuple
     return least, best
 
 
-def _binned(task: Task) -> "Dataset":
-    """Cut the features into the bins that all the trainings share."""
+def _binned(task: Task, plan: _Plan) -> "Dataset":
+    """Cut the features into the bins that all the trainings of a plan share."""
     import lightgbm
 
-    rows, params = task.rows, _common_params(task) | {"seed": task.seed}
+    rows, params = task.rows, plan.params | {"seed": task.seed}
     X = task.for_trees(0)
     return lightgbm.Dataset(X, rows.positive, None, rows.weight, params=params).construct()
 
@@ -150,6 +150,7 @@ def _small_trees(count: int) -> Params:
         "num_leaves": int(np.clip(np.sqrt(count) / 7, 7, 63)),
         "min_data_in_leaf": int(np.clip(count / 1000, 4, 50)),
         "lambda_l2": np.clip(count / 4000, 1, 10),
+        "max_bin": int(np.clip(count / 200, 63, 255)),
         "bagging_fraction": 0.7,
         "bagging_freq": 1,
     }
@@ -160,6 +161,7 @@ def _large_trees(count: int) -> Params:
         "num_leaves": int(np.clip(0.4 * np.sqrt(count), 20, 127)),
         "max_depth": 8 if count <= 50_000 else 12,
         "min_data_in_leaf": int(np.clip(count / 4000, 2, 50)),
+        "max_bin": int(np.clip(count / 10, 63, 255)),
         "min_sum_hessian_in_leaf": 0.05,
         "lambda_l2": np.clip(count / 10_000, 0.4, 10),
     }
@@ -177,7 +179,6 @@ def _common_params(task: Task) -> Params:
         "objective": "binary",
         "learning_rate": 0.1 if alone else np.interp(count, (10_000, 30_000), (0.1, 0.13)),
         "feature_fraction": fraction,
-        "max_bin": int(np.clip(count / 200, 63, 255)),
         "min_data_in_bin": 1,
         "feature_pre_filter": False,
         "monotone_constraints": directions.tolist() if directions.any() else None,

@@ -1,7 +1,8 @@
 """The default's exact SVMs, which follow finer detail than a low-rank kernel can.
 
 Most tables have no such detail. So a pilot on part of the folds comes first, and the SVM is trained
-in full only if the pilot improves on the blend of the other members.
+in full only if the pilot improves on the blend of the other members. It is kept only if all the
+folds then show a clear gain, since it is the slowest member to predict with.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from scipy.special import expit
 
 from costspan.arrays import Array, is_sparse
 from costspan.model_selection.held_out import mean_by_row
+from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import Split
 from costspan.probability.calibration import Sigmoid
 from costspan.probability.kernel_expansion import Expansion
@@ -30,9 +32,10 @@ _TOLERANCE, _STEPS_PER_ROW = 0.2, 20  # A closer solution would hardly change a 
 
 _PILOT_ROWS, _TRAINING_ROWS = 5000, 8000  # The kernel matrix of the latter takes 244 MB.
 _MOST_ROWS = 30_000  # By then, an SVM on a sample has long fallen behind the other members.
-_PILOT_POSITIVES = 150  # The pilot takes folds until it has tested so many rows of the rarer class.
+_PILOT_POSITIVES = 250  # The pilot takes folds until it has tested so many rows of the rarer class.
 _CLEAR_GAIN = 2.0  # In log likelihood. A smaller gain may well be chance.
 _LARGE_GAIN = 0.02  # As a share of the log loss, for classes that are nearly apart already.
+_PROMISING = 0.5  # The pilot has fewer rows, so this part of such a gain will do there.
 _SHARES = np.linspace(0, 1, 11)
 
 
@@ -91,7 +94,7 @@ class ExactSVM(Learner):
         X = task.features.ranked[:, columns]
         pilot = partial(_try_each_C, _Sample(task, X, _PILOT_ROWS))
         paths = on_threads(pilot, _WIDTHS, task.n_jobs)
-        worthwhile = [trial for path in paths for trial in path if trial.gain >= 1]
+        worthwhile = [trial for path in paths for trial in path if trial.gain >= _PROMISING]
         if not worthwhile:
             return None
         # Rounding keeps a change of unit from reordering equal gains.
@@ -102,10 +105,13 @@ class ExactSVM(Learner):
             held_out = X[task.splits[fold].test]
             return folds[fold].scores(held_out, held_out)
 
-        scores = on_threads(score, range(len(folds)), task.n_jobs)
+        scores = task.pool(on_threads(score, range(len(folds)), task.n_jobs))
+        own, others = (task.calibrate(odds)[0](odds) for odds in (scores, task.others_odds))
+        if _gain(own, others, task.rows.take(task.tested)) < 1:
+            return None
         if len(columns) < len(task.directions):
             whole = replace(whole, linear=np.zeros(len(task.directions)), curved=columns)
-        return TrainedMember(whole, task.pool(scores))
+        return TrainedMember(whole, scores)
 
 
 def _train_in_full(sample: _Sample, trials: list[_Trial]) -> list[Expansion]:
@@ -139,12 +145,12 @@ def _columns(task: Task) -> Array:
 
 def _try_each_C(sample: _Sample, width: float) -> list[_Trial]:
     """Train the pilot's folds at each C in turn, until the held-out loss stops falling."""
-    task, rows, splits = sample.task, sample.rows, _pilot_splits(sample)
+    task, splits = sample.task, _pilot_splits(sample)
     tests = [split.test for split in splits]
     tested = np.unique(np.concatenate(tests))
-    labels = rows.positive[tested], rows.weight[tested]
+    rows = sample.rows.take(tested)
     others = task.others_odds[task.tested.searchsorted(sample.indices[tested])]
-    others = Sigmoid.fit(others, *labels)[0](others)
+    others = Sigmoid.fit(others, rows.positive, rows.weight)[0](others)
 
     matrix, trials, least = sample.matrix(width), [], np.inf
     duals: Sequence[Dual | None] = [None] * len(splits)
@@ -153,11 +159,11 @@ def _try_each_C(sample: _Sample, width: float) -> list[_Trial]:
         duals = solved = [sample.solve(matrix, train, C, start) for (train, _), start in pairs]
         by_fold = [d.scores(test, d.intercept()) for d, test in zip(solved, tests, strict=True)]
         scores = mean_by_row(tests, by_fold)
-        sigmoid, loss = Sigmoid.fit(scores, *labels)
+        sigmoid, loss = Sigmoid.fit(scores, rows.positive, rows.weight)
         if loss >= least:
             break
         least = loss
-        trials.append(_Trial(_gain(sigmoid(scores), others, *labels), sigmoid.slope, width, C))
+        trials.append(_Trial(_gain(sigmoid(scores), others, rows), sigmoid.slope, width, C))
     return trials
 
 
@@ -167,10 +173,10 @@ def _pilot_splits(sample: _Sample) -> list[Split]:
     return [Split(train, np.flatnonzero(np.isin(sample.indices, test))) for train, test in splits]
 
 
-def _gain(own: Array, others: Array, positive: Array, weight: Array) -> float:
+def _gain(own: Array, others: Array, rows: Rows) -> float:
     """Measure, as ``_Trial.gain``, what the best share of ``own`` adds. Both are log odds."""
-    own, others = (expit(np.where(positive, odds, -odds)) + 1e-12 for odds in (own, others))
-    likelihoods = np.log(others + np.outer(_SHARES, own - others)) @ weight
+    own, others = (expit(np.where(rows.positive, odds, -odds)) + 1e-12 for odds in (own, others))
+    likelihoods = np.log(others + np.outer(_SHARES, own - others)) @ rows.weight
     worth_having = min(_CLEAR_GAIN, -_LARGE_GAIN * likelihoods[0])
     return float((likelihoods.max() - likelihoods[0]) / worth_having)
 
