@@ -233,6 +233,11 @@ def test_other_methods_and_the_encoded_matrix_leave_text_out(model):
         cs.CostSpanClassifier(monotone={"review": 1}).fit(X, Y)
 
 
+def test_a_comparison_lets_the_default_read_the_text(light_recipe):
+    found = cs.compare(["auto"], X[:500], Y[:500], n_splits=2)
+    assert found.costs["auto"].mean() < 0.8 * found.costs["svm"].mean()
+
+
 def test_the_command_line_learns_from_text_and_does_without_it(cli, light_recipe):
     X[:500].with_columns(bad=Y[:500].astype(int)).write_csv("reviews.csv")
     fitted = cli("fit reviews.csv --target bad --model m --json")

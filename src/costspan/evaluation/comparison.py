@@ -32,7 +32,7 @@ from costspan.evaluation.cross_validation import (
 )
 from costspan.evaluation.deciding import ScoredSplits
 from costspan.evaluation.limits import AppliedLimits
-from costspan.exceptions import InputError
+from costspan.exceptions import InputError, without_notices
 from costspan.io.cost_columns import match_costs
 from costspan.metrics.comparison import Comparison
 from costspan.metrics.profile import quarter_points
@@ -140,12 +140,12 @@ def compare(
     )
     costs, prevalence, for_all = problem.costs, problem.prevalence, LimitParams(**limited)
     rows, count = problem.rows(groups, time), check_count(n_splits, "n_splits", 2)
-    first = (
+    untyped = (
         _usual_preprocessor(rows.X, bool(costs.columns or for_all.formulas))
         if preprocessor is None
         else preprocessor
     )
-    first, encoder = with_column_types(first, rows)
+    first, encoder = with_column_types(untyped, rows)
     reader = encoder and reader_for(encoder)
     formulas = [own for method in given for own in limits_of(method, limited).formulas]
     rows = find_duplicates(rows, encoder)
@@ -166,7 +166,13 @@ def compare(
             built = make_method(method, **costs.arguments, **shared, criterion=criterion)
             check_can_obey(built, for_all)
             set_limits(built, limited, len(rows))
-            estimators[name] = make_decision_pipeline(first, built)
+            if method == "auto":  # It keeps the free text that the others leave out.
+                with without_notices():
+                    estimators[name], _ = with_column_types(
+                        make_decision_pipeline(untyped, built), rows
+                    )
+            else:
+                estimators[name] = make_decision_pipeline(first, built)
     if _takes_part("cssvm", table, for_all):
         estimators.setdefault("svm", make_decision_pipeline(first, make_method("cssvm", **shared)))
 

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from costspan.arrays import Array, Matrix, Values
 from costspan.exceptions import InputError, current_audience, notify
 from costspan.preprocessing.cells.column_type import ignored_columns
-from costspan.preprocessing.cells.guessing import GivenTypes, guess_types
+from costspan.preprocessing.cells.guessing import FREE_TEXT, GivenTypes, guess_types
 from costspan.preprocessing.cells.reading import Cells, as_floats
 from costspan.preprocessing.column_reader import ColumnReader, values_of
 from costspan.preprocessing.column_sampler import ColumnSampler
@@ -143,6 +143,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _report_left_out(self, requested: GivenTypes) -> None:
         remedy = "Keep one with TableEncoder(types={name: 'use'})."
+        if FREE_TEXT in self.types_.values():
+            remedy += " Only a CostSpanClassifier that gets the table itself learns from free text."
         if not self.features_:
             raise InputError(f"No column is usable: {self.ignored_}. {remedy}")
         unasked = [f"{k!r} ({why})" for k, why in self.ignored_.items() if k not in requested]

@@ -10,7 +10,7 @@ from costspan.runtime.jit import compiled
 
 _KNOTS = 64
 _SAMPLE = 20_000  # So many rows place a centre, a scale and 64 quantiles well.
-_BINARY_STEP = 0.75  # Standardising a rare indicator would let it dominate every distance.
+_BINARY_STEP = 0.75  # In a narrow kernel, one other category must not put a row out of reach.
 _BULK, _WILD = 0.9, 5  # No deviation counts as more than 5 times the one that 90% stay within.
 _BEND = 2  # Beyond about so many scales from its centre, a squashed value grows as a logarithm.
 _OTHER_UNIT = 4  # A sparse column's values may be so many times larger or smaller than the usual.
@@ -176,8 +176,6 @@ def _interpolated(X: Array, knots: Array, levels: Array) -> Array:
                 below[j] += step * (knots[j, np.uint32(below[j] + step)] <= X[i, j])
         for j in range(X.shape[1]):
             k, after = below[j], np.uint32(min(below[j] + 1, _KNOTS - 1))
-            beyond, length = max(X[i, j] - knots[j, k], 0.0), knots[j, after] - knots[j, k]
-            out[i, j] = levels[j, k] + beyond * (
-                (levels[j, after] - levels[j, k]) / max(length, 1e-300)
-            )
+            slope = (levels[j, after] - levels[j, k]) / max(knots[j, after] - knots[j, k], 1e-30)
+            out[i, j] = levels[j, k] + slope * max(X[i, j] - knots[j, k], 0.0)
     return out

@@ -25,6 +25,8 @@ from costspan.validation import check_choice
 
 GivenTypes = Mapping[str, str | ColumnType]
 """Column names with a type, a kind, or ``"use"`` to keep the column whatever it holds."""
+FREE_TEXT = ColumnType("ignore", "free text")
+"""The type of a column of free text, for a method that does not learn from it."""
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|idx|key|row|no|nr|number|identifier|serial|unnamed: ?\d+)\.?$|^index$"
@@ -40,7 +42,6 @@ _PERSONAL_NAME = re.compile(
     r"(?i)^((full|first|last|given|family|sur|cust|customer|client|user|member|patient|employee"
     r"|applicant|contact|holder|cardholder)[\W_]?)?name$|(address|street)[\W_]?(line)?[\W_]?\d?$"
 )
-_FREE_TEXT = ColumnType("ignore", "free text")
 _FEW_CATEGORIES, _SENTENCE = 50, 5  # More values than that, of so many words each, are free text.
 _SAMPLED_TEXTS = 500
 _ROW_NUMBER = "row number or identifier"
@@ -74,7 +75,7 @@ def guess_type(
 ) -> ColumnType:
     """Return one column's type. ``request`` is the user's type, kind or ``"use"``, if any."""
     if getattr(request, "kind", request) == "text":
-        return ColumnType("text") if with_text else _FREE_TEXT
+        return ColumnType("text") if with_text else FREE_TEXT
     if isinstance(request, ColumnType):
         return request
     if request is None and _PANDAS_INDEX.fullmatch(name):
@@ -85,11 +86,11 @@ def guess_type(
         return ColumnType(kind, reason)
     if kind == "category":
         type_ = cells.category_type(name)
-        if with_text and request != kind and _holds_phrases(cells, name):
-            if request or not _phrases_identify(cells, name):
-                return ColumnType("text")
-            return _unless_useless(type_, _useless_text(cells, name) and "identifier")
-        return type_ if request else _unless_useless(type_, _useless_text(cells, name))
+        may_be_text = with_text and request != kind and _holds_phrases(cells, name)
+        if may_be_text and (request or not _phrases_identify(cells, name)):
+            return ColumnType("text")
+        reason = "" if request else _useless_text(cells, name)
+        return _unless_useless(type_, "identifier" if may_be_text and reason else reason)
     type_, numbers = cells.learn(name, kind)
     may_be_codes = kind == "number" and request != "number"
     if may_be_codes and (why := _why_read_as_codes(cells, name, numbers)):
@@ -195,7 +196,7 @@ def _useless_text(cells: Cells, name: str) -> str:
     if filled < _FEW_ROWS or 2 * distinct <= filled:
         return ""
     if text.count(text.vocabulary.spaces) > filled:
-        return _FREE_TEXT.detail
+        return FREE_TEXT.detail
     return "identifier" if distinct > 0.9 * filled or _is_named_as_id(name, cells) else ""
 
 

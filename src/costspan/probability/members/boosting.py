@@ -26,6 +26,7 @@ _FARTHEST_CUT = 1e30  # LightGBM parts missing values from all numbers by a cut 
 _MISSING_LEFT, _SAW_MISSING = 2, 8  # Bits of a node's ``decision_type``.
 _ROWS_FOR_LARGE_TREES = 1500
 _ROUNDS_BESIDE_LARGE_TREES = 120  # Where small trees need more, large ones do better.
+_RATES = (5000, 30_000), (0.07, 0.13)  # Rows, and the learning rates that they bear.
 _PILOT_POSITIVES = 200  # The shape is chosen on folds that test so many rows of each class.
 
 Params: TypeAlias = dict[str, object]
@@ -42,6 +43,7 @@ class _Training:
         params = params | {"seed": (task.seed + index) % 2**31}
 
         def part(indices: Array) -> "Dataset":
+            """Take binned rows, or bin them anew if they are reordered or encoded anew."""
             if not task.features.target_encoded and (np.diff(indices) > 0).all():
                 return binned.subset(indices.tolist(), params)
             X = task.for_trees(index)[indices]
@@ -86,7 +88,8 @@ class Boosting(Learner):
 
     def train(self, task: Task) -> TrainedMember:
         plans, count = self._plans(task), len(task.splits)
-        binned = on_threads(partial(_binned, task), plans, task.n_jobs if count > 1 else 1)
+        side_by_side = task.n_jobs if count > 1 else 1  # A lone fold takes the threads itself.
+        binned = on_threads(partial(_binned, task), plans, side_by_side)
 
         @cache
         def training(plan: int, index: int) -> _Training:
@@ -99,7 +102,7 @@ class Boosting(Learner):
         best = 0
         if len(plans) > 1:
             pilot = partial(grow, task.pilot_folds(_PILOT_POSITIVES))
-            results = on_threads(pilot, range(len(plans)), task.n_jobs if count > 1 else 1)
+            results = on_threads(pilot, range(len(plans)), side_by_side)
             best = results.index(min(results))
         _, rounds = grow(range(count), best)
         boosters = [training(best, index).booster for index in range(len(task.trainings))]
@@ -172,12 +175,11 @@ def _common_params(task: Task) -> Params:
     fraction = min(0.7, 4 / np.sqrt(len(directions)))
     # Folds run side by side. A lone fold takes the threads instead, and must then build its
     # histograms by column, which is the way that gives one result for any number of threads. That
-    # way is also faster if a tree reads few of the features. The mean of several folds evens out
-    # the noise of a higher rate.
-    alone = len(task.splits) == 1
+    # way is also faster if a tree reads few of the features.
+    alone, is_small = len(task.splits) == 1, count < _ROWS_FOR_LARGE_TREES
     return {
         "objective": "binary",
-        "learning_rate": 0.1 if alone else np.interp(count, (10_000, 30_000), (0.1, 0.13)),
+        "learning_rate": 0.1 if alone or is_small else np.interp(count, *_RATES),
         "feature_fraction": fraction,
         "min_data_in_bin": 1,
         "feature_pre_filter": False,

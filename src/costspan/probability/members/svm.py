@@ -30,7 +30,8 @@ _CS = (2.0, 16.0, 128.0)
 _AVERAGED = 2  # So many of the best trials are averaged, which is steadier than taking one.
 _TOLERANCE, _STEPS_PER_ROW = 0.2, 20  # A closer solution would hardly change a probability.
 
-_PILOT_ROWS, _TRAINING_ROWS = 5000, 8000  # The kernel matrix of the latter takes 244 MB.
+_PILOT_ROWS, _TRAINING_ROWS = 4000, 8000
+_MEGABYTES = 256  # Room for the whole kernel matrix of so many rows.
 _MOST_ROWS = 30_000  # By then, an SVM on a sample has long fallen behind the other members.
 _PILOT_POSITIVES = 250  # The pilot takes folds until it has tested so many rows of the rarer class.
 _CLEAR_GAIN = 2.0  # In log likelihood. A smaller gain may well be chance.
@@ -62,9 +63,8 @@ class _Sample:
         return Kernel("rbf", 1 / (width * self.distance))
 
     def matrix(self, width: float) -> KernelMatrix:
-        [[matrix]] = kernel_matrices(
-            self.X, [self.kernel(width)], np.float32, 256, self.task.n_jobs
-        )
+        kernels, n_jobs = [self.kernel(width)], self.task.n_jobs
+        [[matrix]] = kernel_matrices(self.X, kernels, np.float32, _MEGABYTES, n_jobs)
         return matrix
 
     def solve(
