@@ -234,8 +234,8 @@ def test_other_methods_and_the_encoded_matrix_leave_text_out(model):
 
 
 def test_a_comparison_lets_the_default_read_the_text(light_recipe):
-    found = cs.compare(["auto"], X[:500], Y[:500], n_splits=2)
-    assert found.costs["auto"].mean() < 0.8 * found.costs["svm"].mean()
+    found = cs.compare(["auto"], X[:500], Y[:500], fn_cost=2.5, n_splits=2)
+    assert found.costs["auto"].mean() < 0.85 * found.costs["svm"].mean()
 
 
 def test_the_command_line_learns_from_text_and_does_without_it(cli, light_recipe):

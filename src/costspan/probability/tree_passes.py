@@ -188,7 +188,8 @@ def _leaf_ranges(roots: Array, nodes: Array) -> tuple[Array, Array]:
     for k in range(len(nodes) - 1, -1, -1):
         if nodes[k].reads != LEAF:
             counts[k] = counts[nodes[k].children[0]] + counts[nodes[k].children[1]]
-    first[roots] = np.cumsum(counts[roots]) - counts[roots]
+    for k in range(len(roots)):  # An assignment of arrays would take seconds to compile.
+        first[roots[k]] = first[roots[k - 1]] + counts[roots[k - 1]] if k else 0
     for k in range(len(nodes)):
         if nodes[k].reads != LEAF and first[k] >= 0:
             left, right = nodes[k].children[0], nodes[k].children[1]
@@ -210,14 +211,14 @@ def _sweep(
     """Add each tree's leaves to ``out``, for one block of rows."""
     above = np.zeros((len(cuts), _WORDS), np.uint16)
     for test in range(len(cuts)):
-        column, cut = cells[reads[test]].reshape(_BITS, _WORDS), cuts[test]
+        column, cut = cells[reads[test]], cuts[test]
         for bit in range(_BITS):
             for word in range(_WORDS):
-                above[test, word] |= np.uint16(1 << bit) * (column[bit, word] > cut)
+                above[test, word] |= np.uint16(1 << bit) * (column[bit * _WORDS + word] > cut)
 
     at_least = np.empty((leaf_counts.max() + 1, _WORDS), np.uint16)
-    flipped, codes = np.empty((_BITS, _WORDS), np.uint16), np.empty((_BITS, _WORDS), np.uint16)
-    at_least[0], code_of_row = 0xFFFF, codes.ravel()
+    flipped, codes = np.empty((_BITS, _WORDS), np.uint16), np.empty(_BLOCK, np.uint16)
+    at_least[0] = 0xFFFF
     first_step = first_output = 0
     for tree, count in enumerate(leaf_counts):
         at_least[count] = 0
@@ -233,9 +234,9 @@ def _sweep(
             for bit in range(_BITS):
                 for word in range(_WORDS):
                     is_set = np.uint16(flipped[digit, word] & np.uint16(1 << bit)) != 0
-                    codes[bit, word] |= np.uint16(1 << digit) if is_set else np.uint16(0)
+                    codes[bit * _WORDS + word] |= np.uint16(1 << digit) if is_set else np.uint16(0)
         own = outputs[first_output:]
         for row in range(len(out)):
-            out[row] += own[code_of_row[row]]
+            out[row] += own[codes[row]]
         first_step += count - 1
         first_output += 1 << code_bits[tree]

@@ -26,7 +26,7 @@ _FARTHEST_CUT = 1e30  # LightGBM parts missing values from all numbers by a cut 
 _MISSING_LEFT, _SAW_MISSING = 2, 8  # Bits of a node's ``decision_type``.
 _ROWS_FOR_LARGE_TREES = 1500
 _ROUNDS_BESIDE_LARGE_TREES = 120  # Where small trees need more, large ones do better.
-_RATES = (5000, 30_000), (0.07, 0.13)  # Rows, and the learning rates that they bear.
+_RATES = (5000, 30_000, 50_000), (0.07, 0.13, 0.16)  # Rows, and the learning rate for so many.
 _PILOT_POSITIVES = 200  # The shape is chosen on folds that test so many rows of each class.
 
 Params: TypeAlias = dict[str, object]

@@ -170,10 +170,11 @@ def _keep_direction(share: Array, bounds: Array, node: int, left: int, direction
 def draw_rows(rows: Array, positive: Array, counts: Array, seed: int) -> Array:
     """Draw so many negative and so many positive ``rows``, without replacement and in order."""
     np.random.seed(seed)  # noqa: NPY002
-    wanted, left = counts.copy(), np.zeros(2, np.int64)
+    wanted, left = np.empty(2, np.int64), np.zeros(2, np.int64)
+    wanted[0], wanted[1] = counts[0], counts[1]
     for row in rows:
         left[positive[row]] += 1
-    drawn, count = np.empty(counts.sum() + 1, np.uint32), 0
+    drawn, count = np.empty(len(rows) + 1, np.uint32), 0
     for row in rows:
         is_drawn = np.random.random() * left[positive[row]] < wanted[positive[row]]  # noqa: NPY002
         drawn[count] = row
@@ -191,7 +192,8 @@ def add_votes(bins: Array, rows: Array, drawn: Array, nodes: Nodes, votes: Array
     the trees.
     """
     is_drawn = np.zeros(len(votes), np.bool_)
-    is_drawn[drawn] = True
+    for row in drawn:
+        is_drawn[row] = True
     for row in rows:
         if is_drawn[row]:
             continue
