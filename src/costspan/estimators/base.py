@@ -47,7 +47,7 @@ from costspan.monitoring.result import Monitoring
 from costspan.policy.base import Policy
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.column_sampler import as_columns, to_comparable
-from costspan.preprocessing.encoder import TableEncoder, fit_encoder, read_typed, reader_for
+from costspan.preprocessing.encoder import TableEncoder, read_typed, reader_for
 from costspan.preprocessing.frames import Frame, Input, counting_warnings, needs_encoding
 from costspan.preprocessing.reference_profile import ReferenceProfile, sampled_rows
 from costspan.preprocessing.typed_columns import TypedColumns
@@ -80,7 +80,6 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
     _takes_several_classes: ClassVar[bool] = False
     _takes_typed_columns: ClassVar[bool] = False
     """Whether its features are the encoder's ``TypedColumns``, and not the encoded matrix."""
-    _learns_from_text: ClassVar[bool] = False
 
     fn_cost: Cell = 1.0
     fp_cost: Cell = 1.0
@@ -337,7 +336,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         return TableEncoder() if not wraps_estimator(self) and needs_encoding(X) else None
 
     def _fit_encoder(self, encoder: TableEncoder, rows: Rows) -> TypedColumns:
-        fit_encoder(encoder, rows.X, rows.codes, self._learns_from_text)
+        encoder.fit(rows.X, rows.codes)
         self.n_features_in_ = encoder.n_features_in_
         self.feature_names_in_ = encoder.feature_names_in_
         if self.encoder is None and not self._takes_typed_columns:

@@ -14,6 +14,8 @@ from costspan.exceptions import InputError, closest, option
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.text import find_column
+from costspan.preprocessing.encoder import TableEncoder, keep_free_text
+from costspan.preprocessing.frames import Input
 from costspan.preprocessing.free_text import TextCode
 from costspan.preprocessing.typed_columns import CategoryCode, TypedColumns
 from costspan.probability.blending import Blend, binary_blends, fit_blend
@@ -124,9 +126,13 @@ class CostSpanClassifier(CalibratedClassifier):
     ['fraud']
     """
 
-    _takes_typed_columns = _learns_from_text = True
+    _takes_typed_columns = True
 
     monotone: Monotone | None = parameter(None, check_monotone)
+
+    def _make_encoder(self, X: Input) -> TableEncoder | None:
+        encoder = super()._make_encoder(X)
+        return None if encoder is None else keep_free_text(encoder)
 
     def _fit_probabilities(self, rows: Rows[Matrix | TypedColumns], seed: int) -> HeldOut:
         names = list(getattr(self, "feature_names_in_", getattr(rows.X, "codes", [])))

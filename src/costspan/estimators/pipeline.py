@@ -22,7 +22,7 @@ from costspan.io.cost_columns import OWN_UNITS
 from costspan.model_selection import meta_estimators as meta
 from costspan.model_selection.rows import Rows
 from costspan.monitoring.result import Monitoring
-from costspan.preprocessing.encoder import ColumnEncoder, TableEncoder, fit_encoder, reader_for
+from costspan.preprocessing.encoder import ColumnEncoder, TableEncoder, reader_for
 from costspan.preprocessing.frames import Frame
 from costspan.validation import look_up
 
@@ -73,10 +73,7 @@ def with_column_types(
             encoder = reader.encoder = own
         else:
             continue
-        if reader is encoder:
-            found = clone(encoder).fit(rows.X, rows.codes)
-        else:
-            fit_encoder(found := clone(encoder), rows.X, rows.codes, reader._learns_from_text)  # noqa: SLF001
+        found = copy.copy(encoder).fit(rows.X, rows.codes)  # A clone would not keep free text.
         encoder.set_params(types=found.types_)
     return model, found
 

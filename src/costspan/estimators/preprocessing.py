@@ -186,5 +186,5 @@ def _transform(steps: Sequence[BaseEstimator], X: Input) -> Any:
 
 
 def _needs_spelling(type_: ColumnType) -> bool:
-    """Tell whether the user would fail to recognise a cell by its number. Free text has none."""
+    """Tell whether a number, date or category must be shown as written, to be recognised."""
     return type_.kind in ("date", "category") or bool(type_.unit) or type_.detail == ","

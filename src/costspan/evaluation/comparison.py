@@ -140,12 +140,12 @@ def compare(
     )
     costs, prevalence, for_all = problem.costs, problem.prevalence, LimitParams(**limited)
     rows, count = problem.rows(groups, time), check_count(n_splits, "n_splits", 2)
-    untyped = (
+    chosen = (
         _usual_preprocessor(rows.X, bool(costs.columns or for_all.formulas))
         if preprocessor is None
         else preprocessor
     )
-    first, encoder = with_column_types(untyped, rows)
+    first, encoder = with_column_types(chosen, rows)
     reader = encoder and reader_for(encoder)
     formulas = [own for method in given for own in limits_of(method, limited).formulas]
     rows = find_duplicates(rows, encoder)
@@ -169,7 +169,7 @@ def compare(
             if method == "auto":  # It keeps the free text that the others leave out.
                 with without_notices():
                     estimators[name], _ = with_column_types(
-                        make_decision_pipeline(untyped, built), rows
+                        make_decision_pipeline(chosen, built), rows
                     )
             else:
                 estimators[name] = make_decision_pipeline(first, built)

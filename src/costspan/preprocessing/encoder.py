@@ -107,10 +107,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         self
         """
-        fit_encoder(self, X, y, self._keeps_text)
+        with all_or_nothing(self):
+            learn = partial(self._learn, X, y)
+            self.__dict__.update(learn() if isinstance(X, Cells) else outside_fork(learn))
         return self
 
-    def _learn(self, X: Input, y: Values | None, with_text: bool) -> dict[str, object]:
+    def _learn(self, X: Input, y: Values | None) -> dict[str, object]:
         """Fit, and return the attributes, since this may run in a forked process's helper."""
         cells = as_cells(X, self.decimal, self.date_order)
         frame = cells.frame
@@ -118,7 +120,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             raise InputError(f"X has shape {frame.shape}. Give at least one row and one column.")
         most = check_count(self.max_categories, "max_categories")
         requested = {str(name): request for name, request in (self.types or {}).items()}
-        self.types_ = types = guess_types(cells, requested, with_text)
+        self.types_ = types = guess_types(cells, requested, self._keeps_text)
         self.feature_names_in_ = np.array(frame.columns, object)
         self.n_features_in_ = frame.width
         self._report_left_out(requested)
@@ -258,11 +260,10 @@ class ColumnEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[c
         return self
 
 
-def fit_encoder(encoder: TableEncoder, X: Input, y: Values | None, with_text: bool) -> None:
-    """Fit the encoder. ``with_text`` says that the classifier after it learns from free text."""
-    with all_or_nothing(encoder):
-        learn = partial(encoder._learn, X, y, with_text)  # noqa: SLF001
-        encoder.__dict__.update(learn() if isinstance(X, Cells) else outside_fork(learn))
+def keep_free_text(encoder: TableEncoder) -> TableEncoder:
+    """Make an unfitted encoder keep free text, for a classifier that learns from it. Return it."""
+    encoder._keeps_text = True  # noqa: SLF001
+    return encoder
 
 
 def reader_for(encoder: TableEncoder) -> ColumnReader:

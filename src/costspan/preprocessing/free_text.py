@@ -69,9 +69,9 @@ class Texts(NamedTuple):
     common_shares: Array
     """The share of each text's words that were common in training, or NaN if it is missing."""
 
-    def look_up(self, values: Array, ids: Array) -> Array:
-        """Return the entry of ``values`` for each of the IDs, and NaN for an ID that is NaN."""
-        return np.append(values, np.nan)[self.ids.searchsorted(ids)]
+    def common_shares_of(self, ids: Array) -> Array:
+        """Return the share of common words for each of the IDs, and NaN for an ID that is NaN."""
+        return np.append(self.common_shares, np.nan)[self.ids.searchsorted(ids)]
 
     def weights_of(self, ids: Array) -> sp.csr_array:
         """Return the weights for each of the IDs, and an empty row for an ID that is NaN."""

@@ -177,12 +177,11 @@ class TypedColumns:
     texts: Mapping[int, Texts] = field(default_factory=dict)
     """The texts behind the IDs, under the index of each column of free text."""
 
-    device = (
-        "cpu"  # scikit-learn asks for it whenever it takes rows, which must not make the matrix.
-    )
+    # scikit-learn asks for this whenever it takes rows. Without it, that would encode the matrix.
+    device = "cpu"
 
     def filled(self) -> Self:
-        """Fill in the missing values that the model could not learn about. Before, all are NaN."""
+        """Replace each NaN by its column's ``missing_value``, such as the median."""
         if not (missing := np.isnan(self.values)).any():
             return self
         fills = [code.missing_value for code in self.codes.values()]
@@ -205,7 +204,7 @@ class TypedColumns:
         """The values that a reference profile counts. A text's is its share of common words."""
         values = self.values.copy() if self.texts else self.values
         for j, texts in self.texts.items():
-            values[:, j] = texts.look_up(texts.common_shares, values[:, j])
+            values[:, j] = texts.common_shares_of(values[:, j])
         return values
 
     def __len__(self) -> int:

@@ -82,14 +82,14 @@ class Blend(PickledWithoutCaches):
         """Return the calibrated log odds, of shape (n_rows,)."""
         return _log_odds([self], X, n_jobs)[:, 0]
 
-    def scale_plain(self, X: Matrix | TypedColumns) -> tuple[Matrix, Matrix]:
+    def scale_plain_features(self, X: Matrix | TypedColumns) -> tuple[Matrix, Matrix]:
         """Return the standardised and the ranked features that are the same for every class."""
         if self.feature_map and isinstance(X, TypedColumns):
             X = self.feature_map.plain_features(X.values)
         return self._scalings[0].both(X)
 
-    def odds_from(self, X: Matrix | TypedColumns, plain: tuple[Matrix, Matrix]) -> Array:
-        """Return the log odds of rows, given what :meth:`scale_plain` makes of them."""
+    def log_odds_from(self, X: Matrix | TypedColumns, plain: tuple[Matrix, Matrix]) -> Array:
+        """Return the log odds of rows, given their result from :meth:`scale_plain_features`."""
         (standard, ranked), (_, of_learned) = plain, self._scalings
         if of_learned and self.feature_map and isinstance(X, TypedColumns):
             learned = of_learned.both(self.feature_map.learned_features(X))
@@ -138,8 +138,8 @@ def _log_odds(blends: list[Blend], X: Matrix | TypedColumns, n_jobs: int | None)
         )
 
     def score(block: Matrix | TypedColumns) -> Array:
-        plain = blends[0].scale_plain(block)
-        return np.column_stack([blend.odds_from(block, plain) for blend in blends])
+        plain = blends[0].scale_plain_features(block)
+        return np.column_stack([blend.log_odds_from(block, plain) for blend in blends])
 
     count = X.shape[0] if is_sparse(X) else len(X)
     parts = [X] if count <= _BLOCK else [X[rows] for rows in blocks(count, _BLOCK)]
@@ -182,8 +182,10 @@ def fit_blend(
         trained = _train_all(first, tasks, advance, take_turns=len(rows) > MANY_ROWS)
         if last:
             pairs = zip(tasks, trained, strict=True)
-            tasks = [replace(own, others_odds=_weighed(own, done)[1]) for own, done in pairs]
-            for done, more in zip(trained, _train_all(last, tasks, advance, True), strict=True):
+            tasks = [replace(own, others_odds=_mix_members(own, done)[1]) for own, done in pairs]
+            for done, more in zip(
+                trained, _train_all(last, tasks, advance, take_turns=True), strict=True
+            ):
                 done.extend(more)
     blends, odds = zip(*map(_blend, tasks, trained), strict=True)
 
@@ -226,7 +228,7 @@ def _train(job: tuple[Learner, Task]) -> _Calibrated | None:
     return _Calibrated(learner, trained.model, sigmoid, loss, sigmoid(trained.held_out_scores))
 
 
-def _weighed(task: Task, trained: list[_Calibrated]) -> tuple[Array, Array]:
+def _mix_members(task: Task, trained: list[_Calibrated]) -> tuple[Array, Array]:
     """Return the members' weights, and the held-out log odds of their weighted mean."""
     odds = np.reshape([own.odds for own in trained], (len(trained), len(task.tested)))
     priors = np.array([own.learner.prior * own.loss**-_SHARPNESS for own in trained])
@@ -236,7 +238,7 @@ def _weighed(task: Task, trained: list[_Calibrated]) -> tuple[Array, Array]:
 
 def _blend(task: Task, trained: list[_Calibrated]) -> tuple[Blend, Array]:
     """Weigh the trained members for one class. Return the blend, and its held-out log odds."""
-    weights, mixed = _weighed(task, trained)
+    weights, mixed = _mix_members(task, trained)
     members = [
         Member(own.learner.name, own.learner.trimmed(own.model, weight), own.sigmoid, weight)
         for own, weight in zip(trained, weights.tolist(), strict=True)

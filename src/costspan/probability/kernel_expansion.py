@@ -7,12 +7,12 @@ from typing import ClassVar
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from costspan.arrays import Array, Matrix, PickledWithoutCaches, blocks, dense, require
+from costspan.arrays import Array, Matrix, PickledWithoutCaches, blocks, require
 from costspan.probability.scalers import fill_missing
 from costspan.solver.kernels import TILE, Products, rbf_sums
 
 _TILE = TILE // 16  # Each tile is read once per width, so it should fit in a nearer cache.
-_RIDGE = 1e-3
+_RIDGE = 1e-3  # Keeps the nearly collinear columns of a wide kernel from getting huge coefficients.
 _LEAST_ROWS = 128  # With fewer, a matrix product spends its time on copying the vectors.
 
 
@@ -55,8 +55,7 @@ class Expansion(PickledWithoutCaches):
         products, coef = self._products, np.ascontiguousarray(self.coef)
         left = products.left(self._curved(X))
         for rows in blocks(len(total), max(_TILE // coef.shape[1], _LEAST_ROWS)):
-            tile = np.ascontiguousarray(dense(left[rows] @ products.right.T))
-            total[rows] += rbf_sums(tile, self.gammas, coef)
+            total[rows] += rbf_sums(products.of_left(left[rows]), self.gammas, coef)
         return total
 
     def shortened(self, X: Array, tolerance: float) -> "Expansion":

@@ -23,10 +23,8 @@ from costspan.runtime.jit import compiled
 LEAF = -1
 """The feature of a node that is a leaf."""
 
-_WORDS, _BITS = (
-    64,
-    16,
-)  # Row r of a block is bit r // 64 of word r % 64, which suits vector registers.
+# Row r of a block is bit r // 64 of word r % 64, which suits vector registers.
+_WORDS, _BITS = 64, 16
 _BLOCK = _WORDS * _BITS
 _WALKS = 256  # The walks that are taken together. For more rows than this, bit sets are faster.
 _MOST_CUTS_PER_TREE = 200  # With more, comparing every row with every cut is slower than walking.

@@ -174,7 +174,11 @@ class Products:
 
     def of(self, X: Matrix) -> Array:
         """Return the products of the rows of ``X`` with the stored rows, one row for each."""
-        return np.ascontiguousarray(dense(self.left(X) @ self.right.T))
+        return self.of_left(self.left(X))
+
+    def of_left(self, left: Matrix) -> Array:
+        """Do what :meth:`of` does, for rows that :meth:`left` has already converted."""
+        return np.ascontiguousarray(dense(left @ self.right.T))
 
     def _lift(self, X: Matrix, left: bool) -> Matrix:
         if not self.distances:

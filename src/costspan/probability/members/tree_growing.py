@@ -15,6 +15,7 @@ from costspan.runtime.jit import compiled
 _BINS = 128
 _SAMPLE = 20_000  # So many rows place the bins well.
 _MISSING_BIN = 0  # The bin of missing values.
+_UNUSED_EDGE = 1e300  # It lies above every value.
 _DEEPEST = 30  # Rare indicators would otherwise be peeled off one by one, at great length.
 _ROUNDING = 0.01  # Keeps the impurity from rewarding a side just for being pure.
 _NO_SPLIT, _TINY = 1e300, 1e-300
@@ -30,12 +31,11 @@ class Binned(NamedTuple):
 
     @classmethod
     def from_matrix(cls, X: Array, rng: np.random.Generator) -> "Binned":
-        edges = np.full((X.shape[1], _BINS + 1), _NO_SPLIT)
+        edges = np.full((X.shape[1], _BINS + 1), _UNUSED_EDGE)
         for j, ordered in enumerate(np.sort(X[rng.permutation(len(X))[:_SAMPLE]].T, axis=1)):
             known = ordered[: ordered.searchsorted(np.nan)]
-            values = np.unique(np.r_[known[:: len(known) // (_BINS - 1) + 1], known[-1:]]).astype(
-                float
-            )
+            spaced = np.r_[known[:: len(known) // (_BINS - 1) + 1], known[-1:]]
+            values = np.unique(spaced).astype(float)
             edges[j, 1 : max(len(values), 1)] = (values[1:] + values[:-1]) / 2
         is_missing = np.isnan(X)
         return cls(_bins_of(np.where(is_missing, 0, X), is_missing, edges), edges)
