@@ -13,6 +13,7 @@ _old_paths.install()
 
 if TYPE_CHECKING:
     from costspan import plot, theory
+    from costspan.cli.job_classifier import read_job
     from costspan.costs import CostSamples, CostSpan
     from costspan.estimators.cisvm import CISVM, CSSVM
     from costspan.estimators.codis import CODIS
@@ -74,6 +75,7 @@ __all__ = [
     "make_cost_scorer",
     "plot",
     "read_cost_table",
+    "read_job",
     "read_table",
     "roc_envelope",
     "save",
@@ -113,6 +115,7 @@ _HOMES = {
     "load": "model_file.store",
     "make_cost_scorer": "evaluation.scoring",
     "read_cost_table": "io.cost_file",
+    "read_job": "cli.job_classifier",
     "read_table": "io.typed_table",
     "roc_envelope": "metrics.roc",
     "save": "model_file.store",

@@ -55,9 +55,21 @@ groups : array-like of shape (n_rows,) or None
     Rows of one group stay on the same side of every split.
 time : array-like of shape (n_rows,) or None
     Numbers or dates. Only rows later than all of a split's training rows are tested.
-against : array-like, dict or None
-    Another system's decisions or scores for each row, or a dict of them under the systems' names.
-    Each joins the alternatives by which the model is judged.
+observed_under : action or None
+    The one action after which a label shows the row's true class, such as no call or an approved
+    loan. ``taken`` and a control group need it.
+taken : array-like of shape (n_rows,) or None
+    The action that each row really got. Only the labels of the rows that got ``observed_under`` are
+    then learned from and priced, and the other rows may lack a label.
+chance : array-like of shape (n_rows,), float or None
+    The probability of the action that each row got. A true label stands for 1 / ``chance`` rows.
+recommended : array-like of shape (n_rows,) or None
+    The action that each row would have got without a control group. It tells which rows are
+    comparable when the effects of several actions are measured.
+against : array-like, fitted model, dict or None
+    Another system's decisions or scores for each row, a fitted model, or a dict of them under the
+    systems' names. Each joins the alternatives by which the model is judged. A model is compared
+    only on rows that neither it nor this one was trained on.
 encoder : TableEncoder or None
     Turns X into numbers. With None, a frame that has text, categories, dates or missing values gets
     ``TableEncoder()``, and arrays and complete numeric frames are used as they are.

@@ -26,7 +26,7 @@ def figure(value: float) -> str:
 
 def percent(share: float) -> str:
     """Write a percentage, with a decimal where it is close to 0 or 100."""
-    return f"{share:.{1 if 0 < min(share, 1 - share) < 0.095 else 0}%}"
+    return f"{share:z.{1 if 0 < min(abs(share), 1 - share) < 0.095 else 0}%}"
 
 
 def whole_rows(shares: Sequence[float], total: int) -> list[int]:

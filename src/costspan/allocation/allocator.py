@@ -129,3 +129,13 @@ class Allocator:
 
     def with_bounds(self, bounds: Array) -> Self:
         return replace(self, constraints=replace(self.constraints, bounds=bounds))
+
+    def with_sizes(self, size: Array, allowed: Array | None) -> Self:
+        """Let the rows stand for other numbers of rows, with room for any that have no choice."""
+        resized = replace(self, usage=self.usage._replace(size=size))
+        if allowed is None:
+            return resized
+        bounds, needed = self.constraints.bounds, resized.used(self.forced(allowed))
+        return resized.with_bounds(
+            np.where(self.constraints.are_ceilings, np.maximum(bounds, needed), bounds)
+        )

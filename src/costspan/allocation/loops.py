@@ -12,6 +12,7 @@ from costspan.runtime.jit import compiled
 
 FAR = 24.0
 """An action that is costlier than the row's cheapest by so many temperatures gets no share."""
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @compiled
@@ -92,6 +93,10 @@ def diffuse(
     for row in range(len(cell)):
         chosen[row] = best = shares[row].argmax()
         if shares[row, best] == 1:
+            continue
+        if size[row] == 0:  # It makes no error, so lots are drawn, at evenly spread points.
+            point = (row * _GOLDEN_RATIO) % 1 * shares[row].sum()
+            chosen[row] = (shares[row].cumsum() > point).argmax()
             continue
         first = cell[row] * len(actions)
         for j in range(len(actions)):

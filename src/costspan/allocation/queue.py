@@ -50,7 +50,9 @@ def serve(parts: Iterable[Entries], slots: Array) -> tuple[Entries, Array]:
         is_head = np.diff(entries.queue, prepend=-1) != 0
         taken = entries.size.cumsum()
         taken -= (taken - entries.size)[is_head][is_head.cumsum() - 1]
-        has_slot = taken <= slots[entries.queue] * (1 + _SLACK)
+        room = slots[entries.queue]
+        # An entry that takes no slot is served if one is still free when its turn comes.
+        has_slot = (taken <= room * (1 + _SLACK)) & (taken - entries.size < room * (1 - _SLACK))
         is_next = ~has_slot & (is_head | np.roll(has_slot, 1))
         cutoffs[entries.queue[is_next]] = entries.priority[is_next]
         leading, served = entries.take(has_slot | is_next), entries.take(has_slot)

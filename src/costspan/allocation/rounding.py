@@ -125,6 +125,7 @@ class _Core:
             for block, at in with_positions(blocks):
                 ways, extra = _changes(soft.priced(constraints, block), actions[at], limited)
                 queues = (block.usage.cell * 2 * len(limited) + ways).ravel()
+                extra[:, block.usage.size == 0] = np.inf
                 yield Entries(queues, -extra.ravel(), np.ones(ways.size), np.tile(at, len(ways)))
 
         slots = np.full(constraints.n_cells * 2 * len(limited), depth)
@@ -132,6 +133,7 @@ class _Core:
         is_kept[serve(entries(), slots)[0].position] = True
         slack, stake, parts = constraints.room.copy(), 0.0, []
         for block, at in with_positions(blocks):
+            is_kept[at] &= block.usage.size > 0  # Changing such a row would mend nothing.
             slack -= constraints.used(block.usage, one_hot(actions[at], len(block.costs)))
             priced = soft.priced(constraints, block)
             charges = of_actions(priced, actions[at]) - of_actions(block.costs, actions[at])

@@ -2,16 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable
-from dataclasses import Field, fields, is_dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import fields, is_dataclass
 from inspect import Parameter, Signature, signature
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
 from costspan.cli import compare, demo, evaluate, fit, inspect_, monitor, predict, roc, scores
 from costspan.cli.console import notices, tell
-from costspan.cli.process import let_ctrl_c_end_a_wait
+from costspan.cli.job_file import FlagType, Job
+from costspan.cli.process import CheckFailed, let_ctrl_c_end_a_wait
 from costspan.exceptions import InputError
 from costspan.version import __version__
 
@@ -38,36 +40,107 @@ def costspan(
     """Decisions whose costs are known only roughly."""
 
 
+COMMANDS: dict[str, dict[str, FlagType]] = {}
+"""The flags of each command that a job file may give."""
+
+
+def _read_job(context: typer.Context, path: Path | None) -> None:
+    """Make a job file's values the defaults of the command's flags, before those are parsed."""
+    if path is None:
+        return
+    try:
+        context.obj = job = Job.read(path, str(context.command.name), COMMANDS)
+    except InputError as error:
+        raise typer.Exit(_fail(str(error))) from None
+    context.default_map = {"data": ""} | job.values  # Whether DATA is there is settled later.
+
+
+JobFile = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE.toml",
+        help="Take the flags from this job file. One that is given here overrides it.",
+        callback=_read_job,
+        is_eager=True,
+    ),
+]
+
+
 def register(command: Callable[..., object]) -> None:
     """Add a command. A parameter whose type is a dataclass stands for that group of flags."""
     own = signature(command).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
 
-    def call(flags: dict[str, Any]) -> None:
+    def call(context: typer.Context, flags: dict[str, Any]) -> None:
+        if context.obj is not None:
+            flags = _with_job(flags, context.obj, context)
         for name, group in groups.items():
-            flags[name] = group(**{f.name: flags.pop(f.name) for f in fields(group)})
+            flags[name] = group(**{f.name: flags.pop(f.name, None) for f in fields(group)})
         command(**flags)
 
-    def run(**flags: Any) -> None:
+    def run(context: typer.Context, job: Path | None, **flags: Any) -> None:
         let_ctrl_c_end_a_wait()
-        raise typer.Exit(_status_of(lambda: call(flags)))
+        raise typer.Exit(_status_of(lambda: call(context, flags)))
 
     flat = [p.replace(kind=p.KEYWORD_ONLY) for name, p in own.items() if name not in groups]
-    flat += [_as_parameter(field) for group in groups.values() for field in fields(group)]
+    flat += [parameter for group in groups.values() for parameter in _as_parameters(group)]
+    COMMANDS[command.__name__] = {p.name: _flag_type(p.annotation) for p in flat}
+    flat += [
+        Parameter("job", Parameter.KEYWORD_ONLY, default=None, annotation=JobFile),
+        Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context),
+    ]
     run.__signature__ = Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in flat}
     app.command(command.__name__, help=command.__doc__)(run)
 
 
-def _as_parameter(field: Field) -> Parameter:
-    kind = Annotated[field.type, field.metadata["option"]] if field.metadata else field.type
-    return Parameter(field.name, Parameter.KEYWORD_ONLY, default=field.default, annotation=kind)
+def _as_parameters(group: Any) -> Iterator[Parameter]:
+    for field in fields(group):
+        option = field.metadata.get("option", ...)  # Without one, the type says it all.
+        if option is not None:
+            kind = field.type if option is ... else Annotated[field.type, option]
+            yield Parameter(
+                field.name, Parameter.KEYWORD_ONLY, default=field.default, annotation=kind
+            )
+
+
+def _flag_type(annotation: Any) -> FlagType:
+    """Find the type of the values inside ``Annotated``, ``| None`` and ``list``."""
+    repeats = False
+    while inner := get_args(annotation):
+        repeats, annotation = repeats or get_origin(annotation) is list, inner[0]
+    return FlagType(annotation, repeats)
+
+
+def _with_job(flags: dict[str, Any], job: Job, context: typer.Context) -> dict[str, Any]:
+    """Join the flags with the job. If that names the model, a lone argument may be the data."""
+    from costspan.model_file.archive import is_model_file
+
+    flags = job.joined(flags)
+    arguments = [own.name for own in context.command.params if own.required and own.name]
+    typed = [
+        n
+        for n in arguments
+        if getattr(context.get_parameter_source(n), "name", "") == "COMMANDLINE"
+    ]
+    if typed == ["model"] and "model" in job.values and not is_model_file(flags["model"]):
+        flags |= {"data": str(flags["model"]), "model": job.values["model"]}
+    if flags.get("data") == "":
+        raise InputError(
+            f'No data are given. Name the file here, or add data = "FILE" to {job.path}.'
+        )
+    return flags
 
 
 def _status_of(command: Callable[[], None]) -> int:
+    status = 0
     try:
-        with notices():
-            command()
+        try:
+            with notices():
+                command()
+        except CheckFailed as failure:
+            status = 3
+            tell(str(failure))
         sys.stdout.flush()
     except BrokenPipeError:  # The reader has all that it wants.
         _drop_unwritable_output()
@@ -80,7 +153,7 @@ def _status_of(command: Callable[[], None]) -> int:
         prefix = f"{error.filename}: " if error.filename else ""
         remedy = "Check the path, its permissions and the free space."
         return _fail(f"{prefix}{error.strerror or error}. {remedy}")
-    return 0
+    return status
 
 
 def _drop_unwritable_output() -> None:

@@ -60,7 +60,9 @@ def compare(
     rows = dataset.rows
     params |= {**limited, "n_splits": splits, "preprocessor": dataset.encoder()}
     with running.backend():
-        result = costspan.compare(methods, rows.X, rows.y, **rows.keywords(), **params)
+        result = costspan.compare(
+            methods, rows.X, rows.recorded_labels, **rows.keywords(), **params
+        )
     if json:
         show_json(rows_json(dataset) | result.as_dict())
     else:

@@ -1,7 +1,7 @@
 """The flags that give the costs of decisions."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from costspan.wording import in_turn
 
 if TYPE_CHECKING:
     from costspan.arrays import Array, Label
-    from costspan.costs import CostArguments, CostForm, StatedCosts
+    from costspan.costs import CostArguments, CostForm, StatedCosts, TableForm
     from costspan.model_selection.rows import Prevalence
     from costspan.policy.params import LimitParams
 
@@ -40,6 +40,8 @@ class CostFlags:
     prevalence: list[str] | None = flag(
         "SHARE", "The share of positives in use, if not the data's; or LABEL=SHARE for each."
     )
+    written_table: "TableForm | None" = field(default=None, metadata={"option": None})
+    """The cost table that a job file holds. No flag gives it."""
 
     @property
     def files(self) -> list[str | Path]:
@@ -59,7 +61,7 @@ class CostFlags:
             name: parse_cell(text, option(name), has_formula or name in ("tp_cost", "tn_cost"))
             for name, text in self._four.items()
         }
-        table = self.cost_table and read_cost_table(self.cost_table)
+        table = read_cost_table(self.cost_table) if self.cost_table else self.written_table
         return given_costs(**four, cost_table=table, unknowns=self._unknowns() or None)
 
     def params(self, classes: "Array | None" = None) -> dict[str, Any]:
@@ -77,7 +79,7 @@ class CostFlags:
 
         costs = StatedCosts(given).check_unknowns_used(limits.formulas)
         self.announce(costs, self.params().get("prevalence"), limits)
-        if not (self.fn_cost or self.fp_cost or self.cost_table):
+        if not (self.fn_cost or self.fp_cost or costs.is_table):
             notify(no_costs_notice())
         return costs
 

@@ -11,6 +11,7 @@ from costspan.cli.fit import MethodFlags, fit
 from costspan.cli.flags import FeatureFlags, LabelFlags, NamingFlags, ReadingFlags, RunFlags
 from costspan.cli.limit_flags import LimitFlags
 from costspan.cli.results import EvidenceFlags, OutputFlags
+from costspan.cli.saving import SavingFlags
 
 if TYPE_CHECKING:
     import polars as pl
@@ -62,7 +63,7 @@ def demo(
             asked=EvidenceFlags(),
             naming=NamingFlags("$", "patient", "Discharge, retest or treat?"),
             outputs=OutputFlags(report),
-            model=model,
+            saving=SavingFlags(model),
         )
     show(
         "\n" + _examples(fitted, patients),

@@ -44,7 +44,7 @@ def evaluate(
     check_jobs(jobs)
     changes = costs.given()
     roles = roles_of(labels, time, asked.against)
-    check_outputs(outputs.files, [model, data, *costs.files])
+    check_outputs(outputs.files, [model, data, *costs.files, *(asked.against_model or [])])
     saved = SavedModel(model)
     known = saved.metadata
     (table,) = saved.named([read_cells(data, reading, [*roles.columns, *known.columns])])
@@ -64,9 +64,9 @@ def evaluate(
 
     rows = dataset.rows
     saved.classifier.set_params(n_jobs=jobs)
-    given: dict[str, Any] = {"sample_weight": rows.weight, "groups": rows.groups, **changes}
-    given |= {"time": rows.time, "against": evidence_columns.against}
-    estimate = costspan.evaluate(saved.model, rows.X, rows.y, **given, **params, **limited)
+    given: dict[str, Any] = {"observed_under": labels.observed_under, **rows.keywords(), **changes}
+    given |= {"pos_label": None, "against": evidence_columns.against, **params, **limited}
+    estimate = costspan.evaluate(saved.model, rows.X, rows.recorded_labels, **given)
     table.source.input_warnings.report()
     wording = naming.wording(estimate.basis.wording)
     facts = rows_sentence(dataset, wording.rows)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from costspan.catalogue import FEATURE_KERNELS, LOSSES, METHODS
-from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags
 from costspan.cli.flags import (
     Data,
@@ -19,7 +18,9 @@ from costspan.cli.flags import (
     flag,
 )
 from costspan.cli.limit_flags import LimitFlags
+from costspan.cli.process import failing_afterwards
 from costspan.cli.results import Evidence, EvidenceFlags, OutputFlags
+from costspan.cli.saving import SavingFlags
 from costspan.exceptions import InputError, notify, option
 from costspan.io.output import check_outputs
 from costspan.wording import in_turn
@@ -30,10 +31,7 @@ if TYPE_CHECKING:
 
     from costspan.estimators.base import CostClassifier
     from costspan.evaluation.result import Estimate
-    from costspan.model_file.metadata import Metadata
     from costspan.model_selection.rows import Rows
-
-ModelOutput = Annotated[Path | None, Option(metavar="FILE", help="Save the model here.")]
 
 _SVMS = tuple(name for name in METHODS if name != "auto")
 _APPLIES_TO = {
@@ -97,7 +95,7 @@ def fit(
     asked: EvidenceFlags,
     naming: NamingFlags,
     outputs: OutputFlags,
-    model: ModelOutput = None,
+    saving: SavingFlags,
     no_estimate: Annotated[
         bool, Option("--no-estimate", help="Skip the cost estimate, which refits.")
     ] = False,
@@ -107,11 +105,11 @@ def fit(
     from costspan.policy.params import LimitParams
 
     if no_estimate:
-        check_needs_no_estimate(outputs, asked, "with --no-estimate")
+        check_needs_no_estimate(outputs, asked, saving, "with --no-estimate")
     given_costs, wording = costs.given(), naming.wording()
     limited = limits.given(given_costs)
     tuning = choice.params(costs.criterion, limited)
-    check_outputs([model, *outputs.files], [data, *costs.files])
+    check_files(data, costs, asked, outputs, saving)
     stated = costs.for_training(given_costs, limit_params := LimitParams(**limited))
     dataset = loading.read_dataset(
         data, reading, labels, features, stated, limit_params, asked.against, [choice.method]
@@ -119,8 +117,13 @@ def fit(
     evidence_columns = asked.read_columns(dataset)
     params = {**stated.arguments, **costs.params(dataset.rows.classes), **tuning}
     prevalence = params.get("prevalence")
+    if choice.monotone and dataset.is_sparse:
+        raise InputError(
+            "--monotone names columns, and those of a LIBSVM file have no names. Convert the file "
+            "to CSV, or give monotone= their positions in Python."
+        )
     if choice.monotone:
-        params["monotone"] = loading.given_directions(dataset, choice.monotone)
+        params["monotone"] = loading.given_directions(choice.monotone, dataset.table.column)
 
     from costspan.estimators.pipeline import make_decision_pipeline, make_method
     from costspan.model_file.metadata import Metadata
@@ -128,17 +131,19 @@ def fit(
 
     rows, estimate = dataset.rows, None
     evidence_columns.check(rows, stated)
-    method = make_method(choice.method, **params, **running.params, pos_label=rows.pos_label)
+    params |= {"pos_label": rows.pos_label, "observed_under": labels.observed_under}
+    method = make_method(choice.method, **params, **running.params)
     pipeline = make_decision_pipeline(dataset.encoder(), method)
     with running.backend():
         fitted = fit_clone(pipeline, rows, prevalence)
-        # The model is saved first, so that stopping a long estimate loses nothing.
         metadata = Metadata.from_dataset(dataset, labels.one_vs_rest, prevalence, wording)
-        save_model(fitted, metadata, model)
+        metadata = metadata.with_origin(data, len(rows))
+        saving.save_before_estimate(fitted, metadata)
         if not no_estimate:
             keywords = {"prevalence": prevalence, "volume": limits.volume, **running.params}
             keywords["against"] = evidence_columns.against
             estimate = estimate_or_notify(pipeline, rows, outputs, **keywords)
+    refusal = saving.save_after_estimate(fitted, metadata, estimate)
 
     chosen = _chosen(fitted[-1])
     summary = ", ".join(f"{name} {value:.4g}" for name, value in chosen.items())
@@ -161,22 +166,18 @@ def fit(
         outputs.write(estimate, evidence, dataset, naming.title or f"{job} in {Path(data).name}")
     trained = {"method": choice.method, "settings": chosen, "prevalence": prevalence}
     details = {**loading.rows_json(dataset), **columns, **trained, "monotone": monotone}
-    outputs.show(estimate, evidence, details, "\n".join(facts))
+    with failing_afterwards(refusal):
+        outputs.show(estimate, evidence, details, "\n".join(facts))
     return fitted
 
 
-def save_model(fitted: "BaseEstimator", metadata: "Metadata", path: Path | None) -> None:
-    """Save the model with its metadata, or say that it is not kept if there is no path."""
-    from costspan import save
-    from costspan.model_selection.meta_estimators import last_step
-
-    if path is None:
-        tell("The model is not kept. Add --model FILE to save it.")
-        return
-    fitted.metadata_ = metadata.as_dict()
-    last_step(fitted).set_params(verbose=0, n_jobs=None)
-    save(fitted, path)
-    tell(f"Model saved to {path}")
+def check_files(
+    data: str, costs: CostFlags, asked: EvidenceFlags, outputs: OutputFlags, saving: SavingFlags
+) -> None:
+    """Check the outputs before training. Only the new model may replace one that it must beat."""
+    check_outputs([saving.model, *outputs.files], [data, *costs.files])
+    check_outputs(outputs.files, asked.against_model or [])
+    saving.check(has_rival=bool(asked.against_model))
 
 
 def estimate_or_notify(
@@ -187,19 +188,27 @@ def estimate_or_notify(
     from costspan.evaluation.cross_validation import TooFewRows
 
     try:
-        return estimate_cost(estimator, rows.X, rows.y, **rows.keywords(), **keywords)
+        return estimate_cost(estimator, rows.X, rows.recorded_labels, **rows.keywords(), **keywords)
     except TooFewRows as error:
         unwritten = "".join(f" {path} is not written." for path in outputs.files)
         notify(f"{error}{unwritten}")
         return None
 
 
-def check_needs_no_estimate(outputs: OutputFlags, asked: EvidenceFlags, situation: str) -> None:
+def check_needs_no_estimate(
+    outputs: OutputFlags, asked: EvidenceFlags, saving: SavingFlags, situation: str
+) -> None:
     """Refuse the flags that show an estimate, in a ``situation`` in which there is none."""
     shown = {"report": outputs.report, "predictions": outputs.predictions, **asdict(asked)}
     if given := [name for name, value in shown.items() if value]:
         raise InputError(
-            f"--{given[0]} shows the estimate, so it cannot go {situation}. Change one of the two."
+            f"{option(given[0])} shows the estimate, so it cannot go {situation}. Change one of "
+            "the two."
+        )
+    if saving.only_if_better:
+        raise InputError(
+            f"--only-if-better needs the estimate, so it cannot go {situation}. Change one of the "
+            "two."
         )
 
 

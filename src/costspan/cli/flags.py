@@ -31,6 +31,10 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a self-contained report.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Threads to use; all cores by default.")]
 Time = Annotated[str | None, Option(metavar="COL", help="Validate on later rows only.")]
+ObservedUnder = Annotated[
+    str | None,
+    Option(metavar="ACTION", help="The action after which a label shows the true class."),
+]
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class ReadingFlags:
 
 @dataclass(frozen=True)
 class LabelFlags:
-    """The flags that name the label, the weights and the groups."""
+    """The flags that name the label, the weights, the groups, and the actions behind the labels."""
 
     target: str | None = flag("COL", "The label's column: a name, a position from 1, or last.")
     positive: str | None = flag(
@@ -66,6 +70,10 @@ class LabelFlags:
     )
     weight: str | None = flag("COL", "Multiplies each row's costs.")
     group: str | None = flag("COL", "Rows with one value stay together in validation.")
+    observed_under: ObservedUnder = None
+    taken: str | None = flag("COL", "The action that each row really got.")
+    chance: str | None = flag("COL", "The probability of that action; or one for all, as 50%.")
+    recommended: str | None = flag("COL", "The action it would have got without a control group.")
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,9 @@ class LimitFlags:
         plain, capacities = parser.capacities(self.capacity or [])
         limits = [*capacities, *self._budgets(saved), *self._others(parser)]
         names = "min_recall", "max_false_alarm_rate", "confidence"
-        shares = [None if (text := getattr(self, n)) is None else _share(text, n) for n in names]
+        shares = [
+            None if (text := getattr(self, n)) is None else parse_share(text, n) for n in names
+        ]
         given = given_limits(plain, self.volume, *shares, limits or None)
         if saved is None or not limits:
             return given
@@ -223,7 +225,8 @@ def _malformed(name: str, text: str, more: str = "") -> InputError:
     return InputError(f"{option(name)} {text!r} {fault}. Write it like {_EXAMPLES[name]}{more}.")
 
 
-def _share(text: str, name: str) -> float:
+def parse_share(text: str, name: str) -> float:
+    """Parse the value of the flag ``name``, which is written like 0.95 or 95%."""
     if (share := _number(text)) is None:
         raise InputError(f"{option(name)} {text!r} is not a share. Write it like 0.95 or 95%.")
     return share

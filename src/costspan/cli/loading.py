@@ -1,6 +1,6 @@
 """Read the labelled file that a command names, and say how it was read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from costspan.costs import StatedCosts
 from costspan.exceptions import InputError
 from costspan.io.cost_columns import match_costs
 from costspan.io.dataset import Dataset, Roles
+from costspan.io.history import observed_index
 from costspan.io.readers import Table, read_file
 from costspan.io.typed_table import unusual_conventions, unusual_guesses
 from costspan.policy.params import LimitParams
@@ -22,9 +23,13 @@ from costspan.validation import check_choice
 _TYPES = ("number", "date", "category", "text")
 _DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
 
+ColumnFinder = Callable[[str, str], str]
+"""Takes a column as it was given and the name of its flag, and returns the column's own name."""
+
 
 def roles_of(labels: LabelFlags, time: str | None, against: Sequence[str] | None) -> Roles:
-    return Roles(labels.target, labels.weight, labels.group, time, against or ())
+    history = labels.taken, labels.chance, labels.recommended, labels.observed_under
+    return Roles(labels.target, labels.weight, labels.group, time, against or (), *history)
 
 
 def read_cells(name: str, reading: ReadingFlags, expected: Sequence[str | None]) -> Table:
@@ -41,6 +46,8 @@ def read_labelled(
     requested = LabelOptions(labels.positive, labels.one_vs_rest, by_table=costs.is_table)
     dataset = Dataset.from_table(table, roles, requested)
     rows, cost_table = match_costs(dataset.rows, costs, dataset.inputs, others=limits.formulas)
+    if labels.observed_under is not None:
+        observed_index(labels.observed_under, cost_table)
     if limits.limits:  # Training checks them too, but knows no lines.
         from costspan.policy.fitting import check_before_training
 
@@ -65,31 +72,28 @@ def read_dataset(
     table = read_cells(name, reading, [*roles.columns, *(features.ignore or []), *named])
     table = table.without_blanks()
     dataset = read_labelled(table, roles, labels, costs, limits)
-    dataset = dataset.with_features(given_types(table, features), with_text="auto" in methods)
+    dataset = dataset.with_features(
+        given_types(features, table.column), with_text="auto" in methods
+    )
     tell(*unusual_conventions(dataset.types))
     return dataset
 
 
-def given_types(table: Table, features: FeatureFlags) -> GivenTypes:
+def given_types(features: FeatureFlags, find: ColumnFinder) -> GivenTypes:
     """Return the types that the flags ask for, under the columns' own names."""
-    given = {table.column(name, "use"): "use" for name in features.use or []}
+    given = {find(name, "use"): "use" for name in features.use or []}
     for pair in features.types or []:
         name, _, kind = pair.rpartition("=")
         if not name:
             raise InputError(
                 f"--type {pair!r} lacks a column or a type. Write it like --type zip=category."
             )
-        given[table.column(name, "type")] = check_choice(kind, "--type", _TYPES)
-    return given | {table.column(name, "ignore"): "ignore" for name in features.ignore or []}
+        given[find(name, "type")] = check_choice(kind, "--type", _TYPES)
+    return given | {find(name, "ignore"): "ignore" for name in features.ignore or []}
 
 
-def given_directions(dataset: Dataset, pairs: Sequence[str]) -> dict[str, int]:
+def given_directions(pairs: Sequence[str], find: ColumnFinder) -> dict[str, int]:
     """Parse the values of ``--monotone`` into the default's parameter."""
-    if dataset.is_sparse:
-        raise InputError(
-            "--monotone names columns, and those of a LIBSVM file have no names. Convert the file "
-            "to CSV, or give monotone= their positions in Python."
-        )
     directions: dict[str, int] = {}
     for pair in pairs:
         name, _, sign = pair.rpartition("=")
@@ -98,7 +102,7 @@ def given_directions(dataset: Dataset, pairs: Sequence[str]) -> dict[str, int]:
                 f"--monotone {pair!r} lacks a column or a direction. Write it like --monotone "
                 "income=- if the probability may only fall with income, or with + for a rise."
             )
-        column, direction = dataset.table.column(name, "monotone"), _DIRECTIONS[sign]
+        column, direction = find(name, "monotone"), _DIRECTIONS[sign]
         if directions.setdefault(column, direction) != direction:
             raise InputError(f"--monotone gives {column!r} both directions. Keep one.")
     return directions
@@ -116,9 +120,10 @@ def columns_sentence(dataset: Dataset) -> str:
 
 
 def rows_json(dataset: Dataset) -> dict[str, Any]:
-    rows = dataset.rows
+    """Count the rows, and the classes of those whose labels count."""
+    rows = dataset.rows.with_features(None).without_history()
     return {
-        "rows": len(rows),
+        "rows": len(dataset.rows),
         "positives": int(rows.positive.sum()) if rows.is_binary else None,
         "positive_label": dataset.labels.positive if rows.is_binary else None,
         "classes": dict(zip(rows.classes.tolist(), np.bincount(rows.codes).tolist(), strict=True)),

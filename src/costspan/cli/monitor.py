@@ -2,13 +2,17 @@
 
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from costspan.cli import flags
 from costspan.cli.console import aligned, show, show_json, tell
+from costspan.cli.process import failing_afterwards
 from costspan.io.output import check_outputs
+
+if TYPE_CHECKING:
+    from costspan.report.monitoring import MonitoringSummary
 
 
 def monitor(
@@ -23,6 +27,9 @@ def monitor(
     report: flags.Report = None,
     json: flags.Json = False,
     jobs: flags.Jobs = None,
+    fail_on_shift: Annotated[
+        bool, Option("--fail-on-shift", help="Exit with status 3 if the rows have shifted.")
+    ] = False,
 ) -> None:
     """Compare a file that has no labels yet with the model's training data."""
     from costspan.io.dataset import GROUP_COLUMN, group_keys
@@ -59,11 +66,16 @@ def monitor(
         title = naming.title or f"{Path(data).name} against the training of {model.name}"
         found.to_html(report, title=title, unit=naming.unit, row_name=naming.row_name)
         tell(f"Report written to {report}")
-    if json:
-        show_json(found.as_dict())
-        return
     wording = naming.wording(saved_wording(fitted.metadata))
-    summary = MonitoringSummary(found, fitted.policy.table, wording)
+    fails = fail_on_shift and found.status == "shifted"
+    with failing_afterwards(f"The {wording.rows} have shifted since training." if fails else None):
+        if json:
+            show_json(found.as_dict())
+        else:
+            _show(MonitoringSummary(found, fitted.policy.table, wording))
+
+
+def _show(summary: "MonitoringSummary") -> None:
     show(
         "\n".join([f"{summary.headline} {summary.compared}", *summary.estimate]),
         aligned(summary.shifts),

@@ -1,5 +1,6 @@
 """The command ``costspan predict``, which streams a file through a saved model."""
 
+import secrets
 import sys
 from collections import Counter
 from collections.abc import Generator
@@ -13,12 +14,15 @@ from typer import Option
 
 from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags
-from costspan.cli.flags import Data, Jobs, ModelFile, ReadingFlags, check_jobs
-from costspan.cli.limit_flags import LimitFlags
+from costspan.cli.flags import Data, Jobs, ModelFile, ObservedUnder, ReadingFlags, check_jobs
+from costspan.cli.limit_flags import LimitFlags, parse_share
+from costspan.cli.listing import ListFlags
 from costspan.io.output import check_outputs
 
 if TYPE_CHECKING:
     import polars as pl
+
+_MOST_SEED = 2**31 - 1
 
 
 def predict(
@@ -27,13 +31,7 @@ def predict(
     costs: CostFlags,
     limits: LimitFlags,
     reading: ReadingFlags,
-    out: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="CSV, or Parquet by its name; standard output by default."),
-    ] = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COL", help="Copy this column to the output. Repeatable.")
-    ] = None,
+    listed: ListFlags,
     reasons: Annotated[
         int,
         Option(min=0, metavar="N", help="Name so many columns that explain each action."),
@@ -45,6 +43,20 @@ def predict(
     reason_names: Annotated[
         Path | None,
         Option(metavar="FILE", help="Words for the reasons: CSV headed column,name, or .json."),
+    ] = None,
+    control: Annotated[
+        str | None,
+        Option(metavar="SHARE", help="Give each row this chance of joining a control group."),
+    ] = None,
+    observed_under: ObservedUnder = None,
+    seed: Annotated[
+        int | None,
+        Option(
+            min=0,
+            max=_MOST_SEED,
+            metavar="N",
+            help="Repeat a control group's draw; new by default.",
+        ),
     ] = None,
     jobs: Jobs = None,
 ) -> None:
@@ -58,45 +70,67 @@ def predict(
     from costspan.model_file.applying import SavedModel
 
     check_jobs(jobs)
-    out, changes = None if str(out) == "-" else out, costs.given()
+    out, keep, changes = listed.path, listed.keep or [], costs.given()
+    chance = parse_share(control, "control") if control else None
+    seed = secrets.randbelow(_MOST_SEED) if seed is None else seed
     costs.params()  # Checked before anything slow.
     check_table_name(out)
     check_outputs([out], [model, data, *costs.files, *filter(None, [reason_names])])
     names = read_reason_names(reason_names) if reason_names else None
     saved = SavedModel(model)
     to_terminal = out is None and sys.stdout.isatty()  # There, a bar would run through the rows.
-    options = reading.options([*saved.metadata.columns, *(keep or [])], verbose=not to_terminal)
+    options = reading.options([*saved.metadata.columns, *keep], verbose=not to_terminal)
+    listed.check_room(data, options)
     with open_table(data, options) as unnamed:
         tables = saved.named(unnamed)
         first = next(tables)
         tell(*unusual_guesses(first))
-        kept = list(dict.fromkeys(first.column(name, "keep") for name in keep or []))
+        kept = list(dict.fromkeys(first.column(name, "keep") for name in keep))
         params = costs.params(saved.classifier.classes_)
         limited = limits.given(changes, saved.classifier.policy_)
         problem = saved.problem(changes, limited, params.get("prevalence"))
         for_file = replace(problem.limits, volume=None)  # A count is for the whole file.
         costs.announce(problem.costs, problem.prevalence, for_file)
         saved.classifier.set_params(n_jobs=jobs)
+        if observed_under is not None:
+            saved.classifier.set_params(observed_under=observed_under)
         decider = saved.with_costs({**changes, **params, **limited})
         counts = Counter(dict.fromkeys(map(str, decider.actions_.tolist()), 0))
 
-        def batches() -> Generator[pl.DataFrame, None, None]:
-            from costspan.estimators.fitted_model import FittedModel
+        from costspan.estimators.fitted_model import FittedModel, saved_wording
 
-            parts = chain([first], tables)
-            inputs = ((saved.input_from(t), [t.frame[name] for name in kept]) for t in parts)
-            fitted = FittedModel.from_estimator(decider)
-            request = fitted.request_reasons(reasons, rather_than, names)
-            for found, columns in fitted.decide_in_batches(inputs, request):
+        fitted, wanted = FittedModel.from_estimator(decider), listed.wanted(decider.actions_)
+        request = fitted.request_reasons(reasons, rather_than, names)
+        group, reader = fitted.control_group(chance, seed), fitted.reader
+
+        def batches() -> Generator[pl.DataFrame, None, None]:
+            inputs = (
+                (saved.input_from(table), [listed.kept(table, name, reader) for name in kept])
+                for table in chain([first], tables)
+            )
+            for found, columns in fitted.decide_in_batches(inputs, request, group):
                 decided = pl.DataFrame(found)
                 counts.update({str(k): n for k, n in decided["prediction"].value_counts().rows()})
                 yield pl.DataFrame([*_named_apart(columns, decided.columns), *decided])
 
         with closing(batches()) as decided:  # A failed write leaves no scored rows on disk.
-            write_batches(decided, out)
+            write_batches(listed.arranged(decided, wanted, hasattr(decider, "predict_proba")), out)
 
     first.source.input_warnings.report()
-    written = f" Predictions written to {out}" if out else ""
+    if group is not None:
+        from costspan.report.effects import control_sentence
+
+        action, wording = decider.actions_.tolist()[group.action], saved_wording(fitted.metadata)
+        cost = None if saved.metadata.weight else group.cost  # The weights were not read.
+        tell(control_sentence(group.rows, cost, action, wording))
+        lacking = "The list lacks rows that evaluate will need. " * bool(wanted)
+        tell(f"{lacking}To draw the same group from this file again, give --seed {seed}.")
+    which = (
+        f"The {sum(counts[action] for action in set(wanted)):,} listed rows are"
+        if wanted
+        else "Predictions"
+    )
+    written = f" {which} written to {out}" if out else ""
     if problem.costs.is_table or len(counts) > 2:
         shares = ", ".join(f"{action} {count:,}" for action, count in counts.items())
         tell(f"Decided {counts.total():,} rows: {shares}.{written}")

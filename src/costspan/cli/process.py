@@ -1,14 +1,27 @@
-"""Handle signals, and a standard error that nobody reads any more."""
+"""Handle signals, a check that fails, and a standard error that nobody reads any more."""
 
 import io
 import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from types import FrameType
 
 _ENDING = [own for own in signal.Signals if own.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+class CheckFailed(Exception):
+    """The work is done, but a check that the user asked for failed. The exit status is 3."""
+
+
+@contextmanager
+def failing_afterwards(reason: str | None) -> Iterator[None]:
+    """Raise ``CheckFailed`` after the block if there is a reason, even if its reader has gone."""
+    with suppress(BrokenPipeError) if reason else nullcontext():
+        yield
+    if reason:
+        raise CheckFailed(reason)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from costspan.arrays import Array
     from costspan.costs import StatedCosts
     from costspan.evaluation.basis import ColumnImportance
+    from costspan.evaluation.other_models import OtherModel
     from costspan.evaluation.result import Estimate
     from costspan.io.dataset import Dataset
     from costspan.io.readers import Table
@@ -50,15 +51,17 @@ class EvidenceColumns(NamedTuple):
 
     by: "dict[str, tuple[Frame, list[float] | None]]"
     """Under each heading, the values to make segments of, and any numbers to cut them at."""
-    against: "dict[str, Array]"
+    against: "dict[str, Array | OtherModel]"
 
     def check(self, rows: "Rows", costs: "StatedCosts") -> None:
         """Refuse another system's values that cannot be read, before any training."""
+        import numpy as np
+
         from costspan.costs import CostTable
         from costspan.evaluation.other_systems import read_other_systems
 
-        if self.against:
-            read_other_systems(self.against, rows, CostTable.from_rows(costs, rows))
+        if columns := {k: own for k, own in self.against.items() if isinstance(own, np.ndarray)}:
+            read_other_systems(columns, rows, CostTable.from_rows(costs, rows))
 
     def answer(self, estimate: "Estimate", with_importance: bool) -> Evidence:
         """Work out the evidence from an estimate, with the columns' importance if asked."""
@@ -80,6 +83,9 @@ class EvidenceFlags:
     against: list[str] | None = flag(
         "COL", "Compare with another system's decisions or scores in this column. Repeatable."
     )
+    against_model: list[Path] | None = flag(
+        "FILE", "Compare with a saved model, on rows that neither was trained on. Repeatable."
+    )
 
     def read_columns(self, dataset: "Dataset") -> EvidenceColumns:
         import polars as pl
@@ -95,9 +101,25 @@ class EvidenceFlags:
             heading = " and ".join(names)
             found.by[text if heading in found.by else heading] = pl.DataFrame(columns), cuts
         for other in dataset.roles.against:
-            found.against[other] = plain_values(table, other)
-            check_complete(table, found.against[other], other, "against")
+            found.against[other] = values = plain_values(table, other)
+            check_complete(table, values, other, "against")
+        for path in self.against_model or []:
+            name = str(path) if path.name in found.against else path.name
+            found.against[name] = _saved_model(path, name, dataset)
         return found
+
+
+def _saved_model(path: Path, name: str, dataset: "Dataset") -> "OtherModel":
+    """Let a saved model read the file's cells for itself, as it may use other columns."""
+    from costspan.evaluation.other_systems import read_other_model
+    from costspan.model_file.applying import SavedModel
+
+    saved = SavedModel(path)
+    try:
+        (table,) = saved.named([dataset.table])
+    except InputError as error:
+        raise InputError(f"--against-model {path} cannot read these rows. {error}") from None
+    return read_other_model(saved.model, saved.input_from(table), dataset.rows, name)
 
 
 def _segment_values(table: "Table", name: str) -> "pl.Series":
@@ -146,7 +168,7 @@ class OutputFlags:
 
     report: Report = None
     predictions: Path | None = flag(
-        "FILE", "Write each held-out row's result: CSV, or Parquet by its name."
+        "FILE", "Write each held-out row's result: CSV, or .parquet or .xlsx by its name."
     )
     json: Json = False
 

@@ -58,7 +58,8 @@ def roc(
 
     from costspan import asymmetry_roc
 
-    rows = dataset.rows.with_weight(dataset.rows.weight / dataset.rows.weight.mean())
+    rows = dataset.rows.without_history()
+    rows = rows.with_weight(rows.weight / rows.weight.mean())
     with running.backend():
         keywords = {"preprocessor": dataset.encoder(), **rows.keywords(), **running.params}
         result = asymmetry_roc(rows.X, rows.y, loss=loss, total=total, kernel=kernel, **keywords)

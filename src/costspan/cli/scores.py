@@ -10,12 +10,13 @@ from typer import Option
 
 from costspan.cli.console import aligned, show, show_json
 from costspan.cli.cost_flags import CostFlags
-from costspan.cli.fit import ModelOutput, check_needs_no_estimate, estimate_or_notify, save_model
+from costspan.cli.fit import check_files, check_needs_no_estimate, estimate_or_notify
 from costspan.cli.flags import Data, LabelFlags, NamingFlags, ReadingFlags, RunFlags, Time
 from costspan.cli.limit_flags import LimitFlags
+from costspan.cli.process import failing_afterwards
 from costspan.cli.results import Evidence, EvidenceFlags, OutputFlags
+from costspan.cli.saving import SavingFlags
 from costspan.exceptions import InputError, listing
-from costspan.io.output import check_outputs
 
 if TYPE_CHECKING:
     from costspan.arrays import Array, Label
@@ -41,8 +42,8 @@ def scores(
     asked: EvidenceFlags,
     naming: NamingFlags,
     outputs: OutputFlags,
+    saving: SavingFlags,
     time: Time = None,
-    model: ModelOutput = None,
     no_calibrate: Annotated[
         bool,
         Option("--no-calibrate", help="The scores are probabilities. --target is then optional."),
@@ -57,15 +58,18 @@ def scores(
 
     given_costs, wording = costs.given(), naming.wording()
     limited = limits.given(given_costs)
-    check_outputs([model, *outputs.files], [data, *costs.files])
+    check_files(data, costs, asked, outputs, saving)
     stated = costs.for_training(given_costs, limit_params := LimitParams(**limited))
     roles = roles_of(labels, time, asked.against)
     named = stated.named_columns(limit_params.formulas)
     table = read_cells(data, reading, [*roles.columns, *score, *named.names]).without_blanks()
     params = {**stated.arguments, **limited, "calibrate": not no_calibrate}
+    params["observed_under"] = labels.observed_under
     if no_calibrate and labels.target is None and not table.label_is_last:
-        check_needs_no_estimate(outputs, asked, "without --target")
-        _fit_without_labels(table, score, labels, costs, params, model, wording, outputs.json)
+        check_needs_no_estimate(outputs, asked, saving, "without --target")
+        _fit_without_labels(
+            data, table, score, labels, costs, params, saving, wording, outputs.json
+        )
         return
     dataset = read_labelled(table, roles, labels, stated, limit_params)
     classes = dataset.rows.classes
@@ -87,11 +91,13 @@ def scores(
     unfitted = ScoreClassifier(column, **params)
     fitted = fit_clone(unfitted, rows, unfitted.prevalence)
     metadata = Metadata.from_dataset(dataset, labels.one_vs_rest, unfitted.prevalence, wording)
-    save_model(fitted, metadata, model)
+    metadata = metadata.with_origin(data, len(rows))
+    saving.save_before_estimate(fitted, metadata)
     with running.backend():
         estimate = estimate_or_notify(
             unfitted, rows, outputs, against=evidence_columns.against, **running.params
         )
+    refusal = saving.save_after_estimate(fitted, metadata, estimate)
 
     facts = [rows_sentence(dataset, wording.rows), _describe_rule(fitted, values[:, 0])]
     evidence, threshold = Evidence(), fitted.score_threshold_
@@ -118,16 +124,18 @@ def scores(
             "auc": None if profile.envelope is None else profile.envelope.auc,
         },
     }
-    outputs.show(estimate, evidence, found, "\n".join(facts), _range_table(ranges))
+    with failing_afterwards(refusal):
+        outputs.show(estimate, evidence, found, "\n".join(facts), _range_table(ranges))
 
 
 def _fit_without_labels(
+    data: str,
     table: "Table",
     score: list[str],
     labels: LabelFlags,
     costs: CostFlags,
     params: dict[str, Any],
-    path: Path | None,
+    saving: SavingFlags,
     wording: "Wording",
     as_json: bool,
 ) -> None:
@@ -153,7 +161,7 @@ def _fit_without_labels(
         unit=wording.unit,
         row_name=wording.row_name,
     )
-    save_model(model, metadata, path)
+    saving.save(model, metadata.with_origin(data, len(table.frame)))
     if as_json:
         show_json({"rows": len(table.frame), **_rule_as_json(model), "estimate": None})
     else:

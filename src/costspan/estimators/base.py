@@ -32,12 +32,14 @@ from costspan.estimators.inputs import (
     labelled_rows,
     read_unencoded,
     training_names,
+    without_columns,
     wraps_estimator,
 )
 from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, listing, notify
 from costspan.inspection.reasons import ReasonNames
 from costspan.io.cost_columns import check_unscaled, match_costs, with_cost_columns
+from costspan.io.history import PastActions, observed_index, read_history
 from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.duplicates import TrainingFingerprint, mark_duplicates, row_hashes
 from costspan.model_selection.fitting import is_pairwise
@@ -88,6 +90,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
     cost_table: TableForm | None = None
     unknowns: Unknowns | None = None
     pos_label: Label | None = None
+    observed_under: Label | None = None
     encoder: TableEncoder | None = parameter(None, _check_encoder)
     cv: Folds = FOLDS
     n_jobs: int | None = parameter(None, check_jobs)
@@ -102,6 +105,10 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         sample_weight: Values | None = None,
         groups: Values | None = None,
         time: Values | None = None,
+        *,
+        taken: Values | None = None,
+        chance: Values | float | None = None,
+        recommended: Values | None = None,
     ) -> Self:
         """Train for the costs. If that fails, the model stays as it was.
 
@@ -117,17 +124,22 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             costs = StatedCosts(without_lookalikes(cost_arguments(self)))
             self._check_parameters()
             costs.check_unknowns_used(limited := self._limit_formulas())
+            past = PastActions(taken, chance, recommended)
+            X = without_columns(X, past.column_names)
             labels = self._training_labels(X, y)
             warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time)
+            labels, history = read_history(labels, past, self.observed_under, sample_weight)
             self.encoder_ = encoder = self._make_encoder(X)
             features = self._read_unencoded(X, reset=True) if encoder is None else X
             y, several = class_labels(labels), self._takes_several_classes
             rows = labelled_rows(
                 features, y, self.pos_label, sample_weight, groups, time, several=several
-            )
+            ).with_history(history)
             rows, table = match_costs(rows, costs, X, encoder and reader_for(encoder), limited)
             if reason := self._why_costs_are_refused(table):
                 raise InputError(reason)
+            if self.observed_under is not None:
+                observed_index(self.observed_under, table)
             check_unscaled(rows.cost_columns)
             if encoder is not None:
                 rows = rows.with_features(self._fit_encoder(encoder, rows))
@@ -162,6 +174,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         *,
         rather_than: Label | None = None,
         reason_names: ReasonNames | None = None,
+        control: float | None = None,
+        random_state: Seed = None,
     ) -> Frame:
         """Decide for each row, and return the table that ``costspan predict`` writes.
 
@@ -177,6 +191,12 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         reason_names : dict or None
             Words to give in place of some columns and their values, as for a letter. Columns that
             share words are added up, and those given as None are never named.
+        control : float or None
+            Each row's chance of joining a control group, which gets ``observed_under`` whatever is
+            recommended, unless a hard rule or a promise forbids that. Capacities and budgets are
+            shared out among the other rows.
+        random_state : int, RandomState or None
+            Seeds that draw. None draws afresh in every call.
 
         Returns
         -------
@@ -190,10 +210,13 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             ``limited_by`` names the limit that kept the row from its cheapest action. ``reason_1``
             and on read like ``tenure = 2``, and end in ``(through the costs)`` where a column acts
             mainly through a cost formula. Where a hard rule decides, it is the one reason. After
-            them, ``rather_than`` names the other action.
+            them, ``rather_than`` names the other action. With ``control``, ``recommended`` is the
+            action that the row would have got otherwise, and ``chance`` is the probability of the
+            one that it got.
         """
         model = self._model
-        return model.decide(X, model.request_reasons(reasons, rather_than, reason_names))
+        request = model.request_reasons(reasons, rather_than, reason_names)
+        return model.decide(X, request, model.control_group(control, random_state))
 
     def explain(self, X: Features, label: Label | None = None) -> Frame:
         """Estimate what each column adds to each row's log odds, as Shapley values.
@@ -360,7 +383,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.reference_profile_: ReferenceProfile | None = None
         has_own_columns = not (is_pairwise(self) or isinstance(rows.X, TypedColumns))
         if has_own_columns and (columns := as_columns(rows.X)) is not None and columns.shape[1]:
-            chosen = rows.weighted[sampled_rows(len(rows.weighted), columns.shape[1])]
+            counted = np.flatnonzero(rows.cost_weight)
+            chosen = counted[sampled_rows(len(counted), columns.shape[1])]
             sample = take(columns, chosen)
             self.reference_profile_ = ReferenceProfile.from_sample(sample, rows.codes[chosen])
         return rows
@@ -430,7 +454,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _compare_with_constant(self, rows: Rows, actions: Array) -> None:
         """Give a notice if these decisions are no cheaper than a constant rule."""
-        realised = RealisedCosts(self._table, rows, actions)
+        realised = RealisedCosts(self._table, rows.at_prevalence(None), actions)
         terms = self._table.uncertainty.central_terms
         constant = realised.best_constant(terms)
         rule = self._table.rule_name(constant)

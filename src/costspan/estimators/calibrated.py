@@ -17,8 +17,10 @@ from costspan.costs import Cell, CostTable, StatedCosts
 from costspan.costs.arguments import DEFAULTS, given_costs, merged
 from costspan.costs.formula import Formula
 from costspan.estimators.base import CostClassifier, cost_arguments
+from costspan.estimators.fitted_model import forget_saved_costs
 from costspan.exceptions import InputError, current_audience, listing, notify
 from costspan.io.cost_columns import check_names
+from costspan.io.history import observed_index
 from costspan.model_selection.held_out import Columns, HeldOut
 from costspan.model_selection.rows import Prevalence, Rows, check_prevalence
 from costspan.policy.base import ScoredRows
@@ -33,6 +35,7 @@ from costspan.policy.fitting import (
 from costspan.policy.limits.base import Limit
 from costspan.policy.limits.promise import ProvenPromise, class_index
 from costspan.policy.params import CONFIDENCE, LIMIT_NAMES, CapacityForm, LimitParams
+from costspan.policy.periods import are_during
 from costspan.policy.policy import (
     DecisionPolicy,
     adjust_to_prevalence,
@@ -50,7 +53,7 @@ from costspan.policy.proof import (
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.validation import check_parameters, one_of, parameter
 
-DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence", *LIMIT_NAMES)
+DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence", *LIMIT_NAMES, "observed_under")
 _LEVELS = (np.arange(1000) + 0.5) / 1000  # The quantiles that sum up the set-aside rows.
 
 
@@ -89,7 +92,7 @@ class CalibratedClassifier(CostClassifier):
         check_before_training(rows, table, limits)
         proofs = proofs_for(limits, table)
         training, aside = self._set_aside(rows, proofs, seed) if proofs else (rows, None)
-        held_out = self._fit_probabilities(training, seed)
+        held_out = self._fit_probabilities(replace(training, history=None), seed)
         log_proba, promise_scores = held_out.results["log_proba"], {}
         if aside is not None:
             aside_proba = self._training_log_proba(aside.X)
@@ -101,8 +104,10 @@ class CalibratedClassifier(CostClassifier):
                 )
                 for label in promise_scores
             }
-        shares, weighted = self._class_shares(training, log_proba), in_use.take(rows.weighted)
-        sample = CalibrationSample.from_held_out(log_proba, held_out.rows, shares, weighted)
+        sampled, sampled_proba = self._with_unlabelled(rows, held_out, seed)
+        shares = self._class_shares(training, sampled_proba)
+        counted = in_use.take(np.flatnonzero(rows.cost_weight))
+        sample = CalibrationSample.from_held_out(sampled_proba, sampled, shares, counted)
         policy = DecisionPolicy(
             table=table,
             reader=reader,
@@ -121,9 +126,26 @@ class CalibratedClassifier(CostClassifier):
             self._compare_with_constant(tested, actions)
         _report_unused_actions(self.policy_, actions)
 
+    def _with_unlabelled(self, rows: Rows, held_out: HeldOut, seed: int) -> tuple[Rows, Array]:
+        """Return the rows for the policy's sample, each standing for itself, and their log_proba.
+
+        Limits are shared out among all rows. So those without a true label join the held-out ones,
+        from the same periods and in the same proportion.
+        """
+        tested, log_proba = held_out.rows, held_out.results["log_proba"]
+        if rows.history is None:
+            return tested, log_proba
+        is_eligible = are_during(rows, tested.time) & (rows.cost_weight > 0)
+        share = len(tested) / np.sum(is_eligible & rows.has_label)
+        is_drawn = np.random.default_rng(seed).random(len(rows)) < share
+        if len(others := np.flatnonzero(is_eligible & ~rows.has_label & is_drawn)):
+            log_proba = np.vstack([log_proba, self._training_log_proba(rows.take(others).X)])
+        joined = rows.with_features(None).take(np.r_[held_out.row, others])
+        return replace(joined, weight=joined.cost_weight, size=None), log_proba
+
     def _class_shares(self, rows: Rows, log_proba: Array) -> Array:
         """Return the class shares for which the probabilities hold: those of the training rows."""
-        return rows.class_counts / rows.class_counts.sum()
+        return rows.class_sizes / rows.class_sizes.sum()
 
     def _set_aside(self, rows: Rows, proofs: list[Proof], seed: int) -> tuple[Rows, Rows]:
         """Split into the training rows and those that prove the promises.
@@ -225,10 +247,10 @@ class CalibratedClassifier(CostClassifier):
             The new costs of the errors. None keeps one as it is.
         **changes : dict
             New values of ``tp_cost``, ``tn_cost``, ``cost_table``, ``criterion``, ``prevalence``,
-            ``capacity``, ``volume``, ``min_recall``, ``max_false_alarm_rate``, ``confidence`` or
-            ``limits``, or of some ``unknowns``. A table replaces all costs, and ``limits`` all the
-            limits. Another keyword replaces the limits of its kind and action. None drops a table
-            or a limit.
+            ``capacity``, ``volume``, ``min_recall``, ``max_false_alarm_rate``, ``confidence``,
+            ``limits`` or ``observed_under``, or of some ``unknowns``. A table replaces all costs,
+            and ``limits`` all the limits. Another keyword replaces the limits of its kind and
+            action. None drops a table or a limit.
 
         Returns
         -------
@@ -255,6 +277,7 @@ class CalibratedClassifier(CostClassifier):
         params = DEFAULTS | dict(costs.arguments) | limits.as_keywords() | changes
         model = copy.copy(self).set_params(**params)
         check_parameters(model, only=DECISION_PARAMETERS)
+        forget_saved_costs(model)
         sample = self.policy_.sample
         policy = replace(
             self.policy_,
@@ -264,6 +287,8 @@ class CalibratedClassifier(CostClassifier):
             prevalence=model.prevalence,
         )
         model.policy_ = policy = fit_policy(policy)
+        if changes.get("observed_under") is not None:
+            observed_index(model.observed_under, policy.table)
         if "limits" in limited and current_audience().wants_notices:
             report_limits(policy)
         if costs.is_table and sample.columns.keys() >= set(costs.columns):

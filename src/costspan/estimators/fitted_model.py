@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from costspan.arrays import Array, Features, Label, Values
+from costspan.arrays import Array, Features, Label, Matrix, Seed, Values
 from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, by_interface, listing, notify, without_notices
 from costspan.inspection.display_rows import DisplayRows
@@ -23,6 +23,7 @@ from costspan.inspection.reasons import ReasonNames, ReasonRequest, Reasons
 from costspan.inspection.shapley import Shapley, log_odds_for
 from costspan.io.cost_columns import check_unchanged, name_row, read_cost_columns
 from costspan.io.output import Spool, scratch_folder
+from costspan.model_selection.duplicates import TrainingFingerprint
 from costspan.model_selection.held_out import Columns, concatenate_columns
 from costspan.model_selection.meta_estimators import fitted_steps
 from costspan.model_selection.rows import check_per_row
@@ -30,6 +31,7 @@ from costspan.monitoring.drift import DriftCounter
 from costspan.monitoring.grouping import Grouping
 from costspan.monitoring.result import Monitoring, compare_with_training
 from costspan.policy.base import Policy, ScoredRows
+from costspan.policy.control import ControlGroup
 from costspan.policy.periods import Periods
 from costspan.policy.sharing import Competition, SpooledRows
 from costspan.policy.watching import UsageWatch
@@ -37,7 +39,8 @@ from costspan.preprocessing import frames
 from costspan.preprocessing.cells.reading import Cells
 from costspan.preprocessing.cells.text import find_column
 from costspan.preprocessing.column_reader import ColumnReader
-from costspan.preprocessing.encoder import reader_for
+from costspan.preprocessing.column_sampler import to_comparable
+from costspan.preprocessing.encoder import reader_for, reread_typed
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.runtime.size_limits import check_memory
 from costspan.validation import check_count, check_weights, warn_if_reordered
@@ -84,6 +87,20 @@ class FittedModel:
         encoder = self.preprocessing.input_encoder
         return encoder and reader_for(encoder)
 
+    @property
+    def fingerprint(self) -> TrainingFingerprint | None:
+        """What recognises the training rows, if the model has that."""
+        return self.classifier.fingerprint_ if self.has_policy else None
+
+    def comparable_cells(self, transformed: frames.Input) -> Matrix:
+        """Return what :meth:`transform` gives in the form in which training hashed its rows."""
+        if not self.has_policy:
+            return to_comparable(transformed)
+        with without_notices():
+            if encoder := self.classifier.encoder_:
+                return to_comparable(reread_typed(encoder, transformed))
+            return to_comparable(self.preprocessing.read_features(transformed))
+
     def log_proba(self, features: Any) -> Array:
         """Score the classifier's own features. The result is as ``ScoredRows.log_proba``."""
         return self.classifier._log_proba(features)  # noqa: SLF001
@@ -127,6 +144,12 @@ class FittedModel:
         columns = self.preprocessing.all_names
         return ReasonRequest.from_arguments(count, rather_than, names, self.policy, columns)
 
+    def control_group(self, chance: float | None, random_state: Seed) -> ControlGroup | None:
+        """Check the arguments that ask for a control group. Return None if they ask for none."""
+        if chance is None or chance == 0:
+            return None
+        return ControlGroup(self.policy, self.classifier.observed_under, chance, random_state)
+
     def allocated(self, scored: ScoredRows, in_detail: bool = False) -> ScoredRows:
         """Share the limits out among the rows of one call, with notices of how those fit them."""
         rows = scored.allocated(in_detail)
@@ -134,16 +157,21 @@ class FittedModel:
             UsageWatch(self.policy).add(rows).report()
         return rows
 
-    def decide(self, X: frames.Input, reasons: ReasonRequest | None = None) -> frames.Frame:
-        """Return the table of decisions, with any reasons."""
-        scored = self._score_any(X)
+    def decide(
+        self, X: frames.Input, reasons: ReasonRequest | None, control: ControlGroup | None
+    ) -> frames.Frame:
+        """Return the table of decisions, with any reasons and any control group."""
+        scored = self._score_any(X, control)
         rows = self.allocated(scored, in_detail=True)
         shown = self.preprocessing.display_rows(X) if reasons and len(rows) else None
-        columns = self._columns(rows, shown, reasons)
+        columns = self._columns(rows, shown, reasons, control)
         return frames.result_table(columns, frames.index_of(X), self._actions)
 
     def decide_in_batches(
-        self, batches: Iterable[tuple[frames.Input, Extra]], reasons: ReasonRequest | None = None
+        self,
+        batches: Iterable[tuple[frames.Input, Extra]],
+        reasons: ReasonRequest | None = None,
+        control: ControlGroup | None = None,
     ) -> Iterator[tuple[frames.Frame, Extra]]:
         """Yield the table of decisions for each batch, beside whatever came with the batch.
 
@@ -151,19 +179,22 @@ class FittedModel:
         batches wait on disk until the last has been read.
         """
         watch = UsageWatch(self.policy)
-        with closing(self._allocated_batches(batches, bool(reasons))) as allocated:
+        with closing(self._allocated_batches(batches, bool(reasons), control)) as allocated:
             for rows, shown, extra in allocated:
                 watch.add(rows)
-                columns = self._columns(rows, shown, reasons)
+                columns = self._columns(rows, shown, reasons, control)
                 yield frames.result_table(columns, None, self._actions), extra
         watch.report()
 
     def _allocated_batches(
-        self, batches: Iterable[tuple[frames.Input, Extra]], with_cells: bool
+        self,
+        batches: Iterable[tuple[frames.Input, Extra]],
+        with_cells: bool,
+        control: ControlGroup | None,
     ) -> Generator[tuple[ScoredRows, DisplayRows | None, Extra], None, None]:
         def scored() -> Iterator[tuple[ScoredRows, DisplayRows | None, Extra]]:
             for X, extra in batches:
-                rows = self._score_any(X)
+                rows = self._score_any(X, control)
                 shown = self.preprocessing.display_rows(X) if with_cells and len(rows) else None
                 yield rows, shown, extra
 
@@ -171,7 +202,7 @@ class FittedModel:
             yield from scored()
             return
         with scratch_folder() as folder:
-            spooled = SpooledRows(self.policy, folder / "scored")
+            spooled = SpooledRows((control or self).policy, folder / "scored")
             waiting = Spool[tuple[DisplayRows | None, Extra]](folder / "waiting")
             for rows, shown, extra in scored():
                 spooled.append(rows)
@@ -245,20 +276,29 @@ class FittedModel:
     def _actions(self) -> Array:
         return self.policy.table.actions
 
-    def _score_any(self, X: frames.Input) -> ScoredRows:
-        """Do what :meth:`score` does, also if X has no rows."""
-        return ScoredRows.without_rows(self.policy) if frames.has_no_rows(X) else self.score(X)
+    def _score_any(self, X: frames.Input, control: ControlGroup | None) -> ScoredRows:
+        """Do what :meth:`score` does, also if X has no rows, and draw any control group."""
+        rows = ScoredRows.without_rows(self.policy) if frames.has_no_rows(X) else self.score(X)
+        return rows if control is None else control.draw(rows)
 
     def _columns(
-        self, rows: ScoredRows, shown: DisplayRows | None, request: ReasonRequest | None
+        self,
+        rows: ScoredRows,
+        shown: DisplayRows | None,
+        request: ReasonRequest | None,
+        control: ControlGroup | None,
     ) -> dict[str, Array]:
         """Return the columns of the table of decisions. ``shown`` is needed only for reasons."""
-        if request is None:
-            return rows.to_columns()
+        columns = rows.to_columns()
+        if request is not None:
+            columns |= self._reasons(rows, request).columns(shown)
+        return columns if control is None else control.apply(rows, columns)
+
+    def _reasons(self, rows: ScoredRows, request: ReasonRequest) -> Reasons:
         names, profile = self.preprocessing.names, self.preprocessing.reference_profile
         numbers = [names[j] for j in profile.columns[~profile.is_category]]
         shapley = replace(self._shapley(), background=self._background_for_reasons())
-        return rows.to_columns() | Reasons(request, names, numbers, rows, shapley).columns(shown)
+        return Reasons(request, names, numbers, rows, shapley)
 
     def _background_for_reasons(self) -> Features | None:
         """Return the background, with medians in place of a monotone column's missing values.
@@ -315,3 +355,10 @@ def saved_weight(
 def saved_wording(metadata: Mapping[str, Any]) -> Wording:
     """Return the unit and the name for a row that ``costspan fit`` was given."""
     return Wording(metadata.get("unit"), metadata.get("row_name"))
+
+
+def forget_saved_costs(model: BaseEstimator) -> None:
+    """Drop what ``costspan fit`` noted of the costs and the estimate, from a copy with others."""
+    if metadata := vars(model).get("metadata_"):
+        stale = ("costs", "limits", "verdict", "cost", "cost_ci")
+        model.metadata_ = {key: value for key, value in metadata.items() if key not in stale}

@@ -1,5 +1,6 @@
 """Check the arguments of ``fit``, and read X for a classifier that has no encoder."""
 
+from collections.abc import Collection
 from typing import Any
 
 import narwhals as nw
@@ -40,6 +41,13 @@ def labelled_rows(
     """Check the arguments as ``Rows.from_arrays`` does, and parse a ``time`` given as text."""
     times = frames.as_times(time)
     return Rows.from_arrays(X, y, pos_label, sample_weight, groups, times, several=several)
+
+
+def without_columns(X: frames.Input, names: Collection[str]) -> frames.Input:
+    """Drop those of the named columns that a frame has."""
+    present = frames.column_names(X) if names else []
+    kept = [name for name in present if name not in names]
+    return X if kept == present else frames.only_columns(X, kept)
 
 
 def class_labels(y: Values) -> Array:

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
-from costspan.arrays import Array, Features, Label, Values
+from costspan.arrays import Array, Features, Label, Seed, Values
 from costspan.catalogue import METHODS
 from costspan.costs import Cell, CostTable
 from costspan.estimators.base import CostClassifier, named_columns
-from costspan.estimators.fitted_model import FittedModel
+from costspan.estimators.fitted_model import FittedModel, forget_saved_costs
 from costspan.estimators.inputs import wraps_estimator
 from costspan.estimators.preprocessing import read_for_first_step
 from costspan.exceptions import InputError, listing
@@ -115,6 +115,7 @@ def _replace_classifier(pipeline: Pipeline, classifier: CostClassifier) -> Pipel
         classifier = _replace_classifier(last, classifier)
     changed = copy.copy(pipeline)
     changed.steps = [*earlier, (name, classifier)]
+    forget_saved_costs(changed)
     return changed
 
 
@@ -155,10 +156,13 @@ class DecisionPipeline(Pipeline):
         *,
         rather_than: Label | None = None,
         reason_names: ReasonNames | None = None,
+        control: float | None = None,
+        random_state: Seed = None,
     ) -> Frame:
         """Return the table that ``costspan predict`` writes."""
         model = FittedModel.from_estimator(self)
-        return model.decide(X, model.request_reasons(reasons, rather_than, reason_names))
+        request = model.request_reasons(reasons, rather_than, reason_names)
+        return model.decide(X, request, model.control_group(control, random_state))
 
     @available_if(_classifier_has("explain"))
     def explain(self, X: Features, label: Label | None = None) -> Frame:

@@ -5,7 +5,8 @@ first. Next comes the model's own value, and then what ``costspan fit`` noted wh
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,15 @@ from costspan.costs.arguments import DEFAULTS, given_costs, merged, states_costs
 from costspan.estimators.base import CostClassifier
 from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.fitted_model import FittedModel, saved_weight, saved_wording
-from costspan.estimators.inputs import labelled_rows
+from costspan.estimators.inputs import labelled_rows, without_columns
 from costspan.exceptions import InputError, by_interface, notify
+from costspan.io.history import PastActions, read_history
 from costspan.model_selection import meta_estimators as meta
+from costspan.model_selection.history import History
 from costspan.model_selection.rows import Prevalence, Rows
 from costspan.policy.conflicts import at_start
 from costspan.policy.params import LimitParams
-from costspan.preprocessing.frames import Input, column_names, only_columns
+from costspan.preprocessing.frames import Input
 from costspan.preprocessing.labels import matching
 from costspan.validation import check_labels, warn_if_reordered
 from costspan.wording import Wording
@@ -42,13 +45,15 @@ class DecisionProblem:
     prevalence: Prevalence | None
     limits: LimitParams
     wording: Wording
+    observed_under: Label | None
+    history: History | None
 
     def rows(self, groups: Values | None, time: Values | None) -> Rows:
         """Check the labelled rows, which may have any number of classes."""
         warn_if_reordered(X=self.X, groups=groups, time=time)
         return labelled_rows(
             self.X, self.y, self.pos_label, self.sample_weight, groups, time, several=True
-        )
+        ).with_history(self.history)
 
 
 def resolve_problem(
@@ -62,6 +67,8 @@ def resolve_problem(
     pos_label: Label | None = None,
     sample_weight: Values | float | None = None,
     prevalence: Prevalence | None = None,
+    observed_under: Label | None = None,
+    past: PastActions | None = None,
     same_for_all: bool = False,
 ) -> DecisionProblem:
     """Fill in whatever the caller did not give from the models.
@@ -80,8 +87,17 @@ def resolve_problem(
     metadata = getattr(saved, "metadata_", {})
     owners = list(models) if refit else [FittedModel.from_estimator(models[0]).classifier]
     fitted = None if refit else owners[0]
+    if sample_weight is None and saved is not None:
+        sample_weight = saved_weight(metadata, X, FittedModel.from_estimator(saved).reader)
+    if observed_under is None:
+        observed_under = _own_value(owners, "observed_under")
+    past, history = past or PastActions(), None
+    if y is not None:
+        y, history = read_history(y, past, observed_under, sample_weight)
     if y is not None and hasattr(labelled_like := meta.last_step(saved) or fitted, "classes_"):
-        y = _spell_like(labelled_like, y, metadata.get("one_vs_rest", False))
+        spell = partial(_spell_like, labelled_like, one_vs_rest=metadata.get("one_vs_rest", False))
+        y = spell(y)
+        history = history and replace(history, outcome=np.asarray(spell(history.outcome)))
     if pos_label is None:
         pos_label = _own_pos_label(owners, y) if fitted is None else _fitted_pos_label(fitted)
 
@@ -97,12 +113,21 @@ def resolve_problem(
     if "unknowns" in costs:
         stated.check_unknowns_used(limit_params.formulas)
 
-    if sample_weight is None and saved is not None:
-        sample_weight = saved_weight(metadata, X, FittedModel.from_estimator(saved).reader)
-    if refit and X is not None and saved is not None:
-        X = _drop_left_out_columns(X, metadata, stated.named_columns(limit_params.formulas).names)
+    if refit and X is not None:  # A refit must not learn from what ``costspan fit`` did not.
+        left_out = {metadata.get("target") or "", *metadata.get("ignored", ()), *past.column_names}
+        named = stated.named_columns(limit_params.formulas).names
+        X = without_columns(X, left_out - {"", *named})
     return DecisionProblem(
-        X, y, stated, pos_label, sample_weight, prevalence, limit_params, saved_wording(metadata)
+        X=X,
+        y=y,
+        costs=stated,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        prevalence=prevalence,
+        limits=limit_params,
+        wording=saved_wording(metadata),
+        observed_under=observed_under,
+        history=history,
     )
 
 
@@ -155,6 +180,13 @@ def warn_if_repriced(model: BaseEstimator, given: CostArguments) -> None:
                 return
 
 
+def real_changes(model: FittedModel, given: Mapping[str, Any]) -> list[str]:
+    """Name those of the given parameters that differ from what an SVM was trained for."""
+    own = {"criterion": "expected", "prevalence": model.metadata.get("prevalence")}
+    own |= {"volume": given.get("volume"), **model.classifier.get_params(deep=False)}
+    return [name for name, value in given.items() if _differ(own.get(name), value, name)]
+
+
 def warn_if_relabelled(model: BaseEstimator, rows: Rows) -> None:
     """Give a notice if the model flags the other class than the one that it is judged by."""
     if not rows.is_binary or _own_value([model], "cost_table") is not None:
@@ -180,14 +212,6 @@ def _spell_like(classifier: BaseEstimator, y: Values, one_vs_rest: bool) -> Valu
         rest = classes.tolist().index(other_class(classes, classifier.pos_label_))
         indices = [rest if index is None else index for index in indices]
     return y if None in indices else classes[np.array(indices)][inverse]
-
-
-def _drop_left_out_columns(X: Input, metadata: Mapping[str, Any], named: list[str]) -> Input:
-    """Keep a refit from learning from a column that ``costspan fit`` did not learn from."""
-    left_out = {metadata.get("target"), *metadata.get("ignored", ())} - set(named)
-    names = column_names(X)
-    kept = [name for name in names if name not in left_out]
-    return X if kept == names else only_columns(X, kept)
 
 
 def _own_costs(

@@ -124,6 +124,10 @@ class ScoreClassifier(CalibratedClassifier):
         sample_weight: Values | None = None,
         groups: Values | None = None,
         time: Values | None = None,
+        *,
+        taken: Values | None = None,
+        chance: Values | float | None = None,
+        recommended: Values | None = None,
     ) -> Self:
         """Calibrate the scores and fit the policy. If that fails, the model stays as it was.
 
@@ -140,7 +144,8 @@ class ScoreClassifier(CalibratedClassifier):
         -------
         self
         """
-        super().fit(X, y, sample_weight, groups, time)  # type: ignore[arg-type]
+        past = {"taken": taken, "chance": chance, "recommended": recommended}
+        super().fit(X, y, sample_weight, groups, time, **past)  # type: ignore[arg-type]
         if y is None:  # Rows are recognised by their labels too.
             self.fingerprint_ = None
         return self

@@ -201,8 +201,8 @@ class KernelClassifier(CostClassifier):
         self._note_flags(rows, actions == self._table.flag)
 
     def _note_flags(self, rows: Rows, flagged: Array) -> None:
-        flags = np.bincount(rows.codes[rows.weighted], flagged[rows.weighted], minlength=2)
-        rates = flags / rows.class_counts if rows.class_counts.all() else None
+        flags, sizes = rows.with_weight(rows.weight * flagged).class_sizes, rows.class_sizes
+        rates = flags / sizes if sizes.all() else None
         self.policy_ = replace(self.policy_, flag_rates=rates)
 
     def _held_out_scores(

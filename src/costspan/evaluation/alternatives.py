@@ -36,6 +36,10 @@ class Alternative(NamedTuple):
     """Its cost at any values of the unknowns, of shape (n_terms,)."""
     rule: str | None = None
     """The name of the constant rule, if it is one."""
+    changed: float | None = None
+    """For another system, the share of the model's decisions that differ from its own."""
+    rows: int | None = None
+    """The number of rows that it was compared on, if those are only some of the held-out ones."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +54,18 @@ class Against:
         Their cost less the model's, so that a positive difference favours the model.
     ci : (float, float)
         The paired 95% interval for ``difference``.
-    read_as : {"decisions", "scores"}
-        What its values were taken for.
+    read_as : {"decisions", "scores", "model"}
+        What it was given as.
     keeps_limits : bool
         False if it clearly breaks one of the model's limits.
     implied_ratio : float or None
         The cost of a miss over that of a false alarm at which the model would flag as many rows.
         It needs decisions, two plain errors and a calibrated model.
+    changed : float
+        The share of the decisions that differ.
+    rows : int or None
+        For a fitted model that was trained on some of the held-out rows, the number of the others,
+        on which alone it is compared. Otherwise None.
     """
 
     their_cost: float
@@ -66,11 +75,24 @@ class Against:
     keeps_limits: bool
     implied_ratio: float | None
     _coefficients: tuple[float, ...] = field(repr=False, compare=False)
+    changed: float = 0.0
+    rows: int | None = None
 
     def _as_alternative(self, name: str) -> Alternative:
         figures = self.their_cost, self.difference, *self.ci
         name += "_input" * (name in BUILT_IN)
-        return Alternative(name, *figures, self.keeps_limits, np.array(self._coefficients))
+        coefficients = np.array(self._coefficients)
+        return Alternative(
+            name, *figures, self.keeps_limits, coefficients, None, self.changed, self.rows
+        )
+
+
+class Doubt(NamedTuple):
+    """A reason why the alternatives' figures alone cannot settle the verdict."""
+
+    verdict: Verdict
+    """The verdict that it calls for: ``suspect`` or ``unproven``."""
+    sentence: str
 
 
 @dataclass(frozen=True)
@@ -80,6 +102,12 @@ class Advice:
     alternatives: Sequence[Alternative]
     rates: Sequence[PromisedRate]
     is_suspect: bool
+    doubts: Sequence[Doubt] = ()
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """The doubt that the verdict follows from, if any."""
+        return next((own for own in self.doubts if own.verdict == self.verdict), None)
 
     @property
     def allowed(self) -> list[Alternative]:
@@ -100,10 +128,12 @@ class Advice:
 
     @property
     def verdict(self) -> Verdict:
-        if self.is_suspect:
+        if self.is_suspect or any(own.verdict == "suspect" for own in self.doubts):
             return "suspect"
         if any(rate.is_broken for rate in self.rates):
             return "promise_broken"
+        if self.doubts:
+            return "unproven"
         if (obstacle := self.obstacle) is None:
             return "use"
         return "worse" if obstacle.high < 0 else "unproven"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -11,13 +11,16 @@ from costspan.arrays import Array, one_hot
 from costspan.costs import CostTable
 from costspan.evaluation.ablation import Ablations
 from costspan.evaluation.alternatives import (
+    ALTERNATIVE_COLUMNS,
     Advice,
     Against,
+    Doubt,
     list_alternatives,
     price_rule,
 )
 from costspan.evaluation.cross_validation import CrossValidation
 from costspan.evaluation.deciding import ScoredSplits
+from costspan.evaluation.effects import ControlCost, Effect
 from costspan.evaluation.information import ValueOfInformation
 from costspan.evaluation.limit_usage import LimitFigures, with_room_as_used
 from costspan.evaluation.limits import AppliedLimits
@@ -34,9 +37,11 @@ from costspan.metrics.realised_costs import RealisedCosts
 from costspan.model_selection.duplicates import TrainingOverlap
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Prevalence, Rows
+from costspan.model_selection.splits import Split
 from costspan.policy.params import LimitParams
 from costspan.policy.periods import Periods
 from costspan.policy.policy import DecisionPolicy, sample_in_use
+from costspan.preprocessing.frames import Input
 from costspan.runtime.parallel import on_threads
 from costspan.wording import Wording
 
@@ -71,6 +76,17 @@ class UnknownValue(NamedTuple):
     """Against the best alternative, if there is one, with the unknown at each end of its range."""
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class GivenRows:
+    """The user's own X, uncopied, on which another fitted model can be judged later."""
+
+    X: Input
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """Pickle as None, so that a pickled estimate carries no features."""
+        return type(None), ()
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class EstimateBasis:
     """The data behind an estimate, which has it as ``basis``.
@@ -97,7 +113,13 @@ class EstimateBasis:
     leaks: Mapping[str, str] = field(default_factory=dict)
     """The columns that probably leak the label, each with a sentence that says so."""
     other_systems: Mapping[str, Against] = field(default_factory=dict)
+    effects: Sequence[Effect] = ()
+    control_group: ControlCost | None = None
+    doubts: Sequence[Doubt] = ()
     notices: Sequence[str] = ()
+    is_new: Array | None = None
+    """A mask of the rows that a fitted model was surely not trained on, if it can tell."""
+    given: "GivenRows | None" = None
 
     index: "pd.Index | None" = None
     """The index of X, if X was pandas."""
@@ -115,8 +137,13 @@ class EstimateBasis:
 
     @cached_property
     def size(self) -> Array:
-        """How many rows in use each held-out row stands for."""
+        """How many rows in use each held-out row's label stands for."""
         return self.held_out.rows.sizes_at(self.prevalence)
+
+    @cached_property
+    def limit_size(self) -> Array:
+        """How many rows each held-out row counts as where no label is needed, as under a limit."""
+        return self.held_out.rows.sizes_for_limits(self.prevalence)
 
     @property
     def policies(self) -> list[DecisionPolicy]:
@@ -128,11 +155,11 @@ class EstimateBasis:
         """The limits on the held-out rows, as they bind every alternative."""
         scored, rows = self.scored, self.held_out.rows
         if not self.limits.bind_decisions:
-            return AppliedLimits(self.limits, self.table, rows, self.size, Periods())
+            return AppliedLimits(self.limits, self.table, rows, self.limit_size, Periods())
         periods = scored.periods
         if periods.block is not None:
             periods = replace(periods, block=scored.in_data_order([periods.block]))
-        applied = AppliedLimits(self.limits, self.table, rows, self.size, periods)
+        applied = AppliedLimits(self.limits, self.table, rows, self.limit_size, periods)
         return with_room_as_used(applied, scored, self._actions)
 
     @cached_property
@@ -152,8 +179,9 @@ class EstimateBasis:
             masks = [np.asarray(batch.allowed)[order] for batch in self.scored.batches]
             allowed_to_model = self.scored.in_data_order(masks)
         decided = rows, self._actions, held_out.scores, held_out.proba
+        cost_weight = rows.cost_weight if rows.history and self.prevalence is None else None
         return RealisedCosts(
-            self.table, *decided, limits.allocator, limits.allowed, allowed_to_model
+            self.table, *decided, limits.allocator, limits.allowed, allowed_to_model, cost_weight
         )
 
     @cached_property
@@ -187,7 +215,14 @@ class EstimateBasis:
             list_alternatives(intervals, limits, no_model, self.other_systems),
             list(limits.rates(self._actions, self.sampling).values()),
             is_suspect=bool(self.leaks or (self.overlap and self.overlap.rows)),
+            doubts=self.doubts,
         )
+
+    @property
+    def alternative_columns(self) -> tuple[str, ...]:
+        """The columns of the table of alternatives. A fitted model among them adds ``changed``."""
+        has_model = any(other.read_as == "model" for other in self.other_systems.values())
+        return ALTERNATIVE_COLUMNS + ("changed",) * has_model
 
     @cached_property
     def constants_keep_limits(self) -> Array:
@@ -227,6 +262,15 @@ class EstimateBasis:
         """Return the maker of confidence intervals at these costs."""
         charges = self.limit_figures.charges(terms) if self.limit_figures else None
         return CostIntervals(self.realised, terms, self.sampling, charges)
+
+    def on_rows(self, is_kept: Array) -> Self:
+        """Return the basis for the marked rows alone, with the limits shared out among those."""
+        scored, splits = self.scored.only(is_kept).allocated(), self.cross_validation
+        if splits is not None:
+            kept = [Split(train, test[is_kept[test]]) for train, test in splits.splits]
+            splits = replace(splits, splits=[split for split in kept if len(split.test)])
+        held_out = scored.held_out(self.table)
+        return replace(self, scored=scored, held_out=held_out, cross_validation=splits)
 
     def decide_for(self, terms: Array) -> tuple[float | None, Array]:
         """Decide anew for exact costs. Return any threshold, and the rule's shares."""
@@ -275,7 +319,7 @@ class EstimateBasis:
         def measure(name: str) -> ColumnImportance:
             actions = score(name).actions(self.table, exact=False)
             found = price_rule(intervals, one_hot(actions, len(self.table.actions)))
-            changes = np.average(actions != realised.actions, weights=full.size)
+            changes = np.average(actions != realised.actions, weights=full.limit_size)
             return ColumnImportance(name, found.saving, found.low, found.high, float(changes))
 
         found = on_threads(measure, ablations.names, ablations.n_jobs)

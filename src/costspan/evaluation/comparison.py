@@ -34,6 +34,7 @@ from costspan.evaluation.deciding import ScoredSplits
 from costspan.evaluation.limits import AppliedLimits
 from costspan.exceptions import InputError, without_notices
 from costspan.io.cost_columns import match_costs
+from costspan.io.history import PastActions
 from costspan.metrics.comparison import Comparison
 from costspan.metrics.profile import quarter_points
 from costspan.metrics.realised_costs import RealisedCosts
@@ -69,6 +70,10 @@ def compare(
     sample_weight: Values | None = None,
     groups: Values | None = None,
     time: Values | None = None,
+    observed_under: Label | None = None,
+    taken: Values | None = None,
+    chance: Values | float | None = None,
+    recommended: Values | None = None,
     prevalence: Prevalence | None = None,
     capacity: CapacityForm | None = None,
     volume: int | None = None,
@@ -136,6 +141,8 @@ def compare(
         pos_label=pos_label,
         sample_weight=sample_weight,
         prevalence=prevalence,
+        observed_under=observed_under,
+        past=PastActions(taken, chance, recommended),
         same_for_all=True,
     )
     costs, prevalence, for_all = problem.costs, problem.prevalence, LimitParams(**limited)
@@ -208,7 +215,7 @@ def _rules_without_model(
 ) -> dict[str, Array]:
     """Return the coefficients, on a split's test rows, of each rule that needs no features."""
     test = rows.take(split.test)
-    size, volume = test.sizes_at(prevalence), limits.volume or len(rows)
+    size, volume = test.sizes_for_limits(prevalence), limits.volume or len(rows)
     periods = plan_periods(limits.listed, rows, split.test, size, volume)
     applied = AppliedLimits(limits, table, test, size, periods)
     in_use = test.at_prevalence(prevalence)

@@ -15,6 +15,7 @@ from costspan.estimators.fitted_model import FittedModel
 from costspan.evaluation import deciding
 from costspan.evaluation.ablation import Ablation, Ablations, sample_for_ablation
 from costspan.exceptions import InputError, by_interface, notify, without_notices
+from costspan.io.history import TooFewLabels
 from costspan.metrics.intervals import LEAST_PERIODS
 from costspan.model_selection import fitting
 from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
@@ -71,11 +72,16 @@ class CrossValidation:
     the importance of the columns by itself."""
 
     @classmethod
-    def plan(cls, rows: Rows, cv: Folds, seed: int, limits: LimitParams) -> Self:
-        """Choose the splits. Rows of zero weight are tested, but count for nothing."""
+    def plan(
+        cls, rows: Rows, cv: Folds, seed: int, limits: LimitParams, test_all: bool = False
+    ) -> Self:
+        """Choose the splits. Rows of zero weight are tested, but count for nothing.
+
+        ``test_all`` rules out a single hold-out, however large the data.
+        """
         is_large = cv is None and _is_large(rows)
-        one_is_enough = is_large and _suits_one_fold(limits, len(rows))
-        has_fewer = is_large and not one_is_enough and bool(limits.limits)
+        one_is_enough = is_large and not test_all and _suits_one_fold(limits, len(rows))
+        has_fewer = is_large and not one_is_enough and (test_all or bool(limits.limits))
         splits = plan_splits(rows.unweighted(), _FOLDS_WHEN_LARGE if has_fewer else cv, seed)
         if not is_fold_count(cv):
             return cls(splits, f"{len(splits)} given splits")
@@ -139,7 +145,7 @@ class CrossValidation:
             tests = [split.test for split in splits]
             scored = deciding.ScoredSplits(parts, tests, rows.with_features(None), prevalence)
             scored = scored.allocated(in_detail=True)
-        except InfeasibleLimits as error:
+        except (InfeasibleLimits, TooFewLabels) as error:
             raise TooFewRows(
                 f"Cost cannot be estimated, since each fit then has only some of the rows: {error}"
             ) from None
@@ -228,7 +234,11 @@ def warn_if_few_units(tested: Rows) -> None:
 
 
 def _is_large(rows: Rows) -> bool:
-    return len(rows) >= _HOLD_OUT_FROM and np.bincount(rows.codes).min() >= _HOLD_OUT_CLASS
+    """Tell whether a fifth of the rows is test enough. Any control group must be so by itself."""
+    has_controls = rows.history is not None and rows.history.is_control.any()
+    counted = rows.history.is_control if rows.history and has_controls else rows.has_label
+    rarest = np.bincount(rows.codes, counted).min()
+    return len(rows) >= _HOLD_OUT_FROM and rarest >= _HOLD_OUT_CLASS
 
 
 def _suits_one_fold(limits: LimitParams, count: int) -> bool:

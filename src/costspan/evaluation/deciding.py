@@ -111,7 +111,7 @@ class ScoredSplits:
                 "limits to the classifier or to this call, and leave them out of the search."
             )
         periods = plan_periods(
-            policy.limits, self.rows, self._tested, self._size, volume or len(self.rows)
+            policy.limits, self.rows, self._tested, self.size, volume or len(self.rows)
         )
         return replace(periods, training_rows=None if volume else policy.sample.rows)
 
@@ -119,7 +119,7 @@ class ScoredSplits:
         """Share the limits out period by period. ``exact`` is as for the allocator."""
         if not self.limit_params.bind_decisions:
             return self
-        sizes = np.split(self._size, np.cumsum(list(map(len, self.tests)))[:-1])
+        sizes = np.split(self.size, np.cumsum(list(map(len, self.tests)))[:-1])
         batches = [replace(own, size=size) for own, size in zip(self.batches, sizes, strict=True)]
         if batches[0].policy.needs_all_rows:
             competition = Competition(batches, self.periods, where=None)
@@ -150,6 +150,17 @@ class ScoredSplits:
             parts.append(ScoredRows.from_policy(freer, part.log_proba, part.columns))
         return replace(self, parts=parts)
 
+    def with_all_rows_scored(self, scored: Scored) -> Self:
+        """Return the same splits with another model's results, which are given for all the rows."""
+        return replace(self, parts=[_take(scored, test) for test in self.tests])
+
+    def only(self, is_kept: Array) -> Self:
+        """Keep the tested rows that the mask over all rows marks, and drop any empty split."""
+        kept = [np.flatnonzero(is_kept[test]) for test in self.tests]
+        found = [own for own in zip(self.parts, self.tests, kept, strict=True) if len(own[2])]
+        parts = [_take(part, indices) for part, _, indices in found]
+        return replace(self, parts=parts, tests=[test[indices] for _, test, indices in found])
+
     def in_data_order(self, by_part: Iterable[Array]) -> Array:
         """Join arrays whose last axis is each part's rows, in the order of the held-out results."""
         return np.concatenate(list(by_part), axis=-1)[..., np.argsort(self._tested, kind="stable")]
@@ -168,5 +179,13 @@ class ScoredSplits:
         return np.concatenate(self.tests)
 
     @cached_property
-    def _size(self) -> Array:
-        return self.rows.take(self._tested).sizes_at(self.prevalence)
+    def size(self) -> Array:
+        """How many rows each counts as under the limits."""
+        return self.rows.take(self._tested).sizes_for_limits(self.prevalence)
+
+
+def _take(scored: Scored, indices: Array) -> Scored:
+    """Take some of the rows, with no limit shared out among them yet."""
+    if isinstance(scored, ScoredRows):
+        return replace(scored, allocation=None).take(indices)
+    return {name: values[indices] for name, values in scored.items()}

@@ -16,13 +16,14 @@ from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.pipeline import DecisionPipeline, with_column_types
 from costspan.estimators.problem import (
+    real_changes,
     resolve_problem,
     set_limits,
     warn_if_relabelled,
     warn_if_repriced,
 )
 from costspan.evaluation.ablation import Ablation, Ablations, sample_for_ablation
-from costspan.evaluation.basis import EstimateBasis
+from costspan.evaluation.basis import EstimateBasis, GivenRows
 from costspan.evaluation.cross_validation import (
     CrossValidation,
     find_duplicates,
@@ -30,6 +31,8 @@ from costspan.evaluation.cross_validation import (
     warn_if_weights_are_lost,
 )
 from costspan.evaluation.deciding import ScoredSplits, score_for_label
+from costspan.evaluation.effects import Experiment
+from costspan.evaluation.other_models import OtherModel
 from costspan.evaluation.other_systems import OtherSystems, read_other_systems, with_other_systems
 from costspan.evaluation.result import Estimate
 from costspan.exceptions import (
@@ -41,6 +44,7 @@ from costspan.exceptions import (
     without_notices,
 )
 from costspan.io.cost_columns import amounts_among, match_costs
+from costspan.io.history import PastActions, labels_assumption
 from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
 from costspan.model_selection.fitting import is_pairwise, reraise_as_input_error
 from costspan.model_selection.meta_estimators import fitted_steps
@@ -49,7 +53,7 @@ from costspan.model_selection.splits import Folds, duplicates_sentence
 from costspan.policy.fitting import check_before_training
 from costspan.policy.limits.base import Limit
 from costspan.policy.params import CapacityForm, LimitParams, given_limits
-from costspan.preprocessing.column_sampler import as_columns, to_comparable
+from costspan.preprocessing.column_sampler import as_columns
 from costspan.preprocessing.encoder import TableEncoder, reader_for, reread_typed
 from costspan.preprocessing.frames import column_names, index_of
 from costspan.preprocessing.labels import matching
@@ -81,6 +85,10 @@ def estimate_cost(
     max_false_alarm_rate: float | None = None,
     confidence: float | None = None,
     limits: Sequence[Limit] | None = None,
+    observed_under: Label | None = None,
+    taken: Values | None = None,
+    chance: Values | float | None = None,
+    recommended: Values | None = None,
     against: OtherSystems | None = None,
     cv: Folds = None,
     n_jobs: int | None = None,
@@ -99,7 +107,7 @@ def estimate_cost(
         Costs given here price its decisions, and do not change them. Limits do.
     cv : int, splitter, list of (train, test) indices or None
         The splits. None is five folds or, on large data, one of them as a hold-out. Large data gets
-        three folds if ``limits`` needs every row to be tested.
+        three folds if ``limits``, or a model as ``against``, needs every row to be tested.
     $shared_parameters
 
     Returns
@@ -129,6 +137,8 @@ def estimate_cost(
         pos_label=pos_label,
         sample_weight=sample_weight,
         prevalence=prevalence,
+        observed_under=observed_under,
+        past=PastActions(taken, chance, recommended),
     )
     warn_if_repriced(estimator, costs)
     rows = problem.rows(groups, time)
@@ -137,10 +147,11 @@ def estimate_cost(
     reader = encoder and reader_for(encoder)
     rows = find_duplicates(rows, encoder)
     rows, table = match_costs(rows, problem.costs, rows.X, reader, problem.limits.formulas)
-    others = read_other_systems(against, rows, table)
+    others = read_other_systems(against, rows, table, X)
     set_limits(estimator, limited, len(rows))
     check_before_training(rows, table, problem.limits)
-    splits = CrossValidation.plan(rows, cv, random_state, problem.limits)
+    test_all = any(isinstance(own, OtherModel) and not own.is_new.all() for own in others.values())
+    splits = CrossValidation.plan(rows, cv, random_state, problem.limits, test_all)
     warn_if_weights_are_lost(estimator, rows, problem.prevalence)
     held_out, scored, ablations = splits.run(
         rows, estimator, table, problem.prevalence, problem.limits, n_jobs, verbose, keep_fits=True
@@ -157,6 +168,7 @@ def estimate_cost(
         cross_validation=splits,
         scored=scored,
         ablations=ablations,
+        given=GivenRows(X),
         index=index_of(X),
         wording=problem.wording,
         features=[] if encoder is None else encoder.features_,
@@ -191,12 +203,17 @@ def evaluate(
     sample_weight: Values | float | None = None,
     groups: Values | None = None,
     time: Values | None = None,
+    observed_under: Label | None = None,
+    taken: Values | None = None,
+    chance: Values | float | None = None,
+    recommended: Values | None = None,
     against: OtherSystems | None = None,
 ) -> Estimate:
     """Count what a fitted model costs on labelled rows, as ``costspan evaluate`` does.
 
     Nothing is refitted, so give rows that the model was not trained on. A costspan model recognises
-    those that it was, and the estimate says how many there are.
+    those that it was, and the estimate says how many there are. If actions have changed or hidden
+    some of the labels, give ``taken``. Without it, every label is taken for the row's true class.
 
     Parameters
     ----------
@@ -239,6 +256,8 @@ def evaluate(
         pos_label=pos_label,
         sample_weight=sample_weight,
         prevalence=prevalence,
+        observed_under=observed_under,
+        past=PastActions(taken, chance, recommended),
     )
     given = {**costs, "criterion": criterion, "prevalence": prevalence}
     changes = {name: value for name, value in given.items() if value is not None}
@@ -250,14 +269,14 @@ def evaluate(
     rows = replace(problem, pos_label=flagged).rows(groups, time)
     rows = replace(rows, classes=classes)  # These rows may lack some.
     rows, table = match_costs(rows, problem.costs, X, fitted.reader, problem.limits.formulas)
-    others = read_other_systems(against, rows, table)
+    others = read_other_systems(against, rows, table, X)
     warn_if_relabelled(fitted.classifier, rows)
     with reraise_as_input_error(model):
         transformed = fitted.transform(rows.X)
         part = score_for_label(fitted, transformed, rows.pos_label)
     sample = sample_for_ablation(rows, rows.numbers)
     ablation = Ablation.from_model(model, rows.X, rows.numbers, sample)
-    rows, overlap = _find_overlap(rows.with_features(transformed), fitted)
+    rows, overlap, is_new = _find_overlap(rows.with_features(transformed), fitted)
     warn_if_few_units(rows)
     scored = ScoredSplits([part], [rows.numbers], rows.with_features(None), problem.prevalence)
     scored = scored.allocated(in_detail=True)
@@ -268,16 +287,20 @@ def evaluate(
         prevalence=problem.prevalence,
         limits=problem.limits,
         overlap=overlap,
+        is_new=is_new,
         scored=scored,
         ablations=Ablations.from_splits([ablation]),
+        given=GivenRows(X),
         index=index_of(X),
         wording=problem.wording,
         features=[] if encoder is None else encoder.features_,
         ignored={} if encoder is None else encoder.ignored_,
     )
-    leaks = (
-        find_leaks(ablation.columns, ablation.names, rows.y[ablation.indices]) if ablation else {}
-    )
+    leaks = {}
+    if ablation:
+        leaks = _leaks_among(ablation.columns, ablation.names, rows.take(ablation.indices))
+    if rows.history is None and problem.observed_under is not None:
+        notify(labels_assumption())
     return Estimate(_with_findings(basis, leaks, others), "the given rows")
 
 
@@ -287,19 +310,33 @@ def _leaks_in_training(rows: Rows, encoder: TableEncoder | None) -> dict[str, st
     if columns is None:
         return {}
     names = column_names(rows.X) if encoder is None else encoder.features_
-    return find_leaks(columns, names or [f"x{j}" for j in range(columns.shape[1])], rows.y)
+    return _leaks_among(columns, names or [f"x{j}" for j in range(columns.shape[1])], rows)
+
+
+def _leaks_among(columns: Features, names: Sequence[str], rows: Rows) -> dict[str, str]:
+    """Find the columns that give the rows' true labels away."""
+    labelled = rows.with_features(columns).without_history()
+    return find_leaks(labelled.X, names, labelled.y)
 
 
 def _with_findings(
-    basis: EstimateBasis, leaks: dict[str, str], others: Mapping[str, Values]
+    basis: EstimateBasis, leaks: dict[str, str], others: Mapping[str, Values | OtherModel]
 ) -> EstimateBasis:
-    """Add the other systems, the leaks that the decisions rest on, and the notices so far."""
-    basis, rows = with_other_systems(basis, others), basis.rows
+    """Add the effects, the other systems, the leaks that the decisions rest on, and the notices."""
+    if (rows := basis.rows).history is not None:
+        experiment = Experiment(rows, rows.history, basis.table, basis.held_out)
+        basis = replace(
+            basis,
+            effects=list(experiment.effects()),
+            control_group=experiment.control_cost(basis.scored),
+            doubts=experiment.doubts(basis.applied_limits.allowed),
+        )
+    basis = with_other_systems(basis, others)
     if basis.ablations is not None:
         ignored = {name for name in leaks if all(own.ignores(name) for own in basis.ablations)}
         leaks = {name: sentence for name, sentence in leaks.items() if name not in ignored}
     for name, amounts in amounts_among(rows.cost_columns).items():
-        leaks = find_leaks(amounts[:, None], [name], rows.y) | leaks
+        leaks = _leaks_among(amounts[:, None], [name], rows) | leaks
     if basis.limits.limits:
         basis.scored.report_idle_limits()
     notices = [*recorded_notices(), *leak_notices(leaks)]
@@ -316,7 +353,9 @@ def _deciding_for(
     if isinstance(steps[-1], CalibratedClassifier) and (changes or limits):
         pipeline = DecisionPipeline(make_pipeline(*steps).steps)
         return pipeline.with_costs(**changes, **limits)
-    if isinstance(steps[-1], CostClassifier) and changes:
+    if isinstance(steps[-1], CostClassifier) and real_changes(
+        FittedModel.from_estimator(model), changes
+    ):
         notify(
             f"{type(steps[-1]).__name__} keeps the decisions that it was trained for; "
             "only their price changes."
@@ -324,14 +363,11 @@ def _deciding_for(
     return model
 
 
-def _find_overlap(rows: Rows, model: FittedModel) -> tuple[Rows, TrainingOverlap | None]:
-    """Mark the duplicates among the rows, and count those that the classifier was trained on."""
-    X, fingerprint = rows.X, None
-    if model.has_policy:
-        encoder, fingerprint = model.classifier.encoder_, model.classifier.fingerprint_
-        with without_notices():
-            X = reread_typed(encoder, X) if encoder else model.preprocessing.read_features(X)
-    cells = to_comparable(X)
+def _find_overlap(
+    rows: Rows, model: FittedModel
+) -> tuple[Rows, TrainingOverlap | None, Array | None]:
+    """Mark the duplicates, count the rows that the model was trained on, and mark the others."""
+    cells, fingerprint = model.comparable_cells(rows.X), model.fingerprint
     hashes = row_hashes(cells)
     rows = mark_duplicates(rows, cells, hashes)
     if rows.duplicates is not None:
@@ -339,7 +375,7 @@ def _find_overlap(rows: Rows, model: FittedModel) -> tuple[Rows, TrainingOverlap
     overlap = None if fingerprint is None else fingerprint.seen(rows, hashes)
     if overlap is not None and overlap.rows:
         notify(f"{overlap.sentence(len(rows))} Evaluate on other rows.")
-    return rows, overlap
+    return rows, overlap, fingerprint.are_new(rows, hashes) if fingerprint else None
 
 
 def _check_known(y: Values, classes: Array) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from costspan.arrays import Array, Label, one_hot
 from costspan.costs import Costs, CostSpan
-from costspan.evaluation.alternatives import ALTERNATIVE_COLUMNS, Verdict
+from costspan.evaluation.alternatives import Verdict
 from costspan.evaluation.basis import EstimateBasis, UnknownValue
+from costspan.evaluation.effects import DETAIL_COLUMNS, EFFECT_COLUMNS, ControlCost
 from costspan.evaluation.limit_usage import CapacityCurve, LimitUsage
 from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
 from costspan.metrics.intervals import Interval, Measurement
@@ -111,6 +112,17 @@ class EstimateFigures:
         return None if self.basis.overlap is None else self.basis.overlap.rows
 
     @property
+    def rows_unrepresented(self) -> int | None:
+        """How many rows have no true label and no control group, if ``taken`` was given."""
+        history = self.basis.rows.history
+        return None if history is None else history.unrepresented_rows
+
+    @property
+    def control_group(self) -> ControlCost | None:
+        """The ``rows`` of the control group and their expected ``cost``, if there is one."""
+        return self.basis.control_group
+
+    @property
     def verdict(self) -> Verdict:
         """The advice: ``suspect``, ``promise_broken``, ``worse``, ``unproven`` or ``use``."""
         return self.basis.advice.verdict
@@ -184,7 +196,7 @@ class EstimateFigures:
     @property
     def action_shares(self) -> dict[Label, float]:
         """The share of the rows that gets each action, at the prevalence in use."""
-        return self.basis.table.action_shares(self.basis.realised.actions, self.row_weight)
+        return self.basis.table.action_shares(self.basis.realised.actions, self.basis.limit_size)
 
     @property
     def value_of_one_more(self) -> float | None:
@@ -240,11 +252,11 @@ class EstimateFigures:
     def share_depending_on_cost(self) -> float | None:
         """The share of rows whose best decision changes within the range of the costs."""
         changes = self.basis.information.depends_on_cost
-        return None if changes is None else float(np.mean(changes * self.row_weight))
+        return None if changes is None else float(np.mean(changes * self.basis.limit_size))
 
     @property
     def row_weight(self) -> Array:
-        """How many rows in use each row stands for."""
+        """How many rows in use each row's label stands for."""
         return self.basis.size
 
     @cached_property
@@ -346,9 +358,15 @@ class EstimateFigures:
             **{name: asdict(getattr(self, name)) for name in ("low", "central", "high")},
             "verdict": self.verdict,
             "best_alternative": self.best_alternative,
-            "alternatives": as_records(self.basis.advice.alternatives, ALTERNATIVE_COLUMNS),
+            "alternatives": as_records(
+                self.basis.advice.alternatives, self.basis.alternative_columns
+            ),
             "notices": self.notices,
             "against": next(reversed(against), None),
+            "effects": as_records(self.basis.effects, EFFECT_COLUMNS) or None,
+            "effect_details": as_records(self.basis.effects, DETAIL_COLUMNS) or None,
+            "control_group": self.control_group and self.control_group._asdict(),
+            "rows_unrepresented": self.rows_unrepresented,
             "beats_constant": self.beats_constant,
             "doing_nothing": asdict(self.doing_nothing),
             "action_shares": self.action_shares,

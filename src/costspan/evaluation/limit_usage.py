@@ -242,4 +242,4 @@ class LimitFigures:
         gains = self.held_out.results["gain"][waiting]
         head = waiting[np.argsort(gains, kind="stable")[:_NEIGHBOURS]]
         head = head if len(head) else np.arange(len(size))
-        return float(self.realised.rows.weight[head].sum() / size[head].sum())
+        return float(self._expectations.weight[head].sum() / size[head].sum())

@@ -102,7 +102,7 @@ class AppliedLimits:
         """Measure the rate that each promise is about, if its class has rows."""
         stated, found = self.params.stated(self.table), {}
         for index, promise in self.promises.items():
-            members = self._members(promise)
+            members = self._members(promise) > 0
             hits = action_mask(promise, self.table)[actions[members], 0]
             if rate := sampling.within(members).share(hits):
                 found[index] = PromisedRate(promise, stated[index].keyword, rate)
@@ -133,7 +133,7 @@ class AppliedLimits:
         is_promised, members = action_mask(promise, self.table)[:, 0], self._members(promise)
         gain = costs[~is_promised].min(axis=0) - costs[is_promised].min(axis=0)
         slots = np.array([promise.at_most * members.sum()])
-        chances, _ = chances_of_slot(np.zeros(len(gain), int), gain, members.astype(float), slots)
+        chances, _ = chances_of_slot(np.zeros(len(gain), int), gain, members, slots)
         share = np.average(chances, weights=self.size)
         return Capacity(promise.actions, float(np.clip(share, np.finfo(float).tiny, 1)))
 
@@ -149,7 +149,8 @@ class AppliedLimits:
         )
 
     def _members(self, promise: Promise) -> Array:
-        return self.rows.codes == class_index(promise, self.table)
+        """Return how many rows of the promise's class each row stands for."""
+        return (self.rows.codes == class_index(promise, self.table)) * self.rows.sizes_at(None)
 
     @cached_property
     def _limited(self) -> LimitedRows:

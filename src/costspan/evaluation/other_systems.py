@@ -3,64 +3,151 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from costspan.allocation.problem import of_actions
 from costspan.arrays import Array, Values, as_given, one_hot, other_class
 from costspan.costs import CostTable
 from costspan.estimators.problem import set_limits
 from costspan.estimators.scores import check_score_array, classifier_for_scores
-from costspan.evaluation.alternatives import UNNAMED, Against, price_rule
+from costspan.evaluation.alternatives import UNNAMED, Against, Doubt, price_rule
 from costspan.evaluation.basis import EstimateBasis
 from costspan.evaluation.cross_validation import CrossValidation, TooFewRows
 from costspan.evaluation.limits import AppliedLimits
+from costspan.evaluation.other_models import OtherModel, check_enough_new
 from costspan.exceptions import InputError, listing, notify, without_notices
 from costspan.metrics.intervals import Z
 from costspan.metrics.roc import roc_curve
 from costspan.model_selection.held_out import HeldOut
+from costspan.model_selection.meta_estimators import is_estimator
 from costspan.model_selection.rows import Rows
 from costspan.model_selection.splits import FOLDS
 from costspan.policy.conflicts import name_position
 from costspan.policy.constraints import linear_limits
 from costspan.policy.params import LimitParams
+from costspan.preprocessing.frames import Input
 from costspan.preprocessing.labels import matching
 from costspan.validation import check_length, missing_mask, warn_if_reordered
 
-OtherSystems: TypeAlias = Values | Mapping[str, Values]
+OtherSystem: TypeAlias = Values | BaseEstimator | OtherModel
+OtherSystems: TypeAlias = OtherSystem | Mapping[str, OtherSystem]
 """What a user may give as ``against``."""
 _TRUTHS = ["false", "true"]
 
 
 def read_other_systems(
-    against: OtherSystems | None, rows: Rows, table: CostTable
-) -> dict[str, Values]:
-    """Put each system's values under its name, and refuse any that cannot be read."""
+    against: OtherSystems | None, rows: Rows, table: CostTable, X: Input | None = None
+) -> dict[str, Values | OtherModel]:
+    """Put each system under its name, and refuse any that cannot be read. A model scores X."""
     if against is None:
         return {}
     if not isinstance(against, Mapping):
         name = getattr(against, "name", None)  # A series has one.
         against = {name if isinstance(name, str) and name else UNNAMED: against}
-    for name, values in against.items():
-        _read(values, rows, table, str(name))
-    return {str(name): values for name, values in against.items()}
+    found: dict[str, Any] = {str(name): system for name, system in against.items()}
+    for name, system in found.items():
+        if is_estimator(system):
+            found[name] = system = read_other_model(system, X, rows, name)
+        if isinstance(system, OtherModel):
+            check_enough_new(rows, np.flatnonzero(system.is_new), None, _called(name))
+        else:
+            _read(system, rows, table, name)
+    return found
 
 
-def with_other_systems(basis: EstimateBasis, systems: Mapping[str, Values]) -> EstimateBasis:
-    """Return the basis with each of these systems judged."""
-    judged = {name: judge_other_system(basis, values, name) for name, values in systems.items()}
-    return replace(basis, other_systems=judged)
+def read_other_model(model: BaseEstimator, X: Input | None, rows: Rows, name: str) -> OtherModel:
+    """Let a fitted model score the rows, which X holds in the form that it takes."""
+    if X is None:
+        raise InputError(
+            f"{_called(name)} is a model, but this estimate does not have the rows' features. Give "
+            "the model's decisions or scores, or give it as against= when you make the estimate."
+        )
+    return OtherModel.from_model(model, X, rows, _called(name))
 
 
-def judge_other_system(basis: EstimateBasis, values: Values, name: str = UNNAMED) -> Against:
+def with_other_systems(
+    basis: EstimateBasis, systems: Mapping[str, Values | OtherModel]
+) -> EstimateBasis:
+    """Return the basis with each of these systems judged, and with any doubts that they raise."""
+    judged, doubts = {}, list(basis.doubts)
+    for name, system in systems.items():
+        if isinstance(system, OtherModel):
+            shared = _on_new_rows(basis, system, name)
+            judged[name] = _judge_model(basis, shared, system, name)
+            doubts += _doubts_about_labels(basis, shared, system, name)
+        else:
+            judged[name] = _judge_values(basis, system, name)
+    return replace(basis, other_systems=judged, doubts=doubts)
+
+
+def judge_later(basis: EstimateBasis, system: OtherSystem) -> Against:
+    """Judge one more system, for an estimate that is already made."""
+    X = basis.given and basis.given.X
+    systems = read_other_systems({UNNAMED: system}, basis.rows, basis.table, X)
+    return with_other_systems(basis, systems).other_systems[UNNAMED]
+
+
+def _judge_values(basis: EstimateBasis, values: Values, name: str) -> Against:
     """Price another system's decisions or scores on the held-out rows."""
     warn_if_reordered(X=basis.index, against=values)
     read_as, theirs = _read(values, basis.rows, basis.table, name)
-    if read_as == "decisions":
-        actions, has_room = theirs[basis.held_out.row], _has_room(basis, theirs, name)
+    if read_as == "scores":
+        return _priced(basis, _decide_from_scores(basis, theirs, name), read_as)
+    actions = theirs[basis.held_out.row]
+    found = _priced(basis, actions, read_as, _has_room(basis, theirs, name))
+    return replace(found, implied_ratio=_implied_ratio(basis, actions))
+
+
+def _on_new_rows(basis: EstimateBasis, other: OtherModel, name: str) -> EstimateBasis:
+    """Return the basis for the held-out rows that neither model was trained on."""
+    is_new, tested = other.is_new & (basis.is_new is None or basis.is_new), basis.held_out.row
+    check_enough_new(basis.rows, tested[is_new[tested]], basis.prevalence, _called(name))
+    return basis if is_new[tested].all() else basis.on_rows(is_new)
+
+
+def _judge_model(
+    basis: EstimateBasis, shared: EstimateBasis, other: OtherModel, name: str
+) -> Against:
+    """Price another model on the ``shared`` rows: under our costs and limits, or else as it is."""
+    if (scored := other.scored_for(shared)) is not None:
+        found = _priced(
+            shared, shared.scored.with_all_rows_scored(scored).actions(basis.table), "model"
+        )
     else:
-        actions, has_room = _decide_from_scores(basis, theirs, name), True
+        theirs = basis.table.action_indices(other.own_decisions(), f"{_called(name)} predicts")
+        found = _priced(
+            shared, theirs[shared.held_out.row], "model", _has_room(basis, theirs, name)
+        )
+    if shared is basis:
+        return found
+    # At other costs, the difference on the shared rows stands for that on all of them.
+    coefficients = basis.realised.own + found._coefficients - shared.realised.own  # noqa: SLF001
+    return replace(found, rows=len(shared.size), _coefficients=tuple(coefficients.tolist()))
+
+
+def _doubts_about_labels(
+    basis: EstimateBasis, shared: EstimateBasis, other: OtherModel, name: str
+) -> Iterator[Doubt]:
+    """Yield the signs that the new rows' labels are broken, by which a new model could win."""
+    new_rows = f"the {len(shared.size):,} rows that are new to both models"
+    if other.fits_swapped_labels(shared.held_out.rows):
+        yield Doubt(
+            "suspect",
+            f"{_called(name)} predicts {new_rows} well, but only if their two labels are swapped. "
+            "Check how the labels were recorded.",
+        )
+    elif shared is not basis and (best := shared.advice.best) and best.saving <= 0:
+        yield Doubt(
+            "unproven",
+            f"On {new_rows}, this one saves nothing against using no model. Check their labels.",
+        )
+
+
+def _priced(basis: EstimateBasis, actions: Array, read_as: str, has_room: bool = True) -> Against:
+    """Return the figures of another system's actions on the held-out rows."""
     intervals = basis.intervals(basis.table.uncertainty.central_terms)
     found = price_rule(intervals, one_hot(actions, len(basis.table.actions)))
     is_broken = any(
@@ -72,7 +159,8 @@ def judge_other_system(basis: EstimateBasis, values: Values, name: str = UNNAMED
         ci=(found.low, found.high),
         read_as=read_as,
         keeps_limits=has_room and not is_broken,
-        implied_ratio=_implied_ratio(basis, actions) if read_as == "decisions" else None,
+        implied_ratio=None,
+        changed=float(np.average(actions != basis.realised.actions, weights=basis.limit_size)),
         _coefficients=tuple(found.coefficients.tolist()),
     )
 
@@ -135,7 +223,7 @@ def _breaches(basis: EstimateBasis, actions: Array) -> Iterator[str]:
     """
     rows, periods = basis.rows, replace(basis.applied_limits.periods, block=None, coverage=1.0)
     applied = AppliedLimits(
-        basis.limits, basis.table, rows, rows.sizes_at(basis.prevalence), periods
+        basis.limits, basis.table, rows, rows.sizes_for_limits(basis.prevalence), periods
     )
     for index, mask in applied.masks.items():
         if not (is_allowed := of_actions(mask, actions)).all():
@@ -156,8 +244,8 @@ def _implied_ratio(basis: EstimateBasis, actions: Array) -> float | None:
     if probability is None or basis.table.span is None or flagged.all() or not flagged.any():
         return None
     order = np.argsort(-probability)
-    middles = basis.size[order].cumsum() - basis.size[order] / 2
-    threshold = float(np.interp(basis.size @ flagged, middles, probability[order]))
+    middles = basis.limit_size[order].cumsum() - basis.limit_size[order] / 2
+    threshold = float(np.interp(basis.limit_size @ flagged, middles, probability[order]))
     return (1 - threshold) / threshold if threshold else None
 
 

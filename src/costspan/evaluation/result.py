@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from costspan.arrays import Values
-from costspan.evaluation.alternatives import ALTERNATIVE_COLUMNS, Against
+from costspan.evaluation.alternatives import Against
 from costspan.evaluation.basis import ColumnImportance, EstimateBasis, UnknownValue, changed_shares
+from costspan.evaluation.effects import EFFECT_COLUMNS
 from costspan.evaluation.figures import EstimateFigures
 from costspan.evaluation.limit_usage import LimitUsage
-from costspan.evaluation.other_systems import judge_other_system
+from costspan.evaluation.other_systems import OtherSystem, judge_later
 from costspan.evaluation.segments import segment_figures
 from costspan.io.output import check_outputs
 from costspan.preprocessing.frames import Frame, result_table, summary_table, to_records
@@ -61,6 +62,12 @@ class Estimate(EstimateFigures):
         The probabilities' ``brier`` score, ``slope`` and ``intercept``.
     net_benefit : data frame or None
         The decision curve.
+    effects : data frame or None
+        With ``taken``, how each action changed the share of each label.
+    control_group : ControlCost or None
+        With ``taken``, the control group's ``rows``, and the ``cost`` of having it.
+    rows_unrepresented : int or None
+        With ``taken``, how many rows the figures do not cover, for want of a control group.
     rows_seen_in_training : int or None
         How many of the rows were not really held out. None if the model cannot tell.
     value_of_information : data frame
@@ -95,8 +102,9 @@ class Estimate(EstimateFigures):
         ``high``. ``keeps_limits`` says whether it obeys the limits. The names
         are ``nothing``, ``constant`` for the best constant rule, ``no_model`` for the model's own
         policy if it knew only the class shares, and those of any systems given as ``against``.
+        If one of those is a fitted model, ``changed`` is the share of the decisions that differ.
         """
-        return _as_table(self.basis, self.basis.advice.alternatives, ALTERNATIVE_COLUMNS)
+        return _as_table(self.basis, self.basis.advice.alternatives, self.basis.alternative_columns)
 
     @property
     def value_of_information(self) -> Frame:
@@ -110,13 +118,27 @@ class Estimate(EstimateFigures):
         return _as_table(self.basis, self.basis.unknowns, UnknownValue._fields)
 
     @property
+    def effects(self) -> Frame | None:
+        """For each ``action`` and ``label``, what the action did to the share of that label.
+
+        Among comparable rows, ``share_without`` is the label's share in those that got
+        ``observed_under``, and ``share_with`` in those that got the action. ``prevented`` is 1 less
+        the ratio of with to without, with a 95% interval from ``low`` to ``high``. The table is
+        None unless some action was given at random.
+        """
+        if not (found := self.basis.effects):
+            return None
+        return _as_table(self.basis, found, EFFECT_COLUMNS, labels=2)
+
+    @property
     def predictions(self) -> Frame:
         """Each held-out ``row`` (from 0), its ``fold`` and ``label``, and ``decide``'s columns.
 
         In the order of the data: as pandas with X's index if X is pandas, and otherwise as polars.
         """
         rows, index = self.held_out, self.basis.index
-        columns = {"row": rows.row, "fold": rows.fold, "label": rows.label, **rows.results}
+        columns = {"row": rows.row, "fold": rows.fold, "label": rows.rows.recorded_labels}
+        columns |= rows.results
         index = None if index is None else index[rows.row]
         return result_table(columns, index, self.basis.table.actions)
 
@@ -200,7 +222,7 @@ class Estimate(EstimateFigures):
             segment_figures(self.basis, values, cuts), self.basis.index is not None
         )
 
-    def against(self, values: Values) -> Against:
+    def against(self, values: OtherSystem) -> Against:
         """Compare with another system, on the same held-out rows.
 
         This leaves ``verdict`` as it is. To have the system count in it, give it as ``against=``
@@ -208,10 +230,11 @@ class Estimate(EstimateFigures):
 
         Parameters
         ----------
-        values : array-like of shape (n_rows,) or (n_rows, n_classes)
+        values : array-like of shape (n_rows,) or (n_rows, n_classes), or a fitted model
             What it made of each row, in the order of the data. Labels or actions are its decisions.
             Other numbers are its scores: they get a rule for the same costs and limits, which is
-            made on other rows than it is judged on.
+            made on other rows than it is judged on. A model reads the estimate's X, which must not
+            have been changed since.
 
         Returns
         -------
@@ -225,7 +248,7 @@ class Estimate(EstimateFigures):
         >>> evaluate(model, [[1], [2], [6], [7]], [0, 1, 1, 1]).against([0, 0, 0, 1]).difference
         2.5
         """
-        return judge_other_system(self.basis, values)
+        return judge_later(self.basis, values)
 
     def to_html(
         self,
@@ -289,9 +312,11 @@ def importance_table(basis: EstimateBasis, found: Sequence[ColumnImportance]) ->
     return _as_table(basis, rows, IMPORTANCE_COLUMNS)
 
 
-def _as_table(basis: EstimateBasis, lines: Sequence[object], names: Sequence[str]) -> Frame:
-    """Tabulate these attributes of some objects. The first is text, and None is a missing value."""
-    text, *others = ([getattr(line, name) for line in lines] for name in names)
-    figures = (np.array([np.nan if cell is None else cell for cell in cells]) for cells in others)
-    columns = dict(zip(names, [np.array(text, str), *figures], strict=True))
-    return summary_table(columns, basis.index is not None)
+def _as_table(
+    basis: EstimateBasis, lines: Sequence[object], names: Sequence[str], labels: int = 1
+) -> Frame:
+    """Tabulate these attributes of some objects: so many ``labels``, and then figures or None."""
+    found = [[getattr(line, name) for line in lines] for name in names]
+    columns = [np.array(cells, None if cells else str) for cells in found[:labels]]
+    columns += [np.array([np.nan if x is None else x for x in cells]) for cells in found[labels:]]
+    return summary_table(dict(zip(names, columns, strict=True)), basis.index is not None)

@@ -115,7 +115,7 @@ def evaluate_scores(
     except TooFewRows as error:
         notify(str(error))
         return ScoreEvaluation(profile, None)
-    basis = replace(estimate.basis, index=index_of(scores), features=(), ablations=None)
+    basis = replace(estimate.basis, index=index_of(scores), features=(), ablations=None, given=None)
     return ScoreEvaluation(profile, replace(estimate, basis=basis))
 
 
@@ -125,9 +125,10 @@ def in_sample_profile(model: ScoreClassifier, rows: Rows, scores: Array) -> Cost
     If a threshold on the scores makes the decisions, the profile is on the scores' own scale.
     """
     threshold = model.score_threshold_
-    if threshold is None or model.is_reversed_ or model.limits:
+    if threshold is None or model.is_reversed_ or model.limits or rows.history:
         with without_notices():  # These rows are meant to be those of training.
-            return evaluate(model, rows.X, rows.y, sample_weight=rows.weight).profile
+            keywords = rows.keywords() | {"groups": None, "time": None}
+            return evaluate(model, rows.X, rows.recorded_labels, **keywords).profile
     return cost_profile(
         rows.y,
         scores=scores,

@@ -36,7 +36,7 @@ def segment_figures(
     names, indices = _crossed(columns, basis.held_out.row, cuts)
     # The capacity is left out, because a segment has no slots of its own.
     intervals = CostIntervals(basis.realised, basis.table.uncertainty.central_terms, basis.sampling)
-    lines = [_figures(intervals, indices == k) for k in range(len(names))]
+    lines = [_figures(intervals, basis.limit_size, indices == k) for k in range(len(names))]
     return {
         "segment": np.array(names, str if any(isinstance(n, str) for n in names) else None),
         "rows": np.bincount(indices, None if basis.prevalence is None else basis.size),
@@ -44,11 +44,12 @@ def segment_figures(
     }
 
 
-def _figures(intervals: CostIntervals, inside: Array) -> dict[str, float]:
-    """Work out the figures of the rows that ``inside`` marks."""
+def _figures(intervals: CostIntervals, size: Array, inside: Array) -> dict[str, float]:
+    """Work out the figures of the rows that ``inside`` marks. Shares of actions go by ``size``."""
     realised, sampling, rows = intervals.realised, intervals.sampling, np.flatnonzero(inside)
     table, total = realised.table, sampling.size[rows].sum() or np.nan
-    shares = np.bincount(realised.actions[rows], sampling.size[rows], len(table.actions)) / total
+    shares = np.bincount(realised.actions[rows], size[rows], len(table.actions))
+    shares = shares / (shares.sum() or np.nan)
     figures = {f"share_{name}": share for name, share in zip(table.actions, shares, strict=True)}
 
     def add(name: str, found: Measurement | None) -> None:

@@ -13,6 +13,7 @@ from costspan.costs.named_columns import NamedColumns
 from costspan.costs.stated import StatedCosts
 from costspan.costs.table import CostTable
 from costspan.exceptions import InputError, by_interface, closest, listing, notify
+from costspan.io.history import check_actions
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.column_type import NUMBER
 from costspan.preprocessing.cells.conventions import Conventions
@@ -86,7 +87,10 @@ def match_costs(
     for values in columns.values():
         check_length(values, len(rows), "X")
     rows = replace(rows, cost_columns=columns)
-    return rows, CostTable.from_rows(costs, rows)
+    table = CostTable.from_rows(costs, rows)
+    if rows.history is not None:
+        check_actions(rows.history, table, partial(name_row, X))
+    return rows, table
 
 
 def with_cost_columns(reader: ColumnReader, rows: Rows) -> ColumnReader:

@@ -18,7 +18,7 @@ from costspan.io.cost_text import WrittenNumbers, parse_cell
 from costspan.io.readers import NumberedCells, read_rows
 from costspan.io.readers.bounds import TOTAL, report_notes
 from costspan.preprocessing.cells.text import key_of_text
-from costspan.preprocessing.labels import is_whole
+from costspan.preprocessing.labels import as_label
 from costspan.runtime.forks import outside_fork
 
 _CORNERS = ("action", "actual")
@@ -212,4 +212,4 @@ def _names(texts: list[str], file: str) -> list[Label]:
             f"{file} has an empty or repeated name among {listing(texts)}. "
             "Give each action and each class a name of its own."
         )
-    return [int(text) if is_whole(text) else text for text in texts]
+    return list(map(as_label, texts))

@@ -1,21 +1,25 @@
 """Turn a file's table into labelled rows, given the roles that its columns play."""
 
+import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from costspan.arrays import Array
+from costspan.arrays import Array, Label
 from costspan.costs.arithmetic import is_absent
-from costspan.exceptions import InputError, notify, option
+from costspan.exceptions import InputError, notify, option, option_name
+from costspan.io.history import PastActions, got_action, read_history
 from costspan.io.readers import Table
+from costspan.model_selection.history import History
 from costspan.model_selection.rows import Rows
 from costspan.preprocessing.cells.column_type import NOT_A_SCORE, ColumnType, ignored_columns
 from costspan.preprocessing.cells.guessing import GivenTypes, guess_type, guess_types, written_kind
 from costspan.preprocessing.cells.reading import DAY, Cells, as_floats
-from costspan.preprocessing.cells.text import find_columns
+from costspan.preprocessing.cells.text import find_column, find_columns
 from costspan.preprocessing.cells.text_column import categories
 from costspan.preprocessing.labels import LabelOptions, LabelSet, spellings
 from costspan.validation import missing_mask
@@ -25,6 +29,10 @@ if TYPE_CHECKING:  # These need scikit-learn, which reading and checking a file 
 
 GROUP_COLUMN = "group column"
 """Why the column of the groups is not a feature."""
+_FROM_PREDICT = re.compile(
+    r"prediction|recommended|chance|score|probability(_.+)?|break_even_ratio|depends_on_cost"
+    r"|expected_cost|gain|limited_by|reason_\d+|rather_than"
+)
 
 
 @dataclass(frozen=True)
@@ -37,10 +45,33 @@ class Roles:
     time: str | None = None
     against: Sequence[str] = ()
     """Other systems' decisions or scores."""
+    taken: str | None = None
+    chance: str | float | None = None
+    """A column or, for a plain experiment, one chance for all rows."""
+    recommended: str | None = None
+    observed_under: Label | None = None
+    """The action in the column ``taken`` after which a label shows the true class."""
 
     @property
     def columns(self) -> Sequence[str | None]:
-        return self.target, self.weight, self.group, self.time, *self.against
+        return self.target, self.weight, self.group, self.time, *self.against, *self.of_history
+
+    @property
+    def of_history(self) -> list[str]:
+        """The columns that say what was done with the rows."""
+        given = self.taken, self.chance, self.recommended
+        return [name for name in given if name and isinstance(name, str)]
+
+    @property
+    def no_features(self) -> dict[str, str]:
+        """The columns whose role keeps them from being features, each with the reason."""
+        reasons = [
+            (self.group, GROUP_COLUMN),
+            (self.time, "time column"),
+            *((name, "the other system's column") for name in self.against),
+            *((name, "record of the actions") for name in self.of_history),
+        ]
+        return {name: reason for name, reason in reasons if name}
 
 
 @dataclass(frozen=True)
@@ -66,7 +97,17 @@ class Dataset:
             group=roles.group and table.column(roles.group, "group"),
             time=roles.time and table.column(roles.time, "time"),
             against=[table.column(name, "against") for name in roles.against],
+            taken=roles.taken and table.column(roles.taken, "taken"),
+            chance=_column_or_chance(table, roles.chance),
+            recommended=roles.recommended and table.column(roles.recommended, "recommended"),
+            observed_under=roles.observed_under,
         )
+        if target in roles.of_history:
+            raise InputError(
+                f"Column {target!r} is the target, so it cannot say what was done with the rows "
+                f"too. Check {option_name('taken')}, {option_name('chance')} and "
+                f"{option_name('recommended')}."
+            )
         if target in (roles.weight, roles.group):
             raise InputError(
                 f"Column {target!r} is the target, so it cannot be the weight or the group too."
@@ -76,18 +117,23 @@ class Dataset:
                 f"Column {target!r} is the target. Give {option('against')} the column that holds "
                 "the other system's decisions or scores."
             )
-        labelled = _find_labelled(table, target)
+        labelled = _find_labelled(table, target, roles)
         table = table.rows(labelled)
-        labels = LabelSet.find(table.frame[target], requested)
+        column, weight = table.frame[target], read_weights(table, roles.weight)
+        sources, history = _read_history(table, column, roles, weight)
+        labels = LabelSet.find(
+            column.filter(history.has_true_label) if history else column, requested
+        )
+        by_row = labels.row_labels(column)
         rows = Rows.from_arrays(
             None,
-            labels.row_labels(table.frame[target]),
+            by_row[sources],
             labels.values[0],
-            read_weights(table, roles.weight),
+            weight,
             _group_numbers(table.frame[roles.group]) if roles.group else None,
             complete_column(table, roles.time, "time", or_dates=True) if roles.time else None,
             several=True,
-        )
+        ).with_history(history and replace(history, outcome=by_row[history.outcome]))
         return cls(replace(rows, numbers=np.flatnonzero(labelled)), table, labels, target, roles)
 
     def with_features(self, given: GivenTypes, with_text: bool = False) -> "Dataset":
@@ -99,13 +145,11 @@ class Dataset:
         if self.is_sparse:
             return replace(self, rows=self.rows.with_features(self.table.sparse))
         requested = dict(given)
-        for column, reason in (
-            (self.roles.group, GROUP_COLUMN),
-            (self.roles.time, "time column"),
-            *((name, "the other system's column") for name in self.roles.against),
-        ):
-            if column and not (column == self.roles.time and given.get(column) == "use"):
+        for column, reason in self.roles.no_features.items():
+            if not (column == self.roles.time and given.get(column) == "use"):
                 requested[column] = ColumnType("ignore", reason)
+        for column in self._from_predict:
+            requested.setdefault(column, ColumnType("ignore", "written by predict"))
         requested.pop(self.target, None)
         cells = self.table.without(self.target).cells
         types = guess_types(cells, requested, with_text)
@@ -133,6 +177,14 @@ class Dataset:
         given: dict[str, str | ColumnType] = dict.fromkeys(columns, NOT_A_SCORE)
         given |= dict.fromkeys(self._named, "use") | dict.fromkeys(names, "number")
         return self.with_features(given)
+
+    @property
+    def _from_predict(self) -> list[str]:
+        """The results of ``costspan predict``, if the file holds those beside the actions taken."""
+        names = self.table.frame.columns if self.roles.taken else []
+        if {"expected_cost", "depends_on_cost"} <= set(names):
+            return list(filter(_FROM_PREDICT.fullmatch, names))
+        return [name for name in names if name == "recommended" and "chance" in names]
 
     @property
     def _named(self) -> dict[str, str]:
@@ -227,18 +279,55 @@ def _usual_target(table: Table) -> str:
     return last
 
 
-def _find_labelled(table: Table, target: str) -> Array:
+def _find_labelled(table: Table, target: str, roles: Roles) -> Array:
+    """Mark the rows that have a label, or that got an action after which they need none."""
     unlabelled = categories(table.frame[target]).is_null().to_numpy()
     if unlabelled.all():
         raise InputError(
             f"Column {target!r} is empty. Name the label's column with {option('target')}."
         )
+    if roles.taken:
+        taken = plain_values(table, roles.taken)
+        unlabelled = unlabelled & (missing_mask(taken) | got_action(taken, roles.observed_under))
     if unlabelled.any():
         notify(
             "Rows without a label are left out: "
             f"{unlabelled.sum():,}, from {table.where(int(unlabelled.argmax()))}."
         )
     return ~unlabelled
+
+
+def _column_or_chance(table: Table, given: str | float | None) -> str | float | None:
+    """Find the column of the chances, unless one chance is given, as 0.5 or 50%."""
+    if not given or not isinstance(given, str):
+        return given or None
+    if not given.isdecimal() and find_column(given, table.frame.columns) is None:
+        with suppress(ValueError):
+            return float(given.removesuffix("%")) / (100 if given.endswith("%") else 1)
+    return table.column(given, "chance")
+
+
+def _read_history(
+    table: Table, labels: pl.Series, roles: Roles, weight: Array | None
+) -> tuple[Array | slice, History | None]:
+    """Read what was done with the rows, and return from which row each one takes its label.
+
+    The history's ``outcome`` holds such indices too, as the labels' meaning is not yet known.
+    """
+    chance = roles.chance
+    past = PastActions(
+        plain_values(table, roles.taken) if roles.taken else None,
+        table.cells.numbers(chance).to_numpy() if isinstance(chance, str) else chance,
+        plain_values(table, roles.recommended) if roles.recommended else None,
+    )
+    if all(own is None for own in past):
+        return slice(None), None
+    keys = pl.DataFrame({"key": categories(labels)}).with_row_index()
+    first = keys.select(pl.when(pl.col("key").is_not_null()).then(pl.min("index").over("key")))
+    sources, history = read_history(
+        first.to_series().to_list(), past, roles.observed_under, weight, table.where
+    )
+    return np.asarray(sources), history
 
 
 def read_weights(table: Table, name: str | None) -> Array | None:

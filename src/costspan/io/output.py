@@ -33,8 +33,8 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
     A pipe, a device, or a file that the shell has opened is written to directly.
     """
-    descriptor = _descriptor(Path(path))
-    if descriptor is not None or _is_stream(Path(path)):
+    if not is_replaceable(Path(path)):
+        descriptor = _descriptor(Path(path))
         with (
             Path(path).open("wb")
             if descriptor is None
@@ -51,6 +51,11 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
+
+
+def is_replaceable(path: Path) -> bool:
+    """Tell whether :func:`atomic` replaces what is at the path, and does not add to a stream."""
+    return _descriptor(path) is None and not _is_stream(path)
 
 
 @contextmanager

@@ -12,13 +12,14 @@ import polars as pl
 
 from costspan.exceptions import InputError
 from costspan.io.output import atomic, for_terminal, scratch_folder
+from costspan.io.workbook import write_workbook
 from costspan.preprocessing.cells.typed import MIXED, shown
 
 _FORMULA = r"^\s*[-=+@]."
 _NUMBER = r"^\s*[-+]\p{Sc}?[\d., ']+(?:[eE][-+]?\d+)? ?[%\p{Sc}]?\s*$"
-_PARQUET = (".parquet", ".pq")
+_PARQUET, _WORKBOOK = (".parquet", ".pq"), ".xlsx"
 _NOT_WRITTEN = {
-    "an Excel workbook": (".xlsx", ".xlsm", ".xlsb", ".xls"),
+    "an Excel workbook of another kind than .xlsx": (".xlsm", ".xlsb", ".xls"),
     "an OpenDocument spreadsheet": (".ods",),
     "JSON": (".json", ".jsonl", ".ndjson"),
     "ARFF": (".arff",),
@@ -36,8 +37,15 @@ def check_table_name(path: Path | None) -> None:
         if path is not None and _ending(path) in endings:
             raise InputError(
                 f"{path} is named as {kind}, which costspan does not write. End the name in .csv, "
-                ".tsv, .csv.gz or .parquet."
+                ".tsv, .csv.gz, .parquet or .xlsx."
             )
+    if path is not None and _ending(path) == _WORKBOOK and not is_workbook(path):
+        raise InputError(f"{path} is named as a workbook, which is packed already. Drop the .gz.")
+
+
+def is_workbook(path: Path | None) -> bool:
+    """Tell whether :func:`write_batches` writes an Excel workbook under this name."""
+    return path is not None and path.suffix.lower() == _WORKBOOK
 
 
 def write_batches(batches: Iterable[pl.DataFrame], path: Path | None) -> None:
@@ -49,11 +57,18 @@ def write_batches(batches: Iterable[pl.DataFrame], path: Path | None) -> None:
     with atomic(path) as stream:
         if path.suffix.lower() in _PARQUET:
             _write_parquet(batches, stream)
+        elif is_workbook(path):
+            write_workbook(batches, stream, path)
         elif path.suffix.lower() == ".gz":
             with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
                 _write_csv(batches, packed, separator)
         else:
             _write_csv(batches, stream, separator)
+
+
+def with_plain_types(batch: pl.DataFrame) -> pl.DataFrame:
+    """Turn each column whose cells are of several types into text."""
+    return pl.DataFrame([shown(column) if column.dtype == MIXED else column for column in batch])
 
 
 def _ending(path: Path) -> str:
@@ -86,9 +101,10 @@ def _write_parquet(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
         parts = []
         for number, batch in enumerate(batches):
             parts.append(folder / f"{number}.parquet")
-            plain = pl.DataFrame([shown(c) if c.dtype == MIXED else c for c in batch])
             with _as_os_error():
-                plain.write_parquet(parts[-1], compression="lz4", row_group_size=len(batch))
+                with_plain_types(batch).write_parquet(
+                    parts[-1], compression="lz4", row_group_size=len(batch) or None
+                )
         with _as_os_error():
             _merged(parts).sink_parquet(stream)
 

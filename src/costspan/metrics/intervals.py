@@ -196,7 +196,8 @@ class Sampling:
         """Return deviations whose sum of squares estimates the variance of the values' sum."""
         deviations = values - self.size * (values.sum() / self.size.sum())
         if (strata := self.strata) is not None:
-            deviations -= (np.bincount(strata, deviations) / np.bincount(strata).clip(1))[strata]
+            sizes = np.bincount(strata, self.size).clip(_ROUNDING)
+            deviations -= self.size * (np.bincount(strata, deviations) / sizes)[strata]
         deviations = self._by_unit(deviations)
         is_rounding = np.abs(deviations).max() <= _ROUNDING * np.abs(values).max()
         return np.zeros_like(deviations) if is_rounding else deviations
@@ -296,7 +297,7 @@ class CostIntervals:
         table, rows = self.realised.table, self.realised.rows
         for unweighted in table.costs_by_class(rows.cost_columns, len(rows), self.terms):
             costs = unweighted * rows.weight
-            yield costs if self.charges is None else costs + self.charges * (rows.weight > 0)
+            yield costs if self.charges is None else costs + self.charges * (rows.cost_weight > 0)
 
 
 def _mean_by_size(amounts: Array) -> float:

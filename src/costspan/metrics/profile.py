@@ -265,7 +265,7 @@ def profile_point(realised: RealisedCosts, point: Array) -> CostPoint:
     constant = realised.best_constant(terms)
     cost = float(realised.own @ terms)
     constant_cost = float(realised.outcomes.constants[constant] @ terms)
-    perfect = realised.outcomes.least(terms)
+    perfect = realised.hindsight.least(terms)
     alternatives, own = realised.regret_baseline
     regret = float((own - alternatives.best(terms)) @ terms)
     noise = 1e-12 * float(np.abs(realised.outcomes.constants).max(axis=0) @ np.abs(terms))

@@ -35,6 +35,8 @@ class RealisedCosts:
     """The actions that hard rules leave each row, of shape (n_actions, n_rows)."""
     allowed_to_model: Array | None = None
     """Those that the model's promises leave it as well."""
+    cost_weight: Array | None = None
+    """The weights for figures that need no labels, if some labels stand in for other rows."""
 
     @cached_property
     def outcomes(self) -> ActionCosts:
@@ -48,8 +50,19 @@ class RealisedCosts:
         """What each action is expected to cost on each row, if there are probabilities."""
         if self.proba is None:
             return None
-        action_costs = self.table.action_costs(self.proba, self.rows.cost_columns, self.rows.weight)
+        weight = self.rows.weight if self.cost_weight is None else self.cost_weight
+        action_costs = self.table.action_costs(self.proba, self.rows.cost_columns, weight)
         return replace(action_costs, allocator=self.allocator, allowed=self.allowed_to_model)
+
+    @cached_property
+    def hindsight(self) -> ActionCosts:
+        """The ``outcomes`` for a rule that knows the labels, each of which needs room for all the
+        rows that it stands for."""
+        if self.allocator is None or self.cost_weight is None or self.rows.size is None:
+            return self.outcomes
+        return replace(
+            self.outcomes, allocator=self.allocator.with_sizes(self.rows.size, self.allowed)
+        )
 
     @cached_property
     def own(self) -> Array:
@@ -60,7 +73,7 @@ class RealisedCosts:
     def avoidable(self) -> float:
         """What errors cost per row at the centre, which is the excess over perfect decisions."""
         terms = self.table.uncertainty.central_terms
-        return max(float(self.own @ terms) - self.outcomes.least(terms), 0.0)
+        return max(float(self.own @ terms) - self.hindsight.least(terms), 0.0)
 
     @property
     def flagged(self) -> Array:
@@ -76,8 +89,8 @@ class RealisedCosts:
         """The rule of every threshold on the scores that a lone capacity has room for."""
         columns = self.ranks.reshape(len(self.rows), -1).T
         rules = np.vstack([threshold_rules(self.outcomes, scores) for scores in columns])
-        if self.allocator is not None:
-            rules = rules[self._has_room(self.allocator)]
+        if (allocator := self.hindsight.allocator) is not None:
+            rules = rules[self._has_room(allocator)]
         return ListedRules(rules, self.outcomes.constants)
 
     def _has_room(self, allocator: Allocator) -> Array:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from costspan.arrays import other_class
@@ -67,12 +68,17 @@ class SavedModel:
 
     def with_costs(self, changes: Mapping[str, object]) -> "BaseEstimator":
         """Return the model with other costs or limits, if any are given, without refitting it."""
-        if changes and not hasattr(self.model, "with_costs"):
+        from costspan.estimators.fitted_model import FittedModel
+        from costspan.estimators.problem import real_changes
+
+        if hasattr(self.model, "with_costs"):
+            return self.model.with_costs(**changes) if changes else self.model
+        if real_changes(FittedModel.from_estimator(self.model), changes):
             raise InputError(
                 f"A {type(self.classifier).__name__} model is trained for its costs, so they "
                 "cannot be changed here. Fit again with the new costs, or use --method auto."
             )
-        return self.model.with_costs(**changes) if changes else self.model
+        return self.model
 
     def named(self, tables: Iterable[Table]) -> Iterator[Table]:
         """Yield a file's batches, under the training file's names if it has no header."""
@@ -110,6 +116,7 @@ class SavedModel:
             roles,
             target=roles.target or self.metadata.target,
             weight=self.metadata.weight if roles.weight is None else roles.weight,
+            observed_under=roles.observed_under or self.classifier.observed_under,
         )
         classes, pos_label = self.classifier.classes_, self.classifier.pos_label_
         if roles.target and folding_loses(classes.astype(str)):
@@ -124,8 +131,13 @@ class SavedModel:
             requested = LabelOptions(positive or known.positive, one_vs_rest)
             dataset = Dataset.from_table(table, roles, requested)
             _check_labels_agree(dataset, known, one_vs_rest)
-            y = classes[(dataset.rows.positive == (classes[1] == pos_label)).astype(int)]
-            rows = replace(dataset.rows, y=y, classes=classes, pos_label=pos_label)
+            rows, history = dataset.rows, dataset.rows.history
+            spelled = np.array([neg_label, pos_label], classes.dtype)
+            if history is not None:
+                outcome = spelled[(history.outcome == rows.pos_label).astype(int)]
+                history = replace(history, outcome=outcome)
+            y = spelled[rows.positive.astype(int)]
+            rows = replace(rows, y=y, classes=classes, pos_label=pos_label, history=history)
         X = self.input_from(dataset.table.without(dataset.target))
         return replace(dataset, rows=rows.with_features(X))
 

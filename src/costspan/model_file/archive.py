@@ -4,7 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,15 @@ def _entry(name: str) -> zipfile.ZipInfo:
     entry = zipfile.ZipInfo(name)  # Its date is fixed, so equal models give equal files.
     entry.compress_type = zipfile.ZIP_DEFLATED
     return entry
+
+
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """Tell a model file from a table, which may be a zip archive too."""
+    if not (Path(path).is_file() and zipfile.is_zipfile(path)):
+        return False
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as packed:
+        return _MANIFEST in packed.namelist()
+    return False
 
 
 def read_archive(path: str | os.PathLike[str]) -> Archive:

@@ -1,7 +1,12 @@
-"""What a model remembers of its training file, including where its columns stood."""
+"""What a model remembers of its training, including where the file's columns stood."""
 
+import hashlib
+import platform
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields, replace
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Any, Self
 
 from costspan.arrays import Label, require
@@ -13,12 +18,18 @@ from costspan.preprocessing.cells.text import is_positional, positional_name
 from costspan.preprocessing.cells.text_column import categories
 from costspan.preprocessing.labels import keys_of
 from costspan.runtime.size_limits import MAX_COLUMNS
+from costspan.version import __version__
 from costspan.wording import Wording
+
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "numba", "polars")
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """What ``costspan fit`` notes of the training file. After ``load`` it is ``metadata_``."""
+    """What ``costspan fit`` notes of its work. After ``load`` it is ``metadata_``.
+
+    It has no date and no folder, so that two identical fits give identical files.
+    """
 
     target: str | None = None
     weight: str | None = None
@@ -31,13 +42,39 @@ class Metadata:
     row_name: str | None = None
     text_columns: list[str] = field(default_factory=list)
     """The features that are free text, which a later file may lack."""
+    data_name: str | None = None
+    data_rows: int | None = None
+    data_hash: str | None = None
+    """The SHA-256 of the training file, unless that was a pipe."""
+    versions: dict[str, str] = field(default_factory=dict)
+    costs: list[str] = field(default_factory=list)
+    limits: list[str] = field(default_factory=list)
+    """This and ``costs`` are sentences."""
+    verdict: str | None = None
+    cost: float | None = None
+    """The estimate's central cost per row, whose 95% interval is ``cost_ci``."""
+    cost_ci: list[float] | None = None
 
     def __post_init__(self) -> None:
-        for names in (self.columns, self.features, self.text_columns):
+        for names in (self.columns, self.features, self.text_columns, self.costs, self.limits):
             require(isinstance(names, list) and all(isinstance(n, str) for n in names), "metadata")
-        texts = self.target, self.weight, self.unit, self.row_name
+        texts = (
+            self.target,
+            self.weight,
+            self.unit,
+            self.row_name,
+            self.data_name,
+            self.data_hash,
+            self.verdict,
+        )
         require(all(isinstance(text, str | None) for text in texts), "metadata")
         require(isinstance(self.prevalence, float | None), "metadata")
+        require(
+            isinstance(self.data_rows, int | None) and isinstance(self.versions, dict), "metadata"
+        )
+        if self.verdict is not None:
+            figures = [self.cost, *(self.cost_ci or ())]
+            require([type(figure) for figure in figures] == [float] * 3, "metadata")
         require(isinstance(self.one_vs_rest, bool) and isinstance(self.ignored, dict), "metadata")
 
     @classmethod
@@ -58,6 +95,20 @@ class Metadata:
             unit=wording.unit,
             row_name=wording.row_name,
             text_columns=[name for name, type_ in dataset.types.items() if type_.kind == "text"],
+        )
+
+    def with_origin(self, data: str, rows: int) -> Self:
+        """Add the name, size and hash of the training file, and the versions of the software."""
+        path, digest = Path(data), None
+        if path.is_file():
+            with path.open("rb") as stream:
+                digest = hashlib.file_digest(stream, "sha256").hexdigest()
+        versions = {"costspan": __version__, "python": platform.python_version()}
+        for name in _LIBRARIES:
+            with suppress(PackageNotFoundError):
+                versions[name] = version(name)
+        return replace(
+            self, data_name=path.name, data_rows=rows, data_hash=digest, versions=versions
         )
 
     @classmethod

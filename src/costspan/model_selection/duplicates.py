@@ -156,8 +156,8 @@ class TrainingFingerprint:
 
     @classmethod
     def from_rows(cls, rows: Rows, hashes: Array) -> Self:
-        labelled = with_labels(hashes, rows.codes)
-        distinct, counts = np.unique(labelled[rows.weighted], return_counts=True)
+        labelled = _with_own_labels(hashes, rows)[rows.cost_weight > 0]
+        distinct, counts = np.unique(labelled, return_counts=True)
         # Good and Turing's estimate of the chance of a new kind of row, with Esty's variance.
         total, once, twice = (int(n.sum()) for n in (counts, counts == 1, counts == 2))
         error = np.sqrt(once * (1 - once / total) + 2 * twice) / total
@@ -167,7 +167,7 @@ class TrainingFingerprint:
             is_complete=len(distinct) <= _MOST_HASHES,
             chance=1 - once / total if is_natural else 0.0,
             chance_error=float(error) if is_natural else 0.0,
-            digest=_digest(labelled[rows.weighted]),
+            digest=_digest(labelled),
         )
 
     def seen(self, rows: Rows, hashes: Array) -> TrainingOverlap | None:
@@ -175,7 +175,7 @@ class TrainingFingerprint:
 
         Return None if so many match by chance that training rows could hide among them.
         """
-        labelled = with_labels(hashes, rows.codes)[rows.weighted]
+        labelled = _with_own_labels(hashes, rows)[rows.cost_weight > 0]
         if _digest(labelled) == self.digest:
             return TrainingOverlap(len(labelled))
         sample = labelled if self.is_complete else labelled[labelled <= self.hashes.max()]
@@ -186,6 +186,22 @@ class TrainingFingerprint:
         share = (matches / len(sample) - self.chance) / (1 - self.chance)
         count = round(share * len(labelled))
         return TrainingOverlap(count, is_exact=self.is_complete and count == matches)
+
+    def are_new(self, rows: Rows, hashes: Array) -> Array:
+        """Mark the rows that training surely did not have, with their label or with any other.
+
+        If no more rows match than chance explains, or if that cannot be told, all are marked.
+        """
+        if not (overlap := self.seen(rows, hashes)) or not overlap.rows:
+            return np.ones(len(rows), bool)
+        codes = np.arange(len(rows.classes) + 1)[:, None]
+        is_new = ~np.isin(with_labels(hashes, codes), self.hashes).any(axis=0)
+        return is_new & (self.is_complete | (_with_own_labels(hashes, rows) <= self.hashes.max()))
+
+
+def _with_own_labels(hashes: Array, rows: Rows) -> Array:
+    """Join the hashes with the rows' labels. Having no true label counts as one more class."""
+    return with_labels(hashes, np.where(rows.has_label, rows.codes, len(rows.classes)))
 
 
 def _digest(hashes: Array) -> int:

@@ -99,7 +99,14 @@ def _failed_step(model: BaseEstimator, error: Exception) -> str:
 
 def fit_estimator(model: BaseEstimator, rows: Rows) -> BaseEstimator:
     """Fit ``model`` on the rows. Its parameters may change on the way, so give it a clone."""
-    arguments, step = _arguments_for(model, rows), meta.last_step(model)
+    step, past = meta.last_step(model), {}
+    if (history := rows.history) and meta.takes(step, "taken") and not _resamples(model):
+        step.set_params(observed_under=history.observed_under)
+        past = {"taken": history.taken, "chance": history.chance}
+        rows = rows.with_weight(rows.cost_weight)
+    elif history and not is_pairwise(model):  # It might learn from rows that have no weight.
+        rows = rows.without_history()
+    arguments = _arguments_for(model, rows) | past
     if meta.is_wrapper(step):
         _respect_groups_and_time(step, rows)
     routed = bool(arguments) and not meta.passes_on_unasked(step, arguments)
@@ -130,7 +137,7 @@ def why_weights_are_lost(model: BaseEstimator) -> str | None:
 
 def _arguments_for(model: BaseEstimator, rows: Rows) -> dict[str, Array]:
     """Return those of the rows' weights, groups and times that some classifier in it takes."""
-    if any(map(meta.is_resampler, meta.estimators_inside(model))):
+    if _resamples(model):
         return {}  # The rows that come out are not those that went in.
     offered = {"sample_weight": rows.weight if rows.has_weights else None}
     # A stack deeper inside would hand these to its final estimator, which may not take them.
@@ -142,6 +149,10 @@ def _arguments_for(model: BaseEstimator, rows: Rows) -> dict[str, Array]:
         if values is not None
         and any(meta.takes(receiver, name) for receiver in meta.receivers(model))
     }
+
+
+def _resamples(model: BaseEstimator) -> bool:
+    return any(map(meta.is_resampler, meta.estimators_inside(model)))
 
 
 def _holds_stack(model: BaseEstimator) -> bool:
@@ -209,7 +220,8 @@ def fit_clone(estimator: BaseEstimator, rows: Rows, prevalence: Prevalence | Non
 
 def needs_weights(model: BaseEstimator, rows: Rows, prevalence: Prevalence | None) -> bool:
     """Tell whether :func:`fit_clone` will have weights to pass."""
-    return rows.has_weights or (prevalence is not None and not _follows_prevalence(model))
+    has_weights = rows.with_features(None).without_history().has_weights
+    return has_weights or (prevalence is not None and not _follows_prevalence(model))
 
 
 def _follows_prevalence(model: BaseEstimator) -> bool:

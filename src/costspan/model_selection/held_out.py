@@ -26,7 +26,8 @@ class HeldOut:
     fold : ndarray
         The split that tested it, from 0.
     label, positive, weight : ndarray
-        The row's label, whether that is ``pos_label``, and its weight.
+        The row's label, whether that is ``pos_label``, and its weight. With ``taken``, a row whose
+        true class is not known has a made-up label, and a weight of 0.
     flagged, scores : ndarray or None
         For two classes and two actions, the decision and the score for the flag.
     probability : ndarray or None

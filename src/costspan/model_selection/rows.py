@@ -11,6 +11,7 @@ from scipy.sparse import coo_array
 
 from costspan.arrays import Array, Label, Values, is_sparse
 from costspan.exceptions import InputError, listing, the_default
+from costspan.model_selection.history import History
 from costspan.validation import (
     check_labels,
     check_length,
@@ -81,6 +82,11 @@ class Rows(Generic[Held]):
     """The columns that cost formulas name, in their own units."""
     duplicates: Array | None = None
     """If rows were duplicated, a number that each row shares with its duplicates alone."""
+    size: Array | None = None
+    """How many rows each label stands for, if not one each. ``weight`` has this as a factor. Where
+    it is 0, the label counts for nothing, but the row still competes under the limits."""
+    history: History | None = None
+    """The actions that the rows got, if they were given."""
 
     @staticmethod
     def from_arrays(
@@ -129,8 +135,12 @@ class Rows(Generic[Held]):
     def describe(self, rows: str = "rows") -> str:
         """Say how many rows there are, and of which classes."""
         named = [self.pos_label] if self.is_binary else self.classes.tolist()
-        counts = ", ".join(f"{(self.y == label).sum():,} are {label!r}" for label in named)
-        return f"{len(self):,} {rows}, of which {counts}"
+        labels = self.y[self.has_label]
+        counts = ", ".join(f"{(labels == label).sum():,} are {label!r}" for label in named)
+        if self.history is None:
+            return f"{len(self):,} {rows}, of which {counts}"
+        got = f"{len(labels):,} got {self.history.observed_under!r}"
+        return f"{len(self):,} {rows}, of which {got} and so show their true class: {counts}"
 
     @property
     def is_binary(self) -> bool:
@@ -150,6 +160,26 @@ class Rows(Generic[Held]):
     def class_counts(self) -> Array:
         """How many rows of each class have weight."""
         return np.bincount(self.codes[self.weighted], minlength=len(self.classes))
+
+    @property
+    def class_sizes(self) -> Array:
+        """How many rows those stand for."""
+        return np.bincount(
+            self.codes[self.weighted], take(self.size, self.weighted), len(self.classes)
+        )
+
+    @property
+    def has_label(self) -> Array:
+        """A mask of the rows whose label counts."""
+        return np.ones(len(self), bool) if self.size is None else self.size > 0
+
+    @property
+    def cost_weight(self) -> Array:
+        """The factor on each row's costs, whatever its label stands for."""
+        if self.size is None:
+            return self.weight
+        given = self.weight if self.history is None else self.history.cost_weight
+        return np.divide(self.weight, self.size, out=given.copy(), where=self.has_label)
 
     @cached_property
     def positive(self) -> Array:
@@ -198,7 +228,18 @@ class Rows(Generic[Held]):
     def keywords(self) -> dict[str, Any]:
         """Return everything but X and y, under the names by which the public functions take it."""
         splitting = {"groups": self.groups, "time": self.time}
-        return {"pos_label": self.pos_label, "sample_weight": self.weight, **splitting}
+        found = {"pos_label": self.pos_label, "sample_weight": self.cost_weight, **splitting}
+        names = ("observed_under", "taken", "chance", "recommended") if self.history else ()
+        return found | {name: getattr(self.history, name) for name in names}
+
+    @property
+    def recorded_labels(self) -> Array:
+        """The labels as the user gave them, with None in place of any that was missing."""
+        if (history := self.history) is None:
+            return self.y
+        if history.has_outcome.all():
+            return history.outcome
+        return np.where(history.has_outcome, history.outcome.astype(object), None)  # type: ignore[call-overload]
 
     def has_both_classes(self, indices: Array) -> bool:
         """Tell whether the rows at these indices hold at least two classes."""
@@ -218,6 +259,8 @@ class Rows(Generic[Held]):
             groups=take(self.groups, indices),
             time=take(self.time, indices),
             duplicates=take(self.duplicates, indices),
+            size=take(self.size, indices),
+            history=self.history and self.history.take(indices),
             cost_columns={name: values[indices] for name, values in self.cost_columns.items()},
         )
 
@@ -226,6 +269,17 @@ class Rows(Generic[Held]):
 
     def with_weight(self, weight: Array) -> Self:
         return replace(self, weight=weight)
+
+    def with_history(self, history: History | None) -> Self:
+        """Return the rows with only their true labels counting, each for 1 / its chance."""
+        if history is None:
+            return self
+        return replace(self, weight=self.weight * history.size, size=history.size, history=history)
+
+    def without_history(self) -> Self:
+        """Return only the rows whose labels count, as plain weighted rows."""
+        rows = self if self.has_label.all() else self.take(np.flatnonzero(self.has_label))
+        return replace(rows, size=None, history=None)
 
     def unweighted(self) -> Self:
         return self.with_weight(np.ones(len(self)))
@@ -240,11 +294,14 @@ class Rows(Generic[Held]):
         """Reweight the rows so that each class stands for its share of the rows in use.
 
         Rows without weight stand for none, so a mean over all rows is what it would be without
-        them.
+        them. Whatever the prevalence, the labels together stand for as many rows as there are.
         """
+        if prevalence is None and self.size is not None:
+            mean = self.size.mean()
+            return replace(self, weight=self.weight / mean, size=self.size / mean)
         if prevalence is None:
             return self
-        in_use, counts = class_shares(prevalence, self.classes, self.pos_label), self.class_counts
+        in_use, counts = class_shares(prevalence, self.classes, self.pos_label), self.class_sizes
         if not counts.all():
             raise InputError(
                 f"No row to count has the class {listing(self.classes[counts == 0].tolist())}, so "
@@ -253,10 +310,14 @@ class Rows(Generic[Held]):
         return self.with_weight(self.weight * (in_use / (counts / len(self)))[self.codes])
 
     def sizes_at(self, prevalence: Prevalence | None) -> Array:
-        """Return how many rows in use each row stands for, whatever its weight."""
-        if prevalence is None:
-            return np.ones(len(self))
-        return self.with_weight((self.weight > 0).astype(float)).at_prevalence(prevalence).weight
+        """Return how many rows in use each row's label stands for, whatever its weight."""
+        size = np.ones(len(self)) if self.size is None else self.size
+        counted = size if prevalence is None else size * (self.weight > 0)
+        return self.with_weight(counted).at_prevalence(prevalence).weight
+
+    def sizes_for_limits(self, prevalence: Prevalence | None) -> Array:
+        """Return how many rows each counts as under a limit. Only a prevalence needs its label."""
+        return np.ones(len(self)) if prevalence is None else self.sizes_at(prevalence)
 
 
 def group_size(groups: Array | None) -> float:

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from costspan.allocation.problem import Constraints, Usage, of_actions
 from costspan.arrays import Array, PickledWithoutCaches, blocks, log_odds_of
 from costspan.costs import CostTable
 from costspan.costs.action_costs import ActionCosts
@@ -53,6 +54,25 @@ class RowAllocation(NamedTuple):
     typical: Array
     """The mean charge for each action, among all the rows that competed."""
     depends_on_cost: Array | None
+
+
+class ControlRows(NamedTuple):
+    """The rows of a control group, which will get one action whatever is decided for them.
+
+    They are decided at the prices that the other rows pay, and use only what that action uses.
+    """
+
+    action: int
+    share: Array
+    """The part of each row that is in the group. It is 0 or 1, except in a held-out sample."""
+
+    def competing(self, usage: Usage) -> Usage:
+        """Return the usage of the rows that compete, in which the group's rows take no room."""
+        return usage._replace(size=usage.size * (1 - self.share))
+
+    def used(self, constraints: Constraints, usage: Usage, n_actions: int) -> Array:
+        """Return what the group uses of each constraint, given the usage of all the rows."""
+        return constraints.used(usage, np.outer(np.arange(n_actions) == self.action, self.share))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -139,6 +159,7 @@ class ScoredRows:
     size: Array
     """How many rows in use each row stands for, of shape (n_rows,)."""
     allocation: RowAllocation | None = None
+    control: ControlRows | None = None
 
     @classmethod
     def from_policy(
@@ -178,6 +199,10 @@ class ScoredRows:
         """The actions that all the hard rules and promises allow, if any: (n_actions, n_rows)."""
         return allowed_by_all(self.masks)
 
+    def may_have(self, action: int) -> Array:
+        """Mark the rows for which no hard rule or promise forbids this action."""
+        return np.ones(len(self), bool) if self.allowed is None else self.allowed[action]
+
     @cached_property
     def action_costs(self) -> ActionCosts:
         """The expected cost of each action on each row."""
@@ -189,6 +214,12 @@ class ScoredRows:
         parts = [usage.charges(point) for usage in self._priced]
         parts += [] if self.allocation is None else [self.allocation.charges]
         return Charges.join(parts) if parts else None
+
+    def loss_under(self, action: int) -> Array:
+        """Return each row's expected loss under this action, net of the room that it frees."""
+        costs, charges = self.action_costs.at(self.policy.terms), self.charges()
+        priced = costs if charges is None else costs + charges.by_action(len(costs))
+        return (priced[action] - of_actions(priced, self.actions)).clip(0)
 
     @property
     def missing_columns(self) -> list[str]:
@@ -237,6 +268,13 @@ class ScoredRows:
         """The index of each row's action."""
         return self.decide()["action"]
 
+    @property
+    def given_actions(self) -> Array:
+        """The same, but with the control group's action for its rows."""
+        if self.control is None:
+            return self.actions
+        return np.where(self.control.share, self.control.action, self.actions)
+
     def decide(self, in_detail: bool = False) -> Decisions:
         """Decide for the rows. If they compete, they must have been allocated first."""
         return self.policy._choose(self, in_detail)  # noqa: SLF001 (Users are not offered it.)
@@ -264,8 +302,8 @@ class ScoredRows:
             return iter([self])
         return map(self.take, blocks(len(self), self.block_rows))
 
-    def take(self, rows: slice) -> "ScoredRows":
-        """Return some consecutive rows."""
+    def take(self, rows: slice | Array) -> "ScoredRows":
+        """Return some of the rows."""
         columns, given = {name: own[rows] for name, own in self.columns.items()}, self.allocation
         if given is not None:
             actions, charges, typical, depends = given
@@ -273,7 +311,9 @@ class ScoredRows:
             given = RowAllocation(
                 actions[rows], charges, typical, None if depends is None else depends[rows]
             )
-        return ScoredRows(self.policy, self.log_proba[rows], columns, self.size[rows], given)
+        control = self.control and self.control._replace(share=self.control.share[rows])
+        log_proba, size = self.log_proba[rows], self.size[rows]
+        return ScoredRows(self.policy, log_proba, columns, size, given, control)
 
 
 def decide_by_score(table: CostTable, scores: Array) -> Decisions:

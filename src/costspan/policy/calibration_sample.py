@@ -11,7 +11,7 @@ from costspan.arrays import Array, require
 from costspan.exceptions import InputError, listing
 from costspan.model_selection.rows import Rows
 from costspan.policy.base import ScoredRows
-from costspan.policy.periods import Periods, period_columns, rows_during
+from costspan.policy.periods import Periods, are_during, period_columns
 
 MOST_ROWS = 5000  # Keeps the model small, and resolves a fiftieth of a percent of the weight.
 
@@ -72,7 +72,7 @@ class CalibrationSample:
             weight = weight[kept] * size
         columns = {name: values[kept] for name, values in tested.cost_columns.items()}
         periods = period_columns(tested.cost_columns, tested.cost_columns, tested.time)
-        coverage = float(size.sum()) / rows_during(training, tested.time)
+        coverage = float(size.sum() / are_during(training, tested.time).sum())
         return cls(
             log_proba[kept], weight, columns, class_shares, size, len(training), periods, coverage
         )
@@ -80,7 +80,7 @@ class CalibrationSample:
     @classmethod
     def without_model(cls, rows: Rows) -> Self:
         """Keep all the rows, with the class shares in place of their probabilities."""
-        shares, ones = rows.class_counts / rows.class_counts.sum(), np.ones(len(rows))
+        shares, ones = rows.class_sizes / rows.class_sizes.sum(), np.ones(len(rows))
         log_proba = np.broadcast_to(np.log(shares), (len(rows), len(shares)))
         periods = period_columns(rows.cost_columns, rows.cost_columns, rows.time)
         return cls(log_proba, ones, dict(rows.cost_columns), shares, ones, len(rows), periods)

@@ -11,9 +11,9 @@ from scipy.special import expit
 from costspan.allocation.allocator import Allocator
 from costspan.arrays import Array, log_proba_of, one_hot
 from costspan.costs import CostTable, criterion_named
-from costspan.exceptions import InputError, listing, notify, option, option_name
+from costspan.exceptions import InputError, listing, notify, option, option_name, without_notices
 from costspan.model_selection.rows import Rows
-from costspan.policy.base import ScoredRows
+from costspan.policy.base import ControlRows, ScoredRows
 from costspan.policy.calibration_sample import CalibrationSample, check_columns_kept
 from costspan.policy.charges import LearnedPrices, cheapest_with_charges
 from costspan.policy.conflicts import name_held_out, name_position
@@ -34,7 +34,7 @@ from costspan.policy.policy import (
     scored_sample,
 )
 from costspan.policy.proof import proofs_for
-from costspan.policy.sharing import Competition, allocate_sample
+from costspan.policy.sharing import Competition, allocate_sample, less_control_group
 
 _RAISES = 1e-5 * 2.0 ** np.arange(14)  # By which a price is raised in turn, to get past tied rows.
 
@@ -72,7 +72,17 @@ def with_limits(
     if needs_prior:
         policy = _with_prior(policy)
     if needs_prices:
-        policy = replace(policy, prices=_learn_prices(policy, in_detail))
+        policy = replace(policy, prices=_learn_prices(scored_sample(policy), policy, in_detail))
+    return replace(policy, threshold=_threshold(policy))
+
+
+def with_prices_for_control(policy: DecisionPolicy, action: int, chance: float) -> DecisionPolicy:
+    """Learn the prices again, for calls in which each row gets this action with this chance."""
+    policy = replace(policy, prices=(), threshold=None)
+    sample = scored_sample(policy)
+    sample = replace(sample, control=ControlRows(action, chance * sample.may_have(action)))
+    with without_notices():
+        policy = replace(policy, prices=_learn_prices(sample, policy, in_detail=True))
     return replace(policy, threshold=_threshold(policy))
 
 
@@ -80,6 +90,12 @@ def check_before_training(
     rows: Rows, table: CostTable, params: LimitParams, where: Callable[[int], str] = name_position
 ) -> None:
     """Refuse limits that do not suit the table, or that no model could keep to on these rows."""
+    if params.promising and rows.size is not None and np.ptp(sizes := rows.size[rows.has_label]):
+        raise InputError(
+            f"A promise cannot be proven on these rows, since their true labels came with "
+            f"different chances, from {1 / sizes.max():.3g} to {1 / sizes.min():.3g}. Train on "
+            "rows that all had one chance of a true label, or leave the promise out."
+        )
     if limits := [limit for limit in params.in_full(table) if not isinstance(limit, Promise)]:
         sample = CalibrationSample.without_model(rows)
         stated: dict[str, Any] = {"limit_params": params, "limits": limits, "criterion": "expected"}
@@ -168,7 +184,14 @@ def _allocator(sample: ScoredRows, policy: DecisionPolicy) -> tuple[ConstraintBu
                 f"does not know its training size. Give {option('volume')}."
             )
     builder = ConstraintBuilder(limits, policy.table, _periods(policy))
-    return builder, build_allocator(builder, sample.limited, sample.size, sample.allowed)
+    allocator = build_allocator(builder, sample.limited, sample.size, sample.allowed)
+    if (control := sample.control) is None:
+        return builder, allocator
+    used = control.used(allocator.constraints, allocator.usage, len(policy.actions))
+    constraints = less_control_group(allocator.constraints, used, policy)
+    return builder, replace(
+        allocator, constraints=constraints, usage=control.competing(allocator.usage)
+    )
 
 
 def _with_prior(policy: DecisionPolicy) -> DecisionPolicy:
@@ -185,9 +208,11 @@ def _with_prior(policy: DecisionPolicy) -> DecisionPolicy:
     return replace(policy, prior=least_favourable_prior(costs, criterion_named(policy.criterion)))
 
 
-def _learn_prices(policy: DecisionPolicy, in_detail: bool) -> list[LearnedPrices]:
+def _learn_prices(
+    sample: ScoredRows, policy: DecisionPolicy, in_detail: bool
+) -> list[LearnedPrices]:
     """Learn the prices of the limits that hold on average, with any others in force beside them."""
-    sample, priced = scored_sample(policy), linear_limits(policy.limits, priced=True)
+    priced = linear_limits(policy.limits, priced=True)
     check_columns_kept(sample, f"The {next(iter(priced.values()))}")
     builder, allocator = _allocator(sample, policy)
     constraints = allocator.constraints

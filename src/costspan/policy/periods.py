@@ -65,7 +65,7 @@ def plan_periods(
     column names, or else are drawn at random.
     """
     named = period_columns(per_columns(limits), rows.cost_columns, rows.time)
-    eligible = rows_during(rows, None if rows.time is None else rows.time[tested])
+    eligible = int(are_during(rows, None if rows.time is None else rows.time[tested]).sum())
     periods = Periods(volume, named, coverage=len(tested) / eligible)
     if size.sum() < volume + 0.5:
         return periods
@@ -82,11 +82,11 @@ def plan_periods(
     return replace(periods, block=block)
 
 
-def rows_during(rows: Rows, times: Array | None) -> int:
-    """Count the rows from the first to the last of these times, or all if they have no time."""
+def are_during(rows: Rows, times: Array | None) -> Array:
+    """Mark the rows from the first to the last of these times, or all if they have no time."""
     if rows.time is None or times is None:
-        return len(rows)
-    return int(np.sum((times.min() <= rows.time) & (rows.time <= times.max())))
+        return np.ones(len(rows), bool)
+    return (times.min() <= rows.time) & (rows.time <= times.max())
 
 
 def report_doubtful_periods(limits: Sequence[Limit], rows: Rows, periods: Periods) -> None:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from costspan.allocation.allocator import Allocator, allocate
-from costspan.allocation.problem import Allocation, Block, Infeasible, Usage
+from costspan.allocation.problem import Allocation, Block, Constraints, Infeasible, Usage
 from costspan.arrays import Array
 from costspan.exceptions import notify, option_name
 from costspan.io.output import Spool
 from costspan.model_selection.held_out import Columns, concatenate_columns
-from costspan.policy.base import Policy, RowAllocation, ScoredRows
+from costspan.policy.base import ControlRows, Policy, RowAllocation, ScoredRows
 from costspan.policy.charges import Charges
 from costspan.policy.conflicts import cannot_hold, name_held_out, name_position, smallest_conflict
 from costspan.policy.constraints import ConstraintBuilder, amounts_of, linear_limits
@@ -31,13 +31,14 @@ class SpooledRows:
     """Scored batches of one policy, which wait on disk and can be read many times."""
 
     def __init__(self, policy: Policy, path: Path) -> None:
-        self._policy, self._spool = policy, Spool[tuple[Array, Columns]](path)
+        self._policy, self._spool = policy, Spool[tuple[Array, Columns, ControlRows | None]](path)
 
     def append(self, rows: ScoredRows) -> None:
-        self._spool.append((rows.log_proba, rows.columns))
+        self._spool.append((rows.log_proba, rows.columns, rows.control))
 
     def __iter__(self) -> Iterator[ScoredRows]:
-        return (ScoredRows.from_policy(self._policy, *batch) for batch in self._spool)
+        for log_proba, columns, control in self._spool:
+            yield replace(ScoredRows.from_policy(self._policy, log_proba, columns), control=control)
 
 
 @dataclass
@@ -58,11 +59,14 @@ class Competition:
     """Names a row for an error. None is for rows that the user cannot look up."""
 
     def __post_init__(self) -> None:
-        self.policy = policy = next(iter(self.batches)).policy
+        first = next(iter(self.batches))
+        self.policy = policy = first.policy
         limits = linear_limits(policy.limits, priced=None if self.with_priced else False)
         self.builder = ConstraintBuilder(limits, policy.table, self.periods)
         self._usages = self._stored("usages", map(self._add, _in_blocks(self.batches)))
         self.constraints = self.builder.with_room_for_totals()
+        if first.control is not None:
+            self._make_room_for_control()
 
     def share_out(self, in_detail: bool, exact: bool = True) -> Iterator[ScoredRows]:
         """Yield the batches, ready to be decided. ``exact`` is as for the allocator."""
@@ -110,7 +114,16 @@ class Competition:
 
     def _add(self, rows: ScoredRows) -> Usage:
         forced = None if rows.allowed is None else Allocator.forced(rows.allowed)
-        return self.builder.add(rows.limited, rows.size, forced)
+        usage = self.builder.add(rows.limited, rows.size, forced)
+        return usage if rows.control is None else rows.control.competing(usage)
+
+    def _make_room_for_control(self) -> None:
+        """Take what the control group uses out of the bounds."""
+        n_actions, used = len(self.policy.table.actions), np.zeros(len(self.constraints.bounds))
+        for rows, usage in zip(_in_blocks(self.batches), self._usages, strict=True):
+            assert rows.control is not None
+            used += rows.control.used(self.constraints, usage._replace(size=rows.size), n_actions)
+        self.constraints = less_control_group(self.constraints, used, self.policy)
 
     def _stored(self, name: str, items: Iterable[Any]) -> Iterable[Any]:
         if self.folder is None:
@@ -208,6 +221,17 @@ class Competition:
         return ""
 
 
+def less_control_group(constraints: Constraints, used: Array, policy: Policy) -> Constraints:
+    """Return the constraints without what a control group has ``used``, if they have that room."""
+    if (is_short := constraints.are_ceilings & (used > constraints.room)).any():
+        limit = policy.limits[constraints.limit[is_short.argmax()]]
+        raise InfeasibleLimits(
+            f"The control group alone needs more than the {limit} allows. Give a smaller "
+            f"{option_name('control')}, or raise the bound."
+        )
+    return replace(constraints, bounds=constraints.bounds - used)
+
+
 def allocate_sample(sample: ScoredRows, periods: Periods) -> ScoredRows | None:
     """Share the limits out roughly among a policy's held-out sample, or raise if they conflict.
 
@@ -269,4 +293,8 @@ def _joined(batches: Sequence[ScoredRows]) -> ScoredRows:
         np.concatenate(own) for own in zip(*((b.log_proba, b.size) for b in batches), strict=True)
     )
     columns = concatenate_columns([batch.columns for batch in batches])
-    return ScoredRows(batches[0].policy, log_proba, columns, size)
+    control = batches[0].control
+    if control is not None:
+        shares = [batch.control.share for batch in batches if batch.control]
+        control = control._replace(share=np.concatenate(shares))
+    return ScoredRows(batches[0].policy, log_proba, columns, size, control=control)

@@ -39,7 +39,7 @@ class UsageWatch:
             )
         self._rows += len(rows)
         if self._builder.limits and len(rows):
-            shares = one_hot(rows.actions, len(rows.policy.table.actions))
+            shares = one_hot(rows.given_actions, len(rows.policy.table.actions))
             self._builder.add(rows.limited, rows.size, shares)
         return self
 

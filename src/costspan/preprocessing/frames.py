@@ -229,7 +229,7 @@ def result_table(columns: Columns, index: "pd.Index | None", actions: Array | No
         return pd.DataFrame(dict(columns), index=index)
     if actions is not None and len(set(map(type, actions.tolist()))) > 1:
         # A column of polars cannot mix types.
-        named = columns.keys() & {"prediction", "rather_than"}
+        named = columns.keys() & {"prediction", "recommended", "rather_than"}
         columns = {**columns, **{name: columns[name].astype(str) for name in named}}
     return pl.DataFrame({k: _for_polars(v) for k, v in columns.items()})
 

@@ -98,6 +98,11 @@ def is_whole(text: str) -> bool:
     return text.removeprefix("-").isdecimal() and len(text) < 10 and str(int(text)) == text
 
 
+def as_label(text: str) -> Label:
+    """Return the name of a class or an action as an integer if it is written as one."""
+    return int(text) if is_whole(text) else text
+
+
 def keys_of(labels: Iterable[Label]) -> list[str | None]:
     """Return, for each label, the key that all its spellings share."""
     return [key_of_text(str(label)) for label in labels]

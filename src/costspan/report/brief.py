@@ -9,6 +9,7 @@ import numpy as np
 from costspan.evaluation.alternatives import BUILT_IN, Advice, Alternative
 from costspan.evaluation.basis import ColumnImportance, changed_shares
 from costspan.evaluation.figures import EstimateFigures
+from costspan.report.effects import EffectsSummary
 from costspan.report.limits import LimitsSummary
 from costspan.report.tables import against_sentences
 from costspan.report.words import action_names, alternative_phrase, unknown_phrase
@@ -51,9 +52,11 @@ class Summary:
             self.cost,
             *self.across_the_range,
             *self.other_systems,
+            *self.effects,
             *self.limits,
             *self.finding_out,
             *self._drivers_sentence(),
+            *self.assumption,
         ]
 
     @property
@@ -68,12 +71,14 @@ class Summary:
     def advice(self) -> str:
         """The verdict, as something to do."""
         basis, obstacle = self.estimate.basis, self._advice.obstacle
-        if self.estimate.verdict == "suspect" and basis.leaks:
+        if self.estimate.verdict == "suspect" and (basis.leaks or self._advice.doubt):
             return "Check the data before you trust these figures."
         if self.estimate.verdict == "suspect":
             return f"Test the model on new {self.wording.rows} first."
         if self.estimate.verdict == "promise_broken":
             return "The model breaks its promise."
+        if self._advice.doubt:
+            return "Do not rely on the model yet."
         if obstacle is None:
             return "Use the model."
         if obstacle.name not in BUILT_IN:
@@ -82,8 +87,14 @@ class Summary:
 
     @property
     def grounds(self) -> str:
-        """The reason for the advice."""
+        """The reason for the advice, and any measured effect that undermines it."""
+        return " ".join([self._reason, *self._effects.contradictions])
+
+    @property
+    def _reason(self) -> str:
         basis, advice = self.estimate.basis, self._advice
+        if advice.doubt:
+            return advice.doubt.sentence
         if advice.verdict == "suspect":
             found = [*basis.leaks.values()][:1]
             if (seen := basis.overlap) and seen.rows:
@@ -129,7 +140,7 @@ class Summary:
     def cost(self) -> str:
         estimate, wording, at = self.estimate, self.wording, self.estimate.central
         own = f"{wording.per_row(at.cost)} (95% interval {wording.between(at.ci)})"
-        if (best := self._advice.best) is None:
+        if (best := self._advice.best) is None or best.rows:
             return f"At the central costs it costs {own}."
         against = f"{wording.amount(best.cost)} for that alternative"
         # Once some costs are gains, zero is no floor, and a percentage would mean nothing.
@@ -162,6 +173,14 @@ class Summary:
         return [
             against_sentences(*system, self.estimate.volume, self.wording) for system in systems
         ]
+
+    @property
+    def effects(self) -> list[str]:
+        return self._effects.sentences()
+
+    @property
+    def assumption(self) -> list[str]:
+        return self._effects.assumption
 
     @property
     def limits(self) -> list[str]:
@@ -209,6 +228,10 @@ class Summary:
     @property
     def _limits(self) -> LimitsSummary:
         return LimitsSummary(self.estimate, self.wording)
+
+    @property
+    def _effects(self) -> EffectsSummary:
+        return EffectsSummary(self.estimate, self.wording)
 
     def _named(self, other: Alternative) -> str:
         basis = self.estimate.basis

@@ -244,7 +244,7 @@ def _anew(estimate: EstimateFigures, point: Array) -> list[float | str | None]:
     terms = table.uncertainty.terms(point)
     threshold, by_row = estimate.basis.decide_for(terms)
     cost = float(estimate.basis.realised.outcomes.total_of_shares(by_row) @ terms) * volume
-    by_action = np.average(by_row, axis=1, weights=estimate.row_weight).tolist()
+    by_action = np.average(by_row, axis=1, weights=estimate.basis.limit_size).tolist()
     shares = dict(zip(table.actions.tolist(), by_action, strict=True))
     shown = None if threshold is None or threshold == np.inf else f"{threshold:.4g}"
     counts = whole_rows([shares[action] for action in action_names(table)], volume)

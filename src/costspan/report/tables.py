@@ -14,7 +14,7 @@ from costspan.report.words import (
     system_phrase,
     unknown_phrase,
 )
-from costspan.wording import Wording, capitalised, figure, first_rows
+from costspan.wording import Wording, capitalised, figure, first_rows, percent
 
 Grid: TypeAlias = list[list[str]]
 """A table of text cells, whose first row is the header."""
@@ -27,7 +27,13 @@ Lines: TypeAlias = Sequence[Mapping[str, Any]]
 def basis(estimate: EstimateFigures, wording: Wording) -> str:
     """Say which rows the estimate rests on."""
     unseen = "unseen " * (estimate.rows_seen_in_training == 0)
-    return f"From {estimate.profile.rows:,} {unseen}{wording.rows}: {estimate.scheme}."
+    tested = f"From {estimate.profile.rows:,} {unseen}{wording.rows}: {estimate.scheme}."
+    if (history := estimate.held_out.rows.history) is None:
+        return tested
+    return (
+        f"{tested} Costs are counted on the {history.has_true_label.sum():,} that got "
+        f"{history.observed_under!r}, since only their labels show the true class."
+    )
 
 
 def constant_phrases(estimate: EstimateFigures, wording: Wording) -> dict[str, str]:
@@ -79,6 +85,7 @@ def alternatives_table(estimate: EstimateFigures, wording: Wording) -> Grid:
     for other in estimate.basis.advice.alternatives:
         name = alternative_phrase(other, table, estimate.basis.limits, wording)
         name += " (breaks a limit)" * (not other.keeps_limits)
+        name += f" (on the {other.rows:,} new to both)" if other.rows else ""
         saving = wording.amount(other.saving * volume)
         interval = wording.between((other.low * volume, other.high * volume))
         lines.setdefault(name, [name, wording.amount(other.cost), saving, interval])
@@ -138,13 +145,19 @@ def against_sentences(name: str, other: Against, volume: int, wording: Wording) 
     whose = "whose decisions cost"
     if other.read_as == "scores":
         whose = f"whose scores, with a rule made on other {wording.rows}, cost"
+    whose += f" {wording.per_row(other.their_cost)}"
+    if other.rows:
+        ours = wording.amount(other.their_cost - other.difference)
+        whose += f" on the {other.rows:,} that are new to both models, against {ours}"
     doubt = ", though that may be chance" * (low <= 0 <= high)
     effect = "save" if other.difference >= 0 else "lose"
     amount = wording.amount(abs(other.difference) * volume)
     sentences = [
-        f"{verdict}, {whose} {wording.per_row(other.their_cost)}.",
+        f"{verdict}, {whose}.",
         f"Switching to the model would {effect} about {amount}{doubt}.",
     ]
+    if other.read_as == "model":
+        sentences.append(f"It would change {percent(other.changed)} of the decisions.")
     if not other.keeps_limits:
         sentences.append("That system breaks a limit, so it does not count in the advice.")
     if other.implied_ratio is not None:

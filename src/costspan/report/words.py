@@ -12,6 +12,7 @@ from costspan.evaluation.alternatives import NO_MODEL, UNNAMED, Alternative
 from costspan.exceptions import listing
 from costspan.metrics.realised_costs import WITHIN_RULES
 from costspan.model_selection.rows import Prevalence
+from costspan.policy.base import Policy
 from costspan.policy.constraints import linear_limits
 from costspan.policy.limits.promise import Promise
 from costspan.policy.params import LimitParams
@@ -85,6 +86,14 @@ def limits_sentences(limits: LimitParams, wording: Wording = OF_A_FILE) -> list[
     if limits.volume and linear_limits(limits.listed):
         lines.append(f"A period has {wording.count(limits.volume)}.")
     return lines
+
+
+def policy_sentences(policy: Policy, prevalence: Prevalence | None) -> tuple[list[str], list[str]]:
+    """Describe a policy's costs, and its limits. An SVM's policy lacks the ``prevalence``."""
+    costs = costs_sentences(policy.table.stated, getattr(policy, "prevalence", prevalence))
+    if (criterion := getattr(policy, "criterion", "expected")) != "expected":
+        costs.append(f"Criterion: {criterion}.")
+    return costs, limits_sentences(policy.limit_params)
 
 
 def promise_phrase(name: str, share: float) -> str:

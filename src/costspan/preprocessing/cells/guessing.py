@@ -61,7 +61,9 @@ def guess_types(cells: Cells, given: GivenTypes, with_text: bool = False) -> dic
     ``with_text`` is for a method that learns from free text. For any other, that is left out.
     """
     for name in given.keys() - cells.columns.keys():
-        raise InputError(f"There is no column {name!r}. {closest(name, cells.columns)}")
+        # A column that costspan itself leaves out, for its role, need not be there.
+        if getattr(given[name], "kind", None) != "ignore":
+            raise InputError(f"There is no column {name!r}. {closest(name, cells.columns)}")
     # A column that the user leaves out has no say in how the others are read.
     used = cells.select({name: name for name in cells.columns if given.get(name) != "ignore"})
     types = {name: guess_type(used, name, given.get(name), with_text) for name in cells.columns}
