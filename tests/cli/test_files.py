@@ -155,7 +155,7 @@ def test_inspect_suggests_a_target_only_on_evidence(cli, header, cells, target):
     assert f"--target {target} " in found["suggestion"]
 
 
-@pytest.mark.parametrize(("name", "kind"), [("d.xlsx", "Excel"), ("d.json.gz", "JSON")])
+@pytest.mark.parametrize(("name", "kind"), [("d.xls", "Excel"), ("d.json.gz", "JSON")])
 def test_an_output_is_never_csv_under_another_formats_name(cli, name, kind):
     write("train", csv("axy", *rows_of("axy")))
     assert kind in cli(f"fit train --target y --predictions {name}", status=2).stderr

@@ -55,12 +55,12 @@ def compare(
     )
     params = {**stated.arguments, **costs.params(dataset.rows.classes), **running.params}
 
-    import costspan
+    from costspan.evaluation import comparison
 
     rows = dataset.rows
     params |= {**limited, "n_splits": splits, "preprocessor": dataset.encoder()}
     with running.backend():
-        result = costspan.compare(
+        result = comparison.compare(
             methods, rows.X, rows.recorded_labels, **rows.keywords(), **params
         )
     if json:

@@ -60,13 +60,13 @@ def evaluate(
             "system that it is compared with. To compare without that, give --against to fit."
         )
 
-    import costspan
+    from costspan.evaluation.estimate import evaluate as count_costs
 
     rows = dataset.rows
     saved.classifier.set_params(n_jobs=jobs)
     given: dict[str, Any] = {"observed_under": labels.observed_under, **rows.keywords(), **changes}
     given |= {"pos_label": None, "against": evidence_columns.against, **params, **limited}
-    estimate = costspan.evaluate(saved.model, rows.X, rows.recorded_labels, **given)
+    estimate = count_costs(saved.model, rows.X, rows.recorded_labels, **given)
     table.source.input_warnings.report()
     wording = naming.wording(estimate.basis.wording)
     facts = rows_sentence(dataset, wording.rows)

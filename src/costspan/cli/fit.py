@@ -184,8 +184,8 @@ def estimate_or_notify(
     estimator: "BaseEstimator", rows: "Rows", outputs: OutputFlags, **keywords: Any
 ) -> "Estimate | None":
     """Estimate the cost or, if there are too few rows, say so and return None."""
-    from costspan import estimate_cost
     from costspan.evaluation.cross_validation import TooFewRows
+    from costspan.evaluation.estimate import estimate_cost
 
     try:
         return estimate_cost(estimator, rows.X, rows.recorded_labels, **rows.keywords(), **keywords)

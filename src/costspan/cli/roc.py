@@ -56,7 +56,7 @@ def roc(
     check_outputs([plot], [data])
     dataset = read_dataset(data, reading, labels, features)
 
-    from costspan import asymmetry_roc
+    from costspan.evaluation.roc import asymmetry_roc
 
     rows = dataset.rows.without_history()
     rows = rows.with_weight(rows.weight / rows.weight.mean())

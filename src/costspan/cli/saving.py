@@ -73,7 +73,7 @@ class SavingFlags:
 
 
 def _write(fitted: "BaseEstimator", metadata: "Metadata", path: Path) -> None:
-    from costspan import save
+    from costspan.model_file.store import save
     from costspan.model_selection.meta_estimators import last_step
     from costspan.report.words import policy_sentences
 

@@ -80,7 +80,7 @@ def scores(
     dataset = dataset.with_scores(columns)
     rows, evidence_columns = dataset.rows, asked.read_columns(dataset)
 
-    from costspan import ScoreClassifier
+    from costspan.estimators.scores import ScoreClassifier
     from costspan.evaluation.scores import in_sample_profile
     from costspan.model_file.metadata import Metadata
     from costspan.model_selection.fitting import fit_clone
@@ -142,8 +142,8 @@ def _fit_without_labels(
     """Fit a policy to probabilities alone. Without labels, its cost cannot be estimated."""
     import numpy as np
 
-    from costspan import ScoreClassifier
     from costspan.estimators.fitted_model import FittedModel
+    from costspan.estimators.scores import ScoreClassifier
     from costspan.io.dataset import complete_column, read_weights
     from costspan.model_file.metadata import Metadata
 

@@ -298,7 +298,7 @@ def evaluate(
     )
     leaks = {}
     if ablation:
-        leaks = _leaks_among(ablation.columns, ablation.names, rows.take(ablation.indices))
+        leaks = _leaks_among(ablation.columns, ablation.names, basis.rows.take(ablation.indices))
     if rows.history is None and problem.observed_under is not None:
         notify(labels_assumption())
     return Estimate(_with_findings(basis, leaks, others), "the given rows")

@@ -117,6 +117,6 @@ def check_enough_new(rows: Rows, new: Array, prevalence: Prevalence | None, call
     """Refuse a comparison if the rows at the indices ``new`` lack a class."""
     if not has_enough_classes(rows, new, prevalence):
         raise TooFewRows(
-            f"{called} cannot be compared with, since only {len(new):,} of the tested rows are new "
-            "to both models, and each class needs some. Add later rows."
+            f"{called} can be compared only on rows that neither model was trained on. There are "
+            f"{len(new):,} of those, and each class needs some. Add later rows."
         )
