@@ -63,7 +63,9 @@ def cli(tmp_path, monkeypatch):
         result = CliRunner().invoke(
             app, [*line.split(), *more], input=stdin, catch_exceptions=False
         )
-        assert result.exit_code == status, result.stderr
+        assert result.exit_code in (status if isinstance(status, tuple) else [status]), (
+            result.stderr
+        )
         return json.loads(result.stdout) if "--json" in line and status == 0 else result
 
     return run

@@ -84,3 +84,12 @@ def orders(n=120, seed=0):
 def findings(estimate):
     """The summary of an estimate, as a notebook shows it."""
     return unescape(re.sub("<.*?>", "", estimate._repr_html_()))
+
+
+def customers(n, seed=0, slopes=(1.5, -1.0)):
+    """Customers with a monthly fee, whether each means to leave, and the probability of that."""
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, n))
+    chance = expit(slopes[0] * a + slopes[1] * b - 1.4)
+    X = pl.DataFrame({"a": a.round(4), "b": b.round(4), "fee": rng.uniform(20, 110, n).round(2)})
+    return X, (rng.random(n) < chance).astype(int), chance

@@ -55,13 +55,14 @@ def test_examples_run_and_links_lead_somewhere(page, cli, light_recipe):
     namespace = {}
     blocks = re.findall(r"(?ms)(?:`([\w.-]+)`:\n\n)?^```(\w+)\n(.*?)^```", text)
     for name, language, block in blocks:
-        if language == "csv":
+        if language in ("csv", "toml"):
             Path(name).write_text(block)
         elif language == "python":
             exec(block, namespace)
         elif language == "sh":
             for line in re.findall(r"(?m)^costspan (.*)", block.replace("\\\n", "")):
-                cli("", *shlex.split(line, comments=True))
+                status = (0, 3) if "--only-if-better" in line else 0
+                cli("", *shlex.split(line, comments=True), status=status)
 
 
 def test_every_flag_is_documented():

@@ -29,6 +29,12 @@ def percent(share: float) -> str:
     return f"{share:z.{1 if 0 < min(abs(share), 1 - share) < 0.095 else 0}%}"
 
 
+def range_ends(low: float, high: float) -> tuple[str, str]:
+    """Write the ends of a range with at least two decimals, and enough to show its width."""
+    decimals = max(2, 1 - math.floor(math.log10(max(high - low, 1e-9))))
+    return f"{low:z.{decimals}f}", f"{high:z.{decimals}f}"
+
+
 def whole_rows(shares: Sequence[float], total: int) -> list[int]:
     """Turn shares into counts that add up to the total, each within one of its share."""
     ends = [0, *(round(share * total) for share in accumulate(shares))]

@@ -65,7 +65,7 @@ class ListFlags:
         if reader and is_workbook(self.path) and is_written(column):
             type_ = reader.types.get(find_column(name, reader.types) or "")
             if type_ and type_.kind == "number" and not type_.unit:
-                return table.cells.exact_numbers(name, type_)
+                return table.cells.exact_numbers(name, type_).cast(float)
         return column
 
     def arranged(

@@ -199,7 +199,10 @@ class FittedModel:
                 yield rows, shown, extra
 
         if not self.policy.needs_all_rows:
-            yield from scored()
+            for rows, shown, extra in scored():
+                if control is not None:
+                    control.count(rows, rows.actions)
+                yield rows, shown, extra
             return
         with scratch_folder() as folder:
             spooled = SpooledRows((control or self).policy, folder / "scored")
@@ -209,7 +212,11 @@ class FittedModel:
                 waiting.append((shown, extra))
             competition = Competition(spooled, Periods(), folder)
             competition.report()
+            otherwise = competition.actions_without_control() if control else np.empty(0)
             for rows, own in zip(competition.share_out(in_detail=True), waiting, strict=True):
+                if control is not None:
+                    control.count(rows, otherwise[: len(rows)])
+                    otherwise = otherwise[len(rows) :]
                 yield rows, *own
 
     def explain(self, X: Features, label: Label | None) -> frames.Frame:

@@ -171,6 +171,7 @@ def compare(
             if reason := why_costs_are_refused(method_class(method), table):
                 raise InputError(reason)
             built = make_method(method, **costs.arguments, **shared, criterion=criterion)
+            built.set_params(observed_under=problem.observed_under)
             check_can_obey(built, for_all)
             set_limits(built, limited, len(rows))
             if method == "auto":  # It keeps the free text that the others leave out.

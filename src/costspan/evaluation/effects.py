@@ -5,7 +5,7 @@ An effect is measured among *comparable* rows: those that might have got either 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,12 +22,15 @@ from costspan.metrics.intervals import Measurement, Sampling, ratio_of
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.history import History
 from costspan.model_selection.rows import Rows
+from costspan.policy.base import ControlRows
+from costspan.policy.limits.base import InfeasibleLimits
+from costspan.wording import range_ends
 
 EFFECT_COLUMNS = ("action", "label", "share_without", "share_with", "prevented", "low", "high")
 DETAIL_COLUMNS = ("action", "label", "unknown", "range", "likelier", "less_likely", "differs")
 
 _ROUNDING = 0.0101  # Thirds may be written as 0.33.
-_NOT_RANDOM = 0.01  # The p-value below which the actions clearly follow the probabilities.
+_NOT_RANDOM = 1e-3  # The p-value below which the actions clearly follow the probabilities.
 _MANY_OF_ALL, _MANY_OF_ACTED_ON = 0.1, 0.25  # Shares of rows that nobody represents.
 _MOST_ROWS_MATCHED = 1000
 
@@ -51,6 +54,18 @@ class Effect(NamedTuple):
     """``prevented`` in the two halves of the held-out rows, by their probability of the label."""
     differs: bool | None
     """Whether those two differ by more than chance would explain."""
+
+    def contradiction(self, table: CostTable) -> str | None:
+        """Say that the costs assume another effect than was measured, if they do."""
+        if not (self.unknown and self.range):
+            return None
+        (low, high), centre = self.range, table.unknowns[self.unknown].centre
+        if low <= centre <= high:
+            return None
+        return (
+            f"The figures take {self.unknown} to be {centre:.3g}, but it was measured as "
+            f"{' to '.join(range_ends(low, high))}, so correct that first."
+        )
 
 
 class ControlCost(NamedTuple):
@@ -100,33 +115,46 @@ class Experiment:
 
     def control_cost(self, scored: ScoredSplits) -> ControlCost | None:
         """Price the control group by the model's probabilities, if there is such a group."""
-        if not (count := int(self.history.is_control.sum())):
+        history = self.history
+        if not (count := int(history.is_control.sum())):
             return None
-        is_control = self.history.is_control[self.held_out.row]
-        if not scored.policies or not is_control.any():
+        if not scored.policies or not (tested := history.is_control[self.held_out.row].sum()):
             return ControlCost(count, None)
         own = self.table.action_indices(scored.policies[0].actions).tolist().index(self._observed)
-        losses = scored.in_data_order(part.loss_under(own) for part in scored.batches)
-        mean = np.mean((losses * self.held_out.rows.cost_weight)[is_control])
-        return ControlCost(count, float(mean * count))
+        parts = [
+            replace(part, allocation=None, control=ControlRows(own, 1.0 * history.is_control[test]))
+            for part, test in zip(scored.batches, scored.tests, strict=True)
+        ]
+        try:
+            controlled = replace(scored, parts=parts).allocated()
+        except InfeasibleLimits:  # The limits may have been tightened since the draw.
+            return ControlCost(count, None)
+        pairs = zip(controlled.batches, scored.batches, strict=True)
+        losses = scored.in_data_order(part.loss_by_control(plain.actions) for part, plain in pairs)
+        return ControlCost(count, float(losses @ self.held_out.rows.cost_weight * count / tested))
 
     def doubts(self, allowed: Array | None) -> list[Doubt]:
-        """Doubt the figures if they leave out many rows, or many of those that the model acts on.
+        """Doubt the figures if the chances are wrong, or if nobody represents many of the rows.
 
-        Rows to which hard rules leave one action (``allowed``) cannot change any comparison.
+        That may be many of all the rows, or many of those that the model acts on. Rows to which
+        hard rules leave one action (``allowed``) cannot change any comparison.
         """
-        history = self.history
+        history, count = self.history, len(self.rows)
+        if history.excess > _MANY_OF_ALL * count and not history.has_true_label.all():
+            return [
+                Doubt("unproven", f"The values of {option_name('chance')} do not fit the rows.")
+            ]
         has_choice = np.True_ if allowed is None else allowed.sum(axis=0) > 1
         is_missed = history.is_unrepresented[self.held_out.row] & has_choice
         is_acted_on = (self.held_out.actions != self._observed) & has_choice
-        share = is_missed.mean() + max(-history.excess, 0) / len(self.rows)
+        share = is_missed.mean() + max(-history.excess, 0) / count
         of_acted_on = np.sum(is_missed & is_acted_on) / max(is_acted_on.sum(), 1)
         if share <= _MANY_OF_ALL and of_acted_on <= _MANY_OF_ACTED_ON:
             return []
         sentence = (
-            f"The figures leave out {history.unrepresented_rows:,} of the {len(self.rows):,} rows, "
-            f"since nothing shows how those would have turned out after "
-            f"{history.observed_under!r}. A control group would show it."
+            f"The figures leave out {history.unrepresented_rows:,} of the {count:,} rows, since "
+            f"nothing shows how those would have turned out after {history.observed_under!r}. "
+            "A control group would show it."
         )
         return [Doubt("unproven", sentence)]
 

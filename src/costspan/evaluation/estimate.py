@@ -47,7 +47,7 @@ from costspan.io.cost_columns import amounts_among, match_costs
 from costspan.io.history import PastActions, labels_assumption
 from costspan.model_selection.duplicates import TrainingOverlap, mark_duplicates, row_hashes
 from costspan.model_selection.fitting import is_pairwise, reraise_as_input_error
-from costspan.model_selection.meta_estimators import fitted_steps
+from costspan.model_selection.meta_estimators import fitted_steps, last_step
 from costspan.model_selection.rows import Prevalence, Rows
 from costspan.model_selection.splits import Folds, duplicates_sentence
 from costspan.policy.fitting import check_before_training
@@ -144,6 +144,8 @@ def estimate_cost(
     rows = problem.rows(groups, time)
     warn_if_relabelled(estimator, rows)
     estimator, encoder = with_column_types(estimator, rows)
+    if isinstance(step := last_step(estimator), CostClassifier) and "cost_table" not in costs:
+        step.set_params(observed_under=problem.observed_under)
     reader = encoder and reader_for(encoder)
     rows = find_duplicates(rows, encoder)
     rows, table = match_costs(rows, problem.costs, rows.X, reader, problem.limits.formulas)
@@ -340,6 +342,7 @@ def _with_findings(
     if basis.limits.limits:
         basis.scored.report_idle_limits()
     notices = [*recorded_notices(), *leak_notices(leaks)]
+    notices += filter(None, (effect.contradiction(basis.table) for effect in basis.effects))
     if not without_defaults(basis.table.stated.arguments):
         notices.append(no_costs_notice())
     return replace(basis, leaks=leaks, notices=list(dict.fromkeys(notices)))

@@ -265,6 +265,7 @@ def _decide_from_scores(basis: EstimateBasis, scores: Array, name: str) -> Array
 
     def held_out(limits: LimitParams) -> HeldOut:
         model, scored = classifier_for_scores(scores, rows, basis.table, criterion=basis.criterion)
+        model.set_params(observed_under=rows.history and rows.history.observed_under)
         set_limits(model, limits.as_keywords(), len(rows))
         return splits.run(scored, model, basis.table, basis.prevalence, limits).held_out
 

@@ -59,7 +59,8 @@ def read_history(
             )
         return y, None
     warn_if_reordered(y=y, **past._asdict())
-    recorded = as_given(y).ravel()
+    # As an array, a series of whole numbers with missing values would turn into floats.
+    recorded = as_given(y.to_list() if hasattr(y, "to_list") else y).ravel()
     taken = _one_per_row(past.taken, len(recorded), "taken")
     _refuse_any(missing_mask(taken), "taken", "is missing", "Give each row's action.", where)
     has_true_label = got_action(taken, observed_under)

@@ -45,6 +45,7 @@ def write_workbook(batches: Iterable[pl.DataFrame], stream: BinaryIO, path: Path
                 check_fits_sheet(rows + len(batch), path)
                 if not width:
                     _write_header(book, sheet, batch)
+                if not rows:
                     formats = [book.add_format({"num_format": _number_format(c)}) for c in batch]
                 columns, writers = zip(*(_with_writer(own, sheet) for own in batch), strict=True)
                 for row, cells in enumerate(pl.DataFrame(columns).iter_rows(), rows + 1):
@@ -78,7 +79,9 @@ def _with_writer(column: pl.Series, sheet: "Worksheet") -> tuple[pl.Series, Call
     dtype = column.dtype
     if dtype == pl.Boolean:
         return column, sheet.write_boolean
-    if dtype.is_float() or (dtype.is_integer() and (column.cast(float).abs() < _MOST_EXACT).all()):
+    if dtype.is_float():
+        return column.fill_nan(None), sheet.write_number
+    if dtype.is_integer() and (column.cast(float).abs() < _MOST_EXACT).all():
         return column, sheet.write_number
     is_local_date = dtype in (pl.Date, pl.Datetime) and not getattr(dtype, "time_zone", None)
     if is_local_date and column.dt.year().is_between(_FIRST_YEAR, 9999).all():
@@ -94,7 +97,7 @@ def _number_format(column: pl.Series) -> str:
     if not dtype.is_float():
         return "0" if dtype.is_integer() else "General" if dtype == pl.Boolean else "@"
     sizes = column.filter(column.is_finite() & (column != 0)).abs()
-    if sizes.is_empty():
+    if (sizes == sizes.round()).all():  # Later numbers may have decimals, which this still shows.
         return "General"
     typical: Any = sizes.quantile(0.5)
     return "#,##0.00" if typical > 1 else "0.000" if typical >= 0.01 else "0.00000"

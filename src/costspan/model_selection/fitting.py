@@ -100,8 +100,8 @@ def _failed_step(model: BaseEstimator, error: Exception) -> str:
 def fit_estimator(model: BaseEstimator, rows: Rows) -> BaseEstimator:
     """Fit ``model`` on the rows. Its parameters may change on the way, so give it a clone."""
     step, past = meta.last_step(model), {}
-    if (history := rows.history) and meta.takes(step, "taken") and not _resamples(model):
-        step.set_params(observed_under=history.observed_under)
+    takes_history = getattr(step, "observed_under", None) is not None and not _resamples(model)
+    if (history := rows.history) and takes_history:
         past = {"taken": history.taken, "chance": history.chance}
         rows = rows.with_weight(rows.cost_weight)
     elif history and not is_pairwise(model):  # It might learn from rows that have no weight.

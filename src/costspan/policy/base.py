@@ -215,11 +215,17 @@ class ScoredRows:
         parts += [] if self.allocation is None else [self.allocation.charges]
         return Charges.join(parts) if parts else None
 
-    def loss_under(self, action: int) -> Array:
-        """Return each row's expected loss under this action, net of the room that it frees."""
-        costs, charges = self.action_costs.at(self.policy.terms), self.charges()
+    def loss_by_control(self, otherwise: Array) -> Array:
+        """Return what each row's given action is expected to cost beyond the one ``otherwise``.
+
+        Room under a limit that holds on average goes to other rows, so it counts at its price.
+        """
+        costs, charges = (
+            self.action_costs.at(self.policy.terms),
+            replace(self, allocation=None).charges(),
+        )
         priced = costs if charges is None else costs + charges.by_action(len(costs))
-        return (priced[action] - of_actions(priced, self.actions)).clip(0)
+        return self.size * (of_actions(priced, self.given_actions) - of_actions(priced, otherwise))
 
     @property
     def missing_columns(self) -> list[str]:

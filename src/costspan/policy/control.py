@@ -23,7 +23,7 @@ REASON = "control group"
 
 
 class ControlGroup:
-    """The draw for one call or file, whose rows may come in batches. It adds up what it costs."""
+    """The draw for one call or file, whose rows may come in batches."""
 
     def __init__(
         self, policy: Policy, observed_under: Label | None, chance: float, random_state: Seed
@@ -39,7 +39,7 @@ class ControlGroup:
         if isinstance(policy, DecisionPolicy) and policy.prices:
             self.policy = with_prices_for_control(policy, self.action, self.chance)
         self.rows = 0
-        """How many rows so far got the action in place of the one that was recommended."""
+        """How many of the counted rows got the action in place of the one that was recommended."""
         self.cost = 0.0 if isinstance(policy, DecisionPolicy) else None
         """What that is expected to cost, if the model gives probabilities."""
         # NumPy's global generator, which None would stand for, may have been seeded.
@@ -52,6 +52,12 @@ class ControlGroup:
         control = ControlRows(self.action, is_drawn.astype(float))
         return replace(rows, policy=self.policy, control=control)
 
+    def count(self, rows: ScoredRows, otherwise: Array) -> None:
+        """Add decided rows to ``rows`` and ``cost``, given their actions without any draw."""
+        self.rows += int(np.sum(rows.given_actions != rows.actions))
+        if self.cost is not None:
+            self.cost += float(rows.loss_by_control(otherwise).sum())
+
     def apply(self, rows: ScoredRows, recommended: Mapping[str, Array]) -> dict[str, Array]:
         """Turn ``decide``'s columns for the recommended actions into those for the real ones."""
         table, is_diverted = rows.policy.table, rows.given_actions != rows.actions
@@ -62,9 +68,7 @@ class ControlGroup:
             **{name: None for name in recommended if name.startswith("reason_")},
             "reason_1": REASON,
         }
-        self.rows += int(is_diverted.sum())
-        if self.cost is not None:
-            self.cost += float(rows.loss_under(self.action) @ is_diverted)
+        if "gain" in recommended:
             costs = rows.action_costs.at(rows.policy.terms)
             changes["expected_cost"] = costs[self.action]
             changes["gain"] = np.delete(costs, self.action, axis=0).min(axis=0) - costs[self.action]

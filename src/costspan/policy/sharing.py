@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +84,10 @@ class Competition:
             given = RowAllocation(actions[own].astype(int), charges, typical, differs)
             yield replace(batch, allocation=given)
 
+    def actions_without_control(self) -> Array:
+        """Return the actions that all the rows would get if none were in a control group."""
+        return self._changed(lambda rows: replace(rows, control=None)).solve().actions
+
     def report(self) -> None:
         """Tell the user how the limits apply to these rows, where that is not plain."""
         for notice in self.builder.notices:
@@ -154,13 +159,16 @@ class Competition:
 
     def _with_only(self, some: Sequence[int]) -> "Competition | None":
         """Return the same rows under some of the limits, or None if they do not compete then."""
-        batches = _UnderLimits(self.batches, some)
         if not self.builder.limits.keys() & set(some):
             return None
-        folder = self.folder and self.folder / "fewer"
+        return self._changed(partial(_under_limits, some))
+
+    def _changed(self, change: Callable[[ScoredRows], ScoredRows]) -> "Competition":
+        """Return the competition among the batches after a change, with a folder of its own."""
+        folder = self.folder and self.folder / "changed"
         if folder:
             folder.mkdir(exist_ok=True)
-        return replace(self, batches=batches, folder=folder)
+        return replace(self, batches=_Changed(self.batches, change), folder=folder)
 
     def _conflict(self, exact: bool) -> InfeasibleLimits:
         def can_hold(some: Sequence[int]) -> bool:
@@ -252,16 +260,20 @@ def allocate_sample(sample: ScoredRows, periods: Periods) -> ScoredRows | None:
 
 
 @dataclass(frozen=True)
-class _UnderLimits:
-    """Batches whose policies have only some of their limits, and no learned prices."""
+class _Changed:
+    """Batches that can be read many times, each of them changed by a function."""
 
     batches: Iterable[ScoredRows]
-    kept: Sequence[int]
+    change: Callable[[ScoredRows], ScoredRows]
 
     def __iter__(self) -> Iterator[ScoredRows]:
-        for batch in self.batches:
-            limits = [batch.policy.limits[k] for k in self.kept]
-            yield replace(batch, policy=replace(batch.policy, limits=limits, prices=()))
+        return map(self.change, self.batches)
+
+
+def _under_limits(kept: Sequence[int], rows: ScoredRows) -> ScoredRows:
+    """Return the rows with only some of their policy's limits, and no learned prices."""
+    limits = [rows.policy.limits[k] for k in kept]
+    return replace(rows, policy=replace(rows.policy, limits=limits, prices=()))
 
 
 def _costs(rows: ScoredRows, point: int) -> Array:

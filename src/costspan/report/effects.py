@@ -1,13 +1,12 @@
 """Put into words what past actions did to the labels, and what the control group cost."""
 
-import math
 from dataclasses import dataclass
 
 from costspan.evaluation.effects import Effect
 from costspan.evaluation.figures import EstimateFigures
 from costspan.exceptions import by_interface
 from costspan.io.history import labels_assumption
-from costspan.wording import Wording, percent
+from costspan.wording import Wording, percent, range_ends
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,8 @@ class EffectsSummary:
 
     def sentences(self) -> list[str]:
         """Return a paragraph for each effect that is worth stating, and one for a control group."""
-        return [*map(self._paragraph, self._stated), *self._control_group()]
+        stated = self._stated
+        return [*map(self._paragraph, stated), *self._as_measured(stated), *self._control_group()]
 
     @property
     def assumption(self) -> list[str]:
@@ -31,16 +31,8 @@ class EffectsSummary:
     @property
     def contradictions(self) -> list[str]:
         """A warning for each unknown whose central value lies outside what was measured."""
-        unknowns, found = self.estimate.basis.table.unknowns, []
-        for effect in self.estimate.basis.effects:
-            if effect.unknown and effect.range:
-                (low, high), centre = effect.range, unknowns[effect.unknown].centre
-                if not low <= centre <= high:
-                    found.append(
-                        f"But these figures take {effect.unknown} to be {centre:.3g}, and it was "
-                        f"measured as {' to '.join(_rounded(low, high))}, so correct that first."
-                    )
-        return found
+        basis = self.estimate.basis
+        return list(filter(None, (effect.contradiction(basis.table) for effect in basis.effects)))
 
     @property
     def _stated(self) -> list[Effect]:
@@ -80,6 +72,21 @@ class EffectsSummary:
             )
         return f"The effect does not clearly differ between {halves} ({shares})."
 
+    def _as_measured(self, effects: list[Effect]) -> list[str]:
+        """Say what the same decisions save if their unknowns are as they were measured."""
+        basis = self.estimate.basis
+        values = {own.unknown: sum(own.range) / 2 for own in effects if own.unknown and own.range}
+        if not values:
+            return []
+        terms = basis.table.uncertainty.terms(basis.table.point_of(values))
+        saving = (basis.advice.alternatives[0].coefficients - basis.realised.own) @ terms
+        amount = self.wording.amount(abs(saving) * basis.volume)
+        return [
+            "At the middle of what was measured, these decisions "
+            f"{'lose' if saving < 0 else 'save'} {amount} on {self.wording.count(basis.volume)}, "
+            "against doing nothing."
+        ]
+
     def _control_group(self) -> list[str]:
         group, history = self.estimate.control_group, self.estimate.basis.rows.history
         if group is None or history is None:
@@ -98,7 +105,7 @@ def control_sentence(rows: int, cost: float | None, action: object, wording: Wor
 def _as_unknown(effect: Effect) -> str:
     """Write the measured range as the user would pass it on."""
     assert effect.range is not None
-    (low, high), name = _rounded(*effect.range), effect.unknown or "NAME"
+    (low, high), name = range_ends(*effect.range), effect.unknown or "NAME"
     given = by_interface(
         python=f"unknowns={{{name!r}: ({low}, {high})}}",
         command_line=f"--unknown {name}={low}:{high}",
@@ -106,9 +113,3 @@ def _as_unknown(effect: Effect) -> str:
     if effect.unknown:
         return f"To decide for that, give {given} from now on."
     return f"If an unknown of the costs stands for that share, give {given} from now on."
-
-
-def _rounded(low: float, high: float) -> tuple[str, str]:
-    """Write the ends of a range with at least two decimals, and enough to show its width."""
-    decimals = max(2, 1 - math.floor(math.log10(max(high - low, 1e-9))))
-    return f"{low:z.{decimals}f}", f"{high:z.{decimals}f}"
