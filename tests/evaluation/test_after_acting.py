@@ -161,6 +161,14 @@ def test_the_summary_gives_the_effect_as_its_unknown_and_says_if_the_costs_contr
     assert "'NAME': (" in findings(cs.evaluate(caller(unrelated), X, labels, **past))
 
 
+def test_an_offer_that_proves_useless_is_not_advised():
+    X, labels, past = act(model := caller(), 0, {"call": 0.0}, n=6000)
+    estimate = cs.evaluate(model, X, labels, **past)
+    assert estimate.verdict == "unproven" and "these decisions lose" in findings(estimate)
+    X, labels, past = act(model, 0, {"call": 0.3}, n=6000)
+    assert cs.evaluate(model, X, labels, **past).verdict == "use"
+
+
 def test_an_effect_that_differs_by_likelihood_is_pointed_out():
     chance = scored(6000, [1, 0])[0]["p"].to_numpy()
     X, labels, past = act(

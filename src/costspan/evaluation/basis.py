@@ -224,6 +224,23 @@ class EstimateBasis:
         has_model = any(other.read_as == "model" for other in self.other_systems.values())
         return ALTERNATIVE_COLUMNS + ("changed",) * has_model
 
+    @property
+    def saving_as_measured(self) -> float | None:
+        """What the decisions save per row against doing nothing, with each unknown that has been
+        measured at the middle of its interval. It is None if none has."""
+        found = {
+            own.unknown: sum(own.range) / 2 for own in self.effects if own.unknown and own.range
+        }
+        if not found:
+            return None
+        realised, terms = self.realised, self.table.uncertainty.terms(self.table.point_of(found))
+        return float((realised.outcomes.constants[realised.idle_action] - realised.own) @ terms)
+
+    @property
+    def contradictions(self) -> list[str]:
+        """A warning for each unknown whose central value lies outside what was measured."""
+        return list(filter(None, (effect.contradiction(self.table) for effect in self.effects)))
+
     @cached_property
     def constants_keep_limits(self) -> Array:
         """For each action, whether its constant rule keeps to the limits."""

@@ -23,6 +23,7 @@ from costspan.estimators.problem import (
     warn_if_repriced,
 )
 from costspan.evaluation.ablation import Ablation, Ablations, sample_for_ablation
+from costspan.evaluation.alternatives import Doubt
 from costspan.evaluation.basis import EstimateBasis, GivenRows
 from costspan.evaluation.cross_validation import (
     CrossValidation,
@@ -325,15 +326,7 @@ def _with_findings(
     basis: EstimateBasis, leaks: dict[str, str], others: Mapping[str, Values | OtherModel]
 ) -> EstimateBasis:
     """Add the effects, the other systems, the leaks that the decisions rest on, and the notices."""
-    if (rows := basis.rows).history is not None:
-        experiment = Experiment(rows, rows.history, basis.table, basis.held_out)
-        basis = replace(
-            basis,
-            effects=list(experiment.effects()),
-            control_group=experiment.control_cost(basis.scored),
-            doubts=experiment.doubts(basis.applied_limits.allowed),
-        )
-    basis = with_other_systems(basis, others)
+    basis, rows = with_other_systems(_with_effects(basis), others), basis.rows
     if basis.ablations is not None:
         ignored = {name for name in leaks if all(own.ignores(name) for own in basis.ablations)}
         leaks = {name: sentence for name, sentence in leaks.items() if name not in ignored}
@@ -341,11 +334,24 @@ def _with_findings(
         leaks = _leaks_among(amounts[:, None], [name], rows) | leaks
     if basis.limits.limits:
         basis.scored.report_idle_limits()
-    notices = [*recorded_notices(), *leak_notices(leaks)]
-    notices += filter(None, (effect.contradiction(basis.table) for effect in basis.effects))
+    notices = [*recorded_notices(), *leak_notices(leaks), *basis.contradictions]
     if not without_defaults(basis.table.stated.arguments):
         notices.append(no_costs_notice())
     return replace(basis, leaks=leaks, notices=list(dict.fromkeys(notices)))
+
+
+def _with_effects(basis: EstimateBasis) -> EstimateBasis:
+    """Add what the rows' history shows, and the doubts that it raises, if they have one."""
+    if basis.rows.history is None:
+        return basis
+    experiment = Experiment(basis.rows, basis.rows.history, basis.table, basis.held_out)
+    doubts = experiment.doubts(basis.applied_limits.allowed)
+    control_group = experiment.control_cost(basis.scored)
+    basis = replace(basis, effects=list(experiment.effects()), control_group=control_group)
+    if basis.contradictions and (basis.saving_as_measured or 0.0) < 0:
+        sentence = "At the effect that was measured, the decisions cost more than doing nothing."
+        doubts.append(Doubt("unproven", sentence))
+    return replace(basis, doubts=doubts)
 
 
 def _deciding_for(

@@ -46,7 +46,7 @@ def write_workbook(batches: Iterable[pl.DataFrame], stream: BinaryIO, path: Path
                 if not width:
                     _write_header(book, sheet, batch)
                 if not rows:
-                    formats = [book.add_format({"num_format": _number_format(c)}) for c in batch]
+                    formats = [book.add_format(_style(column)) for column in batch]
                 columns, writers = zip(*(_with_writer(own, sheet) for own in batch), strict=True)
                 for row, cells in enumerate(pl.DataFrame(columns).iter_rows(), rows + 1):
                     for k, cell in enumerate(cells):
@@ -63,14 +63,13 @@ def write_workbook(batches: Iterable[pl.DataFrame], stream: BinaryIO, path: Path
 
 
 def _write_header(book: "Workbook", sheet: "Worksheet", batch: pl.DataFrame) -> None:
-    bold = book.add_format({"bold": True})
     for k, column in enumerate(batch.head(_SAMPLE)):
         texts = [] if column.dtype.is_float() else shown(column).drop_nulls().to_list()
         longest = max(
-            len(column.name) + 2, *map(len, texts), _WIDTHS[0]
+            len(column.name) + 3, *map(len, texts), _WIDTHS[0]
         )  # With the filter's arrow.
         sheet.set_column(k, k, min(longest + 2, _WIDTHS[1]))
-        sheet.write_string(0, k, column.name, bold)
+        sheet.write_string(0, k, column.name, book.add_format({"bold": True} | _alignment(column)))
     sheet.freeze_panes(1, 0)
 
 
@@ -89,13 +88,24 @@ def _with_writer(column: pl.Series, sheet: "Worksheet") -> tuple[pl.Series, Call
     return shown(column), sheet.write_string
 
 
+def _alignment(column: pl.Series) -> dict[str, object]:
+    """Put numbers to the right, clear of the filter's arrow and of the text that follows."""
+    return {"align": "right", "indent": 2} if column.dtype.is_numeric() else {"align": "left"}
+
+
+def _style(column: pl.Series) -> dict[str, object]:
+    return _alignment(column) | {"num_format": _number_format(column)}
+
+
 def _number_format(column: pl.Series) -> str:
     """Choose how a column is shown: with about three digits for the typical one of its numbers."""
     dtype = column.dtype
     if dtype in (pl.Date, pl.Datetime):
         return "yyyy-mm-dd" if dtype == pl.Date else "yyyy-mm-dd hh:mm:ss"
+    if dtype == pl.Boolean:
+        return '"TRUE";"TRUE";"FALSE"'  # Or LibreOffice would show 1 and 0.
     if not dtype.is_float():
-        return "0" if dtype.is_integer() else "General" if dtype == pl.Boolean else "@"
+        return "0" if dtype.is_integer() else "@"
     sizes = column.filter(column.is_finite() & (column != 0)).abs()
     if (sizes == sizes.round()).all():  # Later numbers may have decimals, which this still shows.
         return "General"

@@ -88,7 +88,7 @@ class Summary:
     @property
     def grounds(self) -> str:
         """The reason for the advice, and any measured effect that undermines it."""
-        return " ".join([self._reason, *self._effects.contradictions])
+        return " ".join([self._reason, *self.estimate.basis.contradictions])
 
     @property
     def _reason(self) -> str:

@@ -18,8 +18,7 @@ class EffectsSummary:
 
     def sentences(self) -> list[str]:
         """Return a paragraph for each effect that is worth stating, and one for a control group."""
-        stated = self._stated
-        return [*map(self._paragraph, stated), *self._as_measured(stated), *self._control_group()]
+        return [*map(self._paragraph, self._stated), *self._as_measured(), *self._control_group()]
 
     @property
     def assumption(self) -> list[str]:
@@ -27,12 +26,6 @@ class EffectsSummary:
         estimate, sentence = self.estimate, labels_assumption()
         is_silent = estimate.refitted or estimate.basis.rows.history or sentence in estimate.notices
         return [] if is_silent else [sentence]
-
-    @property
-    def contradictions(self) -> list[str]:
-        """A warning for each unknown whose central value lies outside what was measured."""
-        basis = self.estimate.basis
-        return list(filter(None, (effect.contradiction(basis.table) for effect in basis.effects)))
 
     @property
     def _stated(self) -> list[Effect]:
@@ -56,8 +49,9 @@ class EffectsSummary:
         return (
             f"Measured effect of {effect.action!r}: among comparable {self.wording.rows}, "
             f"{percent(effect.share_without)} had the label {effect.label!r} without it, and "
-            f"{percent(effect.share_with)} with it. So it prevents {percent(effect.prevented)} of "
-            f"those ({interval}){doubt}. {_as_unknown(effect)} {self._by_likelihood(effect)}"
+            f"{percent(effect.share_with)} with it. The share that it prevents is "
+            f"{percent(effect.prevented)} ({interval}){doubt}. {_as_unknown(effect)} "
+            f"{self._by_likelihood(effect)}"
         ).rstrip()
 
     def _by_likelihood(self, effect: Effect) -> str:
@@ -72,14 +66,11 @@ class EffectsSummary:
             )
         return f"The effect does not clearly differ between {halves} ({shares})."
 
-    def _as_measured(self, effects: list[Effect]) -> list[str]:
+    def _as_measured(self) -> list[str]:
         """Say what the same decisions save if their unknowns are as they were measured."""
         basis = self.estimate.basis
-        values = {own.unknown: sum(own.range) / 2 for own in effects if own.unknown and own.range}
-        if not values:
+        if (saving := basis.saving_as_measured) is None:
             return []
-        terms = basis.table.uncertainty.terms(basis.table.point_of(values))
-        saving = (basis.advice.alternatives[0].coefficients - basis.realised.own) @ terms
         amount = self.wording.amount(abs(saving) * basis.volume)
         return [
             "At the middle of what was measured, these decisions "
