@@ -118,11 +118,8 @@ def _with_job(flags: dict[str, Any], job: Job, context: typer.Context) -> dict[s
 
     flags = job.joined(flags)
     arguments = [own.name for own in context.command.params if own.required and own.name]
-    typed = [
-        n
-        for n in arguments
-        if getattr(context.get_parameter_source(n), "name", "") == "COMMANDLINE"
-    ]
+    sources = {name: context.get_parameter_source(name) for name in arguments}
+    typed = [name for name, source in sources.items() if source and source.name == "COMMANDLINE"]
     if typed == ["model"] and "model" in job.values and not is_model_file(flags["model"]):
         flags |= {"data": str(flags["model"]), "model": job.values["model"]}
     if flags.get("data") == "":

@@ -15,6 +15,8 @@ from costspan.wording import Wording, in_turn
 if TYPE_CHECKING:
     from costspan.io.readers import ReadOptions
 
+MOST_SEED = 2**31 - 1
+
 
 def flag(metavar: str | None, help: str, *names: str, default: object = None, **bounds: Any) -> Any:
     """Declare a field of a group of flags. ``metavar`` is None for a flag that takes no value."""
@@ -92,7 +94,7 @@ class FeatureFlags:
 class RunFlags:
     """The flags that seed the work and say where it runs."""
 
-    seed: int = flag("N", "For splits and draws.", min=0, max=2**31 - 1, default=0)
+    seed: int = flag("N", "For splits and draws.", min=0, max=MOST_SEED, default=0)
     jobs: Jobs = None
     scheduler: str | None = flag("ADDRESS", "Send the work to this Dask scheduler.")
 

@@ -93,16 +93,15 @@ def _inspect_model(path: Path, as_json: bool) -> None:
         estimate = (
             f"verdict {known.verdict!r}; {wording.per_row(known.cost)} (95% interval {interval})"
         )
+    observed_under = classifier.observed_under
     lines = {
         "Classifier": facts["classifier"],
-        "Data": known.data_name
-        and f"{known.data_name}, with {wording.count(known.data_rows or 0)}",
+        "Data": known.data_rows and f"{known.data_name}, with {wording.count(known.data_rows)}",
         "SHA-256": known.data_hash,
         "Target": known.target,
         "Classes": listing(classifier.classes_.tolist()),
         "Actions": listing(classifier.actions_.tolist()),
-        "True labels after": classifier.observed_under is not None
-        and repr(classifier.observed_under),
+        "True labels after": None if observed_under is None else repr(observed_under),
         "Columns": listing(known.features or getattr(classifier, "feature_names_in_", []), 20),
         "Left out": ", ".join(f"{name} ({why})" for name, why in known.ignored.items()),
         "Estimate": estimate,

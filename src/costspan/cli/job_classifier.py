@@ -59,31 +59,25 @@ def read_job(path: str | os.PathLike[str]) -> CostClassifier:
         names = (field.name for field in fields(group))  # type: ignore[arg-type]
         return group(**{name: values[name] for name in names if name in values})
 
-    costs, labels, choice, running = (
-        flags(CostFlags),
-        flags(LabelFlags),
-        flags(MethodFlags),
-        flags(RunFlags),
-    )
-    given = costs.given()
+    costs, labels, choice = flags(CostFlags), flags(LabelFlags), flags(MethodFlags)
+    given, running = costs.given(), flags(RunFlags)
     limits = flags(LimitFlags).given(given)
     StatedCosts(given).check_unknowns_used(LimitParams(**limits).formulas)
     params: dict[str, Any] = {**given, **costs.params(), **choice.params(costs.criterion, limits)}
     if isinstance(shares := params.get("prevalence"), Mapping):
         params["prevalence"] = {as_label(label): share for label, share in shares.items()}
+    encoder = _encoder(flags(FeatureFlags), flags(ReadingFlags), labels, values.get("against"))
     params |= {
         "pos_label": labels.positive and _as_python_label(labels.positive),
         "observed_under": labels.observed_under and as_label(labels.observed_under),
         "monotone": choice.monotone and given_directions(choice.monotone, _as_given),
-        "encoder": _encoder(
-            flags(FeatureFlags), flags(ReadingFlags), labels, values.get("against")
-        ),
+        "encoder": encoder,
         "random_state": running.seed,
         "n_jobs": running.jobs,
     }
     if "score" not in values:
         if choice.method != "auto":  # An SVM needs its features scaled.
-            params["encoder"] = params["encoder"] or TableEncoder()
+            params["encoder"] = encoder or TableEncoder()
         return make_method(choice.method, **params)
     pairs = [text.partition("=") for text in values["score"]]
     by_label = {as_label(label): name for label, _, name in pairs if len(pairs) > 1}

@@ -14,15 +14,21 @@ from typer import Option
 
 from costspan.cli.console import tell
 from costspan.cli.cost_flags import CostFlags
-from costspan.cli.flags import Data, Jobs, ModelFile, ObservedUnder, ReadingFlags, check_jobs
+from costspan.cli.flags import (
+    MOST_SEED,
+    Data,
+    Jobs,
+    ModelFile,
+    ObservedUnder,
+    ReadingFlags,
+    check_jobs,
+)
 from costspan.cli.limit_flags import LimitFlags, parse_share
 from costspan.cli.listing import ListFlags
 from costspan.io.output import check_outputs
 
 if TYPE_CHECKING:
     import polars as pl
-
-_MOST_SEED = 2**31 - 1
 
 
 def predict(
@@ -51,12 +57,7 @@ def predict(
     observed_under: ObservedUnder = None,
     seed: Annotated[
         int | None,
-        Option(
-            min=0,
-            max=_MOST_SEED,
-            metavar="N",
-            help="Repeat a control group's draw; new by default.",
-        ),
+        Option(min=0, max=MOST_SEED, metavar="N", help="Repeat a control group's draw."),
     ] = None,
     jobs: Jobs = None,
 ) -> None:
@@ -72,7 +73,7 @@ def predict(
     check_jobs(jobs)
     out, keep, changes = listed.path, listed.keep or [], costs.given()
     chance = parse_share(control, "control") if control else None
-    seed = secrets.randbelow(_MOST_SEED) if seed is None else seed
+    seed = secrets.randbelow(MOST_SEED) if seed is None else seed
     costs.params()  # Checked before anything slow.
     check_table_name(out)
     check_outputs([out], [model, data, *costs.files, *filter(None, [reason_names])])
@@ -125,11 +126,8 @@ def predict(
         tell(control_sentence(group.rows, cost, action, wording))
         lacking = "The list lacks rows that evaluate will need. " * bool(wanted)
         tell(f"{lacking}To draw the same group from this file again, give --seed {seed}.")
-    which = (
-        f"The {sum(counts[action] for action in set(wanted)):,} listed rows are"
-        if wanted
-        else "Predictions"
-    )
+    listed_rows = sum(counts[action] for action in set(wanted))
+    which = f"The {listed_rows:,} listed rows are" if wanted else "Predictions"
     written = f" {which} written to {out}" if out else ""
     if problem.costs.is_table or len(counts) > 2:
         shares = ", ".join(f"{action} {count:,}" for action, count in counts.items())

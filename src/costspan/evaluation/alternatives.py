@@ -74,8 +74,8 @@ class Against:
     read_as: str
     keeps_limits: bool
     implied_ratio: float | None
+    changed: float
     _coefficients: tuple[float, ...] = field(repr=False, compare=False)
-    changed: float = 0.0
     rows: int | None = None
 
     def _as_alternative(self, name: str) -> Alternative:

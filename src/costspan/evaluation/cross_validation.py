@@ -235,8 +235,8 @@ def warn_if_few_units(tested: Rows) -> None:
 
 def _is_large(rows: Rows) -> bool:
     """Tell whether a fifth of the rows is test enough. Any control group must be so by itself."""
-    has_controls = rows.history is not None and rows.history.is_control.any()
-    counted = rows.history.is_control if rows.history and has_controls else rows.has_label
+    history = rows.history
+    counted = history.is_control if history and history.is_control.any() else rows.has_label
     rarest = np.bincount(rows.codes, counted).min()
     return len(rows) >= _HOLD_OUT_FROM and rarest >= _HOLD_OUT_CLASS
 

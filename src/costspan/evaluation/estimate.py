@@ -362,9 +362,8 @@ def _deciding_for(
     if isinstance(steps[-1], CalibratedClassifier) and (changes or limits):
         pipeline = DecisionPipeline(make_pipeline(*steps).steps)
         return pipeline.with_costs(**changes, **limits)
-    if isinstance(steps[-1], CostClassifier) and real_changes(
-        FittedModel.from_estimator(model), changes
-    ):
+    is_ours = isinstance(steps[-1], CostClassifier)
+    if is_ours and real_changes(FittedModel.from_estimator(model), changes):
         notify(
             f"{type(steps[-1]).__name__} keeps the decisions that it was trained for; "
             "only their price changes."

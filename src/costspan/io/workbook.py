@@ -19,6 +19,7 @@ MOST_ROWS = 2**20 - 1
 _MOST_EXACT = 10**15  # A spreadsheet keeps 15 digits of a number.
 _FIRST_YEAR = 1901  # Excel's calendar starts in 1900, and is wrong about that year.
 _WIDTHS = 10, 50
+_ARROW = 3  # The width of a filter's arrow in the header.
 _SAMPLE = 200  # The rows by which the columns' widths are set.
 
 
@@ -65,9 +66,7 @@ def write_workbook(batches: Iterable[pl.DataFrame], stream: BinaryIO, path: Path
 def _write_header(book: "Workbook", sheet: "Worksheet", batch: pl.DataFrame) -> None:
     for k, column in enumerate(batch.head(_SAMPLE)):
         texts = [] if column.dtype.is_float() else shown(column).drop_nulls().to_list()
-        longest = max(
-            len(column.name) + 3, *map(len, texts), _WIDTHS[0]
-        )  # With the filter's arrow.
+        longest = max(len(column.name) + _ARROW, *map(len, texts), _WIDTHS[0])
         sheet.set_column(k, k, min(longest + 2, _WIDTHS[1]))
         sheet.write_string(0, k, column.name, book.add_format({"bold": True} | _alignment(column)))
     sheet.freeze_panes(1, 0)

@@ -58,20 +58,12 @@ class Metadata:
     def __post_init__(self) -> None:
         for names in (self.columns, self.features, self.text_columns, self.costs, self.limits):
             require(isinstance(names, list) and all(isinstance(n, str) for n in names), "metadata")
-        texts = (
-            self.target,
-            self.weight,
-            self.unit,
-            self.row_name,
-            self.data_name,
-            self.data_hash,
-            self.verdict,
-        )
+        texts = [self.target, self.weight, self.unit, self.row_name]
+        texts += [self.data_name, self.data_hash, self.verdict]
         require(all(isinstance(text, str | None) for text in texts), "metadata")
         require(isinstance(self.prevalence, float | None), "metadata")
-        require(
-            isinstance(self.data_rows, int | None) and isinstance(self.versions, dict), "metadata"
-        )
+        require(isinstance(self.data_rows, int | None), "metadata")
+        require(isinstance(self.versions, dict), "metadata")
         if self.verdict is not None:
             figures = [self.cost, *(self.cost_ci or ())]
             require([type(figure) for figure in figures] == [float] * 3, "metadata")

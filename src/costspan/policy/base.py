@@ -220,10 +220,8 @@ class ScoredRows:
 
         Room under a limit that holds on average goes to other rows, so it counts at its price.
         """
-        costs, charges = (
-            self.action_costs.at(self.policy.terms),
-            replace(self, allocation=None).charges(),
-        )
+        costs = self.action_costs.at(self.policy.terms)
+        charges = replace(self, allocation=None).charges()
         priced = costs if charges is None else costs + charges.by_action(len(costs))
         return self.size * (of_actions(priced, self.given_actions) - of_actions(priced, otherwise))
 
