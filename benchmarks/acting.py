@@ -7,6 +7,7 @@ import polars as pl
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.simulated import settings
 from costspan import (
     Budget,
     Capacity,
@@ -132,11 +133,8 @@ def one_month(name, kind, seed):
 
 def main() -> None:
     args = harness.parse(harness.parser(__doc__, list(WORLDS), repetitions=120))
-    runs = [(name, "logistic", args.repetitions) for name in args.sets]
-    fewer = max(args.repetitions // 4, 1)
-    runs += [(name, "default", fewer) for name in WITH_DEFAULT if name in args.sets]
     lines = []
-    for name, kind, count in runs:
+    for name, kind, count in settings(args, WITH_DEFAULT, fewer_by=4):
         found = harness.run_all(one_month, [(name, kind, seed) for seed in range(count)], args)
         pooled = [np.hstack([run[key] for run in found]) for key in found[0]]
         lines.append([name, kind, count, *(own.mean() if len(own) else "" for own in pooled)])

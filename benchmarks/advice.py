@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from benchmarks.simulated import Job
+from benchmarks.simulated import Job, settings
 from costspan import ScoreClassifier, estimate_cost, evaluate
 from studies import harness
 
@@ -69,11 +69,8 @@ def verdicts(name, kind, seed):
 
 def main() -> None:
     args = harness.parse(harness.parser(__doc__, list(JOBS), repetitions=200))
-    runs = [(name, "logistic", args.repetitions) for name in args.sets]
-    fewer = max(args.repetitions // 10, 1)
-    runs += [(name, "default", fewer) for name in WITH_DEFAULT if name in args.sets]
     lines = []
-    for name, kind, count in runs:
+    for name, kind, count in settings(args, WITH_DEFAULT, fewer_by=10):
         found = harness.run_all(verdicts, [(name, kind, seed) for seed in range(count)], args)
         used = [
             np.mean([run[w] == "use" for run in found]) if w in found[0] else "" for w in WORLDS

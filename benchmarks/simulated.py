@@ -99,8 +99,8 @@ class Job:
         )
 
 
-def settings(args, with_default):
-    """Each job's name, kind of model and number of sets. The slower default gets a third."""
+def settings(args, with_default, fewer_by=3):
+    """Each job's name, kind of model and number of sets. The slower default gets fewer sets."""
     logistic = [(name, "logistic", args.repetitions) for name in args.sets]
-    count = max(args.repetitions // 3, 1)
+    count = max(args.repetitions // fewer_by, 1)
     return logistic + [(name, "default", count) for name in with_default if name in args.sets]

@@ -29,6 +29,14 @@ def percent(share: float) -> str:
     return f"{share:z.{1 if 0 < min(abs(share), 1 - share) < 0.095 else 0}%}"
 
 
+def parse_number(text: str) -> float | None:
+    """Parse a number that is written like 0.5 or 50%. Return None for any other text."""
+    try:
+        return float(text[:-1].strip() + "e-2") if text.endswith("%") else float(text)
+    except ValueError:
+        return None
+
+
 def range_ends(low: float, high: float) -> tuple[str, str]:
     """Write the ends of a range with at least two decimals, and enough to show its width."""
     decimals = max(2, 1 - math.floor(math.log10(max(high - low, 1e-9))))

@@ -44,7 +44,7 @@ COMMANDS: dict[str, dict[str, FlagType]] = {}
 """The flags of each command that a job file may give."""
 
 
-def _read_job(context: typer.Context, path: Path | None) -> None:
+def _take_defaults_from_job(context: typer.Context, path: Path | None) -> None:
     """Make a job file's values the defaults of the command's flags, before those are parsed."""
     if path is None:
         return
@@ -60,7 +60,7 @@ JobFile = Annotated[
     typer.Option(
         metavar="FILE.toml",
         help="Take the flags from this job file. One that is given here overrides it.",
-        callback=_read_job,
+        callback=_take_defaults_from_job,
         is_eager=True,
     ),
 ]
@@ -96,12 +96,10 @@ def register(command: Callable[..., object]) -> None:
 
 def _as_parameters(group: Any) -> Iterator[Parameter]:
     for field in fields(group):
-        option = field.metadata.get("option", ...)  # Without one, the type says it all.
-        if option is not None:
-            kind = field.type if option is ... else Annotated[field.type, option]
-            yield Parameter(
-                field.name, Parameter.KEYWORD_ONLY, default=field.default, annotation=kind
-            )
+        if field.metadata.get("has_no_flag"):
+            continue
+        kind = Annotated[field.type, field.metadata["option"]] if field.metadata else field.type
+        yield Parameter(field.name, Parameter.KEYWORD_ONLY, default=field.default, annotation=kind)
 
 
 def _flag_type(annotation: Any) -> FlagType:

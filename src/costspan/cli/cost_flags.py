@@ -40,7 +40,7 @@ class CostFlags:
     prevalence: list[str] | None = flag(
         "SHARE", "The share of positives in use, if not the data's; or LABEL=SHARE for each."
     )
-    written_table: "TableForm | None" = field(default=None, metadata={"option": None})
+    written_table: "TableForm | None" = field(default=None, metadata={"has_no_flag": True})
     """The cost table that a job file holds. No flag gives it."""
 
     @property

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from costspan.cli.cost_flags import named_values
 from costspan.cli.flags import flag
 from costspan.exceptions import InputError, option
+from costspan.wording import parse_number
 
 if TYPE_CHECKING:
     from costspan.costs import CostArguments
@@ -154,7 +155,7 @@ class _Parser:
     ) -> tuple[str | list[str], str, float]:
         action, rest = self.action_and_rest(stated, name)
         subject, _, figure = (part.strip() for part in (rest or "").rpartition("="))
-        if not subject or (share := _number(figure)) is None or not 0 < share < 1:
+        if not subject or (share := parse_number(figure)) is None or not 0 < share < 1:
             raise _malformed(name, text, ", with a figure between 0 and 1")
         return action, subject, share
 
@@ -210,7 +211,7 @@ def _bound(written: str, text: str, name: str) -> int | float | str:
 
 def _amount(text: str) -> int | float | str:
     """Parse a number, and return any other text as it is."""
-    number = int(text) if text.isdecimal() else _number(text)
+    number = int(text) if text.isdecimal() else parse_number(text)
     return text if number is None else number
 
 
@@ -227,13 +228,6 @@ def _malformed(name: str, text: str, more: str = "") -> InputError:
 
 def parse_share(text: str, name: str) -> float:
     """Parse the value of the flag ``name``, which is written like 0.95 or 95%."""
-    if (share := _number(text)) is None:
+    if (share := parse_number(text)) is None:
         raise InputError(f"{option(name)} {text!r} is not a share. Write it like 0.95 or 95%.")
     return share
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text[:-1].strip() + "e-2") if text.endswith("%") else float(text)
-    except ValueError:
-        return None

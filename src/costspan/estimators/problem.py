@@ -180,11 +180,11 @@ def warn_if_repriced(model: BaseEstimator, given: CostArguments) -> None:
                 return
 
 
-def real_changes(model: FittedModel, given: Mapping[str, Any]) -> list[str]:
-    """Name those of the given parameters that differ from what an SVM was trained for."""
+def differs_from_training(model: FittedModel, given: Mapping[str, Any]) -> bool:
+    """Tell whether any of the given parameters differs from what an SVM was trained for."""
     own = {"criterion": "expected", "prevalence": model.metadata.get("prevalence")}
     own |= {"volume": given.get("volume"), **model.classifier.get_params(deep=False)}
-    return [name for name, value in given.items() if _differ(own.get(name), value, name)]
+    return any(_differ(own.get(name), value, name) for name, value in given.items())
 
 
 def warn_if_relabelled(model: BaseEstimator, rows: Rows) -> None:

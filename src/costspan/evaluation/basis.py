@@ -118,7 +118,7 @@ class EstimateBasis:
     doubts: Sequence[Doubt] = ()
     notices: Sequence[str] = ()
     is_new: Array | None = None
-    """A mask of the rows that a fitted model was surely not trained on, if it can tell."""
+    """A mask of the rows that a fitted model was surely not trained on, if it was on others."""
     given: "GivenRows | None" = None
 
     index: "pd.Index | None" = None

@@ -97,7 +97,7 @@ class Experiment:
                 ratio = ratio_of(treated, without)
                 unknown, is_the_rest = self._unknown_for(action, column)
                 interval = ratio and (1 - ratio.high, 1 - ratio.low)
-                likelier, less_likely, differs = self._by_likelihood(action, column, among)
+                likelier, less_likely, differs = self._in_each_half(action, column, among)
                 yield Effect(
                     action=actions[action],
                     label=label,
@@ -202,7 +202,7 @@ class Experiment:
 
         That is an analysis of variance. If they are, a notice says what the effects then assume.
         """
-        scores = [self._likelihood(column) for column in range(len(self.table.classes))]
+        scores = [self._scores_of_class(column) for column in range(len(self.table.classes))]
         taken = np.unique(self._taken[self.held_out.row], return_inverse=True)[1]
         counts = np.bincount(taken)
         for own in scores:
@@ -217,7 +217,7 @@ class Experiment:
         )
         return True
 
-    def _likelihood(self, column: int) -> Array | None:
+    def _scores_of_class(self, column: int) -> Array | None:
         """Return what ranks the held-out rows by how likely this class is, if anything does."""
         if (proba := self.held_out.proba) is not None:
             return proba[:, column]
@@ -232,13 +232,13 @@ class Experiment:
         arms = (among[self._taken[among] == own] for own in (self._observed, action))
         return [sampling.within(arm).share(history.outcome[arm] == label) for arm in arms]
 
-    def _by_likelihood(
+    def _in_each_half(
         self, action: int, column: int, among: Array
     ) -> tuple[float | None, float | None, bool | None]:
         """Return the effect in the likelier half and in the other, and whether they differ."""
         tested, first = np.unique(self.held_out.row, return_index=True)
         is_among = np.isin(tested, among)
-        if (scores := self._likelihood(column)) is None or not is_among.any():
+        if (scores := self._scores_of_class(column)) is None or not is_among.any():
             return None, None, None
         tested, scores, ratios = tested[is_among], scores[first][is_among], []
         for half in (scores > np.median(scores), scores <= np.median(scores)):

@@ -16,7 +16,7 @@ from costspan.estimators.calibrated import CalibratedClassifier
 from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.pipeline import DecisionPipeline, with_column_types
 from costspan.estimators.problem import (
-    real_changes,
+    differs_from_training,
     resolve_problem,
     set_limits,
     warn_if_relabelled,
@@ -363,7 +363,7 @@ def _deciding_for(
         pipeline = DecisionPipeline(make_pipeline(*steps).steps)
         return pipeline.with_costs(**changes, **limits)
     is_ours = isinstance(steps[-1], CostClassifier)
-    if is_ours and real_changes(FittedModel.from_estimator(model), changes):
+    if is_ours and differs_from_training(FittedModel.from_estimator(model), changes):
         notify(
             f"{type(steps[-1]).__name__} keeps the decisions that it was trained for; "
             "only their price changes."
@@ -381,9 +381,10 @@ def _find_overlap(
     if rows.duplicates is not None:
         notify(f"{duplicates_sentence(rows)} The intervals count a row and its copies as one.")
     overlap = None if fingerprint is None else fingerprint.seen(rows, hashes)
-    if overlap is not None and overlap.rows:
-        notify(f"{overlap.sentence(len(rows))} Evaluate on other rows.")
-    return rows, overlap, fingerprint.are_new(rows, hashes) if fingerprint else None
+    if not (fingerprint and overlap and overlap.rows):
+        return rows, overlap, None
+    notify(f"{overlap.sentence(len(rows))} Evaluate on other rows.")
+    return rows, overlap, fingerprint.are_new(rows, hashes)
 
 
 def _check_known(y: Values, classes: Array) -> None:

@@ -64,13 +64,14 @@ class OtherModel:
                 hashes = row_hashes(fitted.comparable_cells(transformed))
         except InputError as error:
             raise InputError(f"{called} cannot read these rows. {error}") from None
-        fingerprint = fitted.fingerprint
-        if fingerprint is None or fingerprint.seen(rows, hashes) is None:
+        fingerprint, is_new = fitted.fingerprint, np.ones(len(rows), bool)
+        if fingerprint is None or (overlap := fingerprint.seen(rows, hashes)) is None:
             notify(
                 f"{called} cannot tell which of these rows it was trained on, so it is judged on "
                 "all of them. Any that it has seen flatter it."
             )
-        is_new = fingerprint.are_new(rows, hashes) if fingerprint else np.ones(len(rows), bool)
+        elif overlap.rows:
+            is_new = fingerprint.are_new(rows, hashes)
         return cls(fitted, transformed, log_proba, is_new)
 
     def scored_for(self, basis: EstimateBasis) -> ScoredRows | None:

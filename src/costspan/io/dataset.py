@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -23,6 +22,7 @@ from costspan.preprocessing.cells.text import find_column, find_columns
 from costspan.preprocessing.cells.text_column import categories
 from costspan.preprocessing.labels import LabelOptions, LabelSet, spellings
 from costspan.validation import missing_mask
+from costspan.wording import parse_number
 
 if TYPE_CHECKING:  # These need scikit-learn, which reading and checking a file does not.
     from costspan.preprocessing.encoder import SparseEncoder, TableEncoder
@@ -301,10 +301,9 @@ def _column_or_chance(table: Table, given: str | float | None) -> str | float | 
     """Find the column of the chances, unless one chance is given, as 0.5 or 50%."""
     if not given or not isinstance(given, str):
         return given or None
-    if not given.isdecimal() and find_column(given, table.frame.columns) is None:
-        with suppress(ValueError):
-            return float(given.removesuffix("%")) / (100 if given.endswith("%") else 1)
-    return table.column(given, "chance")
+    is_column = given.isdecimal() or find_column(given, table.frame.columns) is not None
+    chance = None if is_column else parse_number(given)
+    return table.column(given, "chance") if chance is None else chance
 
 
 def _read_history(

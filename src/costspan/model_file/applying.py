@@ -69,11 +69,11 @@ class SavedModel:
     def with_costs(self, changes: Mapping[str, object]) -> "BaseEstimator":
         """Return the model with other costs or limits, if any are given, without refitting it."""
         from costspan.estimators.fitted_model import FittedModel
-        from costspan.estimators.problem import real_changes
+        from costspan.estimators.problem import differs_from_training
 
         if hasattr(self.model, "with_costs"):
             return self.model.with_costs(**changes) if changes else self.model
-        if real_changes(FittedModel.from_estimator(self.model), changes):
+        if differs_from_training(FittedModel.from_estimator(self.model), changes):
             raise InputError(
                 f"A {type(self.classifier).__name__} model is trained for its costs, so they "
                 "cannot be changed here. Fit again with the new costs, or use --method auto."

@@ -190,10 +190,8 @@ class TrainingFingerprint:
     def are_new(self, rows: Rows, hashes: Array) -> Array:
         """Mark the rows that training surely did not have, with their label or with any other.
 
-        If no more rows match than chance explains, or if that cannot be told, all are marked.
+        Rows can also match by chance, so ask this only if :meth:`seen` has found training rows.
         """
-        if not (overlap := self.seen(rows, hashes)) or not overlap.rows:
-            return np.ones(len(rows), bool)
         codes = np.arange(len(rows.classes) + 1)[:, None]
         is_new = ~np.isin(with_labels(hashes, codes), self.hashes).any(axis=0)
         return is_new & (self.is_complete | (_with_own_labels(hashes, rows) <= self.hashes.max()))

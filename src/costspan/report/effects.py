@@ -51,10 +51,10 @@ class EffectsSummary:
             f"{percent(effect.share_without)} had the label {effect.label!r} without it, and "
             f"{percent(effect.share_with)} with it. The share that it prevents is "
             f"{percent(effect.prevented)} ({interval}){doubt}. {_as_unknown(effect)} "
-            f"{self._by_likelihood(effect)}"
+            f"{self._in_each_half(effect)}"
         ).rstrip()
 
-    def _by_likelihood(self, effect: Effect) -> str:
+    def _in_each_half(self, effect: Effect) -> str:
         halves = f"{self.wording.rows} that are more and less likely to have that label"
         if effect.likelier is None or effect.less_likely is None:
             return f"There are too few to tell whether the effect differs between {halves}."
