@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from costspan.evaluation.scores import evaluate_scores
     from costspan.evaluation.scoring import make_cost_scorer
     from costspan.exceptions import CostSpanWarning, InputError
+    from costspan.export.onnx_file import to_onnx
     from costspan.io.cost_file import read_cost_table
     from costspan.io.typed_table import read_table
     from costspan.metrics.profile import cost_profile
@@ -82,6 +83,7 @@ __all__ = [
     "svm_line",
     "svm_path",
     "theory",
+    "to_onnx",
 ]
 
 _HOMES = {
@@ -121,6 +123,7 @@ _HOMES = {
     "save": "model_file.store",
     "svm_line": "solver.path",
     "svm_path": "solver.path",
+    "to_onnx": "export.onnx_file",
 }
 
 

@@ -16,7 +16,21 @@ from costspan.arrays import Array, Matrix, Values, is_sparse
 from costspan.exceptions import InputError, listing, notify
 
 _HEAVIEST = 1e150  # Squares must stay finite.
-_ROUNDED_SHARE = 0.00501  # The error in a probability that is written with two decimals.
+_OR_FILES = "If it is too large, write it as Parquet, for costspan predict or for Dask."
+_LAZY_TABLES = {
+    ("polars", "LazyFrame"): f"Give X.collect(). {_OR_FILES}",
+    ("duckdb", "Relation"): f"Give X.pl(). {_OR_FILES}",
+    ("ibis", "Table"): f"Give X.to_polars(). {_OR_FILES}",
+    ("pyarrow", "Dataset"): f"Give X.to_table(). {_OR_FILES}",
+    ("dask", "DataFrame"): "Give X.compute(). Only a model's decide leaves it on the workers.",
+    ("pyspark", "DataFrame"): (
+        "Give X.toPandas(). If it is too large, let every limit hold on average, and call decide "
+        "inside X.mapInPandas. For a limit on the whole table, write it as Parquet, for costspan "
+        "predict or for Dask."
+    ),
+}
+"""What to do with a lazy table, under its library and the end of its class's name."""
+ROUNDED_SHARE = 0.00501  # The error in a probability that is written with two decimals.
 
 Value = TypeVar("Value")
 Check = Callable[[Any, str], object]
@@ -116,8 +130,16 @@ def check_probabilities(values: object, name: str, classes: Array) -> Array:
 
 def are_probabilities(values: Array) -> Array:
     """Mark the rows of a matrix that are not negative and, but for rounding, add up to 1."""
-    slack = _ROUNDED_SHARE * values.shape[1]
+    slack = ROUNDED_SHARE * values.shape[1]
     return (values >= 0).all(axis=1) & (abs(values.sum(axis=1) - 1) <= slack)
+
+
+def refuse_lazy(X: object) -> None:
+    """Refuse a table whose rows have not been worked out yet, and say how to get them."""
+    kind, library = type(X).__name__, type(X).__module__.partition(".")[0].lstrip("_")
+    for (own, ending), recipe in _LAZY_TABLES.items():
+        if library == own and kind.endswith(ending):
+            raise InputError(f"X is a {own} {kind}, whose rows are not there yet. {recipe}")
 
 
 def check_finite(X: Matrix, name: str = "X", remedy: str = "") -> None:

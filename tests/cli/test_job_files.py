@@ -82,7 +82,7 @@ def test_one_job_serves_every_command_also_for_an_svm(cli, job):
         'method = "cssvm"\nC = 1\ngamma = [0.1]\nvolume = 100\n[compare]\nsplits = 2\n'
         '[scores]\nscore = "a"\nmodel = "s"\n[demo]\nreport = "nowhere/r.html"'
     )
-    for command in ("fit", *COMMANDS.keys() - {"fit", "demo"}):
+    for command in ("fit", *COMMANDS.keys() - {"fit", "demo", "export"}):
         assert "only their price" not in cli(f"{command} {given}").stderr
     assert "nowhere" in cli(f"demo {given}", status=2).stderr
     assert "trained for its costs" in cli(f"predict {given} --fn-cost 9", status=2).stderr

@@ -229,7 +229,7 @@ def test_other_formats_are_refused_by_name(saved, start, kind):
 def test_only_a_large_file_shows_progress(saved, monkeypatch, capsys):
     path = saved(csv(NAMES, *ROWS))
     read_table(path, verbose=True)
-    monkeypatch.setattr(opening, "_LARGE", 100)
+    monkeypatch.setattr(opening, "LARGE", 100)
     read_table(path)
     assert not capsys.readouterr().err
     read_table(path, verbose=True)

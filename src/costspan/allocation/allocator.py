@@ -5,48 +5,62 @@ The modules for prices load Numba, so they are imported only when a problem need
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from costspan.allocation.problem import Allocation, Block, Blocks, Constraints, Usage, cheapest
+from costspan.allocation.problem import (
+    Allocation,
+    Block,
+    BlockActions,
+    Blocks,
+    Constraints,
+    Usage,
+    cheapest,
+)
 from costspan.allocation.queue import allocate_by_sorting, shares_by_sorting
 from costspan.arrays import Array, one_hot
+from costspan.runtime.partitions import Partitions, in_memory
 
 _FOR_ACTIONS, _FOR_SHARES = 1e-8, 1e-6  # What smoothing may cost, as a share of the stakes.
 
 
 def allocate(
     constraints: Constraints, blocks: Blocks, preference: Sequence[int], exact: bool = True
-) -> Allocation:
-    """Give each row an action, or raise ``Infeasible``. The earlier in ``preference`` wins a tie.
+) -> tuple[Partitions[BlockActions], Array]:
+    """Return an action for each row and a price for each constraint, or raise ``Infeasible``.
 
-    Unless ``exact``, a constraint may be off by a row or two. That is quicker, and serves to
-    compare.
+    The earlier action in ``preference`` wins a tie. Unless ``exact``, a constraint may be off by a
+    row or two. That is quicker, and serves to compare.
     """
     if constraints.is_queue:
         return allocate_by_sorting(constraints, blocks, preference)
     if (free := _free_actions(constraints, blocks, preference)) is not None:
-        return Allocation(free, np.zeros(len(constraints.bounds)))
+        return free, np.zeros(len(constraints.bounds))
     from costspan.allocation.prices import find_prices
     from costspan.allocation.rounding import repair, round_roughly
 
     soft = find_prices(constraints, blocks, _FOR_ACTIONS)
     actions = round_roughly(constraints, blocks, preference, soft)
-    if exact:
-        repair(constraints, blocks, soft, actions)
-    return Allocation(actions, soft.prices)
+    return repair(constraints, blocks, soft, actions) if exact else actions, soft.prices
 
 
 def _free_actions(
     constraints: Constraints, blocks: Blocks, preference: Sequence[int]
-) -> Array | None:
+) -> Partitions[BlockActions] | None:
     """Return each row's cheapest action, if those keep to the constraints."""
-    parts, used = [], np.zeros(len(constraints.bounds))
-    for costs, usage in blocks():
-        parts.append(cheapest(costs, preference).astype(np.int16))
-        used += constraints.used(usage, one_hot(parts[-1], len(costs)))
-    return np.concatenate(parts) if (used <= constraints.room).all() else None
+    actions = blocks.map(partial(_cheapest_actions, preference)).stored()
+    used = sum(blocks.map(partial(_used, constraints), actions))
+    return actions if np.all(used <= constraints.room) else None
+
+
+def _cheapest_actions(preference: Sequence[int], block: Block) -> BlockActions:
+    return BlockActions(cheapest(block.costs, preference).astype(np.int16), block.start)
+
+
+def _used(constraints: Constraints, block: Block, given: BlockActions) -> Array:
+    return constraints.used(block.usage, one_hot(given.actions, len(block.costs)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,18 +77,19 @@ class Allocator:
     def allocate(self, costs: Array, exact: bool = True) -> Allocation:
         """Give each row an action, as :func:`allocate` does."""
         block = Block(np.ascontiguousarray(costs), self.usage)
-        return allocate(self.constraints, lambda: [block], self.preference, exact)
+        given, prices = allocate(self.constraints, in_memory([block]), self.preference, exact)
+        return Allocation(given.first().actions, prices)
 
     def relax(self, costs: Array) -> tuple[Array, Array]:
         """Return the best shares, where a row may be split between actions, and their prices."""
         constraints, block = self.constraints, Block(np.ascontiguousarray(costs), self.usage)
         if constraints.is_queue:
             return shares_by_sorting(constraints, block, self.preference)
-        if (free := _free_actions(constraints, lambda: [block], self.preference)) is not None:
-            return one_hot(free, len(costs)), np.zeros(len(constraints.bounds))
+        if (free := _free_actions(constraints, in_memory([block]), self.preference)) is not None:
+            return one_hot(free.first().actions, len(costs)), np.zeros(len(constraints.bounds))
         from costspan.allocation.prices import find_prices
 
-        soft = find_prices(constraints, lambda: [block], _FOR_SHARES)
+        soft = find_prices(constraints, in_memory([block]), _FOR_SHARES)
         return soft.shares(constraints, block), soft.prices
 
     def next_row_prices(self, costs: Array, prices: Array, counts: Array) -> Array:

@@ -6,11 +6,12 @@ prices maximise the concave dual function
     g(λ) = Σᵢ min_a (costᵢₐ + λ · usageᵢₐ) − λ · bounds.
 
 The minimum is replaced by a soft one, which makes g smooth, and Newton's method follows the maximum
-while the temperature falls. A step needs only sums over the rows, so they can stay on disk.
+while the temperature falls. A step needs only sums over the rows, so they can stay on disk, or on
+the workers of a cluster.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -78,13 +79,9 @@ class _Dual:
         """Go through the rows once. Raise ``Infeasible`` if the prices prove that."""
         constraints, matrix, bounds = self.constraints, self._matrix, self._bounds
         rates = (prices @ matrix).reshape(constraints.n_cells, -1)
-        means, covariances = np.zeros(rates.shape), np.zeros((*rates.shape, rates.shape[1]))
-        sums = np.zeros(3)
-        for costs, usage in self.blocks():
-            checkpoint()
-            sums += add_moments(
-                costs, *usage, constraints.actions, rates, temperature, means, covariances
-            )
+        checkpoint()
+        parts = self.blocks.map(partial(_moments, constraints.actions, rates, temperature))
+        sums, means, covariances = reduce(_added, parts)
         value, softness, least_charge = sums
         if least_charge - prices @ bounds > 1e-9 * prices @ (np.abs(bounds) + 1):
             raise Infeasible
@@ -128,6 +125,18 @@ class _Dual:
         return (rows @ covariances).swapaxes(0, 1).reshape(matrix.shape) @ matrix.T
 
 
+def _moments(actions: Array, rates: Array, temperature: float, block: Block) -> list[Array]:
+    """Return the three sums of ``add_moments`` for one block, its means and its covariances."""
+    means, covariances = np.zeros(rates.shape), np.zeros((*rates.shape, rates.shape[1]))
+    sums = add_moments(block.costs, *block.usage, actions, rates, temperature, means, covariances)
+    return [np.array(sums), means, covariances]
+
+
+def _added(first: list[Array], second: list[Array]) -> list[Array]:
+    checkpoint()
+    return list(map(np.add, first, second))
+
+
 def _newton_step(point: _Point, radius: Array, most_back: Array) -> Array:
     """Return the damped step, in temperatures. No price goes back by more than ``most_back``."""
     gradient, curvature = point.gradient, point.curvature
@@ -165,9 +174,12 @@ def find_prices(constraints: Constraints, blocks: Blocks, tolerance: float) -> S
 
 def _typical_gap(blocks: Blocks) -> float:
     """Return the mean amount by which an allowed action costs more than the row's cheapest."""
-    total = count = 0.0
-    for costs, _ in blocks():
-        gaps = costs - costs.min(axis=0)
-        counted = gaps[(gaps > 0) & (gaps < np.inf)]
-        total, count = total + counted.sum(), count + len(counted)
+    total, count = np.sum(list(blocks.map(_gaps)), axis=0)
     return total / count / 2 if count else 1.0
+
+
+def _gaps(block: Block) -> tuple[float, int]:
+    """Add up and count those amounts for one block."""
+    gaps = block.costs - block.costs.min(axis=0)
+    counted = gaps[(gaps > 0) & (gaps < np.inf)]
+    return counted.sum(), len(counted)

@@ -8,15 +8,16 @@ one cell that take that amount's action. The constraints are ``matrix @ totals <
 A row stands for ``size`` rows, which multiplies both its costs and its amounts.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from costspan.arrays import Array
+from costspan.runtime.partitions import Partitions
 
 ROUNDING = 1e-11
 """Costs that differ by less than this share of their size are equal."""
@@ -43,10 +44,30 @@ class Block(NamedTuple):
     costs: Array
     """Of shape (n_actions, n_rows). It is infinite where a row may not have an action."""
     usage: Usage
+    start: int = 0
+    """The position of its first row among all the rows."""
+
+    @property
+    def positions(self) -> Array:
+        return self.start + np.arange(len(self.usage.cell))
 
 
-Blocks: TypeAlias = Callable[[], Iterable[Block]]
-"""Starts a pass over all the rows, in order. They need not fit in memory together."""
+Blocks: TypeAlias = Partitions[Block]
+"""All the rows, in order. They need not fit in memory together, or be in this process."""
+
+
+class BlockActions(NamedTuple):
+    """The actions of a block's rows."""
+
+    actions: Array
+    start: int
+
+    def changed(self, positions: Array, actions: Array) -> "BlockActions":
+        """Give other actions to the rows at some positions, which may lie in any block."""
+        own, rows = self.actions.copy(), positions - self.start
+        is_here = (rows >= 0) & (rows < len(own))
+        own[rows[is_here]] = actions[is_here]
+        return self._replace(actions=own)
 
 
 class Allocation(NamedTuple):
@@ -128,12 +149,11 @@ class Constraints:
         return belongs @ (rates[usage.cell].T * usage.amounts)
 
 
-def with_positions(blocks: Blocks) -> Iterator[tuple[Block, Array]]:
-    """Go through the blocks, each with the positions of its rows among all the rows."""
-    start = 0
-    for block in blocks():
-        yield block, start + np.arange(len(block.usage.cell))
-        start += len(block.usage.cell)
+def with_changes(
+    given: Partitions[BlockActions], positions: Array, actions: Array
+) -> Partitions[BlockActions]:
+    """Give other actions to the rows at some positions."""
+    return given.map(partial(BlockActions.changed, positions=positions, actions=actions))
 
 
 def cheapest(costs: Array, preference: Sequence[int]) -> Array:

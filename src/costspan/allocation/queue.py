@@ -1,21 +1,23 @@
 """Share out one action by sorting: in each group, the rows that gain most from it get it."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from costspan.allocation.problem import (
-    Allocation,
     Block,
+    BlockActions,
     Blocks,
     Constraints,
     Infeasible,
     cheapest,
     of_actions,
-    with_positions,
+    with_changes,
 )
 from costspan.arrays import Array, one_hot
+from costspan.runtime.partitions import Partitions
 
 _KEPT_BITS = 36  # Of a gain's 53, so that rounding does not decide between equal rows.
 _SLACK = 1e-9  # For the rounding in a sum of sizes.
@@ -35,28 +37,36 @@ class Entries(NamedTuple):
         return Entries(*(values[indices] for values in self))
 
 
-def serve(parts: Iterable[Entries], slots: Array) -> tuple[Entries, Array]:
-    """Return the entries that get a slot, and each queue's cutoff.
+class Queues:
+    """Queues for some slots. Of the entries that are added, only those that lead are kept."""
 
-    A cutoff is the priority of the first entry that is refused, or minus infinity if none is. Only
-    the entries that lead so far are held in memory.
-    """
-    cutoffs = np.full(len(slots), -np.inf)
-    leading = served = Entries(np.empty(0, int), np.empty(0), np.empty(0), np.empty(0, int))
-    for part in parts:
-        hopeful = part.take(np.flatnonzero(part.priority > cutoffs[part.queue]))
-        entries = Entries(*map(np.concatenate, zip(leading, hopeful, strict=True)))
+    def __init__(self, slots: Array) -> None:
+        self._slots = slots
+        self._leading = Entries(np.empty(0, int), np.empty(0), np.empty(0), np.empty(0, int))
+        self._has_slot = np.empty(0, bool)
+        self.cutoffs = np.full(len(slots), -np.inf)
+        """The priority of each queue's first entry that is refused, or minus infinity."""
+
+    @property
+    def served(self) -> Array:
+        """The positions of the entries that get a slot."""
+        return self._leading.position[self._has_slot]
+
+    def add(self, part: Entries) -> Self:
+        hopeful = part.take(np.flatnonzero(part.priority > self.cutoffs[part.queue]))
+        entries = Entries(*map(np.concatenate, zip(self._leading, hopeful, strict=True)))
         entries = entries.take(np.lexsort((-entries.priority, entries.queue)))
         is_head = np.diff(entries.queue, prepend=-1) != 0
         taken = entries.size.cumsum()
         taken -= (taken - entries.size)[is_head][is_head.cumsum() - 1]
-        room = slots[entries.queue]
+        room = self._slots[entries.queue]
         # An entry that takes no slot is served if one is still free when its turn comes.
         has_slot = (taken <= room * (1 + _SLACK)) & (taken - entries.size < room * (1 - _SLACK))
         is_next = ~has_slot & (is_head | np.roll(has_slot, 1))
-        cutoffs[entries.queue[is_next]] = entries.priority[is_next]
-        leading, served = entries.take(has_slot | is_next), entries.take(has_slot)
-    return served, cutoffs
+        self.cutoffs[entries.queue[is_next]] = entries.priority[is_next]
+        is_leading = has_slot | is_next
+        self._leading, self._has_slot = entries.take(is_leading), has_slot[is_leading]
+        return self
 
 
 def priorities(costs: Array, action: int, preference: Sequence[int]) -> tuple[Array, Array]:
@@ -73,21 +83,22 @@ def priorities(costs: Array, action: int, preference: Sequence[int]) -> tuple[Ar
 
 def allocate_by_sorting(
     constraints: Constraints, blocks: Blocks, preference: Sequence[int]
-) -> Allocation:
+) -> tuple[Partitions[BlockActions], Array]:
     """Solve a problem that ``is_queue``. A price is the gain of the first row that is refused."""
     (action,), (queues, slots) = constraints.actions, _queues(constraints)
-    parts: list[Array] = []
+    otherwise, found = blocks.scan(partial(_line_up, action, preference, queues), Queues(slots))
+    actions = with_changes(otherwise, found.served, np.full(len(found.served), action, np.int16))
+    return actions, _prices(found.cutoffs)
 
-    def entries() -> Iterable[Entries]:
-        for (costs, usage), positions in with_positions(blocks):
-            otherwise, priority = priorities(costs, action, preference)
-            parts.append(otherwise.astype(np.int16))
-            yield Entries(queues[usage.cell], priority, usage.size, positions)
 
-    served, cutoffs = serve(entries(), slots)
-    actions = np.concatenate(parts)
-    actions[served.position] = action
-    return Allocation(actions, _prices(cutoffs))
+def _line_up(
+    action: int, preference: Sequence[int], queue_of_cell: Array, queues: Queues, block: Block
+) -> BlockActions:
+    """Add a block's rows to the queues, and return the actions that they get without a slot."""
+    otherwise, priority = priorities(block.costs, action, preference)
+    usage = block.usage
+    queues.add(Entries(queue_of_cell[usage.cell], priority, usage.size, block.positions))
+    return BlockActions(otherwise.astype(np.int16), block.start)
 
 
 def shares_by_sorting(
@@ -106,7 +117,7 @@ def chances_of_slot(
     queue: Array, priority: Array, size: Array, slots: Array
 ) -> tuple[Array, Array]:
     """Return each entry's chance of a slot and each queue's cutoff, at which lots are drawn."""
-    _, cutoffs = serve([Entries(queue, priority, size, np.arange(len(size)))], slots)
+    cutoffs = Queues(slots).add(Entries(queue, priority, size, np.arange(len(size)))).cutoffs
     is_ahead, is_tied = priority > cutoffs[queue], priority == cutoffs[queue]
     is_tied &= priority > -np.inf
     taken, tied = (np.bincount(queue, size * mask, len(slots)) for mask in (is_ahead, is_tied))

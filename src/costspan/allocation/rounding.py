@@ -10,7 +10,7 @@ exceeded or has slack, a dynamic programme finds the best changes among such row
 constraint stays exceeded, or small groups divide badly, SciPy's slower ``milp`` has the last word.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -23,17 +23,20 @@ from scipy.sparse.csgraph import connected_components
 from costspan.allocation.loops import diffuse
 from costspan.allocation.prices import SoftPrices
 from costspan.allocation.problem import (
+    Block,
+    BlockActions,
     Blocks,
     Constraints,
     Infeasible,
     Usage,
     of_actions,
-    with_positions,
+    with_changes,
 )
-from costspan.allocation.queue import Entries, serve
+from costspan.allocation.queue import Entries, Queues
 from costspan.arrays import Array, one_hot
 from costspan.runtime.forks import in_helper
 from costspan.runtime.parallel import checkpoint
+from costspan.runtime.partitions import Partitions
 
 _FEW_ROWS, _FEW_ROWS_STATES = 50, 10_000  # So few rows are searched all together in the end.
 _FEW_CONSTRAINTS, _FEW_CANDIDATES = 50, 2000  # With more, milp is too slow merely to save cost.
@@ -47,30 +50,65 @@ _NODES = 200  # For milp. A limit on time would give other results on another ma
 
 def round_roughly(
     constraints: Constraints, blocks: Blocks, preference: Sequence[int], soft: SoftPrices
-) -> Array:
+) -> Partitions[BlockActions]:
     """Return actions that keep to each constraint within a row or two."""
     # A constraint on few cells has few rows in which to undo an error, so it counts for more.
     widths = np.diff(constraints.matrix.indptr).clip(1)
     matrix = (diags_array(widths**-0.25 / constraints.units) @ constraints.matrix).tocsc()
     shared = constraints.actions, np.array(preference), matrix.indptr, matrix.indices, matrix.data
-    errors = np.zeros(len(constraints.bounds))
-    parts = [
-        diffuse(soft.shares(constraints, block).T.copy(), *block.usage, *shared, errors)
-        for block in blocks()
-    ]
-    return np.concatenate(parts)
+    step = partial(_round_block, constraints, soft, shared)
+    return blocks.scan(step, np.zeros(len(constraints.bounds)))[0]
 
 
-def repair(constraints: Constraints, blocks: Blocks, soft: SoftPrices, actions: Array) -> None:
-    """Change a few actions in place, so that no constraint is exceeded and little is lost."""
+def _round_block(
+    constraints: Constraints,
+    soft: SoftPrices,
+    shared: tuple[Array, Array, Array, Array, Array],
+    errors: Array,
+    block: Block,
+) -> BlockActions:
+    shares = soft.shares(constraints, block).T.copy()
+    return BlockActions(diffuse(shares, *block.usage, *shared, errors), block.start)
+
+
+def repair(
+    constraints: Constraints, blocks: Blocks, soft: SoftPrices, actions: Partitions[BlockActions]
+) -> Partitions[BlockActions]:
+    """Change a few actions, so that no constraint is exceeded and little is lost."""
     for depth, mend in ((_DEPTH, _Core.improve), (_DEEPER, _Core.improve), (_DEEPER, _Core.solve)):
         core = _Core.gather(constraints, blocks, soft, actions, depth)
         mend(core)
-        actions[core.positions] = core.actions
+        actions = with_changes(actions, core.positions, core.actions)
         if (core.slack >= 0).all() and not core.is_worth_solving:
-            return
+            break
     if (core.slack < 0).any():
         raise Infeasible
+    return actions
+
+
+def _line_up(
+    constraints: Constraints, soft: SoftPrices, queues: Queues, block: Block, given: BlockActions
+) -> int:
+    """Add a block's rows to a queue for each cell and way of changing a total, and count them."""
+    limited, usage = np.unique(constraints.actions), block.usage
+    ways, extra = _changes(soft.priced(constraints, block), given.actions, limited)
+    extra[:, usage.size == 0] = np.inf
+    queue, positions = usage.cell * 2 * len(limited) + ways, np.tile(block.positions, len(ways))
+    queues.add(Entries(queue.ravel(), -extra.ravel(), np.ones(ways.size), positions))
+    return len(given.actions)
+
+
+def _core_of_block(
+    constraints: Constraints, soft: SoftPrices, wanted: Array, block: Block, given: BlockActions
+) -> tuple[Array, float, list[Array]]:
+    """Return what a block uses, its stake, and its rows at the ``wanted`` positions."""
+    usage, actions, priced = block.usage, given.actions, soft.priced(constraints, block)
+    used = constraints.used(usage, one_hot(actions, len(priced)))
+    charges = of_actions(priced, actions) - of_actions(block.costs, actions)
+    # Changing a row of no size would mend nothing.
+    is_kept = np.isin(block.positions, wanted) & (usage.size > 0)
+    kept = [values[..., is_kept] for values in (block.positions, priced, actions, *usage)]
+    return used, usage.size @ np.abs(charges), kept
 
 
 def _changes(priced: Array, actions: Array, limited: Array) -> tuple[Array, Array]:
@@ -116,33 +154,25 @@ class _Core:
 
     @classmethod
     def gather(
-        cls, constraints: Constraints, blocks: Blocks, soft: SoftPrices, actions: Array, depth: int
+        cls,
+        constraints: Constraints,
+        blocks: Blocks,
+        soft: SoftPrices,
+        actions: Partitions[BlockActions],
+        depth: int,
     ) -> "_Core":
         """Keep, for each cell and each way of changing a total, the ``depth`` cheapest rows."""
-        limited = np.unique(constraints.actions)
-
-        def entries() -> Iterator[Entries]:
-            for block, at in with_positions(blocks):
-                ways, extra = _changes(soft.priced(constraints, block), actions[at], limited)
-                queues = (block.usage.cell * 2 * len(limited) + ways).ravel()
-                extra[:, block.usage.size == 0] = np.inf
-                yield Entries(queues, -extra.ravel(), np.ones(ways.size), np.tile(at, len(ways)))
-
-        slots = np.full(constraints.n_cells * 2 * len(limited), depth)
-        is_kept = np.full(len(actions), len(actions) <= _FEW_ROWS)
-        is_kept[serve(entries(), slots)[0].position] = True
-        slack, stake, parts = constraints.room.copy(), 0.0, []
-        for block, at in with_positions(blocks):
-            is_kept[at] &= block.usage.size > 0  # Changing such a row would mend nothing.
-            slack -= constraints.used(block.usage, one_hot(actions[at], len(block.costs)))
-            priced = soft.priced(constraints, block)
-            charges = of_actions(priced, actions[at]) - of_actions(block.costs, actions[at])
-            stake += block.usage.size @ np.abs(charges)
-            parts.append([values[..., is_kept[at]] for values in (priced, *block.usage)])
-        priced, *usage = (np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
-        positions = np.flatnonzero(is_kept)
-        kept = positions, Usage(*usage), priced, actions[positions]
-        return cls(constraints, soft.prices, *kept, slack, stake)
+        slots = np.full(constraints.n_cells * 2 * len(np.unique(constraints.actions)), depth)
+        counts, queues = blocks.scan(partial(_line_up, constraints, soft), Queues(slots), actions)
+        wanted = np.arange(count) if (count := sum(counts)) <= _FEW_ROWS else queues.served
+        slack, stake, parts = constraints.room, 0.0, []
+        pick = partial(_core_of_block, constraints, soft, wanted)
+        for used, own_stake, kept in blocks.map(pick, actions):
+            slack, stake = slack - used, stake + own_stake
+            parts.append(kept)
+        joined = (np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
+        positions, priced, chosen, *usage = joined
+        return cls(constraints, soft.prices, positions, Usage(*usage), priced, chosen, slack, stake)
 
     def improve(self) -> None:
         """Search around each constraint that is exceeded, and then each that has much slack."""
@@ -237,7 +267,7 @@ class _Core:
         ways, extra = _changes(self.priced[:, rows], self.actions[rows], limited)
         queues = (2 * ways + (matrix.data[entries][first] > 0).repeat(counts)).ravel()
         found = Entries(queues, -extra.ravel(), np.ones(ways.size), np.tile(rows, len(ways)))
-        return np.unique(serve([found], np.full(4 * len(limited), _DEPTH))[0].position)
+        return np.unique(Queues(np.full(4 * len(limited), _DEPTH)).add(found).served)
 
     @cached_property
     def _by_cell(self) -> tuple[Array, Array]:

@@ -10,7 +10,18 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from costspan.cli import compare, demo, evaluate, fit, inspect_, monitor, predict, roc, scores
+from costspan.cli import (
+    compare,
+    demo,
+    evaluate,
+    export,
+    fit,
+    inspect_,
+    monitor,
+    predict,
+    roc,
+    scores,
+)
 from costspan.cli.console import notices, tell
 from costspan.cli.job_file import FlagType, Job
 from costspan.cli.process import CheckFailed, let_ctrl_c_end_a_wait
@@ -52,7 +63,7 @@ def _take_defaults_from_job(context: typer.Context, path: Path | None) -> None:
         context.obj = job = Job.read(path, str(context.command.name), COMMANDS)
     except InputError as error:
         raise typer.Exit(_fail(str(error))) from None
-    context.default_map = {"data": ""} | job.values  # Whether DATA is there is settled later.
+    context.default_map = {"data": [""]} | job.values  # Whether DATA is there is settled later.
 
 
 JobFile = Annotated[
@@ -111,16 +122,18 @@ def _flag_type(annotation: Any) -> FlagType:
 
 
 def _with_job(flags: dict[str, Any], job: Job, context: typer.Context) -> dict[str, Any]:
-    """Join the flags with the job. If that names the model, a lone argument may be the data."""
+    """Join the flags with the job. If that names the model, the arguments may all be data."""
     from costspan.model_file.archive import is_model_file
 
     flags = job.joined(flags)
     arguments = [own.name for own in context.command.params if own.required and own.name]
     sources = {name: context.get_parameter_source(name) for name in arguments}
     typed = [name for name, source in sources.items() if source and source.name == "COMMANDLINE"]
-    if typed == ["model"] and "model" in job.values and not is_model_file(flags["model"]):
-        flags |= {"data": str(flags["model"]), "model": job.values["model"]}
-    if flags.get("data") == "":
+    first = Path(flags["model"]) if "model" in typed and "data" in flags else None
+    if first and "model" in job.values and not is_model_file(first):
+        others = flags["data"] if "data" in typed else []
+        flags |= {"data": [str(first), *others], "model": job.values["model"]}
+    if flags.get("data") == [""]:
         raise InputError(
             f'No data are given. Name the file here, or add data = "FILE" to {job.path}.'
         )
@@ -170,6 +183,7 @@ register(fit.fit)
 register(predict.predict)
 register(evaluate.evaluate)
 register(monitor.monitor)
+register(export.export)
 register(scores.scores)
 register(compare.compare)
 register(roc.roc)

@@ -52,7 +52,7 @@ def demo(
         patients.with_columns(diagnosis=pl.Series(data.target_names[data.target])).write_csv(path)
         costs.write_text(_COSTS)
         fitted = fit(
-            data=str(path),
+            data=[str(path)],
             labels=LabelFlags("diagnosis", "malignant"),
             costs=CostFlags(cost_table=costs, unknown=_UNKNOWNS),
             limits=LimitFlags(volume=1000),

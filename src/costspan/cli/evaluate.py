@@ -1,7 +1,6 @@
 """The command ``costspan evaluate``, which counts a saved model's cost on labelled rows."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -19,6 +18,7 @@ from costspan.cli.flags import (
 from costspan.cli.limit_flags import LimitFlags
 from costspan.cli.results import EvidenceFlags, OutputFlags
 from costspan.exceptions import notify, recorded_notices
+from costspan.io.data_files import file_names, name_of
 from costspan.io.output import check_outputs
 
 
@@ -44,7 +44,9 @@ def evaluate(
     check_jobs(jobs)
     changes = costs.given()
     roles = roles_of(labels, time, asked.against)
-    check_outputs(outputs.files, [model, data, *costs.files, *(asked.against_model or [])])
+    check_outputs(
+        outputs.files, [model, *file_names(data), *costs.files, *(asked.against_model or [])]
+    )
     saved = SavedModel(model)
     known = saved.metadata
     (table,) = saved.named([read_cells(data, reading, [*roles.columns, *known.columns])])
@@ -75,6 +77,6 @@ def evaluate(
     basis = replace(estimate.basis, facts=[facts], wording=wording, notices=notices, **columns)
     estimate = replace(estimate, scheme="the given file", basis=basis)
     evidence = evidence_columns.answer(estimate, with_importance=outputs.report is not None)
-    outputs.write(estimate, evidence, dataset, naming.title or f"{model.name} on {Path(data).name}")
+    outputs.write(estimate, evidence, dataset, naming.title or f"{model.name} on {name_of(data)}")
     details = {**rows_json(dataset), **columns, "prevalence": estimate.prevalence}
     outputs.show(estimate, evidence, details, facts)

@@ -1,7 +1,6 @@
 """The command ``costspan fit``, which trains a model, saves it and estimates its cost."""
 
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -22,6 +21,7 @@ from costspan.cli.process import failing_afterwards
 from costspan.cli.results import Evidence, EvidenceFlags, OutputFlags
 from costspan.cli.saving import SavingFlags
 from costspan.exceptions import InputError, notify, option
+from costspan.io.data_files import file_names, name_of
 from costspan.io.output import check_outputs
 from costspan.wording import in_turn
 
@@ -163,7 +163,7 @@ def fit(
         estimate = replace(estimate, basis=basis)
         evidence = evidence_columns.answer(estimate, with_importance=True)
         job = "Choosing actions" if stated.is_table else f"Flagging {positive!r}"
-        outputs.write(estimate, evidence, dataset, naming.title or f"{job} in {Path(data).name}")
+        outputs.write(estimate, evidence, dataset, naming.title or f"{job} in {name_of(data)}")
     trained = {"method": choice.method, "settings": chosen, "prevalence": prevalence}
     details = {**loading.rows_json(dataset), **columns, **trained, "monotone": monotone}
     with failing_afterwards(refusal):
@@ -172,10 +172,14 @@ def fit(
 
 
 def check_files(
-    data: str, costs: CostFlags, asked: EvidenceFlags, outputs: OutputFlags, saving: SavingFlags
+    data: list[str],
+    costs: CostFlags,
+    asked: EvidenceFlags,
+    outputs: OutputFlags,
+    saving: SavingFlags,
 ) -> None:
     """Check the outputs before training. Only the new model may replace one that it must beat."""
-    check_outputs([saving.model, *outputs.files], [data, *costs.files])
+    check_outputs([saving.model, *outputs.files], [*file_names(data), *costs.files])
     check_outputs(outputs.files, asked.against_model or [])
     saving.check(has_rival=bool(asked.against_model))
 

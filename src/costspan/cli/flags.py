@@ -25,9 +25,10 @@ def flag(metavar: str | None, help: str, *names: str, default: object = None, **
 
 
 _DATA = (
-    "CSV, TSV, Excel, Parquet, JSON Lines, ARFF or LIBSVM; may be gzipped; - for standard input."
+    "CSV, TSV, Excel, Parquet, JSON Lines, ARFF or LIBSVM; may be gzipped; - for standard input. "
+    "Several files, a folder or a pattern are read as one table."
 )
-Data = Annotated[str, Argument(metavar="DATA", help=_DATA)]
+Data = Annotated[list[str], Argument(metavar="DATA...", help=_DATA)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a self-contained report.")]

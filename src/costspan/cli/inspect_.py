@@ -35,10 +35,10 @@ def inspect(
     from costspan.io.typed_table import likely_target, summarise
     from costspan.model_file.archive import is_model_file
 
-    if is_model_file(data):
+    if len(data) == 1 and is_model_file(data[0]):
         if write_job:
-            raise InputError(f"--write-job needs a table, but {data} is a model. Give its data.")
-        _inspect_model(Path(data), json)
+            raise InputError(f"--write-job needs a table, but {data[0]} is a model. Give its data.")
+        _inspect_model(Path(data[0]), json)
         return
     if write_job:
         check_job_is_new(write_job, data)
@@ -47,10 +47,12 @@ def inspect(
     columns = [summarise(table, name, given.get(name)) for name in table.frame.columns]
     target = table.column(target, "target") if target else likely_target(table, columns)
     flags = [*_label_flags(table, target), "--fn-cost", "5:15", *_repeated(reading, features)]
-    command = shlex.join(["costspan", "fit", data, *flags])
+    command = shlex.join(["costspan", "fit", *data, *flags])
     if write_job:
         write_first_job(write_job, data, table, target, columns, asdict(reading) | asdict(features))
     guesses = dict(table.source.guesses)
+    if table.source.files:
+        guesses["files"] = str(len(table.source.files))
     if table.sparse is not None:
         guesses["sparse features"] = str(len(set(table.sparse.indices)))
     if json:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from costspan.cli.console import tell
 from costspan.exceptions import InputError
+from costspan.io.data_files import file_names
 from costspan.io.output import atomic, check_outputs
 
 if TYPE_CHECKING:
@@ -16,16 +17,16 @@ if TYPE_CHECKING:
     from costspan.io.typed_table import ColumnSummary
 
 
-def check_job_is_new(path: Path, data: str) -> None:
+def check_job_is_new(path: Path, data: list[str]) -> None:
     """Refuse to replace a job file, and a path that cannot be written."""
-    check_outputs([path], [data])
+    check_outputs([path], file_names(data))
     if path.is_file():
         raise InputError(f"{path} exists, and may hold your edits. Remove it, or give a new name.")
 
 
 def write_first_job(
     path: Path,
-    data: str,
+    data: list[str],
     table: "Table",
     target: str | None,
     columns: "Sequence[ColumnSummary]",
@@ -35,8 +36,9 @@ def write_first_job(
     from jinja2 import Environment, PackageLoader
 
     *others, positive = _labels(table, target)
+    names = [_from_folder(name, path) for name in data if name != "-"]
     settings = {
-        "data": None if data == "-" else _from_folder(data, path),
+        "data": names[0] if len(names) == 1 else names or None,
         "model": f"{path.stem}.costspan",
         "target": target,
         "positive": target and positive,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from costspan.cli.flags import flag
 from costspan.exceptions import InputError, closest, without_notices
+from costspan.io.data_files import file_names
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,13 +34,15 @@ class ListFlags:
         """The file to write, or None for standard output."""
         return None if str(self.out) == "-" else self.out
 
-    def check_room(self, data: str, options: "ReadOptions") -> None:
+    def check_room(self, data: list[str], options: "ReadOptions") -> None:
         """Count the rows, if all of them are to go on a sheet and the file can be read twice."""
         from costspan.io.readers import open_table
         from costspan.io.workbook import check_fits_sheet
         from costspan.io.writers import is_workbook
 
-        if self.path and is_workbook(self.path) and not self.only and Path(data).is_file():
+        if not self.path or not is_workbook(self.path) or self.only:
+            return
+        if all(Path(name).is_file() for name in file_names(data)):
             with without_notices(), open_table(data, options) as tables:
                 for count in accumulate(len(table.lines) for table in tables):
                     check_fits_sheet(count, self.path)

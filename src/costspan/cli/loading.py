@@ -32,9 +32,9 @@ def roles_of(labels: LabelFlags, time: str | None, against: Sequence[str] | None
     return Roles(labels.target, labels.weight, labels.group, time, against or (), *history)
 
 
-def read_cells(name: str, reading: ReadingFlags, expected: Sequence[str | None]) -> Table:
-    """Read a whole file, and tell the user of anything unusual in how it was read."""
-    table = read_file(name, reading.options(expected))
+def read_cells(data: list[str], reading: ReadingFlags, expected: Sequence[str | None]) -> Table:
+    """Read all the rows, and tell the user of anything unusual in how they were read."""
+    table = read_file(data, reading.options(expected))
     tell(*unusual_guesses(table))
     return table
 
@@ -56,7 +56,7 @@ def read_labelled(
 
 
 def read_dataset(
-    name: str,
+    data: list[str],
     reading: ReadingFlags,
     labels: LabelFlags,
     features: FeatureFlags,
@@ -69,7 +69,7 @@ def read_dataset(
     costs, limits = costs or StatedCosts({}), limits or LimitParams()
     named = costs.named_columns(limits.formulas).names
     roles = roles_of(labels, features.time, against)
-    table = read_cells(name, reading, [*roles.columns, *(features.ignore or []), *named])
+    table = read_cells(data, reading, [*roles.columns, *(features.ignore or []), *named])
     table = table.without_blanks()
     dataset = read_labelled(table, roles, labels, costs, limits)
     dataset = dataset.with_features(

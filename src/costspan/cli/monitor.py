@@ -1,7 +1,6 @@
 """The command ``costspan monitor``, which compares an unlabelled file with training."""
 
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -9,6 +8,7 @@ from typer import Option
 from costspan.cli import flags
 from costspan.cli.console import aligned, show, show_json, tell
 from costspan.cli.process import failing_afterwards
+from costspan.io.data_files import file_names, name_of
 from costspan.io.output import check_outputs
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def monitor(
     from costspan.preprocessing.cells.text import find_column
 
     flags.check_jobs(jobs)
-    check_outputs([report], [model, data])
+    check_outputs([report], [model, *file_names(data)])
     saved = SavedModel(model)
     with open_table(data, reading.options([*saved.metadata.columns, group])) as unnamed:
         tables = saved.named(unnamed)
@@ -63,7 +63,7 @@ def monitor(
     from costspan.report.monitoring import MonitoringSummary
 
     if report:
-        title = naming.title or f"{Path(data).name} against the training of {model.name}"
+        title = naming.title or f"{name_of(data)} against the training of {model.name}"
         found.to_html(report, title=title, unit=naming.unit, row_name=naming.row_name)
         tell(f"Report written to {report}")
     wording = naming.wording(saved_wording(fitted.metadata))

@@ -25,10 +25,15 @@ from costspan.cli.flags import (
 )
 from costspan.cli.limit_flags import LimitFlags, parse_share
 from costspan.cli.listing import ListFlags
+from costspan.io.data_files import file_names
 from costspan.io.output import check_outputs
 
 if TYPE_CHECKING:
     import polars as pl
+    from sklearn.base import BaseEstimator
+
+    from costspan.costs import CostArguments
+    from costspan.model_file.applying import SavedModel
 
 
 def predict(
@@ -76,7 +81,7 @@ def predict(
     seed = secrets.randbelow(MOST_SEED) if seed is None else seed
     costs.params()  # Checked before anything slow.
     check_table_name(out)
-    check_outputs([out], [model, data, *costs.files, *filter(None, [reason_names])])
+    check_outputs([out], [model, *file_names(data), *costs.files, *filter(None, [reason_names])])
     names = read_reason_names(reason_names) if reason_names else None
     saved = SavedModel(model)
     to_terminal = out is None and sys.stdout.isatty()  # There, a bar would run through the rows.
@@ -87,15 +92,10 @@ def predict(
         first = next(tables)
         tell(*unusual_guesses(first))
         kept = list(dict.fromkeys(first.column(name, "keep") for name in keep))
-        params = costs.params(saved.classifier.classes_)
-        limited = limits.given(changes, saved.classifier.policy_)
-        problem = saved.problem(changes, limited, params.get("prevalence"))
-        for_file = replace(problem.limits, volume=None)  # A count is for the whole file.
-        costs.announce(problem.costs, problem.prevalence, for_file)
         saved.classifier.set_params(n_jobs=jobs)
         if observed_under is not None:
             saved.classifier.set_params(observed_under=observed_under)
-        decider = saved.with_costs({**changes, **params, **limited})
+        decider = with_flags(saved, changes, costs, limits)
         counts = Counter(dict.fromkeys(map(str, decider.actions_.tolist()), 0))
 
         from costspan.estimators.fitted_model import FittedModel, saved_wording
@@ -129,11 +129,26 @@ def predict(
     listed_rows = sum(counts[action] for action in set(wanted))
     which = f"The {listed_rows:,} listed rows are" if wanted else "Predictions"
     written = f" {which} written to {out}" if out else ""
-    if problem.costs.is_table or len(counts) > 2:
+    if fitted.policy.table.stated.is_table or len(counts) > 2:
         shares = ", ".join(f"{action} {count:,}" for action, count in counts.items())
         tell(f"Decided {counts.total():,} rows: {shares}.{written}")
     else:
         tell(f"Flagged {counts[str(decider.pos_label_)]:,} of {counts.total():,} rows.{written}")
+
+
+def with_flags(
+    saved: "SavedModel", changes: "CostArguments", costs: CostFlags, limits: LimitFlags
+) -> "BaseEstimator":
+    """Return the saved model with any costs and limits that flags give, and say which apply.
+
+    ``changes`` are the costs as ``costs.given`` has parsed them.
+    """
+    params = costs.params(saved.classifier.classes_)
+    limited = limits.given(changes, saved.classifier.policy_)
+    problem = saved.problem(changes, limited, params.get("prevalence"))
+    for_file = replace(problem.limits, volume=None)  # A count is for the whole file.
+    costs.announce(problem.costs, problem.prevalence, for_file)
+    return saved.with_costs({**changes, **params, **limited})
 
 
 def _named_apart(kept: "list[pl.Series]", results: list[str]) -> "list[pl.Series]":

@@ -17,6 +17,7 @@ from costspan.cli.flags import (
     RunFlags,
 )
 from costspan.exceptions import InputError
+from costspan.io.data_files import file_names
 from costspan.io.output import check_outputs
 from costspan.wording import figure, in_turn
 
@@ -53,7 +54,7 @@ def roc(
     check_positive(total, "--total")
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--plot {plot} has no known ending. Use .png, .svg or .pdf.")
-    check_outputs([plot], [data])
+    check_outputs([plot], file_names(data))
     dataset = read_dataset(data, reading, labels, features)
 
     from costspan.evaluation.roc import asymmetry_roc

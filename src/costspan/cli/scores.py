@@ -3,7 +3,6 @@
 import math
 import sys
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -17,6 +16,7 @@ from costspan.cli.process import failing_afterwards
 from costspan.cli.results import Evidence, EvidenceFlags, OutputFlags
 from costspan.cli.saving import SavingFlags
 from costspan.exceptions import InputError, listing
+from costspan.io.data_files import name_of
 
 if TYPE_CHECKING:
     from costspan.arrays import Array, Label
@@ -106,7 +106,7 @@ def scores(
         estimate = replace(estimate, basis=basis)
         evidence = evidence_columns.answer(estimate, with_importance=False)
         rule = "Actions from" if threshold is None else "A threshold for"
-        title = naming.title or f"{rule} {', '.join(columns)} in {Path(data).name}"
+        title = naming.title or f"{rule} {', '.join(columns)} in {name_of(data)}"
         outputs.write(estimate, evidence, dataset, title)
     profile = in_sample_profile(fitted, rows, values[:, 0])
     has_ranges = profile.threshold is not None and not fitted.policy_.limits
@@ -129,7 +129,7 @@ def scores(
 
 
 def _fit_without_labels(
-    data: str,
+    data: list[str],
     table: "Table",
     score: list[str],
     labels: LabelFlags,

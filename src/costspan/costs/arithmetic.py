@@ -26,17 +26,17 @@ Polynomial: TypeAlias = dict[Term, float | Array]
 
 CONSTANT: Term = frozenset()
 MOST_TERMS = 256
-_LARGEST = 1e100  # Leaves room to multiply by the unknowns, and to square for a variance.
+LARGEST = 1e100  # Leaves room to multiply by the unknowns, and to square for a variance.
 _OF_PLAIN_VALUES = {"min": np.minimum, "max": np.maximum}
-_OPERATORS = dict(zip(COMPARISONS, (lt, le, gt, ge, eq, ne), strict=True))
+OPERATORS = dict(zip(COMPARISONS, (lt, le, gt, ge, eq, ne), strict=True))
 _OPERANDS = {"abs": 1, "not": 1, "missing": 1, "where": 3}  # All other operations take two.
-_NOWHERE = np.array(False)
+NOWHERE = np.array(False)
 _LINEAR = (
     "A formula must be linear in each unknown. Give that whole quantity its own name and range."
 )
 
 
-class _Truth(NamedTuple):
+class Truth(NamedTuple):
     """The value of a condition on each row."""
 
     holds: Array
@@ -58,7 +58,10 @@ def is_absent(values: Array) -> Array:
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """Evaluates formulas on some rows. Which terms come out does not depend on the rows."""
+    """Evaluates formulas on some rows. Which terms come out does not depend on the rows.
+
+    The methods after ``_evaluate`` are its steps, which the export to ONNX overrides.
+    """
 
     unknowns: Collection[str]
     columns: Mapping[str, Array]
@@ -68,13 +71,13 @@ class Arithmetic:
         """Multiply a formula out into an amount for each product of unknowns."""
         polynomial: Polynomial = self._evaluate(formula)
         for amount in polynomial.values():
-            self._refuse_open(formula, np.isnan(amount))
+            self.refuse_open(formula, np.isnan(amount))
         return polynomial
 
     def holds(self, condition: Formula) -> Array:
         """Mark the rows for which a condition is true."""
-        truth: _Truth = self._evaluate(condition)
-        self._refuse_open(condition, truth.is_open)
+        truth: Truth = self._evaluate(condition)
+        self.refuse_open(condition, truth.is_open)
         return truth.holds
 
     def _evaluate(self, formula: Formula) -> Any:
@@ -83,14 +86,14 @@ class Arithmetic:
             for step in formula.steps:
                 if step.kind == "operation":
                     count = _OPERANDS.get(step.text, 2)
-                    stack[-count:] = [self._apply(formula, step.text, *stack[-count:])]
+                    stack[-count:] = [self.apply(formula, step.text, *stack[-count:])]
                 else:
-                    stack.append(self._operand(formula, step))
+                    stack.append(self.operand(formula, step))
                 if isinstance(stack[-1], dict):
-                    self._check_size(formula, stack[-1])
+                    self.check_size(formula, stack[-1])
         return stack.pop()
 
-    def _operand(self, formula: Formula, step: Step) -> Polynomial | Array | str:
+    def operand(self, formula: Formula, step: Step) -> Polynomial | Array | str:
         """Return a polynomial or, for something that is only compared, text or a column."""
         if step.kind != "name":
             return {CONSTANT: float(step.text)} if step.kind == "number" else step.text
@@ -99,15 +102,14 @@ class Arithmetic:
         values = self.columns[step.text]
         return {CONSTANT: _as_numbers(formula, values)} if step.reading == "number" else values
 
-    def _apply(self, formula: Formula, operation: str, *operands: Any) -> Polynomial | _Truth:
+    def apply(self, formula: Formula, operation: str, *operands: Any) -> Polynomial | Truth:
+        """Carry out one operation of a formula."""
         if operation in ("and", "or"):
             return _joined(operation == "or", *operands)
         if operation == "not":
             return operands[0]._replace(holds=~operands[0].holds)
         if operation == "missing":
-            return _Truth(
-                is_absent(np.asarray(_compared(formula, operands[0]))), _NOWHERE, ~_NOWHERE
-            )
+            return Truth(is_absent(np.asarray(_compared(formula, operands[0]))), NOWHERE, ~NOWHERE)
         if operation in COMPARISONS:
             return _compare(formula, operation, *(_compared(formula, own) for own in operands))
         if operation == "where":
@@ -116,16 +118,18 @@ class Arithmetic:
             return {CONSTANT: np.abs(_plain(formula, operands[0], "takes abs of"))}
         return _combine(formula, operation, *operands)
 
-    def _check_size(self, formula: Formula, polynomial: Polynomial) -> None:
+    def check_size(self, formula: Formula, polynomial: Polynomial) -> None:
+        """Refuse a part of a formula that has too many terms, or too large an amount."""
         if len(polynomial) > MOST_TERMS:
             what = f"has more than {MOST_TERMS} products of unknowns when multiplied out"
             raise formula.fault(what, "Use fewer unknowns in it.")
         for amount in polynomial.values():
-            if (is_large := np.abs(amount) > _LARGEST).any():
+            if (is_large := np.abs(amount) > LARGEST).any():
                 what = f"gives a number that is too large to compute with{self._in(is_large)}"
                 raise formula.fault(what, "Use a larger unit.")
 
-    def _refuse_open(self, formula: Formula, is_open: Array) -> None:
+    def refuse_open(self, formula: Formula, is_open: Array) -> None:
+        """Refuse the rows for which a formula's result cannot be worked out."""
         if not is_open.any():
             return
         guarded = {own.text for own, after in pairwise(formula.steps) if after.text == "missing"}
@@ -169,7 +173,7 @@ def _product(formula: Formula, left: Polynomial, right: Polynomial) -> Polynomia
     return {first | second: a * b for first, a in left.items() for second, b in right.items()}
 
 
-def _select(truth: _Truth, first: Polynomial, second: Polynomial) -> Polynomial:
+def _select(truth: Truth, first: Polynomial, second: Polynomial) -> Polynomial:
     chosen = {
         term: np.where(truth.holds, first.get(term, 0.0), second.get(term, 0.0))
         for term in first | second
@@ -177,12 +181,12 @@ def _select(truth: _Truth, first: Polynomial, second: Polynomial) -> Polynomial:
     return {term: np.where(truth.is_open, np.nan, amount)[()] for term, amount in chosen.items()}
 
 
-def _joined(deciding: bool, left: _Truth, right: _Truth) -> _Truth:
+def _joined(deciding: bool, left: Truth, right: Truth) -> Truth:
     """Join two conditions by "or", where one that is True is ``deciding``, or by "and"."""
     holds = left.holds | right.holds if deciding else left.holds & right.holds
     first, second = (own.is_guard & (own.holds == deciding) for own in (left, right))
     is_guard = first | second | (left.is_guard & right.is_guard)
-    return _Truth(holds, (left.is_open | right.is_open) & ~is_guard, is_guard)
+    return Truth(holds, (left.is_open | right.is_open) & ~is_guard, is_guard)
 
 
 def _compared(formula: Formula, operand: Polynomial | Array | str) -> Array | str:
@@ -195,7 +199,7 @@ def _compared(formula: Formula, operand: Polynomial | Array | str) -> Array | st
     return np.asarray(operand[CONSTANT])
 
 
-def _compare(formula: Formula, operation: str, left: Array | str, right: Array | str) -> _Truth:
+def _compare(formula: Formula, operation: str, left: Array | str, right: Array | str) -> Truth:
     """Compare as numbers if either side has numbers, and otherwise as dates or as categories."""
     first, second = np.asarray(left), np.asarray(right)
     is_open = is_absent(first) | is_absent(second)
@@ -206,8 +210,8 @@ def _compare(formula: Formula, operation: str, left: Array | str, right: Array |
     elif isinstance(left, str) or isinstance(right, str):
         text, cells = (left, second) if isinstance(left, str) else (str(right), first)
         is_equal = (cells == key_of_text(text)) | (cells == AS_WRITTEN + text)
-        return _Truth(is_equal == (operation == "=="), is_open, _NOWHERE)
-    return _Truth(_OPERATORS[operation](first, second), is_open, _NOWHERE)
+        return Truth(is_equal == (operation == "=="), is_open, NOWHERE)
+    return Truth(OPERATORS[operation](first, second), is_open, NOWHERE)
 
 
 def _is_date(operand: Array | str) -> bool:

@@ -108,7 +108,7 @@ class CostTable:
         self.unknowns = {name: cost for name, cost in stated.unknowns.items() if name in named}
 
         pieces = self._pieces(stated.named_columns().completed({}, 0))
-        terms = list(dict.fromkeys([CONSTANT, *(piece.term for piece in pieces)]))
+        self.term_names = terms = list(dict.fromkeys([CONSTANT, *(own.term for own in pieces)]))
         self.uncertainty = UncertaintySet(self.unknowns, terms)
         self._coefficients = _coefficients(pieces, terms, len(self.actions), len(classes))
         self.preference = tuple(preference or self._preference(typical or {}))

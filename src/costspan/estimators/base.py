@@ -35,6 +35,7 @@ from costspan.estimators.inputs import (
     without_columns,
     wraps_estimator,
 )
+from costspan.estimators.on_dask import decide_anywhere
 from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, listing, notify
 from costspan.inspection.reasons import ReasonNames
@@ -50,7 +51,7 @@ from costspan.policy.base import Policy
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.column_sampler import as_columns, to_comparable
 from costspan.preprocessing.encoder import TableEncoder, read_typed, reader_for
-from costspan.preprocessing.frames import Frame, Input, counting_warnings, needs_encoding
+from costspan.preprocessing.frames import Frame, Input, collected, counting_warnings, needs_encoding
 from costspan.preprocessing.reference_profile import ReferenceProfile, sampled_rows
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.runtime.parallel import check_jobs, serial_blas
@@ -125,7 +126,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             self._check_parameters()
             costs.check_unknowns_used(limited := self._limit_formulas())
             past = PastActions(taken, chance, recommended)
-            X = without_columns(X, past.column_names)
+            X = without_columns(collected(X), past.column_names)
             labels = self._training_labels(X, y)
             warn_if_reordered(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time)
             labels, history = read_history(labels, past, self.observed_under, sample_weight)
@@ -216,7 +217,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         model = self._model
         request = model.request_reasons(reasons, rather_than, reason_names)
-        return model.decide(X, request, model.control_group(control, random_state))
+        return decide_anywhere(model, X, request, model.control_group(control, random_state))
 
     def explain(self, X: Features, label: Label | None = None) -> Frame:
         """Estimate what each column adds to each row's log odds, as Shapley values.
@@ -261,7 +262,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             change is both real and large. ``estimates`` has the class shares and the cost under two
             assumptions. ``to_html`` writes a page.
         """
-        return self._model.monitor([(X, sample_weight, groups)])
+        return self._model.monitor([(collected(X), sample_weight, groups)])
 
     def flag_score(self, X: Features) -> Array:
         """Score the rows, positively exactly where they are flagged. Needs two actions.

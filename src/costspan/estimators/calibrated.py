@@ -51,6 +51,7 @@ from costspan.policy.proof import (
     with_share_beyond,
 )
 from costspan.preprocessing.column_reader import ColumnReader
+from costspan.preprocessing.frames import collected
 from costspan.validation import check_parameters, one_of, parameter
 
 DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence", *LIMIT_NAMES, "observed_under")
@@ -321,7 +322,7 @@ class CalibratedClassifier(CostClassifier):
 
     def _predict_log_proba(self, X: Features) -> Array:
         model = self._model
-        return model.log_proba(model.preprocessing.read_features(X))
+        return model.log_proba(model.preprocessing.read_features(collected(X)))
 
     def _log_odds_of(self, flag_scores: Array) -> Array:
         check_is_fitted(self)

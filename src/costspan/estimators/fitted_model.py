@@ -9,7 +9,7 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -33,7 +33,7 @@ from costspan.monitoring.result import Monitoring, compare_with_training
 from costspan.policy.base import Policy, ScoredRows
 from costspan.policy.control import ControlGroup
 from costspan.policy.periods import Periods
-from costspan.policy.sharing import Competition, SpooledRows
+from costspan.policy.sharing import Competition, StoredRows
 from costspan.policy.watching import UsageWatch
 from costspan.preprocessing import frames
 from costspan.preprocessing.cells.reading import Cells
@@ -42,9 +42,13 @@ from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.column_sampler import to_comparable
 from costspan.preprocessing.encoder import reader_for, reread_typed
 from costspan.preprocessing.typed_columns import TypedColumns
+from costspan.runtime.partitions import LocalPartitions
 from costspan.runtime.size_limits import check_memory
 from costspan.validation import check_count, check_weights, warn_if_reordered
 from costspan.wording import Wording
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 BASELINE = "baseline"
 Extra = TypeVar("Extra")
@@ -116,7 +120,7 @@ class FittedModel:
 
     def score(self, X: frames.Input) -> ScoredRows:
         """Score the user's rows, and read the columns that the formulas name."""
-        return self.score_transformed(self.transform(X))
+        return self.score_transformed(self.transform(frames.collected(X)))
 
     def score_transformed(
         self, transformed: frames.Input, where: Callable[[int], str] | None = None
@@ -161,11 +165,9 @@ class FittedModel:
         self, X: frames.Input, reasons: ReasonRequest | None, control: ControlGroup | None
     ) -> frames.Frame:
         """Return the table of decisions, with any reasons and any control group."""
-        scored = self._score_any(X, control)
+        scored, shown = self.score_batch(X, reasons, control)
         rows = self.allocated(scored, in_detail=True)
-        shown = self.preprocessing.display_rows(X) if reasons and len(rows) else None
-        columns = self._columns(rows, shown, reasons, control)
-        return frames.result_table(columns, frames.index_of(X), self._actions)
+        return self.to_table(rows, shown, frames.index_of(X), reasons, control)
 
     def decide_in_batches(
         self,
@@ -179,24 +181,21 @@ class FittedModel:
         batches wait on disk until the last has been read.
         """
         watch = UsageWatch(self.policy)
-        with closing(self._allocated_batches(batches, bool(reasons), control)) as allocated:
+        with closing(self._allocated_batches(batches, reasons, control)) as allocated:
             for rows, shown, extra in allocated:
                 watch.add(rows)
-                columns = self._columns(rows, shown, reasons, control)
-                yield frames.result_table(columns, None, self._actions), extra
+                yield self.to_table(rows, shown, None, reasons, control), extra
         watch.report()
 
     def _allocated_batches(
         self,
         batches: Iterable[tuple[frames.Input, Extra]],
-        with_cells: bool,
+        reasons: ReasonRequest | None,
         control: ControlGroup | None,
     ) -> Generator[tuple[ScoredRows, DisplayRows | None, Extra], None, None]:
         def scored() -> Iterator[tuple[ScoredRows, DisplayRows | None, Extra]]:
             for X, extra in batches:
-                rows = self._score_any(X, control)
-                shown = self.preprocessing.display_rows(X) if with_cells and len(rows) else None
-                yield rows, shown, extra
+                yield *self.score_batch(X, reasons, control), extra
 
         if not self.policy.needs_all_rows:
             for rows, shown, extra in scored():
@@ -205,23 +204,24 @@ class FittedModel:
                 yield rows, shown, extra
             return
         with scratch_folder() as folder:
-            spooled = SpooledRows((control or self).policy, folder / "scored")
-            waiting = Spool[tuple[DisplayRows | None, Extra]](folder / "waiting")
+            spooled = Spool[StoredRows](folder)
+            waiting = Spool[tuple[DisplayRows | None, Extra]](folder)
             for rows, shown, extra in scored():
-                spooled.append(rows)
+                spooled.append(StoredRows.from_rows(rows))
                 waiting.append((shown, extra))
-            competition = Competition(spooled, Periods(), folder)
+            stored = LocalPartitions(spooled.__iter__, store=partial(Spool, folder))
+            to_rows = partial(StoredRows.to_rows, policy=(control or self).policy)
+            competition = Competition(stored.map(to_rows), Periods())
             competition.report()
-            otherwise = competition.actions_without_control() if control else np.empty(0)
+            otherwise = iter(competition.actions_without_control() if control else ())
             for rows, own in zip(competition.share_out(in_detail=True), waiting, strict=True):
                 if control is not None:
-                    control.count(rows, otherwise[: len(rows)])
-                    otherwise = otherwise[len(rows) :]
+                    control.count(rows, next(otherwise))
                 yield rows, *own
 
-    def explain(self, X: Features, label: Label | None) -> frames.Frame:
+    def explain(self, X: frames.Input, label: Label | None) -> frames.Frame:
         """Return what each column adds to each row's log odds of ``label``."""
-        preprocessing, shapley = self.preprocessing, self._shapley()
+        X, preprocessing, shapley = frames.collected(X), self.preprocessing, self._shapley()
         favoured = self.classifier.classes_ == self._label_to_explain(label)
         preprocessing.read_features(preprocessing.transform(X))  # For its errors and notices.
         shown, names = preprocessing.display_rows(X), preprocessing.names
@@ -279,27 +279,29 @@ class FittedModel:
             is_pandas,
         )
 
-    @property
-    def _actions(self) -> Array:
-        return self.policy.table.actions
-
-    def _score_any(self, X: frames.Input, control: ControlGroup | None) -> ScoredRows:
-        """Do what :meth:`score` does, also if X has no rows, and draw any control group."""
+    def score_batch(
+        self, X: frames.Input, reasons: ReasonRequest | None, control: ControlGroup | None
+    ) -> tuple[ScoredRows, DisplayRows | None]:
+        """Score X, which may be empty, and draw any control group. Keep its cells for reasons."""
         rows = ScoredRows.without_rows(self.policy) if frames.has_no_rows(X) else self.score(X)
-        return rows if control is None else control.draw(rows)
+        shown = self.preprocessing.display_rows(X) if reasons and len(rows) else None
+        return rows if control is None else control.draw(rows), shown
 
-    def _columns(
+    def to_table(
         self,
         rows: ScoredRows,
         shown: DisplayRows | None,
-        request: ReasonRequest | None,
+        index: "pd.Index | None",
+        reasons: ReasonRequest | None,
         control: ControlGroup | None,
-    ) -> dict[str, Array]:
-        """Return the columns of the table of decisions. ``shown`` is needed only for reasons."""
+    ) -> frames.Frame:
+        """Return the table of decisions for a scored batch, whose limits have been shared out."""
         columns = rows.to_columns()
-        if request is not None:
-            columns |= self._reasons(rows, request).columns(shown)
-        return columns if control is None else control.apply(rows, columns)
+        if reasons is not None:
+            columns |= self._reasons(rows, reasons).columns(shown)
+        if control is not None:
+            columns = control.apply(rows, columns)
+        return frames.result_table(columns, index, self.policy.table.actions)
 
     def _reasons(self, rows: ScoredRows, request: ReasonRequest) -> Reasons:
         names, profile = self.preprocessing.names, self.preprocessing.reference_profile

@@ -15,6 +15,7 @@ from costspan.costs import Cell, CostTable
 from costspan.estimators.base import CostClassifier, named_columns
 from costspan.estimators.fitted_model import FittedModel, forget_saved_costs
 from costspan.estimators.inputs import wraps_estimator
+from costspan.estimators.on_dask import decide_anywhere
 from costspan.estimators.preprocessing import read_for_first_step
 from costspan.exceptions import InputError, listing
 from costspan.inspection.reasons import ReasonNames
@@ -23,7 +24,7 @@ from costspan.model_selection import meta_estimators as meta
 from costspan.model_selection.rows import Rows
 from costspan.monitoring.result import Monitoring
 from costspan.preprocessing.encoder import ColumnEncoder, TableEncoder, reader_for
-from costspan.preprocessing.frames import Frame
+from costspan.preprocessing.frames import Frame, collected
 from costspan.validation import look_up
 
 
@@ -162,7 +163,7 @@ class DecisionPipeline(Pipeline):
         """Return the table that ``costspan predict`` writes."""
         model = FittedModel.from_estimator(self)
         request = model.request_reasons(reasons, rather_than, reason_names)
-        return model.decide(X, request, model.control_group(control, random_state))
+        return decide_anywhere(model, X, request, model.control_group(control, random_state))
 
     @available_if(_classifier_has("explain"))
     def explain(self, X: Features, label: Label | None = None) -> Frame:
@@ -174,7 +175,7 @@ class DecisionPipeline(Pipeline):
         self, X: Features, sample_weight: Values | None = None, groups: Values | None = None
     ) -> Monitoring:
         """Compare rows that have no labels yet with those of training."""
-        return FittedModel.from_estimator(self).monitor([(X, sample_weight, groups)])
+        return FittedModel.from_estimator(self).monitor([(collected(X), sample_weight, groups)])
 
     @available_if(_classifier_has("flag_score"))
     def flag_score(self, X: Features) -> Array:

@@ -28,7 +28,7 @@ from costspan.preprocessing.encoder import (
     reader_for,
     reread_typed,
 )
-from costspan.preprocessing.frames import Input, as_narwhals
+from costspan.preprocessing.frames import Input, as_narwhals, collected
 from costspan.preprocessing.reference_profile import ReferenceProfile
 from costspan.preprocessing.typed_columns import TypedColumns
 
@@ -174,6 +174,7 @@ class Preprocessing:
 
 def read_for_first_step(steps: Sequence[BaseEstimator], X: Input) -> Input:
     """Convert dicts and a file's cells for a first step that is a scaler, which takes neither."""
+    X = collected(X)
     starts_with_scaler = steps and isinstance(steps[0], StandardScaler | SparseEncoder)
     return read_for_scaler(steps[0], X) if starts_with_scaler else X
 

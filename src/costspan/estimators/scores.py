@@ -45,7 +45,7 @@ from costspan.probability.monotone_calibration import MonotoneCurve
 from costspan.validation import are_probabilities, parameter
 
 ScoreColumns: TypeAlias = str | int | Mapping[Label, str | int]
-_LEAST_PROBABILITY = 1e-15  # Keeps the log odds of 0 and 1 finite.
+LEAST_PROBABILITY = 1e-15  # Keeps the log odds of 0 and 1 finite.
 _NEEDS_SCORE = "Every row needs a score. Correct the cell, or drop the row."
 
 
@@ -336,7 +336,7 @@ class ScoreClassifier(CalibratedClassifier):
             return log_proba_of(self.curves_[0](scores[:, 0]), self._pos_column)
         if len(self.columns_) == 1:
             scores = np.where(self.classes_ == self.pos_label_, scores, 1 - scores)
-        return log_softmax(np.log(scores.clip(_LEAST_PROBABILITY)), axis=1)
+        return log_softmax(np.log(scores.clip(LEAST_PROBABILITY)), axis=1)
 
     def _training_log_proba(self, features: TypedColumns) -> Array:
         return self._calibrated(self._scores_in(features))

@@ -24,6 +24,7 @@ from costspan.policy.periods import Periods, plan_periods, report_doubtful_perio
 from costspan.policy.policy import DecisionPolicy, binding_limits
 from costspan.policy.sharing import Competition
 from costspan.preprocessing.frames import Input
+from costspan.runtime.partitions import in_memory
 
 Scored: TypeAlias = ScoredRows | Columns
 """Rows that a policy has yet to decide or, from any other classifier, its finished predictions."""
@@ -122,7 +123,9 @@ class ScoredSplits:
         sizes = np.split(self.size, np.cumsum(list(map(len, self.tests)))[:-1])
         batches = [replace(own, size=size) for own, size in zip(self.batches, sizes, strict=True)]
         if batches[0].policy.needs_all_rows:
-            competition = Competition(batches, self.periods, where=None)
+            competition = Competition(
+                in_memory(batches), self.periods, where=None, of_several_fits=True
+            )
             if in_detail:
                 competition.report()
                 report_doubtful_periods(batches[0].policy.limits, self.rows, self.periods)

@@ -5,6 +5,7 @@ import pickle
 import re
 import secrets
 import shutil
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -127,11 +128,15 @@ def _descriptor(path: Path) -> int | None:
 class Spool(Generic[Item]):
     """A list that is kept on disk, and can be iterated many times with one item in memory.
 
-    It unpickles ``path``, so that must be a file which no one else can write.
+    It unpickles its file, so no one else may be able to write to the folder. The file is removed
+    when the list is no longer used.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._count = path, 0
+    def __init__(self, folder: Path, items: Iterable[Item] = ()) -> None:
+        self._path, self._count = folder / secrets.token_hex(8), 0
+        weakref.finalize(self, self._path.unlink, missing_ok=True)
+        for item in items:
+            self.append(item)
 
     def append(self, item: Item) -> None:
         with self._path.open("ab") as stream:

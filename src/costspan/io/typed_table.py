@@ -118,7 +118,7 @@ def unusual_conventions(types: Mapping[str, ColumnType]) -> list[str]:
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     *,
     format: str | None = None,
     separator: str | None = None,
@@ -135,8 +135,10 @@ def read_table(
 
     Parameters
     ----------
-    path : str or path
-        CSV and its relatives, Excel, Parquet, JSON Lines, ARFF or LIBSVM, plain or packed.
+    path : str, path, or a list of them
+        CSV and its relatives, Excel, Parquet, JSON Lines, ARFF or LIBSVM, plain or packed. Several
+        files, a folder, or a pattern such as "2025-*.csv" are read as one table. Folders with names
+        such as "month=3" add a column.
     format : {"csv", "excel", "parquet", "jsonl", "arff", "libsvm"} or None
         The kind of file.
     separator : str or None
@@ -188,11 +190,12 @@ def read_table(
         expected=list(requested),
         verbose=verbose,
     )
-    return outside_fork(partial(_read_table, os.fspath(path), options, requested))
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    return outside_fork(partial(_read_table, [os.fspath(own) for own in paths], options, requested))
 
 
-def _read_table(path: str, options: ReadOptions, types: Mapping[str, str]) -> pl.DataFrame:
-    table = read_file(path, options).without_blanks()
+def _read_table(data: list[str], options: ReadOptions, types: Mapping[str, str]) -> pl.DataFrame:
+    table = read_file(data, options).without_blanks()
     requested = {table.column(name, "types"): kind for name, kind in types.items()}
     found = guess_types(table.cells, requested)
     for sentence in unusual_guesses(table) + unusual_conventions(found):

@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from importlib.metadata import PackageNotFoundError, version
@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from costspan.arrays import Label, require
 from costspan.exceptions import InputError
+from costspan.io.data_files import file_names, name_of
 from costspan.io.dataset import Dataset
 from costspan.io.readers.table import Table, is_blank
 from costspan.model_selection.rows import Prevalence
@@ -89,18 +90,18 @@ class Metadata:
             text_columns=[name for name, type_ in dataset.types.items() if type_.kind == "text"],
         )
 
-    def with_origin(self, data: str, rows: int) -> Self:
-        """Add the name, size and hash of the training file, and the versions of the software."""
-        path, digest = Path(data), None
-        if path.is_file():
-            with path.open("rb") as stream:
-                digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    def with_origin(self, data: Sequence[str], rows: int) -> Self:
+        """Add the name, size and hash of the training data, and the versions of the software."""
         versions = {"costspan": __version__, "python": platform.python_version()}
         for name in _LIBRARIES:
             with suppress(PackageNotFoundError):
                 versions[name] = version(name)
         return replace(
-            self, data_name=path.name, data_rows=rows, data_hash=digest, versions=versions
+            self,
+            data_name=name_of(data),
+            data_rows=rows,
+            data_hash=_hash_of(data),
+            versions=versions,
         )
 
     @classmethod
@@ -114,6 +115,17 @@ class Metadata:
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def _hash_of(data: Sequence[str]) -> str | None:
+    """Return the SHA-256 of a file, or that of several files' hashes. A stream has none."""
+    digests = []
+    for path in map(Path, file_names(data)):
+        if not path.is_file():
+            return None
+        with path.open("rb") as stream:
+            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    return hashlib.sha256("".join(digests).encode()).hexdigest() if digests[1:] else digests[0]
 
 
 def names_by_position(

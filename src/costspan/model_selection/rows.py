@@ -19,6 +19,7 @@ from costspan.validation import (
     check_share,
     check_weights,
     missing_mask,
+    refuse_lazy,
 )
 
 Prevalence: TypeAlias = float | Mapping[Label, float]
@@ -339,6 +340,7 @@ def take(values: Other, indices: Array) -> Other:
 
 
 def _count_rows(X: object) -> int:
+    refuse_lazy(X)
     shape = getattr(X, "shape", None)
     if shape:
         return shape[0]

@@ -12,6 +12,9 @@ from costspan.arrays import Array, PickledWithoutCaches, require
 from costspan.policy.constraints import amounts_of, number_groups
 from costspan.policy.limits.base import GroupKey, LimitedRows, LinearLimit
 
+TIE_WITH_CHARGE = 10 * ROUNDING
+"""Priced costs that differ by less than this share of their size are equal."""
+
 
 class Charges(NamedTuple):
     """The price of each of some limits' amounts, for each row."""
@@ -42,7 +45,7 @@ class Charges(NamedTuple):
 def cheapest_with_charges(costs: Array, charges: Array, preference: Sequence[int]) -> Array:
     """Choose each row's cheapest action with its charge. In a tie, it does without the charge."""
     priced = costs + charges
-    is_best = priced <= priced.min(axis=0) + 10 * ROUNDING * magnitudes(costs)
+    is_best = priced <= priced.min(axis=0) + TIE_WITH_CHARGE * magnitudes(costs)
     return cheapest(np.where(is_best, charges, np.inf), preference)
 
 

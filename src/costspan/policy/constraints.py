@@ -70,7 +70,8 @@ class ConstraintBuilder:
         self._columns = list(dict.fromkeys(n for own in limits.values() for n in own.group_columns))
         self._cells: dict[GroupKey, int] = {}
         """Each cell's number, under its block and its value in each of the columns."""
-        self._rows = 0
+        self.n_rows = 0
+        """How many rows have been added."""
         self._sums: Array = np.zeros((0, 0))
         """For each cell, its size, its total of each amount, and the squares behind those."""
         self._magnitudes: Array = np.array(0.0)
@@ -80,7 +81,7 @@ class ConstraintBuilder:
     def add(self, rows: LimitedRows, size: Array, shares: Array | None = None) -> Usage:
         """Return what the rows would use. Any ``shares`` of the actions add to ``totals``."""
         self.owners, self.actions, amounts = amounts_of(self.limits, rows)
-        block, start = self.periods.block, self._rows
+        block, start = self.periods.block, self.n_rows
         block = np.zeros(rows.n_rows) if block is None else block[start : start + rows.n_rows]
         columns = [block, *(rows.columns[name] for name in self._columns)]
         keys, codes = number_groups(columns, rows.n_rows)
@@ -91,7 +92,7 @@ class ConstraintBuilder:
         sums = np.column_stack([np.bincount(cell, own, len(self._cells)) for own in by_row])
         if start:
             sums[: len(self._sums)] += self._sums
-        self._sums, self._rows = sums, start + rows.n_rows
+        self._sums, self.n_rows = sums, start + rows.n_rows
         self._magnitudes = self._magnitudes + np.abs(amounts).sum(axis=1)
         self._has_negatives = self._has_negatives | (amounts < 0).any(axis=1)
         self._are_counts = self._are_counts & (amounts == 1).all(axis=1)
@@ -125,7 +126,7 @@ class ConstraintBuilder:
             bounds.append(_rounded(stated.bounds, stated.periods) if is_rounded else stated.bounds)
         return Constraints(
             actions=self.actions,
-            typical=self._magnitudes / max(self._rows, 1),
+            typical=self._magnitudes / max(self.n_rows, 1),
             are_counts=bool(self._are_counts.all()),
             matrix=vstack(matrices, format="csr"),
             bounds=np.concatenate(bounds),

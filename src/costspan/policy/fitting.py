@@ -35,6 +35,7 @@ from costspan.policy.policy import (
 )
 from costspan.policy.proof import proofs_for
 from costspan.policy.sharing import Competition, allocate_sample, less_control_group
+from costspan.runtime.partitions import in_memory
 
 _RAISES = 1e-5 * 2.0 ** np.arange(14)  # By which a price is raised in turn, to get past tied rows.
 
@@ -117,7 +118,7 @@ def _check_limits(policy: DecisionPolicy, where: Callable[[int], str] | None = N
     if limits and (sample.masks or len(limits) > 1 or policy.limit_params.limits):
         columns = sample.policy.named_columns.completed(sample.columns, len(sample))
         sample = replace(sample, columns=columns)
-        Competition([sample], _periods(policy), with_priced=True, where=where).check()
+        Competition(in_memory([sample]), _periods(policy), with_priced=True, where=where).check()
 
 
 def report_limits(policy: DecisionPolicy) -> None:

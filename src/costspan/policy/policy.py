@@ -7,13 +7,13 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import logit
 
-from costspan.allocation.problem import cheapest, of_actions
+from costspan.allocation.problem import ROUNDING, cheapest, of_actions
 from costspan.arrays import Array, Features, Values
 from costspan.costs import CostArguments
 from costspan.io.cost_columns import name_row, read_cost_columns
 from costspan.model_selection.held_out import Columns, concatenate_columns, probability_names
 from costspan.model_selection.rows import Prevalence, class_shares
-from costspan.policy.base import TINY, Decisions, Policy, RowAllocation, ScoredRows, decide_by_score
+from costspan.policy.base import TINY, Decisions, Policy, RowAllocation, ScoredRows
 from costspan.policy.calibration_sample import CalibrationSample
 from costspan.policy.charges import Charges, cheapest_with_charges
 from costspan.policy.least_favourable import LeastFavourablePrior
@@ -21,6 +21,7 @@ from costspan.policy.limits.promise import ProvenPromise
 from costspan.policy.periods import Periods
 from costspan.policy.sharing import Competition
 from costspan.preprocessing.frames import Frame, index_of, result_table
+from costspan.runtime.partitions import in_memory
 from costspan.validation import check_length, check_probabilities, warn_if_reordered
 
 _LARGEST_SCORE = 700.0  # Beyond about this, exp overflows.
@@ -131,9 +132,9 @@ class DecisionPolicy(Policy):
     def _allocate(self, rows: ScoredRows, in_detail: bool) -> ScoredRows:
         if not self.needs_all_rows:
             return rows
-        competition = Competition([rows], Periods())
+        competition = Competition(in_memory([rows]), Periods())
         competition.report()
-        return next(competition.share_out(in_detail))
+        return competition.share_out(in_detail).first()
 
     def _choose(self, rows: ScoredRows, in_detail: bool) -> Decisions:
         if self.threshold is not None and not in_detail:
@@ -144,7 +145,7 @@ class DecisionPolicy(Policy):
         table, charges = self.table, rows.charges()
         if table.has_flag and charges is None:
             scores = self._flag_scores(rows)
-            actions = decide_by_score(table, scores)["action"]
+            actions = np.take(table.preference, scores > ROUNDING)  # A tie is not flagged.
             if rows.allowed is not None:
                 actions = np.where(of_actions(rows.allowed, actions), actions, 1 - actions)
         else:

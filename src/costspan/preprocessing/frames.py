@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
 import narwhals as nw
 import numpy as np
 import polars as pl
-from narwhals.dependencies import get_pyarrow, is_pandas_dataframe, is_pandas_series
+from narwhals.dependencies import (
+    get_pyarrow,
+    is_dask_dataframe,
+    is_pandas_dataframe,
+    is_pandas_series,
+)
 
 from costspan.arrays import Array, Features, SupportsArray, Values, dense, is_sparse
 from costspan.exceptions import InputError, listing, notify
@@ -22,7 +27,7 @@ from costspan.preprocessing.cells.reading import Cells, as_floats
 from costspan.preprocessing.cells.typed import column_of, floats_of, shown
 from costspan.preprocessing.records import RecordColumns
 from costspan.runtime.forks import outside_fork
-from costspan.validation import is_missing
+from costspan.validation import is_missing, refuse_lazy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +48,11 @@ def is_records(X: object) -> TypeGuard[Records]:
     if isinstance(X, list | tuple):
         return bool(X) and all(isinstance(row, Mapping) for row in X)
     return isinstance(X, Mapping) and not is_sparse(X)
+
+
+def collected(X: Input) -> Input:
+    """Bring a Dask DataFrame into memory. Return any other X as it is."""
+    return X.compute() if is_dask_dataframe(X) else X
 
 
 def has_no_rows(X: object) -> bool:
@@ -262,8 +272,7 @@ def as_narwhals(X: object) -> nw.DataFrame | None:
     if is_pandas_dataframe(X):
         names = _distinct_names(X)
         X = X if names == list(X.columns) else X.set_axis(names, axis="columns")
-    if isinstance(X, pl.LazyFrame):
-        raise InputError("X is a LazyFrame, whose rows are not there yet. Give X.collect().")
+    refuse_lazy(X)
     if (pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
         X = pyarrow.table(X)
     frame = nw.from_native(X, eager_only=True, pass_through=True)

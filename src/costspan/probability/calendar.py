@@ -1,4 +1,7 @@
-"""Derive features from dates: their parts in the calendar, and the days between two columns."""
+"""Derive features from dates: their parts in the calendar, and the days between two columns.
+
+The parts use only arithmetic, so that an exported graph works them out by the same functions.
+"""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -11,10 +14,11 @@ from costspan.arrays import Array
 _MOST_PAIRS = 15
 _LEAST_CYCLES = 2  # A part that has not come round again says no more than the date itself.
 _THURSDAY = 3  # The weekday of 1 January 1970.
+_FIRST_OF_MARCH = 11_017  # In 2000, when a cycle of 400 years began. Its leap days end a year.
 
 
 def _hour(days: Array) -> Array:
-    return (days % 1 * 86_400).round() / 3600
+    return np.rint(days % 1 * 86_400) / 3600
 
 
 def _weekday(days: Array) -> Array:
@@ -22,15 +26,18 @@ def _weekday(days: Array) -> Array:
 
 
 def _day_of_month(days: Array) -> Array:
-    return np.floor(days) - _months(days).astype("M8[D]").view(np.int64)
+    return (5 * _days_since_march(days) + 2) % 153 // 5
 
 
 def _month(days: Array) -> Array:
-    return np.where(np.isnan(days), np.nan, _months(days).view(np.int64) % 12)
+    """Return 0 for January. From March on, every five months have 153 days."""
+    return ((5 * _days_since_march(days) + 2) // 153 + 2) % 12
 
 
-def _months(days: Array) -> Array:
-    return np.floor(np.where(np.isnan(days), 0, days)).astype("M8[D]").astype("M8[M]")
+def _days_since_march(days: Array) -> Array:
+    """Count the days since the last 1 March, in quarters of a day so that each cycle is whole."""
+    in_century = (4 * (np.floor(days) - _FIRST_OF_MARCH) + 3) % 146_097 // 4
+    return (4 * in_century + 3) % 1461 // 4
 
 
 class Part(NamedTuple):

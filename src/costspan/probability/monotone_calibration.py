@@ -44,11 +44,14 @@ class MonotoneCurve:
         return bool(self.log_odds[-1] < self.log_odds[0])
 
     def __call__(self, scores: Array) -> Array:
-        """Return the log odds. Beyond the knots they barely move, but still keep the order."""
+        """Return the log odds."""
+        return np.interp(scores, self.knots, self.log_odds) + self.beyond(scores)
+
+    def beyond(self, scores: Array) -> Array:
+        """Return the little that scores beyond the knots add to the log odds, to keep the order."""
         low, high = self.knots[[0, -1]]
-        beyond = np.arctan((scores - scores.clip(low, high)) / (high - low or np.inf))
-        slope = -_LEAST_SLOPE if self.is_reversed else _LEAST_SLOPE
-        return np.interp(scores, self.knots, self.log_odds) + slope * beyond
+        distance = (scores - scores.clip(low, high)) / (high - low or np.inf)
+        return (-_LEAST_SLOPE if self.is_reversed else _LEAST_SLOPE) * np.arctan(distance)
 
     @classmethod
     def fit(cls, scores: Array, positive: Array, weight: Array) -> Self:

@@ -12,7 +12,7 @@ _KNOTS = 64
 _SAMPLE = 20_000  # So many rows place a centre, a scale and 64 quantiles well.
 _BINARY_STEP = 0.75  # In a narrow kernel, one other category must not put a row out of reach.
 _BULK, _WILD = 0.9, 5  # No deviation counts as more than 5 times the one that 90% stay within.
-_BEND = 2  # Beyond about so many scales from its centre, a squashed value grows as a logarithm.
+BEND = 2  # Beyond about so many scales from its centre, a squashed value grows as a logarithm.
 _OTHER_UNIT = 4  # A sparse column's values may be so many times larger or smaller than the usual.
 _CELLS = 2**20  # Bounds the memory for working on a block of rows.
 _STEPS = 32, 16, 8, 4, 2, 1  # Of a binary search among the knots.
@@ -148,7 +148,7 @@ def _standardised(X: Array, centre: Array, scale: Array, squashed: bool) -> Arra
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):
             scaled = np.rint(min(max((X[i, j] - centre[j]) / scale[j], -1e9), 1e9) * 1e9) / 1e9
-            out[i, j] = _BEND * _arcsinh(scaled / _BEND) if squashed else scaled
+            out[i, j] = BEND * _arcsinh(scaled / BEND) if squashed else scaled
     return out
 
 

@@ -31,7 +31,7 @@ def read(source: Source) -> Iterator[Table]:
     while batch := list(islice(records, _LINES)):
         positions, rows = zip(*batch, strict=True)
         lines = np.array(positions)
-        columns = gathered.gather(rows, partial(name_row, unit, lines, source.name))
+        columns = gathered.gather(rows, partial(name_row, [(source.name, unit)], lines))
         try:
             frame = pl.DataFrame([column_of(cells, name) for name, cells in columns.items()])
         except (UnicodeError, TypeError):

@@ -21,7 +21,7 @@ from costspan.runtime.progress import progress_by_share
 
 Unpacker = Callable[[BinaryIO], BufferedIOBase]
 _CHUNK = 1 << 20
-_LARGE = 8 << 20  # Smaller files are read before a progress bar could be.
+LARGE = 8 << 20  # Smaller files are read before a progress bar could be.
 
 _SIGNATURES = {
     "an SPSS file": rb"\$FL[23]@|(?s:.{0,60})SPSS PORT FILE",
@@ -84,7 +84,7 @@ def open_source(name: str, options: ReadOptions) -> Iterator[Source]:
 def _progress(
     title: str, path: Path, options: ReadOptions
 ) -> AbstractContextManager[Callable[[float], None]]:
-    return progress_by_share(title, options.verbose and path.stat().st_size >= _LARGE)
+    return progress_by_share(title, options.verbose and path.stat().st_size >= LARGE)
 
 
 def _unpack(source: Source, unpacker: Unpacker, target: Path) -> None:

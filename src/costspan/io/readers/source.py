@@ -90,6 +90,8 @@ class Source:
     chosen: dict[str, str] = field(default_factory=dict)
     """The decimal mark or date order under which each column has been read so far."""
     input_warnings: InputWarnings = field(default_factory=InputWarnings)
+    files: Sequence[tuple[str, str]] = ()
+    """If it stands for several files: the name of each, and what its rows' numbers count."""
 
     def start(self, size: int) -> bytes:
         """Return the first bytes of the file."""

@@ -23,6 +23,8 @@ from costspan.preprocessing.cells.text import (
 from costspan.preprocessing.cells.typed import MIXED, joined, shown
 from costspan.runtime.size_limits import check_columns
 
+LINES_PER_FILE = 2**40
+"""In a table of several files, each file's lines are numbered from its index times this."""
 _BATCH_CELLS = 1_000_000
 _LEAST_ROWS = 1_000  # Each batch has a cost for each column, so a wide table needs larger ones.
 
@@ -74,8 +76,7 @@ class Table:
             decimal=source.options.decimal,
             date_order=source.options.date_order,
             separator=source.guesses.get("separator"),
-            # Naming a row must not refer back to the table, or batches would linger in memory.
-            where=partial(name_row, self.unit, self.lines, source.name),
+            where=self.where,
             chosen=source.chosen,
             input_warnings=source.input_warnings,
             absent=self.absent,
@@ -87,9 +88,11 @@ class Table:
             frame = pl.DataFrame([shown(c) if c.dtype == pl.Binary else c for c in frame])
         return Cells(frame, conventions)
 
-    def where(self, row: int) -> str:
-        """Name a row for a message, by its line and its file."""
-        return name_row(self.unit, self.lines, self.source.name, row)
+    @property
+    def where(self) -> Callable[[int], str]:
+        """Names a row for a message, by its line and its file."""
+        # It must not refer back to the table, or batches would linger in memory.
+        return partial(name_row, self.source.files or [(self.source.name, self.unit)], self.lines)
 
     def rows(self, mask: Array) -> "Table":
         """Keep the rows that the mask marks."""
@@ -208,9 +211,11 @@ def _stacked_sparse(parts: list[csr_array]) -> csr_array | None:
     return vstack(parts, format="csr")
 
 
-def name_row(unit: str, lines: Array, name: str, row: int) -> str:
-    """Name a row of a file for a message. ``unit`` is what its ``lines`` count."""
-    return f"{unit} {lines[row]} of {name}"
+def name_row(files: Sequence[tuple[str, str]], lines: Array, row: int) -> str:
+    """Name a row for a message. Each file has a name, and a word for what its ``lines`` count."""
+    index, line = divmod(int(lines[row]), LINES_PER_FILE)
+    name, unit = files[index]
+    return f"{unit} {line} of {name}"
 
 
 def column_names(cells: Sequence[str]) -> list[str]:

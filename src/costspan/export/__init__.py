@@ -1,0 +1,1 @@
+"""Export a fitted model to ONNX. Only ``onnx_file`` may be imported where onnx is not installed."""
