@@ -93,6 +93,11 @@ def exporting(folder, args):
     print(table("ONNX", [*header, "seconds", "over ours", "peak MB", "over ours"], found))
 
 
+def warm_up(model):
+    with warnings.catch_warnings(action="ignore"):
+        model.decide(campaigns.customers(300, teams=TEAMS))
+
+
 def worker_peak():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
@@ -107,9 +112,7 @@ def on_cluster(model, source, out):
         LocalCluster(n_workers=2, host="127.0.0.1", **options) as cluster,
         Client(cluster) as client,
     ):
-        client.run(
-            model.decide, campaigns.customers(20_000, teams=TEAMS).iloc[:300]
-        )  # It warms up.
+        client.run(warm_up, model)
         start = time.perf_counter()
         model.decide(dd.read_parquet(source, index="id")).to_parquet(out, overwrite=True)
         return time.perf_counter() - start, max(client.run(worker_peak).values())
@@ -140,18 +143,15 @@ def clusters(folder, args):
         decided = pl.read_parquet(folder / "decided").sort("id")
         names = "prediction", "depends_on_cost", "limited_by"
         differing = np.any([decided[n].ne_missing(expected[n]) for n in names], axis=0).sum()
-        binding = expected["limited_by"].drop_nulls().n_unique()
-        found.append([count, binding, differing, seconds, seconds / alone, round(peak)])
-    header = [
-        "rows",
-        "limits that bind",
-        "rows that differ",
-        "seconds",
-        "over predict",
-        "worker MB",
-    ]
+        rows = pl.read_parquet(source, columns=["id", "offer", "team"]).sort("id").to_pandas()
+        actions = decided["prediction"].to_numpy()
+        used = campaigns.spent(rows, actions) / budget.bound
+        calls = rows["team"][actions == "call"].value_counts() / per_team.bound
+        found.append([count, used, calls.max(), differing, seconds, seconds / alone, round(peak)])
+    header = ["rows", "budget used", "capacity used", "rows that differ"]
+    header += ["seconds", "over predict", "worker MB"]
     print(table("Two Dask workers", header, found))
-    print(f"Ten times the rows take {found[1][3] / found[0][3]:.1f} times as long.")
+    print(f"Ten times the rows take {found[1][4] / found[0][4]:.1f} times as long.")
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from tests.oracles import orders
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "studies/README.md"]
+CLIENTS = "fastapi|mlflow|pyspark"  # Their recipes are run only where they are installed.
 
 
 def stand_ins():
@@ -58,7 +60,9 @@ def test_examples_run_and_links_lead_somewhere(page, cli, light_recipe):
         if language in ("csv", "toml"):
             Path(name).write_text(block)
         elif language == "python":
-            exec(block, namespace)
+            code = compile(block, page.name, "exec")
+            if all(map(find_spec, re.findall(f"(?m)^(?:from|import) ({CLIENTS})", block))):
+                exec(code, namespace)
         elif language == "sh":
             for line in re.findall(r"(?m)^costspan (.*)", block.replace("\\\n", "")):
                 status = (0, 3) if "--only-if-better" in line else 0

@@ -1,7 +1,7 @@
 """Names for the kinds of data that pass between modules, and a few helpers for arrays."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array, issparse, sparray, spmatrix
@@ -10,6 +10,10 @@ Array: TypeAlias = np.ndarray
 Matrix: TypeAlias = np.ndarray | csr_array
 """Checked features: two-dimensional, dense or sparse."""
 Label: TypeAlias = str | int | float | bool
+if TYPE_CHECKING:  # To a type checker, a dict with keys of str is no mapping with keys of Label.
+    LabelKey: TypeAlias = Any
+else:
+    LabelKey = Label
 Seed: TypeAlias = int | np.random.RandomState | None
 
 
@@ -19,6 +23,14 @@ class SupportsArray(Protocol):
     def __array__(self) -> np.ndarray: ...
 
 
+class PandasLike(SupportsArray, Protocol):
+    """A frame or a series of pandas or Dask, told from the others even if neither is installed."""
+
+    @property
+    def iloc(self) -> object: ...
+
+
+PandasOrDask = TypeVar("PandasOrDask", bound=PandasLike)
 Values: TypeAlias = SupportsArray | Sequence[object]
 """What a user may give for an array."""
 Features: TypeAlias = Values | sparray | spmatrix | Mapping[str, object]

@@ -3,6 +3,8 @@
 An entry is imported when it is looked up, so listing them, as ``--help`` does, loads nothing.
 """
 
+from typing import Literal, TypeAlias
+
 METHODS = {
     "auto": "costspan.estimators.default:CostSpanClassifier",
     "cisvm": "costspan.estimators.cisvm:CISVM",
@@ -25,6 +27,8 @@ CRITERIA = {
     "regret": "costspan.costs.criteria:Regret",
 }
 """Subclasses of ``costs.Criterion``."""
+CriterionName: TypeAlias = Literal["expected", "worst", "regret"]
+"""The same names, for type checkers."""
 
 LIMITS = {
     "capacity": "costspan.policy.limits.capacity:Capacity",

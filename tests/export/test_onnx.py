@@ -259,13 +259,14 @@ def test_what_cannot_be_exported_is_refused_by_name(light_recipe, file):
     matrix, y, _ = logistic_rows(80)
     words = np.random.default_rng(0).choice(list("abcdefghijkl"), (80, 7))
     texts = pl.DataFrame({"review": [" ".join(f"{w}ed" for w in row) for row in words]})
+    texts = texts.with_columns(reply=texts["review"].reverse())
     default = cs.CostSpanClassifier
     refused = {
         "it is a CSSVM": cs.CSSVM(C=1, gamma=1).fit(matrix, y),
         "a CostThresholdClassifier": cs.CostThresholdClassifier(LogisticRegression()).fit(
             matrix, y
         ),
-        "free text in 'review'": default().fit(texts, y),
+        "free text in .*{'review': 'ignore', 'reply': 'ignore'}": default().fit(texts, y),
         "sparse matrix": default().fit(csr_array(np.eye(80)), y),
         "MinMaxScaler": make_pipeline(MinMaxScaler(), default()).fit(matrix, y),
         "capacity of 5 for 1 .* on_average=True": cs.ScoreClassifier(0, capacity=5).fit(matrix, y),

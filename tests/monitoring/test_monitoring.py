@@ -142,6 +142,9 @@ def test_rows_chosen_by_one_column_lead_with_their_true_share(tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert f"{columns['share_1']:.1%} of them" in page and "If instead" not in page
     assert "do not change the model&#39;s prevalence" in page
+    in_notebook = found._repr_html_()  # The page's styles would change the whole notebook.
+    assert in_notebook in page and "<style" not in in_notebook
+    assert f"{columns['share_1']:.1%} of them" in in_notebook
 
 
 @pytest.mark.parametrize("signal", [0.3, 20], ids=["weak", "strong"])

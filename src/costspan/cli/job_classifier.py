@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from costspan.cli.app import COMMANDS
 from costspan.cli.cost_flags import CostFlags
@@ -14,9 +14,9 @@ from costspan.cli.job_file import Job
 from costspan.cli.limit_flags import LimitFlags
 from costspan.cli.loading import given_directions, given_types, roles_of
 from costspan.costs import StatedCosts
-from costspan.estimators.base import CostClassifier
 from costspan.estimators.pipeline import make_method
 from costspan.estimators.scores import ScoreClassifier
+from costspan.model_file.store import ModelFromFile
 from costspan.policy.params import LimitParams
 from costspan.preprocessing.cells.column_type import ColumnType
 from costspan.preprocessing.encoder import TableEncoder
@@ -25,7 +25,7 @@ from costspan.preprocessing.labels import as_label
 Group = TypeVar("Group")
 
 
-def read_job(path: str | os.PathLike[str]) -> CostClassifier:
+def read_job(path: str | os.PathLike[str]) -> ModelFromFile:
     """Return the unfitted classifier that a job file describes, as for ``costspan fit --job``.
 
     It has the job's method, costs, limits and column types. The keys that name files, or columns
@@ -78,12 +78,12 @@ def read_job(path: str | os.PathLike[str]) -> CostClassifier:
     if "score" not in values:
         if choice.method != "auto":  # An SVM needs its features scaled.
             params["encoder"] = encoder or TableEncoder()
-        return make_method(choice.method, **params)
+        return cast(ModelFromFile, make_method(choice.method, **params))
     pairs = [text.partition("=") for text in values["score"]]
     by_label = {as_label(label): name for label, _, name in pairs if len(pairs) > 1}
     params |= {"calibrate": not values.get("no_calibrate")}
     del params["monotone"]
-    return ScoreClassifier(by_label or values["score"][0], **params)
+    return cast(ModelFromFile, ScoreClassifier(by_label or values["score"][0], **params))
 
 
 def _encoder(

@@ -4,16 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias, TypedDict, cast
 
-from costspan.arrays import Label
+from costspan.arrays import Label, LabelKey
 from costspan.costs.forms import CostForm
 from costspan.costs.formula import Formula, refuse_lookalike
 from costspan.exceptions import InputError, by_interface
 
 Cell: TypeAlias = CostForm | str
 """One cost in any form. Text is a formula."""
-TableForm: TypeAlias = Mapping[Label, Mapping[Label, Cell] | Cell]
-"""Each action's cost under each class, or one for all classes."""
-Unknowns: TypeAlias = Mapping[str, CostForm]
+TableForm: TypeAlias = Mapping[LabelKey, object]
+"""For each action, a ``Cell`` under each class, or one for all classes."""
+Unknowns: TypeAlias = Mapping[str, object]
+"""A ``CostForm`` for each name. mypy takes the values of a dict that mixes forms for objects."""
 
 COST_NAMES = ("fn_cost", "fp_cost", "tp_cost", "tn_cost")
 DEFAULTS = {
@@ -108,7 +109,7 @@ def own_name(*path: Label) -> str:
     return f"[{', '.join(map(str, path))}]"
 
 
-def _filled(cells: object, path: list[Label], unknowns: dict[str, CostForm]) -> object:
+def _filled(cells: object, path: list[Label], unknowns: dict[str, object]) -> object:
     """Move each unknown that is named after a cell out of ``unknowns``, and into that cell."""
     if isinstance(cells, Mapping):
         return {key: _filled(cell, [*path, key], unknowns) for key, cell in cells.items()}

@@ -60,7 +60,8 @@ class CostSamples:
 class Distribution(Protocol):
     """A frozen distribution of ``scipy.stats``, such as ``norm(10, 2)``."""
 
-    dist: object
+    @property
+    def dist(self) -> object: ...
 
     def ppf(self, q: Array) -> Array: ...
 

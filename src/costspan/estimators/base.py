@@ -25,6 +25,7 @@ from costspan.costs.arguments import DEFAULTS, without_defaults, without_lookali
 from costspan.costs.formula import Formula
 from costspan.costs.named_columns import NamedColumns
 from costspan.docstrings import with_shared_parameters
+from costspan.estimators.decision_methods import DecisionMethods
 from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.inputs import (
     class_labels,
@@ -35,10 +36,8 @@ from costspan.estimators.inputs import (
     without_columns,
     wraps_estimator,
 )
-from costspan.estimators.on_dask import decide_anywhere
 from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, listing, notify
-from costspan.inspection.reasons import ReasonNames
 from costspan.io.cost_columns import check_unscaled, match_costs, with_cost_columns
 from costspan.io.history import PastActions, observed_index, read_history
 from costspan.metrics.realised_costs import RealisedCosts
@@ -46,12 +45,11 @@ from costspan.model_selection.duplicates import TrainingFingerprint, mark_duplic
 from costspan.model_selection.fitting import is_pairwise
 from costspan.model_selection.rows import Rows, group_size, take
 from costspan.model_selection.splits import FOLDS, Folds
-from costspan.monitoring.result import Monitoring
 from costspan.policy.base import Policy
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.preprocessing.column_sampler import as_columns, to_comparable
 from costspan.preprocessing.encoder import TableEncoder, read_typed, reader_for
-from costspan.preprocessing.frames import Frame, Input, collected, counting_warnings, needs_encoding
+from costspan.preprocessing.frames import Input, collected, counting_warnings, needs_encoding
 from costspan.preprocessing.reference_profile import ReferenceProfile, sampled_rows
 from costspan.preprocessing.typed_columns import TypedColumns
 from costspan.runtime.parallel import check_jobs, serial_blas
@@ -73,7 +71,7 @@ def _check_encoder(value: object, name: str) -> None:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
+class CostClassifier(DecisionMethods, ClassifierMixin, BaseEstimator, ABC):
     """The base of costspan's classifiers. A subclass implements ``_fit`` and ``_log_proba``.
 
     Parameters are dataclass fields: the generated ``__init__`` is just what scikit-learn asks
@@ -165,104 +163,8 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         -------
         ndarray of shape (n_rows,)
         """
-        model = self._model
+        model = self._fitted_model()
         return self.actions_[model.allocated(model.score(X)).actions]
-
-    def decide(
-        self,
-        X: Features,
-        reasons: int = 0,
-        *,
-        rather_than: Label | None = None,
-        reason_names: ReasonNames | None = None,
-        control: float | None = None,
-        random_state: Seed = None,
-    ) -> Frame:
-        """Decide for each row, and return the table that ``costspan predict`` writes.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame, dict or list of dicts
-            Rows with the training columns. A dict is one row.
-        reasons : int
-            How many columns to name, at most, that explain why each row got its action rather than
-            one other action.
-        rather_than : action or None
-            That other action, for the rows that do not get it. None is each row's next best.
-        reason_names : dict or None
-            Words to give in place of some columns and their values, as for a letter. Columns that
-            share words are added up, and those given as None are never named.
-        control : float or None
-            Each row's chance of joining a control group, which gets ``observed_under`` whatever is
-            recommended, unless a hard rule or a promise forbids that. Capacities and budgets are
-            shared out among the other rows.
-        random_state : int, RandomState or None
-            Seeds that draw. None draws afresh in every call.
-
-        Returns
-        -------
-        data frame
-            Of pandas, with X's index, if X is pandas, and otherwise of polars. It has
-            ``prediction`` and, for two classes and two actions, ``score``, which is
-            :meth:`flag_score`. Calibrated models add the ``probability`` of ``pos_label`` (or a
-            ``probability_LABEL`` for each of several classes), ``break_even_ratio`` beside a
-            score, ``depends_on_cost``, ``expected_cost``, and the ``gain`` over the next best,
-            which is negative where a limit forbids the better action. With ``limits``,
-            ``limited_by`` names the limit that kept the row from its cheapest action. ``reason_1``
-            and on read like ``tenure = 2``, and end in ``(through the costs)`` where a column acts
-            mainly through a cost formula. Where a hard rule decides, it is the one reason. After
-            them, ``rather_than`` names the other action. With ``control``, ``recommended`` is the
-            action that the row would have got otherwise, and ``chance`` is the probability of the
-            one that it got.
-        """
-        model = self._model
-        request = model.request_reasons(reasons, rather_than, reason_names)
-        return decide_anywhere(model, X, request, model.control_group(control, random_state))
-
-    def explain(self, X: Features, label: Label | None = None) -> Frame:
-        """Estimate what each column adds to each row's log odds, as Shapley values.
-
-        They are measured from rows that are typical of training, and one row's values do not depend
-        on the other rows of X. Explaining a row takes about as long as predicting a few thousand.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame, dict or list of dicts
-            Rows with the training columns. A dict is one row.
-        label : label or None
-            The class whose log odds are explained. With two classes, None means ``pos_label``.
-
-        Returns
-        -------
-        data frame
-            It has a column for each training column, and ``baseline``. A row adds up to its log
-            odds or, for an SVM, to its margin. It is a pandas frame with X's index if X is pandas,
-            and otherwise a polars frame.
-        """
-        return self._model.explain(X, label)
-
-    def monitor(
-        self, X: Features, sample_weight: Values | None = None, groups: Values | None = None
-    ) -> Monitoring:
-        """Compare rows that have no labels yet with those of training.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or list of dicts
-            Rows with the training columns. A count or a budget is for all of them.
-        sample_weight : array-like of shape (n_rows,) or None
-            Multiplies each row's costs. With None, weights count neither here nor in ``training``.
-        groups : array-like of shape (n_rows,) or None
-            Rows of one group are not independent, so they tell less. Give them if ``fit`` had any.
-
-        Returns
-        -------
-        Monitoring
-            ``status`` is ``"steady"`` or ``"shifted"``, and ``shifted`` names the columns whose
-            change is both real and large. ``estimates`` has the class shares and the cost under two
-            assumptions. ``to_html`` writes a page.
-        """
-        return self._model.monitor([(collected(X), sample_weight, groups)])
 
     def flag_score(self, X: Features) -> Array:
         """Score the rows, positively exactly where they are flagged. Needs two actions.
@@ -277,7 +179,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         ndarray of shape (n_rows,)
         """
         self._check_has_flag("flag_score")
-        return self._model.score(X).allocated().decide()["score"]
+        return self._fitted_model().score(X).allocated().decide()["score"]
 
     def decision_function(self, X: Features) -> Array:
         """Score the rows, positively exactly where they get the action for ``classes_[1]``.
@@ -293,7 +195,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_actions)
         """
-        scores = self._model.score(X).allocated().decide()["score"]
+        scores = self._fitted_model().score(X).allocated().decide()["score"]
         return scores * self._side if self._table.has_flag else scores
 
     @with_shared_parameters
@@ -426,8 +328,7 @@ class CostClassifier(ClassifierMixin, BaseEstimator, ABC):
             raise InputError("X has no rows. Give at least one.")
         return columns if self._takes_typed_columns else np.asarray(columns)
 
-    @property
-    def _model(self) -> FittedModel:
+    def _fitted_model(self) -> FittedModel:
         if not hasattr(self, "policy_"):  # scikit-learn's check takes as long as scoring a row.
             check_is_fitted(self)
         return FittedModel(Preprocessing([], self), getattr(self, "metadata_", {}))

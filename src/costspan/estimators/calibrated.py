@@ -4,16 +4,16 @@ import copy
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from costspan.arrays import Array, Features, log_odds_of
-from costspan.catalogue import CRITERIA
-from costspan.costs import Cell, CostTable, StatedCosts
+from costspan.arrays import Array, Features, Label, log_odds_of
+from costspan.catalogue import CRITERIA, CriterionName
+from costspan.costs import Cell, CostTable, StatedCosts, TableForm, Unknowns
 from costspan.costs.arguments import DEFAULTS, given_costs, merged
 from costspan.costs.formula import Formula
 from costspan.estimators.base import CostClassifier, cost_arguments
@@ -58,6 +58,29 @@ DECISION_PARAMETERS = (*DEFAULTS, "criterion", "prevalence", *LIMIT_NAMES, "obse
 _LEVELS = (np.arange(1000) + 0.5) / 1000  # The quantiles that sum up the set-aside rows.
 
 
+class DecisionOptions(TypedDict, total=False):
+    """The keywords that ``with_costs`` shares with the functions that judge a model."""
+
+    tp_cost: Cell | None
+    tn_cost: Cell | None
+    cost_table: TableForm | None
+    unknowns: Unknowns | None
+    prevalence: Prevalence | None
+    capacity: CapacityForm | None
+    volume: int | None
+    min_recall: float | None
+    max_false_alarm_rate: float | None
+    confidence: float | None
+    limits: Sequence[Limit] | None
+    observed_under: Label | None
+
+
+class CostChanges(DecisionOptions, total=False):
+    """The keywords of ``with_costs``."""
+
+    criterion: CriterionName
+
+
 @dataclass(kw_only=True, repr=False, eq=False)
 class CalibratedClassifier(CostClassifier):
     """A classifier whose probabilities know nothing of costs. A subclass supplies them.
@@ -67,7 +90,7 @@ class CalibratedClassifier(CostClassifier):
 
     _takes_several_classes = True
 
-    criterion: str = parameter("expected", one_of(CRITERIA))
+    criterion: CriterionName = parameter("expected", one_of(CRITERIA))
     prevalence: Prevalence | None = parameter(None, check_prevalence)
     capacity: CapacityForm | None = None
     volume: int | None = None
@@ -203,7 +226,9 @@ class CalibratedClassifier(CostClassifier):
         -------
         ndarray of bool, of shape (n_rows,)
         """
-        return self._model.score(X).allocated(in_detail=True).to_columns()["depends_on_cost"]
+        return (
+            self._fitted_model().score(X).allocated(in_detail=True).to_columns()["depends_on_cost"]
+        )
 
     def probability_of(self, flag_scores: Array) -> Array:
         """Return the probability of ``pos_label`` behind each score.
@@ -234,7 +259,10 @@ class CalibratedClassifier(CostClassifier):
         return break_even_ratio(self._log_odds_of(flag_scores))
 
     def with_costs(
-        self, fn_cost: Cell | None = None, fp_cost: Cell | None = None, **changes: object
+        self,
+        fn_cost: Cell | None = None,
+        fp_cost: Cell | None = None,
+        **changes: Unpack[CostChanges],
     ) -> Self:
         """Return a copy that decides for other costs or limits, without training again.
 
@@ -266,8 +294,9 @@ class CalibratedClassifier(CostClassifier):
         own = cost_arguments(self)
         if "cost_table" in changes:
             own.pop("cost_table", None)
-        others = {name: changes.pop(name) for name in DEFAULTS if name in changes}
-        limited = {name: changes.pop(name) for name in LIMIT_NAMES if name in changes}
+        rest = dict(changes)
+        others = {name: rest.pop(name) for name in DEFAULTS if name in rest}
+        limited = {name: rest.pop(name) for name in LIMIT_NAMES if name in rest}
         known = None if "cost_table" in others else self._table
         limits = LimitParams.from_estimator(self).changed(limited, known)
         given = given_costs(fn_cost=fn_cost, fp_cost=fp_cost, **others)
@@ -275,7 +304,7 @@ class CalibratedClassifier(CostClassifier):
             limits.formulas
         )
         check_names(costs, list(getattr(self, "feature_names_in_", [])))
-        params = DEFAULTS | dict(costs.arguments) | limits.as_keywords() | changes
+        params = DEFAULTS | dict(costs.arguments) | limits.as_keywords() | rest
         model = copy.copy(self).set_params(**params)
         check_parameters(model, only=DECISION_PARAMETERS)
         forget_saved_costs(model)
@@ -321,7 +350,7 @@ class CalibratedClassifier(CostClassifier):
         return adjust_to_prevalence(self.policy_, self._training_log_proba(features))
 
     def _predict_log_proba(self, X: Features) -> Array:
-        model = self._model
+        model = self._fitted_model()
         return model.log_proba(model.preprocessing.read_features(collected(X)))
 
     def _log_odds_of(self, flag_scores: Array) -> Array:

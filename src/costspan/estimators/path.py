@@ -10,7 +10,7 @@ from scipy.special import expit
 from scipy.stats import wilcoxon
 
 from costspan.arrays import Array, Matrix, first_minimum
-from costspan.catalogue import CRITERIA, KERNELS, LOSSES
+from costspan.catalogue import CRITERIA, KERNELS, LOSSES, CriterionName
 from costspan.costs import Costs, CostSpan, CostTable
 from costspan.costs.span import criterion_point
 from costspan.docstrings import with_shared_parameters
@@ -157,7 +157,7 @@ class AsymmetryPathClassifier(KernelClassifier):
     """
 
     loss: str = parameter("hinge", one_of(LOSSES))
-    criterion: str = parameter("expected", one_of(CRITERIA))
+    criterion: CriterionName = parameter("expected", one_of(CRITERIA))
     kernel: str = parameter("linear", one_of(KERNELS))
 
     @classmethod

@@ -9,22 +9,19 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
-from costspan.arrays import Array, Features, Label, Seed, Values
+from costspan.arrays import Array, Features
 from costspan.catalogue import METHODS
 from costspan.costs import Cell, CostTable
 from costspan.estimators.base import CostClassifier, named_columns
-from costspan.estimators.fitted_model import FittedModel, forget_saved_costs
+from costspan.estimators.decision_methods import DecisionMethods
+from costspan.estimators.fitted_model import forget_saved_costs
 from costspan.estimators.inputs import wraps_estimator
-from costspan.estimators.on_dask import decide_anywhere
 from costspan.estimators.preprocessing import read_for_first_step
 from costspan.exceptions import InputError, listing
-from costspan.inspection.reasons import ReasonNames
 from costspan.io.cost_columns import OWN_UNITS
 from costspan.model_selection import meta_estimators as meta
 from costspan.model_selection.rows import Rows
-from costspan.monitoring.result import Monitoring
 from costspan.preprocessing.encoder import ColumnEncoder, TableEncoder, reader_for
-from costspan.preprocessing.frames import Frame, collected
 from costspan.validation import look_up
 
 
@@ -131,7 +128,7 @@ def _classifier_has(name: str) -> Callable[[Pipeline], bool]:
     return lambda pipeline: hasattr(meta.last_step(pipeline), name)
 
 
-class DecisionPipeline(Pipeline):
+class DecisionPipeline(DecisionMethods, Pipeline):
     """A pipeline that has the methods and the fitted attributes of the classifier at its end."""
 
     @available_if(_classifier_has("predict"))
@@ -149,33 +146,9 @@ class DecisionPipeline(Pipeline):
         """Return a score that favours the action for ``classes_[1]``, or minus each one's cost."""
         return super().decision_function(read_for_first_step(meta.flat_steps(self), X), **params)
 
-    @available_if(_classifier_has("decide"))
-    def decide(
-        self,
-        X: Features,
-        reasons: int = 0,
-        *,
-        rather_than: Label | None = None,
-        reason_names: ReasonNames | None = None,
-        control: float | None = None,
-        random_state: Seed = None,
-    ) -> Frame:
-        """Return the table that ``costspan predict`` writes."""
-        model = FittedModel.from_estimator(self)
-        request = model.request_reasons(reasons, rather_than, reason_names)
-        return decide_anywhere(model, X, request, model.control_group(control, random_state))
-
-    @available_if(_classifier_has("explain"))
-    def explain(self, X: Features, label: Label | None = None) -> Frame:
-        """Return what each column adds to each row's log odds."""
-        return FittedModel.from_estimator(self).explain(X, label)
-
-    @available_if(_classifier_has("monitor"))
-    def monitor(
-        self, X: Features, sample_weight: Values | None = None, groups: Values | None = None
-    ) -> Monitoring:
-        """Compare rows that have no labels yet with those of training."""
-        return FittedModel.from_estimator(self).monitor([(collected(X), sample_weight, groups)])
+    decide = available_if(_classifier_has("decide"))(DecisionMethods.decide)
+    explain = available_if(_classifier_has("explain"))(DecisionMethods.explain)
+    monitor = available_if(_classifier_has("monitor"))(DecisionMethods.monitor)
 
     @available_if(_classifier_has("flag_score"))
     def flag_score(self, X: Features) -> Array:
@@ -201,7 +174,7 @@ class DecisionPipeline(Pipeline):
         return _replace_classifier(self, classifier)
 
     def _transform_for_classifier(self, X: Features) -> Any:
-        return FittedModel.from_estimator(self).transform(X)
+        return self._fitted_model().transform(X)
 
     def __getattr__(self, name: str) -> Any:
         is_fitted_attribute = name.endswith("_") and not name.startswith("_")

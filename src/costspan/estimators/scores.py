@@ -11,7 +11,7 @@ import polars as pl
 from scipy.special import log_expit, log_softmax
 from sklearn.base import clone
 
-from costspan.arrays import Array, Features, Label, Values, log_proba_of, other_class
+from costspan.arrays import Array, Features, Label, LabelKey, Values, log_proba_of, other_class
 from costspan.costs import CostTable, StatedCosts
 from costspan.costs.table import spare_classes
 from costspan.docstrings import with_shared_parameters
@@ -44,7 +44,7 @@ from costspan.probability.calibration import Softmax, held_out_proba
 from costspan.probability.monotone_calibration import MonotoneCurve
 from costspan.validation import are_probabilities, parameter
 
-ScoreColumns: TypeAlias = str | int | Mapping[Label, str | int]
+ScoreColumns: TypeAlias = str | int | Mapping[LabelKey, str | int]
 LEAST_PROBABILITY = 1e-15  # Keeps the log odds of 0 and 1 finite.
 _NEEDS_SCORE = "Every row needs a score. Correct the cell, or drop the row."
 

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import StandardScaler
 
 from costspan.arrays import Array, Features, Label, Values, is_sparse
-from costspan.catalogue import METHODS
+from costspan.catalogue import METHODS, CriterionName
 from costspan.costs import Cell, CostTable, TableForm, Unknowns
 from costspan.costs.arguments import given_costs
 from costspan.costs.span import ratio_points
@@ -65,7 +65,7 @@ def compare(
     tn_cost: Cell | None = None,
     cost_table: TableForm | None = None,
     unknowns: Unknowns | None = None,
-    criterion: str = "expected",
+    criterion: CriterionName = "expected",
     pos_label: Label | None = None,
     sample_weight: Values | None = None,
     groups: Values | None = None,

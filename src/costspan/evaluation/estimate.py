@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, Unpack, overload
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 
-from costspan.arrays import Array, Features, Label, Values
+from costspan.arrays import Array, Features, Label, PandasLike, Values
+from costspan.catalogue import CriterionName
 from costspan.costs import Cell, TableForm, Unknowns, criterion_named
 from costspan.costs.arguments import given_costs, no_costs_notice, without_defaults
 from costspan.docstrings import with_shared_parameters
@@ -33,6 +36,7 @@ from costspan.evaluation.cross_validation import (
 )
 from costspan.evaluation.deciding import ScoredSplits, score_for_label
 from costspan.evaluation.effects import Experiment
+from costspan.evaluation.options import EstimateOptions, EvaluateOptions
 from costspan.evaluation.other_models import OtherModel
 from costspan.evaluation.other_systems import OtherSystems, read_other_systems, with_other_systems
 from costspan.evaluation.result import Estimate
@@ -60,6 +64,21 @@ from costspan.preprocessing.frames import column_names, index_of
 from costspan.preprocessing.labels import matching
 from costspan.preprocessing.leaks import find_leaks, leak_notices
 from costspan.validation import check_labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@overload
+def estimate_cost(
+    estimator: BaseEstimator, X: PandasLike, y: Values, **options: Unpack[EstimateOptions]
+) -> "Estimate[pd.DataFrame]": ...
+
+
+@overload
+def estimate_cost(
+    estimator: BaseEstimator, X: Features, y: Values, **options: Unpack[EstimateOptions]
+) -> Estimate[pl.DataFrame]: ...
 
 
 @recording_notices()
@@ -181,6 +200,18 @@ def estimate_cost(
     return Estimate(_with_findings(basis, leaks, others), splits.scheme)
 
 
+@overload
+def evaluate(
+    model: BaseEstimator, X: PandasLike, y: Values, **options: Unpack[EvaluateOptions]
+) -> "Estimate[pd.DataFrame]": ...
+
+
+@overload
+def evaluate(
+    model: BaseEstimator, X: Features, y: Values, **options: Unpack[EvaluateOptions]
+) -> Estimate[pl.DataFrame]: ...
+
+
 @recording_notices()
 @with_shared_parameters
 def evaluate(
@@ -194,7 +225,7 @@ def evaluate(
     tn_cost: Cell | None = None,
     cost_table: TableForm | None = None,
     unknowns: Unknowns | None = None,
-    criterion: str | None = None,
+    criterion: CriterionName | None = None,
     prevalence: Prevalence | None = None,
     capacity: CapacityForm | None = None,
     volume: int | None = None,

@@ -1,17 +1,34 @@
 """Measure how much a model's cost relies on each column."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
+import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from costspan.arrays import Features, Values
+from costspan.arrays import Features, PandasLike, Values
 from costspan.docstrings import with_shared_parameters
 from costspan.evaluation.estimate import estimate_cost, evaluate
-from costspan.evaluation.result import Estimate, importance_table
+from costspan.evaluation.options import RowOptions
+from costspan.evaluation.result import Estimate, importance_columns
 from costspan.exceptions import InputError, notify, without_notices
-from costspan.preprocessing.frames import Frame
+from costspan.preprocessing.frames import Frame, summary_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@overload
+def importance(
+    model: BaseEstimator, X: PandasLike, y: Values, **options: Unpack[RowOptions]
+) -> "pd.DataFrame": ...
+
+
+@overload
+def importance(
+    model: BaseEstimator, X: Features, y: Values, **options: Unpack[RowOptions]
+) -> pl.DataFrame: ...
 
 
 @with_shared_parameters
@@ -59,7 +76,8 @@ def importance(
             "X has no columns to price: it holds texts, dicts or a precomputed kernel. Give a "
             "frame or a matrix of features."
         )
-    return importance_table(basis, basis.measure_importances(basis.ablations))
+    found = basis.measure_importances(basis.ablations)
+    return summary_table(importance_columns(basis, found), basis.index is not None)
 
 
 def _on_new_rows(model: BaseEstimator, X: Features, y: Values, **keywords: Any) -> Estimate | None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Generic, cast
 
 import numpy as np
 
@@ -16,13 +17,14 @@ from costspan.evaluation.limit_usage import LimitUsage
 from costspan.evaluation.other_systems import OtherSystem, judge_later
 from costspan.evaluation.segments import segment_figures
 from costspan.io.output import check_outputs
-from costspan.preprocessing.frames import Frame, result_table, summary_table, to_records
+from costspan.model_selection.held_out import Columns
+from costspan.preprocessing.frames import AnyFrame, Frame, result_table, summary_table, to_records
 
 IMPORTANCE_COLUMNS = ("column", "worth", "low", "high")
 
 
 @dataclass(frozen=True, repr=False)
-class Estimate(EstimateFigures):
+class Estimate(EstimateFigures, Generic[AnyFrame]):
     """What a model's decisions cost on held-out rows.
 
     Attributes
@@ -95,7 +97,7 @@ class Estimate(EstimateFigures):
     """
 
     @property
-    def alternatives(self) -> Frame:
+    def alternatives(self) -> AnyFrame:
         """Each alternative's ``name``, ``cost`` per row, the ``saving`` against it, and so on.
 
         The saving is its cost less the model's, with a paired 95% interval from ``low`` to
@@ -104,10 +106,11 @@ class Estimate(EstimateFigures):
         policy if it knew only the class shares, and those of any systems given as ``against``.
         If one of those is a fitted model, ``changed`` is the share of the decisions that differ.
         """
-        return _as_table(self.basis, self.basis.advice.alternatives, self.basis.alternative_columns)
+        lines, names = self.basis.advice.alternatives, self.basis.alternative_columns
+        return self._as_table(_columns_of(lines, names))
 
     @property
-    def value_of_information(self) -> Frame:
+    def value_of_information(self) -> AnyFrame:
         """For each ``unknown`` that varies, what learning it alone would save per row.
 
         ``expected`` is the mean saving beyond ``price_of_criterion`` (the EVPPI), and the largest
@@ -115,10 +118,10 @@ class Estimate(EstimateFigures):
         ``saving_low`` and ``saving_high`` are the saving against ``best_alternative`` at its low
         and its high end, if nothing is decided anew.
         """
-        return _as_table(self.basis, self.basis.unknowns, UnknownValue._fields)
+        return self._as_table(_columns_of(self.basis.unknowns, UnknownValue._fields))
 
     @property
-    def effects(self) -> Frame | None:
+    def effects(self) -> AnyFrame | None:
         """For each ``action`` and ``label``, what the action did to the share of that label.
 
         Among comparable rows, ``share_without`` is the label's share in those that got
@@ -128,10 +131,10 @@ class Estimate(EstimateFigures):
         """
         if not (found := self.basis.effects):
             return None
-        return _as_table(self.basis, found, EFFECT_COLUMNS, labels=2)
+        return self._as_table(_columns_of(found, EFFECT_COLUMNS, labels=2))
 
     @property
-    def predictions(self) -> Frame:
+    def predictions(self) -> AnyFrame:
         """Each held-out ``row`` (from 0), its ``fold`` and ``label``, and ``decide``'s columns.
 
         In the order of the data: as pandas with X's index if X is pandas, and otherwise as polars.
@@ -140,20 +143,20 @@ class Estimate(EstimateFigures):
         columns = {"row": rows.row, "fold": rows.fold, "label": rows.rows.recorded_labels}
         columns |= rows.results
         index = None if index is None else index[rows.row]
-        return result_table(columns, index, self.basis.table.actions)
+        return cast(AnyFrame, result_table(columns, index, self.basis.table.actions))
 
     @property
-    def net_benefit(self) -> Frame | None:
+    def net_benefit(self) -> AnyFrame | None:
         """The decision curve: at each ``threshold``, the net benefit of ``model`` and ``flag_all``.
 
         It is the true positives per row, less the false ones times the threshold's odds. None
         unless the model is calibrated and there are two classes.
         """
         curve = self.basis.decision_curve
-        return curve and summary_table(curve._asdict(), self.basis.index is not None)
+        return curve and self._as_table(curve._asdict())
 
     @property
-    def limit_usage(self) -> Frame | None:
+    def limit_usage(self) -> AnyFrame | None:
         """For each ``limit``, what the decisions ``used`` of its ``bound``, and what it costs.
 
         For a capacity or a budget, both are means over its groups and periods, and
@@ -162,24 +165,25 @@ class Estimate(EstimateFigures):
         has no bound, and ``used`` counts the rows of a period whose cheapest action it rules out.
         ``price`` is what dropping that limit alone would have saved per row. None without limits.
         """
-        figures = self.basis.limit_figures
-        return figures and _as_table(self.basis, figures.usage, LimitUsage._fields)
+        if (figures := self.basis.limit_figures) is None:
+            return None
+        return self._as_table(_columns_of(figures.usage, LimitUsage._fields))
 
     @property
-    def cost_by_capacity(self) -> Frame | None:
+    def cost_by_capacity(self) -> AnyFrame | None:
         """The central ``cost`` of a period for other sizes of the first ``capacity``, if any."""
         figures = self.basis.limit_figures
-        curve = figures and figures.capacity_curve
-        return curve and summary_table(curve._asdict(), self.basis.index is not None)
+        curve = figures.capacity_curve if figures else None
+        return curve and self._as_table(curve._asdict())
 
     @property
-    def importance(self) -> Frame | None:
+    def importance(self) -> AnyFrame | None:
         """The table of :func:`importance` for these fits and rows, worked out when first asked for.
 
         None without columns, with more than 200, with more than 25 splits, or after pickling.
         """
         found = self.basis.importances
-        return importance_table(self.basis, found) if found else None
+        return self._as_table(importance_columns(self.basis, found)) if found else None
 
     @property
     def decisions_changed(self) -> dict[str, float] | None:
@@ -189,7 +193,7 @@ class Estimate(EstimateFigures):
         """
         return changed_shares(self.basis.importances)
 
-    def by(self, values: Values, cuts: Sequence[float] | None = None) -> Frame:
+    def by(self, values: Values, cuts: Sequence[float] | None = None) -> AnyFrame:
         """Return the figures for each segment of the rows, at the central costs.
 
         Parameters
@@ -218,9 +222,7 @@ class Estimate(EstimateFigures):
         >>> estimate.by([20, 30, 50, 60], cuts=[40]).select("segment", "recall", "cost").rows()
         [('under 40', 0.0, 5.0), ('40 and over', 1.0, 0.0)]
         """
-        return summary_table(
-            segment_figures(self.basis, values, cuts), self.basis.index is not None
-        )
+        return self._as_table(segment_figures(self.basis, values, cuts))
 
     def against(self, values: OtherSystem) -> Against:
         """Compare with another system, on the same held-out rows.
@@ -289,6 +291,9 @@ class Estimate(EstimateFigures):
             basis = replace(basis, other_systems={**basis.other_systems, **against})
         write_report(path, replace(self, basis=basis), title, wording, records)
 
+    def _as_table(self, columns: Columns) -> AnyFrame:
+        return cast(AnyFrame, summary_table(columns, self.basis.index is not None))
+
     def _repr_html_(self) -> str:
         from costspan.report.page import summary_html
 
@@ -303,20 +308,18 @@ class Estimate(EstimateFigures):
         )
 
 
-def importance_table(basis: EstimateBasis, found: Sequence[ColumnImportance]) -> Frame:
+def importance_columns(basis: EstimateBasis, found: Sequence[ColumnImportance]) -> Columns:
     """Return the table of importances, with a row of zeros for each column that is not used."""
     left_out = basis.ablations[0].left_out if basis.ablations else []
     used = {importance.column for importance in found}
     unused = [ColumnImportance(name, 0.0, 0.0, 0.0, 0.0) for name in left_out if name not in used]
     rows = sorted([*found, *unused], key=lambda importance: -importance.worth)
-    return _as_table(basis, rows, IMPORTANCE_COLUMNS)
+    return _columns_of(rows, IMPORTANCE_COLUMNS)
 
 
-def _as_table(
-    basis: EstimateBasis, lines: Sequence[object], names: Sequence[str], labels: int = 1
-) -> Frame:
+def _columns_of(lines: Sequence[object], names: Sequence[str], labels: int = 1) -> Columns:
     """Tabulate these attributes of some objects: so many ``labels``, and then figures or None."""
     found = [[getattr(line, name) for line in lines] for name in names]
     columns = [np.array(cells, None if cells else str) for cells in found[:labels]]
     columns += [np.array([np.nan if x is None else x for x in cells]) for cells in found[labels:]]
-    return summary_table(dict(zip(names, columns, strict=True)), basis.index is not None)
+    return dict(zip(names, columns, strict=True))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from costspan.arrays import Array, Features, Label, Values
+from costspan.catalogue import CriterionName
 from costspan.costs import Cell, StatedCosts, TableForm, Unknowns
 from costspan.costs.arguments import given_costs, without_defaults
 from costspan.docstrings import with_shared_parameters
@@ -47,7 +48,7 @@ def evaluate_scores(
     cost_table: TableForm | None = None,
     unknowns: Unknowns | None = None,
     X: Features | None = None,
-    criterion: str = "expected",
+    criterion: CriterionName = "expected",
     prevalence: Prevalence | None = None,
     capacity: CapacityForm | None = None,
     volume: int | None = None,

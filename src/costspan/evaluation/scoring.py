@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics._scorer import _Scorer
 
 from costspan.arrays import Array, Features, Label, Values
+from costspan.catalogue import CriterionName
 from costspan.costs import (
     Cell,
     CostArguments,
@@ -38,7 +39,7 @@ class CostScorer(_Scorer):
     def __init__(
         self,
         given: CostArguments,
-        criterion: str,
+        criterion: CriterionName,
         pos_label: Label | None,
         prevalence: Prevalence | None,
     ) -> None:
@@ -123,7 +124,7 @@ def make_cost_scorer(
     tn_cost: Cell | None = None,
     cost_table: TableForm | None = None,
     unknowns: Unknowns | None = None,
-    criterion: str = "expected",
+    criterion: CriterionName = "expected",
     pos_label: Label | None = None,
     prevalence: Prevalence | None = None,
 ) -> CostScorer:
@@ -167,7 +168,7 @@ def cost_per_row(
     costs: StatedCosts,
     positive: Label | None,
     prevalence: Prevalence | None,
-    criterion: str = "expected",
+    criterion: CriterionName = "expected",
     classes: Array | None = None,
     columns: Columns | None = None,
     sample_weight: Values | float | None = None,

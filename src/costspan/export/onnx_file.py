@@ -167,12 +167,12 @@ def _why_not_columns(model: FittedModel) -> str | None:
     codes = encoder.codes_ if encoder else {}
     if texts := [name for name, code in codes.items() if isinstance(code, TextCode)]:
         without = by_interface(
-            python=f"encoder=TableEncoder(types={{{texts[0]!r}: 'ignore'}})",
-            command_line=f"--ignore {texts[0]!r}",
+            python=f"encoder=TableEncoder(types={dict.fromkeys(texts, 'ignore')})",
+            command_line=" ".join(f"--ignore {name!r}" for name in texts),
         )
         return (
-            f"it reads the free text in {listing(texts)}. Fit it again without any, as with "
-            f"{without}, or {_IN_PYTHON}."
+            f"it reads the free text in {listing(texts)}. Fit it again with {without}, "
+            f"or {_IN_PYTHON}."
         )
     return None
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from costspan.arrays import Array, Features, Label, Values, as_given
+from costspan.catalogue import CriterionName
 from costspan.costs import (
     Cell,
     Costs,
@@ -198,7 +199,7 @@ def cost_profile(
     cost_table: TableForm | None = None,
     unknowns: Unknowns | None = None,
     X: Features | None = None,
-    criterion: str = "expected",
+    criterion: CriterionName = "expected",
     at: Iterable[tuple[float, float] | Mapping[str, float]] | None = None,
     pos_label: Label | None = None,
     sample_weight: Values | None = None,

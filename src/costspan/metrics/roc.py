@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from costspan.arrays import Array, Label, Values, first_minimum
+from costspan.catalogue import CriterionName
 from costspan.costs import CostForm, CostSpan
 from costspan.docstrings import with_shared_parameters
 from costspan.exceptions import InputError
@@ -68,12 +69,12 @@ class RocCurve:
         *,
         tp_cost: float = 0.0,
         tn_cost: float = 0.0,
-        criterion: str = "expected",
+        criterion: CriterionName = "expected",
     ) -> OperatingPoint:
         """Return the best rule for these costs, with its cost per row at their centres."""
         return self.best_for(CostSpan(fn_cost, fp_cost, tp_cost, tn_cost), criterion)
 
-    def best_for(self, span: CostSpan, criterion: str = "expected") -> OperatingPoint:
+    def best_for(self, span: CostSpan, criterion: CriterionName = "expected") -> OperatingPoint:
         """Do what :meth:`best` does, for a span that is already made."""
         k = first_minimum(span.losses(self.misses, self.alarms, criterion))
         perfect = span.tp * self.positive_weight + span.tn * self.negative_weight

@@ -5,6 +5,7 @@ Each part checks its own arrays when it is built. Compiled loops trust both kind
 
 import json
 import os
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -39,6 +40,20 @@ from costspan.preprocessing.typed_columns import CategoryCode, Codes, NumberCode
 from costspan.probability.blending import binary_blends
 from costspan.probability.monotone_calibration import MonotoneCurve
 from costspan.validation import check_parameters
+
+if TYPE_CHECKING:
+
+    class ModelFromFile(CostSpanClassifier, Pipeline):
+        """What type checkers see of a model whose class only a file can tell.
+
+        It is the default, alone or at the end of a pipeline. The other classifiers share its
+        methods, but for those that need probabilities.
+        """
+
+        metadata_: dict[str, Any]
+
+else:
+    ModelFromFile = BaseEstimator
 
 _USED_IN_PREDICTING = ("n_jobs", "criterion", "prevalence")
 
@@ -78,7 +93,7 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     write_archive(archive, path)
 
 
-def load(path: str | os.PathLike[str]) -> BaseEstimator:
+def load(path: str | os.PathLike[str]) -> ModelFromFile:
     """Check and read a model file. Nothing in the file can run code.
 
     Parameters
@@ -102,7 +117,7 @@ def load(path: str | os.PathLike[str]) -> BaseEstimator:
     ...     load(f"{folder}/model.costspan").predict([[4]]).tolist()
     ['sick']
     """
-    return rebuild(read_archive(path), path)
+    return cast(ModelFromFile, rebuild(read_archive(path), path))
 
 
 def rebuild(archive: Archive, path: str | os.PathLike[str]) -> BaseEstimator:

@@ -9,7 +9,7 @@ import numpy as np
 from narwhals.dependencies import is_polars_dataframe
 from scipy.sparse import coo_array
 
-from costspan.arrays import Array, Label, Values, is_sparse
+from costspan.arrays import Array, Label, LabelKey, Values, is_sparse
 from costspan.exceptions import InputError, listing, the_default
 from costspan.model_selection.history import History
 from costspan.validation import (
@@ -22,7 +22,7 @@ from costspan.validation import (
     refuse_lazy,
 )
 
-Prevalence: TypeAlias = float | Mapping[Label, float]
+Prevalence: TypeAlias = float | Mapping[LabelKey, float]
 """The share of ``pos_label``, or a share for each class."""
 _ROUNDING = 0.0101  # Thirds may be written as 0.33.
 

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 from scipy.special import log_softmax
@@ -23,14 +23,14 @@ from costspan.policy.base import MarginPolicy, Policy, ScoredRows
 from costspan.policy.limits.base import InfeasibleLimits
 from costspan.policy.policy import DecisionPolicy, sample_in_use, scored_sample
 from costspan.policy.sharing import allocate_sample
-from costspan.preprocessing.frames import Frame, summary_table
+from costspan.preprocessing.frames import AnyFrame, summary_table
 from costspan.wording import Wording
 
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Monitoring(Findings):
+class Monitoring(Findings, Generic[AnyFrame]):
     """How rows without labels differ from those of training.
 
     Attributes
@@ -68,7 +68,7 @@ class Monitoring(Findings):
     _as_pandas: bool = field(compare=False)
 
     @property
-    def estimates(self) -> Frame | None:
+    def estimates(self) -> AnyFrame | None:
         """For each ``assumption``, ``share_LABEL`` and ``cost``, each with ``_low`` and ``_high``.
 
         Under ``columns``, the same values still lead to the same outcomes. Under ``classes``, each
@@ -78,14 +78,14 @@ class Monitoring(Findings):
         return self._as_table("estimates") if self.by_assumption else None
 
     @property
-    def psi(self) -> Frame:
+    def psi(self) -> AnyFrame:
         """Each ``column`` with its population stability index ``psi``, the largest first."""
         return self._as_table("psi")
 
-    def _as_table(self, key: str) -> Frame:
+    def _as_table(self, key: str) -> AnyFrame:
         lines = self.as_dict()[key]
         columns = {name: np.array([line[name] for line in lines]) for name in lines[0]}
-        return summary_table(columns, self._as_pandas)
+        return cast(AnyFrame, summary_table(columns, self._as_pandas))
 
     def to_html(
         self,
@@ -108,6 +108,11 @@ class Monitoring(Findings):
 
         check_outputs([Path(path)], inputs=[])
         write_findings(path, self, self._table, title, self._wording.changed(unit, row_name))
+
+    def _repr_html_(self) -> str:
+        from costspan.report.monitoring import findings_html
+
+        return findings_html(self, self._table, self._wording)
 
     def __repr__(self) -> str:
         shifted = ", ".join(self.shifted) or "none"

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from costspan.arrays import Array, Label, Values
 from costspan.docstrings import with_shared_parameters
 from costspan.evaluation.figures import EstimateFigures
-from costspan.exceptions import InputError
+from costspan.exceptions import InputError, listing
 from costspan.metrics.calibration import DecisionCurve
 from costspan.metrics.roc import check_scores
 from costspan.model_selection.rows import Rows
@@ -19,6 +19,7 @@ _HEADROOM = 1.15  # The axes reach this far beyond the largest share, to leave r
 
 _BELOW, _ABOVE = 0.15, 1.1  # The y axis's reach, as shares of the greatest net benefit.
 _LEAST_HEIGHT = 1e-4  # For a model that never gains anything.
+_CALIBRATE = "Use CostSpanClassifier, or wrap the model in CostThresholdClassifier."
 
 
 class CalibrationDisplay(Display):
@@ -88,6 +89,47 @@ class CalibrationDisplay(Display):
         rows = Rows.from_arrays(None, y, pos_label, sample_weight).at_prevalence(prevalence)
         checked = check_scores(probability, len(rows))
         return cls(rows.positive, checked, rows.weight, n_bins).plot(ax)
+
+    @classmethod
+    @with_shared_parameters
+    def from_estimate(
+        cls,
+        estimate: EstimateFigures,
+        *,
+        label: Label | None = None,
+        n_bins: int = 10,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Draw an estimate's held-out probabilities.
+
+        Parameters
+        ----------
+        estimate : Estimate
+            Of a calibrated model.
+        label : label or None
+            The class whose probabilities are drawn. With two classes, None means ``pos_label``.
+        n_bins : int
+            The number of bins, each with about as many rows.
+        $shared_parameters
+
+        Returns
+        -------
+        CalibrationDisplay
+        """
+        realised = estimate.basis.realised
+        if realised.proba is None:
+            raise InputError(
+                f"A calibration curve needs probabilities, and this estimate has none. {_CALIBRATE}"
+            )
+        rows, classes = realised.rows, realised.rows.classes.tolist()
+        if label is None and rows.is_binary:
+            label = rows.pos_label
+        if label not in classes:
+            raise InputError(
+                f"label={label!r} is not a class. Name the one to draw, of {listing(classes)}."
+            )
+        column = classes.index(label)
+        return cls(rows.codes == column, realised.proba[:, column], rows.weight, n_bins).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         top = min(1.0, _HEADROOM * max(self.predicted.max(), self.observed.max()))
@@ -190,7 +232,7 @@ class DecisionCurveDisplay(Display):
         if (curve := estimate.basis.decision_curve) is None:
             raise InputError(
                 "A decision curve needs calibrated probabilities of two classes, and this estimate "
-                "has none. Use CostSpanClassifier, or wrap the model in CostThresholdClassifier."
+                f"has none. {_CALIBRATE}"
             )
         if (span := estimate.span) is None:
             return cls(*curve).plot(ax)

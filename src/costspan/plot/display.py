@@ -1,9 +1,10 @@
 """The base class and the colours that the displays share."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from costspan.docstrings import with_shared_parameters
 
@@ -40,7 +41,7 @@ class Display(ABC):
         self._draw(ax)
         ax.spines[["top", "right"]].set_visible(False)
         ax.legend(**LEGEND)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_, self.figure_ = ax, cast(Figure, ax.figure)
         return self
 
     @abstractmethod

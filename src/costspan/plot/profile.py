@@ -8,12 +8,14 @@ from matplotlib.axes import Axes
 from sklearn.base import BaseEstimator
 
 from costspan.arrays import Array, Features, Label, Values
+from costspan.catalogue import CriterionName
 from costspan.costs import CostArguments, Costs, CostSpan
 from costspan.costs.arguments import DEFAULTS, given_costs
 from costspan.docstrings import with_shared_parameters
 from costspan.estimators.fitted_model import FittedModel
 from costspan.estimators.problem import resolve_problem
 from costspan.evaluation.deciding import score_for_label
+from costspan.evaluation.figures import EstimateFigures
 from costspan.exceptions import InputError
 from costspan.metrics.profile import CostProfile, cost_profile, profile_point
 from costspan.model_selection.fitting import reraise_as_input_error
@@ -32,7 +34,7 @@ class ProfileOptions(CostArguments, total=False):
 
     scores: Values | None
     threshold: float | None
-    criterion: str
+    criterion: CriterionName
     at: Iterable[tuple[float, float] | Mapping[str, float]] | None
     pos_label: Label | None
     sample_weight: Values | None
@@ -44,6 +46,23 @@ class ProfileDisplay(Display):
 
     def __init__(self, profile: CostProfile) -> None:
         self.profile = profile
+
+    @classmethod
+    @with_shared_parameters
+    def from_estimate(cls, estimate: EstimateFigures, *, ax: Axes | None = None) -> Self:
+        """Draw an estimate's held-out decisions.
+
+        Parameters
+        ----------
+        estimate : Estimate
+            From :func:`costspan.estimate_cost` or :func:`costspan.evaluate`.
+        $shared_parameters
+
+        Returns
+        -------
+        display
+        """
+        return cls(estimate.profile).plot(ax)
 
     @classmethod
     @with_shared_parameters
@@ -125,6 +144,27 @@ class CurveDisplay(ProfileDisplay):
 
     def __init__(self, profile: CostProfile, unknown: str | None = None) -> None:
         self.profile, self.unknown = profile, unknown
+
+    @classmethod
+    @with_shared_parameters
+    def from_estimate(
+        cls, estimate: EstimateFigures, *, unknown: str | None = None, ax: Axes | None = None
+    ) -> Self:
+        """Draw an estimate's held-out decisions.
+
+        Parameters
+        ----------
+        estimate : Estimate
+            From :func:`costspan.estimate_cost` or :func:`costspan.evaluate`.
+        unknown : str or None
+            The unknown to draw along. None leaves the choice to the display.
+        $shared_parameters
+
+        Returns
+        -------
+        display
+        """
+        return cls(estimate.profile, unknown).plot(ax)
 
     def _across(self, ax: Axes) -> tuple[Array, Array]:
         """Label the x axis. Return positions on it, and the points that they stand for."""

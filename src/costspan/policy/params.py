@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from costspan.arrays import Label, other_class
+from costspan.arrays import Label, LabelKey, other_class
 from costspan.costs.formula import Formula
 from costspan.costs.table import CostTable
 from costspan.exceptions import InputError, by_interface, given_option, listing, option_name
@@ -19,7 +19,7 @@ from costspan.policy.limits.promise import Promise
 from costspan.preprocessing.labels import matching
 from costspan.validation import check_count, check_share
 
-CapacityForm: TypeAlias = int | float | Mapping[Label, int | float]
+CapacityForm: TypeAlias = int | float | Mapping[LabelKey, int | float]
 """A count or a share of the rows: for the flag, or for each action that is named."""
 CONFIDENCE = 0.95
 PROMISES = ("min_recall", "max_false_alarm_rate")

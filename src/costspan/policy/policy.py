@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
+import polars as pl
 from scipy.special import logit
 
 from costspan.allocation.problem import ROUNDING, cheapest, of_actions
-from costspan.arrays import Array, Features, Values
+from costspan.arrays import Array, Features, PandasLike, Values
 from costspan.costs import CostArguments
 from costspan.io.cost_columns import name_row, read_cost_columns
 from costspan.model_selection.held_out import Columns, concatenate_columns, probability_names
@@ -23,6 +25,9 @@ from costspan.policy.sharing import Competition
 from costspan.preprocessing.frames import Frame, index_of, result_table
 from costspan.runtime.partitions import in_memory
 from costspan.validation import check_length, check_probabilities, warn_if_reordered
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LARGEST_SCORE = 700.0  # Beyond about this, exp overflows.
 THRESHOLD_RANGE = (1e-300, 1 - 1e-16)  # A threshold must have finite log odds.
@@ -69,6 +74,15 @@ class DecisionPolicy(Policy):
     """For the index of each promised class, its set-aside rows' log odds of it, in rising order."""
     prior: LeastFavourablePrior | None = None
     """The values of the unknowns that the criterion chose. None stands for their centre."""
+
+    @overload
+    def decide(self, proba: Values, X: PandasLike) -> "pd.DataFrame": ...
+
+    @overload
+    def decide(self, proba: PandasLike, X: Features | None = None) -> "pd.DataFrame": ...
+
+    @overload
+    def decide(self, proba: Values, X: Features | None = None) -> pl.DataFrame: ...
 
     def decide(self, proba: Values, X: Features | None = None) -> Frame:
         """Give each row its action, from its class probabilities.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 import narwhals as nw
 import numpy as np
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 else:  # pandas is optional.
     Frame = SupportsArray
 
+AnyFrame = TypeVar("AnyFrame", covariant=True)
+"""The kind of a result's tables: that of pandas if X was pandas, and otherwise that of polars."""
 Input: TypeAlias = Features | Cells
 """What a model takes: the user's X, or the cells of a file."""
 Records: TypeAlias = Mapping[str, object] | Sequence[Mapping[str, object]]

@@ -82,10 +82,9 @@ class Charts:
             yield _chart("ROC envelope", RocEnvelopeDisplay(estimate.profile).plot)
         if realised.proba is not None:
             commonest = np.argsort(-rows.class_counts, kind="stable")[:_MOST_CLASSES]
-            for column in [realised.table.pos_column] if rows.is_binary else commonest:
-                is_class, proba = rows.codes == column, realised.proba[:, column]
-                shown = CalibrationDisplay(is_class, proba, rows.weight)
-                yield _chart(f"Calibration for class {rows.classes[column]}", shown.plot)
+            for label in [rows.pos_label] if rows.is_binary else rows.classes[commonest].tolist():
+                draw = partial(CalibrationDisplay.from_estimate, estimate, label=label)
+                yield _chart(f"Calibration for class {label}", draw)
         if estimate.basis.decision_curve is not None:
             yield _chart("Decision curve", self._draw_decision_curve)
 
@@ -149,7 +148,8 @@ def _label(text: str) -> str:
     return printable[: _LONGEST_LABEL - 1] + "…"
 
 
-def _chart(title: str, draw: Callable[[Axes], object]) -> Chart:
+def _chart(title: str, draw: Callable[..., object]) -> Chart:
+    """Make a chart of what ``draw`` puts on the axes, which it gets as ``ax``."""
     drawing = io.BytesIO()
     with (
         # Text is left to the browser, whose fonts have every script, and is never mathematics.
@@ -158,7 +158,7 @@ def _chart(title: str, draw: Callable[[Axes], object]) -> Chart:
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(figsize=(4.8, 3.3), layout="constrained")
-        draw(figure.subplots())
+        draw(ax=figure.subplots())
         figure.savefig(drawing, format="svg", metadata={"Date": None})
     encoded = base64.b64encode(drawing.getvalue()).decode()
     return Chart(title, f"data:image/svg+xml;base64,{encoded}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from costspan.costs import CostTable
 from costspan.monitoring.findings import Findings
-from costspan.report.html import write_page
+from costspan.report.html import rendered, write_page
 from costspan.report.words import action_names
 from costspan.wording import Wording, figure, first_rows, in_turn
 
@@ -168,3 +168,8 @@ def write_findings(
     title = title or f"New {wording.rows} against training"
     summary = MonitoringSummary(found, table, wording)
     write_page(path, "monitoring.html", title=title, summary=summary)
+
+
+def findings_html(found: Findings, table: CostTable, wording: Wording) -> str:
+    """Return the body of that page, as a notebook shows it."""
+    return rendered("findings.html", summary=MonitoringSummary(found, table, wording))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from costspan.arrays import Array, Label
+from costspan.arrays import Array, Label, LabelKey
 from costspan.costs import CostTable
 from costspan.costs.arithmetic import CONSTANT, Arithmetic, Term
 from costspan.costs.formula import Formula, refuse_lookalike
@@ -60,7 +60,7 @@ class Budget(Ceiling):
     caveat = "That spending is not added to the costs."
 
     bound: float | str
-    spend: Mapping[Label, float | str]
+    spend: Mapping[LabelKey, object]
     _: KW_ONLY
     per: str | Sequence[str] | None = None
     on_average: bool = False
