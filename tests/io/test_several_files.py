@@ -1,5 +1,6 @@
 """Several files, patterns and folders, against the same rows in one file."""
 
+import re
 from pathlib import Path
 
 import polars as pl
@@ -75,9 +76,13 @@ def test_every_command_takes_a_folder(cli, light_recipe):
         found.append(cli(f"scores {data} {FIT} --score amount --json"))
         found.append(cli(f"compare {data} {FIT} --method path --splits 2").stdout)
         found.append(cli(f"roc {data} --target outcome --positive fraud --loss square --json"))
-        return [*found, cli(f"inspect {data} --json")["columns"]]
+        found.append(cli(f"inspect {data} --json")["columns"])
+        pieces = re.split(r"(\d+\.\d+(?:e-\d+)?)", str(found))
+        return pieces[::2], list(map(float, pieces[1::2]))
 
-    assert results("all.csv") == results("parts")
+    # The last digits of a matrix product depend on the size of the batch.
+    (words, numbers), (expected_words, expected) = results("parts"), results("all.csv")
+    assert words == expected_words and numbers == pytest.approx(expected, rel=1e-12)
     assert cli("inspect parts --json")["read_with"]["files"] == "12"
     before = cli("inspect m --json")
     TABLE[:11].write_csv("parts/part-0.csv")

@@ -51,7 +51,7 @@ def test_every_display_of_decisions_draws_an_estimate():
     assert fp_cost[[0, -1]].tolist() == [1, 2]
     assert cost == pytest.approx(6 * misses + fp_cost * alarms)
     shown = cs.plot.RegretDisplay.from_estimate(estimate, ax=next(axes))
-    assert max(shown.ax_.lines[0].get_ydata()) <= estimate.max_regret + 1e-12
+    assert max(shown.ax_.lines[0].get_ydata()) == pytest.approx(estimate.profile.max_regret)
     shown = cs.plot.RocEnvelopeDisplay.from_estimate(estimate, ax=next(axes))
     rates = flagged[~is_positive].mean(), flagged[is_positive].mean()
     assert shown.ax_.lines[-1].get_xydata()[0] == pytest.approx(rates)
