@@ -81,7 +81,7 @@ def test_every_command_takes_a_folder(cli, light_recipe):
         return pieces[::2], list(map(float, pieces[1::2]))
 
     # The last digits of a matrix product depend on the size of the batch.
-    (words, numbers), (expected_words, expected) = results("parts"), results("all.csv")
+    (expected_words, expected), (words, numbers) = results("all.csv"), results("parts")
     assert words == expected_words and numbers == pytest.approx(expected, rel=1e-12)
     assert cli("inspect parts --json")["read_with"]["files"] == "12"
     before = cli("inspect m --json")
