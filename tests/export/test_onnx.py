@@ -64,10 +64,20 @@ def file(tmp_path):
     return tmp_path / "model.onnx"
 
 
+def check_suits_older_runtimes(file):
+    """Some fail on text tensors as attributes, and misread a root whose children share a number."""
+    for node in onnx.load(file).graph.node:
+        assert all(own.t.data_type != onnx.TensorProto.STRING for own in node.attribute)
+        if node.op_type == "TreeEnsemble":
+            ids = {own.name: np.array(own.ints) for own in node.attribute}
+            assert (ids["nodes_truenodeids"] != ids["nodes_falsenodeids"])[ids["tree_roots"]].all()
+
+
 def agree(model, rows, file, given=None):
     """Export the model, check the graph against it on the rows, and return the notices."""
     cs.to_onnx(model, file)
     onnx.checker.check_model(file, full_check=True)
+    check_suits_older_runtimes(file)
     actions, proba, notices = run(file, rows)
     given = rows if given is None else given
     assert actions.tolist() == model.predict(given).astype(str).tolist()

@@ -143,14 +143,15 @@ class Tensor(NDArrayOperatorsMixin):
     def look_up(self, table: Mapping[Any, Any], default: float | str) -> "Tensor":
         """Replace each value by its entry in the table, or else by the default."""
         keys, values = _as_array(list(table), self.dtype), _as_array([*table.values(), default])
-        return self.apply(
-            "LabelEncoder",
-            dtype=values.dtype,
-            domain=ML,
-            keys_tensor=keys,
-            values_tensor=values[:-1],
-            default_tensor=values[-1:],
-        )
+        attributes: dict[str, Any] = {}
+        for name, own in {"keys": keys, "values": values[:-1], "default": values[-1:]}.items():
+            if own.dtype != object:
+                attributes[f"{name}_tensor"] = own
+            elif name == "default":  # onnxruntime 1.26 fails on an attribute that is a text tensor.
+                attributes["default_string"] = default
+            else:
+                attributes[f"{name}_strings"] = own.tolist()
+        return self.apply("LabelEncoder", dtype=values.dtype, domain=ML, **attributes)
 
     def __getitem__(self, key: tuple[()]) -> "Tensor":
         """Do nothing, as ``array[()]`` does for an array that is not a scalar."""

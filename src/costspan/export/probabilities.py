@@ -177,11 +177,17 @@ def _scores(model: object, scaling: Scaling, standard: Tensor) -> Tensor:
 def _tree_sums(trees: Trees, standard: Tensor) -> Tensor:
     """Add up the leaves by a ``TreeEnsemble``, which numbers its nodes and its leaves apart."""
     is_leaf = trees.feature == LEAF
-    numbers = np.where(is_leaf, is_leaf.cumsum(), (~is_leaf).cumsum()) - 1
     roots, stumps = trees.roots[~is_leaf[trees.roots]], trees.roots[is_leaf[trees.roots]]
     constant = trees.value[stumps].sum()  # The operator has no plain form for a lone leaf.
     if not len(roots):
         return _without_missing(standard).row_sums() * 0 + constant
+    # Before 1.24, onnxruntime takes a root for a leaf if its children have the same number. So a
+    # root's only leaf gets one of the last numbers, which are higher than any node's.
+    pairs = trees.children[roots]
+    last = pairs[is_leaf[pairs] & ~is_leaf[pairs[:, ::-1]]]
+    leaves = np.r_[np.setdiff1d(np.flatnonzero(is_leaf), last), last]
+    numbers = (~is_leaf).cumsum() - 1
+    numbers[leaves] = np.arange(len(leaves))
     left, right = trees.children[~is_leaf].T
     sums = standard.apply(
         "TreeEnsemble",
@@ -196,7 +202,7 @@ def _tree_sums(trees: Trees, standard: Tensor) -> Tensor:
         nodes_trueleafs=is_leaf[left].astype(int).tolist(),
         nodes_falsenodeids=numbers[right].tolist(),
         nodes_falseleafs=is_leaf[right].astype(int).tolist(),
-        leaf_targetids=[0] * int(is_leaf.sum()),
-        leaf_weights=trees.value[is_leaf],
+        leaf_targetids=[0] * len(leaves),
+        leaf_weights=trees.value[leaves],
     )
     return sums.reshape(-1) + constant
