@@ -10,7 +10,7 @@ Array: TypeAlias = np.ndarray
 Matrix: TypeAlias = np.ndarray | csr_array
 """Checked features: two-dimensional, dense or sparse."""
 Label: TypeAlias = str | int | float | bool
-if TYPE_CHECKING:  # To a type checker, a dict with keys of str is no mapping with keys of Label.
+if TYPE_CHECKING:  # A mapping's key type must match exactly, so Label would reject dict[str, int].
     LabelKey: TypeAlias = Any
 else:
     LabelKey = Label
@@ -24,7 +24,7 @@ class SupportsArray(Protocol):
 
 
 class PandasLike(SupportsArray, Protocol):
-    """A frame or a series of pandas or Dask, told from the others even if neither is installed."""
+    """A frame or a series of pandas or Dask, which needs neither library to be recognised."""
 
     @property
     def iloc(self) -> object: ...

@@ -226,9 +226,8 @@ class CalibratedClassifier(CostClassifier):
         -------
         ndarray of bool, of shape (n_rows,)
         """
-        return (
-            self._fitted_model().score(X).allocated(in_detail=True).to_columns()["depends_on_cost"]
-        )
+        rows = self._fitted_model().score(X).allocated(in_detail=True)
+        return rows.to_columns()["depends_on_cost"]
 
     def probability_of(self, flag_scores: Array) -> Array:
         """Return the probability of ``pos_label`` behind each score.

@@ -77,7 +77,7 @@ class DecisionMethods:
         Returns
         -------
         data frame
-            Of pandas or Dask, with X's index, if X is either, and otherwise of polars. It has
+            Of X's kind and with its index if X is pandas or Dask, and otherwise of polars. It has
             ``prediction`` and, for two classes and two actions, ``score``, which is
             :meth:`flag_score`. Calibrated models add the ``probability`` of ``pos_label`` (or a
             ``probability_LABEL`` for each of several classes), ``break_even_ratio`` beside a

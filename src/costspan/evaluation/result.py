@@ -18,13 +18,13 @@ from costspan.evaluation.other_systems import OtherSystem, judge_later
 from costspan.evaluation.segments import segment_figures
 from costspan.io.output import check_outputs
 from costspan.model_selection.held_out import Columns
-from costspan.preprocessing.frames import AnyFrame, Frame, result_table, summary_table, to_records
+from costspan.preprocessing.frames import Frame, FrameKind, result_table, summary_table, to_records
 
 IMPORTANCE_COLUMNS = ("column", "worth", "low", "high")
 
 
 @dataclass(frozen=True, repr=False)
-class Estimate(EstimateFigures, Generic[AnyFrame]):
+class Estimate(EstimateFigures, Generic[FrameKind]):
     """What a model's decisions cost on held-out rows.
 
     Attributes
@@ -97,7 +97,7 @@ class Estimate(EstimateFigures, Generic[AnyFrame]):
     """
 
     @property
-    def alternatives(self) -> AnyFrame:
+    def alternatives(self) -> FrameKind:
         """Each alternative's ``name``, ``cost`` per row, the ``saving`` against it, and so on.
 
         The saving is its cost less the model's, with a paired 95% interval from ``low`` to
@@ -110,7 +110,7 @@ class Estimate(EstimateFigures, Generic[AnyFrame]):
         return self._as_table(_columns_of(lines, names))
 
     @property
-    def value_of_information(self) -> AnyFrame:
+    def value_of_information(self) -> FrameKind:
         """For each ``unknown`` that varies, what learning it alone would save per row.
 
         ``expected`` is the mean saving beyond ``price_of_criterion`` (the EVPPI), and the largest
@@ -121,7 +121,7 @@ class Estimate(EstimateFigures, Generic[AnyFrame]):
         return self._as_table(_columns_of(self.basis.unknowns, UnknownValue._fields))
 
     @property
-    def effects(self) -> AnyFrame | None:
+    def effects(self) -> FrameKind | None:
         """For each ``action`` and ``label``, what the action did to the share of that label.
 
         Among comparable rows, ``share_without`` is the label's share in those that got
@@ -134,7 +134,7 @@ class Estimate(EstimateFigures, Generic[AnyFrame]):
         return self._as_table(_columns_of(found, EFFECT_COLUMNS, labels=2))
 
     @property
-    def predictions(self) -> AnyFrame:
+    def predictions(self) -> FrameKind:
         """Each held-out ``row`` (from 0), its ``fold`` and ``label``, and ``decide``'s columns.
 
         In the order of the data: as pandas with X's index if X is pandas, and otherwise as polars.
@@ -143,10 +143,10 @@ class Estimate(EstimateFigures, Generic[AnyFrame]):
         columns = {"row": rows.row, "fold": rows.fold, "label": rows.rows.recorded_labels}
         columns |= rows.results
         index = None if index is None else index[rows.row]
-        return cast(AnyFrame, result_table(columns, index, self.basis.table.actions))
+        return cast(FrameKind, result_table(columns, index, self.basis.table.actions))
 
     @property
-    def net_benefit(self) -> AnyFrame | None:
+    def net_benefit(self) -> FrameKind | None:
         """The decision curve: at each ``threshold``, the net benefit of ``model`` and ``flag_all``.
 
         It is the true positives per row, less the false ones times the threshold's odds. None
@@ -156,7 +156,7 @@ class Estimate(EstimateFigures, Generic[AnyFrame]):
         return curve and self._as_table(curve._asdict())
 
     @property
-    def limit_usage(self) -> AnyFrame | None:
+    def limit_usage(self) -> FrameKind | None:
         """For each ``limit``, what the decisions ``used`` of its ``bound``, and what it costs.
 
         For a capacity or a budget, both are means over its groups and periods, and
@@ -170,14 +170,14 @@ class Estimate(EstimateFigures, Generic[AnyFrame]):
         return self._as_table(_columns_of(figures.usage, LimitUsage._fields))
 
     @property
-    def cost_by_capacity(self) -> AnyFrame | None:
+    def cost_by_capacity(self) -> FrameKind | None:
         """The central ``cost`` of a period for other sizes of the first ``capacity``, if any."""
         figures = self.basis.limit_figures
         curve = figures.capacity_curve if figures else None
         return curve and self._as_table(curve._asdict())
 
     @property
-    def importance(self) -> AnyFrame | None:
+    def importance(self) -> FrameKind | None:
         """The table of :func:`importance` for these fits and rows, worked out when first asked for.
 
         None without columns, with more than 200, with more than 25 splits, or after pickling.
@@ -193,7 +193,7 @@ class Estimate(EstimateFigures, Generic[AnyFrame]):
         """
         return changed_shares(self.basis.importances)
 
-    def by(self, values: Values, cuts: Sequence[float] | None = None) -> AnyFrame:
+    def by(self, values: Values, cuts: Sequence[float] | None = None) -> FrameKind:
         """Return the figures for each segment of the rows, at the central costs.
 
         Parameters
@@ -291,8 +291,8 @@ class Estimate(EstimateFigures, Generic[AnyFrame]):
             basis = replace(basis, other_systems={**basis.other_systems, **against})
         write_report(path, replace(self, basis=basis), title, wording, records)
 
-    def _as_table(self, columns: Columns) -> AnyFrame:
-        return cast(AnyFrame, summary_table(columns, self.basis.index is not None))
+    def _as_table(self, columns: Columns) -> FrameKind:
+        return cast(FrameKind, summary_table(columns, self.basis.index is not None))
 
     def _repr_html_(self) -> str:
         from costspan.report.page import summary_html

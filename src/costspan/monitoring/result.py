@@ -23,14 +23,14 @@ from costspan.policy.base import MarginPolicy, Policy, ScoredRows
 from costspan.policy.limits.base import InfeasibleLimits
 from costspan.policy.policy import DecisionPolicy, sample_in_use, scored_sample
 from costspan.policy.sharing import allocate_sample
-from costspan.preprocessing.frames import AnyFrame, summary_table
+from costspan.preprocessing.frames import FrameKind, summary_table
 from costspan.wording import Wording
 
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Monitoring(Findings, Generic[AnyFrame]):
+class Monitoring(Findings, Generic[FrameKind]):
     """How rows without labels differ from those of training.
 
     Attributes
@@ -68,7 +68,7 @@ class Monitoring(Findings, Generic[AnyFrame]):
     _as_pandas: bool = field(compare=False)
 
     @property
-    def estimates(self) -> AnyFrame | None:
+    def estimates(self) -> FrameKind | None:
         """For each ``assumption``, ``share_LABEL`` and ``cost``, each with ``_low`` and ``_high``.
 
         Under ``columns``, the same values still lead to the same outcomes. Under ``classes``, each
@@ -78,14 +78,14 @@ class Monitoring(Findings, Generic[AnyFrame]):
         return self._as_table("estimates") if self.by_assumption else None
 
     @property
-    def psi(self) -> AnyFrame:
+    def psi(self) -> FrameKind:
         """Each ``column`` with its population stability index ``psi``, the largest first."""
         return self._as_table("psi")
 
-    def _as_table(self, key: str) -> AnyFrame:
+    def _as_table(self, key: str) -> FrameKind:
         lines = self.as_dict()[key]
         columns = {name: np.array([line[name] for line in lines]) for name in lines[0]}
-        return cast(AnyFrame, summary_table(columns, self._as_pandas))
+        return cast(FrameKind, summary_table(columns, self._as_pandas))
 
     def to_html(
         self,

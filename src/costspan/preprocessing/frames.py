@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 else:  # pandas is optional.
     Frame = SupportsArray
 
-AnyFrame = TypeVar("AnyFrame", covariant=True)
+FrameKind = TypeVar("FrameKind", covariant=True)
 """The kind of a result's tables: that of pandas if X was pandas, and otherwise that of polars."""
 Input: TypeAlias = Features | Cells
 """What a model takes: the user's X, or the cells of a file."""
