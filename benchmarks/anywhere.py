@@ -5,7 +5,6 @@ Under ``--data``, every CSV file in any subfolder is a table, whose label is the
 """
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -20,7 +19,7 @@ import polars as pl
 
 import costspan as cs
 from benchmarks import campaigns, onnx_rows
-from benchmarks.timing import in_turns, parser
+from benchmarks.timing import in_turns, parser, peak_megabytes
 from studies.harness import table
 
 FOUR_COSTS = ["fn_cost", "fp_cost", "tp_cost", "tn_cost"]
@@ -98,10 +97,6 @@ def warm_up(model):
         model.decide(campaigns.customers(300, teams=TEAMS))
 
 
-def worker_peak():
-    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
 def on_cluster(model, source, out):
     """The seconds to decide and write a folder on two new workers, and their larger peak."""
     import dask.dataframe as dd
@@ -115,7 +110,7 @@ def on_cluster(model, source, out):
         client.run(warm_up, model)
         start = time.perf_counter()
         model.decide(dd.read_parquet(source, index="id")).to_parquet(out, overwrite=True)
-        return time.perf_counter() - start, max(client.run(worker_peak).values())
+        return time.perf_counter() - start, max(client.run(peak_megabytes).values())
 
 
 def clusters(folder, args):
@@ -151,7 +146,8 @@ def clusters(folder, args):
     header = ["rows", "budget used", "capacity used", "rows that differ"]
     header += ["seconds", "over predict", "worker MB"]
     print(table("Two Dask workers", header, found))
-    print(f"Ten times the rows take {found[1][4] / found[0][4]:.1f} times as long.")
+    fewer, more = (line[header.index("seconds")] for line in found)
+    print(f"Ten times the rows take {more / fewer:.1f} times as long.")
 
 
 def main() -> None:

@@ -64,9 +64,12 @@ def isolated(run: Callable, *arguments: object) -> tuple[float, object]:
 
 def _with_peak(run: Callable, arguments: tuple) -> tuple[float, object]:
     result = run(*arguments)
-    # Unlike getrusage's figure, this one is not inherited from the parent.
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(peak[1]) / 1024, result
+    return peak_megabytes(), result
+
+
+def peak_megabytes() -> float:
+    """The most that this process has held. Unlike getrusage's figure, it is not inherited."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def paper_grid(X: np.ndarray) -> dict:

@@ -100,6 +100,10 @@ cache_size : float
     Megabytes for kernel values.
 total : float
     C+ plus C−, the penalties on the errors of the two classes.
+estimate : Estimate
+    From :func:`costspan.estimate_cost` or :func:`costspan.evaluate`.
+n_bins : int
+    The number of bins, each with about as many rows.
 ax : matplotlib Axes or None
     Where to draw. None makes a new figure.
 """

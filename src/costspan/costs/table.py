@@ -146,6 +146,13 @@ class CostTable:
     def varies_by_row(self) -> bool:
         return bool(self.stated.columns)
 
+    def class_column(self, label: Label | None) -> int | None:
+        """Return a class's index, or None if there is none. Of two, None means ``pos_label``."""
+        labels = self.classes.tolist()
+        if label is None and len(labels) == 2:
+            return self.pos_column
+        return labels.index(label) if label in labels else None
+
     def rule_name(self, action: int, at_random: bool = False) -> str:
         """Name the rule that gives this action to every row, or to some rows at random."""
         if not self.only_flags:

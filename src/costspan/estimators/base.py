@@ -36,7 +36,6 @@ from costspan.estimators.inputs import (
     without_columns,
     wraps_estimator,
 )
-from costspan.estimators.preprocessing import Preprocessing
 from costspan.exceptions import InputError, listing, notify
 from costspan.io.cost_columns import check_unscaled, match_costs, with_cost_columns
 from costspan.io.history import PastActions, observed_index, read_history
@@ -163,7 +162,7 @@ class CostClassifier(DecisionMethods, ClassifierMixin, BaseEstimator, ABC):
         -------
         ndarray of shape (n_rows,)
         """
-        model = self._fitted_model()
+        model = FittedModel.from_estimator(self)
         return self.actions_[model.allocated(model.score(X)).actions]
 
     def flag_score(self, X: Features) -> Array:
@@ -179,7 +178,7 @@ class CostClassifier(DecisionMethods, ClassifierMixin, BaseEstimator, ABC):
         ndarray of shape (n_rows,)
         """
         self._check_has_flag("flag_score")
-        return self._fitted_model().score(X).allocated().decide()["score"]
+        return FittedModel.from_estimator(self).score(X).allocated().decide()["score"]
 
     def decision_function(self, X: Features) -> Array:
         """Score the rows, positively exactly where they get the action for ``classes_[1]``.
@@ -195,7 +194,7 @@ class CostClassifier(DecisionMethods, ClassifierMixin, BaseEstimator, ABC):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_actions)
         """
-        scores = self._fitted_model().score(X).allocated().decide()["score"]
+        scores = FittedModel.from_estimator(self).score(X).allocated().decide()["score"]
         return scores * self._side if self._table.has_flag else scores
 
     @with_shared_parameters
@@ -327,11 +326,6 @@ class CostClassifier(DecisionMethods, ClassifierMixin, BaseEstimator, ABC):
         if not len(columns):
             raise InputError("X has no rows. Give at least one.")
         return columns if self._takes_typed_columns else np.asarray(columns)
-
-    def _fitted_model(self) -> FittedModel:
-        if not hasattr(self, "policy_"):  # scikit-learn's check takes as long as scoring a row.
-            check_is_fitted(self)
-        return FittedModel(Preprocessing([], self), getattr(self, "metadata_", {}))
 
     @property
     def _table(self) -> CostTable:

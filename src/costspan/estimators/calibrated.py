@@ -17,7 +17,7 @@ from costspan.costs import Cell, CostTable, StatedCosts, TableForm, Unknowns
 from costspan.costs.arguments import DEFAULTS, given_costs, merged
 from costspan.costs.formula import Formula
 from costspan.estimators.base import CostClassifier, cost_arguments
-from costspan.estimators.fitted_model import forget_saved_costs
+from costspan.estimators.fitted_model import FittedModel, forget_saved_costs
 from costspan.exceptions import InputError, current_audience, listing, notify
 from costspan.io.cost_columns import check_names
 from costspan.io.history import observed_index
@@ -226,7 +226,7 @@ class CalibratedClassifier(CostClassifier):
         -------
         ndarray of bool, of shape (n_rows,)
         """
-        rows = self._fitted_model().score(X).allocated(in_detail=True)
+        rows = FittedModel.from_estimator(self).score(X).allocated(in_detail=True)
         return rows.to_columns()["depends_on_cost"]
 
     def probability_of(self, flag_scores: Array) -> Array:
@@ -349,7 +349,7 @@ class CalibratedClassifier(CostClassifier):
         return adjust_to_prevalence(self.policy_, self._training_log_proba(features))
 
     def _predict_log_proba(self, X: Features) -> Array:
-        model = self._fitted_model()
+        model = FittedModel.from_estimator(self)
         return model.log_proba(model.preprocessing.read_features(collected(X)))
 
     def _log_odds_of(self, flag_scores: Array) -> Array:

@@ -90,7 +90,7 @@ class DecisionMethods:
             action that the row would have got otherwise, and ``chance`` is the probability of the
             one that it got.
         """
-        model = self._fitted_model()
+        model = FittedModel.from_estimator(self)
         request = model.request_reasons(reasons, rather_than, reason_names)
         return decide_anywhere(model, X, request, model.control_group(control, random_state))
 
@@ -120,7 +120,7 @@ class DecisionMethods:
             odds or, for an SVM, to its margin. It is a pandas frame with X's index if X is pandas,
             and otherwise a polars frame.
         """
-        return self._fitted_model().explain(X, label)
+        return FittedModel.from_estimator(self).explain(X, label)
 
     @overload
     def monitor(
@@ -153,7 +153,4 @@ class DecisionMethods:
             change is both real and large. ``estimates`` has the class shares and the cost under two
             assumptions. ``to_html`` writes a page.
         """
-        return self._fitted_model().monitor([(collected(X), sample_weight, groups)])
-
-    def _fitted_model(self) -> FittedModel:
-        return FittedModel.from_estimator(self)
+        return FittedModel.from_estimator(self).monitor([(collected(X), sample_weight, groups)])

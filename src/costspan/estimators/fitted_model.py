@@ -335,14 +335,12 @@ class FittedModel:
 
     def _label_to_explain(self, label: Label | None) -> Label:
         labels = self.classifier.classes_.tolist()
-        if label is None and len(labels) == 2:
-            return self.classifier.pos_label_
-        if label not in labels:
+        if (column := self.policy.table.class_column(label)) is None:
             raise InputError(
                 f"label={label!r} names no class whose log odds could be explained. Choose from "
                 f"{listing(labels)}."
             )
-        return labels[labels.index(label)]
+        return labels[column]
 
 
 def saved_weight(

@@ -14,7 +14,7 @@ from costspan.catalogue import METHODS
 from costspan.costs import Cell, CostTable
 from costspan.estimators.base import CostClassifier, named_columns
 from costspan.estimators.decision_methods import DecisionMethods
-from costspan.estimators.fitted_model import forget_saved_costs
+from costspan.estimators.fitted_model import FittedModel, forget_saved_costs
 from costspan.estimators.inputs import wraps_estimator
 from costspan.estimators.preprocessing import read_for_first_step
 from costspan.exceptions import InputError, listing
@@ -174,7 +174,7 @@ class DecisionPipeline(DecisionMethods, Pipeline):
         return _replace_classifier(self, classifier)
 
     def _transform_for_classifier(self, X: Features) -> Any:
-        return self._fitted_model().transform(X)
+        return FittedModel.from_estimator(self).transform(X)
 
     def __getattr__(self, name: str) -> Any:
         is_fitted_attribute = name.endswith("_") and not name.startswith("_")

@@ -14,16 +14,18 @@ from costspan.evaluation.other_systems import OtherSystems
 from costspan.model_selection.splits import Folds
 
 
-class _Grouping(TypedDict, total=False):
+class _GroupOptions(TypedDict, total=False):
     groups: Values | None
     time: Values | None
 
 
-class RowOptions(_Grouping, total=False):
+class RowOptions(_GroupOptions, total=False):
+    """The keywords of ``importance``."""
+
     sample_weight: Values | None
 
 
-class _Judging(DecisionOptions, _Grouping, total=False):
+class _SharedOptions(DecisionOptions, _GroupOptions, total=False):
     fn_cost: Cell | None
     fp_cost: Cell | None
     pos_label: Label | None
@@ -33,13 +35,17 @@ class _Judging(DecisionOptions, _Grouping, total=False):
     against: OtherSystems | None
 
 
-class EstimateOptions(_Judging, RowOptions, total=False):
+class EstimateOptions(_SharedOptions, RowOptions, total=False):
+    """The keywords of ``estimate_cost``."""
+
     cv: Folds
     n_jobs: int | None
     random_state: int
     verbose: int
 
 
-class EvaluateOptions(_Judging, total=False):
+class EvaluateOptions(_SharedOptions, total=False):
+    """The keywords of ``evaluate``."""
+
     criterion: CriterionName | None
     sample_weight: Values | float | None

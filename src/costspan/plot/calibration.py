@@ -77,8 +77,6 @@ class CalibrationDisplay(Display):
         ----------
         probability : array-like of shape (n_rows,)
             Of ``pos_label``.
-        n_bins : int
-            The number of bins, each with about as many rows.
         $shared_parameters
 
         Returns
@@ -108,8 +106,6 @@ class CalibrationDisplay(Display):
             Of a calibrated model.
         label : label or None
             The class whose probabilities are drawn. With two classes, None means ``pos_label``.
-        n_bins : int
-            The number of bins, each with about as many rows.
         $shared_parameters
 
         Returns
@@ -121,14 +117,10 @@ class CalibrationDisplay(Display):
             raise InputError(
                 f"A calibration curve needs probabilities, and this estimate has none. {_CALIBRATE}"
             )
-        rows, classes = realised.rows, realised.rows.classes.tolist()
-        if label is None and rows.is_binary:
-            label = rows.pos_label
-        if label not in classes:
-            raise InputError(
-                f"label={label!r} is not a class. Name the one to draw, of {listing(classes)}."
-            )
-        column = classes.index(label)
+        rows = realised.rows
+        if (column := realised.table.class_column(label)) is None:
+            classes = listing(rows.classes.tolist())
+            raise InputError(f"label={label!r} is not a class. Name the one to draw, of {classes}.")
         return cls(rows.codes == column, realised.proba[:, column], rows.weight, n_bins).plot(ax)
 
     def _draw(self, ax: Axes) -> None:

@@ -54,8 +54,6 @@ class ProfileDisplay(Display):
 
         Parameters
         ----------
-        estimate : Estimate
-            From :func:`costspan.estimate_cost` or :func:`costspan.evaluate`.
         $shared_parameters
 
         Returns
@@ -154,10 +152,8 @@ class CurveDisplay(ProfileDisplay):
 
         Parameters
         ----------
-        estimate : Estimate
-            From :func:`costspan.estimate_cost` or :func:`costspan.evaluate`.
         unknown : str or None
-            The unknown to draw along. None leaves the choice to the display.
+            The unknown to draw along. None means the same as in the constructor.
         $shared_parameters
 
         Returns

@@ -171,5 +171,5 @@ def write_findings(
 
 
 def findings_html(found: Findings, table: CostTable, wording: Wording) -> str:
-    """Return the body of that page, as a notebook shows it."""
+    """Return the findings as a notebook shows them, without the page's heading and styles."""
     return rendered("findings.html", summary=MonitoringSummary(found, table, wording))
