@@ -147,7 +147,10 @@ class CostTable:
         return bool(self.stated.columns)
 
     def class_column(self, label: Label | None) -> int | None:
-        """Return a class's index, or None if there is none. Of two, None means ``pos_label``."""
+        """Return the label's index in ``classes``, or None if it is not a class.
+
+        With two classes, ``label=None`` stands for ``pos_label``.
+        """
         labels = self.classes.tolist()
         if label is None and len(labels) == 2:
             return self.pos_column
