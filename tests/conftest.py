@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
 
+from costspan.cli import demo_tables
 from costspan.cli.app import app
 from costspan.estimators import default
 from costspan.io.readers import source, table
@@ -23,6 +24,14 @@ def light_recipe(monkeypatch):
     """The default method with few trees, for tests that fit it many times."""
     for module, change in ((forests, {"size": 15}), (boosting, {"most_rounds": 15})):
         monkeypatch.setattr(module, "LEARNERS", [replace(m, **change) for m in module.LEARNERS])
+
+
+@pytest.fixture
+def small_demos(monkeypatch):
+    """Gives the demos' tables a few hundred rows."""
+    small = {name: (draw, count // 10) for name, (draw, count) in demo_tables._TABLES.items()}
+    monkeypatch.setattr(demo_tables, "_TABLES", small)
+    monkeypatch.setattr(demo_tables, "_PAYMENTS_A_DAY", demo_tables._PAYMENTS_A_DAY // 10)
 
 
 @pytest.fixture

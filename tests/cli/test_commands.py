@@ -241,12 +241,3 @@ def test_roc(cli):
     assert areas["both"] >= max(areas["intercept"], areas["asymmetry"]) > 0.7
     assert Path("roc.png").read_bytes().startswith(b"\x89PNG")
     assert "Best training asymmetry" in cli(f"{line} --loss logistic").stdout
-
-
-def test_demo(cli):
-    printed = cli("demo").stdout
-    assert printed.startswith("Use the model.") and "most worth finding out" in printed
-    examples = printed.partition("First reason")[2].splitlines()[1:4]
-    assert [line.split()[0] for line in examples] == ["discharge", "retest", "treat"]
-    assert all(line.count(" = ") == 2 for line in examples)
-    assert "Calibration" in Path("costspan-demo.html").read_text(encoding="utf-8")

@@ -61,7 +61,7 @@ def test_fit_saves_the_limits_and_predict_keeps_to_them(cli, light_recipe):
     result = cli(fitting, *FLAGS, "--at-most", "skip:1=90%")
     assert cs.load("m")[-1].limits == [*LIMITS[:5], cs.Promise("skip", "1", 0.9), LIMITS[5]]
     assert "That spending is not added to the costs." in result.stderr
-    assert all(f"\n{limit} " in result.stdout for limit in LIMITS)
+    assert all(f"\n  {limit} " in result.stdout for limit in LIMITS)
     cli("predict m rows.csv --out out.csv")
     decided, whole = pd.read_csv("out.csv"), programme(ROWS, LIMITS)
     assert whole.holds(whole.indices(decided["prediction"])) and decided["limited_by"].nunique() > 2

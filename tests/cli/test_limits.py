@@ -84,15 +84,29 @@ def test_segments_and_another_system(cli):
     assert (against["column"], against["read_as"]) == ("risk", "scores")
     assert against["difference"] == pytest.approx(against["their_cost"] - central["cost"])
     page = Path("r.html").read_text(encoding="utf-8")
-    assert all(text in page for text in ("By age", "risk, whose scores", "Decision curve", "Brier"))
-    assert "flag as fraud" in page and "(the other system's column)" in unescape(page)
+    assert all(
+        text in page
+        for text in (
+            "By age",
+            "from the system &#39;risk&#39; to",
+            "Its scores",
+            "Decision curve",
+            "Brier",
+        )
+    )
+    assert "as possibly 'fraud'" in unescape(page) and "(the other system's column)" in unescape(
+        page
+    )
 
     wrong = (ORDERS["old"] == "ok") != (ORDERS["outcome"] == "ok")
     cost = np.mean(wrong.to_numpy() * np.where(ORDERS["outcome"] == "ok", 1, 4))
     found = cli("evaluate m orders.csv --against old --json")["estimate"]["against"]
     assert (found["read_as"], found["their_cost"]) == ("decisions", pytest.approx(cost))
     shown = cli("evaluate m orders.csv --against old --by channel --group channel")
-    assert "old, whose decisions cost" in shown.stdout and "téléphone" in shown.stdout
+    assert (
+        "Switching from the system 'old' to the model would" in shown.stdout
+        and "téléphone" in shown.stdout
+    )
     assert "use --by in place of --group" in shown.stderr
 
 

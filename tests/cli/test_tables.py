@@ -79,7 +79,7 @@ def test_several_classes_from_fit_to_evaluate(cli):
     assert cli("evaluate m three.csv --json")["estimate"]["central"]["cost"] == pytest.approx(
         expected
     )
-    assert "finding out is the cost of 'ship' for class" in cli("evaluate m three.csv").stdout
+    assert "\n  the cost of 'ship' for '" in cli("evaluate m three.csv").stdout
     assert (
         "always stop"
         in cli("compare three.csv --target outcome --cost-table three.txt --splits 2").stdout

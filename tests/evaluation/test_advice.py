@@ -1,6 +1,7 @@
 """Alternatives, the verdict and notices, in worlds where the right advice is known."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,7 @@ def test_under_a_promise_noise_is_compared_with_a_coin_that_keeps_it(terms, shar
     assert lines["no_model"]["cost"] == pytest.approx(at_random)
     assert lines["no_model"]["keeps_limits"] and not lines["constant"]["keeps_limits"]
     assert estimate.best_alternative == "no_model" and estimate.verdict in ("worse", "unproven")
-    assert "which breaks the promise" in findings(estimate)
+    assert "(breaks a limit)" in findings(estimate)
     kept = 1 - Y.mean() if share > 0.5 else miss * Y.mean()
     assert estimate.totals.least_saving == pytest.approx(800 * (kept - estimate.central.cost))
 
@@ -110,7 +111,11 @@ def test_a_rule_that_breaks_the_promises_is_never_cited_across_the_range():
     model = logistic(fn_cost=(0.1, 3), min_recall=0.6, max_false_alarm_rate=0.4)
     estimate = cs.estimate_cost(model, X, Y, against={"old": X[:, 0] + X[:, 2] / 1.5 > 0.1})
     assert (estimate.verdict, estimate.best_alternative) == ("use", "old")
-    assert estimate.totals.least_saving < 0 and "a constant rule would" not in findings(estimate)
+    assert estimate.totals.least_saving < 0
+    assert re.search(
+        "least favourable costs in your ranges, (the system 'old' would|the model)",
+        findings(estimate),
+    )
 
 
 def test_a_broken_promise_is_the_headline():
@@ -118,7 +123,7 @@ def test_a_broken_promise_is_the_headline():
     estimate = cs.evaluate(model, X[400:] - [1.5, 0, 0, 0], Y[400:])
     said = findings(estimate)
     assert estimate.verdict == "promise_broken" and said.startswith("The model breaks its promise.")
-    assert f"give {estimate.counts.recall:.1%}" in said and "nothing on them" not in said
+    assert f"that share was {1 - estimate.counts.recall:.1%}" in said and "Making that" not in said
     assert cs.evaluate(model, X[400:], Y[400:]).verdict == "use"
 
 
@@ -211,19 +216,19 @@ def test_strong_honest_columns_and_small_categories_are_no_leak():
     assert not cs.estimate_cost(logistic(fn_cost=9), frame, rare).notices
 
 
-def test_a_share_that_is_exceeded_is_not_called_used_in_full():
+def test_a_share_that_is_exceeded_is_not_offered_more_room():
     model = logistic(fn_cost=5, capacity=0.1).fit(*logistic_rows(4000, seed=1)[:2])
-    assert "used in full" in findings(cs.evaluate(model, X, Y))
+    assert "one more case" in findings(cs.evaluate(model, X, Y))
     said = findings(cs.evaluate(model, X + np.eye(4)[0], Y))
     assert (
-        "exceeded on the tested" in said and "against 10.0%" in said and "used in full" not in said
+        "exceeded on the tested" in said and "against 10.0%" in said and "one more case" not in said
     )
 
 
 def test_the_lack_of_costs_is_a_notice():
     estimate = cs.estimate_cost(logistic(), X, Y)
     assert estimate.verdict == "use" and estimate.notices[0].startswith("No costs were given")
-    assert "costs are exact" not in findings(estimate)
+    assert "Notices. No costs were given" in findings(estimate)
     assert cs.estimate_cost(logistic(fn_cost=2), X, Y).notices == []
 
 
@@ -239,7 +244,7 @@ def test_the_command_line_compares_with_each_system(cli, light_recipe):
     assert (estimate["against"]["column"], estimate["against"]["read_as"]) == ("rules", "decisions")
     assert estimate["verdict"] == "worse" and estimate["against"]["implied_ratio"] > 0
     assert estimate["notices"][0].startswith("Rows without a label")
-    assert "Keep rules." in Path("r.html").read_text(encoding="utf-8")
+    assert "Keep the system &#39;rules&#39;." in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_compare_lets_no_method_win_by_the_cost_columns_alone():

@@ -265,10 +265,10 @@ def test_the_verdicts_figures_agree_with_each_other():
     model = logistic(fn_cost=(178, 357), fp_cost=(20, 40), tp_cost=30)
     costly = cs.estimate_cost(model, *logistic_rows(2000)[:2])
     at = costly.central
-    assert f"a saving of {1 - at.cost / at.constant_cost:.0%}." in findings(costly)
+    assert f"which is {1 - at.cost / at.constant_cost:.0%} less." in findings(costly)
     assert at.savings > 1.2 * (1 - at.cost / at.constant_cost)
     gainful = cs.estimate_cost(logistic(fn_cost=1, tp_cost=-1), X, Y)
-    assert gainful.beats_constant and "a saving of" not in findings(gainful)
+    assert gainful.beats_constant and "% less" not in findings(gainful)
 
 
 def test_for_an_svm_the_price_says_what_it_is_for():

@@ -70,7 +70,7 @@ def test_one_outlier_among_samples_does_not_decide_the_advice():
     estimate = loans({"loss": 0.6, "margin": margin, "review": cs.CostSamples(REVIEWS)})
     table = estimate.value_of_information
     assert table["unknown"].to_list() == ["margin", "review"]
-    assert next(iter(estimate.price_by_unknown)) == "review" and "out is margin" in findings(
+    assert next(iter(estimate.price_by_unknown)) == "review" and "out is 'margin'" in findings(
         estimate
     )
     assert table["expected"][1] == pytest.approx(
@@ -129,7 +129,7 @@ def test_an_unknown_that_changes_no_decision_may_still_move_the_saving():
     assert estimate.best_alternative == "no_model" and line["expected"] == line["at_most"] == 0
     assert (line["saving_low"], line["saving_high"]) == pytest.approx((0.2 * kept, 0.4 * kept))
     said = findings(estimate)
-    assert "would change no decision" in said and "The saving itself depends on works" in said
+    assert "would change no decision" in said and "if 'works' is 0.2, and saves" in said
 
 
 def test_without_unknowns_or_probabilities_there_is_nothing_to_price():

@@ -103,8 +103,8 @@ def test_the_value_of_information_is_for_decisions_within_the_limits(estimate):
 
 def test_the_summary_and_the_report_cover_each_limit(estimate, tmp_path):
     text = findings(estimate)
-    assert all(f"The {limit} " in text for limit in LIMITS)
-    assert "That spending is not added to the costs." in text
+    assert all(str(limit) in text for limit in LIMITS)
+    assert "spending is not added to the costs" in text
     estimate.to_html(tmp_path / "report.html")
     assert "What the limits cost" in (tmp_path / "report.html").read_text("utf-8")
     assert [line["limit"] for line in estimate.as_dict()["limit_usage"]] == list(map(str, LIMITS))

@@ -92,7 +92,7 @@ def test_ranking_by_value_earns_more_than_taking_the_likeliest(light_recipe):
     assert called.sum() == 150 and earned[called].sum() > 1.1 * earned[likeliest].sum()
     assert estimate.totals.cost == pytest.approx(12 * charges @ left - earned[called].sum())
     assert estimate.central.constant_rule == "call at random"
-    assert "One more place would save about" in findings(estimate)
+    assert "Room to choose 'call' for one more case would save about" in findings(estimate)
 
 
 def test_the_price_of_a_promise_is_against_the_same_model_without_it():
@@ -104,7 +104,7 @@ def test_the_price_of_a_promise_is_against_the_same_model_without_it():
     assert kept.price_of_promise > 0.05 and free.price_of_promise is None
     assert kept.predictions.columns == free.predictions.columns
     assert findings(kept).startswith(
-        "Use the model. It beats every alternative that keeps to the limits"
+        "Use the model. It costs less than every alternative that keeps to the limits"
     )
 
 

@@ -165,4 +165,4 @@ def test_results_print_in_a_line_and_show_in_a_notebook(light_recipe):
     ]
     assert [text for text in map(repr, results) if len(text) > 160 or " at 0x" in text] == []
     assert f"{estimate.central.cost:.4g} per row" in repr(estimate)
-    assert f"it costs {estimate.central.cost:.3f} per case" in estimate._repr_html_()
+    assert f"Its decisions cost {estimate.central.cost:.3f} per case" in estimate._repr_html_()

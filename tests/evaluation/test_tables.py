@@ -150,8 +150,8 @@ def test_the_report_and_the_charts_show_what_has_a_meaning(job, tmp_path):
     estimate = cs.estimate_cost(wrapped(job), job.X, job.y)
     estimate.to_html(tmp_path / "r.html")
     page, name = (tmp_path / "r.html").read_text(), next(iter(estimate.price_by_unknown))
-    assert f"most worth finding out is {name}" in page and "Who got which action" in page
-    assert "ROC envelope" not in page and page.count('type="range"') == len(job.unknowns)
+    assert f"most worth finding out is &#39;{name}" in page and "Who gets which action" in page
+    assert "ROC curve" not in page and page.count('<input type="range"') == len(job.unknowns)
     assert page.count('alt="Calibration') == (3 if job is JOBS["several"] else 1)
 
     x, cost = (
@@ -213,4 +213,4 @@ def test_a_report_for_costs_that_no_decision_depends_on(fee, tmp_path):
     estimate = cs.estimate_cost(model, job.X, job.y)
     estimate.to_html(tmp_path / "r.html")
     assert estimate.price_by_unknown == {"known": 0, "fee": 0}
-    assert ("As fee varies" in (tmp_path / "r.html").read_text()) == (fee != 3)
+    assert ("across the range of &#39;fee" in (tmp_path / "r.html").read_text()) == (fee != 3)

@@ -99,10 +99,12 @@ def test_evaluate_counts_the_rows_of_training_and_calls_none_unseen(tmp_path):
     with pytest.warns(cs.CostSpanWarning, match="150 of these 350 rows were seen in training"):
         mixed = cs.evaluate(model, X[:249:-1], Y[:249:-1])
     assert mixed.as_dict()["rows_seen_in_training"] == 150
-    assert "150 of these 350 cases were seen" in page(mixed) and "unseen" not in page(mixed)
-    assert f"From {len(Y) - 400} unseen cases" in page(cs.evaluate(model, X[400:], Y[400:]))
+    assert "150 of these 350 cases were seen" in page(mixed) and "had not seen" not in page(mixed)
+    assert f"{len(Y) - 400} cases that it had not seen" in page(
+        cs.evaluate(model, X[400:], Y[400:])
+    )
     foreign = cs.evaluate(LogisticRegression().fit(X, Y), X, Y)
-    assert foreign.rows_seen_in_training is None and "unseen" not in page(foreign)
+    assert foreign.rows_seen_in_training is None and "had not seen" not in page(foreign)
 
 
 def test_training_rows_are_recognised_in_another_form(cli, light_recipe):

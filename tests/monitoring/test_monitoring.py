@@ -1,3 +1,4 @@
+import re
 import warnings
 from pathlib import Path
 
@@ -123,7 +124,7 @@ def test_the_summary_tells_of_new_shares_that_shift_no_column(share, tmp_path):
     found.to_html(tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "No column has shifted" in page and (found.status == "shifted") == (share > 0.1)
-    for words in ("advice doubtful", "Get the labels of a random sample", "If instead only"):
+    for words in ('class="warning"', "Get the labels of a random sample", "If instead only"):
         assert (words in page) == (share > 0.1)
 
 
@@ -143,7 +144,8 @@ def test_rows_chosen_by_one_column_lead_with_their_true_share(tmp_path):
     assert f"{columns['share_1']:.1%} of them" in page and "If instead" not in page
     assert "do not change the model&#39;s prevalence" in page
     in_notebook = found._repr_html_()  # The page's styles would change the whole notebook.
-    assert in_notebook in page and "<style" not in in_notebook
+    assert "<style" not in in_notebook
+    assert all(own in in_notebook for own in re.findall("<p>([^<]+)</p>", page))
     assert f"{columns['share_1']:.1%} of them" in in_notebook
 
 
@@ -284,7 +286,7 @@ def test_the_command_gives_pythons_findings_in_any_batches(cli, light_recipe, ba
         assert printed["training"][key] == pytest.approx(getattr(found.training, key))
     said = cli("monitor m later.csv --report r.html").stdout
     for text in (said, Path("r.html").read_text(encoding="utf-8")):
-        assert "amount has shifted." in text and "300 orders" in text
+        assert "amount has shifted since" in text and "300 orders" in text
         assert "amount: Check the unit" in text and "do not rely on that estimate" in text
     later.clear().write_csv("empty.csv")
     assert "no data rows" in cli("monitor m empty.csv", status=2).stderr

@@ -79,7 +79,8 @@ JobFile = Annotated[
 
 def register(command: Callable[..., object]) -> None:
     """Add a command. A parameter whose type is a dataclass stands for that group of flags."""
-    own = signature(command).parameters
+    own = dict(signature(command).parameters)
+    takes_context = own.pop("context", None) is not None
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
 
     def call(context: typer.Context, flags: dict[str, Any]) -> None:
@@ -87,7 +88,7 @@ def register(command: Callable[..., object]) -> None:
             flags = _with_job(flags, context.obj, context)
         for name, group in groups.items():
             flags[name] = group(**{f.name: flags.pop(f.name, None) for f in fields(group)})
-        command(**flags)
+        command(**flags, **{"context": context} if takes_context else {})
 
     def run(context: typer.Context, job: Path | None, **flags: Any) -> None:
         let_ctrl_c_end_a_wait()

@@ -6,10 +6,12 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from textwrap import indent
 from typing import TextIO
 
 from costspan.exceptions import Audience, addressing
 from costspan.io.output import for_terminal
+from costspan.report.document import Document, Section
 
 
 def show(*paragraphs: str) -> None:
@@ -22,6 +24,17 @@ def aligned(rows: Sequence[Sequence[object]]) -> str:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def paragraphs_of(document: Document) -> list[str]:
+    """Lay out a report as text, with each sentence on its own line below its heading."""
+
+    def paragraph(section: Section) -> str:
+        parts = ["\n".join(section.sentences), *map(aligned, section.tables)]
+        return f"{section.heading}\n" + indent("\n\n".join(filter(None, parts)), "  ")
+
+    sections = filter(None, [*document.summary, *document.details])
+    return [f"{document.advice} {document.reason}", *map(paragraph, sections)]
 
 
 def show_json(value: object) -> None:

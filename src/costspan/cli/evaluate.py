@@ -71,7 +71,7 @@ def evaluate(
     estimate = count_costs(saved.model, rows.X, rows.recorded_labels, **given)
     table.source.input_warnings.report()
     wording = naming.wording(estimate.basis.wording)
-    facts = rows_sentence(dataset, wording.rows)
+    facts = rows_sentence(dataset, wording)
     columns: dict[str, Any] = {"features": known.features, "ignored": known.ignored}
     notices = list(dict.fromkeys([*estimate.notices, *recorded_notices()]))
     basis = replace(estimate.basis, facts=[facts], wording=wording, notices=notices, **columns)

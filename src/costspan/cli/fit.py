@@ -103,6 +103,7 @@ def fit(
     """Train a model, and estimate what its decisions will cost."""
     from costspan.cli import loading
     from costspan.policy.params import LimitParams
+    from costspan.preprocessing.labels import class_names
 
     if no_estimate:
         check_needs_no_estimate(outputs, asked, saving, "with --no-estimate")
@@ -114,6 +115,7 @@ def fit(
     dataset = loading.read_dataset(
         data, reading, labels, features, stated, limit_params, asked.against, [choice.method]
     )
+    class_names(dataset.rows.classes, wording)  # A mistake in them should not wait for training.
     evidence_columns = asked.read_columns(dataset)
     params = {**stated.arguments, **costs.params(dataset.rows.classes), **tuning}
     prevalence = params.get("prevalence")
@@ -148,8 +150,7 @@ def fit(
     chosen = _chosen(fitted[-1])
     summary = ", ".join(f"{name} {value:.4g}" for name, value in chosen.items())
     facts = [
-        loading.rows_sentence(dataset, wording.rows),
-        loading.columns_sentence(dataset),
+        loading.rows_sentence(dataset, wording),
         f"Method: {choice.method}, with {summary}." if chosen else f"Method: {choice.method}.",
     ]
     monotone, positive = params.get("monotone", {}), dataset.labels.positive
@@ -167,7 +168,9 @@ def fit(
     trained = {"method": choice.method, "settings": chosen, "prevalence": prevalence}
     details = {**loading.rows_json(dataset), **columns, **trained, "monotone": monotone}
     with failing_afterwards(refusal):
-        outputs.show(estimate, evidence, details, "\n".join(facts))
+        outputs.show(
+            estimate, evidence, details, "\n".join([*facts, loading.columns_sentence(dataset)])
+        )
     return fitted
 
 

@@ -130,10 +130,23 @@ class NamingFlags:
 
     unit: str | None = flag("TEXT", "That of the costs, such as EUR or hours.")
     row_name: str | None = flag("NOUN", "What one row is, such as customer, or person/people.")
+    label_names: list[str] | None = flag(
+        "LABEL=NAME", "What to call a class, such as 1=leaver. Repeatable.", "--label-name"
+    )
     title: str | None = flag("TEXT", "The report's heading.")
 
     def __post_init__(self) -> None:
         self.wording()  # Checked before anything slow.
 
     def wording(self, remembered: Wording | None = None) -> Wording:
-        return (remembered or Wording()).changed(self.unit, self.row_name)
+        """Return the wording that a model remembers, with the changes that the flags make."""
+        remembered = remembered or Wording()
+        names = dict(remembered.label_names)
+        for text in self.label_names or []:
+            label, _, name = (part.strip() for part in text.rpartition("="))
+            if not (label and name):
+                raise InputError(
+                    f"--label-name {text!r} lacks a label or a name. Write it like 1=leaver."
+                )
+            names[label] = name
+        return remembered.changed(self.unit, self.row_name, names)

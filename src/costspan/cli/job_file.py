@@ -13,9 +13,9 @@ from costspan.wording import in_turn
 if TYPE_CHECKING:
     from costspan.costs import Cell, TableForm
 
-_ALIASES = {"type": "types", "unknowns": "unknown"}
+_ALIASES = {"type": "types", "unknowns": "unknown", "label_name": "label_names"}
 _COSTS = ("fn_cost", "fp_cost", "tp_cost", "tn_cost", "unknown")
-_BY_NAME = ("unknown", "spend", "capacity", "types", "monotone")
+_BY_NAME = ("unknown", "spend", "capacity", "types", "monotone", "label_names")
 """The flags whose values are NAME=VALUE, and replace only the job's value of the same name."""
 _SEPARATORS = dict.fromkeys([*_BY_NAME, "prevalence", "score", "at_most", "parity"], "=")
 _SEPARATORS |= {"require": ":", "forbid": ":"}

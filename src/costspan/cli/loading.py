@@ -17,8 +17,9 @@ from costspan.io.readers import Table, read_file
 from costspan.io.typed_table import unusual_conventions, unusual_guesses
 from costspan.policy.params import LimitParams
 from costspan.preprocessing.cells.guessing import GivenTypes
-from costspan.preprocessing.labels import LabelOptions
+from costspan.preprocessing.labels import LabelOptions, class_names
 from costspan.validation import check_choice
+from costspan.wording import Wording
 
 _TYPES = ("number", "date", "category", "text")
 _DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
@@ -108,9 +109,10 @@ def given_directions(pairs: Sequence[str], find: ColumnFinder) -> dict[str, int]
     return directions
 
 
-def rows_sentence(dataset: Dataset, noun: str = "rows") -> str:
+def rows_sentence(dataset: Dataset, wording: Wording) -> str:
     weighted = f", weighted by {dataset.roles.weight}" if dataset.roles.weight else ""
-    return f"{dataset.rows.describe(noun)}{weighted}."
+    names = class_names(dataset.rows.classes, wording) if wording.label_names else None
+    return f"{dataset.rows.describe(wording.rows, names)}{weighted}."
 
 
 def columns_sentence(dataset: Dataset) -> str:

@@ -1,18 +1,15 @@
 """The command ``costspan monitor``, which compares an unlabelled file with training."""
 
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from costspan.cli import flags
-from costspan.cli.console import aligned, show, show_json, tell
+from costspan.cli.console import paragraphs_of, show, show_json, tell
 from costspan.cli.process import failing_afterwards
 from costspan.io.data_files import file_names, name_of
 from costspan.io.output import check_outputs
-
-if TYPE_CHECKING:
-    from costspan.report.monitoring import MonitoringSummary
 
 
 def monitor(
@@ -60,27 +57,18 @@ def monitor(
         fitted = FittedModel.from_estimator(saved.model)
         found = fitted.monitor(batches)
 
-    from costspan.report.monitoring import MonitoringSummary
+    from costspan.report.monitoring import monitoring_document
+    from costspan.report.names import Names
 
+    wording = naming.wording(saved_wording(fitted.metadata))
+    document = monitoring_document(found, Names(fitted.policy.table, wording))
     if report:
         title = naming.title or f"{name_of(data)} against the training of {model.name}"
-        found.to_html(report, title=title, unit=naming.unit, row_name=naming.row_name)
+        found.to_html(report, title=title, **vars(wording))
         tell(f"Report written to {report}")
-    wording = naming.wording(saved_wording(fitted.metadata))
     fails = fail_on_shift and found.status == "shifted"
     with failing_afterwards(f"The {wording.rows} have shifted since training." if fails else None):
         if json:
             show_json(found.as_dict())
         else:
-            _show(MonitoringSummary(found, fitted.policy.table, wording))
-
-
-def _show(summary: "MonitoringSummary") -> None:
-    show(
-        "\n".join([f"{summary.headline} {summary.compared}", *summary.estimate]),
-        aligned(summary.shifts),
-        "\n".join(summary.next_steps),
-        aligned(summary.figures),
-        "\n".join(summary.caveats),
-        aligned(summary.psi),
-    )
+            show(*paragraphs_of(document))

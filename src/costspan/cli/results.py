@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from costspan.cli.console import aligned, show, show_json, tell
+from costspan.cli.console import paragraphs_of, show, show_json, tell
 from costspan.cli.flags import Json, Report, flag
 from costspan.exceptions import InputError
 
@@ -212,20 +212,9 @@ class OutputFlags:
 
 def _in_words(estimate: "Estimate", evidence: Evidence) -> list[str]:
     from costspan.preprocessing.frames import to_records
-    from costspan.report import tables
-    from costspan.report.brief import Summary
-    from costspan.report.limits import LimitsSummary
+    from costspan.report.details import estimate_document
+    from costspan.report.view import EstimateView
 
-    wording, table = estimate.basis.wording, estimate.basis.table
-    further = [LimitsSummary(estimate, wording).table(), tables.unknowns_table(estimate, wording)]
-    if not table.only_flags:
-        further.append(tables.outcome_table(estimate, wording))
-    further.append(tables.worth_table(evidence.importances, estimate.volume, wording))
-    for name, segments in evidence.segments.items():
-        further += tables.segment_tables(name, to_records(segments), table, wording)
-    return [
-        "\n".join(Summary(estimate, wording, evidence.importances).sentences()),
-        aligned(tables.alternatives_table(estimate, wording)),
-        f"{aligned(tables.cost_table(estimate, wording))}\n{tables.basis(estimate, wording)}",
-        *map(aligned, further),
-    ]
+    view = EstimateView(estimate, estimate.basis.wording)
+    by_column = {name: to_records(table) for name, table in evidence.segments.items()}
+    return paragraphs_of(estimate_document(view, by_column, evidence.importances))

@@ -55,6 +55,7 @@ def scores(
     from costspan.cli.loading import read_cells, read_labelled, roles_of, rows_json, rows_sentence
     from costspan.io.dataset import complete_column
     from costspan.policy.params import LimitParams
+    from costspan.preprocessing.labels import class_names
 
     given_costs, wording = costs.given(), naming.wording()
     limited = limits.given(given_costs)
@@ -73,6 +74,7 @@ def scores(
         return
     dataset = read_labelled(table, roles, labels, stated, limit_params)
     classes = dataset.rows.classes
+    class_names(classes, wording)
     params |= {**costs.params(classes), **running.params}
     names = score[-1:] if dataset.rows.is_binary else _by_class(score, classes.tolist())
     columns = [table.column(name, "score") for name in names]
@@ -99,7 +101,7 @@ def scores(
         )
     refusal = saving.save_after_estimate(fitted, metadata, estimate)
 
-    facts = [rows_sentence(dataset, wording.rows), _describe_rule(fitted, values[:, 0])]
+    facts = [rows_sentence(dataset, wording), _describe_rule(fitted, values[:, 0])]
     evidence, threshold = Evidence(), fitted.score_threshold_
     if estimate:
         basis = replace(estimate.basis, facts=facts, wording=wording, features=(), ablations=None)
@@ -146,6 +148,7 @@ def _fit_without_labels(
     from costspan.estimators.scores import ScoreClassifier
     from costspan.io.dataset import complete_column, read_weights
     from costspan.model_file.metadata import Metadata
+    from costspan.preprocessing.labels import class_names
 
     pairs = [text.partition("=") for text in score]
     by_label = {label: table.column(name, "score") for label, _, name in pairs if len(pairs) > 1}
@@ -154,12 +157,12 @@ def _fit_without_labels(
     params = params | costs.params(np.array(list(by_label)) if by_label else None)
     model = ScoreClassifier(column, pos_label=labels.positive, **params)
     model.fit(table.cells, sample_weight=read_weights(table, weight))
+    class_names(model.classes_, wording)
     metadata = Metadata(
         weight=weight or None,
         columns=list(table.file_columns),
         features=FittedModel.from_estimator(model).preprocessing.names,
-        unit=wording.unit,
-        row_name=wording.row_name,
+        **vars(wording),
     )
     saving.save(model, metadata.with_origin(data, len(table.frame)))
     if as_json:

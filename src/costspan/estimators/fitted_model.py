@@ -360,8 +360,8 @@ def saved_weight(
 
 
 def saved_wording(metadata: Mapping[str, Any]) -> Wording:
-    """Return the unit and the name for a row that ``costspan fit`` was given."""
-    return Wording(metadata.get("unit"), metadata.get("row_name"))
+    """Return the unit and the names for rows and classes that ``costspan fit`` was given."""
+    return Wording(metadata.get("unit"), metadata.get("row_name"), metadata.get("label_names", {}))
 
 
 def forget_saved_costs(model: BaseEstimator) -> None:

@@ -12,9 +12,10 @@ from costspan.costs import Costs, CostSpan
 from costspan.evaluation.alternatives import Verdict
 from costspan.evaluation.basis import EstimateBasis, UnknownValue
 from costspan.evaluation.effects import DETAIL_COLUMNS, EFFECT_COLUMNS, ControlCost
+from costspan.evaluation.error_rates import ErrorRate, error_rates, measure_rate
 from costspan.evaluation.limit_usage import CapacityCurve, LimitUsage
 from costspan.metrics.calibration import Calibration, DecisionCurve, calibration_of
-from costspan.metrics.intervals import Interval, Measurement
+from costspan.metrics.intervals import Interval
 from costspan.metrics.profile import Confusion, CostProfile, profile_point, quarter_points
 from costspan.model_selection.held_out import HeldOut
 from costspan.model_selection.rows import Prevalence
@@ -200,7 +201,7 @@ class EstimateFigures:
 
     @property
     def value_of_one_more(self) -> float | None:
-        """What one more place in a period would save, under the first capacity if there is any."""
+        """What one more slot in a period would save, under the first capacity if there is any."""
         figures = self.basis.limit_figures
         if figures is None or figures.capacity is None:
             return None
@@ -276,18 +277,10 @@ class EstimateFigures:
 
     def _rate_interval(self, masks: Callable[[Array], tuple[Array, Array]]) -> Interval | None:
         """Return the interval for a rate. ``masks`` gives its hits and its rows, from the flags."""
-
-        def rate(flagged: Array) -> Measurement | None:
-            hits, among = masks(flagged)
-            return self.basis.sampling.within(among).share(hits[among])
-
-        if self.held_out.flagged is None or (found := rate(self.held_out.flagged)) is None:
+        if (flag := self.basis.table.flag) is None:
             return None
-        if not (others := list(filter(None, map(rate, self.basis.other_flags)))):
-            return found.low, found.high
-        moves = [0.0, *(other.value - found.value for other in others)]
-        below, above = np.hypot(np.subtract(found[1:], found.value), [min(moves), max(moves)])
-        return max(found.value - float(below), 0.0), min(found.value + float(above), 1.0)
+        found = measure_rate(self.basis, lambda actions: masks(actions == flag))
+        return found and (found.low, found.high)
 
     @cached_property
     def calibration(self) -> Calibration | None:
@@ -386,6 +379,7 @@ class EstimateFigures:
             "price_of_criterion": self.price_of_criterion,
             "share_depending_on_cost": self.share_depending_on_cost,
             "outcomes": self.outcomes,
+            "errors": as_records(error_rates(self.basis), ErrorRate._fields),
             "confusion": None if counts is None else counts._asdict(),
             "precision": None if counts is None else counts.precision,
             "recall": None if counts is None else counts.recall,

@@ -97,7 +97,7 @@ class LimitFigures:
         )
 
     @property
-    def places(self) -> float:
+    def slots(self) -> float:
         """The mean room under the first capacity, in one of its groups and periods."""
         constraints = self._allocator.constraints
         own = constraints.limit == self.capacity
@@ -174,8 +174,8 @@ class LimitFigures:
         constraints, costs = allocator.constraints, self._deciding_costs
         own, outcomes = constraints.limit == self.capacity, self.realised.outcomes
         stated, periods = constraints.bounds[own], constraints.periods[own]
-        now = self.places
-        each = stated / now if now else periods  # What one more place adds to each bound.
+        now = self.slots
+        each = stated / now if now else periods  # What one more slot adds to each bound.
 
         def shares_with(bounds: Array) -> Array:
             changed = constraints.bounds.copy()

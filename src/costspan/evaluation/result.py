@@ -8,10 +8,11 @@ from typing import Generic, cast
 
 import numpy as np
 
-from costspan.arrays import Values
+from costspan.arrays import LabelKey, Values
 from costspan.evaluation.alternatives import Against
 from costspan.evaluation.basis import ColumnImportance, EstimateBasis, UnknownValue, changed_shares
 from costspan.evaluation.effects import EFFECT_COLUMNS
+from costspan.evaluation.error_rates import ErrorRate, error_rates
 from costspan.evaluation.figures import EstimateFigures
 from costspan.evaluation.limit_usage import LimitUsage
 from costspan.evaluation.other_systems import OtherSystem, judge_later
@@ -84,6 +85,8 @@ class Estimate(EstimateFigures, Generic[FrameKind]):
         The same for each unknown alone, with the largest first.
     outcomes : dict
         For each action, how many rows of each class got it.
+    errors : data frame
+        How often the decisions give a class an action that is wrong for it.
     predictions : data frame
         The result for each held-out row.
     held_out : HeldOut
@@ -119,6 +122,18 @@ class Estimate(EstimateFigures, Generic[FrameKind]):
         and its high end, if nothing is decided anew.
         """
         return self._as_table(_columns_of(self.basis.unknowns, UnknownValue._fields))
+
+    @property
+    def errors(self) -> FrameKind:
+        """For each ``label`` and each ``action`` that is wrong for it, how often that happens.
+
+        An action is wrong for a class if its mean cost there is nearer to that of the costliest
+        action than to that of the cheapest. Of the ``class_rows`` that have the label in one
+        period, ``rows`` get the action. Their ratio is ``rate``, with a 95% interval from ``low``
+        to ``high``. ``cost`` is what these errors add to the cost per row. The error that costs
+        most each time comes first.
+        """
+        return self._as_table(_columns_of(error_rates(self.basis), ErrorRate._fields, labels=2))
 
     @property
     def effects(self) -> FrameKind | None:
@@ -160,7 +175,7 @@ class Estimate(EstimateFigures, Generic[FrameKind]):
         """For each ``limit``, what the decisions ``used`` of its ``bound``, and what it costs.
 
         For a capacity or a budget, both are means over its groups and periods, and
-        ``value_of_one_more`` is what one more place or unit in one of those is expected to save.
+        ``value_of_one_more`` is what one more slot or unit in one of those is expected to save.
         For a promise they are shares of its class, and for a parity the least ratio. A hard rule
         has no bound, and ``used`` counts the rows of a period whose cheapest action it rules out.
         ``price`` is what dropping that limit alone would have saved per row. None without limits.
@@ -259,6 +274,7 @@ class Estimate(EstimateFigures, Generic[FrameKind]):
         title: str | None = None,
         unit: str | None = None,
         row_name: str | None = None,
+        label_names: Mapping[LabelKey, str] | None = None,
         segments: Mapping[str, Frame] | None = None,
         against: Mapping[str, Against] | None = None,
     ) -> None:
@@ -273,8 +289,10 @@ class Estimate(EstimateFigures, Generic[FrameKind]):
         unit : str or None
             That of the costs, such as ``"€"`` or ``"hours"``.
         row_name : str or None
-            What one row is, such as ``"customer"``, or ``"person/people"`` with its plural. For
-            both, None is what ``costspan fit`` was given, if anything.
+            What one row is, such as ``"customer"``, or ``"person/people"`` with its plural.
+        label_names : dict or None
+            What to call the classes, such as ``{1: "leaver", 0: "stayer"}``. For these three
+            arguments, None stands for what ``costspan fit`` was given, if anything.
         segments : dict or None
             Results of :meth:`by` to show, each under the name of what divides the rows.
         against : dict or None
@@ -285,19 +303,19 @@ class Estimate(EstimateFigures, Generic[FrameKind]):
 
         check_outputs([Path(path)], inputs=[])
         records = {name: to_records(table) for name, table in (segments or {}).items()}
-        wording = self.basis.wording.changed(unit, row_name)
+        wording = self.basis.wording.changed(unit, row_name, label_names)
         basis = self.basis
         if against:
             basis = replace(basis, other_systems={**basis.other_systems, **against})
-        write_report(path, replace(self, basis=basis), title, wording, records)
+        write_report(path, replace(self, basis=basis), wording, title, records)
 
     def _as_table(self, columns: Columns) -> FrameKind:
         return cast(FrameKind, summary_table(columns, self.basis.index is not None))
 
     def _repr_html_(self) -> str:
-        from costspan.report.page import summary_html
+        from costspan.report.page import notebook_html
 
-        return summary_html(self, self.basis.wording)
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         at, best = self.central, self.basis.advice.best

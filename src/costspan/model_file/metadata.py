@@ -41,6 +41,7 @@ class Metadata:
     ignored: dict[str, str] = field(default_factory=dict)
     unit: str | None = None
     row_name: str | None = None
+    label_names: dict[str, str] = field(default_factory=dict)
     text_columns: list[str] = field(default_factory=list)
     """The features that are free text, which a later file may lack."""
     data_name: str | None = None
@@ -64,7 +65,7 @@ class Metadata:
         require(all(isinstance(text, str | None) for text in texts), "metadata")
         require(isinstance(self.prevalence, float | None), "metadata")
         require(isinstance(self.data_rows, int | None), "metadata")
-        require(isinstance(self.versions, dict), "metadata")
+        require(isinstance(self.versions, dict) and isinstance(self.label_names, dict), "metadata")
         if self.verdict is not None:
             figures = [self.cost, *(self.cost_ci or ())]
             require([type(figure) for figure in figures] == [float] * 3, "metadata")
@@ -85,8 +86,7 @@ class Metadata:
             columns=list(dataset.table.file_columns),
             features=[] if dataset.is_sparse else dataset.features,
             ignored=dataset.ignored,
-            unit=wording.unit,
-            row_name=wording.row_name,
+            **vars(wording),
             text_columns=[name for name, type_ in dataset.types.items() if type_.kind == "text"],
         )
 

@@ -133,11 +133,12 @@ class Rows(Generic[Held]):
     def __repr__(self) -> str:
         return f"<Rows: {self.describe()}>"
 
-    def describe(self, rows: str = "rows") -> str:
-        """Say how many rows there are, and of which classes."""
+    def describe(self, rows: str = "rows", names: Mapping[Label, str] | None = None) -> str:
+        """Say how many rows there are, and of which classes. Those may have other ``names``."""
         named = [self.pos_label] if self.is_binary else self.classes.tolist()
         labels = self.y[self.has_label]
-        counts = ", ".join(f"{(labels == label).sum():,} are {label!r}" for label in named)
+        called = {label: f"'{names[label]}'" if names else repr(label) for label in named}
+        counts = ", ".join(f"{(labels == label).sum():,} are {called[label]}" for label in named)
         if self.history is None:
             return f"{len(self):,} {rows}, of which {counts}"
         got = f"{len(labels):,} got {self.history.observed_under!r}"

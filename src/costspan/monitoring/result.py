@@ -1,6 +1,7 @@
 """Compare new rows with training, and hold the result that the user gets."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Generic, TypeVar, cast
 import numpy as np
 from scipy.special import log_softmax
 
-from costspan.arrays import Array, Label
+from costspan.arrays import Array, Label, LabelKey
 from costspan.costs import CostTable
 from costspan.io.output import check_outputs
 from costspan.model_selection.rows import Prevalence, class_shares
@@ -94,6 +95,7 @@ class Monitoring(Findings, Generic[FrameKind]):
         title: str | None = None,
         unit: str | None = None,
         row_name: str | None = None,
+        label_names: Mapping[LabelKey, str] | None = None,
     ) -> None:
         """Write these findings as one page that needs no network.
 
@@ -103,11 +105,14 @@ class Monitoring(Findings, Generic[FrameKind]):
             The file, which is replaced only once the page is complete.
         title, unit, row_name : str or None
             As for an estimate's report.
+        label_names : dict or None
+            What to call the classes, such as ``{1: "leaver", 0: "stayer"}``.
         """
         from costspan.report.monitoring import write_findings
 
         check_outputs([Path(path)], inputs=[])
-        write_findings(path, self, self._table, title, self._wording.changed(unit, row_name))
+        wording = self._wording.changed(unit, row_name, label_names)
+        write_findings(path, self, self._table, title, wording)
 
     def _repr_html_(self) -> str:
         from costspan.report.monitoring import findings_html

@@ -13,6 +13,7 @@ from costspan.exceptions import InputError, closest, given_option, listing, opti
 from costspan.preprocessing.cells.text import is_case_sensitive, key_of_text
 from costspan.preprocessing.cells.text_column import categories
 from costspan.preprocessing.cells.typed import shown
+from costspan.wording import Wording
 
 OBVIOUS_PAIRS = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
 
@@ -118,6 +119,24 @@ def matching(labels: Sequence[Label], known: Sequence[Label]) -> list[int | None
     by_key = {key: at for at, key in enumerate(keys) if key_counts[key] == 1} | {None: None}
     wanted = zip(labels, keys_of(labels), strict=True)
     return [indices.get(label, by_key.get(key)) for label, key in wanted]
+
+
+def class_names(classes: Array, wording: Wording) -> dict[Label, str]:
+    """Return what to call each class, and refuse a name for a label that is not a class."""
+    labels, given = classes.tolist(), wording.label_names
+    names = {label: str(label) for label in labels}
+    for (label, name), index in zip(given.items(), matching(list(given), labels), strict=True):
+        if index is None:
+            raise InputError(
+                f"The name {name!r} is for the label {label!r}, which is not a class. "
+                f"{closest(str(label), map(str, labels))}"
+            )
+        names[labels[index]] = name
+    if len(set(names.values())) < len(names):
+        raise InputError(
+            f"The classes would be called {listing(names.values())}. Give each a name of its own."
+        )
+    return names
 
 
 def spellings(column: pl.Series) -> dict[str, Spelling]:

@@ -1,88 +1,22 @@
-"""Put into words what past actions did to the labels, and what the control group cost."""
+"""Put into words what past actions did to the outcomes, and what the control group cost."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from costspan.evaluation.effects import Effect
-from costspan.evaluation.figures import EstimateFigures
 from costspan.exceptions import by_interface
 from costspan.io.history import labels_assumption
-from costspan.wording import Wording, percent, range_ends
+from costspan.report.document import Section
+from costspan.report.view import EstimateView
+from costspan.wording import Wording, percent, percents, range_ends
 
 
-@dataclass(frozen=True)
-class EffectsSummary:
-    """The sentences about the actions that the rows really got."""
+def headlines(view: EstimateView) -> list[str]:
+    """Say by how much each action changes the outcome that it is meant to change."""
+    return [_prevented(view, effect) for effect in _worth_stating(view)]
 
-    estimate: EstimateFigures
-    wording: Wording
 
-    def sentences(self) -> list[str]:
-        """Return a paragraph for each effect that is worth stating, and one for a control group."""
-        return [*map(self._paragraph, self._stated), *self._as_measured(), *self._control_group()]
-
-    @property
-    def assumption(self) -> list[str]:
-        """What an evaluation without ``taken`` assumes, unless a notice says that already."""
-        estimate, sentence = self.estimate, labels_assumption()
-        is_silent = estimate.refitted or estimate.basis.rows.history or sentence in estimate.notices
-        return [] if is_silent else [sentence]
-
-    @property
-    def _stated(self) -> list[Effect]:
-        """For each action, its effects that an unknown stands for, or else its clearest gain."""
-        table, by_action = self.estimate.basis.table, dict[object, list[Effect]]()
-        for effect in self.estimate.basis.effects:
-            if effect.low is not None:
-                by_action.setdefault(effect.action, []).append(effect)
-        return [
-            effect
-            for own in by_action.values()
-            for effect in [e for e in own if e.unknown]
-            or [e for e in own if e.low and e.low > 0]
-            or [e for e in own if e.label == table.pos_label]
-        ]
-
-    def _paragraph(self, effect: Effect) -> str:
-        assert effect.prevented is not None and effect.low is not None and effect.high is not None
-        interval = f"95% interval {percent(effect.low)} to {percent(effect.high)}"
-        doubt = ", which may be chance" * (effect.low <= 0 <= effect.high)
-        return (
-            f"Measured effect of {effect.action!r}: among comparable {self.wording.rows}, "
-            f"{percent(effect.share_without)} had the label {effect.label!r} without it, and "
-            f"{percent(effect.share_with)} with it. The share that it prevents is "
-            f"{percent(effect.prevented)} ({interval}){doubt}. {_as_unknown(effect)} "
-            f"{self._in_each_half(effect)}"
-        ).rstrip()
-
-    def _in_each_half(self, effect: Effect) -> str:
-        halves = f"{self.wording.rows} that are more and less likely to have that label"
-        if effect.likelier is None or effect.less_likely is None:
-            return f"There are too few to tell whether the effect differs between {halves}."
-        shares = f"{percent(effect.likelier)} against {percent(effect.less_likely)}"
-        if effect.differs:
-            return (
-                f"The effect clearly differs between {halves} ({shares}). The costs assume that "
-                "it does not, so the decisions may favour the wrong ones."
-            )
-        return f"The effect does not clearly differ between {halves} ({shares})."
-
-    def _as_measured(self) -> list[str]:
-        """Say what the same decisions save if their unknowns are as they were measured."""
-        basis = self.estimate.basis
-        if (saving := basis.saving_as_measured) is None:
-            return []
-        amount = self.wording.amount(abs(saving) * basis.volume)
-        return [
-            "At the middle of what was measured, these decisions "
-            f"{'lose' if saving < 0 else 'save'} {amount} on {self.wording.count(basis.volume)}, "
-            "against doing nothing."
-        ]
-
-    def _control_group(self) -> list[str]:
-        group, history = self.estimate.control_group, self.estimate.basis.rows.history
-        if group is None or history is None:
-            return []
-        return [control_sentence(*group, history.observed_under, self.wording)]
+def section(view: EstimateView) -> Section:
+    return Section("effects", "What past actions did", list(_details(view)))
 
 
 def control_sentence(rows: int, cost: float | None, action: object, wording: Wording) -> str:
@@ -91,6 +25,72 @@ def control_sentence(rows: int, cost: float | None, action: object, wording: Wor
     if cost is None:
         return size
     return f"{size} In all, that is expected to cost {wording.amount(cost)} in lost savings."
+
+
+def _worth_stating(view: EstimateView) -> list[Effect]:
+    """List each action's effects that an unknown stands for, or else its clearest gain."""
+    by_action = dict[object, list[Effect]]()
+    for effect in view.basis.effects:
+        if effect.low is not None:
+            by_action.setdefault(effect.action, []).append(effect)
+    return [
+        effect
+        for own in by_action.values()
+        for effect in [e for e in own if e.unknown]
+        or [e for e in own if e.low and e.low > 0]
+        or [e for e in own if e.label == view.basis.table.pos_label]
+    ]
+
+
+def _action(view: EstimateView, effect: Effect) -> str:
+    return f"'{view.names.actions[view.names.index_of(effect.action)]}'"
+
+
+def _prevented(view: EstimateView, effect: Effect) -> str:
+    assert effect.prevented is not None and effect.low is not None and effect.high is not None
+    doubt = ", which may be chance" * (effect.low <= 0 <= effect.high)
+    way, shares = "less", (effect.prevented, effect.low, effect.high)
+    if effect.prevented < 0:
+        way, shares = "more", (-effect.prevented, -effect.high, -effect.low)
+    share, low, high = percents(*shares)
+    return (
+        f"The action {_action(view, effect)} makes {view.names.outcome(effect.label)} {share} "
+        f"{way} frequent (95% interval {low} to {high}){doubt}."
+    )
+
+
+def _details(view: EstimateView) -> Iterator[str]:
+    estimate, history = view.estimate, view.basis.rows.history
+    for effect in _worth_stating(view):
+        yield (
+            f"Among comparable {view.wording.rows}, {percent(effect.share_without)} had "
+            f"{view.names.outcome(effect.label)} without {_action(view, effect)}, and "
+            f"{percent(effect.share_with)} with it. {_as_unknown(effect)}"
+        )
+        yield _in_each_half(view, effect)
+    if (saving := view.basis.saving_as_measured) is not None:
+        yield (
+            "At the middle of what was measured, these decisions "
+            f"{'lose' if saving < 0 else 'save'} {view.total(abs(saving))} on {view.period}, "
+            "against doing nothing."
+        )
+    if history and estimate.control_group:
+        yield control_sentence(*estimate.control_group, history.observed_under, view.wording)
+    if not (estimate.refitted or history or labels_assumption() in estimate.notices):
+        yield labels_assumption()
+
+
+def _in_each_half(view: EstimateView, effect: Effect) -> str:
+    halves = f"{view.wording.rows} that are more and less likely to have that outcome"
+    if effect.likelier is None or effect.less_likely is None:
+        return f"There are too few to tell whether the effect differs between {halves}."
+    shares = f"{percent(effect.likelier)} against {percent(effect.less_likely)}"
+    if effect.differs:
+        return (
+            f"The effect clearly differs between {halves} ({shares}). The costs assume that "
+            "it does not, so the decisions may favour the wrong ones."
+        )
+    return f"The effect does not clearly differ between {halves} ({shares})."
 
 
 def _as_unknown(effect: Effect) -> str:
@@ -103,4 +103,4 @@ def _as_unknown(effect: Effect) -> str:
     )
     if effect.unknown:
         return f"To decide for that, give {given} from now on."
-    return f"If an unknown of the costs stands for that share, give {given} from now on."
+    return f"If an unknown of the costs stands for the share prevented, give {given} from now on."

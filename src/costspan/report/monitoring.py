@@ -1,161 +1,19 @@
-"""Put what monitoring found into the words and tables that the terminal and the page share."""
+"""Write the report on new rows whose outcomes are not known yet."""
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from costspan.costs import CostTable
-from costspan.monitoring.findings import Findings
+from costspan.monitoring.findings import Findings, Shift
+from costspan.report.document import Document, Section, TextTable
 from costspan.report.html import rendered, write_page
-from costspan.report.words import action_names
-from costspan.wording import Wording, figure, first_rows, in_turn
+from costspan.report.names import Names
+from costspan.wording import Wording, first_rows, in_turn
 
 _MOST_NAMED, _MOST_ROWS, _MOST_PSI = 3, 30, 5
 _FEW_ROWS = 200
 _TELLS_NOTHING = 0.5  # The width of an interval for a share.
-
-
-@dataclass(frozen=True)
-class MonitoringSummary:
-    """The sentences and tables that sum up the findings."""
-
-    found: Findings
-    table: CostTable
-    wording: Wording
-
-    @property
-    def headline(self) -> str:
-        names, have_moved = self.found.shifted, bool(self.found.prediction_shifts)
-        if names:
-            rest = [f"{len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
-            shifted = f"{in_turn(names[:_MOST_NAMED] + rest)} {'have' if names[1:] else 'has'}"
-            return f"{shifted} shifted.{' So have the predictions.' * have_moved}"
-        if self.found.action_shares is None:
-            return f"No column has shifted, but the model refuses these {self.wording.rows}."
-        if have_moved:
-            return "No column has shifted by much, but the predictions have."
-        if self.found.training.action_shares is None:
-            return "No column has shifted."
-        return "No column has shifted, and nor have the predictions."
-
-    @property
-    def compared(self) -> str:
-        found = self.found
-        were = "was" if found.rows == 1 else "were"
-        compared = f"{self.wording.count(found.rows)} {were} compared with training"
-        if found.status == "shifted":
-            return f"{compared}."
-        doubt = " With so few, only a very large change could show." * (found.rows < _FEW_ROWS)
-        return f"{compared}, and no change is both large and beyond chance.{doubt}"
-
-    @property
-    def estimate(self) -> list[str]:
-        """The leading estimate, and the other where that is credible and differs, as sentences."""
-        found, wording, before = self.found, self.wording, self.found.training.class_shares
-        if not found.by_assumption or before is None:
-            return []
-        _, shares, cost = found.by_assumption[0]
-        label = self.table.pos_label
-        if len(shares) > 2:
-            label = max(shares, key=lambda label: abs(shares[label].value - before[label]))
-        share, low, high = shares[label]
-        sentences = [
-            f"If the same values still lead to the same outcomes, {share:.1%} of them have the "
-            f"class {label!r} (95% interval {low:.1%} to {high:.1%}), against {before[label]:.1%} "
-            f"in training. The decisions then cost {wording.per_row(cost.value)} "
-            f"({wording.between((cost.low, cost.high))})."
-        ]
-        other, least, most = found.by_assumption[1].shares[label]
-        if found.status == "shifted" and self._suits_class_shares and not least <= share <= most:
-            sentences.append(
-                f"If instead only the classes' shares have changed, {other:.1%} have it "
-                f"({least:.1%} to {most:.1%})."
-            )
-        return sentences
-
-    @property
-    def shifts(self) -> list[list[str]]:
-        columns, predictions = (
-            [[s.column, s.what, f"{s.training:.1%}", f"{s.now:.1%}"] for s in shifts]
-            for shifts in (self.found.shifts, self.found.prediction_shifts)
-        )
-        rows = [*first_rows(columns, _MOST_ROWS), *predictions]
-        return [["Column", "What has moved", "Training", "Now"], *rows] if rows else []
-
-    @property
-    def next_steps(self) -> list[str]:
-        """What to do about each finding. Columns that call for the same step are named together."""
-        found, by_step = self.found, defaultdict(list)
-        for shift in found.shifts[:_MOST_ROWS]:
-            by_step[shift.next_step].append(shift.column)
-        steps = [f"{in_turn(names)}: {step}" for step, names in by_step.items()]
-        steps += [f"The predictions: {shift.next_step}" for shift in found.prediction_shifts[:1]]
-        if found.action_shares is None:
-            steps.append(f"Predict for these {self.wording.rows}, and mend what the error names.")
-        if found.shifts or found.prediction_shifts:
-            steps.append(
-                "If the change is real, only labels can show whether the model still holds. If it "
-                f"does not, train it again on recent {self.wording.rows}."
-            )
-        return steps
-
-    @property
-    def figures(self) -> list[list[str]]:
-        now, then, wording = self.found, self.found.training, self.wording
-        estimates, rows = now.by_assumption, []
-        for action, name in action_names(self.table).items() if now.action_shares else ():
-            shares = [then.action_shares, *[now.action_shares] * max(len(estimates), 1)]
-            rows.append([f"Action: {name}", *(f"{s[action]:.1%}" if s else "" for s in shares)])
-        if not estimates or then.class_shares is None:
-            return [["", "Training", "Now"], *rows] if rows else []
-        for label, share in then.class_shares.items():
-            found = (own.shares[label] for own in estimates)
-            cells = (
-                f"{value:.1%} ({100 * low:.1f} to {100 * high:.1f})" for value, low, high in found
-            )
-            rows.append([f"Class: {label}", f"{share:.1%}", *cells])
-        costs = (own.cost for own in estimates)
-        cells = (f"{wording.amount(x)} ({figure(low)} to {figure(high)})" for x, low, high in costs)
-        before = "" if then.expected_cost is None else wording.amount(then.expected_cost)
-        rows.append([f"Expected cost per {wording.row}", before, *cells])
-        return [["", "Training", "Now, if the columns moved", "Now, if the classes moved"], *rows]
-
-    @property
-    def caveats(self) -> list[str]:
-        found = self.found
-        if found.action_shares is None:
-            rows = self.wording.rows
-            return [f"The model refuses these {rows}, so it has no decisions to count."]
-        if found.class_shares_ci is None:
-            return [
-                "The model is not calibrated, so the classes' shares cannot be estimated. Only "
-                "labels can show whether the same values still lead to the same outcomes."
-            ]
-        caveats = [
-            "The classes' shares and the cost are estimated without labels, with 95% intervals in "
-            "brackets. The first estimate assumes that the same values still lead to the same "
-            "outcomes. The second assumes that each class still looks as it did in training, and "
-            "that only their shares have changed. Only labels can show whether either holds, so do "
-            "not change the model's prevalence on these figures."
-        ]
-        if not self._suits_class_shares:
-            caveats.append(
-                "A shift above goes against the second assumption, so do not rely on that "
-                "estimate. If the shift is a fault in the data, neither estimate holds."
-            )
-        elif any(high - low > _TELLS_NOTHING for low, high in found.class_shares_ci.values()):
-            caveats.append("The second estimate is so unsure that it tells almost nothing.")
-        return caveats
-
-    @property
-    def psi(self) -> list[list[str]]:
-        """The columns with the largest population stability index."""
-        rows = [[name, f"{psi:.3f}"] for name, psi in self.found.psi_by_column.items()]
-        return [["Column", "Population stability index"], *first_rows(rows, _MOST_PSI)]
-
-    @property
-    def _suits_class_shares(self) -> bool:
-        return all(shift.follows_class_shares for shift in self.found.shifts)
 
 
 def write_findings(
@@ -165,11 +23,198 @@ def write_findings(
     title: str | None,
     wording: Wording,
 ) -> None:
+    document = monitoring_document(found, Names(table, wording))
     title = title or f"New {wording.rows} against training"
-    summary = MonitoringSummary(found, table, wording)
-    write_page(path, "monitoring.html", title=title, summary=summary)
+    write_page(path, title=title, document=document, charts={}, sliders=None)
 
 
 def findings_html(found: Findings, table: CostTable, wording: Wording) -> str:
-    """Return the findings as a notebook shows them, without the page's heading and styles."""
-    return rendered("findings.html", summary=MonitoringSummary(found, table, wording))
+    """Return the findings as a notebook shows them."""
+    return rendered("notebook.html", document=monitoring_document(found, Names(table, wording)))
+
+
+def monitoring_document(found: Findings, names: Names) -> Document:
+    rows = names.wording.rows
+    if found.action_shares is None:
+        advice = f"The model refuses these {rows}."
+    elif found.status == "shifted":
+        advice = f"Check these {rows} before you rely on the model."
+    else:
+        advice = f"These {rows} look like those of training."
+    summary = [
+        Section("changes", "What has changed", list(_changes(found, names))),
+        Section("expected", "What to expect", list(_expectations(found, names))),
+        Section("next", "What to do next", list(_next_steps(found, rows))),
+    ]
+    psi = [[name, f"{psi:.3f}"] for name, psi in found.psi_by_column.items()]
+    details = [
+        Section("shifts", "All that has shifted", tables=[_shifts_table(found, names)]),
+        Section(
+            "figures",
+            "Actions, outcomes and cost",
+            list(_caveats(found, rows)),
+            [_figures_table(found, names)],
+        ),
+        Section(
+            "psi",
+            "The columns that differ most",
+            tables=[[["Column", "Population stability index"], *first_rows(psi, _MOST_PSI)]],
+            note="The index is 0 for no change, and is often called large from 0.25. It makes no "
+            f"allowance for chance, so with few {rows} it can be high when nothing has shifted.",
+        ),
+    ]
+    return Document(advice, _headline(found), found.status == "shifted", summary, details)
+
+
+def _headline(found: Findings) -> str:
+    columns, have_moved = found.shifted, bool(found.prediction_shifts)
+    if columns:
+        rest = [f"{len(columns) - _MOST_NAMED:,} more"] * (len(columns) > _MOST_NAMED)
+        which = in_turn(columns[:_MOST_NAMED] + rest)
+        shifted = f"The columns {which} have" if columns[1:] else f"The column {which} has"
+        return f"{shifted} shifted since training.{' So have the predictions.' * have_moved}"
+    if have_moved:
+        return "No column has shifted by much, but the predictions have."
+    if found.action_shares is None or found.training.action_shares is None:
+        return "No column has shifted."
+    return "No column has shifted, and nor have the predictions."
+
+
+def _changes(found: Findings, names: Names) -> Iterator[str]:
+    were = "was" if found.rows == 1 else "were"
+    compared = f"{names.wording.count(found.rows)} {were} compared with those of training"
+    if found.status == "shifted":
+        yield f"{compared}."
+    else:
+        yield f"{compared}, and no change is both large and beyond chance."
+        if found.rows < _FEW_ROWS:
+            yield "With so few, only a very large change could show."
+    for shift in found.shifts[:_MOST_NAMED]:
+        yield f"In {shift.column}, the share of values that are {shift.what} {_move(shift)}."
+    for shift in found.prediction_shifts[:_MOST_NAMED]:
+        yield f"The {_renamed(shift.what, names)} {_move(shift)}."
+
+
+def _move(shift: Shift) -> str:
+    verb = "rose" if shift.now > shift.training else "fell"
+    return f"{verb} from {shift.training:.1%} to {shift.now:.1%}"
+
+
+def _renamed(what: str, names: Names) -> str:
+    """Call the class at the end of a prediction's description by the user's name for it."""
+    for label, name in names.classes.items():
+        if what.endswith(f"probability of {label!r}"):
+            return f"{what.removesuffix(repr(label))}'{name}'"
+    return what
+
+
+def _expectations(found: Findings, names: Names) -> Iterator[str]:
+    """Give the leading estimate, and the other one where that is credible and differs."""
+    wording, before = names.wording, found.training.class_shares
+    if not found.by_assumption or before is None:
+        yield f"Nothing can be estimated until the outcomes of these {wording.rows} are known."
+        return
+    _, shares, cost = found.by_assumption[0]
+    label = names.table.pos_label
+    if len(shares) > 2:
+        label = max(shares, key=lambda label: abs(shares[label].value - before[label]))
+    share, low, high = shares[label]
+    yield (
+        f"If the same values still lead to the same outcomes, {share:.1%} of them will have "
+        f"{names.outcome(label)} (95% interval {low:.1%} to {high:.1%}), against "
+        f"{before[label]:.1%} in training."
+    )
+    then = found.training.expected_cost
+    yield (
+        f"The decisions then cost {wording.per_row(cost.value)} "
+        f"({wording.between((cost.low, cost.high))})"
+        f"{'' if then is None else f', against {wording.amount(then)} in training'}."
+    )
+    other, least, most = found.by_assumption[1].shares[label]
+    if found.status == "shifted" and _suits_class_shares(found) and not least <= share <= most:
+        yield (
+            f"If instead only the mix of outcomes has changed, {other:.1%} will have it "
+            f"({least:.1%} to {most:.1%})."
+        )
+
+
+def _next_steps(found: Findings, rows: str) -> Iterator[str]:
+    """Say what to do about each finding. Columns that call for the same step are named together."""
+    by_step = defaultdict(list)
+    for shift in found.shifts[:_MOST_ROWS]:
+        by_step[shift.next_step].append(shift.column)
+    for step, columns in by_step.items():
+        yield f"For {in_turn(columns)}: {step}"
+    for shift in found.prediction_shifts[:1]:
+        yield f"For the predictions: {shift.next_step}"
+    if found.action_shares is None:
+        yield f"Predict for these {rows}, and mend what the error names."
+    if found.shifts or found.prediction_shifts:
+        yield (
+            "If the change is real, only the true outcomes can show whether the model still holds. "
+            f"If it does not, train it again on recent {rows}."
+        )
+    elif found.status == "steady":
+        yield (
+            "Nothing needs mending now. Test the model again once the outcomes are known, since "
+            "this check cannot see a change in what leads to them."
+        )
+
+
+def _shifts_table(found: Findings, names: Names) -> TextTable:
+    columns, predictions = (
+        [[s.column, _renamed(s.what, names), f"{s.training:.1%}", f"{s.now:.1%}"] for s in shifts]
+        for shifts in (found.shifts, found.prediction_shifts)
+    )
+    rows = [*first_rows(columns, _MOST_ROWS), *predictions]
+    return [["Column", "What has moved", "Training", "Now"], *rows] if rows else []
+
+
+def _figures_table(found: Findings, names: Names) -> TextTable:
+    then, estimates, wording, rows = found.training, found.by_assumption, names.wording, []
+    for index, name in names.actions.items() if found.action_shares else ():
+        action = names.table.actions.tolist()[index]
+        shares = [then.action_shares, *[found.action_shares] * max(len(estimates), 1)]
+        rows.append([f"Action '{name}'", *(f"{own[action]:.1%}" if own else "" for own in shares)])
+    if not estimates or then.class_shares is None:
+        return [["Figure", "Training", "Now"], *rows] if rows else []
+    for label, share in then.class_shares.items():
+        estimated = (own.shares[label] for own in estimates)
+        cells = (f"{value:.1%} ({low:.1%} to {high:.1%})" for value, low, high in estimated)
+        rows.append([f"Outcome '{names.classes[label]}'", f"{share:.1%}", *cells])
+    costs = (own.cost for own in estimates)
+    cells = (
+        f"{wording.amount(cost)} ({wording.between((low, high))})" for cost, low, high in costs
+    )
+    before = "" if then.expected_cost is None else wording.amount(then.expected_cost)
+    rows.append([f"Expected cost per {wording.row}", before, *cells])
+    return [["Figure", "Training", "Now, by the first assumption", "Now, by the second"], *rows]
+
+
+def _caveats(found: Findings, rows: str) -> Iterator[str]:
+    if found.action_shares is None:
+        yield f"The model refuses these {rows}, so it has no decisions to count."
+    elif found.class_shares_ci is None:
+        yield "The model is not calibrated, so the shares of the outcomes cannot be estimated."
+    else:
+        yield "The outcomes and the cost are estimates, with 95% intervals in brackets."
+        yield "The first assumption is that the same values still lead to the same outcomes."
+        yield (
+            f"The second is that {rows} with each outcome still look as they did in training, and "
+            "that only the mix of outcomes has changed."
+        )
+        yield (
+            "Only the true outcomes can show whether either holds, so do not change the model's "
+            "prevalence on these figures."
+        )
+        if not _suits_class_shares(found):
+            yield (
+                "A shift above goes against the second assumption, so do not rely on that "
+                "estimate. If the shift is a fault in the data, neither estimate holds."
+            )
+        elif any(high - low > _TELLS_NOTHING for low, high in found.class_shares_ci.values()):
+            yield "The second estimate is so unsure that it tells almost nothing."
+
+
+def _suits_class_shares(found: Findings) -> bool:
+    return all(shift.follows_class_shares for shift in found.shifts)

@@ -1,66 +1,55 @@
-"""Write an estimate's report: a summary for the person who decides, and then the evidence."""
+"""Lay out an estimate's report as a page, or for a notebook."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from costspan.evaluation.figures import EstimateFigures
-from costspan.report import tables, words
-from costspan.report.brief import Summary
-from costspan.report.charts import Charts, slider_data
+from costspan.report import details
+from costspan.report.charts import charts_by_section
+from costspan.report.document import Document
 from costspan.report.html import rendered, write_page
-from costspan.report.limits import LimitsSummary
-from costspan.wording import Wording, percent
+from costspan.report.segments import Segment
+from costspan.report.sliders import slider_data
+from costspan.report.view import EstimateView
+from costspan.wording import Wording, in_turn
 
 
 def write_report(
     path: str | os.PathLike[str],
     estimate: EstimateFigures,
-    title: str | None,
     wording: Wording,
-    segments: Mapping[str, tables.Lines],
+    title: str | None,
+    by_column: Mapping[str, Sequence[Segment]],
 ) -> None:
-    """Write the page. ``segments`` are tables to show, each under its name."""
-    basis, table = estimate.basis, estimate.basis.table
+    """Write the page. ``by_column`` has the segments to show, under what divides them."""
+    view = EstimateView(estimate, wording)
+    document = details.estimate_document(view, by_column, view.basis.importances)
     write_page(
         path,
-        "page.html",
-        title=title or words.job_name(table, wording),
-        estimate=estimate,
-        wording=wording,
-        percent=percent,
-        features=basis.features,
-        brief=Summary(estimate, wording, basis.importances),
-        basis=tables.basis(estimate, wording),
-        alternatives=tables.alternatives_table(estimate, wording),
-        limits=LimitsSummary(estimate, wording).table(),
-        sliders=slider_data(estimate, wording),
-        is_calibrated=basis.realised.proba is not None,
-        charts=Charts(estimate, wording),
-        segments={
-            name: tables.segment_tables(name, lines, table, wording)
-            for name, lines in segments.items()
-        },
-        outcomes=tables.outcome_table(estimate, wording),
-        costs=tables.cost_table(estimate, wording),
-        prices=tables.unknowns_table(estimate, wording),
-        worths=tables.worth_table(basis.importances, estimate.volume, wording),
-        quality=[*tables.rates_sentences(estimate), *tables.calibration_sentences(estimate)],
-        facts=basis.facts or [f"{basis.rows.describe(wording.rows)}."],
-        left_out=[f"{name} ({reason})" for name, reason in basis.ignored.items()],
-        terms=[
-            *words.costs_sentences(table.stated, estimate.prevalence, wording),
-            *words.limits_sentences(basis.limits, wording),
-        ],
+        title=title or _default_title(view),
+        document=_with_notices_and_inputs(document, view),
+        charts=charts_by_section(view),
+        sliders=slider_data(view),
     )
 
 
-def summary_html(estimate: EstimateFigures, wording: Wording) -> str:
-    """Return the summary and the table of costs, as a notebook shows them."""
-    return rendered(
-        "summary.html",
-        sentences=Summary(estimate, wording).sentences(),
-        notices=estimate.notices,
-        alternatives=tables.alternatives_table(estimate, wording),
-        costs=tables.cost_table(estimate, wording),
-        basis=tables.basis(estimate, wording),
+def notebook_html(estimate: EstimateFigures) -> str:
+    """Return the report without its charts and without the importances, which are slow."""
+    view = EstimateView(estimate, estimate.basis.wording)
+    document = details.estimate_document(view, {}, ())
+    return rendered("notebook.html", document=_with_notices_and_inputs(document, view))
+
+
+def _with_notices_and_inputs(document: Document, view: EstimateView) -> Document:
+    return replace(
+        document, details=[details.notices(view), *document.details, details.inputs(view)]
     )
+
+
+def _default_title(view: EstimateView) -> str:
+    names = view.names
+    if names.table.only_flags:
+        return f"Flagging {view.wording.rows} as '{names.classes[names.table.pos_label]}'"
+    quoted = [f"'{name}'" for name in names.actions.values()]
+    return f"Choosing among {in_turn(quoted) if len(quoted) < 6 else f'{len(quoted)} actions'}"

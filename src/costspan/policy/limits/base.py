@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import reduce
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import sparray
@@ -84,9 +84,6 @@ class LimitConstraints(NamedTuple):
 
 class Limit(PickledWithoutCaches, ABC):
     """A restriction on decisions. A subclass is a frozen dataclass of what the user states."""
-
-    caveat: ClassVar[str] = ""
-    """A sentence that any summary of decisions under the limit should include."""
 
     @abstractmethod
     def __str__(self) -> str:

@@ -56,9 +56,6 @@ class Budget(Ceiling):
     [0, 1, 1]
     """
 
-    one_more = "one more unit to spend"
-    caveat = "That spending is not added to the costs."
-
     bound: float | str
     spend: Mapping[LabelKey, object]
     _: KW_ONLY
@@ -93,7 +90,10 @@ class Budget(Ceiling):
 
     def describe(self, wording: Wording) -> str:
         spent = in_turn(f"{action!r} spends {self.spend[action]}" for action in self.spend)
-        return f"Budget: at most {self._bound_text}{self._scope}, where {spent}. {self.caveat}"
+        return (
+            f"Budget: at most {self._bound_text}{self._scope}, where {spent}. That spending is not "
+            "added to the costs."
+        )
 
     def check(self, table: CostTable) -> None:
         super().check(table)

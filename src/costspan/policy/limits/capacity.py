@@ -45,8 +45,6 @@ class Capacity(Ceiling):
     [1, 0, 1]
     """
 
-    one_more = "one more place"
-
     action: Actions
     bound: int | float | str
     _: KW_ONLY

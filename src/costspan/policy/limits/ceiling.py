@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import eye_array, kron
@@ -25,9 +24,6 @@ from costspan.wording import in_turn
 
 class Ceiling(LinearLimit):
     """A bound on a sum, in one call or for each value of the ``per`` columns."""
-
-    one_more: ClassVar[str]
-    """What to call one more unit of the bound."""
 
     bound: float | str
     per: str | Sequence[str] | None
