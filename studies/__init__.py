@@ -1,1 +1,1 @@
-"""The experiments of the two sources, rerun on the public API. See README.md here."""
+"""The experiments of the two sources, rerun on the public API. See docs/studies.md."""

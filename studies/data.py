@@ -88,7 +88,7 @@ def load(name: str, folder: Path | None, generated_rows: int = 120) -> DataSet:
         return DataSet(name, pl.DataFrame(X), y == 1)
     path = next(folder.glob(f"{name}.csv*"), None)
     if path is None:
-        raise SystemExit(f"{folder} has no {name}.csv or {name}.csv.gz. See studies/README.md.")
+        raise SystemExit(f"{folder} has no {name}.csv or {name}.csv.gz. See docs/studies.md.")
     frame = pl.read_csv(path, infer_schema_length=None)
     labels = frame[:, -1].cast(pl.String).to_numpy()
     first = FIRST_CLASS.get(name, min(labels))

@@ -27,6 +27,7 @@ from costspan.probability.members import boosting, forests
 from tests.oracles import orders
 
 COMMAND = "fit - --target outcome --positive fraud --fn-cost 2:6 --prevalence 0.1 --unit $"
+COMMAND += " --row-name order --label-name ok=honest"
 FRAUD = {"pos_label": "fraud"}
 BY_AMOUNT = {"fn_cost": "loss * amount", "fp_cost": 100, "unknowns": {"loss": (0.4, 0.8)}, **FRAUD}
 SIZES, THINGS = (

@@ -1,15 +1,18 @@
 """Lists what a program can reach: names, parameters, attributes, flags and JSON keys.
 
-With a release installed, ``python -m tests.release.surface > tests/release/RELEASE.txt`` pins it.
-Lines that an earlier file has may be left out.
+With a release installed, ``python -m tests.release.surface RELEASE`` pins those of its names that
+are documented, and that no earlier release's file has.
 """
 
 import contextlib
 import inspect
 import json
+import re
+import sys
 import tempfile
 import warnings
 from functools import partial
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -30,10 +33,27 @@ COMMANDS = {
     "monitor": "monitor m orders.csv",
     "scores": f"scores orders.csv {LABELS} --score amount --fn-cost 2:6",
     "compare": f"compare orders.csv {LABELS} --fn-cost 2:6 --method cisvm --splits 2",
+    "scores with limits": f"scores acted.csv {LABELS} --score amount --fn-cost 2:6 --model s "
+    "--capacity 30 --forbid fraud:amount<200 --by channel --against old --label-name ok=fine "
+    "--observed-under ok --taken taken --chance 50%",
+    "inspect model": "inspect s",
+    "monitor scores": "monitor s shifted.csv",
     "roc": f"roc orders.csv {LABELS} --loss square",
 }
 
-LISTED_APART = {"span", "span_", "profile", "envelope", "asymmetry_envelope", "both", "roc"}
+LISTED_APART = {
+    "span",
+    "span_",
+    "profile",
+    "envelope",
+    "asymmetry_envelope",
+    "both",
+    "roc",
+    "policy_",
+}
+FOR_MAINTAINERS = {"architecture", "model-file", "commands"}
+# These are internal, although the manual uses their names for other things.
+INTERNAL = re.compile(r"\.(basis|held_out\.|table|types_\[|limits\[0\]\.actions)")
 
 
 def parameters(owner, function):
@@ -80,7 +100,7 @@ def attributes(path, value, depth=3):
         # From Python 3.14 a partial counts as a routine.
         if isinstance(member, partial) or not inspect.isroutine(member):
             yield f"{path}.{name}"
-            if name not in LISTED_APART:
+            if name not in LISTED_APART and name != "basis":
                 yield from attributes(f"{path}.{name}", member, depth - 1)
         elif is_ours(member):
             yield f"{path}.{name}"
@@ -90,6 +110,7 @@ def attributes(path, value, depth=3):
 def results():
     X, y, _ = logistic_rows(80)
     costs, theory = {"fn_cost": (2, 6)}, cs.theory
+    limits = [cs.Capacity(1, 30), cs.Budget(40, spend={1: 1})]
     models = {
         "CISVM": cs.CISVM(kernel="linear", **costs),
         "CSSVM": cs.CSSVM(C=1, **costs),
@@ -98,6 +119,7 @@ def results():
         "AsymmetryPathClassifier": cs.AsymmetryPathClassifier(C=1, **costs),
         "CostSpanClassifier": cs.CostSpanClassifier(**costs),
         "CostThresholdClassifier": cs.CostThresholdClassifier(LogisticRegression(), **costs),
+        "ScoreClassifier": cs.ScoreClassifier(0, limits=limits, **costs),
     }
     found = {name: model.fit(X, y) for name, model in models.items()}
     estimate = cs.estimate_cost(models["CostThresholdClassifier"], X, y)
@@ -110,6 +132,8 @@ def results():
         "CostSamples": cs.CostSamples([1, 2]),
         "CostSpan": cs.CostSpan(**costs),
         "estimate_cost": estimate,
+        "against": estimate.against(X[:, 0]),
+        "policy": models["ScoreClassifier"].policy_,
         "what_if": estimate.what_if(estimate.span.low),
         "monitor": models["CostThresholdClassifier"].monitor(X + 1),
         "cost_profile": cs.cost_profile(y, scores=X[:, 0], **costs),
@@ -157,8 +181,12 @@ def keys(path, node):
 def json_keys():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         orders().write_csv("orders.csv")
+        orders().with_columns(amount=9 * orders()["amount"]).write_csv("shifted.csv")
+        acted = {"taken": np.resize(["ok", "fraud"], 120), "old": orders()["age"].fill_null(40)}
+        orders().with_columns(**acted).write_csv("acted.csv")
         for name, line in COMMANDS.items():
             result = CliRunner().invoke(app, [*line.split(), "--json"], catch_exceptions=False)
+            assert result.exit_code == 0, result.stderr
             yield from keys(f"{name} --json ", json.loads(result.stdout))
 
 
@@ -166,6 +194,32 @@ def surface():
     return {*exports(), *returned_attributes(), *flags(), *json_keys()}
 
 
+def pinned():
+    files = Path(__file__).parent.glob("*.txt")
+    return {line for file in files for line in file.read_text().splitlines()}
+
+
+def documented_words():
+    """The names that the user's manual writes as code, and those of docstrings' entries."""
+    pages = set(Path(__file__).parents[2].glob("docs/**/*.md"))
+    texts = [page.read_text("utf-8") for page in pages if page.stem not in FOR_MAINTAINERS]
+    code = re.findall(r"(?s)```.*?```|`.*?`", "".join(texts))
+    values = [getattr(module, name) for module in (cs, cs.plot) for name in module.__all__]
+    docstrings = "\n".join(inspect.getdoc(own) or "" for own in [*values, *results().values()])
+    code += re.findall(r"(?m)^[\w, ]+(?= : )|``.*?``", docstrings)
+    return set(re.findall(r"\w+", " ".join(code)))
+
+
+def newly_documented():
+    """All exports, flags and JSON keys, and the attributes whose every part is documented."""
+    words = documented_words()
+    parts = {line: re.findall(r"\.(\w+)", line) for line in returned_attributes()}
+    attributes = {line for line, names in parts.items() if words.issuperset(names)}
+    attributes -= set(filter(INTERNAL.search, attributes))
+    return {*exports(), *attributes, *flags(), *json_keys()} - pinned()
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print("\n".join(sorted(surface())))
+    lines = sorted(newly_documented())
+    Path(__file__).with_name(f"{sys.argv[1]}.txt").write_text("\n".join([*lines, ""]))

@@ -12,7 +12,7 @@ import sklearn
 from packaging.version import Version
 
 import costspan as cs
-from tests.release.surface import surface
+from tests.release.surface import pinned, surface
 
 FIXTURES = Path(__file__).parents[1] / "io/version_1"
 ROWS = pl.read_csv(FIXTURES / "rows.csv")
@@ -27,13 +27,8 @@ needs_the_dumps_sklearn = pytest.mark.skipif(
 
 
 def test_every_released_name_flag_and_key_still_exists(light_recipe):
-    pinned = {
-        line
-        for file in Path(__file__).parent.glob("*.txt")
-        for line in file.read_text().split("\n")
-    }
-    assert len(pinned) > 1000
-    assert sorted(pinned - surface() - {""}) == []
+    assert len(pinned()) > 3000
+    assert sorted(pinned() - surface()) == []
 
 
 def assert_predicts_as_recorded(model, X, name):

@@ -23,7 +23,7 @@ from costspan.cli import (
     scores,
 )
 from costspan.cli.console import notices, tell
-from costspan.cli.job_file import FlagType, Job
+from costspan.cli.job_file import FlagType, Job, JobFile
 from costspan.cli.process import CheckFailed, let_ctrl_c_end_a_wait
 from costspan.exceptions import InputError
 from costspan.version import __version__
@@ -60,13 +60,13 @@ def _take_defaults_from_job(context: typer.Context, path: Path | None) -> None:
     if path is None:
         return
     try:
-        context.obj = job = Job.read(path, str(context.command.name), COMMANDS)
+        context.obj = job = JobFile.read(path, COMMANDS).job_for(str(context.command.name))
     except InputError as error:
         raise typer.Exit(_fail(str(error))) from None
     context.default_map = {"data": [""]} | job.values  # Whether DATA is there is settled later.
 
 
-JobFile = Annotated[
+JobOption = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE.toml",
@@ -88,7 +88,9 @@ def register(command: Callable[..., object]) -> None:
             flags = _with_job(flags, context.obj, context)
         for name, group in groups.items():
             flags[name] = group(**{f.name: flags.pop(f.name, None) for f in fields(group)})
-        command(**flags, **{"context": context} if takes_context else {})
+        if takes_context:
+            flags["context"] = context
+        command(**flags)
 
     def run(context: typer.Context, job: Path | None, **flags: Any) -> None:
         let_ctrl_c_end_a_wait()
@@ -98,7 +100,7 @@ def register(command: Callable[..., object]) -> None:
     flat += [parameter for group in groups.values() for parameter in _as_parameters(group)]
     COMMANDS[command.__name__] = {p.name: _flag_type(p.annotation) for p in flat}
     flat += [
-        Parameter("job", Parameter.KEYWORD_ONLY, default=None, annotation=JobFile),
+        Parameter("job", Parameter.KEYWORD_ONLY, default=None, annotation=JobOption),
         Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context),
     ]
     run.__signature__ = Signature(flat)  # type: ignore[attr-defined]

@@ -10,7 +10,7 @@ from costspan.cli.app import COMMANDS
 from costspan.cli.cost_flags import CostFlags
 from costspan.cli.fit import MethodFlags
 from costspan.cli.flags import FeatureFlags, LabelFlags, ReadingFlags, RunFlags
-from costspan.cli.job_file import Job
+from costspan.cli.job_file import JobFile
 from costspan.cli.limit_flags import LimitFlags
 from costspan.cli.loading import given_directions, given_types, roles_of
 from costspan.costs import StatedCosts
@@ -50,9 +50,9 @@ def read_job(path: str | os.PathLike[str]) -> ModelFromFile:
     ...     read_job(file)
     CostSpanClassifier(capacity=20, fn_cost=(5.0, 15.0), pos_label='fraud')
     """
-    job = Job.read(Path(path), "scores", COMMANDS)
-    if "score" not in job.values:
-        job = Job.read(Path(path), "fit", COMMANDS)
+    file = JobFile.read(Path(path), COMMANDS)
+    if "score" not in (job := file.job_for("scores")).values:
+        job = file.job_for("fit")
     values = job.joined(job.values)
 
     def flags(group: type[Group]) -> Group:

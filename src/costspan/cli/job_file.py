@@ -43,13 +43,28 @@ class Job:
     cost_table: "TableForm | None" = None
     """A cost table that is written out in the file."""
 
-    @classmethod
-    def read(cls, path: Path, command: str, commands: Commands) -> Self:
-        """Check every key of the file, and take the values that apply to this command.
+    def joined(self, flags: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the parsed flags, with the job's cost table and its values of other names."""
+        found = dict(flags)
+        for name in (name for name in _BY_NAME if name in self.values):
+            given = {_name_in(text) for text in flags[name]}
+            if "" not in given:
+                kept = [text for text in self.values[name] if _name_in(text) not in {"", *given}]
+                found[name] = [*kept, *flags[name]]
+        return found | ({} if self.cost_table is None else {"written_table": self.cost_table})
 
-        Those are the command's own table, and the keys outside any command's table for which it has
-        a flag. The demo has its own data, so it takes only the former.
-        """
+
+@dataclass(frozen=True)
+class JobFile:
+    """The entries of a job file, whose keys have all been checked."""
+
+    path: Path
+    commands: Commands
+    shared: "dict[str, _Entry]"
+    by_command: "dict[str, dict[str, _Entry]]"
+
+    @classmethod
+    def read(cls, path: Path, commands: Commands) -> Self:
         try:
             content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except OSError as error:
@@ -63,28 +78,26 @@ class Job:
             name: content.pop(name) for name in commands if isinstance(content.get(name), dict)
         }
         shared = _entries(content, "", path, commands, [*commands])
-        own = {
+        by_command = {
             name: _entries(table, f"{name}.", path, commands, [name])
             for name, table in sections.items()
         }
-        entries = ({} if command == "demo" else shared) | own.get(command, {})
-        flags, values, cost_table = commands[command], {}, None
+        return cls(path, commands, shared, by_command)
+
+    def job_for(self, command: str) -> Job:
+        """Take the values that apply to a command.
+
+        Those are the command's own table, and the keys outside any command's table for which it has
+        a flag. The demo has its own data, so it takes only the former.
+        """
+        entries = ({} if command == "demo" else self.shared) | self.by_command.get(command, {})
+        flags, values, cost_table = self.commands[command], {}, None
         for name, entry in ((name, entries[name]) for name in flags if name in entries):
             if name == "cost_table" and isinstance(entry.value, dict):
                 cost_table = entry.as_cost_table()
             else:
                 values[name] = entry.as_flag(name, flags[name])
-        return cls(path, values, cost_table)
-
-    def joined(self, flags: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the parsed flags, with the job's cost table and its values of other names."""
-        found = dict(flags)
-        for name in (name for name in _BY_NAME if name in self.values):
-            given = {_name_in(text) for text in flags[name]}
-            if "" not in given:
-                kept = [text for text in self.values[name] if _name_in(text) not in {"", *given}]
-                found[name] = [*kept, *flags[name]]
-        return found | ({} if self.cost_table is None else {"written_table": self.cost_table})
+        return Job(self.path, values, cost_table)
 
 
 def _name_in(pair: str) -> str:

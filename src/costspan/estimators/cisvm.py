@@ -14,7 +14,7 @@ _POINTS = {"min": "low", "mean": "central", "max": "high"}
 
 @with_shared_parameters
 class CISVM(KernelClassifier):
-    """The SVM whose margin for each row is its highest cost of error (Liu and Zhou's Eq. 8).
+    """Liu and Zhou's SVM whose margin for each row is its highest cost of error (equation 8).
 
     Training bounds the worst-case risk, and the choice of ``C`` and ``gamma`` minimises the mean
     risk. Scale numeric features first.
@@ -46,7 +46,7 @@ class CISVM(KernelClassifier):
 @with_shared_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class CSSVM(KernelClassifier):
-    """The SVM whose hinge loss is weighted by each row's cost of error (Liu and Zhou's Eq. 9).
+    """Liu and Zhou's SVM whose hinge loss is weighted by each row's cost of error (equation 9).
 
     Scale numeric features first.
 

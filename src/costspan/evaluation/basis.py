@@ -70,7 +70,7 @@ class UnknownValue(NamedTuple):
     unknown: str
     expected: float | None
     at_most: float | None
-    """This and ``expected`` are None if the model gives nothing to decide anew from."""
+    """This and ``expected`` are None if the model gives nothing to adjust its decisions by."""
     saving_low: float | None
     saving_high: float | None
     """Against the best alternative, if there is one, with the unknown at each end of its range."""
@@ -290,7 +290,7 @@ class EstimateBasis:
         return replace(self, scored=scored, held_out=held_out, cross_validation=splits)
 
     def decide_for(self, terms: Array) -> tuple[float | None, Array]:
-        """Decide anew for exact costs. Return any threshold, and the rule's shares."""
+        """Decide again for exact costs. Return any threshold, and the rule's shares."""
         table, realised = self.table, self.realised
         if realised.expectations is not None:
             threshold = None if self.limits.bind_decisions else table.threshold(terms)

@@ -253,7 +253,7 @@ def evaluate(
     ----------
     model : fitted classifier, or a pipeline or search around one
         Its costs, limits, ``criterion``, ``prevalence`` and ``pos_label`` are used unless they are
-        given here. A model that has ``with_costs`` decides anew for those. Any other keeps its
+        given here. A model that has ``with_costs`` decides for those. Any other keeps its
         decisions, and only their price changes.
     sample_weight : array-like of shape (n_rows,), float or None
         Multiplies each row's costs. With None, a model from ``costspan fit --weight`` takes that

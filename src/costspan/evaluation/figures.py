@@ -298,7 +298,7 @@ class EstimateFigures:
         return dict(zip(table.actions.tolist(), lines, strict=True))
 
     def what_if(self, costs: Costs | Mapping[str, float]) -> WhatIf:
-        """Decide anew for exact costs: by probability, or else by the best threshold."""
+        """Adjust the decisions to exact costs, by probability or else by the best threshold."""
         terms = self.basis.table.uncertainty.terms(self.basis.table.point_of(costs))
         threshold, shares = self.basis.decide_for(terms)
         cost = float(self.basis.realised.outcomes.total_of_shares(shares) @ terms)

@@ -1,4 +1,4 @@
-"""What it would save to know the unknowns exactly, and then to decide anew.
+"""What it would save to know the unknowns exactly, and to adjust the decisions to them.
 
 The cost of fixed decisions is linear in each unknown, and the unknowns are independent. So on
 average those decisions cost what they do at the centre, and the mean saving from learning some
@@ -30,12 +30,12 @@ _CELLS = 2**21
 
 @dataclass(frozen=True)
 class ValueOfInformation:
-    """What knowing the costs could save per row, by deciding anew from probabilities or scores."""
+    """What knowing the costs could save per row, by deciding again from probabilities or scores."""
 
     realised: RealisedCosts
 
     @property
-    def can_decide_anew(self) -> bool:
+    def can_adjust(self) -> bool:
         """Whether the model gives probabilities or scores, from which to decide for other costs."""
         return self.realised.expectations is not None or self.realised.table.has_flag
 
@@ -45,7 +45,7 @@ class ValueOfInformation:
         uncertainty = self.realised.table.uncertainty
         if uncertainty.is_exact:
             return 0.0, True
-        if not self.can_decide_anew:
+        if not self.can_adjust:
             return None, True
         found = criterion_named("regret")(uncertainty, self._rules).judge(self._in_use[None])
         return max(float(found.losses[0]), 0.0), found.is_exact
@@ -53,7 +53,7 @@ class ValueOfInformation:
     @cached_property
     def greatest_by_unknown(self) -> dict[str, float]:
         """For each unknown, the larger regret at its two ends, with the others central."""
-        if not self.can_decide_anew:
+        if not self.can_adjust:
             return {}
         uncertainty = self.realised.table.uncertainty
         prices = dict.fromkeys(self.realised.table.shown(uncertainty.centre), 0.0)
@@ -65,7 +65,7 @@ class ValueOfInformation:
     @cached_property
     def mean_by_unknown(self) -> dict[str, float]:
         """For each unknown that varies, the mean saving from learning it alone (EVPPI)."""
-        if not self.can_decide_anew:
+        if not self.can_adjust:
             return {}
         uncertainty, means = self.realised.table.uncertainty, {}
         for index, rules in self._rules_by_unknown.items():
@@ -80,7 +80,7 @@ class ValueOfInformation:
     def mean(self) -> float | None:
         """The mean saving from learning all the unknowns (EVPI)."""
         uncertainty = self.realised.table.uncertainty
-        if not (self.can_decide_anew or uncertainty.is_exact):
+        if not (self.can_adjust or uncertainty.is_exact):
             return None
         alone = max(self.mean_by_unknown.values(), default=0.0)
         if len(uncertainty.varying) < 2:
@@ -97,7 +97,7 @@ class ValueOfInformation:
     def central_regret(self) -> float:
         """What the decisions in use cost at the centre, beyond those that are best there."""
         terms = self.realised.table.uncertainty.central_terms
-        return self._regret(self._in_use, terms) if self.can_decide_anew else 0.0
+        return self._regret(self._in_use, terms) if self.can_adjust else 0.0
 
     @cached_property
     def depends_on_cost(self) -> Array | None:

@@ -119,7 +119,7 @@ class Estimate(EstimateFigures, Generic[FrameKind]):
         ``expected`` is the mean saving beyond ``price_of_criterion`` (the EVPPI), and the largest
         comes first. ``at_most`` is the saving at the less favourable end of its range.
         ``saving_low`` and ``saving_high`` are the saving against ``best_alternative`` at its low
-        and its high end, if nothing is decided anew.
+        and its high end, if the decisions stay as they are.
         """
         return self._as_table(_columns_of(self.basis.unknowns, UnknownValue._fields))
 

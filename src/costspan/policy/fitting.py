@@ -274,7 +274,7 @@ def _report_reach(
                 f"The {limit} comes to {'only ' * bool(is_short)}about "
                 f"{limit.format_figure(reached)} on the held-out rows: the next are tied, or too "
                 "few were held out to set its price. A limit that does not hold on average is "
-                "kept exactly, and fills every place."
+                "kept exactly, and uses all its room."
             )
 
 

@@ -65,7 +65,7 @@ def slider_data(view: EstimateView) -> dict[str, Any] | None:
             ",".join(map(str, at)): _adjusted(
                 view, terms_at(axes[np.arange(len(at)), at]), for_period
             )
-            for at in (points if basis.information.can_decide_anew else [])
+            for at in (points if basis.information.can_adjust else [])
         },
         "actions": list(view.names.actions.values()),
         "period": view.period,
