@@ -57,6 +57,7 @@ def play_month(job, month, slopes=(1.5, -1.0), count=1500):
     return listed.with_columns(left=np.where(stays, 0, y))
 
 
+@pytest.mark.slow
 def test_twelve_months_keep_the_model_through_broken_labels_and_replace_it_after_a_change(job):
     broken, changed, months, replaced, verdicts = 4, 8, [], [], {}
     for month in range(1, 13):

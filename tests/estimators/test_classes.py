@@ -65,6 +65,7 @@ def test_the_members_for_many_rows_learn_several_classes(treat_as, strategy):
     assert np.abs(model.predict_proba(FRESH) - CHANCE).mean() < 0.06
 
 
+@pytest.mark.slow
 @every_model
 @pytest.mark.parametrize("count", [1, 2, 3])
 @pytest.mark.parametrize("grouped", [False, True])

@@ -118,6 +118,7 @@ def test_errors_name_the_partition_or_the_limits(small_blocks):
         fitted.decide(partitioned(ROWS.assign(age=np.where(ROWS.index < 800, 40, 95))))
 
 
+@pytest.mark.slow
 def test_on_a_cluster_a_lost_worker_changes_nothing_and_notices_arrive(monkeypatch):
     budget = cs.Budget(3000, spend=SPEND)
     fitted = model([budget, *LIMITS["count"]]).fit(ROWS).with_costs(unknowns={"works": 0.3})

@@ -252,6 +252,7 @@ def test_compare_lets_no_method_win_by_the_cost_columns_alone():
     assert "no_model" in found.significantly_best() and "flag-all" not in found.significantly_best()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["24 periods, 4,800 rows", "a promise"])
 def test_intervals_cover_the_final_model_with_periods_and_with_a_promise(name, monkeypatch):
     monkeypatch.setattr(coverage, "false_gaps", lambda *_: {})

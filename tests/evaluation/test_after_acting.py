@@ -82,6 +82,7 @@ def test_true_labels_are_priced_for_the_rows_that_they_stand_for_and_limits_bind
     assert again.central == estimate.central
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keeps", [0.0, 0.3, 0.6])
 @pytest.mark.parametrize(
     ("table", "params"),
@@ -187,6 +188,7 @@ def test_evaluate_says_what_it_assumes_without_taken():
     assert not silent.notices and findings(silent).count("assume that every label") == 1
 
 
+@pytest.mark.slow
 def test_approved_loans_with_a_control_group_give_the_cost_for_all_applicants():
     later, _, chance = customers(50_000, 99)
     hits = []

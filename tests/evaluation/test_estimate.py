@@ -26,6 +26,7 @@ def test_the_estimate_is_the_weighted_cost_of_held_out_decisions():
     assert estimate.beats_constant
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cost", [3, 10])
 def test_on_noise_the_interval_covers_is_tight_and_claims_nothing(cost):
     covered, gains, widths, errors, share = [], [], [], [], 1 / (1 + np.e)

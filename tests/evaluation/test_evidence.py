@@ -30,6 +30,7 @@ def estimate():
     return cs.estimate_cost(logistic(), X, Y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "job",
     [
@@ -47,6 +48,7 @@ def test_the_interval_covers_and_against_finds_no_false_gap(job):
     assert runs["decisions"].sum() + runs["scores"].sum() <= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spread, terms", [(0, {}), (1, {}), (2, {}), (2, {"tp_cost": 3}), (2, {"tp_cost": -3})]
 )

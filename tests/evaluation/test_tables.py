@@ -183,6 +183,7 @@ class Above(BaseEstimator):
         return True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost_anyway", [0.7, -0.7])
 def test_the_interval_covers_when_perfect_decisions_cost_something(lost_anyway):
     rng = np.random.default_rng(0)

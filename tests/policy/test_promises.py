@@ -58,6 +58,7 @@ def test_with_too_few_rows_it_says_how_many_are_needed():
         logistic(min_recall=0.95).fit(X, Y, groups=np.arange(1500) // 50)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["recall 0.8 at confidence 0.8", "false alarms 0.1"])
 def test_it_is_broken_no_more_often_than_allowed_and_wastes_little(name):
     runs = np.array([promise_of(name, "logistic", seed) for seed in range(60)])

@@ -221,5 +221,6 @@ def newly_documented():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    lines = sorted(newly_documented())
-    Path(__file__).with_name(f"{sys.argv[1]}.txt").write_text("\n".join([*lines, ""]))
+    file = Path(__file__).with_name(f"{sys.argv[1]}.txt")
+    with file.open("x") as stream:  # A release's file is never written twice.
+        print(*sorted(newly_documented()), sep="\n", file=stream)

@@ -73,6 +73,7 @@ def tasks_done(client):
     return client.cluster.scheduler.n_tasks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "work",
     [
