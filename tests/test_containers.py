@@ -144,6 +144,7 @@ def answers(model, X):
     return np.column_stack([decided["probability"], decided["gain"]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trained_on", ["polars", "american csv", "german csv"])
 @given(rows=ROWS)
 @settings(max_examples=settings.default.max_examples // 3, phases=[Phase.generate])
@@ -179,6 +180,7 @@ def answers_or_none(model, X):
         return None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trained_on", ["polars", "american csv", "german csv"])
 @given(rows=ROWS, spells=st.lists(st.sampled_from([american, german]), min_size=4, max_size=4))
 @settings(phases=[Phase.generate])
@@ -191,6 +193,7 @@ def test_a_record_of_text_does_not_depend_on_the_others(trained_on, rows, spells
             assert alone[0] == pytest.approx(in_list, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_pandas_is_read_without_pyarrow():
     script = """
 import sys

@@ -79,6 +79,7 @@ def run_examples(name, cli):
                 assert any(is_like(line, own) for own in printed), "\n".join([line, "", *printed])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in PAGES if name not in QUOTING])
 def test_a_pages_examples_run(name, cli, light_recipe, small_demos):
     run_examples(name, cli)

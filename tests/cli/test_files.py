@@ -34,6 +34,7 @@ def rows_of(layout):
     return list(zip(*(columns[letter] for letter in layout), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "no header"])
 def test_a_variant_and_the_plain_file_decide_alike_in_both_directions(cli, variant):
     write("plain", text())

@@ -67,6 +67,7 @@ def test_fit_saves_the_limits_and_predict_keeps_to_them(cli, light_recipe):
     assert whole.holds(whole.indices(decided["prediction"])) and decided["limited_by"].nunique() > 2
 
 
+@pytest.mark.slow
 def test_scores_and_compare_take_the_flags(cli, light_recipe):
     found = cli(f"scores rows.csv --score p --target left {COSTS} --model m --json", *FLAGS)
     assert [line["limit"] for line in found["estimate"]["limit_usage"]] == list(map(str, LIMITS))
@@ -76,6 +77,7 @@ def test_scores_and_compare_take_the_flags(cli, light_recipe):
     assert {"auto", "no_model"} <= set(compared["methods"])
 
 
+@pytest.mark.slow
 def test_predict_decides_as_one_call_does_in_batches_of_any_size(cli, batches_of):
     expected, outputs = cs.load("saved").decide(ROWS), set()
     for rows in (7, 250, 10_000):
@@ -88,6 +90,7 @@ def test_predict_decides_as_one_call_does_in_batches_of_any_size(cli, batches_of
         assert found[name].fillna("").tolist() == expected[name].astype(object).fillna("").tolist()
 
 
+@pytest.mark.slow
 def test_a_flag_replaces_the_saved_limits_of_its_kind_and_action(cli):
     names = list(map(str, LIMITS))
     assert limits_after(cli, "--capacity", "call=9") == ["capacity of 9 for 'call'", *names[1:]]

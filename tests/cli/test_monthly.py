@@ -189,7 +189,10 @@ def test_a_model_says_where_it_came_from_and_equal_fits_give_equal_files(job, cl
     ids=lambda path: f"{path.parent.name}-{path.stem}",
 )
 def test_inspect_opens_every_released_model(cli, path):
-    assert "none is saved" in cli("inspect", str(path)).stdout
+    has_estimate = path.stem == "command" and path.parent.name not in ("version_1", "version_2")
+    assert ("verdict 'use'" if has_estimate else "none is saved") in cli(
+        "inspect", str(path)
+    ).stdout
 
 
 def test_the_list_has_the_rows_of_one_action_by_falling_gain(job, batches_of):

@@ -32,6 +32,8 @@ FIT = [
 PREDICT = [*COMMAND, "predict", FIXTURES / "cssvm.costspan"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and paths")
 
+pytestmark = pytest.mark.slow  # Each test starts Python at least once.
+
 
 @pytest.fixture(autouse=True)
 def files(cli):
@@ -60,7 +62,6 @@ def test_help_and_input_errors_load_nothing_heavy(arguments):
     assert "typer" in loaded and not loaded & {"numba", "sklearn", "matplotlib"}
 
 
-@pytest.mark.slow
 def test_only_the_first_run_compiles_until_the_cache_is_damaged(tmp_path):
     cache = tmp_path / "cache"
     first = run(*FIT, NUMBA_CACHE_DIR=str(cache))
@@ -102,7 +103,6 @@ def test_other_peoples_generated_code_still_compiles():
     assert numba.njit(eval("lambda x: 2 * x", {}))(21) == 42
 
 
-@pytest.mark.slow
 @posix_only
 def test_it_works_where_no_cache_can_be_written():
     package = shutil.copytree(
@@ -245,7 +245,6 @@ def test_a_kept_cell_cannot_steer_a_terminal():
     assert b"\x1b[2Jgone" in subprocess.check_output(line)
 
 
-@pytest.mark.slow
 def test_a_scheduler_that_closes_is_one_message():
     from distributed import LocalCluster
 

@@ -39,6 +39,7 @@ def for_checks(method, fn_cost):
     return method(fn_cost=fn_cost, cv=3, n_jobs=1, **small)
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [for_checks(method, cost) for method in METHODS for cost in (1.0, (5, 15))],
     expected_failed_checks=expected_failures,

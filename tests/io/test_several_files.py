@@ -68,6 +68,7 @@ def test_partitioned_parquet_has_the_columns_that_polars_gives_it():
     assert cs.read_table("seed=1/sales/year=2021*")["year"].to_list() == [2021] * 60
 
 
+@pytest.mark.slow
 def test_every_command_takes_a_folder(cli, light_recipe):
     def results(data):
         found = [cli(f"fit {data} {FIT} --model m --json")["estimate"]["central"]]

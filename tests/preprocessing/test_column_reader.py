@@ -54,6 +54,7 @@ def forms(rows):
             continue
 
 
+@pytest.mark.slow
 @given(name=st.sampled_from(list(TRAINING[0])), cells=COLUMNS)
 @settings(max_examples=max(250, settings.default.max_examples))
 def test_both_ways_read_the_same_values_or_name_the_same_fault(name, cells):

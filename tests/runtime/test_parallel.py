@@ -93,6 +93,7 @@ def test_dask_gives_the_local_result(client, work):
     assert np.array_equal(remote, work())
 
 
+@pytest.mark.slow
 def test_the_scheduler_flag(client, cli):
     orders().write_csv("orders.csv")
     line = "fit orders.csv --target outcome --positive fraud --fn-cost 2:6 --method cisvm --json"
@@ -101,6 +102,7 @@ def test_the_scheduler_flag(client, cli):
     assert tasks_done(client) > before
 
 
+@pytest.mark.slow
 def test_a_worker_killed_midway_changes_nothing(client):
     X, y, _ = logistic_rows(900)
     killed = []

@@ -110,6 +110,7 @@ worker.join(100)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of an earlier fork")
 @pytest.mark.parametrize("imported", ["before", "after"])
 def test_a_worker_that_is_forked_after_polars_ran_can_read_files(saved, tmp_path, imported):
@@ -121,6 +122,7 @@ def test_a_worker_that_is_forked_after_polars_ran_can_read_files(saved, tmp_path
     assert subprocess.check_output(line, cwd=tmp_path, text=True).strip() == " ".join(expected)
 
 
+@pytest.mark.slow
 def test_loading_and_predicting_import_nothing_for_training_or_reports(saved):
     script = (
         f"import sys, costspan; costspan.load({str(saved)!r}).decide({ROWS.row(0, named=True)!r});"

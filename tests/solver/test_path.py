@@ -56,6 +56,7 @@ def test_any_straight_line(watched, backwards, seed, start):
         assert_optimal(path, X @ X.T, y, weight * np.where(y, plus, minus), t)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_row_that_crosses_the_margin_and_returns_is_not_missed(kernel, seed, monkeypatch):

@@ -137,7 +137,7 @@ def read_table(
     ----------
     path : str, path, or a list of them
         CSV and its relatives, Excel, Parquet, JSON Lines, ARFF or LIBSVM, plain or packed. Several
-        files, a folder, or a pattern like ``"2025-*.csv"`` are read as one table. Folders with names
+        files, a folder, or a pattern like ``2025-*.csv`` are read as one table. Folders with names
         such as "month=3" add a column.
     format : {"csv", "excel", "parquet", "jsonl", "arff", "libsvm"} or None
         The kind of file.

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from datetime import date
+from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -23,7 +24,19 @@ _KEPT_TOGETHER = re.compile(
 
 
 def rendered(template: str, **values: object) -> str:
-    pages = Environment(
+    found = _templates().get_template(template)
+    return found.render(version=__version__, today=date.today(), **values)
+
+
+def write_page(path: str | os.PathLike[str], **values: object) -> None:
+    page = rendered("page.html", **values)
+    with atomic(path) as stream:
+        stream.write(page.encode(errors="replace"))
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
         loader=PackageLoader("costspan.report"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -31,15 +44,9 @@ def rendered(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["with_bold"] = _with_bold
-    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return pages.get_template(template).render(version=__version__, today=date.today(), **values)
-
-
-def write_page(path: str | os.PathLike[str], **values: object) -> None:
-    page = rendered("page.html", **values)
-    with atomic(path) as stream:
-        stream.write(page.encode(errors="replace"))
+    templates.filters["with_bold"] = _with_bold
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return templates
 
 
 def _isolated(value: object) -> object:
