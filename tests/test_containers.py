@@ -161,6 +161,7 @@ def test_a_row_has_one_answer(trained_on, rows):
                 assert found == pytest.approx(expected[part], rel=1e-9), container
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trained_on", [*TYPED, *WRITTEN])
 def test_a_whole_table_is_never_refused(trained_on):
     model = model_trained_on(trained_on)

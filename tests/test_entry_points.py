@@ -52,6 +52,7 @@ def realised_cost(predictions, rows):
     return 0.15 * 4 * errors[is_fraud].mean() + 0.85 * errors[~is_fraud].mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", JOBS)
 def test_every_entry_point_agrees(job, cli, batches_of):
     command, unfitted = JOBS[job]

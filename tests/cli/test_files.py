@@ -47,6 +47,7 @@ def test_a_variant_and_the_plain_file_decide_alike_in_both_directions(cli, varia
     assert len(found[0]) == 120
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trained", "new"),
     [

@@ -54,6 +54,7 @@ def limits_after(cli, *flags):
     return [line["limit"] for line in found]
 
 
+@pytest.mark.slow
 def test_fit_saves_the_limits_and_predict_keeps_to_them(cli, light_recipe):
     fitting = (
         f"fit rows.csv --target left {COSTS} --ignore sex --ignore day --model m --report r.html"

@@ -97,6 +97,7 @@ def test_the_effect_is_printed_as_a_flag_that_works_and_equals_pythons(job):
     assert "If one has, give --taken" in job("evaluate done.csv").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("filler", [None, "refused"])
 def test_refused_loans_need_no_label_in_any_command(cli, filler):
     X, y, _ = customers(400)
@@ -140,6 +141,7 @@ def test_one_chance_may_be_given_for_all_rows_and_faults_name_their_lines(job):
             assert f"In line 6 of bad.csv, {message}" in told
 
 
+@pytest.mark.slow
 def test_only_if_better_needs_a_verdict_and_says_when_it_compares_with_no_model(job):
     before = Path("churn.costspan").read_bytes()
     told = job("fit first.csv --only-if-better --against-model churn.costspan", status=3).stderr
@@ -166,6 +168,7 @@ def test_monitor_can_fail_on_a_shift(job):
     assert '"shifted"' in job("monitor moved.csv --fail-on-shift --json", status=3).stdout
 
 
+@pytest.mark.slow
 def test_a_model_says_where_it_came_from_and_equal_fits_give_equal_files(job, cli):
     estimate = job("fit first.csv --capacity call=90 --json")["estimate"]
     job(f"fit {Path('first.csv').resolve()} --capacity call=90 --model again --jobs 1")

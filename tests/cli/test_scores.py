@@ -58,6 +58,7 @@ def test_one_command_gives_a_table_a_capacity_evidence_a_report_and_a_model(cli)
     assert cli("monitor m.costspan tomorrow.csv --json")["shifted"] == ["pd"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("score", ["pd", "points"])
 @pytest.mark.parametrize("limit", ["", "--min-recall 95%", "--capacity 20% --prevalence 0.2"])
 def test_the_printed_threshold_is_that_of_the_saved_model(cli, score, limit):

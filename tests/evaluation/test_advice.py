@@ -34,6 +34,7 @@ def by_name(estimate):
     return {line["name"]: line for line in estimate.as_dict()["alternatives"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", list(advice.JOBS)[::5])
 def test_use_is_given_to_the_useful_model_alone(name):
     found = advice.verdicts(name, "logistic", seed=0)

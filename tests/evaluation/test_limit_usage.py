@@ -117,6 +117,7 @@ def test_the_cost_against_a_capacity_keeps_the_other_limits(estimate):
     assert capacity != 40 and cost == pytest.approx(2000 * real_cost(changed), rel=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["per", "time"])
 def test_the_estimate_of_busy_and_quiet_periods_is_what_predict_delivers(how):
     estimated, delivered = saving_by_period(0, how)

@@ -176,6 +176,7 @@ LIMITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LIMITS)
 def test_any_criterion_under_each_kind_of_limit(name, light_recipe, file):
     limits, criteria = LIMITS[name], ["expected", "worst", "regret"]

@@ -321,3 +321,17 @@ def test_a_name_that_polars_takes_for_a_pattern_is_refused(saved, content):
 def test_a_stray_line_above_json_lines_is_named(saved):
     with pytest.raises(InputError, match=r"Line 1 .* is not a JSON object"):
         read_table(saved('// exported today\n{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n'))
+
+
+def test_an_opendocument_sheet_is_read_although_it_cannot_tell_of_merged_cells(tmp_path):
+    cells = [
+        '<table:table-cell office:value-type="string"><text:p>amount</text:p></table:table-cell>',
+        *(f'<table:table-cell office:value-type="float" office:value="{x}"/>' for x in (2.5, 4)),
+    ]
+    rows = "".join(f"<table:table-row>{cell}</table:table-row>" for cell in cells)
+    sheet = f'<table:table table:name="s">{rows}</table:table>'
+    with zipfile.ZipFile(tmp_path / "rows.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f"<office:spreadsheet>{sheet}</office:spreadsheet>")
+    assert read_table(tmp_path / "rows.ods").to_dict(as_series=False) == {"amount": [2.5, 4]}

@@ -43,6 +43,7 @@ def model():
     return logistic(fn_cost=4, encoder=cs.TableEncoder()).fit(TRAINING, LABELS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("trained", "new"), [(60, 3000), (300, 300), (3000, 15)])
 def test_rows_like_those_of_training_raise_no_alarm(trained, new):
     alarms = 0
@@ -149,6 +150,7 @@ def test_rows_chosen_by_one_column_lead_with_their_true_share(tmp_path):
     assert f"{columns['share_1']:.1%} of them" in in_notebook
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signal", [0.3, 20], ids=["weak", "strong"])
 def test_unchanged_rows_are_steady_and_both_intervals_hold_their_cost(signal):
     steady, holds = 0, np.zeros(2)
@@ -162,6 +164,7 @@ def test_unchanged_rows_are_steady_and_both_intervals_hold_their_cost(signal):
     assert steady >= 19 and holds.min() >= 17
 
 
+@pytest.mark.slow
 def test_groups_raise_no_alarm_and_hide_no_change_within_them():
     with_groups, without, change = np.mean([steady_in_groups(50, 40, k) for k in range(10)], axis=0)
     assert min(with_groups, without) >= 0.9 and change == 1

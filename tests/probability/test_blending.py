@@ -52,6 +52,7 @@ def test_a_wild_score_among_the_calibration_rows_changes_few_decisions(classes, 
     assert np.mean(found == inlier) > 0.98
 
 
+@pytest.mark.slow
 def test_a_member_that_is_clearly_best_takes_nearly_all_the_weight():
     rows = np.random.default_rng(0).random((3000, 12))
     y = (rows > 0.5).sum(axis=1) > 6  # A sum of steps, which is what boosting builds.

@@ -155,6 +155,16 @@ def _relabelled(sheet: bytes) -> bytes:
     return sheet
 
 
+def _load_sheet(book: "CalamineWorkbook", name: str) -> "CalamineSheet":
+    """Load a sheet with its merged cells, if its format tells of them."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _choose_sheet(book: "CalamineWorkbook", source: Source) -> _Sheet | None:
     """Return the sheet that was asked for, or else the first that looks most like the table."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
@@ -167,9 +177,7 @@ def _choose_sheet(book: "CalamineWorkbook", source: Source) -> _Sheet | None:
             )
         asked = names[int(asked) - 1]
     sheets = [
-        _Sheet(
-            book.get_sheet_by_name(s.name), s.visible == SheetVisibleEnum.Visible, source.options
-        )
+        _Sheet(_load_sheet(book, s.name), s.visible == SheetVisibleEnum.Visible, source.options)
         for s in book.sheets_metadata
         if s.typ == SheetTypeEnum.WorkSheet and asked in (None, s.name)
     ]
