@@ -197,3 +197,13 @@ def test_a_segment_with_more_errors_is_named_and_chance_alone_seldom_names_one(o
         f"outcome '0', against {outside} elsewhere."
     )
     assert sum(bool(findings_for(seed, lift=0)[0]) for seed in range(20)) <= 3
+
+
+def test_the_gravest_error_is_on_the_first_screen_although_it_never_happened():
+    job = Job(3, classes=5, actions=6, rows=300, intervals=True)
+    table = job.table | {"a0": job.table["a0"] | {"c1": 1e6}}
+    estimate = cs.estimate_cost(job.model().set_params(cost_table=table), job.X, job.y)
+    assert estimate.errors.iloc[0][["label", "action", "rows"]].tolist() == ["c1", "a0", 0]
+    said = findings(estimate)
+    assert "outcome 'c1', it would choose 'a0' for 0 (0.0%; 95% interval" in said
+    assert "other kinds of error too" in said

@@ -21,13 +21,10 @@ def estimate_document(
     """Write the report. ``by_column`` has the segments to show, under what divides them."""
     unequal = [own for pair in by_column.items() for own in segments.unequal_errors(view, *pair)]
     is_warning = view.estimate.verdict != "use"
+    if_used = summary.worth_more(view) if is_warning else []
     details = [
         _alternatives(view),
-        Section(
-            "if-used",
-            "If the model is used all the same",
-            summary.worth_more(view) if is_warning else [],
-        ),
+        Section("if-used", "If the model is used all the same", if_used),
         _outcomes(view),
         *(segments.section(view, index, *pair) for index, pair in enumerate(by_column.items())),
         effects.section(view),
@@ -117,10 +114,8 @@ def _against(view: EstimateView, name: str, other: Against) -> str:
 def _outcomes(view: EstimateView) -> Section:
     """Tabulate the rows of each class that get each action."""
     names, counts = view.names, view.action_counts
-    by_action, scale = (
-        list(view.estimate.outcomes.values()),
-        view.estimate.volume / view.basis.size.sum(),
-    )
+    by_action = list(view.estimate.outcomes.values())
+    scale = view.estimate.volume / view.basis.size.sum()
     rows = [
         [name, f"{counts[action]:,}", *(rows_figure(n * scale) for n in by_action[action].values())]
         for action, name in names.actions.items()

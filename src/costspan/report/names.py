@@ -36,10 +36,9 @@ class Names:
         if table.only_flags:
             passes, flags = table.preference
             return {flags: "flag", passes: "pass"}
-        given = table.actions.tolist()
-        return dict(
-            enumerate(map(str if table.stated.is_table else self.classes.__getitem__, given))
-        )
+        if table.stated.is_table:
+            return dict(enumerate(map(str, table.actions.tolist())))
+        return dict(enumerate(self.classes.values()))  # The actions are the classes.
 
     def index_of(self, action: Label) -> int:
         return self.table.actions.tolist().index(action)

@@ -19,10 +19,8 @@ from costspan.report.view import EstimateView
 _GRID_SIZES = (41, 21, 11, 9, 7, 5, 3)
 _SIZE_ALONE = 5  # For sliders that are too many for a grid of all their combinations.
 _MOST_POINTS, _LEAST_POINTS = 1400, 250
-_POINTS_BY_PRICES, _ROWS_BY_PRICES = (
-    (9, 50),
-    100_000,
-)  # Deciding is far slower where it needs prices.
+# Deciding is far slower where it needs prices.
+_POINTS_BY_PRICES, _ROWS_BY_PRICES = (9, 50), 100_000
 _MOST_ROWS_DECIDED = 20_000_000
 
 
@@ -46,8 +44,14 @@ def slider_data(view: EstimateView) -> dict[str, Any] | None:
     factors, which = np.unique(uncertainty.holds[:, indices], axis=0, return_inverse=True)
     to_page = one_hot(which.ravel(), len(factors)) * terms_at(1.0)
     for_period = to_page * view.estimate.volume
-    has_threshold = not basis.limits.bind_decisions and basis.realised.proba is not None
-    has_threshold &= table.threshold(uncertainty.central_terms) is not None
+    has_threshold = basis.realised.proba is not None and not basis.limits.bind_decisions
+    error_costs = None
+    if has_threshold and table.threshold(uncertainty.central_terms) is not None:
+        error_costs = [(to_page @ own[:, 0]).tolist() for own in table.error_costs({})]
+    adjusted = {}
+    for at in points if basis.information.can_adjust else []:
+        terms = terms_at(axes[np.arange(len(at)), at])
+        adjusted[",".join(map(str, at))] = _adjusted(view, terms, for_period)
     return {
         "sliders": [
             {"label": view.names.unknown(name, in_sentence=False), "grid": axis.tolist()}
@@ -55,18 +59,9 @@ def slider_data(view: EstimateView) -> dict[str, Any] | None:
         ],
         "factors": [np.flatnonzero(own).tolist() for own in factors],
         "model": (for_period @ basis.realised.own).tolist(),
-        "alternatives": [
-            (name, (for_period @ own).tolist()) for name, own in view.contenders.items()
-        ],
-        "errorCosts": [(to_page @ own[:, 0]).tolist() for own in table.error_costs({})]
-        if has_threshold
-        else None,
-        "adjusted": {
-            ",".join(map(str, at)): _adjusted(
-                view, terms_at(axes[np.arange(len(at)), at]), for_period
-            )
-            for at in (points if basis.information.can_adjust else [])
-        },
+        "alternatives": [(k, (for_period @ own).tolist()) for k, own in view.contenders.items()],
+        "errorCosts": error_costs,
+        "adjusted": adjusted,
         "actions": list(view.names.actions.values()),
         "period": view.period,
         "isCalibrated": basis.realised.proba is not None,

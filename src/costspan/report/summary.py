@@ -104,9 +104,8 @@ def _plan(view: EstimateView) -> Section:
             parts.append(f"other actions for {rest:,}")
         plan = f"choose {in_turn(parts)}"
     bars = [Bar(name, count / volume, percent(count / volume)) for name, count in shown.items()]
-    return Section(
-        "plan", "What the model does", [f"Of {view.period}, it would {plan}."], bars=bars
-    )
+    sentence = f"Of {view.period}, it would {plan}."
+    return Section("plan", "What the model does", [sentence], bars=bars)
 
 
 def _saving(view: EstimateView) -> Section:
@@ -159,33 +158,36 @@ def _certainty(view: EstimateView) -> Iterator[str]:
 
 
 def _errors(view: EstimateView, unequal_errors: Sequence[str]) -> Section:
-    """Count the errors that cost most in all, with an interval for the gravest of them."""
+    """Count the gravest error, with its interval, and the others that cost most in all."""
     errors, names = view.errors, view.names
-    costliest = sorted(errors, key=lambda error: -error.cost)[:_MOST_ERRORS]
+    shown = errors[:1] + sorted(errors[1:], key=lambda error: -error.cost)[: _MOST_ERRORS - 1]
     by_class: dict[Label, list[ErrorRate]] = defaultdict(list)
-    for error in (error for error in errors if error in costliest):
+    for error in filter(shown.__contains__, errors):
         by_class[error.label].append(error)
-    sentences, counts = [], list[str]()
-    for label, own in by_class.items():
-        parts = []
-        for error in own:
-            rate = percent(error.rate)
-            if not counts:
-                rate = "{}; 95% interval {} to {}".format(
-                    *percents(error.rate, error.low, error.high)
-                )
-            counts.append(
-                f"{names.verb([names.index_of(error.action)], label)} {rows_figure(error.rows)}"
-            )
-            parts.append(f"{counts[-1]} ({rate})")
-        among = f"{view.wording.count(own[0].class_rows)} with {names.outcome(label)}"
-        sentences.append(f"Of {among}, it would {in_turn(parts)}.")
-    if any(error.rows and error not in costliest for error in errors):
-        sentences.append("Its other errors cost less in all.")
+
+    def count(error: ErrorRate) -> str:
+        return (
+            f"{names.verb([names.index_of(error.action)], error.label)} {rows_figure(error.rows)}"
+        )
+
+    def count_and_rate(error: ErrorRate) -> str:
+        if error is not errors[0]:
+            return f"{count(error)} ({percent(error.rate)})"
+        rate, low, high = percents(error.rate, error.low, error.high)
+        return f"{count(error)} ({rate}; 95% interval {low} to {high})"
+
+    sentences = [
+        f"Of {view.wording.count(own[0].class_rows)} with {names.outcome(label)}, it would "
+        f"{in_turn(map(count_and_rate, own))}."
+        for label, own in by_class.items()
+    ]
+    if any(error.rows and error not in shown for error in errors):
+        sentences.append("It makes other kinds of error too, which the tables below count.")
+    counts = [count(error) for own in by_class.values() for error in own]
     rates = view.basis.advice.rates
     sentences += [f"{limits.promise(view, rate)}." for rate in rates if not rate.is_broken]
     sentences += unequal_errors
-    sentences = sentences or ["No action is costlier than another, so none counts as an error."]
+    sentences = sentences or ["On average no action costs more than another, so none is an error."]
     return Section("errors", "What goes wrong", sentences, key_phrases=counts)
 
 
@@ -207,9 +209,8 @@ def _next_step(view: EstimateView) -> str:
     if verdict == "promise_broken":
         return f"Do not rely on the promise. Train the model again on recent {rows}."
     if obstacle is None:
-        return (
-            f"Decide with the model, and test it again once the outcomes of new {rows} are known."
-        )
+        later = f"once the outcomes of new {rows} are known"
+        return f"Decide with the model, and test it again {later}."
     more = f"more {rows}, or more" if obstacle.high > 0 else "more"
     verb = "go by the alternative, which is" if obstacle.name in BUILT_IN else "stay with"
     return (

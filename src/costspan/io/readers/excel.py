@@ -49,6 +49,8 @@ _FEW_ROWS = 10
 @dataclass(frozen=True)
 class _Sheet:
     content: "CalamineSheet"
+    merged: list[tuple[int, int]]
+    """The row and the column, from 0, at which each merged range starts."""
     is_visible: bool
     options: ReadOptions
 
@@ -155,14 +157,17 @@ def _relabelled(sheet: bytes) -> bytes:
     return sheet
 
 
-def _load_sheet(book: "CalamineWorkbook", name: str) -> "CalamineSheet":
-    """Load a sheet with its merged cells, if its format tells of them."""
+def _load_sheet(
+    book: "CalamineWorkbook", name: str
+) -> "tuple[CalamineSheet, list[tuple[int, int]]]":
+    """Load a sheet, and find its merged ranges if its format tells of them."""
     from python_calamine import MergedCellsNotSupported
 
     try:
-        return book.get_sheet_by_name(name, load_merged_cells=True)
+        content = book.get_sheet_by_name(name, load_merged_cells=True)
     except MergedCellsNotSupported:
-        return book.get_sheet_by_name(name, load_merged_cells=False)
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
+    return content, [start for start, _ in content.merged_cell_ranges]
 
 
 def _choose_sheet(book: "CalamineWorkbook", source: Source) -> _Sheet | None:
@@ -177,7 +182,7 @@ def _choose_sheet(book: "CalamineWorkbook", source: Source) -> _Sheet | None:
             )
         asked = names[int(asked) - 1]
     sheets = [
-        _Sheet(_load_sheet(book, s.name), s.visible == SheetVisibleEnum.Visible, source.options)
+        _Sheet(*_load_sheet(book, s.name), s.visible == SheetVisibleEnum.Visible, source.options)
         for s in book.sheets_metadata
         if s.typ == SheetTypeEnum.WorkSheet and asked in (None, s.name)
     ]
@@ -237,8 +242,8 @@ def _with_long_durations(cells: list[object]) -> list[object]:
 
 def _report_merged_cells(sheet: _Sheet, table: Table) -> None:
     """Give a notice of merged cells among the data, of which only the first holds the value."""
-    lines = set(table.lines.tolist()) if sheet.content.merged_cell_ranges else set()
-    merged = [top for top, _ in sheet.content.merged_cell_ranges or () if top[0] + 1 in lines]
+    lines = set(table.lines.tolist()) if sheet.merged else set()
+    merged = [top for top in sheet.merged if top[0] + 1 in lines]
     if merged:
         row, column = min(merged)
         notify(
