@@ -214,7 +214,9 @@ def test_the_list_has_the_rows_of_one_action_by_falling_gain(job, batches_of):
 
 
 def cells_of(path):
-    return CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+    return (
+        CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+    )
 
 
 def test_a_workbook_keeps_text_as_text_and_rounds_only_on_display(job):
