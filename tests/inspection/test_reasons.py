@@ -41,7 +41,8 @@ def test_reasons_say_why_a_row_is_not_one_of_those_that_get_the_other_action():
     means = np.array([X[model.predict(FRAME) == action].mean(axis=0) for action in (0, 1)])
     other = decided["rather_than"].to_numpy()
     pushes = (X[:200] - means[other]) * slopes * (1 - 2 * other)[:, None]
-    assert (decided["prediction"] != other).all() and decided.columns[-1] == "rather_than"
+    assert (decided["prediction"].to_numpy() != other).all()
+    assert decided.columns[-1] == "rather_than"
     assert np.mean(first_columns(decided) == np.take(FRAME.columns, pushes.argmax(axis=1))) > 0.95
     assert_frame_equal(decided.drop("reason_1", "reason_2", "rather_than"), model.decide(rows))
 
@@ -57,7 +58,7 @@ def test_a_referral_has_reasons_against_either_other_action():
     rows = FRAME.filter(model.predict(FRAME) == "refer")
     costs = model.predict_proba(rows) @ np.array([[0, 3], [2, 0]]).T
     next_best = np.take(["approve", "refuse"], costs.argmin(axis=1))
-    assert (model.decide(rows, reasons=1)["rather_than"] == next_best).all()
+    assert (model.decide(rows, reasons=1)["rather_than"].to_numpy() == next_best).all()
     for other, sign in ("approve", 1), ("refuse", -1):
         decided = model.decide(rows, reasons=1, rather_than=other)
         usual = FRAME.filter(model.predict(FRAME) == other).mean().row(0, named=True)
