@@ -87,6 +87,12 @@ def in_turn(items: Iterable[str], conjunction: str = "and") -> str:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
+def first_few(items: Sequence[str], most: int) -> str:
+    """Join the first few items, and count the rest, as in "a, b and 5 more"."""
+    rest = [f"{len(items) - most:,} more"] if len(items) > most else []
+    return in_turn([*items[:most], *rest])
+
+
 @dataclass(frozen=True)
 class Wording:
     """The user's unit for costs, and the user's names for a row and for the classes."""
@@ -164,6 +170,10 @@ class Wording:
         if re.search(_IS_PLURAL, name):
             return _inflected(name, _SINGULARS), name
         return name, _inflected(name, _PLURALS)
+
+
+OF_A_FILE = Wording(row_name="row")
+"""The wording for messages about a data file, whose rows are just rows."""
 
 
 def _inflected(noun: str, endings: tuple[tuple[str, str], ...]) -> str:

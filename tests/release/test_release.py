@@ -8,8 +8,6 @@ import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse as sp
-import sklearn
-from packaging.version import Version
 
 import costspan as cs
 from tests.release.surface import pinned, surface
@@ -20,10 +18,6 @@ NUMBERS = ROWS.select(pl.col("amount").log(), pl.col("age").fill_null(40)).to_nu
 
 # The dumps hold scikit-learn's own objects, which warn when its version has moved on.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-needs_the_dumps_sklearn = pytest.mark.skipif(
-    Version(sklearn.__version__) < Version("1.9"),
-    reason="scikit-learn cannot fully use the objects that a later version of it wrote",
-)
 
 
 def test_every_released_name_flag_and_key_still_exists(light_recipe):
@@ -57,7 +51,6 @@ def test_released_files_predict_as_they_did(name, X):
     assert_predicts_as_recorded(cs.load(FIXTURES / f"{name}.costspan"), X, name)
 
 
-@needs_the_dumps_sklearn
 def test_a_released_dump_still_changes_its_costs_and_refits():
     model = joblib.load(FIXTURES / "threshold.joblib")
     X = model[:-1].transform(ROWS)
@@ -74,7 +67,6 @@ def test_a_released_default_refits_with_the_settings_that_it_lacked():
     assert default.set_params(monotone={0: 1}).fit(NUMBERS, labels).blend_.scaling.squashed
 
 
-@needs_the_dumps_sklearn
 def test_the_scorer_in_a_released_search_still_scores():
     model = joblib.load(FIXTURES / "search.joblib")
     assert model.score(ROWS, list(model.classes_) * 6) == pytest.approx(-0.5833333333333334)

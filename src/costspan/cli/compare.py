@@ -16,7 +16,7 @@ from costspan.cli.flags import (
     RunFlags,
 )
 from costspan.cli.limit_flags import LimitFlags
-from costspan.wording import Wording, figure, in_turn
+from costspan.wording import figure, in_turn
 
 if TYPE_CHECKING:
     from costspan.metrics.comparison import Comparison
@@ -66,7 +66,7 @@ def compare(
     if json:
         show_json(rows_json(dataset) | result.as_dict())
     else:
-        facts = f"{rows_sentence(dataset, Wording(row_name='row'))}\n{columns_sentence(dataset)}"
+        facts = f"{rows_sentence(dataset)}\n{columns_sentence(dataset)}"
         show(_verdict(result), _table(result), _key(result), facts)
 
 

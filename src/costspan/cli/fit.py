@@ -115,7 +115,7 @@ def fit(
     dataset = loading.read_dataset(
         data, reading, labels, features, stated, limit_params, asked.against, [choice.method]
     )
-    class_names(dataset.rows.classes, wording)  # A mistake in them should not wait for training.
+    class_names(dataset.rows.classes, wording)  # It refuses faulty names before any training.
     evidence_columns = asked.read_columns(dataset)
     params = {**stated.arguments, **costs.params(dataset.rows.classes), **tuning}
     prevalence = params.get("prevalence")

@@ -19,7 +19,7 @@ from costspan.policy.params import LimitParams
 from costspan.preprocessing.cells.guessing import GivenTypes
 from costspan.preprocessing.labels import LabelOptions, class_names
 from costspan.validation import check_choice
-from costspan.wording import Wording
+from costspan.wording import OF_A_FILE, Wording
 
 _TYPES = ("number", "date", "category", "text")
 _DIRECTIONS = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
@@ -109,7 +109,7 @@ def given_directions(pairs: Sequence[str], find: ColumnFinder) -> dict[str, int]
     return directions
 
 
-def rows_sentence(dataset: Dataset, wording: Wording) -> str:
+def rows_sentence(dataset: Dataset, wording: Wording = OF_A_FILE) -> str:
     weighted = f", weighted by {dataset.roles.weight}" if dataset.roles.weight else ""
     names = class_names(dataset.rows.classes, wording) if wording.label_names else None
     return f"{dataset.rows.describe(wording.rows, names)}{weighted}."

@@ -74,7 +74,7 @@ def scores(
         return
     dataset = read_labelled(table, roles, labels, stated, limit_params)
     classes = dataset.rows.classes
-    class_names(classes, wording)
+    class_names(classes, wording)  # It refuses a name for a label that is not a class.
     params |= {**costs.params(classes), **running.params}
     names = score[-1:] if dataset.rows.is_binary else _by_class(score, classes.tolist())
     columns = [table.column(name, "score") for name in names]
@@ -157,7 +157,7 @@ def _fit_without_labels(
     params = params | costs.params(np.array(list(by_label)) if by_label else None)
     model = ScoreClassifier(column, pos_label=labels.positive, **params)
     model.fit(table.cells, sample_weight=read_weights(table, weight))
-    class_names(model.classes_, wording)
+    class_names(model.classes_, wording)  # It refuses a name for a label that is not a class.
     metadata = Metadata(
         weight=weight or None,
         columns=list(table.file_columns),

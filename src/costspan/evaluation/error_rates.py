@@ -56,18 +56,22 @@ def error_rates(basis: EstimateBasis) -> list[ErrorRate]:
     An action is an error for a class if, on average over the class, its cost is nearer to that of
     the costliest action than to that of the cheapest.
     """
-    found = (own for code in range(len(basis.table.classes)) for own in _errors_in(basis, code))
+    realised, codes = basis.realised, range(len(basis.table.classes))
+    costs = realised.outcomes.at(basis.table.uncertainty.central_terms) * realised.rows.weight
+    found = (own for code in codes for own in _errors_in(basis, code, costs))
     return [error for _, error in sorted(found, key=lambda own: -own[0])]
 
 
-def _errors_in(basis: EstimateBasis, code: int) -> Iterator[tuple[float, ErrorRate]]:
-    """Yield the errors of one class, each with its mean cost beyond the cheapest action."""
+def _errors_in(basis: EstimateBasis, code: int, costs: Array) -> Iterator[tuple[float, ErrorRate]]:
+    """Yield the errors of one class, each with its mean cost beyond the cheapest action.
+
+    ``costs`` has the weighted cost of each action on every row, in shape (n_actions, n_rows).
+    """
     realised, table = basis.realised, basis.table
     members = realised.rows.codes == code
     if not (size := basis.size[members].sum()):
         return
-    costs = realised.outcomes.at(table.uncertainty.central_terms)[:, members]
-    costs = costs * realised.rows.weight[members]
+    costs = costs[:, members]
     excess = costs - costs[costs.sum(axis=1).argmin()]
     means, class_rows = excess.sum(axis=1) / size, float(basis.volume * size / basis.size.sum())
 

@@ -201,7 +201,7 @@ class EstimateFigures:
 
     @property
     def value_of_one_more(self) -> float | None:
-        """What one more slot in a period would save, under the first capacity if there is any."""
+        """What room for one more row would save, under the first capacity if there is any."""
         figures = self.basis.limit_figures
         if figures is None or figures.capacity is None:
             return None

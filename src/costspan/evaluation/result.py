@@ -52,7 +52,7 @@ class Estimate(EstimateFigures, Generic[FrameKind]):
     totals : Totals
         The central figures for the ``volume`` rows of one period.
     value_of_one_more, price_of_promise : float or None
-        What one more slot of a capacity would save, and what the promises cost per row.
+        What room for one more row would save, and what the promises cost per row.
     limit_usage : data frame or None
         What the decisions use of each limit, and what each limit costs.
     cost_by_capacity : data frame or None
@@ -175,7 +175,7 @@ class Estimate(EstimateFigures, Generic[FrameKind]):
         """For each ``limit``, what the decisions ``used`` of its ``bound``, and what it costs.
 
         For a capacity or a budget, both are means over its groups and periods, and
-        ``value_of_one_more`` is what one more slot or unit in one of those is expected to save.
+        ``value_of_one_more`` is what raising the bound by one in one of those should save.
         For a promise they are shares of its class, and for a parity the least ratio. A hard rule
         has no bound, and ``used`` counts the rows of a period whose cheapest action it rules out.
         ``price`` is what dropping that limit alone would have saved per row. None without limits.

@@ -81,10 +81,8 @@ def _unknown_chart(view: EstimateView, name: str, best: Alternative | None) -> C
     """Draw what the model and the best alternative cost along an unknown, on an axis from zero."""
     uncertainty, volume = view.basis.table.uncertainty, view.estimate.volume
     index, phrase = uncertainty.names.index(name), view.names.unknown(name)
-    ends, terms = (
-        [uncertainty.low[index], uncertainty.high[index]],
-        uncertainty.terms_at_ends(index)[::-1],
-    )
+    ends = [uncertainty.low[index], uncertainty.high[index]]
+    terms = uncertainty.terms_at_ends(index)[::-1]
     own = terms @ view.basis.realised.own * volume
     theirs = None if best is None else terms @ best.coefficients * volume
 

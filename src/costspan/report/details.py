@@ -1,6 +1,7 @@
 """Assemble an estimate's report, and write the sections of evidence that follow its summary."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from costspan.evaluation.alternatives import Against
 from costspan.evaluation.basis import ColumnImportance
@@ -8,7 +9,7 @@ from costspan.report import effects, limits, segments, summary, unknowns
 from costspan.report.document import Document, Section
 from costspan.report.view import EstimateView, system_phrase
 from costspan.report.words import limits_sentences, unknowns_sentences
-from costspan.wording import figure, first_rows, in_turn, percent, rows_figure
+from costspan.wording import figure, first_few, first_rows, percent, rows_figure
 
 _MOST_COLUMNS = 60
 
@@ -19,27 +20,26 @@ def estimate_document(
     importances: Sequence[ColumnImportance],
 ) -> Document:
     """Write the report. ``by_column`` has the segments to show, under what divides them."""
-    unequal = [own for pair in by_column.items() for own in segments.unequal_errors(view, *pair)]
+    unequal = {name: segments.unequal_errors(view, name, own) for name, own in by_column.items()}
     is_warning = view.estimate.verdict != "use"
     if_used = summary.worth_more(view) if is_warning else []
     details = [
         _alternatives(view),
         Section("if-used", "If the model is used all the same", if_used),
         _outcomes(view),
-        *(segments.section(view, index, *pair) for index, pair in enumerate(by_column.items())),
+        *(
+            segments.section(view, index, name, own, unequal[name])
+            for index, (name, own) in enumerate(by_column.items())
+        ),
         effects.section(view),
         limits.section(view),
         unknowns.section(view),
         _columns(view, importances),
         Section("test", "How the model was tested", list(_test(view))),
     ]
-    first = summary.sections(view, unequal)
-    return Document(summary.advice(view), summary.reason(view), is_warning, first, details)
-
-
-def notices(view: EstimateView) -> Section:
-    """List the notices. The terminal needs no such section, since it prints them as they arise."""
-    return Section("notices", "Notices", view.estimate.notices)
+    first = summary.sections(view, [*chain.from_iterable(unequal.values())])
+    notices = Section("notices", "Notices", view.estimate.notices)
+    return Document(summary.advice(view), summary.reason(view), is_warning, first, details, notices)
 
 
 def inputs(view: EstimateView) -> Section:
@@ -59,9 +59,7 @@ def inputs(view: EstimateView) -> Section:
         "Columns used: ": basis.features,
         "Columns left out: ": left_out,
     }
-    for lead, names in lists.items():
-        rest = [f"{len(names) - _MOST_COLUMNS:,} more"] * (len(names) > _MOST_COLUMNS)
-        sentences += [f"{lead}{in_turn([*names[:_MOST_COLUMNS], *rest])}."] if names else []
+    sentences += [f"{lead}{first_few(own, _MOST_COLUMNS)}." for lead, own in lists.items() if own]
     header = ["Action", *(f"Cost if '{name}'" for name in view.names.classes.values())]
     cells = basis.table.cells
     rows = [[name, *(own.text for own in cells[k])] for k, name in view.names.actions.items()]

@@ -44,3 +44,5 @@ class Document:
     is_warning: bool
     summary: Sequence[Section]
     details: Sequence[Section]
+    notices: Section | None = None
+    """The terminal leaves these out, since it has printed each as it arose."""

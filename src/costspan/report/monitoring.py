@@ -9,7 +9,7 @@ from costspan.monitoring.findings import Findings, Shift
 from costspan.report.document import Document, Section, TextTable
 from costspan.report.html import rendered, write_page
 from costspan.report.names import Names
-from costspan.wording import Wording, first_rows, in_turn
+from costspan.wording import Wording, first_few, first_rows, in_turn
 
 _MOST_NAMED, _MOST_ROWS, _MOST_PSI = 3, 30, 5
 _FEW_ROWS = 200
@@ -69,8 +69,7 @@ def monitoring_document(found: Findings, names: Names) -> Document:
 def _headline(found: Findings) -> str:
     columns, have_moved = found.shifted, bool(found.prediction_shifts)
     if columns:
-        rest = [f"{len(columns) - _MOST_NAMED:,} more"] * (len(columns) > _MOST_NAMED)
-        which = in_turn(columns[:_MOST_NAMED] + rest)
+        which = first_few(columns, _MOST_NAMED)
         shifted = f"The columns {which} have" if columns[1:] else f"The column {which} has"
         return f"{shifted} shifted since training.{' So have the predictions.' * have_moved}"
     if have_moved:

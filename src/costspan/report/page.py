@@ -28,7 +28,7 @@ def write_report(
     write_page(
         path,
         title=title or _default_title(view),
-        document=_with_notices_and_inputs(document, view),
+        document=_with_inputs(document, view),
         charts=charts_by_section(view),
         sliders=slider_data(view),
     )
@@ -38,13 +38,11 @@ def notebook_html(estimate: EstimateFigures) -> str:
     """Return the report without its charts and without the importances, which are slow."""
     view = EstimateView(estimate, estimate.basis.wording)
     document = details.estimate_document(view, {}, ())
-    return rendered("notebook.html", document=_with_notices_and_inputs(document, view))
+    return rendered("notebook.html", document=_with_inputs(document, view))
 
 
-def _with_notices_and_inputs(document: Document, view: EstimateView) -> Document:
-    return replace(
-        document, details=[details.notices(view), *document.details, details.inputs(view)]
-    )
+def _with_inputs(document: Document, view: EstimateView) -> Document:
+    return replace(document, details=[*document.details, details.inputs(view)])
 
 
 def _default_title(view: EstimateView) -> str:

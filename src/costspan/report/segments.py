@@ -29,8 +29,14 @@ def unequal_errors(view: EstimateView, column: str, segments: Sequence[Segment])
     return [sentence for _, sentence in sorted(found, reverse=True)[:_MOST_FINDINGS]]
 
 
-def section(view: EstimateView, index: int, column: str, segments: Sequence[Segment]) -> Section:
-    sentences = unequal_errors(view, column, segments)
+def section(
+    view: EstimateView,
+    index: int,
+    column: str,
+    segments: Sequence[Segment],
+    sentences: Sequence[str],
+) -> Section:
+    """Tabulate one column's segments, below the ``sentences`` of :func:`unequal_errors`."""
     return Section(
         f"segments-{index}",
         f"By {column}",

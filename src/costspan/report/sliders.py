@@ -59,7 +59,7 @@ def slider_data(view: EstimateView) -> dict[str, Any] | None:
         ],
         "factors": [np.flatnonzero(own).tolist() for own in factors],
         "model": (for_period @ basis.realised.own).tolist(),
-        "alternatives": [(k, (for_period @ own).tolist()) for k, own in view.contenders.items()],
+        "alternatives": [(k, (for_period @ own).tolist()) for k, own in view.allowed_rules.items()],
         "errorCosts": error_costs,
         "adjusted": adjusted,
         "actions": list(view.names.actions.values()),

@@ -146,10 +146,10 @@ def _certainty(view: EstimateView) -> Iterator[str]:
     yield f"Allowing for chance, {result} (a 95% interval)."
     yield from unknowns.moving_saving(view)
     uncertainty = view.basis.table.uncertainty
-    if verdict == "use" and view.contenders and not uncertainty.is_exact:
-        differences = np.array(list(view.contenders.values())) - view.basis.realised.own
+    if verdict == "use" and view.allowed_rules and not uncertainty.is_exact:
+        differences = np.array(list(view.allowed_rules.values())) - view.basis.realised.own
         savings = uncertainty.lowest(differences.T)
-        least, rival = float(savings.min()), list(view.contenders)[savings.argmin()]
+        least, rival = float(savings.min()), list(view.allowed_rules)[savings.argmin()]
         worst = "At the least favourable costs in your ranges"
         if least >= 0:
             yield f"{worst}, the model still saves {view.total(least)}."

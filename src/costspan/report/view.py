@@ -79,7 +79,7 @@ class EstimateView:
         return "keeping to the limits with no model"
 
     @cached_property
-    def contenders(self) -> dict[str, Array]:
+    def allowed_rules(self) -> dict[str, Array]:
         """The coefficients of each rule that keeps to the limits, under its name in words.
 
         Beside the alternatives, these are the constant rules that are best only at other costs.
@@ -94,7 +94,7 @@ class EstimateView:
 
 
 def system_phrase(name: str) -> str:
-    """Name another system. A single word, such as a column's name, does not read as a name."""
+    """Name another system. A name of one word, such as a column's, gets "the system" in front."""
     if name == UNNAMED:
         return "the other system"
     return name if " " in name else f"the system '{name}'"

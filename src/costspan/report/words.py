@@ -11,9 +11,8 @@ from costspan.policy.base import Policy
 from costspan.policy.constraints import linear_limits
 from costspan.policy.limits.promise import Promise
 from costspan.policy.params import LimitParams
-from costspan.wording import Wording
+from costspan.wording import OF_A_FILE, Wording
 
-OF_A_FILE = Wording(row_name="row")
 _PROMISES = {
     "min_recall": "a recall of at least",
     "max_false_alarm_rate": "a false alarm rate of at most",
