@@ -19,7 +19,8 @@ PAGES = {
     str(path.relative_to(ROOT)): path.read_text("utf-8") for path in [ROOT / "README.md", *MANUAL]
 }
 QUOTING = [name for name, text in PAGES.items() if "```text" in text]
-CLIENTS = "fastapi|mlflow|pyspark"  # Their recipes are run only where they are installed.
+# The recipes for these are run only where they are installed.
+CLIENTS = "fastapi|mlflow|onnxruntime|pyspark"
 BLOCK = re.compile(
     r"(?:`(?P<file>[\w-]+\.\w+)`:\n\n)?(?:^```(?P<language>\w+)\n(?P<code>.*?)^```|^(?P<rows>\|.*?\|)\n$)",
     re.MULTILINE | re.DOTALL,

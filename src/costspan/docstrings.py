@@ -60,7 +60,7 @@ observed_under : action or None
     loan. ``taken`` and a control group need it.
 taken : array-like of shape (n_rows,) or None
     The action that each row really got. Only the labels of the rows that got ``observed_under`` are
-    then learned from and priced, and the other rows may lack a label.
+    then used to train and to count costs, and the other rows may lack a label.
 chance : array-like of shape (n_rows,), float or None
     The probability of the action that each row got. A true label stands for 1 / ``chance`` rows.
 recommended : array-like of shape (n_rows,) or None

@@ -104,6 +104,7 @@ def test_read_job_leaves_out_the_columns_that_have_roles(job):
         ("[limits]\ncapacty = 3", "key 'limits.capacty' is not known. Did you mean 'capacity'"),
         ("[predcit]\nsort = true", "key 'predcit' is not known. Did you mean 'predict'"),
         ("[fit]\ncontrol = 0.1", "key 'fit.control' is a setting of predict only"),
+        ('name = "Retention"', "key 'name' is a setting of demo only"),
         ("[[limits]]\nkind = 1", "key 'limits' is not a table"),
         ('seed = "4"', "key 'seed' is '4'. Give a whole number"),
         ('json = "yes"', "key 'json' is 'yes'. Give true or false"),

@@ -57,7 +57,7 @@ def test_a_model_is_never_priced_on_its_training_rows(light_recipe):
     noise, labels, _ = logistic_rows(300, signal=0)
     model = cs.CostSpanClassifier(fn_cost=3)
     expected = cs.importance(model, noise, labels)
-    with pytest.warns(cs.CostSpanWarning, match="priced by cross-validation"):
+    with pytest.warns(cs.CostSpanWarning, match="measured by cross-validation"):
         found = cs.importance(model.fit(noise, labels), noise, labels)
     assert found.equals(expected) and found["low"].max() <= 0
 

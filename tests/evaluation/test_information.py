@@ -142,4 +142,4 @@ def test_without_unknowns_or_probabilities_there_is_nothing_to_price():
     table = {k: {y: cost or 0 for y, cost in line.items()} for k, line in table.items()}
     foreign = cs.estimate_cost(LogisticRegression(), X, labels, cost_table=table)
     assert foreign.evpi is None and foreign.value_of_information["expected"].is_null().all()
-    assert "cannot be priced" in findings(foreign)
+    assert "would save cannot be estimated" in findings(foreign)

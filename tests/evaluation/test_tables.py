@@ -103,7 +103,8 @@ def test_another_librarys_classifier_is_priced_by_its_labels():
     )
     actions = np.searchsorted(job.classes, estimate.predictions["prediction"])
     assert estimate.central.cost == pytest.approx(taken(job.actual(job.centre), actions).mean())
-    assert estimate.price_of_uncertainty is None and "cannot be priced" in estimate._repr_html_()
+    assert estimate.price_of_uncertainty is None
+    assert "would save cannot be estimated" in estimate._repr_html_()
     with pytest.raises(cs.InputError, match="costs are for the actions 'a0'"):
         cs.estimate_cost(LogisticRegression(), job.X, job.y, **costs_of(job))
 

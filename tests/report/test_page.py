@@ -145,8 +145,8 @@ def test_any_typed_values_agree_with_the_library_and_with_brute_force(job, opene
             np.tile(np.unique(job.y, return_counts=True)[1] / len(own), (len(own), 1)), job.centre
         )
         least = min(costs.mean(axis=0).min(), taken(costs, no_model.argmin(axis=1)).mean())
-        assert numbers(page, "#rival-cost") == [pytest.approx(5000 * least, rel=0.03)]
-        (ours,), (theirs,) = numbers(page, "#model-cost"), numbers(page, "#rival-cost")
+        assert numbers(page, "#alternative-cost") == [pytest.approx(5000 * least, rel=0.03)]
+        (ours,), (theirs,) = numbers(page, "#model-cost"), numbers(page, "#alternative-cost")
         assert numbers(page, "#difference") == [pytest.approx(abs(theirs - ours), abs=1.5)]
         assert page.inner_text("#verb") == ("saves" if ours <= theirs else "loses")
         gain, counts = expected_gain(job, estimate, point)

@@ -144,6 +144,17 @@ def test_classes_go_by_the_users_names_in_every_command(cli, tmp_path):
             assert fault in cli(f"{command} --label-name {name}", status=2).stderr
 
 
+def test_legends_and_shifts_in_the_predictions_go_by_the_users_names_too(tmp_path):
+    model, page = logistic(fn_cost=4).fit(X, Y), tmp_path / "r.html"
+    words = {"row_name": "member", "label_names": {1: "leaver"}}
+    cs.estimate_cost(model, X, Y).to_html(page, **words)
+    text = unescape(page.read_text("utf-8"))
+    assert "Taking every member as 'leaver'" in text and "Taking no member as 'leaver'" in text
+    model.monitor(X[Y == 1]).to_html(page, **words)
+    text = unescape(page.read_text("utf-8"))
+    assert "The mean probability of 'leaver' rose" in text and "probability of 1" not in text
+
+
 @pytest.mark.parametrize("prevalence", [None, 0.05])
 def test_misses_and_false_alarms_are_counted_for_the_period_of_the_other_figures(prevalence):
     estimate = cs.estimate_cost(logistic(fn_cost=8, prevalence=prevalence), X, Y, volume=20_000)

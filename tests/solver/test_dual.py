@@ -13,7 +13,7 @@ from costspan import CISVM, CSSVM, InputError
 from costspan.solver.dual import Dual
 from costspan.solver.kernels import Kernel
 from costspan.solver.matrices import FullMatrix
-from costspan.solver.search import Job, Search
+from costspan.solver.search import FitJob, Search
 from tests.oracles import awkward_problem, logistic_rows, objectives, solve_primal
 
 
@@ -78,7 +78,7 @@ def test_a_search_that_merges_equal_rows_scores_them_as_libsvm_does(form, shift)
     trained = np.setdiff1d(np.arange(300), tested)
     weight = np.random.default_rng(0).uniform(0.5, 2, 300)
     search = Search(form(X + shift), 2.0 * y - 1, tol=1e-6)
-    [fit] = search.run_one(Kernel("rbf", 0.5), [Job.on(trained, weight, tested)], 3.0)
+    [fit] = search.run_one(Kernel("rbf", 0.5), [FitJob.from_rows(trained, weight, tested)], 3.0)
     theirs = SVC(C=3, gamma=0.5, tol=1e-6).fit(X[trained], y[trained], weight[trained])
     assert fit.scores == pytest.approx(theirs.decision_function(X[tested]), abs=1e-3)
 
@@ -88,7 +88,7 @@ def test_equal_rows_with_different_margins_stay_apart():
     margins, rows = np.random.default_rng(0).choice([1.0, 4.0], 200), np.arange(200)
     search = Search(X[:, :2].round(), 2.0 * y - 1, margins, tol=1e-8)
     merged, whole = (
-        replace(search, keep_coef=keep).run_one(Kernel("rbf"), [Job(np.ones(200), rows)], 1.0)[0]
+        replace(search, keep_coef=keep).run_one(Kernel("rbf"), [FitJob(np.ones(200), rows)], 1.0)[0]
         for keep in (False, True)
     )
     assert merged.scores == pytest.approx(whole.scores, abs=1e-5)

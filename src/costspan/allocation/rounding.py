@@ -43,7 +43,7 @@ _FEW_CONSTRAINTS, _FEW_CANDIDATES = 50, 2000  # With more, milp is too slow mere
 _MUCH = 1e-3  # A loss, as a share of the stakes.
 _DEPTH, _DEEPER = 8, 60  # Candidates for each way of changing a total, and after a failure.
 _STATES = (40, 1000)  # The least and the most that one search keeps after each row.
-_STRIDE = 3  # Rows by which one search mends a constraint that is far exceeded.
+_STRIDE = 3  # Rows by which one search repairs a constraint that is far exceeded.
 _GAP = 1e-5  # Slack that is worth less than this share of the stakes is left.
 _NODES = 200  # For milp. A limit on time would give other results on another machine.
 
@@ -75,9 +75,13 @@ def repair(
     constraints: Constraints, blocks: Blocks, soft: SoftPrices, actions: Partitions[BlockActions]
 ) -> Partitions[BlockActions]:
     """Change a few actions, so that no constraint is exceeded and little is lost."""
-    for depth, mend in ((_DEPTH, _Core.improve), (_DEEPER, _Core.improve), (_DEEPER, _Core.solve)):
+    for depth, repair in (
+        (_DEPTH, _Core.improve),
+        (_DEEPER, _Core.improve),
+        (_DEEPER, _Core.solve),
+    ):
         core = _Core.gather(constraints, blocks, soft, actions, depth)
-        mend(core)
+        repair(core)
         actions = with_changes(actions, core.positions, core.actions)
         if (core.slack >= 0).all() and not core.is_worth_solving:
             break
@@ -105,7 +109,7 @@ def _core_of_block(
     usage, actions, priced = block.usage, given.actions, soft.priced(constraints, block)
     used = constraints.used(usage, one_hot(actions, len(priced)))
     charges = of_actions(priced, actions) - of_actions(block.costs, actions)
-    # Changing a row of no size would mend nothing.
+    # Changing a row of no size would repair nothing.
     is_kept = np.isin(block.positions, wanted) & (usage.size > 0)
     kept = [values[..., is_kept] for values in (block.positions, priced, actions, *usage)]
     return used, usage.size @ np.abs(charges), kept
@@ -215,7 +219,7 @@ class _Core:
         return is_small and (compares or was_cut_short) and self.loss > _MUCH * self.stake
 
     def solve(self) -> None:
-        """Let ``milp`` choose the actions. Keep its choice if that mends or improves them.
+        """Let ``milp`` choose the actions. Keep its choice if that repairs or improves them.
 
         While constraints are exceeded, it gets only the rows that are joined with those.
         """
@@ -303,7 +307,8 @@ class _Core:
     def _search(self, rows: Array, is_target: Array, states: int, stride: float = _STRIDE) -> bool:
         """Give these rows their best actions, and return whether any has changed.
 
-        No constraint may become exceeded, and the targets must be mended by up to ``stride`` rows.
+        No constraint may become exceeded, and the targets must be repaired by up to ``stride``
+        rows.
         """
         checkpoint()
         _, touched, extra, effects = options = self._options(rows)

@@ -184,7 +184,7 @@ def check_files(
     """Check the outputs before training. Only the new model may replace one that it must beat."""
     check_outputs([saving.model, *outputs.files], [*file_names(data), *costs.files])
     check_outputs(outputs.files, asked.against_model or [])
-    saving.check(has_rival=bool(asked.against_model))
+    saving.check(compares_models=bool(asked.against_model))
 
 
 def estimate_or_notify(

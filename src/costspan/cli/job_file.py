@@ -20,6 +20,8 @@ _BY_NAME = ("unknown", "spend", "capacity", "types", "monotone", "label_names")
 _SEPARATORS = dict.fromkeys([*_BY_NAME, "prevalence", "score", "at_most", "parity"], "=")
 _SEPARATORS |= {"require": ":", "forbid": ":"}
 """For each flag that may be written as a table, what stands between a key and its value."""
+_HAS_OWN_DATA = "demo"
+"""The command that takes only the keys in its own table."""
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
@@ -77,7 +79,7 @@ class JobFile:
         sections = {
             name: content.pop(name) for name in commands if isinstance(content.get(name), dict)
         }
-        shared = _entries(content, "", path, commands, [*commands])
+        shared = _entries(content, "", path, commands, commands.keys() - {_HAS_OWN_DATA})
         by_command = {
             name: _entries(table, f"{name}.", path, commands, [name])
             for name, table in sections.items()
@@ -88,9 +90,10 @@ class JobFile:
         """Take the values that apply to a command.
 
         Those are the command's own table, and the keys outside any command's table for which it has
-        a flag. The demo has its own data, so it takes only the former.
+        a flag.
         """
-        entries = ({} if command == "demo" else self.shared) | self.by_command.get(command, {})
+        shared = {} if command == _HAS_OWN_DATA else self.shared
+        entries = shared | self.by_command.get(command, {})
         flags, values, cost_table = self.commands[command], {}, None
         for name, entry in ((name, entries[name]) for name in flags if name in entries):
             if name == "cost_table" and isinstance(entry.value, dict):

@@ -28,9 +28,9 @@ class SavingFlags:
         default=False,
     )
 
-    def check(self, has_rival: bool) -> None:
+    def check(self, compares_models: bool) -> None:
         """Give a notice if a model may be replaced without having been compared with."""
-        if self.only_if_better and not has_rival and self.model and self.model.is_file():
+        if self.only_if_better and not compares_models and self.model and self.model.is_file():
             notify(
                 f"The new model is not compared with the one in {self.model}, which it may "
                 f"replace. To require that it beats that one, add --against-model {self.model}."

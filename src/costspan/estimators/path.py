@@ -26,7 +26,7 @@ from costspan.runtime.progress import progress
 from costspan.solver.kernels import Kernel
 from costspan.solver.newton import LinearPath
 from costspan.solver.path import SvmPath
-from costspan.solver.search import Job
+from costspan.solver.search import FitJob
 from costspan.validation import check_choice, one_of, parameter
 
 DECIMALS = 6
@@ -205,7 +205,7 @@ class AsymmetryPathClassifier(KernelClassifier):
     def _fit_hinge(self, rows: Rows[Matrix], chosen: SvmParams) -> None:
         bounds = rows.weight * np.where(rows.positive, self.asymmetry_, 1 - self.asymmetry_)
         search = self._search(rows, keep_coef=True)
-        fit = search.run_one(chosen.kernel, [Job(bounds)], self.total_)[0]
+        fit = search.run_one(chosen.kernel, [FitJob(bounds)], self.total_)[0]
         self._keep(rows, chosen, fit.coef[None], np.array([fit.intercept + self.shift_]))
         self.n_iter_ = fit.n_iter
 

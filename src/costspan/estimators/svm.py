@@ -19,7 +19,7 @@ from costspan.policy.base import MarginPolicy, decide_by_margin
 from costspan.preprocessing.column_reader import ColumnReader
 from costspan.runtime.progress import progress
 from costspan.solver.kernels import WIDTHS, Kernel, mean_squared_distance
-from costspan.solver.search import C_GRID, Job, Search
+from costspan.solver.search import C_GRID, FitJob, Search
 from costspan.validation import (
     check_count,
     check_number,
@@ -141,7 +141,7 @@ class KernelClassifier(CostClassifier):
         splits = plan_splits(rows, self.cv, seed) if len(grid.candidates) > 1 else []
         chosen = self._select(rows, members, grid, splits)
         with progress("Training", len(members), self.verbose) as advance:
-            jobs = [Job(bounds, scored=np.arange(len(rows))) for bounds in members]
+            jobs = [FitJob(bounds, scored=np.arange(len(rows))) for bounds in members]
             search = self._search(rows, keep_coef=True)
             fits = search.run_one(chosen.kernel, jobs, chosen.C, advance)
         coef, intercept = [fit.coef for fit in fits], [fit.intercept for fit in fits]
@@ -209,7 +209,9 @@ class KernelClassifier(CostClassifier):
         self, rows: Rows[Matrix], members: list[Array], grid: SvmGrid, splits: list[Split]
     ) -> dict[SvmParams, list[Array]]:
         """Return, for each C and kernel, the scores of each split's test rows."""
-        jobs = [Job.on(train, bounds, test) for train, test in splits for bounds in members]
+        jobs = [
+            FitJob.from_rows(train, bounds, test) for train, test in splits for bounds in members
+        ]
         with progress("Choosing settings", len(grid.kernels) * len(jobs), self.verbose) as advance:
             fits = self._search(rows).run(grid.kernels, jobs, grid.Cs, advance)
         scores = {}

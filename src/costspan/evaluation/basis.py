@@ -317,7 +317,7 @@ class EstimateBasis:
         try:
             return self.measure_importances(self.ablations)
         except InputError as error:  # Rows that lack a column may break a promise, or a model.
-            notify(f"The columns cannot be priced. {error}")
+            notify(f"The importance of the columns cannot be measured. {error}")
             return []
 
     def measure_importances(self, ablations: Ablations) -> list[ColumnImportance]:

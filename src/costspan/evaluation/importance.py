@@ -94,5 +94,5 @@ def _on_new_rows(model: BaseEstimator, X: Features, y: Values, **keywords: Any) 
     if 2 * seen.rows < count:
         notify(f"{seen.sentence(count)} Give other rows.")
         return estimate
-    notify("The model was trained on these rows, so its columns are priced by cross-validation.")
+    notify("The model was trained on these rows, so importance is measured by cross-validation.")
     return None

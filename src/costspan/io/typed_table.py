@@ -48,6 +48,7 @@ class ColumnSummary:
     """A kind of ``ColumnType``, or "unreadable" with the fault as its ``detail``."""
     detail: str
     gaps: int
+    """The number of missing values. The JSON of ``inspect`` has it under this name."""
     distinct: int
     examples: list[str]
 

@@ -42,7 +42,7 @@ _MOST_NAMED = 3
 _KEPT_ROWS = 20_000  # Whose bins are kept, to measure how alike the rows of a group are.
 _LATER = 0.05  # If this share of a date column lies beyond training, time has passed.
 _NEXT_STEPS = {
-    "missing": "Find out why the share of empty cells has changed, and mend any failed source.",
+    "missing": "Find out why the share of empty cells has changed, and fix any failed source.",
     "zeros": "Check whether 0 now stands for a missing value, or no longer does.",
     "above": "Check the unit and the source.",
     "words": "Check whether the text has been cut short, or has a new source, subject or language.",

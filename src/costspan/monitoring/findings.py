@@ -24,6 +24,11 @@ class Shift:
     """What to do about it."""
 
 
+def mean_probability_of(label: Label) -> str:
+    """Return the ``what`` of a shift in a class's probability."""
+    return f"mean probability of {label!r}"
+
+
 class Estimated(NamedTuple):
     """The class shares and the cost per row, as they are estimated under one assumption."""
 

@@ -13,7 +13,7 @@ from scipy.special import chdtri, logit
 from costspan.arrays import Array, one_hot
 from costspan.exceptions import by_interface
 from costspan.monitoring.drift import FALSE_ALARMS, LARGE, cohens_h, deviance
-from costspan.monitoring.findings import Shift
+from costspan.monitoring.findings import Shift, mean_probability_of
 from costspan.monitoring.grouping import Grouping
 from costspan.policy.base import ScoredRows
 from costspan.policy.calibration_sample import CalibrationSample
@@ -38,7 +38,7 @@ def probability_shifts(
         variance += _REFIT_NOISE * training * (1 - training) / sample.effective_rows
         is_real = (now - training) ** 2 > chdtri(1, FALSE_ALARMS / len(codes)) * variance
         if is_real and abs(logit(now) - logit(training)) >= np.log(_LARGE_ODDS):
-            what = f"mean probability of {table.classes.tolist()[code]!r}"
+            what = mean_probability_of(table.classes.tolist()[code])
             yield Shift("probability", what, float(training), float(now), False, _next_step())
 
 

@@ -40,7 +40,7 @@ def _days_since_march(days: Array) -> Array:
     return (4 * in_century + 3) % 1461 // 4
 
 
-class Part(NamedTuple):
+class DatePart(NamedTuple):
     """A part of a date."""
 
     of_days: Callable[[Array], Array]
@@ -50,10 +50,10 @@ class Part(NamedTuple):
 
 
 PARTS = {
-    -4: Part(_hour, 1),
-    -5: Part(_weekday, 7),
-    -6: Part(_day_of_month, 30),
-    -7: Part(_month, 365),
+    -4: DatePart(_hour, 1),
+    -5: DatePart(_weekday, 7),
+    -6: DatePart(_day_of_month, 30),
+    -7: DatePart(_month, 365),
 }
 """The parts, under their levels in a feature map."""
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from costspan.costs import CostTable
-from costspan.monitoring.findings import Findings, Shift
+from costspan.monitoring.findings import Findings, Shift, mean_probability_of
 from costspan.report.document import Document, Section, TextTable
 from costspan.report.html import rendered, write_page
 from costspan.report.names import Names
@@ -100,11 +100,9 @@ def _move(shift: Shift) -> str:
 
 
 def _renamed(what: str, names: Names) -> str:
-    """Call the class at the end of a prediction's description by the user's name for it."""
-    for label, name in names.classes.items():
-        if what.endswith(f"probability of {label!r}"):
-            return f"{what.removesuffix(repr(label))}'{name}'"
-    return what
+    """Call the class in the description of a shift by the user's name for it."""
+    named = (name for label, name in names.classes.items() if what == mean_probability_of(label))
+    return next(map(mean_probability_of, named), what)
 
 
 def _expectations(found: Findings, names: Names) -> Iterator[str]:
@@ -147,7 +145,7 @@ def _next_steps(found: Findings, rows: str) -> Iterator[str]:
     for shift in found.prediction_shifts[:1]:
         yield f"For the predictions: {shift.next_step}"
     if found.action_shares is None:
-        yield f"Predict for these {rows}, and mend what the error names."
+        yield f"Predict for these {rows}, and fix the fault that the error names."
     if found.shifts or found.prediction_shifts:
         yield (
             "If the change is real, only the true outcomes can show whether the model still holds. "
@@ -155,7 +153,7 @@ def _next_steps(found: Findings, rows: str) -> Iterator[str]:
         )
     elif found.status == "steady":
         yield (
-            "Nothing needs mending now. Test the model again once the outcomes are known, since "
+            "Nothing needs fixing now. Test the model again once the outcomes are known, since "
             "this check cannot see a change in what leads to them."
         )
 

@@ -149,12 +149,12 @@ def _certainty(view: EstimateView) -> Iterator[str]:
     if verdict == "use" and view.allowed_rules and not uncertainty.is_exact:
         differences = np.array(list(view.allowed_rules.values())) - view.basis.realised.own
         savings = uncertainty.lowest(differences.T)
-        least, rival = float(savings.min()), list(view.allowed_rules)[savings.argmin()]
+        least, other = float(savings.min()), list(view.allowed_rules)[savings.argmin()]
         worst = "At the least favourable costs in your ranges"
         if least >= 0:
             yield f"{worst}, the model still saves {view.total(least)}."
         else:
-            yield f"{worst}, {rival} would be cheaper by {view.total(-least)}."
+            yield f"{worst}, {other} would be cheaper by {view.total(-least)}."
 
 
 def _errors(view: EstimateView, unequal_errors: Sequence[str]) -> Section:

@@ -99,7 +99,10 @@ def _details(view: EstimateView) -> Iterator[str]:
         yield "No cost was given as a range. Give one to see what depends on it."
         return
     if estimate.evpi is None:
-        yield "The model gives no calibrated probabilities, so the unknowns cannot be priced."
+        yield (
+            "The model gives no calibrated probabilities, so what finding out the costs would save "
+            "cannot be estimated."
+        )
     elif len(view.basis.unknowns) > 1 and estimate.evpi:
         yield f"Knowing all of them is expected to save {view.total(estimate.evpi)} more."
     if share := estimate.share_depending_on_cost:

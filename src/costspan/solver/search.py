@@ -35,20 +35,20 @@ C_GRID = (0.01, 0.1, 1.0, 10.0, 100.0)
 
 
 @dataclass(frozen=True)
-class Job:
+class FitJob:
     """One training: each row's bound at C = 1, zero if it takes no part, and the rows to score."""
 
     bounds: Array
     scored: Array = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
-    def on(cls, rows: Array, bounds: Array, scored: Array) -> "Job":
+    def from_rows(cls, rows: Array, bounds: Array, scored: Array) -> "FitJob":
         """Make the job that trains on ``rows`` only. A row that is listed twice counts twice."""
         return cls(bounds * np.bincount(rows, minlength=len(bounds)), scored)
 
-    def merged(self, kinds: Array) -> "Job":
+    def merged(self, kinds: Array) -> "FitJob":
         """Return the same job, with all the equal rows of each kind merged into one."""
-        return Job(np.bincount(kinds, self.bounds), kinds[self.scored])
+        return FitJob(np.bincount(kinds, self.bounds), kinds[self.scored])
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Search:
     def run(
         self,
         kernels: Sequence[Kernel],
-        jobs: Sequence[Job],
+        jobs: Sequence[FitJob],
         Cs: Sequence[float],
         advance: Callable[..., None] = lambda steps=1: None,
     ) -> Fits:
@@ -103,7 +103,7 @@ class Search:
     def run_distinct(
         self,
         kernels: Sequence[Kernel],
-        jobs: Sequence[Job],
+        jobs: Sequence[FitJob],
         Cs: Sequence[float],
         advance: Callable[..., None],
     ) -> Fits:
@@ -126,7 +126,7 @@ class Search:
     def run_one(
         self,
         kernel: Kernel,
-        jobs: Sequence[Job],
+        jobs: Sequence[FitJob],
         C: float,
         advance: Callable[..., None] = lambda steps=1: None,
     ) -> list[Fit]:
@@ -136,13 +136,13 @@ class Search:
 
     def _run_here(
         self,
-        share: tuple[Sequence[Kernel], Sequence[Job]],
+        share: tuple[Sequence[Kernel], Sequence[FitJob]],
         Cs: Sequence[float],
         dtype: DTypeLike,
         largest: float,
         advance: Callable[..., None] = lambda: None,
     ) -> Fits:
-        def run_job(task: tuple[KernelMatrix, Job]) -> list[Fit]:
+        def run_job(task: tuple[KernelMatrix, FitJob]) -> list[Fit]:
             fits = self._solve_each_C(*task, Cs, largest)
             advance()
             return fits
@@ -160,7 +160,7 @@ class Search:
         return [done[own] for own in reversed(blocks(len(done), len(jobs)))]
 
     def _solve_each_C(
-        self, matrix: KernelMatrix, job: Job, Cs: Sequence[float], largest: float
+        self, matrix: KernelMatrix, job: FitJob, Cs: Sequence[float], largest: float
     ) -> list[Fit]:
         # Calling the first row's class +1 makes swapping the classes an exact symmetry.
         side = self.signs[0]

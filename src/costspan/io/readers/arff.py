@@ -219,7 +219,7 @@ def _dates(texts: pl.Series, format: str) -> pl.Series:
 
 
 def _fault(line: int, source: Source, cause: str) -> InputError:
-    return InputError(f"Line {line} of {source.name} is not valid ARFF: {cause}. Mend that line.")
+    return InputError(f"Line {line} of {source.name} is not valid ARFF: {cause}. Fix that line.")
 
 
 def recognises(source: Source) -> bool:

@@ -117,7 +117,7 @@ def _repeats_of(header: bounds.Row | None, grid: CellGrid) -> Array:
 
 def _ragged(line: int, row: bounds.Row, width: int, name: str) -> InputError:
     return InputError(
-        f"Line {line} of {name} has {len(row)} cells, but the table has {width} columns. Mend the "
+        f"Line {line} of {name} has {len(row)} cells, but the table has {width} columns. Fix the "
         f"line (quote any cell that holds the separator), or set {option('separator')} or "
         f"{option('skip_lines')}."
     )

@@ -50,10 +50,10 @@ function showSaving(terms) {
   const rounding = 1e-9 * Math.abs(own);
   const best = costs.findIndex((cost) => cost <= least + rounding);
   const saving = Math.abs(least - own) > rounding ? least - own : 0;
-  write("rival-cost", amount(least));
+  write("alternative-cost", amount(least));
   write("verb", saving < 0 ? "loses" : "saves");
   write("difference", amount(Math.abs(saving)));
-  document.querySelectorAll(".rival").forEach((name, k) => (name.hidden = k !== best));
+  document.querySelectorAll(".alternative").forEach((name, k) => (name.hidden = k !== best));
 }
 
 function showAdjusted(values, terms) {
