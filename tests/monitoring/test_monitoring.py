@@ -1,5 +1,6 @@
 import re
 import warnings
+from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -288,9 +289,9 @@ def test_the_command_gives_pythons_findings_in_any_batches(cli, light_recipe, ba
         assert printed[key] == pytest.approx(getattr(found, key))
         assert printed["training"][key] == pytest.approx(getattr(found.training, key))
     said = cli("monitor m later.csv --report r.html").stdout
-    for text in (said, Path("r.html").read_text(encoding="utf-8")):
-        assert "amount has shifted since" in text and "300 orders" in text
-        assert "amount: Check the unit" in text and "do not rely on that estimate" in text
+    for text in (said, unescape(Path("r.html").read_text(encoding="utf-8"))):
+        assert "'amount' has shifted since" in text and "300 orders" in text
+        assert "'amount': Check the unit" in text and "do not rely on that estimate" in text
     later.clear().write_csv("empty.csv")
     assert "no data rows" in cli("monitor m empty.csv", status=2).stderr
     assert cli("predict m later.csv").stderr.count("'amount' lies outside the range") == 1

@@ -73,9 +73,9 @@ def test_the_column_that_the_model_relies_on_most_is_the_tables_first(signal, do
     estimate = cs.estimate_cost(logistic(fn_cost=2), *logistic_rows(400, signal=signal)[:2])
     estimate.to_html(tmp_path / "r.html")
     column, worth, _, _ = estimate.importance.row(0)
-    said = f"relies most on {column}. With that column hidden, its decisions would cost "
+    said = f"relies most on '{column}'. With that column hidden, its decisions would cost "
     said += f"{figure(400 * worth)} more{doubt}"
-    assert said in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert said in unescape((tmp_path / "r.html").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ def _columns(view: EstimateView, importances: Sequence[ColumnImportance]) -> Sec
     if best.worth > 0:
         doubt = "" if best.low > 0 else ", though that may be chance"
         sentence = (
-            f"The model relies most on {best.column}. With that column hidden, its decisions "
+            f"The model relies most on '{best.column}'. With that column hidden, its decisions "
             f"would cost {view.total(best.worth)} more{doubt}. A model trained without it may "
             "lose far less."
         )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from costspan.costs import CostTable
-from costspan.monitoring.findings import Findings, Shift, mean_probability_of
+from costspan.monitoring.findings import Findings, mean_probability_of
 from costspan.report.document import Document, Section, TextTable
 from costspan.report.html import rendered, write_page
 from costspan.report.names import Names
@@ -69,7 +69,7 @@ def monitoring_document(found: Findings, names: Names) -> Document:
 def _headline(found: Findings) -> str:
     columns, have_moved = found.shifted, bool(found.prediction_shifts)
     if columns:
-        which = first_few(columns, _MOST_NAMED)
+        which = first_few([f"'{name}'" for name in columns], _MOST_NAMED)
         shifted = f"The columns {which} have" if columns[1:] else f"The column {which} has"
         return f"{shifted} shifted since training.{' So have the predictions.' * have_moved}"
     if have_moved:
@@ -89,14 +89,13 @@ def _changes(found: Findings, names: Names) -> Iterator[str]:
         if found.rows < _FEW_ROWS:
             yield "With so few, only a very large change could show."
     for shift in found.shifts[:_MOST_NAMED]:
-        yield f"In {shift.column}, the share of values that are {shift.what} {_move(shift)}."
+        yield (
+            f"In '{shift.column}', {shift.now:.1%} of the values are now {shift.what}, against "
+            f"{shift.training:.1%} in training."
+        )
     for shift in found.prediction_shifts[:_MOST_NAMED]:
-        yield f"The {_renamed(shift.what, names)} {_move(shift)}."
-
-
-def _move(shift: Shift) -> str:
-    verb = "rose" if shift.now > shift.training else "fell"
-    return f"{verb} from {shift.training:.1%} to {shift.now:.1%}"
+        what, verb = _renamed(shift.what, names), "rose" if shift.now > shift.training else "fell"
+        yield f"The {what} {verb} from {shift.training:.1%} to {shift.now:.1%}."
 
 
 def _renamed(what: str, names: Names) -> str:
@@ -139,7 +138,7 @@ def _next_steps(found: Findings, rows: str) -> Iterator[str]:
     """Say what to do about each finding. Columns that call for the same step are named together."""
     by_step = defaultdict(list)
     for shift in found.shifts[:_MOST_ROWS]:
-        by_step[shift.next_step].append(shift.column)
+        by_step[shift.next_step].append(f"'{shift.column}'")
     for step, columns in by_step.items():
         yield f"For {in_turn(columns)}: {step}"
     for shift in found.prediction_shifts[:1]:
