@@ -197,8 +197,11 @@ def test_a_record_of_text_does_not_depend_on_the_others(trained_on, rows, spells
 @pytest.mark.slow
 def test_pandas_is_read_without_pyarrow():
     script = """
-import sys
-sys.modules["pyarrow"] = None
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name == "pyarrow" else find(name, *rest)
+assert find_spec("pyarrow") is None
 import pandas as pd, costspan as cs
 X = pd.DataFrame({"town": ["a", "b"] * 10, "fee": ["1,5", None, "2", "7"] * 5})
 X = X.assign(day=pd.date_range("2024", periods=20), kind=X["town"].astype("category"))
