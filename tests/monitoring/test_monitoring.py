@@ -202,13 +202,14 @@ def test_a_usual_value_may_fall_as_well_as_rise(fee):
 def test_time_may_pass_but_dates_may_not_go_back_or_missing(span):
     days = np.datetime64("2024-01-01") + np.arange(2000) % span
     model = watcher(TRAINING.with_columns(applied=days), LABELS)
-    later = NEW.with_columns(applied=days.max() + 1 + np.arange(2000) % 30)
+    later = NEW.with_columns(applied=days.max() + (1 + np.arange(2000) % 30))
     found = model.monitor(later)
     assert found.status == "steady" and found.psi["psi"].max() < 0.1
     with warnings.catch_warnings(record=True, action="always") as caught:
         model.predict(later)
     assert not any("outside" in str(notice.message) for notice in caught)
-    assert model.monitor(NEW.with_columns(applied=days - 3000)).shifted == ["applied"]
+    earlier = NEW.with_columns(applied=days - np.timedelta64(3000, "D"))
+    assert model.monitor(earlier).shifted == ["applied"]
     assert model.monitor(later.with_columns(pl.when(EVERY_FIFTH).then("applied"))).shifted == [
         "applied"
     ]
