@@ -1,3 +1,4 @@
+import gc
 import json
 from dataclasses import replace
 
@@ -19,9 +20,14 @@ settings.register_profile("long", max_examples=1500, deadline=None, database=Non
 settings.load_profile("quick")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise every full collection goes through all the imported libraries again.
+
+
 @pytest.fixture
 def light_recipe(monkeypatch):
-    """The default method with few trees, for tests that fit it many times."""
+    """The default method with few trees and small kernels, for tests that fit it many times."""
+    monkeypatch.setattr(regression, "_TUNING_RANK", 50)
     for module, change in ((forests, {"size": 15}), (boosting, {"most_rounds": 15})):
         monkeypatch.setattr(module, "LEARNERS", [replace(m, **change) for m in module.LEARNERS])
 

@@ -71,6 +71,7 @@ def test_every_limit_holds_or_none_could(seed, count, ties):
         assert whole.holds(actions)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ties", [False, True])
 @pytest.mark.parametrize("teams", [4, 50])
 def test_5000_rows_lose_under_a_thousandth_of_the_linear_programmes_saving(teams, ties):

@@ -34,6 +34,7 @@ def model():
     return CostSpanClassifier(fn_cost=(2, 30)).fit(*logistic_rows(1600)[:2])
 
 
+@pytest.mark.slow
 def test_cost_nears_the_bayes_rule_as_rows_grow(model):
     few = CostSpanClassifier(fn_cost=(2, 30)).fit(*logistic_rows(40)[:2])
     costs = model.span_.central

@@ -52,6 +52,7 @@ def middles(count):
     return (np.arange(count) + 0.5) / count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slots", [300, 30])
 @pytest.mark.parametrize("criterion", ["expected", "regret"])
 def test_intervals_agree_with_brute_force(slots, criterion):
@@ -65,6 +66,7 @@ def test_intervals_agree_with_brute_force(slots, criterion):
         assert expected == pytest.approx(mean_saving(**alone, slots=slots), rel=0.02, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_one_outlier_among_samples_does_not_decide_the_advice():
     margin = stats.lognorm(0.6, scale=0.1)
     estimate = loans({"loss": 0.6, "margin": margin, "review": cs.CostSamples(REVIEWS)})

@@ -80,6 +80,7 @@ def test_a_share_is_compared_with_as_many_places_as_it_took():
     assert estimate.central.constant_cost == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_ranking_by_value_earns_more_than_taking_the_likeliest(light_recipe):
     features, left, _ = logistic_rows(1500)
     charges = np.random.default_rng(0).uniform(20, 120, 1500)

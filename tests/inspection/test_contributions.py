@@ -68,6 +68,7 @@ def default(rows=400):
     return model, numbers[:rows], numbers[rows:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("made", [tangled, default])
 def test_the_first_reason_is_that_of_exact_shapley_values(made, light_recipe):
     model, training, new = made()

@@ -29,6 +29,7 @@ def numbered(features):
     return frame.assign(id=np.arange(len(frame)), side=np.where(frame["a"] > 0, "up", "down"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array, numbered])
 def test_noise_with_each_row_twice_saves_nothing(form, light_recipe):
     with pytest.warns(cs.CostSpanWarning, match="120 of 240 rows are copies"):

@@ -121,6 +121,7 @@ def least_worst_loss(losses, limited, places):
     ).fun
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("criterion", ["worst", "regret"])
 @pytest.mark.parametrize("seed", range(4))
 def test_every_criterion_is_as_good_as_the_linear_programme(criterion, seed):

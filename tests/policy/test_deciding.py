@@ -49,6 +49,7 @@ def test_expected_equals_brute_force(kind, seed):
         assert model.decision_function(job.X) == pytest.approx(-mean)
 
 
+@pytest.mark.slow
 @every_kind
 @pytest.mark.parametrize("criterion", ["worst", "regret"])
 @pytest.mark.parametrize("seed", range(1, 4))

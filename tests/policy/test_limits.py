@@ -112,6 +112,7 @@ def test_a_budget_with_unknowns_holds_at_any_of_their_values():
     assert 2950 < max(take * calls + (100 - 50 * take) * visits for take in (0.5, 1.5)) <= 3000
 
 
+@pytest.mark.slow
 def test_a_promise_with_three_actions_is_broken_as_seldom_as_its_confidence_allows():
     shares = np.array([share_discharged(seed, 0.8, rows=500) for seed in range(60)])
     assert 0 < np.sum(shares > 0.1) <= binom.ppf(0.99, 60, 0.2) and shares.mean() > 0.06

@@ -53,6 +53,7 @@ def serve(model, requests, replies):
             replies.put(str(error))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_worker_decides_as_its_parent(saved):
@@ -72,6 +73,7 @@ def test_a_forked_worker_decides_as_its_parent(saved):
         worker.kill()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_worker_explains_and_monitors_as_its_parent(saved):
