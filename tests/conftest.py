@@ -33,6 +33,12 @@ def light_recipe(monkeypatch):
 
 
 @pytest.fixture
+def all_cores(monkeypatch):
+    """Makes all the cores the default, as for a user, for tests that compare that with one job."""
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
+@pytest.fixture
 def small_demos(monkeypatch):
     """Gives the demos' tables a few hundred rows."""
     small = {name: (draw, count // 10) for name, (draw, count) in demo_tables._TABLES.items()}

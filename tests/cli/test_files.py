@@ -220,6 +220,7 @@ def test_an_ordered_category_in_parquet_orders_the_validation(cli):
     assert pl.read_csv("p.csv").sort("row")["fold"].is_sorted()
 
 
+@pytest.mark.usefixtures("all_cores")
 def test_evaluate_takes_jobs(cli):
     write("train", csv("ay", *rows_of("ay")))
     cli(f"fit train --target y {FIT}")

@@ -169,6 +169,7 @@ def test_monitor_can_fail_on_a_shift(job):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("all_cores")
 def test_a_model_says_where_it_came_from_and_equal_fits_give_equal_files(job, cli):
     estimate = job("fit first.csv --capacity call=90 --json")["estimate"]
     job(f"fit {Path('first.csv').resolve()} --capacity call=90 --model again --jobs 1")

@@ -85,6 +85,7 @@ def test_an_estimate_is_pickled_without_its_fits():
     assert copy.central == estimate.central and copy.importance is None
 
 
+@pytest.mark.usefixtures("all_cores")
 def test_fit_prints_what_python_finds_with_any_jobs(cli, light_recipe):
     orders().write_csv("orders.csv")
     line = "fit orders.csv --target outcome --positive fraud --fn-cost 2:6 --model m --json"

@@ -26,6 +26,7 @@ def islands(n, seed):
     return centres[own] + rng.normal(0, 0.04, (n, 6)), classes[own]
 
 
+@pytest.mark.usefixtures("all_cores")
 def test_the_svm_earns_weight_where_near_rows_share_a_label(light_recipe, monkeypatch, tmp_path):
     (X, y), (fresh, fresh_y) = islands(1400, 1), islands(2000, 2)
     model = cs.CostSpanClassifier().fit(X, y)

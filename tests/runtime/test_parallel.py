@@ -127,6 +127,7 @@ def test_a_worker_killed_midway_changes_nothing(client):
     )
 
 
+@pytest.mark.usefixtures("all_cores")
 def test_one_job_holds_lightgbm_to_one_thread(monkeypatch, light_recipe):
     asked, construct = [], lightgbm.Dataset.construct
 
