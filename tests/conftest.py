@@ -1,4 +1,3 @@
-import gc
 import json
 from dataclasses import replace
 
@@ -18,10 +17,6 @@ matplotlib.use("Agg")
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.register_profile("long", max_examples=1500, deadline=None, database=None)
 settings.load_profile("quick")
-
-
-def pytest_collection_finish():
-    gc.freeze()  # Otherwise every full collection goes through all the imported libraries again.
 
 
 @pytest.fixture
