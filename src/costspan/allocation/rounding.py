@@ -75,13 +75,9 @@ def repair(
     constraints: Constraints, blocks: Blocks, soft: SoftPrices, actions: Partitions[BlockActions]
 ) -> Partitions[BlockActions]:
     """Change a few actions, so that no constraint is exceeded and little is lost."""
-    for depth, repair in (
-        (_DEPTH, _Core.improve),
-        (_DEEPER, _Core.improve),
-        (_DEEPER, _Core.solve),
-    ):
+    for depth, step in ((_DEPTH, _Core.improve), (_DEEPER, _Core.improve), (_DEEPER, _Core.solve)):
         core = _Core.gather(constraints, blocks, soft, actions, depth)
-        repair(core)
+        step(core)
         actions = with_changes(actions, core.positions, core.actions)
         if (core.slack >= 0).all() and not core.is_worth_solving:
             break

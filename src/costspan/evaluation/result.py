@@ -175,7 +175,7 @@ class Estimate(EstimateFigures, Generic[FrameKind]):
         """For each ``limit``, what the decisions ``used`` of its ``bound``, and what it costs.
 
         For a capacity or a budget, both are means over its groups and periods, and
-        ``value_of_one_more`` is what raising the bound by one in one of those should save.
+        ``value_of_one_more`` is the expected saving from one more unit in one group and period.
         For a promise they are shares of its class, and for a parity the least ratio. A hard rule
         has no bound, and ``used`` counts the rows of a period whose cheapest action it rules out.
         ``price`` is what dropping that limit alone would have saved per row. None without limits.

@@ -94,14 +94,17 @@ def _changes(found: Findings, names: Names) -> Iterator[str]:
             f"{shift.training:.1%} in training."
         )
     for shift in found.prediction_shifts[:_MOST_NAMED]:
-        what, verb = _renamed(shift.what, names), "rose" if shift.now > shift.training else "fell"
+        what = _renamed(shift.what, names)
+        verb = "rose" if shift.now > shift.training else "fell"
         yield f"The {what} {verb} from {shift.training:.1%} to {shift.now:.1%}."
 
 
 def _renamed(what: str, names: Names) -> str:
     """Call the class in the description of a shift by the user's name for it."""
-    named = (name for label, name in names.classes.items() if what == mean_probability_of(label))
-    return next(map(mean_probability_of, named), what)
+    for label, name in names.classes.items():
+        if what == mean_probability_of(label):
+            return mean_probability_of(name)
+    return what
 
 
 def _expectations(found: Findings, names: Names) -> Iterator[str]:
